@@ -1,0 +1,1 @@
+"""How one cohort of trials trains: corpus, model, losses, loop, metrics and store."""

@@ -1,0 +1,134 @@
+"""An epoch's batches. Each random stream follows from (seed, epoch, purpose) alone, so a trial
+depends neither on its cohort nor on where it resumed.
+"""
+
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainable.corpus.prepared import Indices, Split
+from trainable.corpus.vocabulary import Sentences
+from trainable.models.model import Inputs, Text
+from trainable.packing import as_text, pack, substitutions, upload
+from trainable.settings import Trial
+
+
+class Batch(NamedTuple):
+    """Gold sentences, with every (crucial position, contrast) pair in them."""
+
+    inputs: Inputs
+    text: Text
+    targets: Tensor  # (tokens,)
+    positions: Tensor  # (pairs,) in `targets`
+    contrasts: Tensor  # (pairs,)
+
+
+class Forks(NamedTuple):
+    """Pairs of a sentence and its contrastive twin, which share all before the crucial term.
+
+    The endings are numbered 0 to 2 × pairs: the gold ones first, then their twins.
+    """
+
+    inputs: Inputs
+    prefixes: Text
+    fork_rows: Tensor  # (2 × pairs,) where in `prefixes` each ending leaves
+    terms: Tensor  # (2 × pairs,) each ending's first token: the term, or its contrast
+    endings: Text
+    targets: Tensor  # (ending tokens,)
+
+
+def random_stream(seed: int, epoch: int, purpose: str) -> np.random.Generator:
+    return np.random.default_rng([seed, epoch, zlib.crc32(purpose.encode())])
+
+
+def gold_batch(inputs: Inputs, sentences: Sentences, chosen: Indices, contrasts: Indices) -> Batch:
+    """inputs: a row for each chosen sentence. contrasts: from `Vocabulary.contrasts`."""
+    device = inputs.hours.device
+    packing = pack(sentences.steps[chosen])
+    places = sentences.starts[chosen][packing.spans] + packing.steps
+    text = as_text(sentences.tokens[places], packing.spans, packing.sizes, device)
+    targets = sentences.tokens[places + 1]
+    indices = (targets, *substitutions(targets, contrasts))
+    return Batch(inputs, text, *(upload(array, device) for array in indices))
+
+
+def forks(
+    inputs: Inputs, sentences: Sentences, chosen: Indices, steps: Indices, contrasts: Indices
+) -> Forks:
+    """Replace the word that each chosen sentence predicts at its step by its contrast."""
+    device, tokens, starts = inputs.hours.device, sentences.tokens, sentences.starts[chosen]
+    prefix = pack(steps + 1)
+    prefix_tokens = tokens[starts[prefix.spans] + prefix.steps]
+    fork_rows = np.tile(prefix.places[np.arange(len(chosen)), steps], 2)
+
+    term_places = starts + steps + 1
+    terms = np.concatenate([tokens[term_places], contrasts])
+    ending = pack(np.tile(sentences.steps[chosen] - steps - 1, 2))
+    places = np.tile(term_places, 2)[ending.spans] + ending.steps
+    ending_tokens = np.where(ending.steps == 0, terms[ending.spans], tokens[places])
+    return Forks(
+        inputs,
+        as_text(prefix_tokens, prefix.spans, prefix.sizes, device),
+        upload(fork_rows, device),
+        upload(terms, device),
+        as_text(ending_tokens, ending.spans, ending.sizes, device),
+        upload(tokens[places + 1], device),
+    )
+
+
+class Batcher:
+    """The training split, kept on the device, as the updates of each epoch."""
+
+    def __init__(
+        self,
+        trial: Trial,
+        split: Split,
+        sentences: Sentences,
+        contrasts: Indices,
+        device: torch.device,
+    ) -> None:
+        self._trial, self._sentences, self._contrasts = trial, sentences, contrasts
+        self._features, self._hours = upload(split.features, device), upload(split.hours, device)
+        self._owners = sentences.owners
+        if trial.train.shuffle_inputs:
+            self._owners = random_stream(trial.seed, 0, "inputs").permutation(self._owners)
+
+        # Sentence s has the pairs from _first_pair[s] up to _first_pair[s + 1].
+        self._pair_places, self._pair_contrasts = substitutions(sentences.tokens, contrasts)
+        bounds = np.append(sentences.starts, len(sentences.tokens))
+        self._first_pair = np.searchsorted(self._pair_places, bounds)
+
+    def epoch(self, epoch: int) -> Iterator[tuple[Batch, Forks | None]]:
+        """Each batch, with the pairs of SENT's second update if there is to be one."""
+        order, dropout, draws = (
+            random_stream(self._trial.seed, epoch, purpose)
+            for purpose in ("order", "dropout", "sent")
+        )
+        shuffled, size = order.permutation(len(self._owners)), self._trial.train.batch_size
+        for start in range(0, len(shuffled), size):
+            chosen = shuffled[start : start + size]
+            inputs = self._inputs(chosen, dropout)
+            batch = gold_batch(inputs, self._sentences, chosen, self._contrasts)
+            yield batch, self._draw_forks(chosen, draws) if self._trial.loss == "sent" else None
+
+    def _draw_forks(self, batch: Indices, random: np.random.Generator) -> Forks | None:
+        """One pair from each sentence that has any, for at most half a batch of sentences."""
+        crucial = batch[self._first_pair[batch + 1] > self._first_pair[batch]]
+        chosen = random.permutation(crucial)[: max(1, self._trial.train.batch_size // 2)]
+        if not len(chosen):
+            return None
+        pairs = random.integers(self._first_pair[chosen], self._first_pair[chosen + 1])
+        steps = self._pair_places[pairs] - self._sentences.starts[chosen] - 1
+        inputs = self._inputs(chosen, random)
+        return forks(inputs, self._sentences, chosen, steps, self._pair_contrasts[pairs])
+
+    def _inputs(self, chosen: Indices, random: np.random.Generator) -> Inputs:
+        device, settings = self._hours.device, self._trial.model
+        kept = random.random((len(chosen), settings.hidden), np.float32) >= settings.dropout
+        mask = upload(kept / np.float32(1 - settings.dropout), device)
+        rows = upload(self._owners[chosen], device)
+        return Inputs(self._features.index_select(0, rows), self._hours.index_select(0, rows), mask)

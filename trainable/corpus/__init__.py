@@ -1,0 +1,1 @@
+"""Corpora: readers and a simulator, each giving the one prepared form that training maps."""

@@ -1,0 +1,133 @@
+"""BLEU and the paper's four measures of crucial terms (sections 3.3 to 3.5), in percent.
+
+Each input yields a few counts; the counts are summed, and then scored. The counts are stored,
+so a test of significance or a resampling needs no model and no text.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import zip_longest
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote
+
+from trainable.rules import Rules
+
+if TYPE_CHECKING:
+    from sacrebleu.metrics.bleu import BLEU
+
+METRICS = ("bleu", "accuracy", "recall", "precision", "f1", "error_rate")
+NGRAM_ORDERS = (1, 2, 3, 4)
+
+Tokens = tuple[str, ...]
+Scores = dict[str, float | None]
+
+
+class TermCounts(NamedTuple):
+    reference_terms: int
+    generated_terms: int
+    hits: int
+    errors: int
+    shared_terms: int
+    """Generated terms that the reference also has."""
+
+
+BLEU_COUNTS = (
+    "output_length",
+    "reference_length",
+    *(f"matches_{order}" for order in NGRAM_ORDERS),
+    *(f"ngrams_{order}" for order in NGRAM_ORDERS),
+)
+OUTPUT_COUNTS = (*TermCounts._fields, *BLEU_COUNTS)
+ACCURACY_COUNTS = ("contests", "wins")
+"""References with a crucial term, and those that were likelier than all their substitutions."""
+
+
+def merit(metric: str, value: float) -> float:
+    """The score, signed so that more is better."""
+    return -value if metric == "error_rate" else value
+
+
+def count_terms(output: Tokens, references: Iterable[Tokens], rules: Rules) -> TermCounts:
+    """One input's counts, summed over its (reference, output) pairs."""
+    said = set(output)
+    generated = said & rules.keys()
+    reference_terms = generated_terms = hits = errors = shared = 0
+    for reference in references:
+        words = set(reference)
+        terms = words & rules.keys()
+        if any(words.intersection(rules[term]) for term in terms):
+            continue
+        reference_terms += len(terms)
+        generated_terms += len(generated)
+        shared += len(generated & terms)
+        for term in terms:
+            contradicted = not said.isdisjoint(rules[term])
+            hits += term in said and not contradicted
+            errors += term not in said and contradicted
+    return TermCounts(reference_terms, generated_terms, hits, errors, shared)
+
+
+# A model repeats most of its outputs from epoch to epoch, and so do the trials of a cohort.
+@lru_cache(maxsize=100_000)
+def count_ngrams(output: Tokens, references: tuple[Tokens, ...]) -> tuple[int, ...]:
+    """One input's BLEU_COUNTS, as sacrebleu counts them on the tokens as they are."""
+    result = _counter().sentence_score(_line(output), [_line(text) for text in references])
+    return (result.sys_len, result.ref_len, *result.counts, *result.totals)
+
+
+def count_output(output: Tokens, references: tuple[Tokens, ...], rules: Rules) -> tuple[int, ...]:
+    """One input's OUTPUT_COUNTS."""
+    return (*count_terms(output, references, rules), *count_ngrams(output, references))
+
+
+def score(totals: Mapping[str, int]) -> Scores:
+    """Every metric from summed counts. A ratio of nothing is None."""
+    recall = _percent(totals["hits"], totals["reference_terms"])
+    precision = _percent(totals["shared_terms"], totals["generated_terms"])
+    f1 = None
+    if recall is not None and precision is not None:
+        f1 = 2 * recall * precision / (recall + precision) if recall else 0.0
+    bleu = _counter().compute_bleu(
+        correct=[totals[f"matches_{order}"] for order in NGRAM_ORDERS],
+        total=[totals[f"ngrams_{order}"] for order in NGRAM_ORDERS],
+        sys_len=totals["output_length"],
+        ref_len=totals["reference_length"],
+        smooth_method="exp",
+    )
+    return {
+        "bleu": bleu.score,
+        "accuracy": _percent(totals.get("wins", 0), totals.get("contests", 0)),
+        "recall": recall,
+        "precision": precision,
+        "f1": f1,
+        "error_rate": _percent(totals["errors"], totals["reference_terms"]),
+    }
+
+
+def bleu_signature(reference_counts: Iterable[int], *, running_text: bool = False) -> str:
+    """sacrebleu's signature for inputs with these numbers of references."""
+    from sacrebleu.metrics.bleu import BLEU
+
+    streams = list(zip_longest(*(["word"] * count for count in set(reference_counts))))
+    tokenizer = "13a" if running_text else "none"
+    bleu = BLEU(lowercase=running_text, tokenize=tokenizer, references=streams)
+    return str(bleu.get_signature())
+
+
+@lru_cache(maxsize=1)
+def _counter() -> "BLEU":
+    # Imported late, as reports need this module's names but not sacrebleu's start-up time.
+    from sacrebleu.metrics.bleu import BLEU
+
+    # The effective order changes no count; without it sacrebleu warns at every sentence.
+    return BLEU(tokenize="none", effective_order=True)
+
+
+@lru_cache(maxsize=100_000)
+def _line(tokens: Tokens) -> str:
+    """A line that sacrebleu splits into exactly these tokens, whatever spaces they hold."""
+    return " ".join(f"_{quote(token)}" for token in tokens)
+
+
+def _percent(part: int, whole: int) -> float | None:
+    return 100 * part / whole if whole else None

@@ -1,0 +1,1 @@
+"""The paper's encoder-decoder, written for one trial. `trainable.cohort` batches it with vmap."""

@@ -1,0 +1,45 @@
+"""The encoder: a three-layer MLP for each named input (section 2.2.1)."""
+
+from collections.abc import Iterable
+from itertools import groupby, pairwise
+
+import torch
+from torch import Tensor, nn
+
+from trainable.models.layers import Linear, tanh
+from trainable.settings import ModelSettings
+
+
+class MLPs(nn.Module):
+    """Independent MLPs for inputs of one width, run as three batched products."""
+
+    def __init__(self, count: int, sizes: list[int], random: torch.Generator) -> None:
+        super().__init__()
+        self.count, self.columns = count, count * sizes[0]
+        self.layers = nn.ModuleList(Linear(a, b, random, count) for a, b in pairwise(sizes))
+
+    def forward(self, features: Tensor) -> Tensor:
+        """features: (rows, count × width). Returns (rows, count × output size)."""
+        values = features.unflatten(1, (self.count, -1)).transpose(0, 1)
+        for layer in self.layers:
+            values = tanh(layer(values))
+        return values.transpose(0, 1).flatten(1)
+
+
+class Encoder(nn.Module):
+    def __init__(
+        self, widths: Iterable[int], settings: ModelSettings, random: torch.Generator
+    ) -> None:
+        super().__init__()
+        sizes = [settings.encoder_hidden, settings.encoder_hidden, settings.encoder_output]
+        groups = [MLPs(len(list(run)), [width, *sizes], random) for width, run in groupby(widths)]
+        self.groups = nn.ModuleList(groups)
+        self.columns = [group.columns for group in groups]
+        encoded = sum(group.count for group in groups) * settings.encoder_output
+        self.merge = Linear(encoded, settings.hidden, random)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """features: (rows, the inputs end to end). Returns (rows, hidden)."""
+        parts = zip(self.groups, features.split(self.columns, dim=1), strict=True)
+        merged: Tensor = self.merge(torch.cat([mlps(part) for mlps, part in parts], dim=1))
+        return merged

@@ -1,0 +1,100 @@
+"""The model of section 2.2.1: the encoded inputs start an LSTM, which has no attention."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from trainable.models.encoder import Encoder
+from trainable.models.layers import Linear, uniform
+from trainable.models.lstm import unroll
+from trainable.settings import ModelSettings
+
+HOURS = 24
+
+
+class Inputs(NamedTuple):
+    features: Tensor  # (rows, the named inputs end to end)
+    hours: Tensor  # (rows,)
+    dropout: Tensor | None = None
+    """(rows, hidden): 0 or 1 / (1 - rate). Drawn outside, so every device gets the same mask."""
+
+
+class Text(NamedTuple):
+    """Packed tokens: every sentence's first, then every second, and so on, longest first."""
+
+    words: Tensor  # (distinct words,)
+    tokens: Tensor  # (tokens,) positions in `words`
+    rows: Tensor  # (tokens,) the row of the state that each continues
+    sizes: list[int]  # (steps,) sentences still running
+
+
+class State(NamedTuple):
+    hidden: Tensor  # (rows, hidden)
+    cell: Tensor  # (rows, hidden)
+    hours: Tensor  # (rows,)
+
+    def take(self, rows: Tensor) -> "State":
+        return State(*(tensor.index_select(0, rows) for tensor in self))
+
+
+class Decoder(Protocol):
+    """All that the losses, the scoring and the search ask of a model."""
+
+    def start(self, inputs: Inputs) -> State:
+        """The state before any token, a row for each input."""
+
+    def read(self, state: State, text: Text) -> State:
+        """The state after each token of the text, a row for each."""
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        """(rows, words): scores of the token that comes next."""
+
+
+class EncoderDecoder(nn.Module):
+    def __init__(
+        self,
+        widths: Iterable[int],
+        words: int,
+        settings: ModelSettings,
+        random: torch.Generator,
+        *,
+        has_hours: bool,
+    ) -> None:
+        super().__init__()
+        width, gates = settings.hidden, 4 * settings.hidden
+        self.encoder = Encoder(widths, settings, random)
+        self.words = nn.Parameter(torch.randn(words, settings.word_embedding, generator=random))
+        self.word_weight = uniform((settings.word_embedding, gates), width, random)
+        self.uses_hours = has_hours and settings.hour_embedding > 0
+        if self.uses_hours:
+            self.hours = nn.Parameter(torch.randn(HOURS, settings.hour_embedding, generator=random))
+            self.hour_weight = uniform((settings.hour_embedding, gates), width, random)
+        self.hidden_weight = uniform((width, gates), width, random)
+        # Two, as in nn.LSTM. One would be as expressive, but Adam would move it half as fast.
+        self.biases = uniform((2, gates), width, random)
+        self.output = Linear(width, words, random)
+
+    def start(self, inputs: Inputs) -> State:
+        hidden = self.encoder(inputs.features).float()
+        if inputs.dropout is not None:
+            hidden = hidden * inputs.dropout
+        return State(hidden, torch.zeros_like(hidden), inputs.hours)
+
+    def read(self, state: State, text: Text) -> State:
+        # Words and hours repeat within a batch, so each distinct one is projected only once.
+        by_word = (self.words.index_select(0, text.words) @ self.word_weight).add_(
+            self.biases.sum(0)
+        )
+        drive = by_word.index_select(0, text.tokens)
+        hours = state.hours.index_select(0, text.rows)
+        if self.uses_hours:
+            drive.add_((self.hours @ self.hour_weight).index_select(0, hours))
+        first = state.take(text.rows[: text.sizes[0]])
+        hidden, cell = unroll(drive, first.hidden, first.cell, self.hidden_weight, text.sizes)
+        return State(hidden, cell, hours)
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        scores: Tensor = self.output(hidden)
+        return scores

@@ -1,0 +1,111 @@
+"""Everything that decides a trial's results, and the id that follows from it.
+
+The defaults are the paper's. These are plain dataclasses, so training needs no pydantic;
+`orchestrator.schema` validates users' values against their types and bounds.
+"""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+from trainable.files import content_hash
+from trainable.rules import Rules, words_of
+
+TRAINING_VERSION = 1
+"""Raise this with any change that alters the results of a trial."""
+
+MAX_TOKENS = 2_000
+"""The longest sentence that is read or generated."""
+
+Loss = Literal["base", "unlike", "sent", "token"]
+Precision = Literal["fp32", "bf16"]
+Keep = Literal["best", "all"]
+
+
+def bounded(default: float, **bounds: float) -> Any:
+    """A field with limits, named as in pydantic: gt, ge, lt, le."""
+    return field(default=default, metadata=bounds)
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    encoder_hidden: int = bounded(256, ge=1, le=16_384)
+    """Width of the first two layers of each input's MLP."""
+    encoder_output: int = bounded(32, ge=1, le=16_384)
+    """Size of the vector that each input becomes."""
+    hidden: int = bounded(256, ge=1, le=16_384)
+    """Width of the LSTM."""
+    word_embedding: int = bounded(128, ge=1, le=16_384)
+    hour_embedding: int = bounded(64, ge=0, le=16_384)
+    """0 leaves the hour out, as does a corpus without one."""
+    dropout: float = bounded(0.3, ge=0, lt=1)
+    """Applied to the LSTM's first hidden state."""
+    min_word_count: int = bounded(1, ge=1)
+    """Training words seen less often are unknown to the model. Rule terms never are."""
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    learning_rate: float = bounded(0.001, gt=0)
+    batch_size: int = bounded(50, ge=1)
+    shuffle_inputs: bool = False
+    """A control: give each training sentence another's input, so only the text is learnt."""
+
+
+@dataclass(frozen=True)
+class EvalSettings:
+    max_tokens: int = bounded(128, ge=1, le=MAX_TOKENS)
+    """Where greedy decoding stops if the sentence has not ended."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One fully resolved configuration. How long and where it trains is no part of it."""
+
+    corpus: str
+    """The corpus's fingerprint."""
+    loss: Loss
+    strength: float | None
+    subset: str | None
+    seed: int
+    train_rules: Rules
+    """The subset's rules. Empty for BASE."""
+    eval_rules: Rules
+    rule_words: tuple[str, ...]
+    """Words of the whole training table and the evaluation table, which the model must know."""
+    precision: Precision
+    model: ModelSettings
+    train: TrainSettings
+    eval: EvalSettings
+
+    @property
+    def id(self) -> str:
+        return content_hash([TRAINING_VERSION, asdict(self)])
+
+    @property
+    def cohort_key(self) -> str:
+        """Equal for trials that can share batches, initial weights and the number of updates."""
+        # SENT skips its second update when a batch has no term of its subset, and to Adam
+        # a skipped update is not a zero gradient.
+        second_update = self.train_rules if self.loss == "sent" else None
+        own = dict.fromkeys(["loss", "strength", "subset"]) | {"train_rules": second_update}
+        return content_hash(asdict(self) | own)
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        nested = {
+            "train_rules": _as_rules(values["train_rules"]),
+            "eval_rules": _as_rules(values["eval_rules"]),
+            "rule_words": tuple(values["rule_words"]),
+            "model": ModelSettings(**values["model"]),
+            "train": TrainSettings(**values["train"]),
+            "eval": EvalSettings(**values["eval"]),
+        }
+        return cls(**(values | nested))
+
+
+def rule_words(*tables: Rules) -> tuple[str, ...]:
+    return tuple(sorted({word for rules in tables for word in words_of(rules)}))
+
+
+def _as_rules(stored: dict[str, list[str]]) -> Rules:
+    return {term: tuple(contrasts) for term, contrasts in stored.items()}
