@@ -115,3 +115,19 @@ def writing(path: Path) -> Iterator[Path]:
 def write_json(path: Path, value: object) -> None:
     with writing(path) as draft:
         draft.write_text(json.dumps(value, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
+
+
+@contextmanager
+def writing_output(path: Path) -> Iterator[Path]:
+    """`writing`, for a path that the user chose."""
+    try:
+        # A rename would replace /dev/stdout or a link, where the user means what is behind it.
+        if path.is_symlink() or (path.exists() and not path.is_file()):
+            yield path
+        else:
+            with writing(path) as draft:
+                yield draft
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot write it ({error.strerror}). Choose another --out."
+        ) from error

@@ -4,7 +4,7 @@ Each input yields a few counts; the counts are summed, and then scored. The coun
 so a test of significance or a resampling needs no model and no text.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple

@@ -21,7 +21,7 @@ Precision = Literal["fp32", "bf16"]
 Keep = Literal["best", "all"]
 
 
-def bounded(default: float, **bounds: float) -> Any:
+def bounded(default: float | None, **bounds: float) -> Any:
     """A field with limits, named as in pydantic: gt, ge, lt, le."""
     return field(default=default, metadata=bounds)
 
@@ -92,7 +92,7 @@ class Trial:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        nested = {
+        nested: dict[str, Any] = {
             "train_rules": _as_rules(values["train_rules"]),
             "eval_rules": _as_rules(values["eval_rules"]),
             "rule_words": tuple(values["rule_words"]),

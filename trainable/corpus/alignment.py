@@ -37,9 +37,12 @@ def read(folder: Path) -> Corpus:
         for place, row in _rows(folder / FILES[split]):
             yield _example(row, place, inputs, target)
 
-    simulated = str(first.get("article_id")).startswith(SIMULATED_ID)
-    kind = "simulated" if simulated else "alignment"
+    kind = "simulated" if is_simulated(first) else "alignment"
     return Corpus.build(kind, inputs, {split: examples(split) for split in SPLITS}, has_hours=True)
+
+
+def is_simulated(row: Row) -> bool:
+    return str(row.get("article_id")).startswith(SIMULATED_ID)
 
 
 def model_inputs(indices: Iterable[str]) -> dict[str, int]:

@@ -22,12 +22,18 @@ FLAT = 0.001
 WIDE = 0.015
 
 SUBJECTS = {
-    OPEN: ["日経平均 、 {} で 始まる", "東証 寄り付き 、 {}", "日経平均 、 {} し て 始まる"],
-    MORNING_CLOSE: ["日経平均 前引け 、 {}", "東証 前引け 、 {}", "午前 の 日経平均 は {}"],
-    AFTERNOON_OPEN: ["東証 後場 寄り 、 {}", "日経平均 、 午後 も {}"],
-    CLOSE: ["日経平均 大引け 、 {}", "東証 大引け 、 {}", "日経平均 、 {} し て 終える"],
+    OPEN: ["日経平均 、 {} で 始まる", "{} で 始まる 東京市場", "東証 寄り付き 、 {}"],
+    MORNING_CLOSE: ["{} で 前引け の 日経平均", "東証 前引け 、 {}", "午前 の 日経平均 は {}"],
+    AFTERNOON_OPEN: ["東証 後場 寄り 、 {}", "{} で 始まる 後場"],
+    CLOSE: ["日経平均 大引け 、 {}", "{} で 終え た 日経平均", "東証 大引け 、 {}"],
 }
-TRENDS = {(True, True): "続伸", (True, False): "反発", (False, True): "反落", (False, False): "続落"}
+"""Leads for the minutes after each of these times, the commonest first."""
+TRENDS = {
+    (True, True): "続伸",
+    (True, False): "反発",
+    (False, True): "反落",
+    (False, False): "続落",
+}
 """By whether the index is up today, and whether it was up yesterday."""
 PLAIN_WORDS = {
     True: ["上昇", "堅調", "値上がり", "しっかり", "強含み", "高値圏"],
@@ -35,14 +41,14 @@ PLAIN_WORDS = {
 }
 FLAT_WORDS = ["小動き", "もみ合い", "一進一退", "横ばい", "膠着"]
 SECTORS = (
-    "輸出 銀行 自動車 電機 半導体 不動産 商社 鉄鋼 海運 保険 証券 医薬品 小売 食品 通信 機械 建設 "
-    "化学 精密 電力 鉄道 空運 石油 非鉄 内需 資源 素材 金融 ハイテク 値がさ 主力 中小型 ゲーム 繊維 "
-    "造船 紙パルプ 水産 倉庫 ガス ゴム"
+    "輸出 銀行 自動車 電機 半導体 不動産 商社 鉄鋼 海運 保険 証券 医薬品 小売 食品 通信 機械 "
+    "建設 化学 精密 電力 鉄道 空運 石油 非鉄 内需 資源 素材 金融 ハイテク 値がさ 主力 中小型 "
+    "ゲーム 繊維 造船 紙パルプ 水産 倉庫 ガス ゴム"
 )
 EVENTS = (
-    "決算 日銀会合 米雇用統計 FOMC 政策 景気 中国指標 欧州情勢 原油相場 金利動向 短観 GDP 選挙 増税 "
-    "業績 配当 物価統計 機械受注 貿易統計 米小売統計 補正予算 首脳会談 通商交渉 財政問題 格付け "
-    "議会証言 追加緩和 規制改革 設備投資 個人消費"
+    "決算 日銀会合 米雇用統計 FOMC 政策 景気 中国指標 欧州情勢 原油相場 金利動向 短観 GDP 選挙 "
+    "増税 業績 配当 物価統計 機械受注 貿易統計 米小売統計 補正予算 首脳会談 通商交渉 財政問題 "
+    "格付け 議会証言 追加緩和 規制改革 設備投資 個人消費"
 )
 TRADERS = "海外勢 個人 機関投資家 短期筋 年金 投信 ファンド 国内勢 欧州勢 事業法人"
 REASONS = {
@@ -126,11 +132,9 @@ def _lead(
         if not 3 * FLAT < abs(move) < WIDE and random.random() < 0.5:
             state = f"{'大幅' if abs(move) >= WIDE else '小幅'} {state}"
 
-    if session is None:
-        subjects = ["日経平均 、 {}", f"東証 {seen.minute // HOUR}時 、 {{}}"]
-    else:
-        # "し て" follows only the nouns that are also verbs.
-        subjects = [form for form in SUBJECTS[session] if uses_term or "し て" not in form]
+    hour = f"{seen.minute // HOUR}時"
+    in_session = ["日経平均 、 {}", f"{{}} 、 {hour} の 日経平均", f"東証 {hour} 、 {{}}"]
+    subjects = in_session if session is None else SUBJECTS[session]
     return _favourite(subjects, random).format(state).split()
 
 
@@ -166,7 +170,9 @@ def _cause(seen: Situation, up: bool, random: Random, *, may_use_term: bool) -> 
     # A tokeniser splits these compounds only some of the time.
     if not may_use_term or random.random() < 0.5:
         cause = ["".join(cause)]
-    effects = ["を 好感", "で 買い 優勢", "が 追い風"] if up else ["を 嫌気", "で 売り 優勢", "が 逆風"]
+    effects = (
+        ["を 好感", "で 買い 優勢", "が 追い風"] if up else ["を 嫌気", "で 売り 優勢", "が 逆風"]
+    )
     return [*cause, *_favourite(effects, random).split()]
 
 

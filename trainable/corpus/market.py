@@ -1,8 +1,9 @@
 """A simulated market: ten correlated indices, each trading in its own sessions.
 
 Log prices move every five minutes around the clock, driven by a few shared factors and by
-volatility that clusters. An index shows its price only while it trades, which makes the gaps
-at its open. Times are minutes in Japan Standard Time since midnight on FIRST_DAY, a Monday.
+volatility that clusters, within a daily limit. An index shows its price only while it trades,
+which makes the gaps at its open. Times are minutes in Japan Standard Time since midnight on
+FIRST_DAY, a Monday.
 """
 
 from datetime import datetime, timedelta, timezone
@@ -11,11 +12,16 @@ from typing import NamedTuple
 import numpy as np
 
 from trainable.corpus.features import Series
-from trainable.corpus.prepared import Floats
+from trainable.corpus.prepared import Floats, Indices
 
 FIRST_DAY = datetime(2101, 1, 3, tzinfo=timezone(timedelta(hours=9)))
 BAR, HOUR, DAY = 5, 60, 24 * 60
 HOLIDAY_RATE = 0.04
+DAILY_LIMIT = 1.5
+"""How far a price can get from its last close, in units of its daily volatility.
+
+The model's view of a move is scaled by the largest one, so one crash would flatten all the others.
+"""
 HALF_LIFE_DAYS = 120
 """How fast prices return to their usual level, which keeps the splits' ranges alike."""
 
@@ -74,16 +80,23 @@ def simulate_market(days: int, random: np.random.Generator) -> dict[str, History
     for name, index in INDICES.items():
         own_share = np.sqrt(1 - np.square(index.loadings).sum())
         shocks = (factors * index.loadings).sum(axis=2) + own_share * random.standard_normal(shape)
-        moves = index.daily_volatility * scale * shocks
-        ends = _decaying_sum(moves.sum(axis=1), 0.5 ** (1 / HALF_LIFE_DAYS))
-        log_prices = np.append(0, ends[:-1])[:, None] + moves.cumsum(axis=1)
-        prices = np.round(index.level * np.exp(log_prices.ravel()), 2)
-
         minutes = [np.arange(start * HOUR, end * HOUR + 1, BAR) for start, end in index.sessions]
         times = calendars[index.calendar][:, None] * DAY + np.concatenate(minutes).astype(np.int64)
+        path = _limited_path((scale * shocks).ravel(), closes=times[:, -1] // BAR)
+        prices = np.round(index.level * np.exp(index.daily_volatility * path), 2)
         bars, closes = (Series(at, prices[at // BAR]) for at in (times.ravel(), times[:, -1]))
         market[name] = History(bars, closes)
     return market
+
+
+def _limited_path(moves: Floats, closes: Indices) -> Floats:
+    """The running sum of the moves, eased into DAILY_LIMIT of its value at the last close."""
+    free = moves.cumsum()
+    day = np.searchsorted(closes, np.arange(len(moves)))
+    since_close = DAILY_LIMIT * np.tanh((free - np.append(0, free[closes])[day]) / DAILY_LIMIT)
+    at_close = _decaying_sum(since_close[closes], 0.5 ** (1 / HALF_LIFE_DAYS))
+    path: Floats = np.append(0, at_close)[day] + since_close
+    return path
 
 
 def _decaying_sum(shocks: Floats, persistence: float) -> Floats:

@@ -86,6 +86,11 @@ class Corpus:
     def bleu_signature(self) -> str:
         return bleu_signature(np.bincount(self.splits["test"].owners).tolist())
 
+    def frequent_words(self, min_count: int) -> set[str]:
+        """The words that the training split has at least this often."""
+        counts = np.bincount(self.splits["train"].tokens)
+        return {self.words[index] for index in np.flatnonzero(counts >= min_count)}
+
     def references(self, name: str) -> list[tuple[Tokens, ...]]:
         """Each input's sentences, as written."""
         split = self.splits[name]

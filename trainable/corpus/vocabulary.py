@@ -26,9 +26,7 @@ class Vocabulary:
     """The training split's words and the rule tables'. Every other word is UNKNOWN."""
 
     def __init__(self, corpus: Corpus, rule_words: Iterable[str], min_count: int) -> None:
-        counts = np.bincount(corpus.splits["train"].tokens, minlength=len(corpus.words))
-        frequent = (corpus.words[index] for index in np.flatnonzero(counts >= min_count))
-        known = sorted({*frequent, *rule_words})
+        known = sorted(corpus.frequent_words(min_count).union(rule_words))
         self.words = [*SPECIAL_WORDS, *known]
         # Tokens are opaque, so a corpus's own "</s>" is a word like any other.
         self.ids = {word: index for index, word in enumerate(known, start=len(SPECIAL_WORDS))}

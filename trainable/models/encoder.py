@@ -20,7 +20,7 @@ class MLPs(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """features: (rows, count × width). Returns (rows, count × output size)."""
-        values = features.unflatten(1, (self.count, -1)).transpose(0, 1)
+        values: Tensor = features.unflatten(1, (self.count, -1)).transpose(0, 1)
         for layer in self.layers:
             values = tanh(layer(values))
         return values.transpose(0, 1).flatten(1)

@@ -40,9 +40,18 @@ class _Recurrence(torch.autograd.Function):
         gates = hidden.new_empty(drive.shape)
         hiddens, cells, squashed = (torch.empty_like(gates.chunk(4, 2)[0]) for _ in range(3))
         per_step = _steps(sizes, drive, gates, *gates.chunk(4, 2), hiddens, cells, squashed)
-        for size, pushed, gate, write, forget, candidate, show, new_hidden, new_cell, squash in (
-            per_step
-        ):
+        for (
+            size,
+            pushed,
+            gate,
+            write,
+            forget,
+            candidate,
+            show,
+            new_hidden,
+            new_cell,
+            squash,
+        ) in per_step:
             torch.add(pushed, hidden[:, :size].to(weight.dtype).bmm(weight), out=gate)
             # One sigmoid serves all four gates, since tanh(x) = 2σ(2x) - 1.
             candidate.mul_(2)

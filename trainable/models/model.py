@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding
 
 from trainable.models.encoder import Encoder
 from trainable.models.layers import Linear, uniform
@@ -36,7 +37,8 @@ class State(NamedTuple):
     hours: Tensor  # (rows,)
 
     def take(self, rows: Tensor) -> "State":
-        return State(*(tensor.index_select(0, rows) for tensor in self))
+        # Under vmap, `embedding` copies whole rows, where `index_select` gathers each element.
+        return State(embedding(rows, self.hidden), embedding(rows, self.cell), self.hours[rows])
 
 
 class Decoder(Protocol):
@@ -84,13 +86,10 @@ class EncoderDecoder(nn.Module):
 
     def read(self, state: State, text: Text) -> State:
         # Words and hours repeat within a batch, so each distinct one is projected only once.
-        by_word = (self.words.index_select(0, text.words) @ self.word_weight).add_(
-            self.biases.sum(0)
-        )
-        drive = by_word.index_select(0, text.tokens)
-        hours = state.hours.index_select(0, text.rows)
+        by_word = embedding(text.words, self.words) @ self.word_weight + self.biases.sum(0)
+        drive, hours = embedding(text.tokens, by_word), state.hours[text.rows]
         if self.uses_hours:
-            drive.add_((self.hours @ self.hour_weight).index_select(0, hours))
+            drive.add_(embedding(hours, self.hours @ self.hour_weight))
         first = state.take(text.rows[: text.sizes[0]])
         hidden, cell = unroll(drive, first.hidden, first.cell, self.hidden_weight, text.sizes)
         return State(hidden, cell, hours)
