@@ -1,0 +1,114 @@
+"""The progress of a run: one live display on a terminal, and otherwise plain lines."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from orchestrator.cli.common import duration, percent, say
+from orchestrator.cohorts import epoch_weight
+from orchestrator.plan import Plan
+from trainable.metrics import merit
+from trainable.retention import Record
+
+SHOWN_METRICS = {"bleu": "BLEU", "accuracy": "Accuracy", "error_rate": "Error rate"}
+LINE_SECONDS = 10
+"""The least time between two plain lines."""
+
+
+class Progress:
+    def __init__(self, plan: Plan, console: Console) -> None:
+        self._console, self._planned_seconds = console, plan.seconds
+        self._entries = [trial.entry for trial in plan.status.trials]
+        self._losses = {entry.id: entry.trial.loss for entry in self._entries}
+        self._epochs = dict.fromkeys(self._losses, 0)
+        self._best: dict[str, dict[str, float]] = defaultdict(dict)
+        for trial in plan.status.trials:
+            for record in trial.records:
+                self._note(trial.entry.id, record)
+        self._weights = {entry.id: epoch_weight(entry.trial) for entry in self._entries}
+        self._workers = min(plan.hardware.workers if plan.hardware else 1, len(plan.jobs))
+        self._work_done = self._seconds_spent = 0.0
+        self._last_epoch = time.monotonic()
+        self._last_line = -float("inf")
+
+    def epoch(self, trial_id: str, record: Record) -> None:
+        self._note(trial_id, record)
+        self._work_done += self._weights[trial_id]
+        self._seconds_spent += record["train_seconds"] + record["eval_seconds"]
+        self._last_epoch = now = time.monotonic()
+        if not self._console.is_interactive and now - self._last_line >= LINE_SECONDS:
+            self._last_line = now
+            best = (f"{name} {percent(self._best_of(m))}" for m, name in SHOWN_METRICS.items())
+            say(f"{self._summary()} | best on validation: {', '.join(best)}")
+
+    def notice(self, message: str) -> None:
+        self._console.print(Text(message), soft_wrap=True)
+
+    def __rich__(self) -> Group:
+        table = Table(
+            box=None, pad_edge=False, caption="best on validation", caption_justify="right"
+        )
+        table.add_column("Loss")
+        table.add_column("", width=16)
+        for name in ("Trials", "Epochs", *SHOWN_METRICS.values()):
+            table.add_column(name, justify="right")
+        for loss in dict.fromkeys(self._losses.values()):
+            trials_done, trials, epochs_done, epochs = self._counts(loss)
+            best = (percent(self._best[loss].get(metric)) for metric in SHOWN_METRICS)
+            bar = ProgressBar(epochs, epochs_done)
+            table.add_row(
+                loss.upper(), bar, f"{trials_done}/{trials}", f"{epochs_done}/{epochs}", *best
+            )
+        return Group(table, Text(self._summary()))
+
+    def _note(self, trial_id: str, record: Record) -> None:
+        self._epochs[trial_id] = max(self._epochs[trial_id], record["epoch"])
+        best = self._best[self._losses[trial_id]]
+        for metric in SHOWN_METRICS:
+            value = record[f"valid_{metric}"]
+            if value is not None and merit(metric, value) >= merit(metric, best.get(metric, value)):
+                best[metric] = value
+
+    def _best_of(self, metric: str) -> float | None:
+        values = [best[metric] for best in self._best.values() if metric in best]
+        return max(values, key=partial(merit, metric), default=None)
+
+    def _counts(self, loss: str | None = None) -> tuple[int, int, int, int]:
+        """Trials done and wanted, and epochs done and wanted."""
+        entries = [entry for entry in self._entries if loss in (None, entry.trial.loss)]
+        done = [min(self._epochs[entry.id], entry.epochs) for entry in entries]
+        finished = sum(epochs == entry.epochs for epochs, entry in zip(done, entries, strict=True))
+        return finished, len(entries), sum(done), sum(entry.epochs for entry in entries)
+
+    def _summary(self) -> str:
+        summary = "{:,}/{:,} trials, {:,}/{:,} epochs".format(*self._counts())
+        seconds = self._planned_seconds
+        if self._work_done:
+            work_left = sum(
+                max(0, entry.epochs - self._epochs[entry.id]) * self._weights[entry.id]
+                for entry in self._entries
+            )
+            seconds = work_left * self._seconds_spent / self._work_done / self._workers
+        if seconds is None:
+            return summary
+        return f"{summary}, {duration(max(0, seconds - time.monotonic() + self._last_epoch))} left"
+
+
+@contextmanager
+def show_progress(plan: Plan) -> Iterator[Progress | None]:
+    if not plan.jobs:
+        yield None
+        return
+    console = Console(stderr=True)
+    progress = Progress(plan, console)
+    live = Live(progress, console=console, refresh_per_second=1)
+    with live if console.is_interactive else nullcontext():
+        yield progress

@@ -1,0 +1,198 @@
+"""d2tctl study"""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import orchestrator
+from orchestrator.cli.common import (
+    RESULTS,
+    AsJson,
+    Results,
+    RunName,
+    duration,
+    percent,
+    print_json,
+    print_table,
+    say,
+)
+
+if TYPE_CHECKING:
+    from orchestrator.plan import Plan
+
+app = typer.Typer(no_args_is_help=True, help="Plan, run, resume and inspect studies.")
+
+LONG_SECONDS = 3_600
+
+StudyName = Annotated[
+    str, typer.Argument(metavar="STUDY", help="A file, or a name in `study list`.")
+]
+Profile = Annotated[str | None, typer.Option(metavar="P", help="One of the study's profiles.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="K=V", help="Override a setting, or an axis as grid.K=[...]."),
+]
+Data = Annotated[str | None, typer.Option(metavar="PATH", help="The corpus's folder.")]
+NewName = Annotated[str | None, typer.Option("--name", metavar="NAME", help="The run's name.")]
+CohortSize = Annotated[
+    int | None, typer.Option(metavar="N", help="The most trials that a worker trains together.")
+]
+Address = Annotated[
+    str | None, typer.Option(metavar="A", help="An existing Ray cluster, as HOST:PORT or auto.")
+]
+
+
+@app.command("list")
+def list_studies(results: Results = RESULTS) -> None:
+    """List the studies that can be run, and the runs so far."""
+    from orchestrator.overview import stored_runs, studies_at_hand
+
+    print_table("Studies", ["Name", "Profiles", "Description"], studies_at_hand(), labels=3)
+    if runs := [[run.name, run.summary()] for run in stored_runs(results)]:
+        print()
+        print_table(f"Runs in {results}", ["Name", "Progress"], runs, labels=2)
+
+
+@app.command("run", help="Train whatever the study wants and the results folder lacks.")
+@app.command("plan", help="Show the trials wanted, done and left, with time and disk estimates.")
+def plan_or_run(
+    context: typer.Context,
+    study: StudyName,
+    profile: Profile = None,
+    overrides: Overrides = None,
+    data: Data = None,
+    name: NewName = None,
+    cohort: CohortSize = None,
+    address: Address = None,
+    results: Results = RESULTS,
+) -> None:
+    plan = orchestrator.plan_study(
+        study,
+        profile=profile,
+        overrides=overrides or (),
+        data=data,
+        name=name,
+        cohort=cohort,
+        address=address,
+        results=results,
+    )
+    if context.info_name == "run":
+        _run(plan, results)
+    else:
+        print(_describe(plan))
+
+
+@app.command()
+def resume(
+    name: RunName = None,
+    cohort: CohortSize = None,
+    address: Address = None,
+    results: Results = RESULTS,
+) -> None:
+    """Go on with a run, from each trial's last epoch."""
+    _run(
+        orchestrator.plan_resumption(name, cohort=cohort, address=address, results=results), results
+    )
+
+
+@app.command()
+def status(name: RunName = None, as_json: AsJson = False, results: Results = RESULTS) -> None:
+    """Show each trial's progress and best validation scores."""
+    from orchestrator.cli.progress import SHOWN_METRICS
+
+    run = orchestrator.run_status(name, results=results)
+    if as_json:
+        print_json(run.as_dict())
+        return
+    lines = []
+    for trial in run.trials:
+        best, epochs = trial.best_valid(), f"{len(trial.records)}/{trial.entry.epochs}"
+        lines.append(
+            [trial.entry.label, trial.state, epochs, *(percent(best[m]) for m in SHOWN_METRICS)]
+        )
+    notes = ["Scores are each metric's best on validation."]
+    notes += [f"{t.entry.label} failed: see {t.failure}" for t in run.trials if t.failure]
+    columns = ["Trial", "State", "Epochs", *SHOWN_METRICS.values()]
+    print_table(f"{run.name}: {run.summary()}", columns, lines, labels=2, notes=notes)
+
+
+@app.command()
+def export(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .parquet or .csv file.")],
+    name: RunName = None,
+    outputs: Annotated[
+        bool, typer.Option("--outputs", help="The selected rows' generated texts instead.")
+    ] = False,
+    results: Results = RESULTS,
+) -> None:
+    """Write one row for each trial and epoch."""
+    from orchestrator.export import write_table
+
+    table = orchestrator.export_run(name, outputs=outputs, results=results)
+    write_table(table, out)
+    say(f"Wrote {len(table):,} rows to {out}.")
+
+
+@app.command()
+def remove(name: str, results: Results = RESULTS) -> None:
+    """Forget a run. Its trials stay, for any study that wants them."""
+    orchestrator.remove_run(name, results=results)
+    say(f"Forgot {name}. Its trials stay in {results}.")
+
+
+def _describe(plan: "Plan") -> str:
+    run = plan.status
+    lines = [f"{run.name}: {run.summary()}."]
+    if run.manifest.simulated:
+        lines.append("The data is simulated.")
+    if plan.hardware is None:
+        lines.append("Nothing is left to train.")
+    else:
+        trials = [entry.trial for job in plan.jobs for entry in job.entries]
+        epochs = sum(len(job.entries) * job.epochs_left for job in plan.jobs)
+        precisions = " and ".join(sorted({trial.precision for trial in trials}))
+        time = "unknown until an epoch is stored"
+        if plan.seconds is not None:
+            time = f"about {duration(plan.seconds)}"
+        disk = plan.disk_bytes / 1e6
+        lines += [
+            f"Left:  {_count(len(trials), 'trial')}, {_count(epochs, 'epoch')}, "
+            f"in {_count(len(plan.jobs), 'cohort')}",
+            f"On:    {plan.hardware}{f' at {plan.address}' if plan.address else ''}, {precisions}",
+            f"Time:  {time}",
+            f"Disk:  about {f'{disk / 1e3:.1f} GB' if disk >= 1e3 else f'{max(1, disk):.0f} MB'}",
+        ]
+        if (plan.seconds or 0) > LONG_SECONDS:
+            advice = "You can stop and resume at any time."
+            if plan.quicker_profile:
+                advice += f" For a table in minutes, add --profile {plan.quicker_profile}."
+            lines.append(f"This will take hours. {advice}")
+    return "\n".join([*lines, *(f"Warning: {warning}" for warning in plan.warnings)])
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _run(plan: "Plan", results: Path) -> None:
+    from orchestrator.cli.progress import show_progress
+
+    say(_describe(plan))
+    which = shlex.join([plan.status.name, *["--results", str(results)] * (results != RESULTS)])
+    try:
+        with show_progress(plan) as progress:
+            run = orchestrator.run_plan(plan, progress)
+    except SystemExit:
+        say(f"Stopped. Every committed epoch is safe. To go on: d2tctl study resume {which}")
+        raise
+    if plan.jobs:
+        say(f"{run.name}: {run.summary()}.")
+    if run.complete:
+        say(f"For the table: d2tctl report {which}")
+        return
+    if failed := [trial for trial in run.trials if trial.failure]:
+        say(f"{failed[0].entry.label} failed: see {failed[0].failure}")
+    say(f"To try the unfinished trials again: d2tctl study resume {which}")
+    raise typer.Exit(1)

@@ -1,0 +1,121 @@
+"""Ray's driver: the process that `orchestrator.cluster` launches. It runs one request and exits.
+
+Each run hands its jobs to a fresh Tuner. Tune places and retries them; the store knows the rest.
+"""
+
+import json
+import os
+import shutil
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import tune
+
+from orchestrator.preflight import connect, inspect_nodes
+from trainable.errors import InputError
+from trainable.tune import train_cohort
+
+RETRIES = 2
+OBJECT_STORE_BYTES = 100_000_000
+"""Only settings and scores pass through Ray, which would otherwise reserve 30% of the memory."""
+
+Emit = Callable[..., None]
+
+
+class Relay(tune.Callback):
+    def __init__(self, emit: Emit) -> None:
+        self._emit = emit
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Tune pickles its callbacks for a restore that we never ask for.
+        return {}
+
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
+    ) -> None:
+        if "committed" in result:
+            trial_id, record = result["committed"]
+            self._emit("epoch", trial_id=trial_id, record=record)
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._emit("failed", job=trial.config["job"]["number"], traceback=str(trial.get_error()))
+
+
+def run_jobs(request: dict[str, Any], emit: Emit) -> None:
+    gpus = int(request["device"] == "cuda")
+    tuner = tune.Tuner(
+        tune.with_resources(train_cohort, {"cpu": 1, "gpu": gpus}),
+        param_space={"job": tune.grid_search(request["jobs"])},
+        tune_config=tune.TuneConfig(
+            reuse_actors=True,
+            trial_name_creator=lambda trial: trial.trial_id,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        ),
+        run_config=tune.RunConfig(
+            name="tune",
+            storage_path=request["tune_folder"] or str(Path.cwd()),
+            failure_config=tune.FailureConfig(max_failures=RETRIES),
+            callbacks=[Relay(emit)],
+            verbose=0,
+        ),
+    )
+    tuner.fit()
+
+
+def main() -> None:
+    scratch = Path.cwd()
+    events = os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    def emit(event: str, **details: Any) -> None:
+        try:
+            events.write(json.dumps({"event": event, **details}).encode() + b"\n")
+        except BrokenPipeError:
+            return  # The parent is gone, and `stop_with_parent` has seen that too.
+
+    def stop_with_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    try:
+        request = json.loads(sys.stdin.buffer.readline())
+        # A shell starts background jobs with SIGINT ignored, and that is inherited.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Thread(target=stop_with_parent, daemon=True).start()
+        if request["address"] is None:
+            workers = request["workers"]
+            ray.init(
+                address="local",
+                num_cpus=workers,
+                num_gpus=workers if request["device"] == "cuda" else 0,
+                include_dashboard=False,
+                log_to_driver=False,
+                object_store_memory=OBJECT_STORE_BYTES,
+            )
+        else:
+            connect(request["address"])
+        if request["task"] == "inspect":
+            for hardware in inspect_nodes(Path(request["results"])):
+                emit("node", hardware=hardware)
+        else:
+            run_jobs(request, emit)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        emit("end")
+    except InputError as error:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        emit("refused", message=str(error))
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        ray.shutdown()
+        # The parent would do this, but it may have been killed.
+        if (scratch / "driver.log").exists():
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main()

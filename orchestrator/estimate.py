@@ -1,0 +1,104 @@
+"""What the trials that are left will take: time, from stored epochs or a probe, and disk."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from statistics import median
+
+from orchestrator.cohorts import Job, finishing_time
+from orchestrator.hardware import Hardware
+from orchestrator.status import TrialStatus
+from trainable.corpus.prepared import Corpus
+from trainable.corpus.vocabulary import Vocabulary
+from trainable.settings import ModelSettings, Trial
+from trainable.store import Store
+
+START_SECONDS = 10
+"""To start Ray and its workers."""
+STORING_SECONDS = 0.02
+MAX_PROBES = 6
+KEPT_CHECKPOINTS = 8
+"""About how many epochs a trial keeps: each metric's best, the front, and the last."""
+BYTES_PER_OUTPUT = 12
+
+
+class Estimator:
+    def __init__(self, store: Store) -> None:
+        self._corpus = cache(lambda fingerprint: Corpus.load(store.corpus(fingerprint)))
+        self._count = cache(self._count_parameters)
+
+    def parameters(self, trial: Trial) -> int:
+        return self._count(trial.corpus, trial.rule_words, trial.model)
+
+    def seconds(
+        self, jobs: Sequence[Job], trials: Sequence[TrialStatus], hardware: Hardware, *, local: bool
+    ) -> float | None:
+        """None if nothing is stored and the workers are on machines that cannot be probed."""
+        stored: dict[object, list[float]] = defaultdict(list)
+        for trial in trials:
+            stored[_kind(trial.entry.trial)] += [
+                record["train_seconds"] + record["eval_seconds"]
+                for record in trial.records[-5:]
+                if (record["device"] == "cpu") == (hardware.device == "cpu")
+            ]
+        known = {kind: median(times) for kind, times in stored.items() if times}
+
+        probed: list[tuple[Trial, float]] = []
+        for job in jobs:
+            first = job.entries[0].trial
+            if _kind(first) in known:
+                continue
+            if not local:
+                return None
+            if len(probed) < MAX_PROBES:
+                probed.append((first, self._probe(job, hardware)))
+            # A study of many model sizes would spend minutes on probes, so the rest are scaled.
+            like, seconds = min(reversed(probed), key=lambda probe: probe[0].loss != first.loss)
+            known[_kind(first)] = seconds * self.parameters(first) / self.parameters(like)
+
+        costs = (
+            (known[_kind(job.entries[0].trial)] + STORING_SECONDS)
+            * len(job.entries)
+            * job.epochs_left
+            for job in jobs
+        )
+        return START_SECONDS + finishing_time(costs, hardware.workers)
+
+    def disk_bytes(self, jobs: Sequence[Job]) -> int:
+        total = 0
+        for entries, left in jobs:
+            trial = entries[0].trial
+            kept = left if entries[0].keep == "all" else min(left, KEPT_CHECKPOINTS)
+            splits = self._corpus(trial.corpus).splits
+            outputs = left * (len(splits["valid"].ids) + len(splits["test"].ids))
+            # Adam's state is twice the weights.
+            each = 4 * self.parameters(trial) * (kept + 2) + outputs * BYTES_PER_OUTPUT
+            total += len(entries) * each
+        return total
+
+    def _probe(self, job: Job, hardware: Hardware) -> float:
+        import torch
+
+        from trainable.probe import epoch_seconds
+
+        trials = [entry.trial for entry in job.entries]
+        return epoch_seconds(trials, self._corpus(trials[0].corpus), torch.device(hardware.device))
+
+    def _count_parameters(
+        self, fingerprint: str, rule_words: tuple[str, ...], model: ModelSettings
+    ) -> int:
+        corpus = self._corpus(fingerprint)
+        words = len(Vocabulary(corpus, rule_words, model.min_word_count))
+        hidden, inner, encoded = model.hidden, model.encoder_hidden, model.encoder_output
+        hour = model.hour_embedding if corpus.has_hours else 0
+        encoder = hidden + sum(
+            (width + 1) * inner + (inner + 1) * (inner + encoded) + encoded * hidden
+            for width in corpus.inputs.values()
+        )
+        lstm = 4 * hidden * (model.word_embedding + hour + hidden + 2)
+        return encoder + lstm + 24 * hour + words * (model.word_embedding + hidden + 1)
+
+
+def _kind(trial: Trial) -> object:
+    """Equal for trials whose epochs cost about the same."""
+    return trial.corpus, trial.model, trial.train.batch_size, trial.precision, trial.loss == "sent"

@@ -1,0 +1,172 @@
+"""A run's manifest: all that resuming and reporting need, with no study file and no path."""
+
+import json
+import os
+import re
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from filelock import FileLock
+
+from trainable.errors import InputError, unknown
+from trainable.files import read_json, write_json
+from trainable.settings import Keep, Precision, Trial, bounded
+from trainable.store import Store
+
+NOT_FOR_BASE = ("strength", "rules", "train.rule_table")
+"""The axes on which BASE has no value."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    rows: tuple[str, ...] = ("loss", "rules")
+    """The axes that a table shows. Every other axis but the seed is tuned."""
+    targets: tuple[str, ...] = ("bleu", "accuracy", "recall", "precision", "error_rate")
+    min_recall: float | None = bounded(None, ge=0, le=10)
+    """The share of BASE's validation recall that an epoch needs to be chosen on error rate."""
+
+
+class Entry(NamedTuple):
+    """A trial as one study wants it. Another study may want the same trial for more epochs."""
+
+    id: str
+    axes: dict[str, Any]
+    epochs: int
+    keep: Keep
+    trial: Trial
+
+    @property
+    def label(self) -> str:
+        values = {key: value for key, value in self.axes.items() if value is not None}
+        loss = values.pop("loss")
+        return " ".join([loss, *(f"{key}={show(value)}" for key, value in values.items())])
+
+
+class CorpusNote(NamedTuple):
+    kind: str
+    bleu_signature: str
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    description: str
+    entries: list[Entry]
+    selection: Selection
+    corpora: dict[str, CorpusNote]
+    """By fingerprint."""
+    auto_precision: Precision | None
+    """What `precision = "auto"` came to when the run first needed it."""
+    cohort: int | None = None
+    address: str | None = None
+    environment: dict[str, Any] = field(default_factory=dict)
+    """The versions and the hardware that it was started with."""
+
+    @property
+    def axes(self) -> list[str]:
+        return list(self.entries[0].axes)
+
+    @property
+    def simulated(self) -> bool:
+        return any(corpus.kind == "simulated" for corpus in self.corpora.values())
+
+    def as_dict(self) -> dict[str, Any]:
+        return vars(self) | {
+            "entries": [entry._asdict() | {"trial": asdict(entry.trial)} for entry in self.entries],
+            "selection": asdict(self.selection),
+            "corpora": {key: corpus._asdict() for key, corpus in self.corpora.items()},
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        selection = stored["selection"]
+        parsed: dict[str, Any] = {
+            "entries": [
+                Entry(**entry | {"trial": Trial.from_dict(entry["trial"])})
+                for entry in stored["entries"]
+            ],
+            "selection": Selection(
+                tuple(selection["rows"]), tuple(selection["targets"]), selection["min_recall"]
+            ),
+            "corpora": {key: CorpusNote(**corpus) for key, corpus in stored["corpora"].items()},
+        }
+        return cls(**stored | parsed)
+
+
+def show(value: object) -> str:
+    """An axis value as people write it: 10, not 10.0."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value).removesuffix(".0")
+
+
+class Runs:
+    """The runs of a store. A run is a folder of manifests, the last of which is current."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._latest = store, store.root / "latest.json"
+
+    def names(self) -> list[str]:
+        return sorted({path.parent.name for path in self._store.runs.glob("*/[0-9]*.json")})
+
+    def find(self, name: str) -> Manifest | None:
+        revisions = self._revisions(name)
+        if not revisions:
+            return None
+        try:
+            return Manifest.from_dict(read_json(revisions[-1]) | {"name": name})
+        except (KeyError, TypeError) as error:
+            raise InputError(
+                f"{revisions[-1]}: not a run's manifest. Delete it, and run the study again."
+            ) from error
+
+    def load(self, name: str | None) -> Manifest:
+        """The named run, or the latest."""
+        manifest = self.find(self._resolve(name))
+        assert manifest is not None
+        return manifest
+
+    def save(self, manifest: Manifest) -> None:
+        """Add a revision, unless nothing has changed, and make this the latest run."""
+        stored = json.loads(json.dumps(manifest.as_dict()))
+        with FileLock(self._store.root / "runs.lock"):
+            revisions = self._revisions(manifest.name)
+            if not revisions or read_json(revisions[-1]) != stored:
+                number = int(revisions[-1].stem) + 1 if revisions else 1
+                write_json(self._store.runs / manifest.name / f"{number:04d}.json", stored)
+            order = [name for name in self._order() if name != manifest.name]
+            write_json(self._latest, [*order, manifest.name])
+
+    def remove(self, name: str) -> None:
+        for path in self._revisions(self._resolve(name)):
+            path.unlink()
+        with suppress(OSError):
+            (self._store.runs / name).rmdir()
+
+    def _resolve(self, name: str | None) -> str:
+        names = self.names()
+        if not names:
+            raise InputError(
+                f"{self._store.root}: no runs here. Start one with `d2tctl study run STUDY`, "
+                "or name another folder with --results."
+            )
+        if name is None:
+            return [*names, *(run for run in self._order() if run in names)][-1]
+        if name not in names:
+            raise InputError(f"{self._store.root}: {unknown('run', name, names)}")
+        return name
+
+    def _order(self) -> list[str]:
+        # Kept in a file, since a copy of the folder need not keep modification times.
+        return list(read_json(self._latest)) if self._latest.exists() else []
+
+    def _revisions(self, name: str) -> list[Path]:
+        if not re.fullmatch(r"\w[^/\\\x00-\x1f]*", name) or len(os.fsencode(name)) > 200:
+            raise InputError(
+                f'"{name}" cannot name a run. Give a --name that starts with a letter or a digit, '
+                "has no slash and is under 200 bytes."
+            )
+        paths = (self._store.runs / name).glob("[0-9]*.json")
+        return sorted((p for p in paths if p.stem.isdecimal()), key=lambda path: int(path.stem))

@@ -1,0 +1,36 @@
+"""Tables in GitHub's Markdown."""
+
+import re
+from collections.abc import Iterable
+
+from orchestrator.report.layout import Cell, Table
+from orchestrator.report.text import printable
+
+
+def render(table: Table) -> str:
+    numbers = len(table.columns) - table.labels
+    lines = [_line(map(escape, table.columns)), _line([":--"] * table.labels + ["--:"] * numbers)]
+    for block in table.blocks:
+        if block.heading:
+            lines.append(_line([f"*{escape(block.heading)}*", *[""] * (len(table.columns) - 1)]))
+        lines += [_line(map(_cell, line)) for line in block.lines]
+    paragraphs = [
+        f"**{escape(table.title)}**",
+        *(f"> {escape(caveat)}" for caveat in table.caveats),
+        "\n".join(lines),
+        "\n".join(f"- {escape(note)}" for note in table.footnotes("Bold:")),
+    ]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def escape(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|~&$])", r"\\\1", printable(text))
+
+
+def _line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _cell(cell: Cell) -> str:
+    text = f"**{escape(cell.text)}**" if cell.bold else escape(cell.text)
+    return text + (cell.spread and f" ±{cell.spread}") + " \\*" * cell.star + " !" * cell.silent

@@ -1,0 +1,132 @@
+"""From a study's settings to its trials: corpora prepared, rules read and checked, ids fixed."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from orchestrator.catalog import find_rule_table
+from orchestrator.manifest import NOT_FOR_BASE, CorpusNote, Entry, Manifest
+from orchestrator.schema import section
+from orchestrator.study import PATH_KEYS, Study
+from trainable.corpus.prepared import Corpus
+from trainable.corpus.sources import DataSettings, prepare_corpus
+from trainable.errors import InputError, unknown
+from trainable.rules import words_of
+from trainable.settings import (
+    EvalSettings,
+    ModelSettings,
+    Precision,
+    TrainSettings,
+    Trial,
+    rule_words,
+)
+from trainable.store import Store
+
+
+def resolve(
+    study: Study, name: str, store: Store, auto_precision: Callable[[], Precision]
+) -> tuple[Manifest, list[str]]:
+    """The manifest, and warnings. `auto_precision` is asked only once the input is known good."""
+    resolver = _Resolver(store)
+    configurations = list(study.configurations())
+    for place, values in configurations:
+        resolver.check(place, values)
+    needs_auto = any(values["train.precision"] == "auto" for _, values in configurations)
+    precision = auto_precision() if needs_auto else None
+
+    entries: dict[object, Entry] = {}
+    for _, values in configurations:
+        trial = resolver.trial(values, precision)
+        axes = {key: _axis_value(key, values, study) for key in study.axes}
+        entry = Entry(trial.id, axes, values["train.epochs"], values["train.keep"], trial)
+        entries.setdefault((entry.id, *axes.values()), entry)
+    corpora = {
+        corpus.fingerprint: CorpusNote(corpus.kind, corpus.bleu_signature)
+        for corpus in resolver.corpora.values()
+    }
+    manifest = Manifest(
+        name, study.description, list(entries.values()), study.selection, corpora, precision
+    )
+    return manifest, list(resolver.warnings)
+
+
+def _axis_value(key: str, values: dict[str, Any], study: Study) -> Any:
+    value = values[key]
+    if values["loss"] == "base" and key in NOT_FOR_BASE:
+        return None
+    if key not in PATH_KEYS or value is None:
+        return value
+    # The store holds no absolute paths, so a path is shown by as much of its end as is its own.
+    others = {Path(path).parts for grid in study.grids for path in grid.axes.get(key, ())}
+    parts, length = Path(value).parts, 1
+    while any(other != parts and other[-length:] == parts[-length:] for other in others):
+        length += 1
+    return "/".join(parts[-length:])
+
+
+class _Resolver:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._table = cache(find_rule_table)
+        self._checked: set[tuple[str, ...]] = set()
+        self.corpora: dict[DataSettings, Corpus] = {}
+        self.warnings: dict[str, None] = {}
+
+    def check(self, place: str, values: dict[str, Any]) -> None:
+        tables = [(_eval_table(values), "all")]
+        if values["loss"] != "base":
+            tables.append((values["train.rule_table"], values["rules"]))
+        for name, subset in tables:
+            try:
+                subsets = self._table(name).subsets
+            except InputError as error:
+                raise error if Path(name).is_file() else InputError(f"{place}: {error}") from None
+            if subset not in subsets:
+                raise InputError(f"{place}: in {name}, {unknown('rule subset', subset, subsets)}")
+            corpus = self._corpus(values)
+            if (corpus.fingerprint, name, subset) not in self._checked:
+                self._checked.add((corpus.fingerprint, name, subset))
+                self._check_coverage(place, name, subset, corpus)
+
+    def trial(self, values: dict[str, Any], auto_precision: Precision | None) -> Trial:
+        is_base = values["loss"] == "base"
+        eval_rules = self._table(_eval_table(values)).rules
+        training = {} if is_base else self._table(values["train.rule_table"]).subsets
+        precision = values["train.precision"]
+        return Trial(
+            corpus=self._corpus(values).fingerprint,
+            loss=values["loss"],
+            strength=None if is_base else values["strength"],
+            subset=None if is_base else values["rules"],
+            seed=values["seed"],
+            train_rules=training.get(values["rules"], {}),
+            eval_rules=eval_rules,
+            rule_words=rule_words(eval_rules, training.get("all", {})),
+            precision=precision if precision != "auto" else auto_precision or "fp32",
+            model=section("model.", ModelSettings, values),
+            train=section("train.", TrainSettings, values),
+            eval=section("eval.", EvalSettings, values),
+        )
+
+    def _corpus(self, values: dict[str, Any]) -> Corpus:
+        data = section("data.", DataSettings, values)
+        if data not in self.corpora:
+            self.corpora[data] = prepare_corpus(data, self._store.corpora)
+        return self.corpora[data]
+
+    def _check_coverage(self, place: str, name: str, subset: str, corpus: Corpus) -> None:
+        table, seen = self._table(name), corpus.frequent_words(1)
+        if seen.isdisjoint(table.subsets[subset]):
+            which = name if subset == "all" else f"{name} (subset {subset})"
+            terms = ", ".join(list(table.subsets[subset])[:4])
+            raise InputError(
+                f"{place}: the rule table {which} matches no training sentence: none has a token "
+                f"like {terms}. Set train.rule_table to nikkei, truce or a file for this corpus."
+            )
+        if missing := ", ".join(sorted(words_of(table.rules) - seen)):
+            self.warnings[f"No training sentence has these terms of {name}: {missing}."] = None
+
+
+def _eval_table(values: dict[str, Any]) -> str:
+    return str(values["eval.rule_table"] or values["train.rule_table"])

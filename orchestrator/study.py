@@ -1,0 +1,258 @@
+"""Reading a study: its parents, its file, a profile and --set, each laid over the last."""
+
+import math
+import os
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from orchestrator.catalog import find_study, packaged_rule_tables
+from orchestrator.manifest import Selection
+from orchestrator.schema import AXIS_KEYS, DEFAULTS, GRID_ONLY, SETTING_KEYS, checked, section
+from trainable.corpus.sources import SIMULATED
+from trainable.errors import InputError, unknown
+from trainable.files import content_hash, read_toml
+from trainable.metrics import METRICS
+
+MAX_TRIALS = 100_000
+PATH_KEYS = ("data.source", "train.rule_table", "eval.rule_table")
+
+
+class Grid(NamedTuple):
+    place: str
+    axes: dict[str, list[Any]]
+
+
+class Layer(NamedTuple):
+    """Settings by dotted key, as one source gives them."""
+
+    place: str
+    folder: Path
+    """Where its relative paths are looked for first."""
+    values: dict[str, Any]
+
+
+@dataclass
+class Study:
+    path: Path
+    run_name: str
+    description: str = ""
+    settings: dict[str, Any] = field(default_factory=lambda: dict(DEFAULTS))
+    grids: list[Grid] = field(default_factory=list)
+    profiles: dict[str, list[Layer]] = field(default_factory=dict)
+
+    @property
+    def axes(self) -> list[str]:
+        return list(dict.fromkeys([*GRID_ONLY, *(key for grid in self.grids for key in grid.axes)]))
+
+    @property
+    def selection(self) -> Selection:
+        selection: Selection = section("select.", Selection, self.settings)
+        return selection
+
+    def configurations(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Every point of every grid with all its settings, and the place that declares it."""
+        for place, axes in self.grids:
+            for point in product(*axes.values()):
+                yield place, self.settings | dict(zip(axes, point, strict=True))
+
+
+def load_study(
+    study: str | Path,
+    profile: str | None = None,
+    overrides: Sequence[str] = (),
+    data: str | Path | None = None,
+) -> Study:
+    """overrides: as --set takes them, such as "train.epochs=3"."""
+    path = find_study(str(study))
+    loaded = Study(path, run_name=path.stem)
+    _read_file(loaded, path, children=())
+    if profile is not None:
+        if profile not in loaded.profiles:
+            raise InputError(f"{path}: {unknown('profile', profile, loaded.profiles)}")
+        for layer in loaded.profiles[profile]:
+            _apply(loaded, layer)
+        loaded.run_name += f"-{profile}"
+
+    layers = [_parse_override(text) for text in overrides]
+    if data is not None:
+        source = SIMULATED if data == SIMULATED else os.path.normpath(Path(data).expanduser())
+        layers.append(Layer("--data", Path(), {"data.source": source}))
+    changes: dict[str, Any] = {}
+    for layer in layers:
+        for key in (layer.values.keys() - GRID_ONLY) & set(loaded.axes):
+            raise InputError(f"{layer.place}: {key} is an axis here. Use --set grid.{key}=[...].")
+        changes |= _apply(loaded, layer)
+    if changes:
+        loaded.run_name += f"-{content_hash(changes)[:6]}"
+    _check_whole(loaded)
+    return loaded
+
+
+def _read_file(study: Study, path: Path, children: tuple[Path, ...]) -> None:
+    if path.resolve() in children:
+        raise InputError(f"{path}: it extends itself through other studies. Remove one `extends`.")
+    document = read_toml(path)
+    parent, description = document.pop("extends", None), document.pop("description", "")
+    if parent is not None:
+        _read_file(study, find_study(str(parent), path), (*children, path.resolve()))
+    study.description = str(description)
+
+    profiles = document.pop("profiles", {})
+    if not isinstance(profiles, dict) or not all(isinstance(p, dict) for p in profiles.values()):
+        raise InputError(f"{path}: start each profile with a line like [profiles.quick].")
+    for name, values in profiles.items():
+        layer = Layer(f"{path}, profile {name}", path.parent, _flatten(values))
+        # Checked now, so that a mistake does not wait for the day the profile is used.
+        for key, value in layer.values.items():
+            if key.partition(".")[0] != "grid":
+                _setting(key, value, layer)
+        study.profiles.setdefault(name, []).append(layer)
+
+    if isinstance(document.get("grid"), dict) and not study.grids:
+        document["grid"] = [document["grid"]]
+    _apply(study, Layer(str(path), path.parent, _flatten(document)))
+
+
+def _flatten(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        nested = isinstance(value, dict)
+        flat |= _flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+    return flat
+
+
+def _parse_override(text: str) -> Layer:
+    key, equals, written = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"--set {text}: no value. Write KEY=VALUE, such as train.epochs=3.")
+    if written.startswith("[") and written.endswith("]"):
+        # A shell strips the quotes from ["base"] unless the whole argument is quoted too.
+        items = [item.strip() for item in written[1:-1].split(",") if item.strip()]
+        value = _toml_or(written, [_toml_or(item, item) for item in items])
+    else:
+        value = _toml_or(written, written)
+    return Layer(f"--set {text}", Path(), {key: value})
+
+
+def _toml_or(text: str, otherwise: object) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return otherwise
+
+
+def _apply(study: Study, layer: Layer) -> dict[str, Any]:
+    """Lay the values over the study. Returns them as they were understood."""
+    applied: dict[str, Any] = {}
+    for key, value in layer.values.items():
+        if key == "grid":
+            applied[key] = study.grids = _grids(value, layer)
+        elif key.startswith("grid."):
+            axis = key.removeprefix("grid.")
+            applied[key] = _axis(axis, value, layer)
+            study.grids = _with_axis(study.grids, axis, applied[key], layer.place)
+        else:
+            applied[key] = study.settings[key] = _setting(key, value, layer)
+    return applied
+
+
+def _setting(key: str, value: object, layer: Layer) -> Any:
+    if key in GRID_ONLY:
+        raise InputError(
+            f"{layer.place}: {key} is an axis. Give it in a [[grid]] or as grid.{key}."
+        )
+    if key not in SETTING_KEYS:
+        raise InputError(f"{layer.place}: {_unknown_key(key)}")
+    return _value(key, value, layer)
+
+
+def _unknown_key(key: str) -> str:
+    """Point to the same name in another section, or else to the nearest in this one."""
+    first, last = key.partition(".")[0], key.rpartition(".")[2]
+    for known in SETTING_KEYS:
+        if known.endswith(f".{last}"):
+            return f'unknown key "{key}". Did you mean "{known}"?'
+    if related := [known for known in SETTING_KEYS if known.startswith(f"{first}.")]:
+        return unknown("key", key, related)
+    sections = dict.fromkeys(known.partition(".")[0] for known in SETTING_KEYS)
+    return unknown("key", first, [*sections, "grid", "profiles", "description", "extends"])
+
+
+def _value(key: str, value: object, layer: Layer) -> Any:
+    value = checked(key, value, layer.place)
+    built_in = [SIMULATED] if key == "data.source" else packaged_rule_tables()
+    if key not in PATH_KEYS or value in built_in:
+        return value
+    for path in (layer.folder / Path(value).expanduser(), Path(value)):
+        if path.exists():
+            return str(path.resolve())
+    return value
+
+
+def _grids(tables: object, layer: Layer) -> list[Grid]:
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise InputError(f"{layer.place}: start each grid with the line [[grid]].")
+    grids = []
+    for number, table in enumerate(tables, start=1):
+        within = layer._replace(place=f"{layer.place}, grid {number}")
+        axes = {key: _axis(key, values, within) for key, values in _flatten(table).items()}
+        grids.append(Grid(within.place, axes))
+    return grids
+
+
+def _axis(key: str, values: object, layer: Layer) -> list[Any]:
+    if key not in AXIS_KEYS:
+        raise InputError(f"{layer.place}: {unknown('axis', key, AXIS_KEYS)}")
+    if values == []:
+        raise InputError(f"{layer.place}: the axis {key} is empty. Give it a value, or remove it.")
+    listed = values if isinstance(values, list) else [values]
+    return list(dict.fromkeys(_value(key, value, layer) for value in listed))
+
+
+def _with_axis(grids: list[Grid], key: str, values: list[Any], place: str) -> list[Grid]:
+    """Replace an axis where grids have it, or else add it to all. Losses are only narrowed."""
+    if key != "loss":
+        is_new = not any(key in grid.axes for grid in grids)
+        return [
+            grid._replace(axes=grid.axes | {key: values}) if is_new or key in grid.axes else grid
+            for grid in grids
+        ]
+    narrowed = []
+    for grid in grids:
+        if losses := [loss for loss in grid.axes.get("loss", ["base"]) if loss in values]:
+            narrowed.append(grid._replace(axes=grid.axes | {"loss": losses}))
+    for loss in values:
+        if not any(loss in grid.axes["loss"] for grid in narrowed):
+            raise InputError(f'{place}: no grid has the loss "{loss}". Add it to the study file.')
+    return narrowed
+
+
+def _check_whole(study: Study) -> None:
+    if not study.grids:
+        raise InputError(f'{study.path}: no trials. Add a [[grid]], such as loss = ["base"].')
+    for place, axes in study.grids:
+        if "strength" not in axes and set(axes.get("loss", [])) - {"base"}:
+            raise InputError(
+                f"{place}: its loss needs a strength. Add one, such as strength = [1]."
+            )
+    trials = sum(math.prod(map(len, grid.axes.values())) for grid in study.grids)
+    if trials > MAX_TRIALS:
+        raise InputError(
+            f"{study.path}: {trials:,} trials; the limit is {MAX_TRIALS:,}. Shorten an axis."
+        )
+    selection = study.selection
+    row_axes = [axis for axis in study.axes if axis != "seed"]
+    for key, kind, given, choices in (
+        ("rows", "axis", selection.rows, row_axes),
+        ("targets", "metric", selection.targets, METRICS),
+    ):
+        place = f"{study.path}, select.{key}"
+        if not given or len(set(given)) < len(given):
+            raise InputError(f"{place}: name at least one {kind}, and each only once.")
+        for name in given:
+            if name not in choices:
+                raise InputError(f"{place}: {unknown(kind, name, choices)}")
