@@ -59,7 +59,7 @@ def driver_environment(
 
 def drive(address: str | None, request: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
     """Run one request and yield its events. However this ends, the driver is gone afterwards."""
-    with _scratch_folder() as name, (Path(name) / "driver.log").open("w+b") as log:
+    with scratch_folder() as name, (Path(name) / "driver.log").open("w+b") as log:
         scratch = Path(name)
         # In a session of its own, Ctrl-C reaches it only through us, and Ray's reaper, which
         # kills the driver's whole process group, cannot reach the user's shell script.
@@ -101,7 +101,7 @@ def cluster_hardware(address: str, store: Store) -> Hardware:
     return combined([Hardware(**event["hardware"]) for event in events])
 
 
-def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
     prefix, random_part = "d2t", 8
     length = len(os.fsencode(tempfile.gettempdir())) + 1 + len(prefix) + random_part
     parent = "/tmp" if length > MAX_SCRATCH_LENGTH else None

@@ -42,7 +42,7 @@ class Study:
     description: str = ""
     settings: dict[str, Any] = field(default_factory=lambda: dict(DEFAULTS))
     grids: list[Grid] = field(default_factory=list)
-    profiles: dict[str, list[Layer]] = field(default_factory=dict)
+    profiles: dict[str, Layer] = field(default_factory=dict)
 
     @property
     def axes(self) -> list[str]:
@@ -73,8 +73,7 @@ def load_study(
     if profile is not None:
         if profile not in loaded.profiles:
             raise InputError(f"{path}: {unknown('profile', profile, loaded.profiles)}")
-        for layer in loaded.profiles[profile]:
-            _apply(loaded, layer)
+        _apply(loaded, loaded.profiles[profile])
         loaded.run_name += f"-{profile}"
 
     layers = [_parse_override(text) for text in overrides]
@@ -110,7 +109,7 @@ def _read_file(study: Study, path: Path, children: tuple[Path, ...]) -> None:
         for key, value in layer.values.items():
             if key.partition(".")[0] != "grid":
                 _setting(key, value, layer)
-        study.profiles.setdefault(name, []).append(layer)
+        study.profiles[name] = layer
 
     if isinstance(document.get("grid"), dict) and not study.grids:
         document["grid"] = [document["grid"]]

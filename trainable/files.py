@@ -67,6 +67,11 @@ def _parse_json(text: str, path: Path, first_line: int) -> Any:
             f"{path}, line {first_line + error.lineno - 1}, column {error.colno}: "
             f"not valid JSON ({error.msg}). Correct or remove that line."
         ) from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(
+            f"{path}, line {first_line}: a value is nested too deeply or has too many digits. "
+            "Correct or remove it."
+        ) from error
 
 
 def content_hash(value: object) -> str:

@@ -1,6 +1,6 @@
 """The authors' format: JSON Lines of a headline and the price windows at its time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,7 @@ def is_simulated(row: Row) -> bool:
     return str(row.get("article_id")).startswith(SIMULATED_ID)
 
 
-def model_inputs(indices: Iterable[str]) -> dict[str, int]:
+def model_inputs(indices: Collection[str]) -> dict[str, int]:
     """The lists that the model reads, in an order that does not depend on the file's."""
     return {
         f"{index}___{view}_{window}": width

@@ -1,0 +1,1 @@
+"""The product's speed, measured against a plain implementation that computes the same results."""

@@ -1,0 +1,227 @@
+"""The baseline: the paper's method as a competent researcher would write it in an afternoon.
+
+An nn.Sequential for each input, nn.LSTM on padded batches, default Adam, fp32, and each
+contrastive sentence scored in full. It shares no arithmetic with the product, so the tests also
+use it as their reference.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+import torch
+from sacrebleu.metrics.bleu import BLEU
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from trainable.batches import random_stream
+from trainable.cohort import initial_model
+from trainable.corpus.prepared import Corpus
+from trainable.corpus.vocabulary import END, START, UNKNOWN, Vocabulary
+from trainable.metrics import Scores, Tokens, count_terms
+from trainable.rules import Rules
+from trainable.settings import ModelSettings, Trial
+
+PAD = -100
+SCORING_BATCH = 100
+
+
+class PlainModel(nn.Module):
+    def __init__(self, widths: list[int], words: int, size: ModelSettings, hours: int) -> None:
+        super().__init__()
+        self.widths = widths
+        inner, encoded = size.encoder_hidden, size.encoder_output
+        self.mlps = nn.ModuleList(
+            nn.Sequential(
+                *(nn.Linear(width, inner), nn.Tanh()),
+                *(nn.Linear(inner, inner), nn.Tanh()),
+                *(nn.Linear(inner, encoded), nn.Tanh()),
+            )
+            for width in widths
+        )
+        self.merge = nn.Linear(len(widths) * encoded, size.hidden)
+        self.words = nn.Embedding(words, size.word_embedding)
+        self.hours = nn.Embedding(24, hours) if hours else None
+        self.lstm = nn.LSTM(size.word_embedding + hours, size.hidden, batch_first=True)
+        self.output = nn.Linear(size.hidden, words)
+
+    def encode(self, features: Tensor, dropout: Tensor | None) -> tuple[Tensor, Tensor]:
+        parts = zip(self.mlps, features.split(self.widths, 1), strict=True)
+        hidden = self.merge(torch.cat([mlp(part) for mlp, part in parts], 1))
+        hidden = hidden if dropout is None else hidden * dropout
+        return hidden[None], torch.zeros_like(hidden)[None]
+
+    def forward(
+        self, tokens: Tensor, hours: Tensor, state: tuple[Tensor, Tensor]
+    ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        inputs = self.words(tokens)
+        if self.hours is not None:
+            inputs = torch.cat([inputs, self.hours(hours[:, None].expand_as(tokens))], 2)
+        outputs, state = self.lstm(inputs, state)
+        return self.output(outputs), state
+
+    def take_weights(self, theirs: dict[str, Tensor]) -> None:
+        """Load the product's weights, which are stacked and transposed."""
+        runs = (len(list(run)) for _, run in groupby(self.widths))
+        places = [(group, copy) for group, count in enumerate(runs) for copy in range(count)]
+        ours = {}
+        for index, (group, copy) in enumerate(places):
+            for layer in range(3):
+                source = f"encoder.groups.{group}.layers.{layer}"
+                ours[f"mlps.{index}.{2 * layer}.weight"] = theirs[f"{source}.weight"][copy].T
+                ours[f"mlps.{index}.{2 * layer}.bias"] = theirs[f"{source}.bias"][copy, 0]
+        for name, source in (("merge", "encoder.merge"), ("output", "output")):
+            ours[f"{name}.weight"] = theirs[f"{source}.weight"].T
+            ours[f"{name}.bias"] = theirs[f"{source}.bias"][0]
+        ours["words.weight"], input_weights = theirs["words"], [theirs["word_weight"]]
+        if self.hours is not None:
+            ours["hours.weight"] = theirs["hours"]
+            input_weights.append(theirs["hour_weight"])
+        ours["lstm.weight_ih_l0"] = torch.cat(input_weights).T
+        ours["lstm.weight_hh_l0"] = theirs["hidden_weight"].T
+        ours["lstm.bias_ih_l0"], ours["lstm.bias_hh_l0"] = theirs["biases"]
+        self.load_state_dict(ours)
+
+
+class PlainTrial:
+    """Starts from the product's initial weights and draws from its random streams."""
+
+    def __init__(self, trial: Trial, corpus: Corpus, device: torch.device) -> None:
+        self.trial, self.corpus, self.device = trial, corpus, device
+        self.vocabulary = Vocabulary(corpus, trial.rule_words, trial.model.min_word_count)
+        hours = trial.model.hour_embedding * corpus.has_hours
+        widths = list(corpus.inputs.values())
+        self.model = PlainModel(widths, len(self.vocabulary), trial.model, hours).to(device)
+        self.model.take_weights(initial_model(trial, corpus, self.vocabulary).state_dict())
+        self.optimizer = torch.optim.Adam(self.model.parameters(), trial.train.learning_rate)
+        self.references = {name: corpus.references(name) for name in corpus.splits}
+        self.sentences = {
+            name: [(row, text) for row, texts in enumerate(references) for text in texts]
+            for name, references in self.references.items()
+        }
+
+    def train(self, epoch: int) -> Iterator[float]:
+        """Yields each batch's loss."""
+        trial, sentences = self.trial, self.sentences["train"]
+        order, dropout, draws = (
+            random_stream(trial.seed, epoch, purpose) for purpose in ("order", "dropout", "sent")
+        )
+
+        def mask(random: np.random.Generator, rows: int) -> Tensor:
+            kept = random.random((rows, trial.model.hidden), np.float32) >= trial.model.dropout
+            return torch.tensor(kept, device=self.device) / (1 - trial.model.dropout)
+
+        shuffled, size = order.permutation(len(sentences)), trial.train.batch_size
+        for start in range(0, len(shuffled), size):
+            batch = [sentences[index] for index in shuffled[start : start + size]]
+            log_probs, gold = self._forward("train", batch, mask(dropout, len(batch)))
+            loss = -gold.sum()
+            swaps = [_swaps(text, trial.train_rules) for _, text in batch]
+            ids = self.vocabulary.ids
+            pairs = [(row, at, ids[word]) for row, own in enumerate(swaps) for at, word in own]
+            if pairs and trial.loss in ("unlike", "token"):
+                rows, steps, words = torch.tensor(pairs, device=self.device).T
+                contrast, strength = log_probs[rows, steps, words], trial.strength or 0.0
+                if trial.loss == "unlike":
+                    loss -= strength * (1 - contrast.exp()).clamp(min=1e-6).log().sum()
+                else:
+                    loss += (strength - gold[rows, steps] + contrast).clamp(min=0).sum()
+            total = self._update(loss / sum(len(text) + 1 for _, text in batch))
+
+            if pairs and trial.loss == "sent":
+                crucial = [row for row, own in enumerate(swaps) if own]
+                chosen = draws.permutation(crucial)[: max(1, size // 2)]
+                picks = draws.integers(0, [len(swaps[row]) for row in chosen])
+                twins = [
+                    (batch[row][0], _swapped(batch[row][1], *swaps[row][pick]))
+                    for row, pick in zip(chosen, picks, strict=True)
+                ]
+                both = [batch[row] for row in chosen] + twins
+                _, gold = self._forward("train", both, mask(draws, len(chosen)).repeat(2, 1))
+                right, wrong = gold.sum(1).chunk(2)
+                total += self._update(((trial.strength or 0.0) - right + wrong).clamp(min=0).mean())
+            yield total
+
+    @torch.no_grad()
+    def evaluate(self, split: str) -> tuple[list[Tokens], Scores]:
+        rules, references = self.trial.eval_rules, self.references[split]
+        outputs = []
+        for start in range(0, len(references), SCORING_BATCH):
+            outputs += self._decode(split, range(len(references))[start : start + SCORING_BATCH])
+
+        contests = [
+            [(row, text), *((row, _swapped(text, *swap)) for swap in swaps)]
+            for row, text in self.sentences[split]
+            if (swaps := _swaps(text, rules))
+        ]
+        everything = [sentence for contest in contests for sentence in contest]
+        likelihoods = torch.cat(
+            [
+                self._forward(split, everything[start : start + SCORING_BATCH], None)[1].sum(1)
+                for start in range(0, len(everything), SCORING_BATCH)
+            ]
+        ).cpu()
+        wins = sum(bool(own[0] > own[1:].max()) for own in likelihoods.split([*map(len, contests)]))
+
+        def line(text: Tokens) -> str:
+            return " ".join(word.replace(" ", "_").replace("\u3000", "_") for word in text)
+
+        streams = [list(map(line, stream)) for stream in zip(*references, strict=False)]
+        bleu = BLEU(tokenize="none", force=True).corpus_score(list(map(line, outputs)), streams)
+        counts = map(count_terms, outputs, references, [rules] * len(outputs))
+        terms, generated, hits, errors, shared = map(sum, zip(*counts, strict=True))
+        return outputs, {
+            "bleu": bleu.score,
+            "accuracy": 100 * wins / len(contests),
+            "recall": 100 * hits / terms,
+            "precision": 100 * shared / generated if generated else None,
+            "error_rate": 100 * errors / terms,
+        }
+
+    def _inputs(self, split: str, rows: Sequence[int]) -> tuple[Tensor, Tensor]:
+        arrays = self.corpus.splits[split]
+        features, hours = arrays.features[list(rows)], arrays.hours[list(rows)]
+        return torch.from_numpy(features).to(self.device), torch.from_numpy(hours).to(self.device)
+
+    def _forward(
+        self, split: str, batch: Sequence[tuple[int, Tokens]], dropout: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """All log-probabilities, and the targets' with 0 for padding."""
+        ids = self.vocabulary.ids
+        texts = [[START, *(ids.get(word, UNKNOWN) for word in text), END] for _, text in batch]
+        padded = pad_sequence([*map(torch.tensor, texts)], True, PAD).to(self.device)
+        features, hours = self._inputs(split, [row for row, _ in batch])
+        state = self.model.encode(features, dropout)
+        log_probs = self.model(padded[:, :-1].clamp(min=0), hours, state)[0].log_softmax(2)
+        targets = padded[:, 1:]
+        gold = log_probs.gather(2, targets.clamp(min=0)[:, :, None]).squeeze(2)
+        return log_probs, gold * (targets != PAD)
+
+    def _update(self, loss: Tensor) -> float:
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.optimizer.step()
+        return loss.item()
+
+    def _decode(self, split: str, rows: Sequence[int]) -> list[Tokens]:
+        features, hours = self._inputs(split, rows)
+        state = self.model.encode(features, None)
+        tokens, steps = torch.full((len(rows), 1), START, device=self.device), []
+        ended = torch.zeros_like(tokens, dtype=torch.bool)
+        for _ in range(self.trial.eval.max_tokens):
+            logits, state = self.model(tokens, hours, state)
+            tokens = logits.argmax(2)
+            steps.append(tokens)
+            ended |= tokens == END
+            if ended.all():
+                break
+        sentences = ([*ids, END] for ids in torch.cat(steps, 1).tolist())
+        return [tuple(self.vocabulary.words[i] for i in ids[: ids.index(END)]) for ids in sentences]
+
+
+def _swaps(text: Tokens, rules: Rules) -> list[tuple[int, str]]:
+    return [(at, contrast) for at, word in enumerate(text) for contrast in rules.get(word, ())]
+
+
+def _swapped(text: Tokens, at: int, contrast: str) -> Tokens:
+    return (*text[:at], contrast, *text[at + 1 :])

@@ -1,0 +1,58 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support import TINY_STUDY
+from trainable.corpus.simulator import Simulation
+from trainable.corpus.sources import DataSettings, read_corpus
+from trainable.store import Store
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpus_folder(tmp_path_factory):
+    """163, 19 and 20 simulated headlines in the authors' format."""
+    folder = tmp_path_factory.mktemp("corpus")
+    Simulation(scale=0.01, seed=0).write(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def corpus(corpus_folder):
+    return read_corpus(DataSettings(str(corpus_folder)))
+
+
+@pytest.fixture
+def own_corpus(corpus_folder, tmp_path):
+    """A copy that a test may edit."""
+    return shutil.copytree(corpus_folder, tmp_path / "corpus")
+
+
+@pytest.fixture
+def new_store(corpus, tmp_path):
+    def create(name="results"):
+        store = Store.create(tmp_path / name)
+        corpus.save(store.corpus(corpus.fingerprint))
+        return store
+
+    return create
+
+
+@pytest.fixture(scope="session")
+def tiny_study(corpus_folder, tmp_path_factory):
+    """14 trials of 3 epochs."""
+    path = tmp_path_factory.mktemp("studies") / "tiny.toml"
+    path.write_text(f'[data]\nsource = "{corpus_folder}"\n{TINY_STUDY}')
+    return path
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if "D2TCTL_TEST_DATA" not in os.environ:
+        pytest.skip("D2TCTL_TEST_DATA names no folder of public corpora: see docs/development.md")
+    return Path(os.environ["D2TCTL_TEST_DATA"]).resolve()

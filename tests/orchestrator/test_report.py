@@ -1,0 +1,166 @@
+import csv
+import io
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from orchestrator import export_run, load_report, render_report
+
+STUDY = """
+train.epochs = 3
+[[grid]]
+seed = [0, 1]
+[[grid]]
+loss = ["unlike", "sent", "token"]
+strength = [0.1, 10]
+seed = [0, 1]
+"""
+LOSSES = ["unlike", "sent", "token"]
+
+
+def scores(axes, epoch):
+    """Validation and test disagree. TOKEN truly errs less; UNLIKE at 10 is silent in epoch 1."""
+    loss, strong = axes["loss"], axes["strength"] == 10
+    values = {
+        "valid_bleu": 20.0 + (epoch == 2 + axes["seed"]) + strong,
+        "test_bleu": 30.0 - epoch - 5 * strong + 9 * (loss == "sent"),
+        "valid_error_rate": 10.0 - epoch,
+        "test_error_rate": {"token": 4.0, "sent": 9.0}.get(loss, 8.0),
+        "errors": [{"token": 0, "sent": 2}.get(loss, 1)] * 8,
+    }
+    if loss == "unlike" and strong and epoch == 1:
+        values |= {f"{s}_{m}": 0.0 for s in ("valid", "test") for m in ("error_rate", "recall")}
+        values |= {"test_precision": None, "errors": [0] * 3 + [1] * 5}
+    return values
+
+
+def report(results, format="json", **options):
+    text = render_report(load_report(results=results, **options), format)
+    return json.loads(text) if format == "json" else text
+
+
+def rows(results, **options):
+    return {(row["target"], row["loss"]): row for row in report(results, **options)["rows"]}
+
+
+def test_the_main_table_is_base_and_five_blocks_chosen_on_validation(fabricate):
+    found = rows(fabricate(STUDY, scores))
+    targets = ["bleu", "accuracy", "recall", "precision", "error_rate"]
+    assert list(found) == [("bleu", "base"), *((t, loss) for t in targets for loss in LOSSES)]
+    row = found["bleu", "token"]
+    assert (row["strength"], row["rules"], row["epochs"]) == (10, "all", {"0": 2, "1": 3})
+    assert (row["valid"]["bleu"], row["test"]["bleu"]) == (22, 22.5)
+    assert [seed["test"]["bleu"] for seed in row["seeds"].values()] == [23, 22]
+    assert row["test_sd"]["bleu"] == pytest.approx(0.5**0.5)
+
+
+def test_bold_is_better_than_base_and_a_star_is_a_significant_reduction(fabricate):
+    found = rows(fabricate(STUDY, scores))
+    bold = [("bleu", "sent"), ("error_rate", "unlike"), ("error_rate", "token")]
+    assert [key for key, row in found.items() if row["bold"]] == bold
+    assert [key for key, row in found.items() if row["star"]] == [("error_rate", "token")]
+    assert [found["error_rate", loss]["p_value"] for loss in LOSSES] == [0.25, 2 / 256, 2 / 256]
+    assert found["bleu", "token"]["p_value"] is None
+
+
+def test_silence_is_flagged_and_min_recall_rules_it_out_without_retraining(fabricate):
+    results = fabricate(STUDY, scores)
+    silent = rows(results)["error_rate", "unlike"]
+    assert silent["warnings"] == ["silence: recall 0.00 is under 80% of BASE's 50.00"]
+    assert silent["test"]["precision"] is None
+    assert "0.00±0.0+!" in report(results, "text")
+    guarded = rows(fabricate("select.min_recall = 0.9" + STUDY, None))["error_rate", "unlike"]
+    assert (guarded["epochs"], guarded["warnings"]) == ({"0": 3, "1": 3}, [])
+    impossible = rows(fabricate("select.min_recall = 1.5" + STUDY, None))["error_rate", "unlike"]
+    assert impossible["epochs"] == {} and "recall 75.00" in impossible["warnings"][0]
+
+
+def test_an_unfinished_study_is_marked_and_never_averages_over_fewer_seeds(fabricate):
+    def unfinished(axes, epoch):
+        missing = axes["loss"] == "sent" or (axes["loss"], axes["strength"]) == ("token", 10)
+        return None if missing and axes["seed"] == 1 else scores(axes, epoch)
+
+    results = fabricate(STUDY, unfinished)
+    found = rows(results)
+    assert report(results)["complete"] is False
+    assert found["bleu", "sent"]["test"]["bleu"] is None
+    assert found["bleu", "token"]["strength"] == 0.1
+    assert found["bleu", "token"]["warnings"] == ["partial: 1 of its 4 trials are unfinished"]
+    for format in ("text", "md", "latex"):
+        assert "PARTIAL: 11 of 14 trials done" in report(results, format)
+    assert "partial" in report(results, "csv")
+
+
+def test_only_the_studys_own_epochs_count(fabricate):
+    fabricate(STUDY, scores)
+    shorter = fabricate(STUDY.replace("epochs = 3", "epochs = 1"), None, name="short")
+    assert {epoch for row in rows(shorter).values() for epoch in row["epochs"].values()} == {1}
+    assert len(export_run(results=shorter)) == 14
+
+
+def test_a_rows_reference_is_the_base_that_agrees_on_its_other_axes(fabricate):
+    study = """
+    train.epochs = 1
+    select = { rows = ["loss", "model.hidden"], targets = ["bleu"] }
+    [[grid]]
+    model.hidden = [8, 16]
+    [[grid]]
+    loss = "token"
+    strength = 1
+    model.hidden = [8, 16, 32]
+    """
+    results = fabricate(
+        study, lambda axes, _: {"test_bleu": axes["model.hidden"] if axes["loss"] == "base" else 12}
+    )
+    found = [(r["loss"], r["model.hidden"], r["bold"]) for r in report(results)["rows"]]
+    assert found[2:] == [("token", 8, True), ("token", 16, False), ("token", 32, False)]
+
+
+def test_the_rules_table_has_a_column_for_each_subset(fabricate):
+    def by_subset(axes, epoch):
+        return {"test_error_rate": {None: 7.0, "all": 6.0, "same_type": 8.0}[axes["rules"]]}
+
+    results = fabricate(STUDY + 'rules = ["all", "same_type"]', by_subset)
+    lines = report(results, "md", table="rules").splitlines()
+    assert "| Loss | All | Same type |" in lines
+    assert "| BASE | 7.00 ±0.0 | 7.00 ±0.0 |" in lines
+    assert "| SENT | **6.00** ±0.0 | 8.00 ±0.0 |" in lines
+    assert len(report(results, table="rules")["rows"]) == 7
+
+
+def test_every_format_says_that_the_data_is_simulated(fabricate):
+    results = fabricate(STUDY, scores)
+    for format in ("text", "md", "latex"):
+        assert "The data is simulated" in report(results, format)
+    assert report(results)["simulated"] is True
+    table = list(csv.DictReader(io.StringIO(report(results, "csv"))))
+    assert [row["simulated"] for row in table] == ["True"] * 16
+    assert table[3]["test_bleu"] == "22.5"
+
+
+@pytest.fixture
+def awkward(fabricate, tmp_path):
+    subset = "=a_b|[c] <d> 5% \\e $\x1b"
+    (tmp_path / "r.json").write_text(json.dumps({subset: {"高": ["安"]}}))
+    study = f'train.rule_table = "r.json"{STUDY}rules = [{json.dumps(subset)}]'
+    return fabricate(study, scores, name="my_run #1 & {2}")
+
+
+def test_users_text_stays_text(awkward):
+    assert r"=a\_b\|\[c\] \<d\> 5% \\e \$\\x1b" in report(awkward, "md")
+    assert r"=a_b|[c] <d> 5% \e $\x1b" in report(awkward, "text")
+    assert ",'=a_b|" in report(awkward, "csv")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+@pytest.mark.parametrize("table", ["main", "rules"])
+def test_the_latex_compiles_with_booktabs_alone(awkward, tmp_path, table):
+    latex = report(awkward, "latex", table=table)
+    assert r"\textbf{4.00}" in latex and "$^{*}$" in latex
+    document = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "paper.tex").write_text(f"{document}\n{latex}\\end{{document}}")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

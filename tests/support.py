@@ -1,0 +1,118 @@
+"""Small real things for tests to work on."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from orchestrator.catalog import find_rule_table
+from trainable.evaluate import Evaluation
+from trainable.loop import train
+from trainable.metrics import ACCURACY_COUNTS, METRICS, OUTPUT_COUNTS
+from trainable.records import example_table
+from trainable.settings import EvalSettings, ModelSettings, TrainSettings, Trial, rule_words
+
+ROOT = Path(__file__).parent.parent
+CASES = ROOT / "tests" / "cases"
+D2TCTL = str(Path(sys.executable).with_name("d2tctl"))
+CPU = torch.device("cpu")
+NIKKEI = find_rule_table("nikkei")
+TINY_MODEL = ModelSettings(
+    encoder_hidden=6, encoder_output=2, hidden=16, word_embedding=8, hour_embedding=4
+)
+TIMINGS = ("train_seconds", "eval_seconds")
+
+TINY_STUDY = """
+[model]
+encoder_hidden = 6
+encoder_output = 2
+hidden = 16
+word_embedding = 8
+hour_embedding = 4
+[train]
+epochs = 3
+learning_rate = 0.02
+precision = "fp32"
+[eval]
+max_tokens = 12
+[[grid]]
+loss = ["base"]
+seed = [0, 1]
+[[grid]]
+loss = ["unlike", "sent", "token"]
+strength = [0.1, 10]
+seed = [0, 1]
+"""
+
+
+def make_trial(corpus, loss="base", strength=None, subset="all", **changes):
+    is_base = loss == "base"
+    trial = Trial(
+        corpus=corpus.fingerprint,
+        loss=loss,
+        strength=strength,
+        subset=None if is_base else subset,
+        seed=0,
+        train_rules={} if is_base else NIKKEI.subsets[subset],
+        eval_rules=NIKKEI.rules,
+        rule_words=rule_words(NIKKEI.rules),
+        precision="fp32",
+        model=TINY_MODEL,
+        train=TrainSettings(learning_rate=0.02),
+        eval=EvalSettings(max_tokens=12),
+    )
+    return replace(trial, **changes)
+
+
+def train_all(store, trials, epochs, keep="best"):
+    return list(train(store, trials, epochs, keep, CPU))
+
+
+def stored(store, trial_id):
+    """All that must be equal between an unbroken run and a resumed one."""
+    folder = store.trial(trial_id)
+    records = [{k: v for k, v in r.items() if k not in TIMINGS} for r in folder.records()]
+    examples = [folder.examples(record["epoch"]).to_pylist() for record in records]
+    return records, examples, sorted(folder.checkpoints())
+
+
+def commit(attempt, errors=(0,), **scores):
+    """Commit the next epoch with these scores; the rest are 50. errors: for each input."""
+    epoch = len(attempt.history) + 1
+    counts = dict.fromkeys([*OUTPUT_COUNTS, *ACCURACY_COUNTS], np.zeros(len(errors), int))
+    evaluation = Evaluation([("word",)] * len(errors), counts | {"errors": np.array(errors)}, {})
+    record = {f"{split}_{metric}": 50.0 for split in ("valid", "test") for metric in METRICS}
+    record |= {"epoch": epoch, "train_loss": 1.0, "train_seconds": 2.0, "eval_seconds": 1.0}
+    record |= {"device": "cpu", "cohort_size": 1, **scores}
+    examples = example_table(epoch, {"valid": evaluation, "test": evaluation})
+    attempt.commit(record, examples, b"weights %d" % epoch, b"state %d" % epoch)
+
+
+def write_lines(path, rows):
+    lines = (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    path.write_text("".join(lines), encoding="utf-8")
+    return path
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def d2tctl(*arguments, cwd, status=0, env=None, prefix=()):
+    """Run the installed command as a user would."""
+    done = subprocess.run(
+        [*prefix, D2TCTL, *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done

@@ -1,0 +1,132 @@
+import errno
+import os
+from itertools import count, islice
+
+import pytest
+import torch
+
+from tests.support import CPU, make_trial, stored, train_all
+from trainable.cohort import Cohort
+from trainable.loop import train
+from trainable.metrics import METRICS
+
+
+@pytest.mark.parametrize("loss", [("base",), ("token", 1.0), ("sent", 1.0, "same_type")])
+def test_a_resumed_trial_is_exactly_an_unbroken_one(corpus, new_store, loss):
+    trial, unbroken, resumed = make_trial(corpus, *loss), new_store("a"), new_store("b")
+    train_all(unbroken, [trial], 4)
+    list(islice(train(resumed, [trial], 4, "best", CPU), 2))
+    assert [record["epoch"] for _, record in train_all(resumed, [trial], 4)] == [3, 4]
+    assert stored(resumed, trial.id) == stored(unbroken, trial.id)
+
+
+def test_more_epochs_train_only_what_is_new_and_prune_nothing_that_was_kept(corpus, new_store):
+    trial, unbroken, extended = make_trial(corpus), new_store("a"), new_store("b")
+    train_all(unbroken, [trial], 6)
+    train_all(extended, [trial], 2)
+    kept = set(extended.trial(trial.id).checkpoints())
+    assert len(train_all(extended, [trial], 6)) == 4
+    assert stored(extended, trial.id)[:2] == stored(unbroken, trial.id)[:2]
+    assert kept <= set(extended.trial(trial.id).checkpoints())
+    assert train_all(extended, [trial], 6) == []
+
+
+def test_a_full_disk_at_any_write_loses_no_commit_and_repeats_none(corpus, new_store, monkeypatch):
+    trial, unbroken = make_trial(corpus), new_store()
+    train_all(unbroken, [trial], 2)
+    real_sync = os.fsync
+    for failing in count():
+        store, calls, reported = new_store(f"results-{failing}"), count(), []
+
+        def sync(descriptor, calls=calls, failing=failing):
+            if next(calls) >= failing:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            real_sync(descriptor)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "fsync", sync)
+            try:
+                reported.extend(train(store, [trial], 2, "best", CPU))
+                break
+            except OSError as error:
+                assert error.errno == errno.ENOSPC
+        committed = len(store.trial(trial.id).records())
+        assert committed >= len(reported)
+        assert len(train_all(store, [trial], 2)) == 2 - committed
+        assert stored(store, trial.id)[:2] == stored(unbroken, trial.id)[:2]
+    assert failing > 15
+
+
+def test_a_cohort_stopped_between_two_commits_has_every_epoch_once(corpus, new_store):
+    store = new_store()
+    trials = [make_trial(corpus), *(make_trial(corpus, "token", s) for s in (1.0, 2.0))]
+    list(islice(train(store, trials, 3, "best", CPU), 4))
+    assert len(train_all(store, trials, 3)) == 5
+    for trial in trials:
+        assert [record["epoch"] for record in store.trial(trial.id).records()] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("damaged", [["state/0002"], ["weights/0002", "state/0001"]])
+def test_a_damaged_checkpoint_is_retraced_from_the_last_sound_one(corpus, new_store, damaged):
+    trial, unbroken, store = make_trial(corpus), new_store("a"), new_store("b")
+    train_all(unbroken, [trial], 3)
+    list(islice(train(store, [trial], 3, "best", CPU), 2))
+    for name in damaged:
+        os.truncate(store.trial(trial.id).path / f"{name}.safetensors", 100)
+    assert len(train_all(store, [trial], 3)) == 1
+    assert stored(store, trial.id)[:2] == stored(unbroken, trial.id)[:2]
+
+
+def test_a_worker_that_outlives_its_run_commits_nothing_more(corpus, new_store):
+    trial, store = make_trial(corpus), new_store()
+    old, new = (train(store, [trial], 3, "best", CPU) for _ in range(2))
+    next(old)
+    next(new)
+    assert list(old) == []
+    assert [record["epoch"] for _, record in new] == [3]
+
+
+def test_a_diverged_trial_is_recorded_once_and_spares_its_cohort(corpus, new_store):
+    base, wild = make_trial(corpus), make_trial(corpus, "token", 1e38)
+    alone, store = new_store("a"), new_store("b")
+    expected = [record["train_loss"] for _, record in train_all(alone, [base], 2)]
+    found = [record["train_loss"] for _, record in train_all(store, [wild, base], 2)]
+    assert found == pytest.approx(expected, rel=0.002)
+    assert store.trial(wild.id).diverged_at() == 1
+    assert train_all(store, [wild], 2) == []
+
+
+def test_running_out_of_memory_splits_the_cohort(corpus, new_store, monkeypatch):
+    real = Cohort.train
+
+    def greedy_for_memory(cohort, updates):
+        if cohort._size > 2:
+            torch.empty(1 << 60, dtype=torch.uint8)
+        return real(cohort, updates)
+
+    monkeypatch.setattr(Cohort, "train", greedy_for_memory)
+    trials = [make_trial(corpus, "token", float(strength)) for strength in range(5)]
+    sizes = [record["cohort_size"] for _, record in train_all(new_store(), trials, 1)]
+    assert sizes == [2, 2, 1, 2, 2]
+
+
+def test_a_failure_is_stored_until_an_attempt_succeeds(corpus, new_store, monkeypatch):
+    trial, store = make_trial(corpus), new_store()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Cohort, "train", lambda *_: 1 / 0)
+        train_all(store, [trial], 1)
+    assert "ZeroDivisionError" in store.trial(trial.id).failure().read_text()
+    train_all(store, [trial], 1)
+    assert store.trial(trial.id).failure() is None
+
+
+def test_a_rule_subset_changes_training_but_not_metrics(corpus, new_store):
+    trials = [make_trial(corpus, "token", 5.0, subset) for subset in ("all", "same_type")]
+    store = new_store()
+    (_, whole), (_, part) = train_all(store, trials, 1)
+    assert whole["train_loss"] > part["train_loss"]
+    assert all(f"test_{metric}" in part for metric in METRICS)
+    counted = [
+        store.trial(t.id).examples(1).select(["reference_terms", "contests"]) for t in trials
+    ]
+    assert counted[0].equals(counted[1])
