@@ -73,9 +73,8 @@ class Progress:
         self._epochs[trial_id] = max(self._epochs[trial_id], record["epoch"])
         best = self._best[self._losses[trial_id]]
         for metric in SHOWN_METRICS:
-            value = record[f"valid_{metric}"]
-            if value is not None and merit(metric, value) >= merit(metric, best.get(metric, value)):
-                best[metric] = value
+            if (value := record[f"valid_{metric}"]) is not None:
+                best[metric] = max(value, best.get(metric, value), key=partial(merit, metric))
 
     def _best_of(self, metric: str) -> float | None:
         values = [best[metric] for best in self._best.values() if metric in best]

@@ -106,14 +106,13 @@ def test_an_edited_study_adds_a_revision_and_a_removed_run_leaves_its_trials(pla
     results = tmp_path / "results"
     runs = Runs(Store(results))
     for name, epochs in (("mine", 2), ("other", 2), ("mine", 3), ("mine", 3)):
-        runs.save(plan(f"train.epochs={epochs}", name=name).status.manifest)
+        planned = plan(f"train.epochs={epochs}", "train.precision=fp32", name=name)
+        runs.save(planned.status.manifest)
     assert len(list((results / "runs" / "mine").iterdir())) == 2
     assert plan_resumption(results=results).jobs[0].epochs_left == 1
     remove_run("mine", results=results)
-    assert (run_status(results=results).name, run_status(results=results).complete) == (
-        "other",
-        True,
-    )
+    latest = run_status(results=results)
+    assert latest.name == "other" and latest.complete
 
 
 @pytest.mark.parametrize("name", ["../out", "", ".hidden", "a/b"])
