@@ -80,6 +80,8 @@ class PlainModel(nn.Module):
         ours["lstm.weight_ih_l0"] = torch.cat(input_weights).T
         ours["lstm.weight_hh_l0"] = theirs["hidden_weight"].T
         ours["lstm.bias_ih_l0"], ours["lstm.bias_hh_l0"] = theirs["biases"]
+        # nn.LSTM has the output gate last, and the product has it first.
+        ours |= {k: v.roll(-len(v) // 4, 0) for k, v in ours.items() if k.startswith("lstm")}
         self.load_state_dict(ours)
 
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from trainable.corpus.prepared import Floats, Indices
 from trainable.corpus.vocabulary import END, Sentences
 from trainable.decode import advance
-from trainable.likelihood import next_token, pick
+from trainable.likelihood import each_row
 from trainable.models.model import Decoder, State
 from trainable.packing import as_text, pack, substitutions, upload
 
@@ -49,11 +49,10 @@ class Contests:
         np.minimum.at(first_steps, self._references, term_steps)
         scored = np.flatnonzero(packing.steps >= first_steps[packing.spans])
         self._scored = upload(scored, device)
-        self._targets = upload(sentences.tokens[places[scored] + 1], device)
-        self._fork_picks = (
-            upload(np.searchsorted(scored, self._forks), device),
-            upload(self._contrasts, device),
-        )
+        # Each scored token, and then each contrast in its term's place.
+        picked_rows = np.append(np.arange(len(scored)), np.searchsorted(scored, self._forks))
+        picked_words = np.append(sentences.tokens[places[scored] + 1], self._contrasts)
+        self._picks = (upload(picked_rows, device), upload(picked_words, device))
         self._cells = (packing.spans[scored], packing.steps[scored])
         self._shape, self._term_steps = packing.places.shape, term_steps
 
@@ -63,13 +62,13 @@ class Contests:
         if not len(won):
             return won
         state = model.read(start, self._text)
-        log_probs = next_token(model, state.hidden.index_select(0, self._scored))
+        picked = model.log_probs(state.hidden.index_select(0, self._scored), *self._picks)
         gold = np.zeros(self._shape)
-        gold[self._cells] = _on_host(pick(log_probs, self._targets))
+        gold[self._cells], contrasts = np.split(_on_host(picked), [len(self._scored)])
         endings = gold[:, ::-1].cumsum(axis=1)[:, ::-1]
 
         # How far each substitution, as far as it has been read, is above the gold ending.
-        lead = _on_host(log_probs[self._fork_picks]) - endings[self._references, self._term_steps]
+        lead = contrasts - endings[self._references, self._term_steps]
         references, places = self._references, self._term_places
         rows, tokens = self._forks, self._contrasts
         while True:
@@ -81,7 +80,7 @@ class Contests:
             state = advance(model, state, rows[live], tokens[live])
             references, places = references[live], places[live] + 1
             rows, tokens = np.arange(len(live)), self._tokens[places]
-            step = pick(next_token(model, state.hidden), upload(tokens, self._device))
+            step = each_row(model, state.hidden, upload(tokens, self._device))
             lead = lead[live] + _on_host(step)
 
 

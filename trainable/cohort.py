@@ -15,7 +15,7 @@ from torch.optim.adam import adam
 from trainable.batches import Batch, Batcher, Forks, random_stream
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.vocabulary import Vocabulary
-from trainable.device import autocast
+from trainable.device import DTYPES
 from trainable.likelihood import ending_log_probs, token_log_probs
 from trainable.losses import Objective
 from trainable.models.model import Decoder, EncoderDecoder
@@ -49,7 +49,7 @@ class Cohort:
         if len({trial.cohort_key for trial in trials}) != 1:
             raise ValueError("a cohort's trials may differ only in loss, strength and subset")
         self._shared = shared = trials[0]
-        self._device, self._size = device, len(trials)
+        self._device, self._size, self._dtype = device, len(trials), DTYPES[shared.precision]
         self.vocabulary = Vocabulary(corpus, shared.rule_words, shared.model.min_word_count)
         self._model = initial_model(shared, corpus, self.vocabulary).to(device)
         self._model.requires_grad_(False)
@@ -82,8 +82,9 @@ class Cohort:
         return (total / batches).tolist()
 
     def model(self, member: int) -> EncoderDecoder:
-        """One trial's model, on a view of its weights. The next call rebinds it."""
-        self._model.load_state_dict(self.weights(member), assign=True)
+        """One trial's model, its weights in the type it computes in. The next call rebinds it."""
+        rounded = {name: weight.to(self._dtype) for name, weight in self.weights(member).items()}
+        self._model.load_state_dict(rounded, assign=True)
         return self._model
 
     def weights(self, member: int) -> Tensors:
@@ -107,9 +108,12 @@ class Cohort:
         def one_trial(weights: Tensors) -> Any:
             return functional_call(self._caller, weights, (function, examples), tie_weights=False)
 
-        weights = {f"model.{name}": weight for name, weight in self._weights.items()}
-        with autocast(self._device, self._shared.precision):
-            gold, contrast = vmap(one_trial)(weights)
+        # The model computes in the type of the weights it is given. Adam updates them in fp32.
+        weights = {f"model.{name}": w.to(self._dtype) for name, w in self._weights.items()}
+        if self._size == 1:
+            gold, contrast = one_trial({name: w.squeeze(0) for name, w in weights.items()})
+            return gold[None], contrast[None]
+        gold, contrast = vmap(one_trial)(weights)
         return gold, contrast
 
     def _step(self, losses: Tensor) -> Tensor:

@@ -9,7 +9,6 @@ from trainable.accuracy import Contests
 from trainable.corpus.prepared import Corpus, Indices
 from trainable.corpus.vocabulary import Vocabulary
 from trainable.decode import greedy
-from trainable.device import autocast
 from trainable.metrics import ACCURACY_COUNTS, OUTPUT_COUNTS, Scores, Tokens, count_output, score
 from trainable.models.model import Decoder, Inputs
 from trainable.packing import upload
@@ -30,7 +29,7 @@ class Evaluator:
     def __init__(
         self, trial: Trial, corpus: Corpus, name: str, vocabulary: Vocabulary, device: torch.device
     ) -> None:
-        self._trial, self._words, self._device = trial, vocabulary.words, device
+        self._trial, self._words = trial, vocabulary.words
         self._references = corpus.references(name)
         split, size = corpus.splits[name], INPUTS_AT_ONCE[device.type]
         sentences, contrasts = vocabulary.encode(split), vocabulary.contrasts(trial.eval_rules)
@@ -46,15 +45,14 @@ class Evaluator:
     def __call__(self, model: Decoder) -> Evaluation:
         outputs: list[Tokens] = []
         accuracy_counts = []
-        with autocast(self._device, self._trial.precision):
-            for inputs, contests in self._parts:
-                start = model.start(inputs)
-                generated = greedy(model, start, self._trial.eval.max_tokens)
-                outputs += [tuple(map(self._words.__getitem__, ids)) for ids in generated]
-                entered, won = contests.owners, contests.owners[contests.wins(model, start)]
-                accuracy_counts.append(
-                    [np.bincount(owners, minlength=len(generated)) for owners in (entered, won)]
-                )
+        for inputs, contests in self._parts:
+            start = model.start(inputs)
+            generated = greedy(model, start, self._trial.eval.max_tokens)
+            outputs += [tuple(map(self._words.__getitem__, ids)) for ids in generated]
+            entered, won = contests.owners, contests.owners[contests.wins(model, start)]
+            accuracy_counts.append(
+                [np.bincount(owners, minlength=len(generated)) for owners in (entered, won)]
+            )
 
         pairs = zip(outputs, self._references, strict=True)
         output_counts = np.array([count_output(*pair, self._trial.eval_rules) for pair in pairs])

@@ -4,28 +4,20 @@ import torch
 from torch import Tensor
 
 from trainable.batches import Batch, Forks
+from trainable.corpus.vocabulary import PADDING
 from trainable.models.model import Decoder
 
 
-def next_token(model: Decoder, hidden: Tensor) -> Tensor:
-    """(rows, words): the log-probability of each word coming next."""
-    return model.logits(hidden).log_softmax(-1, dtype=torch.float32)
-
-
-def pick(log_probs: Tensor, words: Tensor) -> Tensor:
-    """One word's log-probability from each row."""
-    return log_probs.gather(1, words[:, None]).squeeze(1)
+def each_row(model: Decoder, hidden: Tensor, words: Tensor) -> Tensor:
+    """The log-probability that each row's word comes next."""
+    return model.log_probs(hidden, torch.arange(len(words), device=words.device), words)
 
 
 def token_log_probs(model: Decoder, batch: Batch) -> tuple[Tensor, Tensor]:
     """Of each target, (tokens,), and of each contrast in a target's place, (pairs,)."""
-    states = model.read(model.start(batch.inputs), batch.text)
-    log_probs = next_token(model, states.hidden)
-    tokens, words = log_probs.shape
-    # One gather for both, since the gradient of each would fill a whole (tokens, words) matrix.
-    gold = torch.arange(tokens, device=batch.targets.device) * words + batch.targets
-    contrast = batch.positions * words + batch.contrasts
-    picked = log_probs.flatten().index_select(0, torch.cat([gold, contrast]))
+    states, tokens = model.read(model.start(batch.inputs), batch.text), len(batch.targets)
+    rows = torch.cat([torch.arange(tokens, device=batch.targets.device), batch.positions])
+    picked = model.log_probs(states.hidden, rows, torch.cat([batch.targets, batch.contrasts]))
     return picked[:tokens], picked[tokens:]
 
 
@@ -36,8 +28,8 @@ def ending_log_probs(model: Decoder, forks: Forks) -> tuple[Tensor, Tensor]:
     """
     fork = model.read(model.start(forks.inputs), forks.prefixes).take(forks.fork_rows)
     states = model.read(fork, forks.endings)
-    log_probs = next_token(model, torch.cat([fork.hidden, states.hidden]))
-    picked = pick(log_probs, torch.cat([forks.terms, forks.targets]))
+    words = torch.cat([forks.terms, forks.targets])
+    picked = each_row(model, torch.cat([fork.hidden, states.hidden]), words) * (words != PADDING)
     endings = len(forks.terms)
     gold, twin = picked[:endings].index_add(0, forks.endings.rows, picked[endings:]).chunk(2)
     return gold, twin

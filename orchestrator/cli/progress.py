@@ -73,7 +73,8 @@ class Progress:
         self._epochs[trial_id] = max(self._epochs[trial_id], record["epoch"])
         best = self._best[self._losses[trial_id]]
         for metric in SHOWN_METRICS:
-            if (value := record[f"valid_{metric}"]) is not None:
+            if record[f"valid_{metric}"] is not None:
+                value: float = record[f"valid_{metric}"]
                 best[metric] = max(value, best.get(metric, value), key=partial(merit, metric))
 
     def _best_of(self, metric: str) -> float | None:

@@ -44,7 +44,7 @@ def test_the_lstm_and_its_gradients_equal_autograds(lengths):
     drive, hidden, cell, weight = tensors
     states = []
     for pushed in drive.split(sizes, 1):
-        i, f, g, o = (pushed + hidden[:, : pushed.shape[1]] @ weight).chunk(4, 2)
+        o, i, f, g = (pushed + hidden[:, : pushed.shape[1]] @ weight).chunk(4, 2)
         cell = f.sigmoid() * cell[:, : pushed.shape[1]] + i.sigmoid() * g.tanh()
         hidden = o.sigmoid() * cell.tanh()
         states.append(torch.cat([hidden, cell], 2))
@@ -140,7 +140,6 @@ def test_bf16_follows_fp32_and_keeps_fp32_weights(corpus, losses):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_a_step_keeps_to_its_device_and_reads_no_value_back(corpus, loss, monkeypatch):
     # Meta tensors have no values and refuse to mix with the CPU's, so they stand in for a GPU's.
-    monkeypatch.setattr("trainable.cohort.autocast", lambda *_: torch.enable_grad())
     steps = []
     monkeypatch.setattr("trainable.cohort.adam", lambda _, grads, *a, **k: steps.append(grads))
     cohort = Cohort([make_trial(corpus, *loss)], corpus, torch.device("meta"))

@@ -15,6 +15,7 @@ from trainable.corpus.vocabulary import Vocabulary
 from trainable.likelihood import ending_log_probs, token_log_probs
 from trainable.losses import Objective, margin, unlikelihood
 from trainable.models.model import Inputs, State
+from trainable.models.softmax import picked_log_probs
 
 CASE = json.loads((CASES / "losses.json").read_text(encoding="utf-8"))
 STRENGTHS = ["0.01", "1.0", "10.0"]
@@ -31,8 +32,9 @@ class Bigram:
         row = self.table[text.words[text.tokens]]
         return State(row, row, state.hours[text.rows])
 
-    def logits(self, hidden):
-        return hidden
+    def log_probs(self, hidden, rows, words):
+        width = hidden.shape[1]
+        return picked_log_probs(hidden, torch.eye(width), torch.zeros(1, width), rows, words)
 
 
 def inputs(rows):

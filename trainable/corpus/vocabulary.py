@@ -9,6 +9,8 @@ from trainable.corpus.prepared import Corpus, Indices, Split
 from trainable.rules import Rules
 
 UNKNOWN, START, END = 0, 1, 2
+PADDING = START
+"""No sentence predicts START, so as a target it marks a place that counts for nothing."""
 SPECIAL_WORDS = ("<unk>", "<s>", "</s>")
 
 

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 import torch
 from torch import Tensor, nn
 
-from trainable.models.layers import Linear, tanh
+from trainable.models.layers import Linear
 from trainable.settings import ModelSettings
 
 
@@ -22,7 +22,7 @@ class MLPs(nn.Module):
         """features: (rows, count × width). Returns (rows, count × output size)."""
         values: Tensor = features.unflatten(1, (self.count, -1)).transpose(0, 1)
         for layer in self.layers:
-            values = tanh(layer(values))
+            values = layer(values, tanh=True)
         return values.transpose(0, 1).flatten(1)
 
 

@@ -1,9 +1,10 @@
-"""The pieces that the encoder and the decoder share."""
-
-from typing import Any
+"""Dense layers, and sums of embeddings."""
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+from trainable.models.kernels import Result, product, run, tanh_into
 
 
 def uniform(shape: tuple[int, ...], fan_in: int, random: torch.Generator) -> nn.Parameter:
@@ -15,8 +16,8 @@ def uniform(shape: tuple[int, ...], fan_in: int, random: torch.Generator) -> nn.
 class Linear(nn.Module):
     """A linear layer, or `copies` independent ones computed in one batched product.
 
-    The weight is (inputs, outputs), unlike nn.Linear's: under vmap its gradient then comes out
-    contiguous, as fused Adam needs it.
+    The weight is (inputs, outputs), unlike nn.Linear's: its gradient then comes out contiguous,
+    as fused Adam needs it.
     """
 
     def __init__(
@@ -27,36 +28,52 @@ class Linear(nn.Module):
         self.weight = uniform((*stack, inputs, outputs), inputs, random)
         self.bias = uniform((*stack, 1, outputs), inputs, random)
 
-    def forward(self, values: Tensor) -> Tensor:
+    def forward(self, values: Tensor, *, tanh: bool = False) -> Tensor:
         """values: ([copies,] rows, inputs). Returns ([copies,] rows, outputs)."""
-        return (values @ self.weight).add_(self.bias)
+        return dense(values, self.weight, self.bias, tanh=tanh)
 
 
-def tanh_into(values: Tensor, out: Tensor) -> Tensor:
-    """tanh, by the identity 2σ(2x) - 1 where that is faster: MKL's own crawls on AMD processors."""
-    if values.device.type == "cpu" and values.dtype == torch.float32:
-        return torch.add(values, values, out=out).sigmoid_().mul_(2).sub_(1)
-    return torch.tanh(values, out=out)
+def dense(values: Tensor, weight: Tensor, bias: Tensor, *, tanh: bool = False) -> Tensor:
+    if weight.dim() == 3:
+        return run(_dense, values, weight, bias, tanh=tanh)[0]
+    return run(_dense, values[None], weight[None], bias[None], tanh=tanh)[0].squeeze(0)
 
 
-class _Tanh(torch.autograd.Function):
-    @staticmethod
-    def forward(values: Tensor) -> Tensor:
-        return tanh_into(values, torch.empty_like(values))
+def _dense(values: Tensor, weight: Tensor, bias: Tensor, *, tanh: bool) -> Result:
+    wants_gradient, values = values.requires_grad, values.to(weight.dtype)
+    outputs = product(values, weight, bias)
+    if tanh:
+        outputs = outputs.float()
+        tanh_into(outputs, outputs)
 
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
-        ctx.save_for_backward(output)
+    def backward(gradient: Tensor) -> tuple[Tensor | None, ...]:
+        if tanh:
+            gradient = torch.ops.aten.tanh_backward(gradient, outputs)
+        gradient = gradient.to(weight.dtype).contiguous()
+        d_values = product(gradient, weight.mT) if wants_gradient else None
+        return d_values, product(values.mT, gradient), gradient.sum(1, keepdim=True)
 
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Any:
-        return torch.ops.aten.tanh_backward(gradient, *ctx.saved_tensors)
-
-    @staticmethod
-    def vmap(info: Any, in_dims: tuple[int], values: Tensor) -> tuple[Tensor, int]:
-        return tanh(values), in_dims[0]
+    return [outputs], backward
 
 
-def tanh(values: Tensor) -> Tensor:
-    result: Tensor = _Tanh.apply(values)
-    return result
+def sum_rows(table: Tensor, rows: Tensor) -> Tensor:
+    """table: (entries, width). rows: (sums, terms), the entries to add. Returns (sums, width)."""
+    return run(_sum_rows, table[None], rows=rows)[0].squeeze(0)
+
+
+def _sum_rows(table: Tensor, *, rows: Tensor) -> Result:
+    (stack, entries, width), (sums, terms) = table.shape, rows.shape
+    trials = torch.arange(stack, device=table.device)[:, None]
+    bags = (rows.flatten() + entries * trials).view(-1, terms)
+    outputs = embedding_bag(bags, table.detach().flatten(0, 1), mode="sum")
+
+    def backward(gradient: Tensor) -> tuple[Tensor]:
+        # The gradient is a sum of rows too: for each entry, those of the sums that it went into.
+        used, places = rows.flatten().sort(stable=True)
+        starts = torch.searchsorted(used, torch.arange(entries, device=table.device))
+        sources = (places // terms + sums * trials).flatten()
+        offsets = (starts + sums * terms * trials).flatten()
+        totals = embedding_bag(sources, gradient.reshape(-1, width), offsets, mode="sum")
+        return (totals.view(table.shape),)
+
+    return [outputs.view(stack, sums, width)], backward

@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from trainable.models.encoder import Encoder
-from trainable.models.layers import Linear, uniform
+from trainable.models.layers import Linear, dense, sum_rows, uniform
 from trainable.models.lstm import unroll
+from trainable.models.softmax import picked_log_probs
 from trainable.settings import ModelSettings
 
 HOURS = 24
@@ -53,6 +54,9 @@ class Decoder(Protocol):
     def logits(self, hidden: Tensor) -> Tensor:
         """(rows, words): scores of the token that comes next."""
 
+    def log_probs(self, hidden: Tensor, rows: Tensor, words: Tensor) -> Tensor:
+        """(picks,), fp32: the log-probability that each of `words` comes after its row."""
+
 
 class EncoderDecoder(nn.Module):
     def __init__(
@@ -86,10 +90,12 @@ class EncoderDecoder(nn.Module):
 
     def read(self, state: State, text: Text) -> State:
         # Words and hours repeat within a batch, so each distinct one is projected only once.
-        by_word = embedding(text.words, self.words) @ self.word_weight + self.biases.sum(0)
-        drive, hours = embedding(text.tokens, by_word), state.hours[text.rows]
+        table = dense(embedding(text.words, self.words), self.word_weight, self.biases.sum(0)[None])
+        hours, terms = state.hours[text.rows], [text.tokens]
         if self.uses_hours:
-            drive.add_(embedding(hours, self.hours @ self.hour_weight))
+            table = torch.cat([table, self.hours @ self.hour_weight])
+            terms.append(hours + len(text.words))
+        drive = sum_rows(table, torch.stack(terms, 1))
         first = state.take(text.rows[: text.sizes[0]])
         hidden, cell = unroll(drive, first.hidden, first.cell, self.hidden_weight, text.sizes)
         return State(hidden, cell, hours)
@@ -97,3 +103,6 @@ class EncoderDecoder(nn.Module):
     def logits(self, hidden: Tensor) -> Tensor:
         scores: Tensor = self.output(hidden)
         return scores
+
+    def log_probs(self, hidden: Tensor, rows: Tensor, words: Tensor) -> Tensor:
+        return picked_log_probs(hidden, self.output.weight, self.output.bias, rows, words)

@@ -1,0 +1,63 @@
+"""What the benchmarks train: the paper's shapes, with a vocabulary of the paper's size."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from trainable.corpus.prepared import Corpus
+from trainable.corpus.simulator import Simulation
+from trainable.corpus.vocabulary import SPECIAL_WORDS
+from trainable.rules import read_rule_table, words_of
+from trainable.settings import (
+    EvalSettings,
+    Loss,
+    ModelSettings,
+    Precision,
+    TrainSettings,
+    Trial,
+    rule_words,
+)
+
+WORDS = 2_000
+RESPELT_SHARE = 0.1
+RULES = read_rule_table(Path(__file__).parent.parent / "studies" / "rules" / "nikkei.toml").rules
+LOSSES: tuple[Loss, ...] = ("base", "unlike", "token", "sent")
+
+
+def paper_corpus(scale: float) -> Corpus:
+    """The simulated corpus, with a tenth of its plain tokens respelt as rare words.
+
+    The simulator has under 200 words, which would make the softmax far cheaper than the paper's.
+    """
+    corpus, random = Simulation(scale, seed=0).corpus(), np.random.default_rng(0)
+    known = corpus.frequent_words(1) | words_of(RULES)
+    rare = [f"rare{number}" for number in range(WORDS - len(SPECIAL_WORDS) - len(known))]
+    is_plain = np.array([word not in RULES for word in corpus.words])
+    splits = {}
+    for name, split in corpus.splits.items():
+        tokens, plain = split.tokens.copy(), np.flatnonzero(is_plain[split.tokens])
+        places = random.permutation(plain)[
+            : max(len(rare) * (name == "train"), int(RESPELT_SHARE * len(plain)))
+        ]
+        tokens[places] = len(corpus.words) + np.arange(len(places)) % len(rare)
+        splits[name] = replace(split, tokens=tokens)
+    return replace(corpus, words=[*corpus.words, *rare], splits=splits)
+
+
+def paper_trial(corpus: Corpus, loss: Loss, precision: Precision, strength: float = 1.0) -> Trial:
+    is_base = loss == "base"
+    return Trial(
+        corpus=corpus.fingerprint,
+        loss=loss,
+        strength=None if is_base else strength,
+        subset=None if is_base else "all",
+        seed=0,
+        train_rules={} if is_base else RULES,
+        eval_rules=RULES,
+        rule_words=rule_words(RULES),
+        precision=precision,
+        model=ModelSettings(),
+        train=TrainSettings(),
+        eval=EvalSettings(),
+    )

@@ -1,0 +1,89 @@
+"""How the model's heavy operations are written: for a stack of trials, with their own gradients.
+
+A kernel is a function of tensors whose first dimension is a stack. It returns its outputs and
+the function that takes their gradients to its inputs'. The model calls it with a stack of one;
+under `vmap` the same call runs once for the whole cohort.
+
+Products are computed in the weights' type, fp32 or bf16. Everything between them is fp32.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Backward = Callable[..., Sequence[Tensor | None]]
+Result = tuple[Sequence[Tensor], Backward]
+
+# On AMD processors MKL, torch's choice for fp32, leaves AVX-512 unused. oneDNN uses it.
+ONEDNN_IS_FASTER = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
+ONEDNN_MIN_PRODUCT = 1_000_000
+"""The multiplications in a product below which a call to oneDNN costs more than it saves."""
+
+
+def run(kernel: Callable[..., Result], *tensors: Tensor, **shared: Any) -> tuple[Tensor, ...]:
+    """The kernel's outputs. shared: what is the same for every trial, such as indices."""
+    outputs: tuple[Tensor, ...] = _Stacked.apply(_Call(kernel, shared), *tensors)
+    return outputs
+
+
+def product(left: Tensor, right: Tensor, plus: Tensor | None = None) -> Tensor:
+    """(stack, rows, inner) times (stack, inner, columns), plus a term that broadcasts."""
+    (_, rows, inner), columns = left.shape, right.shape[2]
+    # Gathering oneDNN's results is a copy, which only a long inner dimension pays for.
+    is_large = rows * inner * columns >= ONEDNN_MIN_PRODUCT and inner >= 64
+    if not (ONEDNN_IS_FASTER and is_large and left.is_cpu and left.dtype == torch.float32):
+        return left.bmm(right) if plus is None else plus.baddbmm(left, right)
+    linear = torch.ops.mkldnn._linear_pointwise.default
+    each = [linear(a, b, None, "none", [], "") for a, b in zip(left, right.mT, strict=True)]
+    result = torch.stack(each) if len(each) > 1 else each[0][None]
+    return result if plus is None else result.add_(plus)
+
+
+def tanh_into(values: Tensor, out: Tensor) -> Tensor:
+    if not values.is_cpu:
+        return torch.tanh(values, out=out)
+    # NumPy's is vectorised everywhere. MKL's, which torch calls, takes ten times as long on AMD.
+    np.tanh(values.numpy(), out=out.numpy())
+    return out
+
+
+class _Call:
+    """Carries a kernel into `_Stacked.forward`, and its backward function out."""
+
+    backward: Backward
+
+    def __init__(self, kernel: Callable[..., Result], shared: dict[str, Any]) -> None:
+        self.kernel, self.shared = kernel, shared
+
+
+class _Stacked(torch.autograd.Function):
+    @staticmethod
+    def forward(call: _Call, *tensors: Tensor) -> tuple[Tensor, ...]:
+        outputs, call.backward = call.kernel(*tensors, **call.shared)
+        # `backward` may hold an output. Autograd gets an alias, or they would keep each other.
+        return tuple(output.detach() for output in outputs)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.call = inputs[0]
+        ctx.set_materialize_grads(False)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor | None) -> Any:
+        backward = vars(ctx.call).pop("backward")  # Frees what it holds as soon as it has run.
+        return None, *backward(*gradients)
+
+    @staticmethod
+    def vmap(info: Any, dims: tuple[int | None, ...], call: _Call, *tensors: Tensor) -> Any:
+        trials = info.batch_size
+        stacked = (
+            tensor.expand(trials, *tensor.shape) if dim is None else tensor.movedim(dim, 0)
+            for tensor, dim in zip(tensors, dims[1:], strict=True)
+        )
+        outputs = _Stacked.apply(call, *(tensor.flatten(0, 1) for tensor in stacked))
+        return tuple(output.unflatten(0, (trials, -1)) for output in outputs), 0
