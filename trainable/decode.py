@@ -5,12 +5,17 @@ from torch import Tensor
 
 from trainable.corpus.prepared import Indices
 from trainable.corpus.vocabulary import END, START
+from trainable.models.kernels import rounded_up
 from trainable.models.model import Decoder, State
 from trainable.packing import as_text
 
 
 def advance(model: Decoder, state: State, rows: Indices, tokens: Indices) -> State:
-    """Read one token into each of these rows of the state, and drop the others."""
+    """Read one token into each of these rows of the state, and drop the others.
+
+    The result may end in spare rows, which mean nothing.
+    """
+    rows, tokens = (np.resize(each, rounded_up(len(rows))) for each in (rows, tokens))
     return model.read(state, as_text(tokens, rows, [len(rows)], state.hours.device))
 
 
@@ -22,7 +27,7 @@ def greedy(model: Decoder, state: State, max_tokens: int) -> list[list[int]]:
     tokens = np.full(count, START)
     for step in range(max_tokens):
         state = advance(model, state, rows, tokens)
-        best = _argmax(model.logits(state.hidden))
+        best = _argmax(model.logits(state.hidden)[: len(rows)])
         rows = np.flatnonzero(best != END)
         sentences, tokens = sentences[rows], best[rows]
         if not len(rows):

@@ -16,10 +16,11 @@ from typing import NamedTuple
 import torch
 from safetensors.torch import load, save
 
-from trainable.cohort import Cohort, Tensors
+from trainable.cohort import Cohort
 from trainable.corpus.prepared import Corpus
 from trainable.device import describe, is_out_of_memory, one_fast_thread
 from trainable.evaluate import Evaluator
+from trainable.optimizer import Tensors
 from trainable.records import SCORED_SPLITS, example_table
 from trainable.retention import Record
 from trainable.settings import Keep, Trial
@@ -100,7 +101,7 @@ class _Run:
             saved = member.attempt.resume_point(member.attempt.history[start - 1])
             if saved is None:
                 raise OSError(f"{member.attempt.path}: epoch {start} changed while it was read")
-            self._cohort.restore(index, *map(load, saved))
+            self._cohort.optimizer.restore(index, *map(load, saved))
 
     def until(self, epochs: int, keep: Keep) -> Iterator[Committed]:
         for epoch in range(self._start + 1, epochs + 1):
@@ -126,7 +127,7 @@ class _Run:
                     member.active = False
 
     def _is_finite(self, index: int, loss: float) -> bool:
-        total = sum(weight.sum() for weight in self._cohort.weights(index).values())
+        total = sum(weight.sum() for weight in self._cohort.optimizer.weights(index).values())
         return math.isfinite(loss) and math.isfinite(total)
 
     def _commit(self, index: int, epoch: int, loss: float, train_seconds: float) -> None:
@@ -146,7 +147,7 @@ class _Run:
             "device": self._device,
             "cohort_size": len(self._members),
         }
-        tensors = (self._cohort.weights(index), self._cohort.optimizer_state(index))
+        tensors = (self._cohort.optimizer.weights(index), self._cohort.optimizer.state(index))
         self._members[index].attempt.commit(
             scores, example_table(epoch, evaluations), *map(_serialize, tensors)
         )

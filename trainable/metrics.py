@@ -4,16 +4,13 @@ Each input yields a few counts; the counts are summed, and then scored. The coun
 so a test of significance or a resampling needs no model and no text.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import zip_longest
-from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import quote
+from typing import NamedTuple
 
 from trainable.rules import Rules
-
-if TYPE_CHECKING:
-    from sacrebleu.metrics.bleu import BLEU
 
 METRICS = ("bleu", "accuracy", "recall", "precision", "f1", "error_rate")
 NGRAM_ORDERS = (1, 2, 3, 4)
@@ -71,8 +68,19 @@ def count_terms(output: Tokens, references: Iterable[Tokens], rules: Rules) -> T
 @lru_cache(maxsize=100_000)
 def count_ngrams(output: Tokens, references: tuple[Tokens, ...]) -> tuple[int, ...]:
     """One input's BLEU_COUNTS, as sacrebleu counts them on the tokens as they are."""
-    result = _counter().sentence_score(_line(output), [_line(text) for text in references])
-    return (result.sys_len, result.ref_len, *result.counts, *result.totals)
+    allowed, matches = _most_in_any(references).copy(), [0] * len(NGRAM_ORDERS)
+    for start in range(len(output)):
+        for order in NGRAM_ORDERS[: len(output) - start]:
+            ngram = output[start : start + order]
+            left = allowed.get(ngram)
+            if left is None:
+                break  # Nor can a reference hold a longer one that starts so.
+            if left:
+                allowed[ngram] = left - 1
+                matches[order - 1] += 1
+    closest = min(map(len, references), key=lambda length: (abs(length - len(output)), length))
+    ngrams = (max(0, len(output) - order + 1) for order in NGRAM_ORDERS)
+    return (len(output), closest, *matches, *ngrams)
 
 
 def count_output(output: Tokens, references: tuple[Tokens, ...], rules: Rules) -> tuple[int, ...]:
@@ -82,12 +90,15 @@ def count_output(output: Tokens, references: tuple[Tokens, ...], rules: Rules) -
 
 def score(totals: Mapping[str, int]) -> Scores:
     """Every metric from summed counts. A ratio of nothing is None."""
+    # Imported late, as reports need this module's names but not sacrebleu's start-up time.
+    from sacrebleu.metrics.bleu import BLEU
+
     recall = _percent(totals["hits"], totals["reference_terms"])
     precision = _percent(totals["shared_terms"], totals["generated_terms"])
     f1 = None
     if recall is not None and precision is not None:
         f1 = 2 * recall * precision / (recall + precision) if recall else 0.0
-    bleu = _counter().compute_bleu(
+    bleu = BLEU.compute_bleu(
         correct=[totals[f"matches_{order}"] for order in NGRAM_ORDERS],
         total=[totals[f"ngrams_{order}"] for order in NGRAM_ORDERS],
         sys_len=totals["output_length"],
@@ -114,19 +125,14 @@ def bleu_signature(reference_counts: Iterable[int], *, running_text: bool = Fals
     return str(bleu.get_signature())
 
 
-@lru_cache(maxsize=1)
-def _counter() -> "BLEU":
-    # Imported late, as reports need this module's names but not sacrebleu's start-up time.
-    from sacrebleu.metrics.bleu import BLEU
-
-    # The effective order changes no count; without it sacrebleu warns at every sentence.
-    return BLEU(tokenize="none", effective_order=True)
-
-
-@lru_cache(maxsize=100_000)
-def _line(tokens: Tokens) -> str:
-    """A line that sacrebleu splits into exactly these tokens, whatever spaces they hold."""
-    return " ".join(f"_{quote(token)}" for token in tokens)
+@lru_cache(maxsize=50_000)
+def _most_in_any(references: tuple[Tokens, ...]) -> dict[Tokens, int]:
+    """How often each n-gram can be matched."""
+    most: Counter[Tokens] = Counter()
+    for text in references:
+        spans = ((at, at + order) for order in NGRAM_ORDERS for at in range(len(text) - order + 1))
+        most |= Counter(text[start:end] for start, end in spans)
+    return dict(most)
 
 
 def _percent(part: int, whole: int) -> float | None:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from trainable.corpus.prepared import Indices
 from trainable.corpus.vocabulary import UNKNOWN
+from trainable.models.kernels import rounded_up
 from trainable.models.model import Text
 
 
@@ -47,4 +48,5 @@ def upload(array: NDArray[np.generic], device: torch.device) -> Tensor:
 
 def as_text(tokens: Indices, rows: Indices, sizes: list[int], device: torch.device) -> Text:
     words, positions = np.unique(tokens, return_inverse=True)
+    words = np.resize(words, rounded_up(len(words)))
     return Text(upload(words, device), upload(positions, device), upload(rows, device), sizes)

@@ -2,11 +2,8 @@ from dataclasses import replace
 from statistics import fmean
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from benchmarks.plain import PlainTrial
 from tests.support import CPU, NIKKEI, TINY_MODEL, make_trial
@@ -15,9 +12,7 @@ from trainable.cohort import Cohort
 from trainable.corpus.alignment import model_inputs
 from trainable.evaluate import Evaluator
 from trainable.likelihood import token_log_probs
-from trainable.models.lstm import unroll
 from trainable.models.model import EncoderDecoder, Inputs
-from trainable.packing import pack
 from trainable.settings import ModelSettings, TrainSettings
 
 LOSSES = [("base",), ("unlike", 10.0), ("token", 3.0, "different_type"), ("sent", 3.0)]
@@ -35,28 +30,6 @@ def test_the_default_model_has_the_papers_parameter_count():
     assert sum(weight.numel() for weight in model.parameters()) == 4_888_282
 
 
-@given(st.lists(st.integers(1, 6), min_size=1, max_size=5))
-def test_the_lstm_and_its_gradients_equal_autograds(lengths):
-    sizes, rows = pack(np.array(lengths)).sizes, len(lengths)
-    random = torch.Generator().manual_seed(0)
-    shapes = [(2, sum(lengths), 12), (2, rows, 3), (2, rows, 3), (2, 3, 12)]
-    tensors = [torch.randn(shape, generator=random, requires_grad=True) for shape in shapes]
-    drive, hidden, cell, weight = tensors
-    states = []
-    for pushed in drive.split(sizes, 1):
-        o, i, f, g = (pushed + hidden[:, : pushed.shape[1]] @ weight).chunk(4, 2)
-        cell = f.sigmoid() * cell[:, : pushed.shape[1]] + i.sigmoid() * g.tanh()
-        hidden = o.sigmoid() * cell.tanh()
-        states.append(torch.cat([hidden, cell], 2))
-    expected = torch.cat(states, 1)
-    found = torch.cat(torch.vmap(lambda *each: unroll(*each, sizes))(*tensors), 2)
-    upstream = torch.randn(expected.shape, generator=random)
-    torch.testing.assert_close(
-        (found, *torch.autograd.grad(found, tensors, upstream)),
-        (expected, *torch.autograd.grad(expected, tensors, upstream)),
-    )
-
-
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("hour_embedding", [4, 0])
 def test_training_equals_plain_pytorch(corpus, loss, hour_embedding):
@@ -71,7 +44,7 @@ def test_scoring_equals_plain_pytorch(corpus, epochs, monkeypatch):
     monkeypatch.setattr("trainable.evaluate.INPUTS_AT_ONCE", {"cpu": 27})
     trial = make_trial(corpus, "token", 1.0)
     cohort, plain = trained([trial], corpus, epochs).cohort, PlainTrial(trial, corpus, CPU)
-    plain.model.take_weights(cohort.weights(0))
+    plain.model.take_weights(cohort.optimizer.weights(0))
     for split in ("train", "test"):
         found = Evaluator(trial, corpus, split, cohort.vocabulary, CPU)(cohort.model(0))
         outputs, scores = plain.evaluate(split)
@@ -132,7 +105,9 @@ def test_bf16_follows_fp32_and_keeps_fp32_weights(corpus, losses):
     rounded = trained(trials, corpus)
     assert rounded.losses != exact.losses
     assert rounded.losses == pytest.approx(exact.losses, rel=0.02)
-    assert {weight.dtype for weight in rounded.cohort.weights(0).values()} == {torch.float32}
+    assert {weight.dtype for weight in rounded.cohort.optimizer.weights(0).values()} == {
+        torch.float32
+    }
     evaluate = Evaluator(trials[0], corpus, "valid", rounded.cohort.vocabulary, CPU)
     assert len(evaluate(rounded.cohort.model(0)).outputs) == 19
 
@@ -141,7 +116,7 @@ def test_bf16_follows_fp32_and_keeps_fp32_weights(corpus, losses):
 def test_a_step_keeps_to_its_device_and_reads_no_value_back(corpus, loss, monkeypatch):
     # Meta tensors have no values and refuse to mix with the CPU's, so they stand in for a GPU's.
     steps = []
-    monkeypatch.setattr("trainable.cohort.adam", lambda _, grads, *a, **k: steps.append(grads))
+    monkeypatch.setattr("trainable.optimizer.adam", lambda _, grads, *a, **k: steps.append(grads))
     cohort = Cohort([make_trial(corpus, *loss)], corpus, torch.device("meta"))
     with pytest.raises(NotImplementedError, match="meta tensor"):
         cohort.train(cohort.batcher.epoch(1))

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 Backward = Callable[..., Sequence[Tensor | None]]
 Result = tuple[Sequence[Tensor], Backward]
@@ -23,6 +24,24 @@ ONEDNN_IS_FASTER = (
 )
 ONEDNN_MIN_PRODUCT = 1_000_000
 """The multiplications in a product below which a call to oneDNN costs more than it saves."""
+
+
+def rounded_up(rows: int) -> int:
+    """The number of rows to compute with: one of a few, at most 7% more than a large `rows`.
+
+    oneDNN compiles and keeps a kernel for every shape, at 0.5 ms and 0.7 MB each.
+
+    >>> [rounded_up(rows) for rows in (50, 65, 730)]
+    [50, 80, 736]
+    """
+    step = 1 if rows <= 64 else max(16, 1 << (rows.bit_length() - 5))
+    return -(-rows // step) * step
+
+
+def with_spare_rows(values: Tensor) -> Tensor:
+    """(stack, rows, width), with rows of zeros added to make `rounded_up(rows)`."""
+    spare = rounded_up(values.shape[1]) - values.shape[1]
+    return pad(values, (0, 0, 0, spare)) if spare else values
 
 
 def run(kernel: Callable[..., Result], *tensors: Tensor, **shared: Any) -> tuple[Tensor, ...]:

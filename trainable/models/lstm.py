@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from trainable.models.kernels import Result, product, run, tanh_into
+from trainable.models.kernels import Result, product, rounded_up, run, tanh_into, with_spare_rows
 
 aten = torch.ops.aten
 
@@ -71,8 +71,9 @@ def _through_time(
 ) -> tuple[Tensor, ...]:
     """The gradients of the drive, the first hidden state, the first cell and the weight."""
     stack, tokens, width = d_hiddens.shape
-    d_drive, transposed = weight.new_empty((stack, tokens, 4 * width)), weight.mT
-    d_pushes = d_drive.split(sizes, 1)
+    d_drive, transposed = weight.new_empty((stack, rounded_up(tokens), 4 * width)), weight.mT
+    *d_pushes, spare = d_drive.split([*sizes, d_drive.shape[1] - tokens], 1)
+    spare.zero_()
     from_hiddens = d_hiddens.to(torch.float32, copy=True).split(sizes, 1)
     from_cells = None if d_cells is None else d_cells.split(sizes, 1)
     d_hidden = d_cell = from_hiddens[0][:, :0]
@@ -96,8 +97,8 @@ def _through_time(
         d_pushes[index].copy_(d_gates)
         d_hidden, d_cell = product(d_gates, transposed), dc.mul_(step.keep)
 
-    d_weight = product(_joined([step.hidden_before for step in steps]).mT, d_drive)
-    return d_drive, d_hidden, d_cell, d_weight
+    before = with_spare_rows(_joined([step.hidden_before for step in steps]))
+    return d_drive[:, :tokens], d_hidden, d_cell, product(before.mT, d_drive)
 
 
 def _joined(per_step: list[Tensor]) -> Tensor:

@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor
 
-from trainable.models.kernels import Result, product, run
+from trainable.models.kernels import Result, product, run, with_spare_rows
 
 CACHED_ENTRIES = 131_072
 """On a CPU the matrix is taken in pieces of this size, which stay in the core's own cache."""
@@ -27,11 +27,11 @@ def picked_log_probs(
 
 
 def _picked(hidden: Tensor, weight: Tensor, bias: Tensor, *, rows: Tensor, words: Tensor) -> Result:
-    hidden = hidden.to(weight.dtype)
+    given, hidden = hidden.shape[1], with_spare_rows(hidden.to(weight.dtype))
     matrix = product(hidden, weight, bias)
     stack, tokens, width = matrix.shape
-    entries = (rows * width + words).expand(stack, -1)
-    picked = matrix.flatten(1).gather(1, entries).float()
+    # Indexed, because `gather` and `scatter_` copy the whole of a bf16 matrix to fp32.
+    picked = matrix[:, rows, words].float()
 
     peaks, totals = picked.new_empty((2, stack * tokens, 1))
     size = max(1, CACHED_ENTRIES // width) if matrix.is_cpu else stack * tokens
@@ -50,7 +50,8 @@ def _picked(hidden: Tensor, weight: Tensor, bias: Tensor, *, rows: Tensor, words
         matrix.mul_((-per_row / totals).to(matrix.dtype)[:, :, None])
         # At a picked entry the gradient is like 1 - p, which needs p in fp32 as it nears 1.
         exact = gradient - per_row[:, rows] * log_probs.exp()
-        matrix.flatten(1).scatter_(1, entries, exact.to(matrix.dtype))
-        return product(matrix, weight.mT), product(hidden.mT, matrix), matrix.sum(1, keepdim=True)
+        matrix[:, rows, words] = exact.to(matrix.dtype)
+        d_hidden = product(matrix, weight.mT)[:, :given]
+        return d_hidden, product(hidden.mT, matrix), matrix.sum(1, keepdim=True)
 
     return [log_probs], backward

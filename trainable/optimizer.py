@@ -1,0 +1,77 @@
+"""A cohort's stacked weights, and Adam's update of them.
+
+Each kind of number lies in one buffer that lasts as long as the cohort. So an update is one
+fused call that allocates nothing, and a CUDA graph finds everything where it was.
+"""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+Tensors = dict[str, Tensor]
+
+ALIGNMENT = 64
+"""Each weight starts at a multiple of this many numbers, as vector instructions like."""
+
+
+class StackedAdam:
+    def __init__(
+        self, initial: Mapping[str, Tensor], trials: int, dtype: torch.dtype, learning_rate: float
+    ) -> None:
+        self._shapes = {name: torch.Size([trials, *w.shape]) for name, w in initial.items()}
+        self._sizes = [-(-s.numel() // ALIGNMENT) * ALIGNMENT for s in self._shapes.values()]
+        self._learning_rate, device = learning_rate, next(iter(initial.values())).device
+        self._weights, self._gradients, self._means, self._squares = (
+            torch.zeros(sum(self._sizes), device=device) for _ in range(4)
+        )
+        self._step = torch.zeros((), device=device)
+        for name, stack in self._named(self._weights).items():
+            stack.copy_(initial[name])
+        self._rounded = self._weights.to(dtype)
+        self._gradient_stacks = list(self._named(self._gradients).values())
+        # `data`, unlike `detach`, does not share the version counter that each update raises.
+        self.stacks = {n: w.data.requires_grad_() for n, w in self._named(self._rounded).items()}
+        """(trials, ...): the weights in the type that the model computes in. Adam's are fp32."""
+
+    def update(self, loss: Tensor) -> None:
+        gradients = torch.autograd.grad(loss, list(self.stacks.values()))
+        torch._foreach_copy_(self._gradient_stacks, gradients)
+        adam(
+            *([each] for each in (self._weights, self._gradients, self._means, self._squares)),
+            max_exp_avg_sqs=[],
+            state_steps=[self._step],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self._learning_rate,
+            weight_decay=0.0,
+            eps=1e-8,
+            maximize=False,
+        )
+        self._round()
+
+    def weights(self, member: int) -> Tensors:
+        return {name: stack[member] for name, stack in self._named(self._weights).items()}
+
+    def state(self, member: int) -> Tensors:
+        state = {"step": self._step}
+        for kind, buffer in (("mean", self._means), ("square", self._squares)):
+            state |= {f"{kind}.{name}": s[member] for name, s in self._named(buffer).items()}
+        return state
+
+    def restore(self, member: int, weights: Tensors, state: Tensors) -> None:
+        saved = weights | state
+        for name, tensor in (self.weights(member) | self.state(member)).items():
+            tensor.copy_(saved[name])
+        self._round()
+
+    def _round(self) -> None:
+        if self._rounded is not self._weights:
+            self._rounded.copy_(self._weights)
+
+    def _named(self, buffer: Tensor) -> Tensors:
+        parts = zip(self._shapes.items(), buffer.split(self._sizes), strict=True)
+        return {name: part[: shape.numel()].view(shape) for (name, shape), part in parts}
