@@ -1,0 +1,71 @@
+"""How the commands grow with the number of trials and with the corpus."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import torch
+
+from benchmarks.measure import D2TCTL, gigabytes, print_table, usage_of
+from benchmarks.studies import flags
+from orchestrator.manifest import Runs
+from orchestrator.plan import plan_study
+from trainable.loop import train
+from trainable.store import Store
+
+QUICK = ["main_table", "--profile", "quick"]
+HUNDRED_EPOCHS = ["train.epochs=100", "data.scale=0.02", "model.hidden=32"]
+SEEDS = {48: 3, 1_008: 63}
+REPEATS = 5
+
+
+def scale() -> None:
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        print_table(["Command", "Trials of 100 epochs", "Time", "Memory"], _commands(folder))
+        print()
+        columns = ["Corpus", "Preparing", "Its memory", "One-epoch run", "Its largest process"]
+        print_table(columns, (_corpus(folder, times) for times in (1, 10)))
+
+
+def _commands(folder: Path) -> Iterator[list[str]]:
+    def timed(label: str, trials: object, *arguments: str) -> list[str]:
+        usages = [usage_of([D2TCTL, *arguments], folder) for _ in range(REPEATS)]
+        memory = gigabytes(max(usage.largest_process_bytes for usage in usages))
+        return [f"`{label}`", str(trials), f"{median(u.seconds for u in usages):.2f} s", memory]
+
+    yield timed("--help", "", "--help")
+    for trials, seeds in SEEDS.items():
+        overrides = [*HUNDRED_EPOCHS, f"grid.seed={list(range(seeds))}"]
+        _fill(folder / "results", overrides)
+        yield timed("study plan", trials, "study", "plan", *QUICK, *flags(overrides))
+        yield timed("study status", trials, "study", "status")
+        yield timed("report", trials, "report")
+
+
+def _fill(results: Path, overrides: list[str]) -> None:
+    """Train one trial, and give every other a copy of its records: as much to read, at no cost."""
+    manifest = plan_study(
+        "main_table", profile="quick", overrides=overrides, results=results
+    ).status.manifest
+    store, first = Store(results), manifest.entries[0]
+    Runs(store).save(manifest)
+    list(train(store, [first.trial], first.epochs, first.keep, torch.device("cpu")))
+    source, tensors = store.trial(first.id).path, shutil.ignore_patterns("*.safetensors")
+    for entry in manifest.entries:
+        if not store.trial(entry.id).path.exists():
+            shutil.copytree(source, store.trial(entry.id).path, ignore=tensors)
+
+
+def _corpus(folder: Path, times: int) -> list[str]:
+    overrides = [f"data.scale={times}", "grid.loss=[base]", "grid.seed=[0]", "train.epochs=1"]
+    preparing, running = (
+        usage_of([D2TCTL, "study", command, *QUICK, *flags(overrides)], folder)
+        for command in ("plan", "run")
+    )
+    cells = [f"{times}× the paper's"]
+    for usage in (preparing, running):
+        cells += [f"{usage.seconds:.0f} s", gigabytes(usage.largest_process_bytes)]
+    return cells
