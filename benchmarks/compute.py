@@ -176,4 +176,4 @@ def _operations_in_a_batch(corpus: Corpus, loss: Loss, batches: int = 5) -> floa
     cohort = Cohort([paper_trial(corpus, loss, "bf16")], corpus, CPU)
     with FlopCounterMode(display=False) as counter:
         cohort.train(islice(cohort.batcher.epoch(1), batches))
-    return counter.get_total_flops() / batches
+    return float(counter.get_total_flops()) / batches

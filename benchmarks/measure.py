@@ -1,6 +1,6 @@
 """Timing calls and commands, and printing what was found."""
 
-import resource
+import re
 import subprocess
 import sys
 import time
@@ -26,7 +26,8 @@ def seconds_of(call: Callable[[], object]) -> float:
 
 
 def own_peak_bytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    # getrusage would give the parent's peak if that was higher.
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def usage_of(

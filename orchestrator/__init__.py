@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from orchestrator.data import corpus_stats as corpus_stats
     from orchestrator.data import simulate_corpus as simulate_corpus
     from orchestrator.export import export_run as export_run
+    from orchestrator.garbage import collect_garbage as collect_garbage
     from orchestrator.plan import plan_resumption as plan_resumption
     from orchestrator.plan import plan_study as plan_study
     from orchestrator.report import load_report as load_report
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from orchestrator.scoring import score_file as score_file
     from orchestrator.status import remove_run as remove_run
     from orchestrator.status import run_status as run_status
+    from orchestrator.verify import verify_store as verify_store
     from trainable.corpus.fetch import fetch_corpus as fetch_corpus
     from trainable.errors import D2TError as D2TError
     from trainable.errors import InputError as InputError
@@ -26,6 +28,7 @@ _HOMES = {
     "corpus_stats": "orchestrator.data",
     "simulate_corpus": "orchestrator.data",
     "export_run": "orchestrator.export",
+    "collect_garbage": "orchestrator.garbage",
     "plan_resumption": "orchestrator.plan",
     "plan_study": "orchestrator.plan",
     "load_report": "orchestrator.report",
@@ -34,6 +37,7 @@ _HOMES = {
     "score_file": "orchestrator.scoring",
     "remove_run": "orchestrator.status",
     "run_status": "orchestrator.status",
+    "verify_store": "orchestrator.verify",
     "fetch_corpus": "trainable.corpus.fetch",
     "D2TError": "trainable.errors",
     "InputError": "trainable.errors",

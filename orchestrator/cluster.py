@@ -17,7 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from orchestrator.hardware import Hardware, combined
+from orchestrator.hardware import Node
 from trainable.errors import D2TError, InputError
 from trainable.store import Store
 
@@ -95,10 +95,10 @@ def drive(address: str | None, request: dict[str, Any]) -> Generator[dict[str, A
         )
 
 
-def cluster_hardware(address: str, store: Store) -> Hardware:
-    """Check that each node of an existing cluster can train into this store, and add them up."""
+def cluster_nodes(address: str, store: Store) -> list[Node]:
+    """The nodes of an existing cluster, each checked to be able to train into this store."""
     events = drive(address, {"task": "inspect", "results": str(store.root.resolve())})
-    return combined([Hardware(**event["hardware"]) for event in events])
+    return [Node(**event["node"]) for event in events]
 
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:

@@ -9,6 +9,7 @@ import shutil
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,12 @@ from typing import Any
 import ray
 from ray import tune
 
-from orchestrator.preflight import connect, inspect_nodes
+from orchestrator.preflight import connect, inspect_nodes, offering_nodes
 from trainable.errors import InputError
 from trainable.tune import train_cohort
 
-RETRIES = 2
+LOOK_SECONDS = 2
+PATIENCE_SECONDS = 20
 OBJECT_STORE_BYTES = 100_000_000
 """Only settings and scores pass through Ray, which would otherwise reserve 30% of the memory."""
 
@@ -41,15 +43,54 @@ class Relay(tune.Callback):
         if "committed" in result:
             trial_id, record = result["committed"]
             self._emit("epoch", trial_id=trial_id, record=record)
+        elif "disk_full" in result:
+            self._emit("disk_full")
+
+    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        self._emit("retried", job=trial.config["job"]["number"], traceback=str(trial.get_error()))
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         self._emit("failed", job=trial.config["job"]["number"], traceback=str(trial.get_error()))
 
 
+class ClusterWatch(Relay):
+    """On a cluster that is not ours: checks the nodes that join, and says when work must wait."""
+
+    def __init__(self, emit: Emit, request: dict[str, Any]) -> None:
+        super().__init__(emit)
+        self._results, self._known = Path(request["results"]), set(offering_nodes())
+        self._needs = f"1 CPU and {request['gpu_share']:g} GPU".removesuffix(" and 0 GPU")
+        self._last_look = self._last_busy = time.monotonic()
+
+    def on_step_begin(self, iteration: int, trials: Any, **info: Any) -> None:
+        now = time.monotonic()
+        if any(trial.status == "RUNNING" for trial in trials):
+            self._last_busy = now
+        elif now - self._last_busy > PATIENCE_SECONDS:
+            self._last_busy = now + 30 * PATIENCE_SECONDS
+            self._emit("notice", message=f"Waiting for a node with {self._needs} free.")
+        if now - self._last_look > LOOK_SECONDS:
+            self._last_look = now
+            new = {key: node for key, node in offering_nodes().items() if key not in self._known}
+            self._known |= new.keys()
+            for node in inspect_nodes(new, self._results) if new else ():
+                self._emit("notice", message=f"The cluster has gained {node.name}.")
+
+
+def check_cluster(results: Path, emit: Emit) -> None:
+    nodes = inspect_nodes(offering_nodes(), results)
+    if not nodes:
+        raise InputError(
+            "No node of the Ray cluster offers a CPU, which every worker needs, even on a GPU. "
+            "Start a node with --num-cpus 1 or more."
+        )
+    for node in nodes:
+        emit("node", node=node._asdict())
+
+
 def run_jobs(request: dict[str, Any], emit: Emit) -> None:
-    gpus = int(request["device"] == "cuda")
     tuner = tune.Tuner(
-        tune.with_resources(train_cohort, {"cpu": 1, "gpu": gpus}),
+        tune.with_resources(train_cohort, {"cpu": 1, "gpu": request["gpu_share"]}),
         param_space={"job": tune.grid_search(request["jobs"])},
         tune_config=tune.TuneConfig(
             reuse_actors=True,
@@ -59,8 +100,8 @@ def run_jobs(request: dict[str, Any], emit: Emit) -> None:
         run_config=tune.RunConfig(
             name="tune",
             storage_path=request["tune_folder"] or str(Path.cwd()),
-            failure_config=tune.FailureConfig(max_failures=RETRIES),
-            callbacks=[Relay(emit)],
+            failure_config=tune.FailureConfig(max_failures=request["retries"]),
+            callbacks=[ClusterWatch(emit, request) if request["address"] else Relay(emit)],
             verbose=0,
         ),
     )
@@ -88,11 +129,10 @@ def main() -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Thread(target=stop_with_parent, daemon=True).start()
         if request["address"] is None:
-            workers = request["workers"]
             ray.init(
                 address="local",
-                num_cpus=workers,
-                num_gpus=workers if request["device"] == "cuda" else 0,
+                num_cpus=request["workers"],
+                num_gpus=request["gpus"],
                 include_dashboard=False,
                 log_to_driver=False,
                 object_store_memory=OBJECT_STORE_BYTES,
@@ -100,8 +140,7 @@ def main() -> None:
         else:
             connect(request["address"])
         if request["task"] == "inspect":
-            for hardware in inspect_nodes(Path(request["results"])):
-                emit("node", hardware=hardware)
+            check_cluster(Path(request["results"]), emit)
         else:
             run_jobs(request, emit)
         signal.signal(signal.SIGINT, signal.SIG_IGN)

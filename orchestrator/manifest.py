@@ -28,6 +28,18 @@ class Selection:
     """The share of BASE's validation recall that an epoch needs to be chosen on error rate."""
 
 
+@dataclass(frozen=True)
+class Placement:
+    """Where and how a run trains. None of it is in a trial's id."""
+
+    cohort: int | None = None
+    workers_per_gpu: int = 1
+    cuda_graphs: bool = False
+    address: str | None = None
+    address_for: str | None = None
+    """The identity of the store for which the address was given. A copy does not follow it."""
+
+
 class Entry(NamedTuple):
     """A trial as one study wants it. Another study may want the same trial for more epochs."""
 
@@ -59,8 +71,7 @@ class Manifest:
     """By fingerprint."""
     auto_precision: Precision | None
     """What `precision = "auto"` came to when the run first needed it."""
-    cohort: int | None = None
-    address: str | None = None
+    placement: Placement = Placement()
     environment: dict[str, Any] = field(default_factory=dict)
     """The versions and the hardware that it was started with."""
 
@@ -76,6 +87,7 @@ class Manifest:
         return vars(self) | {
             "entries": [entry._asdict() | {"trial": asdict(entry.trial)} for entry in self.entries],
             "selection": asdict(self.selection),
+            "placement": asdict(self.placement),
             "corpora": {key: corpus._asdict() for key, corpus in self.corpora.items()},
         }
 
@@ -90,6 +102,7 @@ class Manifest:
             "selection": Selection(
                 tuple(selection["rows"]), tuple(selection["targets"]), selection["min_recall"]
             ),
+            "placement": Placement(**stored["placement"]),
             "corpora": {key: CorpusNote(**corpus) for key, corpus in stored["corpora"].items()},
         }
         return cls(**stored | parsed)
@@ -113,14 +126,22 @@ class Runs:
 
     def find(self, name: str) -> Manifest | None:
         revisions = self._revisions(name)
-        if not revisions:
-            return None
+        return self.read(revisions[-1]) if revisions else None
+
+    def every_revision(self) -> list[Path]:
+        return [path for name in self.names() for path in self._revisions(name)]
+
+    def read(self, revision: Path) -> Manifest:
         try:
-            return Manifest.from_dict(read_json(revisions[-1]) | {"name": name})
-        except (KeyError, TypeError) as error:
+            return Manifest.from_dict(read_json(revision) | {"name": revision.parent.name})
+        except (AttributeError, InputError, KeyError, TypeError) as error:
             raise InputError(
-                f"{revisions[-1]}: not a run's manifest. Delete it, and run the study again."
+                f"{revision}: not a run's manifest. Delete it, and run the study again."
             ) from error
+
+    def lock(self) -> FileLock:
+        """While it is held, no run is saved."""
+        return FileLock(self._store.root / "runs.lock")
 
     def load(self, name: str | None) -> Manifest:
         """The named run, or the latest."""
@@ -131,7 +152,7 @@ class Runs:
     def save(self, manifest: Manifest) -> None:
         """Add a revision, unless nothing has changed, and make this the latest run."""
         stored = json.loads(json.dumps(manifest.as_dict()))
-        with FileLock(self._store.root / "runs.lock"):
+        with self.lock():
             revisions = self._revisions(manifest.name)
             if not revisions or read_json(revisions[-1]) != stored:
                 number = int(revisions[-1].stem) + 1 if revisions else 1

@@ -13,11 +13,11 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from orchestrator.cluster import cluster_hardware
+from orchestrator.cluster import cluster_nodes
 from orchestrator.cohorts import Job, form_cohorts, unfinished
 from orchestrator.estimate import Estimator
-from orchestrator.hardware import Hardware, local_hardware
-from orchestrator.manifest import Manifest, Runs
+from orchestrator.hardware import Hardware, combined, local_node
+from orchestrator.manifest import Manifest, Placement, Runs
 from orchestrator.resolve import resolve
 from orchestrator.status import RunStatus, read_status
 from orchestrator.study import load_study
@@ -26,6 +26,7 @@ from trainable.settings import Precision
 from trainable.store import Store
 
 LIBRARIES = ("d2tctl", "torch", "ray", "sacrebleu", "numpy", "pyarrow")
+MAX_WORKERS_PER_GPU = 64
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,9 @@ def plan_study(
     name: str | None = None,
     cohort: int | None = None,
     address: str | None = None,
+    workers_per_gpu: int = 1,
+    cuda_graphs: bool = False,
+    retry_failed: bool = False,
     results: Path | str = "results",
 ) -> Plan:
     """Check a study, prepare its corpus, and say what is left to train. Trains nothing."""
@@ -59,7 +63,8 @@ def plan_study(
     store = Store.create(results)
     previous = Runs(store).find(name)
     pinned = previous.auto_precision if previous else None
-    hardware = _lazy_hardware(store, address)
+    placement = _placement(store, cohort, address, workers_per_gpu, cuda_graphs)
+    hardware = _lazy_hardware(store, placement)
 
     def auto_precision() -> Precision:
         return pinned or ("bf16" if hardware().bf16 else "fp32")
@@ -72,13 +77,13 @@ def plan_study(
         )
     manifest = replace(
         manifest,
-        cohort=cohort,
-        address=address,
+        placement=placement,
         auto_precision=manifest.auto_precision or pinned,
         environment=previous.environment if previous else {},
     )
     quicker = "quick" if profile is None and "quick" in loaded.profiles else None
-    return replace(_plan(store, manifest, hardware, warnings), quicker_profile=quicker)
+    plan = _plan(store, manifest, hardware, warnings, retry_failed=retry_failed)
+    return replace(plan, quicker_profile=quicker)
 
 
 def plan_resumption(
@@ -86,59 +91,89 @@ def plan_resumption(
     *,
     cohort: int | None = None,
     address: str | None = None,
+    workers_per_gpu: int | None = None,
+    cuda_graphs: bool | None = None,
+    retry_failed: bool = False,
     results: Path | str = "results",
 ) -> Plan:
     """What is left of the named run, or the latest. Needs neither its study file nor its data."""
     store = Store(results)
     manifest = Runs(store).load(name)
-    manifest = replace(
-        manifest,
-        cohort=manifest.cohort if cohort is None else cohort,
-        address=address or manifest.address,
+    before = manifest.placement
+    remembered = before.address if before.address_for == store.identity else None
+    placement = _placement(
+        store,
+        before.cohort if cohort is None else cohort,
+        address or (None if os.environ.get("RAY_ADDRESS") else remembered),
+        before.workers_per_gpu if workers_per_gpu is None else workers_per_gpu,
+        before.cuda_graphs if cuda_graphs is None else cuda_graphs,
     )
-    return _plan(store, manifest, _lazy_hardware(store, manifest.address), [])
+    manifest = replace(manifest, placement=placement)
+    return _plan(store, manifest, _lazy_hardware(store, placement), [], retry_failed=retry_failed)
 
 
-def _cluster_address(given: str | None) -> str | None:
-    address = given or os.environ.get("RAY_ADDRESS")
+def _placement(
+    store: Store, cohort: int | None, address: str | None, workers_per_gpu: int, cuda_graphs: bool
+) -> Placement:
+    if cohort is not None and cohort < 1:
+        raise InputError(f"--cohort {cohort}: give 1 or more trials.")
+    if not 1 <= workers_per_gpu <= MAX_WORKERS_PER_GPU:
+        raise InputError(f"--workers-per-gpu {workers_per_gpu}: give 1 to {MAX_WORKERS_PER_GPU}.")
+    return Placement(cohort, workers_per_gpu, cuda_graphs, address, address and store.identity)
+
+
+def _cluster_address(placement: Placement) -> str | None:
+    address = placement.address or os.environ.get("RAY_ADDRESS")
     return None if address in ("", "local") else address
 
 
-def _lazy_hardware(store: Store, given: str | None) -> Callable[[], Hardware]:
+def _lazy_hardware(store: Store, placement: Placement) -> Callable[[], Hardware]:
     """Looking takes seconds, and a finished run has no need to."""
-    address = _cluster_address(given)
-    return cache(lambda: cluster_hardware(address, store) if address else local_hardware())
+
+    @cache
+    def look() -> Hardware:
+        address = _cluster_address(placement)
+        nodes = cluster_nodes(address, store) if address else [local_node()]
+        return combined(nodes, placement.workers_per_gpu)
+
+    return look
 
 
 def _plan(
-    store: Store, manifest: Manifest, look: Callable[[], Hardware], warnings: list[str]
+    store: Store,
+    manifest: Manifest,
+    look: Callable[[], Hardware],
+    warnings: list[str],
+    *,
+    retry_failed: bool,
 ) -> Plan:
-    if manifest.cohort is not None and manifest.cohort < 1:
-        raise InputError(f"--cohort {manifest.cohort}: give 1 or more trials.")
-    status = read_status(store, manifest)
-    if status.complete:
+    status, placement = read_status(store, manifest), manifest.placement
+    left = [t for t in unfinished(status.trials) if retry_failed or t.state != "failed"]
+    if not left:
         return Plan(store, status, warnings)
 
-    hardware, address, estimator = look(), _cluster_address(manifest.address), Estimator(store)
-    left = unfinished(status.trials)
+    hardware, address, estimator = look(), _cluster_address(placement), Estimator(store)
+    jobs = form_cohorts(left, hardware, estimator.parameters, placement.cohort)
+    seconds = estimator.seconds(jobs, status.trials, hardware, local=address is None)
+    disk_bytes = estimator.disk_bytes(jobs)
+    warnings += hardware.warnings
     if not hardware.bf16 and any(trial.entry.trial.precision == "bf16" for trial in left):
         warnings.append(
             "This hardware only emulates bf16, which is many times slower than fp32. "
             "`--set train.precision=fp32` starts a run that suits it."
         )
-    jobs = form_cohorts(left, hardware, estimator.parameters, manifest.cohort)
-    seconds = estimator.seconds(jobs, status.trials, hardware, local=address is None)
-    disk_bytes = estimator.disk_bytes(jobs)
+    if placement.cuda_graphs and hardware.device != "cuda":
+        warnings.append("--cuda-graphs does nothing without a GPU.")
     if disk_bytes > shutil.disk_usage(store.root).free:
         warnings.append(
             f"The disk under {store.root} may not hold this study. "
-            "Free some space, or choose another folder with --results."
+            "Free some space with `d2tctl gc`, or choose another folder with --results."
         )
     environment = {
         "python": platform.python_version(),
         **{library: version(library) for library in LIBRARIES},
         "machine": f"{platform.system()} {platform.machine()}",
-        "hardware": asdict(hardware),
+        "hardware": {key: value for key, value in asdict(hardware).items() if key != "warnings"},
     }
     status = replace(status, manifest=replace(manifest, environment=environment))
     return Plan(store, status, warnings, hardware, address, jobs, seconds, disk_bytes)

@@ -2,6 +2,7 @@
 
 import socket
 import tempfile
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,11 @@ import ray
 from ray.exceptions import AuthenticationError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from orchestrator.hardware import Node
 from trainable.errors import InputError
 
 CONNECT_SECONDS = 10
-CHECK_SECONDS = 120
+CHECK_SECONDS = 60
 
 
 def connect(address: str) -> None:
@@ -38,49 +40,47 @@ def connect(address: str) -> None:
         ) from error
 
 
-def inspect_nodes(results: Path) -> list[dict[str, Any]]:
-    """The fields of `Hardware` for each node that can train."""
+def offering_nodes() -> dict[str, dict[str, Any]]:
+    """Ray's description of each node on which a cohort could be placed, by id."""
+    alive = (node for node in ray.nodes() if node["Alive"])
+    return {node["NodeID"]: node for node in alive if node["Resources"].get("CPU", 0) >= 1}
+
+
+def inspect_nodes(nodes: Mapping[str, dict[str, Any]], results: Path) -> list[Node]:
+    """Check these nodes, all at once. One that leaves the cluster meanwhile is left out."""
 
     # Nested, so that it is sent by value and can report that d2tctl is not installed there.
     def inspect(token: str, release: str) -> dict[str, Any] | str:
         try:
-            from orchestrator.hardware import local_hardware
-        except ImportError:
-            return f"d2tctl is not installed. Install {release} where its Ray runs."
-        if version("d2tctl") != release:
-            return f"it has d2tctl {version('d2tctl')}. Install {release} there."
-        try:
+            if version("d2tctl") != release:
+                return f"it has d2tctl {version('d2tctl')}. Install {release} there."
+            from orchestrator.hardware import local_node
+
             Path(token).open("r+").close()
+            return local_node()._asdict()
+        except ImportError as error:
+            return f"d2tctl is not installed ({error}). Install {release} where its Ray runs."
         except OSError:
             return f"it cannot write to {results}. Give --results a folder that all nodes share."
-        return vars(local_hardware())
 
-    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
-    if not nodes:
-        raise InputError("No node of the Ray cluster offers a CPU. Start a worker node first.")
     found = []
     with tempfile.NamedTemporaryFile(dir=results, prefix=".shared-") as token:
-        checks = [
-            ray.remote(inspect)
-            .options(
-                num_cpus=0,
-                scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False),
-            )
+        checks = {
+            node_id: ray.remote(inspect)
+            .options(num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node_id, False))
             .remote(token.name, version("d2tctl"))
-            for node in nodes
-        ]
-        for node, check in zip(nodes, checks, strict=True):
-            place = f"Node {node['NodeManagerHostname']} ({node['NodeManagerAddress']})"
+            for node_id in nodes
+        }
+        for node_id, node in nodes.items():
+            name = f"node {node['NodeManagerHostname']} ({node['NodeManagerAddress']})"
             try:
-                answer: Any = ray.get(check, timeout=CHECK_SECONDS)
+                answer: Any = ray.get(checks[node_id], timeout=CHECK_SECONDS)
             except RayError as error:
-                raise InputError(f"{place}: no answer ({error}). Restart Ray there.") from error
+                if node_id not in offering_nodes():
+                    continue
+                answer = f"it did not answer ({type(error).__name__}). Restart Ray there."
             if isinstance(answer, str):
-                raise InputError(f"{place}: {answer}")
-            cpus, gpus = (int(node["Resources"].get(name, 0)) for name in ("CPU", "GPU"))
-            if gpus and answer["device"] == "cuda":
-                found.append(answer | {"workers": min(cpus, gpus)})
-            else:
-                bf16 = answer["bf16"] and answer["device"] == "cpu"
-                found.append(answer | {"device": "cpu", "workers": cpus, "bf16": bf16})
+                raise InputError(f"Cannot train on {name}: {answer}")
+            cores, gpus = (int(node["Resources"].get(kind, 0)) for kind in ("CPU", "GPU"))
+            found.append(Node(**answer)._replace(name=name, cores=cores, gpus=gpus))
     return found

@@ -1,12 +1,13 @@
 """Carrying out a plan: record the run, hand what is left to Ray Tune, and read the outcome."""
 
 import os
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import asdict
-from typing import Protocol
+from importlib.metadata import version
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol
 
 from orchestrator.cluster import drive
 from orchestrator.cohorts import Job, form_cohorts, unfinished
@@ -14,10 +15,13 @@ from orchestrator.estimate import Estimator
 from orchestrator.manifest import Runs
 from orchestrator.plan import Plan
 from orchestrator.status import RunStatus, read_status
+from trainable.errors import D2TError
 from trainable.retention import Record
 from trainable.store import Store
 
 POLL_SECONDS = 2
+TRIES = 3
+"""A trial is given up once so many tries in a row have committed nothing."""
 
 
 class Observer(Protocol):
@@ -38,76 +42,108 @@ def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
     """Train what the plan has left. The status is read from the store, whatever Tune says."""
     store, manifest, observer = plan.store, plan.status.manifest, observer or _Silent()
     Runs(store).save(manifest)
-    tried: set[str] = set()
-    waiting = 0
+    # The tries of each trial since it last committed an epoch.
+    tries = {entry.id: 0 for job in plan.jobs for entry in job.entries}
+    has_waited = False
     while True:
         with store.leases() as lease:
             status = read_status(store, manifest)
             _tidy(store, status, lease)
-            left = [trial for trial in unfinished(status.trials) if trial.entry.id not in tried]
+            left = [t for t in unfinished(status.trials) if tries.get(t.entry.id, TRIES) < TRIES]
             if not left or plan.hardware is None:
                 return status
             if mine := [trial for trial in left if lease(trial.entry.id)]:
-                parameters = Estimator(store).parameters
-                _train(
-                    plan, form_cohorts(mine, plan.hardware, parameters, manifest.cohort), observer
-                )
-                tried.update(trial.entry.id for trial in mine)
+                for trial in mine:
+                    tries[trial.entry.id] += 1
+                    for damage in store.trial(trial.entry.id).damage():
+                        observer.notice(f"{damage}, so it is set aside and trained again.")
+                parameters, size = Estimator(store).parameters, manifest.placement.cohort
+                _train(plan, form_cohorts(mine, plan.hardware, parameters, size), tries, observer)
                 continue
-        if not waiting:
+        if not has_waited:
             observer.notice(
                 f"Waiting for another run that is training {len(left)} of these trials."
             )
-        waiting += 1
+        has_waited = True
         time.sleep(POLL_SECONDS)
 
 
-def _train(plan: Plan, jobs: list[Job], observer: Observer) -> None:
-    assert plan.hardware is not None
-    store, local = plan.store, plan.address is None
-    results = str(store.root.resolve())
+def _train(plan: Plan, jobs: list[Job], tries: dict[str, int], observer: Observer) -> None:
     with ExitStack() as stack:
-        # Tune insists on a folder that every node can see.
-        shared = (
-            None
-            if local
-            else tempfile.TemporaryDirectory(
-                dir=results, prefix=".tune-", ignore_cleanup_errors=True
+        request = _request(plan, jobs)
+        if plan.address:
+            # Tune insists on a folder that every node can see.
+            shared = TemporaryDirectory(
+                dir=request["results"], prefix=".tune-", ignore_cleanup_errors=True
             )
-        )
-        request = {
-            "task": "train",
-            "device": plan.hardware.device,
-            "workers": min(plan.hardware.workers, len(jobs)),
-            "tune_folder": shared and stack.enter_context(shared),
-            "jobs": [
-                {
-                    "number": number,
-                    "results": results,
-                    "trials": [asdict(entry.trial) for entry in job.entries],
-                    "epochs": job.entries[0].epochs,
-                    "keep": job.entries[0].keep,
-                    "device": plan.hardware.device,
-                    "home": os.environ.get("HOME") if local else None,
-                }
-                for number, job in enumerate(jobs)
-            ],
-        }
+            request["tune_folder"] = stack.enter_context(shared)
         for event in stack.enter_context(closing(drive(plan.address, request))):
-            if event["event"] == "epoch":
-                observer.epoch(event["trial_id"], event["record"])
-            else:
-                _record_failure(store, jobs[event["job"]], event["traceback"])
-                cause = event["traceback"].strip().splitlines()[-1]
-                observer.notice(f"A cohort failed, and is not tried again in this run: {cause}")
+            match event["event"]:
+                case "epoch":
+                    tries[event["trial_id"]] = 0
+                    observer.epoch(event["trial_id"], event["record"])
+                case "notice":
+                    observer.notice(event["message"])
+                case "disk_full":
+                    raise D2TError(
+                        f"{plan.store.root}: the disk is full. Every committed epoch is safe. Free "
+                        "some space (`d2tctl gc` may help), and go on with `d2tctl study resume`."
+                    )
+                case "retried" | "failed":
+                    observer.notice(_setback(plan.store, jobs[event["job"]], event, tries))
 
 
-def _record_failure(store: Store, job: Job, traceback: str) -> None:
-    """A worker stores its own exceptions, but not its own death."""
+def _request(plan: Plan, jobs: list[Job]) -> dict[str, Any]:
+    assert plan.hardware is not None
+    results = str(plan.store.root.resolve())
+    common = {
+        "results": results,
+        "release": version("d2tctl"),
+        "gpu": plan.hardware.gpus > 0,
+        "cuda_graphs": plan.status.manifest.placement.cuda_graphs,
+        "home": None if plan.address else os.environ.get("HOME"),
+    }
+    return {
+        "task": "train",
+        "results": results,
+        "workers": min(plan.hardware.workers, len(jobs)),
+        "gpus": plan.hardware.gpus,
+        "gpu_share": plan.hardware.gpu_share,
+        "retries": TRIES - 1,
+        "tune_folder": None,
+        "jobs": [
+            {
+                "number": number,
+                "trials": [asdict(entry.trial) for entry in job.entries],
+                "epochs": job.entries[0].epochs,
+                "keep": job.entries[0].keep,
+                **common,
+            }
+            for number, job in enumerate(jobs)
+        ],
+    }
+
+
+def _setback(store: Store, job: Job, event: dict[str, Any], tries: dict[str, int]) -> str:
+    """Store why a cohort stopped, since a worker cannot store its own death. Returns a notice."""
+    traceback, is_retried = event["traceback"], event["event"] == "retried"
+    outcome = "It goes on from its last epoch"
     for entry in job.entries:
         folder = store.trial(entry.id)
-        if len(folder.records()) < entry.epochs and folder.failure() is None:
-            folder.claim(entry.trial).fail(traceback)
+        if len(folder.records()) >= entry.epochs or folder.diverged_at() is not None:
+            continue
+        is_given_up = not is_retried and tries[entry.id] >= TRIES
+        tries[entry.id] += is_retried
+        if is_given_up:
+            outcome = "It is not tried again in this run"
+        if folder.failure() is None:
+            if is_given_up:
+                store.claim(entry.id, entry.trial).fail(traceback)
+            else:
+                folder.note_setback(traceback)
+    lines = [line for line in traceback.splitlines() if line.strip()]
+    is_death = "ActorDiedError" in traceback or "actor died" in traceback
+    return f"A cohort failed: {'its worker died' if is_death else lines[-1]}. {outcome}."
 
 
 def _tidy(store: Store, status: RunStatus, lease: Callable[[str], bool]) -> None:
@@ -118,4 +154,4 @@ def _tidy(store: Store, status: RunStatus, lease: Callable[[str], bool]) -> None
             continue
         # One with more epochs than this study wants is in the middle of another's.
         if len(folder.records()) <= entry.epochs and lease(entry.id):
-            folder.claim(entry.trial).finish(entry.keep)
+            store.claim(entry.id, entry.trial).finish(entry.keep)

@@ -8,9 +8,11 @@ from typing import Any, Literal, NamedTuple
 from orchestrator.manifest import Entry, Manifest, Runs
 from trainable.metrics import METRICS, Scores
 from trainable.retention import Record, best_epoch
-from trainable.store import Store
+from trainable.store import Damage, Store
 
-State = Literal["done", "diverged", "failed", "started", "waiting"]
+TROUBLES = ("diverged", "failed", "damaged")
+
+State = Literal["done", "diverged", "failed", "damaged", "started", "waiting"]
 
 
 class TrialStatus(NamedTuple):
@@ -19,6 +21,8 @@ class TrialStatus(NamedTuple):
     """The committed epochs, up to the number that this study wants."""
     state: State
     failure: Path | None = None
+    damage: Damage | None = None
+    """What keeps the later epochs from being read."""
 
     @property
     def epochs_left(self) -> int:
@@ -44,12 +48,12 @@ class RunStatus:
         return not any(trial.epochs_left for trial in self.trials)
 
     def as_dict(self) -> dict[str, Any]:
-        states = Counter(trial.state for trial in self.trials)
+        states = Counter[str](trial.state for trial in self.trials)
         return {
             "name": self.name,
             "complete": self.complete,
             "trials_wanted": len(self.trials),
-            **{f"trials_{state}": states[state] for state in ("done", "diverged", "failed")},
+            **{f"trials_{state}": states[state] for state in ("done", *TROUBLES)},
             "trials_left": sum(trial.epochs_left > 0 for trial in self.trials),
             "epochs_wanted": sum(trial.entry.epochs for trial in self.trials),
             "epochs_done": sum(len(trial.records) for trial in self.trials),
@@ -67,8 +71,8 @@ class RunStatus:
         }
 
     def summary(self) -> str:
-        states = Counter(trial.state for trial in self.trials)
-        trouble = "".join(f", {states[s]} {s}" for s in ("diverged", "failed") if states[s])
+        states = Counter[str](trial.state for trial in self.trials)
+        trouble = "".join(f", {states[s]} {s}" for s in TROUBLES if states[s])
         done = sum(len(trial.records) for trial in self.trials)
         wanted = sum(trial.entry.epochs for trial in self.trials)
         trials = f"{states['done']:,} of {len(self.trials):,} trials done{trouble}"
@@ -92,9 +96,12 @@ def remove_run(name: str, *, results: Path | str = "results") -> None:
 
 def _trial_status(store: Store, entry: Entry) -> TrialStatus:
     folder = store.trial(entry.id)
-    records = folder.records()[: entry.epochs]
+    records, damage = folder.read()
+    records = records[: entry.epochs]
     if len(records) == entry.epochs:
         return TrialStatus(entry, records, "done")
+    if damage:
+        return TrialStatus(entry, records, "damaged", damage=damage)
     if folder.diverged_at() is not None:
         return TrialStatus(entry, records, "diverged")
     if failure := folder.failure():

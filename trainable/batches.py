@@ -11,14 +11,20 @@ import torch
 from torch import Tensor
 
 from trainable.corpus.prepared import Indices, Split
-from trainable.corpus.vocabulary import Sentences
+from trainable.corpus.vocabulary import PADDING, Sentences
 from trainable.models.model import Inputs, Text
 from trainable.packing import as_text, pack, substitutions, upload
 from trainable.settings import Trial
 
+FEWEST_PAIRS = 128
+"""In a bucketed batch the pairs are padded to a power of two, and to at least this many."""
+
 
 class Batch(NamedTuple):
-    """Gold sentences, with every (crucial position, contrast) pair in them."""
+    """Gold sentences, with every (crucial position, contrast) pair in them.
+
+    A target or a contrast that is PADDING counts for nothing.
+    """
 
     inputs: Inputs
     text: Text
@@ -30,7 +36,8 @@ class Batch(NamedTuple):
 class Forks(NamedTuple):
     """Pairs of a sentence and its contrastive twin, which share all before the crucial term.
 
-    The endings are numbered 0 to 2 × pairs: the gold ones first, then their twins.
+    The endings are numbered 0 to 2 × pairs: the gold ones first, then their twins. A pair whose
+    terms are PADDING counts for nothing.
     """
 
     inputs: Inputs
@@ -45,38 +52,55 @@ def random_stream(seed: int, epoch: int, purpose: str) -> np.random.Generator:
     return np.random.default_rng([seed, epoch, zlib.crc32(purpose.encode())])
 
 
-def gold_batch(inputs: Inputs, sentences: Sentences, chosen: Indices, contrasts: Indices) -> Batch:
+def gold_batch(
+    inputs: Inputs,
+    sentences: Sentences,
+    chosen: Indices,
+    contrasts: Indices,
+    *,
+    bucketed: bool = False,
+) -> Batch:
     """inputs: a row for each chosen sentence. contrasts: from `Vocabulary.contrasts`."""
     device = inputs.hours.device
-    packing = pack(sentences.steps[chosen])
+    packing = pack(sentences.steps[chosen], bucketed=bucketed)
     places = sentences.starts[chosen][packing.spans] + packing.steps
-    text = as_text(sentences.tokens[places], packing.spans, packing.sizes, device)
-    targets = sentences.tokens[places + 1]
-    indices = (targets, *substitutions(targets, contrasts))
-    return Batch(inputs, text, *(upload(array, device) for array in indices))
+    tokens = sentences.tokens[places]
+    text = as_text(tokens, packing.spans, packing.sizes, device, bucketed=bucketed)
+    targets = np.where(packing.is_padding, PADDING, sentences.tokens[places + 1])
+    positions, words = substitutions(targets, contrasts)
+    if bucketed:
+        spare = (0, max(FEWEST_PAIRS, 1 << len(words).bit_length()) - len(words))
+        positions, words = np.pad(positions, spare), np.pad(words, spare, constant_values=PADDING)
+    return Batch(inputs, text, *(upload(array, device) for array in (targets, positions, words)))
 
 
 def forks(
-    inputs: Inputs, sentences: Sentences, chosen: Indices, steps: Indices, contrasts: Indices
+    inputs: Inputs,
+    sentences: Sentences,
+    chosen: Indices,
+    steps: Indices,
+    contrasts: Indices,
+    *,
+    bucketed: bool = False,
 ) -> Forks:
     """Replace the word that each chosen sentence predicts at its step by its contrast."""
     device, tokens, starts = inputs.hours.device, sentences.tokens, sentences.starts[chosen]
-    prefix = pack(steps + 1)
+    prefix = pack(steps + 1, bucketed=bucketed)
     prefix_tokens = tokens[starts[prefix.spans] + prefix.steps]
     fork_rows = np.tile(prefix.places[np.arange(len(chosen)), steps], 2)
 
-    term_places = starts + steps + 1
-    terms = np.concatenate([tokens[term_places], contrasts])
-    ending = pack(np.tile(sentences.steps[chosen] - steps - 1, 2))
+    term_places, is_spare = starts + steps + 1, np.tile(contrasts == PADDING, 2)
+    terms = np.where(is_spare, PADDING, np.concatenate([tokens[term_places], contrasts]))
+    ending = pack(np.tile(sentences.steps[chosen] - steps - 1, 2), bucketed=bucketed)
     places = np.tile(term_places, 2)[ending.spans] + ending.steps
     ending_tokens = np.where(ending.steps == 0, terms[ending.spans], tokens[places])
     return Forks(
         inputs,
-        as_text(prefix_tokens, prefix.spans, prefix.sizes, device),
+        as_text(prefix_tokens, prefix.spans, prefix.sizes, device, bucketed=bucketed),
         upload(fork_rows, device),
         upload(terms, device),
-        as_text(ending_tokens, ending.spans, ending.sizes, device),
-        upload(tokens[places + 1], device),
+        as_text(ending_tokens, ending.spans, ending.sizes, device, bucketed=bucketed),
+        upload(np.where(ending.is_padding, PADDING, tokens[places + 1]), device),
     )
 
 
@@ -90,7 +114,11 @@ class Batcher:
         sentences: Sentences,
         contrasts: Indices,
         device: torch.device,
+        *,
+        bucketed: bool,
     ) -> None:
+        """bucketed: pad the updates to a few shapes, as CUDA graphs need."""
+        self._bucketed = bucketed
         self._trial, self._sentences, self._contrasts = trial, sentences, contrasts
         self._features, self._hours = upload(split.features, device), upload(split.hours, device)
         self._owners = sentences.owners
@@ -111,24 +139,33 @@ class Batcher:
         shuffled, size = order.permutation(len(self._owners)), self._trial.train.batch_size
         for start in range(0, len(shuffled), size):
             chosen = shuffled[start : start + size]
-            inputs = self._inputs(chosen, dropout)
-            batch = gold_batch(inputs, self._sentences, chosen, self._contrasts)
+            inputs = self._inputs(chosen, dropout, len(chosen))
+            batch = gold_batch(
+                inputs, self._sentences, chosen, self._contrasts, bucketed=self._bucketed
+            )
             yield batch, self._draw_forks(chosen, draws) if self._trial.loss == "sent" else None
 
     def _draw_forks(self, batch: Indices, random: np.random.Generator) -> Forks | None:
         """One pair from each sentence that has any, for at most half a batch of sentences."""
         crucial = batch[self._first_pair[batch + 1] > self._first_pair[batch]]
-        chosen = random.permutation(crucial)[: max(1, self._trial.train.batch_size // 2)]
+        most = max(1, self._trial.train.batch_size // 2)
+        chosen = random.permutation(crucial)[:most]
         if not len(chosen):
             return None
         pairs = random.integers(self._first_pair[chosen], self._first_pair[chosen + 1])
         steps = self._pair_places[pairs] - self._sentences.starts[chosen] - 1
-        inputs = self._inputs(chosen, random)
-        return forks(inputs, self._sentences, chosen, steps, self._pair_contrasts[pairs])
+        rows = most if self._bucketed else len(chosen)
+        inputs = self._inputs(chosen, random, rows)
+        words = np.pad(self._pair_contrasts[pairs], (0, rows - len(pairs)), constant_values=PADDING)
+        chosen, steps = np.resize(chosen, rows), np.resize(steps, rows)
+        return forks(inputs, self._sentences, chosen, steps, words, bucketed=self._bucketed)
 
-    def _inputs(self, chosen: Indices, random: np.random.Generator) -> Inputs:
+    def _inputs(self, chosen: Indices, random: np.random.Generator, count: int) -> Inputs:
+        """The chosen sentences' inputs, repeated if need be to make `count` rows."""
         device, settings = self._hours.device, self._trial.model
         kept = random.random((len(chosen), settings.hidden), np.float32) >= settings.dropout
-        mask = upload(kept / np.float32(1 - settings.dropout), device)
-        rows = upload(self._owners[chosen], device)
+        mask = upload(
+            np.resize(kept, (count, settings.hidden)) / np.float32(1 - settings.dropout), device
+        )
+        rows = upload(np.resize(self._owners[chosen], count), device)
         return Inputs(self._features.index_select(0, rows), self._hours.index_select(0, rows), mask)

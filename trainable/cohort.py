@@ -4,6 +4,7 @@ They start from the same weights and see the same batches and dropout masks. `vm
 model over the stack, and nothing sums across trials, so even a NaN stays in its own.
 """
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from trainable.likelihood import ending_log_probs, token_log_probs
 from trainable.losses import Objective
 from trainable.models.model import Decoder, EncoderDecoder
 from trainable.optimizer import StackedAdam, Tensors
+from trainable.replay import Recorder, Replayer
 from trainable.rules import merge
 from trainable.settings import Trial
 
@@ -44,7 +46,14 @@ class _Caller(nn.Module):
 
 
 class Cohort:
-    def __init__(self, trials: Sequence[Trial], corpus: Corpus, device: torch.device) -> None:
+    def __init__(
+        self,
+        trials: Sequence[Trial],
+        corpus: Corpus,
+        device: torch.device,
+        recorder: Recorder | None = None,
+    ) -> None:
+        """With a recorder, the updates are padded to a few shapes and replayed."""
         if len({trial.cohort_key for trial in trials}) != 1:
             raise ValueError("a cohort's trials may differ only in loss, strength and subset")
         shared, self._device, self._size = trials[0], device, len(trials)
@@ -56,7 +65,9 @@ class Cohort:
 
         train = corpus.splits["train"]
         contrasts = self.vocabulary.contrasts(merge(trial.train_rules for trial in trials))
-        self.batcher = Batcher(shared, train, self.vocabulary.encode(train), contrasts, device)
+        sentences, bucketed = self.vocabulary.encode(train), recorder is not None
+        self.batcher = Batcher(shared, train, sentences, contrasts, device, bucketed=bucketed)
+        self._run = Replayer(recorder) if recorder else operator.call
 
         initial, rate = self._model.state_dict(), shared.train.learning_rate
         self.optimizer = StackedAdam(initial, len(trials), DTYPES[shared.precision], rate)
@@ -65,9 +76,9 @@ class Cohort:
         """Make these updates. Returns each trial's mean loss per batch, SENT's two added."""
         total, batches = torch.zeros(self._size, device=self._device), 0
         for batch, forks in updates:
-            total += self._update(batch)
+            total += self._run(self._update, batch)
             if forks is not None:
-                total += self._update(forks)
+                total += self._run(self._update, forks)
             batches += 1
         return (total / batches).tolist()
 
@@ -83,7 +94,7 @@ class Cohort:
             losses = self._objective.token_loss(examples, *log_probs)
         else:
             log_probs = self._for_each_trial(ending_log_probs, examples)
-            losses = self._objective.sentence_loss(*log_probs)
+            losses = self._objective.sentence_loss(examples, *log_probs)
         self.optimizer.update(losses.sum())
         return losses.detach()
 

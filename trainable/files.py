@@ -1,5 +1,6 @@
 """Reading users' files with errors that name the place, and writing ours atomically."""
 
+import errno
 import hashlib
 import json
 import os
@@ -82,6 +83,10 @@ def content_hash(value: object) -> str:
 def file_checksum(path: Path) -> str:
     with _reading(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def draft_beside(path: Path) -> Path:

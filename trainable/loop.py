@@ -7,10 +7,11 @@ and prune.
 import math
 import time
 import traceback
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -20,11 +21,17 @@ from trainable.cohort import Cohort
 from trainable.corpus.prepared import Corpus
 from trainable.device import describe, is_out_of_memory, one_fast_thread
 from trainable.evaluate import Evaluator
-from trainable.optimizer import Tensors
+from trainable.files import is_disk_full
 from trainable.records import SCORED_SPLITS, example_table
+from trainable.replay import CudaGraphs
 from trainable.retention import Record
 from trainable.settings import Keep, Trial
 from trainable.store import Attempt, Store, Superseded
+from trainable.store.folder import TENSOR_KINDS
+
+WRITERS = 4
+WRITING_WHILE_TRAINING = {"cuda"}
+"""Devices whose next epoch starts while the last is written. On a CPU both need the same core."""
 
 
 class Committed(NamedTuple):
@@ -39,17 +46,31 @@ class _Member:
     active: bool = True
 
 
+class _Task(NamedTuple):
+    epochs: int
+    keep: Keep
+    device: torch.device
+    cuda_graphs: bool
+
+
 def train(
-    store: Store, trials: Sequence[Trial], epochs: int, keep: Keep, device: torch.device
+    store: Store,
+    trials: Sequence[Trial],
+    epochs: int,
+    keep: Keep,
+    device: torch.device,
+    *,
+    cuda_graphs: bool = False,
 ) -> Iterator[Committed]:
     """Bring these trials, which share a cohort key, to `epochs`. Yields after each commit."""
-    members = [_Member(trial, store.trial(trial.id).claim(trial)) for trial in trials]
+    members = [_Member(trial, store.claim(trial.id, trial)) for trial in trials]
     try:
         with one_fast_thread():
             corpus = Corpus.load(store.corpus(trials[0].corpus))
-            yield from _train_members(members, corpus, epochs, keep, device)
-    except Exception:
-        for member in members:
+            yield from _train_members(members, corpus, _Task(epochs, keep, device, cuda_graphs))
+    except Exception as error:
+        # A full disk is no fault of these trials.
+        for member in () if is_disk_full(error) else members:
             if member.active:
                 # The first error is the one to raise, even if the disk cannot take its record.
                 with suppress(OSError, Superseded):
@@ -57,19 +78,17 @@ def train(
         raise
 
 
-def _train_members(
-    members: list[_Member], corpus: Corpus, epochs: int, keep: Keep, device: torch.device
-) -> Iterator[Committed]:
-    # A kill between two commits leaves a cohort's trials at different epochs.
-    by_start: dict[int, list[_Member]] = defaultdict(list)
-    for member in members:
-        attempt = member.attempt
-        if member.active and len(attempt.history) < epochs and attempt.diverged_at() is None:
-            by_start[_last_sound_epoch(attempt)].append(member)
-
-    for start, group in by_start.items():
+def _train_members(members: list[_Member], corpus: Corpus, task: _Task) -> Iterator[Committed]:
+    # A kill between two commits leaves a cohort's trials at different epochs. Those behind catch
+    # up first, and then all go on together.
+    while wanting := [m for m in members if m.active and _wants_more(m.attempt, task.epochs)]:
+        starts = [m.attempt.last_resume_point(len(m.attempt.history)) for m in wanting]
+        start = min(starts)
+        group = [member for member, own in zip(wanting, starts, strict=True) if own == start]
+        pause = min((own for own in starts if own > start), default=task.epochs)
+        pause = max(pause, *(len(member.attempt.history) + 1 for member in group))
         try:
-            yield from _Run(group, corpus, start, device).until(epochs, keep)
+            yield from _Run(group, corpus, start, task).until(pause)
             continue
         except Exception as error:
             if len(group) == 1 or not is_out_of_memory(error):
@@ -77,81 +96,85 @@ def _train_members(
         # Out here the traceback is gone, and with it the tensors that did not fit.
         middle = len(group) // 2
         for half in (group[:middle], group[middle:]):
-            yield from _train_members(half, corpus, epochs, keep, device)
+            yield from _train_members(half, corpus, task)
 
 
-def _last_sound_epoch(attempt: Attempt) -> int:
-    sound = (record for record in reversed(attempt.history) if attempt.resume_point(record))
-    return next((record["epoch"] for record in sound), 0)
+def _wants_more(attempt: Attempt, epochs: int) -> bool:
+    return len(attempt.history) < epochs and attempt.diverged_at() is None
 
 
 class _Run:
     """Some trials at one epoch, in memory."""
 
-    def __init__(
-        self, members: list[_Member], corpus: Corpus, start: int, device: torch.device
-    ) -> None:
-        self._members, self._start, self._device = members, start, describe(device)
-        self._cohort = Cohort([member.trial for member in members], corpus, device)
+    def __init__(self, members: list[_Member], corpus: Corpus, start: int, task: _Task) -> None:
+        self._members, self._start, self._task = members, start, task
+        self._writes: list[tuple[_Member, Future[None]]] = []
+        trials, device = [member.trial for member in members], task.device
+        self._cohort = Cohort(trials, corpus, device, CudaGraphs() if task.cuda_graphs else None)
         self._evaluators = {
-            split: Evaluator(members[0].trial, corpus, split, self._cohort.vocabulary, device)
+            split: Evaluator(trials[0], corpus, split, self._cohort.vocabulary, device)
             for split in SCORED_SPLITS
         }
         for index, member in enumerate(members if start else ()):
-            saved = member.attempt.resume_point(member.attempt.history[start - 1])
-            if saved is None:
-                raise OSError(f"{member.attempt.path}: epoch {start} changed while it was read")
-            self._cohort.optimizer.restore(index, *map(load, saved))
+            record = member.attempt.history[start - 1]
+            weights, state = (load(member.attempt.tensors(kind, record)) for kind in TENSOR_KINDS)
+            self._cohort.optimizer.restore(index, weights, state)
 
-    def until(self, epochs: int, keep: Keep) -> Iterator[Committed]:
-        for epoch in range(self._start + 1, epochs + 1):
-            if not any(member.active for member in self._members):
-                return
-            started = time.perf_counter()
-            losses = self._cohort.train(self._cohort.batcher.epoch(epoch))
-            seconds = (time.perf_counter() - started) / len(self._members)
-            for index, member in enumerate(self._members):
-                # After a damaged checkpoint, committed epochs are retraced but not stored again.
-                if not member.active or epoch <= len(member.attempt.history):
-                    continue
-                try:
-                    if self._is_finite(index, losses[index]):
-                        self._commit(index, epoch, losses[index], seconds)
-                        yield Committed(member.trial.id, member.attempt.history[-1])
-                        member.active = epoch < epochs
-                    else:
-                        member.attempt.diverge(epoch)
-                        member.active = False
-                    (member.attempt.prune if member.active else member.attempt.finish)(keep)
-                except Superseded:
-                    member.active = False
+    def until(self, last: int) -> Iterator[Committed]:
+        with ThreadPoolExecutor(WRITERS) as writers:
+            for epoch in range(self._start + 1, last + 1):
+                if not any(member.active for member in self._members):
+                    return
+                started = time.perf_counter()
+                losses = self._cohort.train(self._cohort.batcher.epoch(epoch))
+                seconds = (time.perf_counter() - started) / len(self._members)
+                yield from self._await_writes()
+                for index, member in enumerate(self._members):
+                    # With its resume state gone, a trial retraces epochs that are stored already.
+                    if member.active and epoch > len(member.attempt.history):
+                        write = self._conclude(index, epoch, losses[index], seconds)
+                        self._writes.append((member, writers.submit(write)))
+                    if self._task.device.type not in WRITING_WHILE_TRAINING:
+                        yield from self._await_writes()
+            yield from self._await_writes()
 
-    def _is_finite(self, index: int, loss: float) -> bool:
-        total = sum(weight.sum() for weight in self._cohort.optimizer.weights(index).values())
-        return math.isfinite(loss) and math.isfinite(total)
+    def _await_writes(self) -> Iterator[Committed]:
+        while self._writes:
+            member, write = self._writes.pop(0)
+            attempt = member.attempt
+            try:
+                write.result()
+                if attempt.diverged_at() is None:
+                    yield Committed(member.trial.id, attempt.history[-1])
+                member.active = _wants_more(attempt, self._task.epochs)
+                (attempt.prune if member.active else attempt.finish)(self._task.keep)
+            except Superseded:
+                member.active = False
 
-    def _commit(self, index: int, epoch: int, loss: float, train_seconds: float) -> None:
+    def _conclude(self, index: int, epoch: int, loss: float, seconds: float) -> Callable[[], None]:
+        """Score one trial's epoch. Returns what stores it, which needs the cohort no more."""
+        attempt, optimizer = self._members[index].attempt, self._cohort.optimizer
+        total = sum(weight.sum() for weight in optimizer.weights(index).values())
+        if not (math.isfinite(loss) and math.isfinite(total)):
+            return partial(attempt.diverge, epoch)
         started = time.perf_counter()
         model = self._cohort.model(index)
         evaluations = {split: evaluate(model) for split, evaluate in self._evaluators.items()}
         scores = {
             "epoch": epoch,
             "train_loss": loss,
-            "train_seconds": train_seconds,
+            "train_seconds": seconds,
             "eval_seconds": time.perf_counter() - started,
             **{
                 f"{split}_{metric}": value
                 for split, evaluation in evaluations.items()
                 for metric, value in evaluation.scores.items()
             },
-            "device": self._device,
+            "device": describe(self._task.device),
             "cohort_size": len(self._members),
         }
-        tensors = (self._cohort.optimizer.weights(index), self._cohort.optimizer.state(index))
-        self._members[index].attempt.commit(
-            scores, example_table(epoch, evaluations), *map(_serialize, tensors)
-        )
-
-
-def _serialize(tensors: Tensors) -> bytes:
-    return save({name: tensor.cpu() for name, tensor in tensors.items()})
+        copies = [
+            {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
+            for tensors in (optimizer.weights(index), optimizer.state(index))
+        ]
+        return lambda: attempt.commit(scores, example_table(epoch, evaluations), *map(save, copies))

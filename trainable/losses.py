@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from trainable.batches import Batch
-from trainable.corpus.vocabulary import Vocabulary
+from trainable.batches import Batch, Forks
+from trainable.corpus.vocabulary import PADDING, Vocabulary
 from trainable.settings import Trial
 
 NEARLY_CERTAIN = -1e-6
@@ -40,13 +40,14 @@ class Objective:
         self._strength = torch.tensor(strengths, device=device)
 
         # Rule words get slots of their own, to keep the table of allowed pairs small.
-        slot = {word: index for index, word in enumerate(trials[0].rule_words)}
+        # All other words share slot 0, to which no rule applies.
+        slot = {word: index for index, word in enumerate(trials[0].rule_words, start=1)}
         self._slots = torch.zeros(len(vocabulary), dtype=torch.int64)
-        self._slots[[vocabulary.ids[word] for word in slot]] = torch.arange(len(slot))
+        self._slots[[vocabulary.ids[word] for word in slot]] = 1 + torch.arange(len(slot))
         self._slots = self._slots.to(device)
         self._applies: dict[str, Tensor] = {}
         for loss in sorted(PENALTIES.keys() & {trial.loss for trial in trials}):
-            applies = torch.zeros(len(trials), len(slot), len(slot))
+            applies = torch.zeros(len(trials), 1 + len(slot), 1 + len(slot))
             for row, trial in enumerate(trials):
                 for term, contrasts in trial.train_rules.items() if trial.loss == loss else ():
                     applies[row, slot[term], [slot[word] for word in contrasts]] = 1
@@ -54,14 +55,16 @@ class Objective:
 
     def token_loss(self, batch: Batch, gold: Tensor, contrast: Tensor) -> Tensor:
         """Equation 1, per target token. gold: (trials, tokens). Returns (trials,)."""
-        total = -gold.sum(1)
+        counted = batch.targets != PADDING
+        total = -(gold * counted).sum(1)
         crucial = gold.index_select(1, batch.positions)
         terms, contrasts = self._slots[batch.targets[batch.positions]], self._slots[batch.contrasts]
         for loss, applies in self._applies.items():
             penalties = PENALTIES[loss](crucial, contrast, self._strength)
             total = total + (penalties * applies[:, terms, contrasts]).sum(1)
-        return total / gold.shape[1]
+        return total / counted.sum()
 
-    def sentence_loss(self, gold: Tensor, contrast: Tensor) -> Tensor:
+    def sentence_loss(self, forks: Forks, gold: Tensor, contrast: Tensor) -> Tensor:
         """Equation 3, averaged over the pairs: SENT's second update. Returns (trials,)."""
-        return margin(gold, contrast, self._strength).mean(1)
+        counted = forks.terms[: gold.shape[1]] != PADDING
+        return (margin(gold, contrast, self._strength) * counted).sum(1) / counted.sum()

@@ -39,7 +39,10 @@ class StackedAdam:
         gradients = torch.autograd.grad(loss, list(self.stacks.values()))
         torch._foreach_copy_(self._gradient_stacks, gradients)
         adam(
-            *([each] for each in (self._weights, self._gradients, self._means, self._squares)),
+            params=[self._weights],
+            grads=[self._gradients],
+            exp_avgs=[self._means],
+            exp_avg_sqs=[self._squares],
             max_exp_avg_sqs=[],
             state_steps=[self._step],
             fused=True,

@@ -12,27 +12,38 @@ from trainable.corpus.vocabulary import UNKNOWN
 from trainable.models.kernels import rounded_up
 from trainable.models.model import Text
 
+BUCKET_STEPS = 4
+
 
 class Packing(NamedTuple):
-    """Spans of different lengths laid out step by step with no padding, longest first."""
+    """Spans of different lengths laid out step by step, longest first."""
 
     spans: Indices  # (tokens,) which span each packed token belongs to
-    steps: Indices  # (tokens,) how far into its span it is
+    steps: Indices  # (tokens,) how far into its span it is; padding repeats the last
     sizes: list[int]  # (steps,) spans still running
     places: Indices  # (spans, steps) the inverse: each token's packed position
+    is_padding: NDArray[np.bool_]  # (tokens,)
 
 
-def pack(lengths: Indices) -> Packing:
-    """
+def pack(lengths: Indices, *, bucketed: bool = False) -> Packing:
+    """With no padding, or if bucketed with every span padded to one of a few lengths.
+
     >>> pack(np.array([1, 3, 2])).spans.tolist()
     [1, 2, 0, 1, 2, 1]
+    >>> pack(np.array([1, 3, 2]), bucketed=True).sizes
+    [3, 3, 3, 3]
     """
-    order = np.argsort(-lengths, kind="stable")
-    running = np.arange(lengths.max())[:, None] < lengths[order]
+    room = lengths
+    if bucketed:
+        room = np.full_like(lengths, -(-lengths.max() // BUCKET_STEPS) * BUCKET_STEPS)
+    order = np.argsort(-room, kind="stable")
+    running = np.arange(room.max())[:, None] < room[order]
     steps, ranks = running.nonzero()
-    places = np.full(running.T.shape, -1)
-    places[order[ranks], steps] = np.arange(len(steps))
-    return Packing(order[ranks], steps, running.sum(axis=1).tolist(), places)
+    spans, places = order[ranks], np.full(running.T.shape, -1)
+    places[spans, steps] = np.arange(len(steps))
+    last = lengths[spans] - 1
+    sizes = running.sum(axis=1).tolist()
+    return Packing(spans, np.minimum(steps, last), sizes, places, steps > last)
 
 
 def substitutions(tokens: Indices, contrasts: Indices) -> tuple[Indices, Indices]:
@@ -43,10 +54,22 @@ def substitutions(tokens: Indices, contrasts: Indices) -> tuple[Indices, Indices
 
 
 def upload(array: NDArray[np.generic], device: torch.device) -> Tensor:
-    return torch.from_numpy(array).to(device, non_blocking=True)
+    tensor = torch.from_numpy(array)
+    # From memory that is not pinned, a copy may wait for the GPU's queue to empty.
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
-def as_text(tokens: Indices, rows: Indices, sizes: list[int], device: torch.device) -> Text:
-    words, positions = np.unique(tokens, return_inverse=True)
-    words = np.resize(words, rounded_up(len(words)))
+def as_text(
+    tokens: Indices,
+    rows: Indices,
+    sizes: list[int],
+    device: torch.device,
+    *,
+    bucketed: bool = False,
+) -> Text:
+    if bucketed:
+        words, positions = tokens, np.arange(len(tokens))
+    else:
+        words, positions = np.unique(tokens, return_inverse=True)
+        words = np.resize(words, rounded_up(len(words)))
     return Text(upload(words, device), upload(positions, device), upload(rows, device), sizes)

@@ -1,10 +1,15 @@
 """The Ray Tune trainable. One Tune trial is one cohort; Tune keeps none of its state."""
 
 import os
+import socket
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from ray import tune
 
+from trainable.errors import D2TError
+from trainable.files import is_disk_full
 from trainable.settings import Trial
 
 
@@ -17,11 +22,26 @@ def train_cohort(config: dict[str, Any]) -> None:
     from trainable.store import Store
 
     job = config["job"]
+    # A node that joins late can be given a cohort before the driver has checked it.
+    if version("d2tctl") != job["release"] or not Path(job["results"], "store.json").exists():
+        raise D2TError(f"{socket.gethostname()} lacks d2tctl {job['release']} or {job['results']}.")
     if job["home"] is not None:
         os.environ["HOME"] = job["home"]
     keep_freed_memory()
-    trials = [Trial.from_dict(values) for values in job["trials"]]
-    store, device = Store(job["results"]), torch.device(job["device"])
-    for committed in train(store, trials, job["epochs"], job["keep"], device):
-        # Tune adds keys of its own to a result, such as trial_id.
-        tune.report({"committed": list(committed)})
+    on_gpu = job["gpu"] and torch.cuda.is_available()
+    commits = train(
+        Store(job["results"], vetted=True),
+        [Trial.from_dict(values) for values in job["trials"]],
+        job["epochs"],
+        job["keep"],
+        torch.device("cuda" if on_gpu else "cpu"),
+        cuda_graphs=on_gpu and job["cuda_graphs"],
+    )
+    try:
+        for committed in commits:
+            # Tune adds keys of its own to a result, such as trial_id.
+            tune.report({"committed": list(committed)})
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        tune.report({"disk_full": True})

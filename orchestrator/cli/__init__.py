@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import data, report, score, study
+from orchestrator.cli import data, report, score, study, upkeep
 from orchestrator.cli.common import say
 from trainable.errors import D2TError, InputError
 
@@ -27,6 +27,8 @@ app.add_typer(study.app, name="study")
 app.add_typer(data.app, name="data")
 app.command()(report.report)
 app.command()(score.score)
+app.command()(upkeep.gc)
+study.app.command()(upkeep.verify)
 
 
 def _print_version(wanted: bool) -> None:

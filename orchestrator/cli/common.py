@@ -46,6 +46,20 @@ def percent(value: float | None) -> str:
     return "-" if value is None else f"{value:.2f}"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def size(count: float) -> str:
+    """
+    >>> [size(count) for count in (40, 2.5e6, 3.21e10)]
+    ['1 kB', '2 MB', '32.1 GB']
+    """
+    if count >= 1e9:
+        return f"{count / 1e9:.1f} GB"
+    return f"{count / 1e6:.0f} MB" if count >= 1e6 else f"{max(1, count / 1e3):.0f} kB"
+
+
 def duration(seconds: float) -> str:
     """
     >>> [duration(seconds) for seconds in (40, 600, 9_000, 300_000)]

@@ -12,11 +12,13 @@ from orchestrator.cli.common import (
     AsJson,
     Results,
     RunName,
+    counted,
     duration,
     percent,
     print_json,
     print_table,
     say,
+    size,
 )
 
 if TYPE_CHECKING:
@@ -42,6 +44,14 @@ CohortSize = Annotated[
 Address = Annotated[
     str | None, typer.Option(metavar="A", help="An existing Ray cluster, as HOST:PORT or auto.")
 ]
+WorkersPerGpu = Annotated[
+    int | None, typer.Option(metavar="N", help="How many workers share each GPU. Default: 1.")
+]
+CudaGraphs = Annotated[
+    bool | None,
+    typer.Option("--cuda-graphs/--no-cuda-graphs", help="Replay updates as CUDA graphs (untried)."),
+]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Train failed trials again.")]
 
 
 @app.command("list")
@@ -66,6 +76,9 @@ def plan_or_run(
     name: NewName = None,
     cohort: CohortSize = None,
     address: Address = None,
+    workers_per_gpu: WorkersPerGpu = None,
+    cuda_graphs: CudaGraphs = None,
+    retry_failed: RetryFailed = False,
     results: Results = RESULTS,
 ) -> None:
     plan = orchestrator.plan_study(
@@ -76,6 +89,9 @@ def plan_or_run(
         name=name,
         cohort=cohort,
         address=address,
+        workers_per_gpu=1 if workers_per_gpu is None else workers_per_gpu,
+        cuda_graphs=bool(cuda_graphs),
+        retry_failed=retry_failed,
         results=results,
     )
     if context.info_name == "run":
@@ -89,12 +105,22 @@ def resume(
     name: RunName = None,
     cohort: CohortSize = None,
     address: Address = None,
+    workers_per_gpu: WorkersPerGpu = None,
+    cuda_graphs: CudaGraphs = None,
+    retry_failed: RetryFailed = False,
     results: Results = RESULTS,
 ) -> None:
     """Go on with a run, from each trial's last epoch."""
-    _run(
-        orchestrator.plan_resumption(name, cohort=cohort, address=address, results=results), results
+    plan = orchestrator.plan_resumption(
+        name,
+        cohort=cohort,
+        address=address,
+        workers_per_gpu=workers_per_gpu,
+        cuda_graphs=cuda_graphs,
+        retry_failed=retry_failed,
+        results=results,
     )
+    _run(plan, results)
 
 
 @app.command()
@@ -114,6 +140,7 @@ def status(name: RunName = None, as_json: AsJson = False, results: Results = RES
         )
     notes = ["Scores are each metric's best on validation."]
     notes += [f"{t.entry.label} failed: see {t.failure}" for t in run.trials if t.failure]
+    notes += [f"{t.damage}. `d2tctl study resume` trains it again." for t in run.trials if t.damage]
     columns = ["Trial", "State", "Epochs", *SHOWN_METRICS.values()]
     print_table(f"{run.name}: {run.summary()}", columns, lines, labels=2, notes=notes)
 
@@ -137,9 +164,9 @@ def export(
 
 @app.command()
 def remove(name: str, results: Results = RESULTS) -> None:
-    """Forget a run. Its trials stay, for any study that wants them."""
+    """Forget a run. Its trials stay until `d2tctl gc`."""
     orchestrator.remove_run(name, results=results)
-    say(f"Forgot {name}. Its trials stay in {results}.")
+    say(f"Forgot {name}. Its trials stay in {results} until `d2tctl gc`.")
 
 
 def _describe(plan: "Plan") -> str:
@@ -148,7 +175,9 @@ def _describe(plan: "Plan") -> str:
     if run.manifest.simulated:
         lines.append("The data is simulated.")
     if plan.hardware is None:
-        lines.append("Nothing is left to train.")
+        lines.append(
+            "Nothing is left to train" + ", but for failed trials" * (not run.complete) + "."
+        )
     else:
         trials = [entry.trial for job in plan.jobs for entry in job.entries]
         epochs = sum(len(job.entries) * job.epochs_left for job in plan.jobs)
@@ -156,13 +185,12 @@ def _describe(plan: "Plan") -> str:
         time = "unknown until an epoch is stored"
         if plan.seconds is not None:
             time = f"about {duration(plan.seconds)}"
-        disk = plan.disk_bytes / 1e6
         lines += [
-            f"Left:  {_count(len(trials), 'trial')}, {_count(epochs, 'epoch')}, "
-            f"in {_count(len(plan.jobs), 'cohort')}",
+            f"Left:  {counted(len(trials), 'trial')}, {counted(epochs, 'epoch')}, "
+            f"in {counted(len(plan.jobs), 'cohort')}",
             f"On:    {plan.hardware}{f' at {plan.address}' if plan.address else ''}, {precisions}",
             f"Time:  {time}",
-            f"Disk:  about {f'{disk / 1e3:.1f} GB' if disk >= 1e3 else f'{max(1, disk):.0f} MB'}",
+            f"Disk:  about {size(plan.disk_bytes)}",
         ]
         if (plan.seconds or 0) > LONG_SECONDS:
             advice = "You can stop and resume at any time."
@@ -170,10 +198,6 @@ def _describe(plan: "Plan") -> str:
                 advice += f" For a table in minutes, add --profile {plan.quicker_profile}."
             lines.append(f"This will take hours. {advice}")
     return "\n".join([*lines, *(f"Warning: {warning}" for warning in plan.warnings)])
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _run(plan: "Plan", results: Path) -> None:
@@ -194,5 +218,5 @@ def _run(plan: "Plan", results: Path) -> None:
         return
     if failed := [trial for trial in run.trials if trial.failure]:
         say(f"{failed[0].entry.label} failed: see {failed[0].failure}")
-    say(f"To try the unfinished trials again: d2tctl study resume {which}")
+    say(f"To try the unfinished trials again: d2tctl study resume {which} --retry-failed")
     raise typer.Exit(1)

@@ -88,6 +88,7 @@ class Report:
             if labels := [t.entry.label for t in self.status.trials if t.state == state]:
                 more = f"; and {len(labels) - 3} more" if len(labels) > 3 else ""
                 caveats.append(f"{state.capitalize()}: {'; '.join(labels[:3])}{more}.")
+        caveats += [f"{trial.damage}." for trial in self.status.trials if trial.damage]
         return caveats
 
 

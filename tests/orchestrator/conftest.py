@@ -28,7 +28,7 @@ def fabricate(declare, tmp_path):
         manifest, store = declare(text, name=name), Store(tmp_path / "results")
         Runs(store).save(manifest)
         for entry in manifest.entries:
-            attempt = store.trial(entry.id).claim(entry.trial)
+            attempt = store.claim(entry.id, entry.trial)
             for epoch in range(len(attempt.history) + 1, entry.epochs + 1):
                 if (values := scores(entry.axes, epoch)) is None:
                     break

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -7,7 +5,7 @@ from hypothesis import strategies as st
 from orchestrator import plan_resumption, plan_study, remove_run, run_status
 from orchestrator.cohorts import form_cohorts
 from orchestrator.estimate import Estimator
-from orchestrator.hardware import Hardware, combined
+from orchestrator.hardware import Hardware, Node, combined
 from orchestrator.manifest import Runs
 from orchestrator.status import TrialStatus
 from tests.support import CPU, read_lines, write_lines
@@ -17,6 +15,7 @@ from trainable.store import Store
 
 MAIN = 'extends = "main_table"'
 SMALL = "train.epochs = 2\nmodel.encoder_hidden = 4\n[[grid]]\nseed = [0, 1]\n"
+LAPTOP = Node("laptop", 1, 10**10, 0, 0, bf16=True, model="x86_64")
 
 
 def cpus(workers, memory=10**10):
@@ -57,13 +56,16 @@ def test_every_trial_is_in_one_cohort_of_its_like(declare):
 
 
 def test_a_cluster_uses_its_gpus_and_bf16_only_if_all_have_it():
-    gpus = [Hardware("cuda", 4, 80, True), Hardware("cuda", 2, 16, False)]
-    assert combined([cpus(64), *gpus]) == Hardware("cuda", 6, 16, False)
+    nodes = [LAPTOP, Node("a", 32, 900, 4, 80, True, "H100"), Node("b", 3, 90, 2, 16, False, "T4")]
+    assert combined(nodes) == Hardware("cuda", 6, 16, False, 6, 1.0, ("H100", "T4"))
+    assert combined(nodes, 3) == Hardware("cuda", 15, 5, False, 6, 0.3333, ("H100", "T4"))
+    with pytest.raises(InputError, match="no GPU on laptop"):
+        combined([LAPTOP], 2)
 
 
 def test_the_estimated_model_size_is_the_models(declare, corpus, tmp_path):
     trial = declare(SMALL).entries[0].trial
-    weights = Cohort([trial], corpus, CPU).weights(0).values()
+    weights = Cohort([trial], corpus, CPU).optimizer.weights(0).values()
     assert Estimator(Store(tmp_path / "results")).parameters(trial) == sum(
         w.numel() for w in weights
     )
@@ -73,7 +75,7 @@ def test_the_estimated_model_size_is_the_models(declare, corpus, tmp_path):
 def plan(fabricate, corpus_folder, tmp_path, monkeypatch):
     """Plans for a study whose two trials of two epochs are done, at 3 s an epoch."""
     results = fabricate(SMALL, lambda *_: {})
-    monkeypatch.setattr("orchestrator.plan.local_hardware", lambda: replace(cpus(1), bf16=True))
+    monkeypatch.setattr("orchestrator.plan.local_node", lambda: LAPTOP)
     options = {"data": corpus_folder, "name": "mine", "results": results}
     return lambda *overrides, **changes: plan_study(
         tmp_path / "mine.toml", overrides=overrides, **options | changes

@@ -1,69 +1,16 @@
 """Whole runs on real Ray, through the installed command."""
 
 import json
-import os
 import re
 import shutil
-import signal
 import subprocess
-import sys
-import time
-from contextlib import contextmanager
-from pathlib import Path
 
-import psutil
 import pyarrow.parquet as pq
 import pytest
 
-from orchestrator import plan_study, run_status
-from orchestrator.cluster import driver_environment, scratch_folder
-from tests.support import D2TCTL, d2tctl, stored, train_all
-from trainable.store import Store
-
-FEW = ["grid.seed=[0]", "grid.strength=[10]", "grid.loss=[base,sent,token]", "train.epochs=12"]
-
-
-def flags(overrides):
-    return [part for override in overrides for part in ("--set", override)]
-
-
-def wait_until(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
-
-@contextmanager
-def training(cwd, *arguments):
-    """Start a run, and yield it once it has committed another two epochs."""
-
-    def epochs():
-        return sum(
-            len(Store(cwd / "results").trial(p.name).records()) for p in cwd.glob("*/trials/*")
-        )
-
-    before = epochs()
-    command = [D2TCTL, "study", *map(str, arguments)]
-    with psutil.Popen(
-        command, cwd=cwd, stderr=subprocess.PIPE, text=True, start_new_session=True
-    ) as run:
-        try:
-            wait_until(lambda: epochs() >= before + 2 or run.poll() is not None)
-            cluster = run.children(recursive=True)
-            yield run
-            run.wait(120)
-            wait_until(lambda: all(map(is_gone, cluster)), 60)
-        finally:
-            if run.poll() is None:
-                run.kill()
+from orchestrator import run_status
+from tests.orchestrator.runs import flags
+from tests.support import D2TCTL, d2tctl
 
 
 @pytest.fixture(scope="module")
@@ -138,62 +85,9 @@ def test_a_copied_store_grows_by_only_what_is_new_and_two_runs_share_the_work(
             assert trial.records[:3] == before[trial.entry.id]
 
 
-def test_after_ctrl_c_and_kills_the_results_are_exactly_an_unbroken_runs(tiny_study, tmp_path):
-    with training(tmp_path, "run", tiny_study, *flags(FEW), "--cohort", 1) as run:
-        os.killpg(run.pid, signal.SIGINT)
-        assert "d2tctl study resume tiny-" in run.stderr.read()
-    assert run.returncode == 128 + signal.SIGINT
-    with training(tmp_path, "run", tiny_study, *flags(FEW), "--cohort", 1) as run:
-        run.kill()
-    assert "PARTIAL" in d2tctl("report", cwd=tmp_path).stdout
-    with training(tmp_path, "resume") as run:
-        workers = [
-            p for p in run.children(recursive=True) if "ImplicitFunc" in "".join(p.cmdline())
-        ]
-        workers[0].kill()
-    assert run.returncode == 0
-
-    unbroken = plan_study(tiny_study, overrides=FEW, results=tmp_path / "unbroken")
-    for entry in unbroken.status.manifest.entries:
-        train_all(unbroken.store, [entry.trial], entry.epochs)
-        assert stored(Store(tmp_path / "results"), entry.id) == stored(unbroken.store, entry.id)
-
-
-def test_a_failing_trial_gives_status_1_and_its_traceback(tiny_study, tmp_path):
-    overrides = ["grid.loss=[base]", "train.epochs=1"]
-    plan = plan_study(tiny_study, overrides=overrides, results=tmp_path / "results")
-    blocked = plan.store.trial(plan.status.manifest.entries[0].id)
-    (blocked.path / "weights" / "0001.safetensors").mkdir(parents=True)
-    done = d2tctl("study", "run", tiny_study, *flags(overrides), cwd=tmp_path, status=1)
-    assert "1 of 2 trials done, 1 failed" in done.stderr
-    assert "IsADirectoryError" in blocked.failure().read_text()
-
-
 def test_the_authors_sample_runs_with_a_warning(public_data, tmp_path):
     overrides = flags(["grid.seed=[0]", "grid.strength=[1]", "train.epochs=1"])
     sample = public_data / "alignment-sample"
     done = d2tctl("study", "run", "main_table", "--data", sample, *overrides, cwd=tmp_path)
     assert "Warning: No training sentence has these terms of nikkei: 上げ幅" in done.stderr
     assert "simulated" not in d2tctl("report", cwd=tmp_path).stdout
-
-
-HEAD = """
-import ray, sys
-context = ray.init(address="local", num_cpus=1, include_dashboard=False, object_store_memory=10**8)
-print(context.address_info["address"], flush=True)
-sys.stdin.read()
-"""
-
-
-def test_a_study_runs_on_an_existing_cluster(tiny_study, tmp_path):
-    with scratch_folder() as name:
-        environment = driver_environment(os.environ, Path(name), local=True)
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        command = [sys.executable, "-c", HEAD]
-        with subprocess.Popen(command, env=environment, start_new_session=True, **pipes) as head:
-            address = head.stdout.readline().strip()
-            run = ["study", "run", tiny_study, "--set", "grid.loss=[base]", "--address", address]
-            done = d2tctl(*run, cwd=tmp_path, env=environment)
-    assert f"1 CPU core at {address}" in done.stderr and "2 of 2 trials done" in done.stderr
-    refused = d2tctl(*run, "--set", "train.epochs=4", cwd=tmp_path, status=2)
-    assert "cannot reach a Ray cluster" in refused.stderr

@@ -116,7 +116,7 @@ def test_bf16_follows_fp32_and_keeps_fp32_weights(corpus, losses):
 def test_a_step_keeps_to_its_device_and_reads_no_value_back(corpus, loss, monkeypatch):
     # Meta tensors have no values and refuse to mix with the CPU's, so they stand in for a GPU's.
     steps = []
-    monkeypatch.setattr("trainable.optimizer.adam", lambda _, grads, *a, **k: steps.append(grads))
+    monkeypatch.setattr("trainable.optimizer.adam", lambda grads, **_: steps.append(grads))
     cohort = Cohort([make_trial(corpus, *loss)], corpus, torch.device("meta"))
     with pytest.raises(NotImplementedError, match="meta tensor"):
         cohort.train(cohort.batcher.epoch(1))

@@ -64,17 +64,17 @@ def test_a_cohort_stopped_between_two_commits_has_every_epoch_once(corpus, new_s
     assert len(train_all(store, trials, 3)) == 5
     for trial in trials:
         assert [record["epoch"] for record in store.trial(trial.id).records()] == [1, 2, 3]
+        assert store.trial(trial.id).records()[-1]["cohort_size"] == 3
 
 
-@pytest.mark.parametrize("damaged", [["state/0002"], ["weights/0002", "state/0001"]])
-def test_a_damaged_checkpoint_is_retraced_from_the_last_sound_one(corpus, new_store, damaged):
-    trial, unbroken, store = make_trial(corpus), new_store("a"), new_store("b")
-    train_all(unbroken, [trial], 3)
-    list(islice(train(store, [trial], 3, "best", CPU), 2))
-    for name in damaged:
-        os.truncate(store.trial(trial.id).path / f"{name}.safetensors", 100)
-    assert len(train_all(store, [trial], 3)) == 1
-    assert stored(store, trial.id)[:2] == stored(unbroken, trial.id)[:2]
+def test_writing_while_the_next_epoch_trains_stores_the_same(corpus, new_store, monkeypatch):
+    trials = [make_trial(corpus), *(make_trial(corpus, "token", s) for s in (1.0, 1e38))]
+    waiting, overlapping = new_store("a"), new_store("b")
+    train_all(waiting, trials, 3)
+    monkeypatch.setattr("trainable.loop.WRITING_WHILE_TRAINING", {"cpu"})
+    assert len(train_all(overlapping, trials, 3)) == 6
+    for trial in trials:
+        assert stored(overlapping, trial.id) == stored(waiting, trial.id)
 
 
 def test_a_worker_that_outlives_its_run_commits_nothing_more(corpus, new_store):

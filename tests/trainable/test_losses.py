@@ -71,11 +71,10 @@ def sentence_loss(case, strength):
     pairs = CASE["sent_pairs"]
     chosen, steps = (np.array([pair[key] for pair in pairs]) for key in ("sentence", "position"))
     contrasts = np.array([case.vocabulary.ids[pair["replacement"]] for pair in pairs])
-    gold, twin = ending_log_probs(
-        case.model, forks(inputs(4), case.sentences, chosen, steps, contrasts)
-    )
+    forked = forks(inputs(4), case.sentences, chosen, steps, contrasts)
+    gold, twin = ending_log_probs(case.model, forked)
     objective = Objective([make_trial(case.corpus, "sent", strength)], case.vocabulary, CPU)
-    return objective.sentence_loss(gold[None], twin[None])
+    return objective.sentence_loss(forked, gold[None], twin[None])
 
 
 def wins(case):

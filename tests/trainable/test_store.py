@@ -17,7 +17,7 @@ from trainable.store import Store, Superseded
 @pytest.fixture
 def claim(corpus, tmp_path):
     trial = make_trial(corpus)
-    return lambda: Store.create(tmp_path).trial(trial.id).claim(trial)
+    return lambda: Store.create(tmp_path).claim(trial.id, trial)
 
 
 def files(attempt):
@@ -65,11 +65,10 @@ def test_a_damaged_or_missing_record_is_named(claim):
     for _ in range(3):
         commit(attempt)
     os.truncate(attempt.path / "epochs" / "0002.parquet", 500)
-    with pytest.raises(InputError, match=r"0002\.parquet: damaged"):
-        attempt.records()
+    records, damage = attempt.read()
+    assert len(records) == 1 and "0002.parquet is damaged (it is cut short" in str(damage)
     (attempt.path / "epochs" / "0002.parquet").unlink()
-    with pytest.raises(InputError, match="record is missing"):
-        attempt.records()
+    assert "0002.parquet is damaged (it is missing)" in str(attempt.read()[1])
 
 
 def test_a_newer_store_is_refused(tmp_path):

@@ -5,7 +5,7 @@ import json
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -130,16 +130,18 @@ class Corpus:
         try:
             splits = {name: mapped(name) for name in SPLITS}
         except (OSError, ValueError, EOFError) as error:
-            raise InputError(
-                f"{folder}: this prepared corpus is missing or damaged ({error}). "
-                "Delete the folder, and `d2tctl study run` will prepare it again."
-            ) from error
+            raise _damaged(folder, error) from error
         header = read_json(folder / "corpus.json")
         fingerprint = header.pop("fingerprint")
         corpus = cls(**header, splits=splits)
         # Hashing it again would read every page of the mapping.
         vars(corpus)["fingerprint"] = fingerprint
         return corpus
+
+    @classmethod
+    def verify(cls, folder: Path) -> None:
+        if replace(cls.load(folder)).fingerprint != folder.name:
+            raise _damaged(folder, "its checksum is wrong")
 
 
 def checked_sentence(tokens: Iterable[str], place: str) -> Tokens:
@@ -163,6 +165,13 @@ def checked_numbers(values: object, place: str) -> Floats:
     if not (np.abs(numbers) <= np.finfo(np.float32).max).all():
         raise InputError(f"{place}: a value is NaN or infinite. Correct or remove the row.")
     return numbers
+
+
+def _damaged(folder: Path, cause: object) -> InputError:
+    return InputError(
+        f"{folder}: this prepared corpus is missing or damaged ({cause}). "
+        "Delete the folder, and `d2tctl study run` will prepare it again."
+    )
 
 
 def _flatten(examples: Iterable[Example], word_ids: dict[str, int]) -> Split:

@@ -1,0 +1,37 @@
+"""python -m benchmarks.quality TRUCE_FOLDER   What bf16 does to validation scores."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from benchmarks.measure import print_table
+from orchestrator.plan import plan_study
+from orchestrator.runner import run_plan
+
+AXES = ["grid.loss=[base,token]", "grid.strength=[1]", "grid.train.precision=[fp32,bf16]"]
+
+
+def lines(truce: str, results: str) -> Iterator[list[str]]:
+    studies: dict[str, tuple[str, list[str], dict[str, Any]]] = {
+        "quick": ("main_table", [], {"profile": "quick"}),
+        "TRUCE": ("truce", [], {"data": truce}),
+        "paper size": ("main_table", ["grid.seed=[0]", "train.epochs=5"], {}),
+    }
+    for label, (study, overrides, options) in studies.items():
+        plan = plan_study(study, overrides=[*AXES, *overrides], results=results, **options)
+        seeds = defaultdict(list)
+        for trial in run_plan(plan).trials:
+            seeds[trial.entry.trial.loss, trial.entry.trial.precision].append(trial.best_valid())
+        for (loss, precision), scores in seeds.items():
+            cells = (", ".join(f"{each[m]:.1f}" for each in scores) for m in ("bleu", "accuracy"))
+            yield [label, loss.upper(), precision, *cells]
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    with TemporaryDirectory() as folder:
+        columns = ["Study", "Loss", "Precision", "Best BLEU by seed", "Best accuracy by seed"]
+        print_table(columns, lines(sys.argv[1], folder))

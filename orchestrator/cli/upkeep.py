@@ -1,0 +1,45 @@
+"""d2tctl gc, and d2tctl study verify"""
+
+from typing import Annotated
+
+import typer
+
+import orchestrator
+from orchestrator.cli.common import RESULTS, Results, counted, say, size
+
+
+def gc(
+    yes: Annotated[bool, typer.Option("--yes", help="Remove them.")] = False,
+    results: Results = RESULTS,
+) -> None:
+    """Show, and with --yes remove, the weights and trials that no run needs."""
+    found = orchestrator.collect_garbage(remove=yes, results=results)
+    for garbage in found:
+        print(f"{size(garbage.size):>8}  {garbage.path}  ({garbage.reason})")
+    total = size(sum(garbage.size for garbage in found))
+    if not found:
+        say("Nothing to remove.")
+    elif yes:
+        say(f"Removed {total}.")
+    else:
+        say(f"Nothing was removed. To free these {total}, add --yes.")
+
+
+def verify(
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Set damaged epochs aside, to be trained again.")
+    ] = False,
+    results: Results = RESULTS,
+) -> None:
+    """Check every stored file against its checksum."""
+    found = orchestrator.verify_store(repair=repair, results=results)
+    for problem in (*found.repaired, *found.problems):
+        print(problem)
+    checked = f"{counted(found.trials, 'trial')} and {counted(found.epochs, 'epoch')}"
+    print(f"Checked {checked}: {counted(len(found.repaired) + len(found.problems), 'problem')}.")
+    if found.repaired:
+        say("The damaged epochs are set aside. `d2tctl study resume NAME` trains them again.")
+    if found.problems:
+        if not repair:
+            say("With --repair, damaged epochs are set aside to be trained again.")
+        raise typer.Exit(1)

@@ -1,0 +1,104 @@
+"""Real Ray clusters for tests: nodes on loopback, or hosts in namespaces of their own."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from orchestrator.cluster import driver_environment, scratch_folder
+from tests.orchestrator.runs import descendants, wait_until
+
+RAY = str(Path(sys.executable).with_name("ray"))
+SUBNET = "10.213.0"
+
+needs_namespaces = pytest.mark.skipif(
+    not shutil.which("unshare") or subprocess.run(["unshare", "--mount", "true"]).returncode > 0,
+    reason="namespaces need root on Linux",
+)
+
+
+class Cluster:
+    """Every node has the product's own settings against metadata requests and usage reports."""
+
+    def __init__(self, stack):
+        self._stack = stack
+        self._scratch = Path(stack.enter_context(scratch_folder()))
+        self.env = driver_environment(os.environ, self._scratch, local=True)
+        self.env |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(16)}
+        self._nodes = 0
+
+    def head(self, *options, ip="127.0.0.1", prefix=()):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        self.address = f"{ip}:{port}"
+        head = ["--head", f"--port={port}", "--include-dashboard=false"]
+        return self._start(*head, *options, ip=ip, prefix=prefix)
+
+    def node(self, *options, ip="127.0.0.1", prefix=(), env=None):
+        return self._start(f"--address={self.address}", *options, ip=ip, prefix=prefix, env=env)
+
+    def host(self, name):
+        """A process with a network, a host name and processes of its own, and no way out."""
+        unshare = ["unshare", "--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]
+        setup = f"hostname {name} && ip link set lo up && echo && exec sleep infinity"
+        holder = self._own([*unshare, "sh", "-c", setup], stdout=subprocess.PIPE)
+        holder.stdout.readline()
+        return holder.children()[0]
+
+    def _start(self, *options, ip, prefix, env=None):
+        self._nodes += 1
+        log = self._scratch / f"node-{self._nodes}.log"
+        common = ["--block", "--object-store-memory=100000000", f"--node-ip-address={ip}"]
+        common += ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
+        with log.open("w") as output:
+            environment = self.env | {"PYTHONUNBUFFERED": "1"} | (env or {})
+            command = [*prefix, RAY, "start", *common, *options]
+            node = self._own(command, env=environment, stdout=output, stderr=output)
+        wait_until(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None)
+        assert node.poll() is None, log.read_text()
+        return node
+
+    def _own(self, command, **options):
+        process = self._stack.enter_context(
+            psutil.Popen(command, start_new_session=True, **options)
+        )
+        self._stack.callback(kill_all, process)
+        return process
+
+
+def kill_all(process):
+    for each in [*descendants(process), process]:
+        with suppress(psutil.NoSuchProcess):
+            each.kill()
+
+
+def inside(host):
+    return ["nsenter", f"--target={host.pid}", "--net", "--uts", "--pid", "--mount", "--wd=."]
+
+
+def connect(hub, *others):
+    """Join hosts to a bridge in the first. They are SUBNET.1, .2 and so on."""
+
+    def ip(host, command):
+        subprocess.run(["nsenter", f"-t{host.pid}", "--net", "ip", *command.split()], check=True)
+
+    ip(hub, "link add lan type bridge")
+    for number, host in enumerate([hub, *others], start=1):
+        if host is not hub:
+            ip(hub, f"link add port{number} type veth peer name lan netns {host.pid}")
+            ip(hub, f"link set port{number} master lan up")
+        ip(host, f"addr add {SUBNET}.{number}/24 dev lan")
+        ip(host, "link set lan up")
+
+
+@contextmanager
+def cluster():
+    with ExitStack() as stack:
+        yield Cluster(stack)

@@ -1,0 +1,74 @@
+"""Starting the installed command, and watching it train."""
+
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from orchestrator import plan_study
+from tests.support import D2TCTL, stored, train_all
+from trainable.store import Store
+
+
+def flags(overrides):
+    return [part for override in overrides for part in ("--set", override)]
+
+
+def wait_until(condition, seconds=180, pause=0.02):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(pause)
+    return result
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def descendants(process, title=""):
+    """Those with this in their command line. A worker that is training has ImplicitFunc."""
+    found = []
+    with suppress(psutil.NoSuchProcess):
+        for child in process.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                found += [child] * (title in " ".join(child.cmdline()))
+    return found
+
+
+def all_records(cwd):
+    store = Store(cwd / "results", vetted=True)
+    return {trial_id: store.trial(trial_id).records() for trial_id in store.trial_ids()}
+
+
+def epochs_done(cwd):
+    return sum(map(len, all_records(cwd).values()))
+
+
+@contextmanager
+def training(cwd, *arguments, env=None, prefix=(), epochs=2):
+    """Start a run, and yield it once it has committed that many more epochs."""
+    before, command = epochs_done(cwd), [*prefix, D2TCTL, "study", *map(str, arguments)]
+    with psutil.Popen(
+        command, cwd=cwd, env=env, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as run:
+        try:
+            wait_until(lambda: epochs_done(cwd) >= before + epochs or run.poll() is not None)
+            cluster = descendants(run)
+            yield run
+            run.wait(240)
+            wait_until(lambda: all(map(is_gone, cluster)), 60)
+        finally:
+            if run.poll() is None:
+                run.kill()
+
+
+def assert_as_if_unbroken(cwd, study, overrides):
+    unbroken = plan_study(study, overrides=overrides, results=cwd / "unbroken")
+    for entry in unbroken.status.manifest.entries:
+        train_all(unbroken.store, [entry.trial], entry.epochs)
+        assert stored(Store(cwd / "results"), entry.id)[:2] == stored(unbroken.store, entry.id)[:2]

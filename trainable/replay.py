@@ -1,0 +1,77 @@
+"""Updates replayed as CUDA graphs: one launch, where Python would make a thousand.
+
+A graph repeats the same kernels on the same memory. So each bucket, which is each shape of
+examples, has static buffers into which its examples are copied.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+Update = Callable[[], Tensor]
+
+
+class Recorder(Protocol):
+    def rehearse(self, update: Update) -> Tensor:
+        """Make the update in the ordinary way, so that the libraries set themselves up."""
+
+    def record(self, update: Update) -> Update:
+        """A function that makes the update, without running its Python code again."""
+
+
+class CudaGraphs:
+    def __init__(self) -> None:
+        # One pool serves all, since they run one at a time and each result is used at once.
+        self._stream, self._pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
+
+    def rehearse(self, update: Update) -> Tensor:
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            result = update()
+        torch.cuda.current_stream().wait_stream(self._stream)
+        return result
+
+    def record(self, update: Update) -> Update:
+        graph = torch.cuda.CUDAGraph()
+        # Other threads, which write checkpoints and talk to Ray, must stay free to call CUDA.
+        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
+            result = update()
+
+        def replay() -> Tensor:
+            graph.replay()
+            return result
+
+        return replay
+
+
+@dataclass
+class _Bucket:
+    examples: Any
+    replay: Update | None = None
+
+
+class Replayer:
+    """Rehearses a bucket's first update, records its second, and replays that ever after."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._buckets: dict[object, _Bucket] = {}
+
+    def __call__(self, update: Callable[[Any], Tensor], examples: Any) -> Tensor:
+        """The result holds only until the next call."""
+        leaves = tree_leaves(examples)
+        shape = (type(examples), *(v.shape if isinstance(v, Tensor) else v for v in leaves))
+        if shape not in self._buckets:
+            self._buckets[shape] = _Bucket(tree_map_only(Tensor, torch.clone, examples))
+            return self._recorder.rehearse(lambda: update(self._buckets[shape].examples))
+        bucket = self._buckets[shape]
+        for static, value in zip(tree_leaves(bucket.examples), leaves, strict=True):
+            if isinstance(static, Tensor):
+                static.copy_(value)
+        if bucket.replay is None:
+            bucket.replay = self._recorder.record(lambda: update(bucket.examples))
+        return bucket.replay()

@@ -1,0 +1,138 @@
+"""The results folder, which is the truth about every trial. results/README.md has the format.
+
+Nothing in it is changed in place, so a process may be killed at any moment. An epoch exists
+once its record does; its weights and resume state are on disk before that.
+"""
+
+import errno
+import fcntl
+import os
+import re
+import shutil
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from trainable.errors import InputError
+from trainable.files import DRAFT_SUFFIX, content_hash, draft_beside, read_json, write_json
+from trainable.settings import Trial
+from trainable.store.attempt import Attempt, Superseded
+from trainable.store.folder import Damage, TrialFolder
+
+__all__ = ["Attempt", "Damage", "Store", "Superseded", "TrialFolder"]
+
+FORMAT_VERSION = 1
+OWN_NAMES = ("corpora", "runs", "trials", "store.json", "latest.json", "leases.lock", "runs.lock")
+ID = re.compile("[0-9a-f]{16}")
+
+
+class Store:
+    def __init__(self, root: Path | str, *, vetted: bool = False) -> None:
+        """vetted: this run has looked for links in it already."""
+        self.root = Path(root)
+        self.corpora, self.runs = self.root / "corpora", self.root / "runs"
+        self._trials, self._marker = self.root / "trials", self.root / "store.json"
+        for name in () if vetted else OWN_NAMES:
+            _refuse_links(self.root / name)
+        if self._marker.exists() and read_json(self._marker) != {"format": FORMAT_VERSION}:
+            raise InputError(
+                f"{self.root}: written by a newer d2tctl (this one reads format "
+                f"{FORMAT_VERSION}). Upgrade d2tctl, or choose another folder with --results."
+            )
+
+    @classmethod
+    def create(cls, root: Path | str) -> Self:
+        """Open the store, making it first if need be."""
+        store = cls(root)
+        try:
+            if not store._marker.exists():
+                write_json(store._marker, {"format": FORMAT_VERSION})
+        except OSError as error:
+            raise InputError(
+                f"{root}: cannot keep results here ({error.strerror}). "
+                "Choose another folder with --results."
+            ) from error
+        return store
+
+    @classmethod
+    def existing(cls, root: Path | str) -> Self:
+        store = cls(root)
+        if not store._marker.exists():
+            raise InputError(f"{root}: not a results folder. Name one with --results.")
+        return store
+
+    @property
+    def identity(self) -> str:
+        """Differs in any copy of the folder, in a way that whoever sent it cannot foresee."""
+        marker = self._marker.stat()
+        return content_hash([marker.st_ino, marker.st_ctime_ns])
+
+    def corpus(self, fingerprint: str) -> Path:
+        return self.corpora / self._checked(fingerprint)
+
+    def corpus_fingerprints(self) -> list[str]:
+        return _ids_in(self.corpora)
+
+    def trial(self, trial_id: str) -> TrialFolder:
+        return TrialFolder(self._trials / self._checked(trial_id))
+
+    def trial_ids(self) -> list[str]:
+        return _ids_in(self._trials)
+
+    def claim(self, trial_id: str, trial: Trial) -> Attempt:
+        """Become the trial's only writer. Every earlier attempt is superseded."""
+        return Attempt(self.trial(trial_id).path, trial)
+
+    def discard(self, folder: Path) -> None:
+        """Remove a trial's folder. It leaves its name first, so half of one is never seen."""
+        folder.rename(draft_beside(self._trials / folder.name))
+        for draft in self._trials.glob(f".*{DRAFT_SUFFIX}"):
+            shutil.rmtree(draft, ignore_errors=True)
+
+    @contextmanager
+    def leases(self) -> Iterator[Callable[[str], bool]]:
+        """Yield a function that tries to reserve a trial for this process, until it leaves.
+
+        Each lease locks one byte of one file, so any number need just one descriptor, and the
+        system frees them if the process dies.
+        """
+
+        def lease(trial_id: str) -> bool:
+            try:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(trial_id[:15], 16))
+            except OSError as error:
+                if error.errno not in (errno.EACCES, errno.EAGAIN):
+                    raise
+                return False
+            return True
+
+        with (self.root / "leases.lock").open("a") as file:
+            yield lease
+
+    def _checked(self, name: str) -> str:
+        # Names come from manifests, which may be someone else's, and must not lead elsewhere.
+        if not ID.fullmatch(name):
+            raise InputError(f"{self.runs}: a manifest names {name!r}, which is no id.")
+        return name
+
+
+def _ids_in(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.glob("*") if ID.fullmatch(path.name))
+
+
+def _refuse_links(path: Path | str) -> None:
+    """Through a link, someone else's store could have us read, write or delete anything."""
+    # A running worker removes files while they are being looked at.
+    with suppress(FileNotFoundError, NotADirectoryError):
+        mode = os.lstat(path).st_mode
+        if stat.S_ISDIR(mode):
+            for entry in list(os.scandir(path)):
+                if not entry.is_file(follow_symlinks=False):
+                    _refuse_links(entry.path)
+        elif not stat.S_ISREG(mode):
+            raise InputError(
+                f"{path}: a link or a device, which a results folder may not hold. Replace it "
+                "with a copy. The results folder itself may be a link."
+            )

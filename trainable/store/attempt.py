@@ -1,0 +1,139 @@
+"""Writing one trial's folder, until a later attempt claims it."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+
+from trainable.errors import D2TError
+from trainable.files import DRAFT_SUFFIX, draft_beside, publish, sync, write_json, writing
+from trainable.records import EXAMPLES, SCORES, as_record
+from trainable.retention import worth_keeping
+from trainable.settings import TRAINING_VERSION, Keep, Trial
+from trainable.store.folder import TENSOR_KINDS, TrialFolder
+
+PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
+
+
+class Superseded(D2TError):
+    """A later attempt holds the trial, so this one must drop it."""
+
+
+class Attempt(TrialFolder):
+    def __init__(self, path: Path, trial: Trial) -> None:
+        """Claim the trial, and set aside whatever is damaged, so that it is trained again."""
+        super().__init__(path)
+        path.mkdir(parents=True, exist_ok=True)
+        with self._lock():
+            for draft in path.rglob(f"*{DRAFT_SUFFIX}"):
+                draft.unlink(missing_ok=True)
+            self._number = self._attempt() + 1
+            header = {"attempt": self._number, "training_version": TRAINING_VERSION}
+            write_json(self._header, header | asdict(trial))
+            if damage := self.damage():
+                self._set_aside(damage[0].epoch)
+            self.history = self.records()
+            self._compacted = len(self._compacted_records())
+
+    def commit(
+        self, scores: Mapping[str, Any], examples: pa.Table, weights: bytes, state: bytes
+    ) -> None:
+        epoch = scores["epoch"]
+        if epoch != len(self.history) + 1:
+            raise ValueError(f"epoch {epoch} cannot follow epoch {len(self.history)}")
+        tensors = {"weights": weights, "state": state}
+        checksums = {f"{kind}_sha256": hashlib.sha256(b).hexdigest() for kind, b in tensors.items()}
+        record = {**scores, **checksums}
+        parquet = pa.BufferOutputStream()
+        pq.write_table(as_record(record, examples), parquet, **PARQUET_OPTIONS)
+        # The record comes last: it is the commit.
+        files = {self._tensors(kind, epoch): content for kind, content in tensors.items()}
+        self._write({**files, self._record(epoch): parquet.getvalue()})
+        self.history.append(record)
+
+    def prune(self, keep: Keep, resume_points: int = 2) -> None:
+        """Delete what no selection and no resumption needs. What a finished trial kept stays."""
+        last = len(self.history)
+        recent = set(range(last - resume_points + 1, last + 1))
+        settled = set(range(1, (last if keep == "all" else self._compacted) + 1))
+        needed = {"state": recent, "weights": recent | settled | worth_keeping(self.history)}
+        with self._holding():
+            for kind, epochs in needed.items():
+                for epoch, path in self._numbered(kind).items():
+                    if epoch not in epochs:
+                        path.unlink()
+
+    def finish(self, keep: Keep) -> None:
+        """Prune, and fold the loose records into one file of scores and one of examples."""
+        self.prune(keep, resume_points=1)
+        with self._holding():
+            # The scores say which epochs are compacted, so the examples must be there first.
+            with (
+                writing(self._examples) as draft,
+                pq.ParquetWriter(draft, EXAMPLES, **PARQUET_OPTIONS) as writer,
+            ):
+                for record in self.history:
+                    examples = self.examples(record["epoch"])
+                    writer.write_table(examples, row_group_size=len(examples))
+            with writing(self._scores) as draft:
+                pq.write_table(pa.Table.from_pylist(self.history, SCORES), draft, **PARQUET_OPTIONS)
+            for path in self._numbered("epochs").values():
+                path.unlink()
+        self._compacted = len(self.history)
+
+    def diverge(self, epoch: int) -> None:
+        with self._holding():
+            write_json(self.path / "diverged.json", {"epoch": epoch})
+
+    def fail(self, traceback: str) -> None:
+        self._write({self._failure(self._number): traceback.encode()})
+
+    def _set_aside(self, first: int) -> None:
+        """Move this epoch and all later ones to damaged/. Compacted epochs can only go together."""
+        compacted = len(self._compacted_records()) if self.records() else 0
+        first = 1 if first <= compacted else first
+        # Latest first, and records before the rest, so that a kill leaves a shorter history.
+        paths = [self.path / "diverged.json", *self._from_epoch("epochs", first)]
+        paths += [self._scores, self._examples] if first == 1 else []
+        paths += [path for kind in TENSOR_KINDS for path in self._from_epoch(kind, first)]
+        for path in filter(Path.exists, paths):
+            aside = self.path / "damaged" / f"{self._number:04d}" / path.relative_to(self.path)
+            aside.parent.mkdir(parents=True, exist_ok=True)
+            path.replace(aside)
+
+    def _from_epoch(self, name: str, first: int) -> list[Path]:
+        latest_first = sorted(self._numbered(name).items(), reverse=True)
+        return [path for epoch, path in latest_first if epoch >= first]
+
+    def _write(self, files: Mapping[Path, bytes]) -> None:
+        """Publish these files in order. The slow part, writing them, is done outside the lock."""
+        with ExitStack() as cleanup:
+            drafts = {path: draft_beside(path) for path in files}
+            for path, draft in drafts.items():
+                cleanup.callback(draft.unlink, missing_ok=True)
+                try:
+                    draft.write_bytes(files[path])
+                    sync(draft)
+                except FileNotFoundError:
+                    # A later attempt sweeps away the drafts that it finds.
+                    with self._holding():
+                        raise
+            with self._holding():
+                for path, draft in drafts.items():
+                    publish(draft, path)
+
+    @contextmanager
+    def _holding(self) -> Iterator[None]:
+        with self._lock():
+            if self._attempt() != self._number:
+                raise Superseded(f"{self.path}: attempt {self._number} was superseded")
+            yield
+
+    def _lock(self) -> FileLock:
+        return FileLock(self.path / "trial.lock")
