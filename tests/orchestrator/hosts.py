@@ -17,6 +17,17 @@ from tests.orchestrator.runs import descendants, wait_until
 
 RAY = str(Path(sys.executable).with_name("ray"))
 SUBNET = "10.213.0"
+# With Ray kept on loopback, `ray start --address` refuses to run. This is what it would do.
+JOIN = """
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+ports = dict(min_worker_port=0, max_worker_port=0, dashboard_agent_listen_port=0)
+resources = dict(num_cpus=int(sys.argv[2]), num_gpus=int(sys.argv[3]), object_store_memory=10**8)
+Node(RayParams(gcs_address=sys.argv[1], node_ip_address="127.0.0.1", **ports, **resources))
+print("Ray runtime started")
+signal.pause()
+"""
 
 needs_namespaces = pytest.mark.skipif(
     not shutil.which("unshare") or subprocess.run(["unshare", "--mount", "true"]).returncode > 0,
@@ -39,10 +50,15 @@ class Cluster:
             port = free.getsockname()[1]
         self.address = f"{ip}:{port}"
         head = ["--head", f"--port={port}", "--include-dashboard=false"]
-        return self._start(*head, *options, ip=ip, prefix=prefix)
+        return self._start([*prefix, *_ray_start(ip), *head, *options])
 
-    def node(self, *options, ip="127.0.0.1", prefix=(), env=None):
-        return self._start(f"--address={self.address}", *options, ip=ip, prefix=prefix, env=env)
+    def node(self, cpus, gpus=0, prefix=(), env=None):
+        command = [*prefix, sys.executable, "-c", JOIN, self.address, str(cpus), str(gpus)]
+        return self._start(command, env)
+
+    def node_on(self, host, ip):
+        options = [f"--address={self.address}", "--num-cpus=1"]
+        return self._start([*inside(host), *_ray_start(ip), *options])
 
     def host(self, name):
         """A process with a network, a host name and processes of its own, and no way out."""
@@ -52,14 +68,11 @@ class Cluster:
         holder.stdout.readline()
         return holder.children()[0]
 
-    def _start(self, *options, ip, prefix, env=None):
+    def _start(self, command, env=None):
         self._nodes += 1
         log = self._scratch / f"node-{self._nodes}.log"
-        common = ["--block", "--object-store-memory=100000000", f"--node-ip-address={ip}"]
-        common += ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
         with log.open("w") as output:
             environment = self.env | {"PYTHONUNBUFFERED": "1"} | (env or {})
-            command = [*prefix, RAY, "start", *common, *options]
             node = self._own(command, env=environment, stdout=output, stderr=output)
         wait_until(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None)
         assert node.poll() is None, log.read_text()
@@ -71,6 +84,12 @@ class Cluster:
         )
         self._stack.callback(kill_all, process)
         return process
+
+
+def _ray_start(ip):
+    ports = ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
+    memory = "--object-store-memory=100000000"
+    return [RAY, "start", "--block", memory, f"--node-ip-address={ip}", *ports]
 
 
 def kill_all(process):

@@ -17,11 +17,11 @@ def test_gpus_are_shared_and_a_late_node_takes_over_from_a_lost_one(tiny_study, 
     overrides = ["grid.loss=[base]", "grid.seed=[0,1,2,3,4]", "train.epochs=100000"]
     with cluster() as ray:
         head = ray.head("--num-cpus=1")
-        first = ray.node("--num-cpus=4", "--num-gpus=1")
+        first = ray.node(cpus=4, gpus=1)
         arguments = ["run", tiny_study, *flags(overrides), "--workers-per-gpu", 2]
         with training(tmp_path, *arguments, env=ray.env | {"RAY_ADDRESS": ray.address}) as run:
             wait_until(lambda: len(descendants(first, "ImplicitFunc")) == 2, pause=0.5)
-            late = ray.node("--num-cpus=1", "--num-gpus=1")
+            late = ray.node(cpus=1, gpus=1)
             wait_until(lambda: descendants(late, "ImplicitFunc"), pause=0.5)
             assert len(descendants(first, "ImplicitFunc")) == 2
             assert descendants(head, "ImplicitFunc") == []
@@ -47,10 +47,10 @@ def test_each_unfit_cluster_is_refused_with_its_cause(tiny_study, tmp_path):
         ray.head("--num-cpus=0")
         assert "No node of the Ray cluster offers a CPU" in run()
         assert "wants its token" in run(RAY_AUTH_TOKEN="wrong")
-        ray.node("--num-cpus=1")
+        ray.node(cpus=1)
         assert "there is no GPU on node" in run("--workers-per-gpu", 2)
         assert "2 of 2 trials done" in run(status=0)
-        ray.node("--num-cpus=1", env={"PYTHONPATH": str(other.parent)})
+        ray.node(cpus=1, env={"PYTHONPATH": str(other.parent)})
         assert "(127.0.0.1): it has d2tctl 0.0.1. Install" in run("--set", "train.epochs=4")
     assert "cannot reach a Ray cluster" in run("--set", "train.epochs=4")
 
@@ -70,7 +70,7 @@ def test_a_node_that_joins_without_the_results_folder_is_named(tiny_study, tmp_p
         ray.head("--num-cpus=1")
         arguments = ["run", tiny_study, *BASE_ONLY, "--set", "train.epochs=100000"]
         with training(tmp_path, *arguments, "--address", ray.address, env=ray.env) as run:
-            ray.node("--num-cpus=1", prefix=hiding)
+            ray.node(cpus=1, prefix=hiding)
             said = run.stderr.read()
     assert run.returncode == 2 and "Cannot train on node" in said
     assert "Give --results a folder that all nodes share" in said
@@ -88,7 +88,7 @@ def test_a_study_outlives_one_of_its_hosts(tiny_study, tmp_path, monkeypatch):
         connect(*hosts)
         ray.head("--num-cpus=0", ip=f"{SUBNET}.1", prefix=inside(hosts[0]))
         nodes = [
-            ray.node("--num-cpus=1", ip=f"{SUBNET}.{number}", prefix=inside(host))
+            ray.node_on(host, f"{SUBNET}.{number}")
             for number, host in enumerate(hosts[1:], start=2)
         ]
         arguments = ["run", tiny_study, *flags(overrides), "--cohort", 1, "--address", ray.address]

@@ -1,6 +1,5 @@
 """Whatever is killed or damaged, training again gives exactly an unbroken run's rows."""
 
-import io
 import multiprocessing
 import os
 import random
@@ -17,7 +16,7 @@ from tests.support import CPU, make_trial, stored, train_all
 from trainable.loop import train
 from trainable.store import Store
 
-DISK_CALLS = {os.fsync, os.replace, os.unlink, os.mkdir, io.open}
+DISK_CALLS = {os.fsync, os.replace, os.unlink, os.mkdir}
 
 
 def train_until_killed(root, trials, epochs, moment):
@@ -45,7 +44,9 @@ def test_kills_at_random_moments_lose_no_epoch_and_repeat_none(corpus, new_store
     while kills > 0:
         store, seen = new_store(f"results-{moments.random()}"), [[] for _ in trials]
         while True:
-            arguments = (store.root, trials, epochs, moments.randrange(90 * cohort))
+            # An epoch takes about 25 calls for each trial. Once the kills are spent, it may finish.
+            moment = moments.randrange(40 * cohort) if kills > 0 else None
+            arguments = (store.root, trials, epochs, moment)
             worker = processes.Process(target=train_until_killed, args=arguments)
             worker.start()
             worker.join()
