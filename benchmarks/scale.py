@@ -41,6 +41,8 @@ def _commands(folder: Path) -> Iterator[list[str]]:
         overrides = [*HUNDRED_EPOCHS, f"grid.seed={list(range(seeds))}"]
         _fill(folder / "results", overrides)
         yield timed("study plan", trials, "study", "plan", *QUICK, *flags(overrides))
+        longer = flags([*overrides, "train.epochs=101"])
+        yield timed("study plan", f"{trials}, with epochs left", "study", "plan", *QUICK, *longer)
         yield timed("study status", trials, "study", "status")
         yield timed("report", trials, "report")
 

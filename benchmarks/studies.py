@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
@@ -78,7 +77,7 @@ def _stock_tune(plan: Plan, folder: Path) -> tuple[Usage, list[list[Record]]]:
     jobs = [
         {
             "id": entry.id,
-            "trial": asdict(entry.trial),
+            "trial": entry.trial.as_dict(),
             "epochs": entry.epochs,
             "corpus": str(plan.store.corpus(entry.trial.corpus)),
         }

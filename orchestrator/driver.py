@@ -47,10 +47,15 @@ class Relay(tune.Callback):
             self._emit("disk_full")
 
     def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self._emit("retried", job=trial.config["job"]["number"], traceback=str(trial.get_error()))
+        self._setback("retried", trial)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        self._emit("failed", job=trial.config["job"]["number"], traceback=str(trial.get_error()))
+        self._setback("failed", trial)
+
+    def _setback(self, event: str, trial: Any) -> None:
+        # Tune appends each failure to this file. `get_error` reads a copy that is made later.
+        latest = Path(trial.error_file).read_text().rpartition("Failure # ")[2].partition("\n")[2]
+        self._emit(event, job=trial.config["job"]["number"], traceback=latest)
 
 
 class ClusterWatch(Relay):

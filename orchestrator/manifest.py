@@ -85,7 +85,7 @@ class Manifest:
 
     def as_dict(self) -> dict[str, Any]:
         return vars(self) | {
-            "entries": [entry._asdict() | {"trial": asdict(entry.trial)} for entry in self.entries],
+            "entries": [e._asdict() | {"trial": e.trial.as_dict()} for e in self.entries],
             "selection": asdict(self.selection),
             "placement": asdict(self.placement),
             "corpora": {key: corpus._asdict() for key, corpus in self.corpora.items()},

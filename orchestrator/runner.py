@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import asdict
 from importlib.metadata import version
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
@@ -114,7 +113,7 @@ def _request(plan: Plan, jobs: list[Job]) -> dict[str, Any]:
         "jobs": [
             {
                 "number": number,
-                "trials": [asdict(entry.trial) for entry in job.entries],
+                "trials": [entry.trial.as_dict() for entry in job.entries],
                 "epochs": job.entries[0].epochs,
                 "keep": job.entries[0].keep,
                 **common,
@@ -142,7 +141,7 @@ def _setback(store: Store, job: Job, event: dict[str, Any], tries: dict[str, int
             else:
                 folder.note_setback(traceback)
     lines = [line for line in traceback.splitlines() if line.strip()]
-    is_death = "ActorDiedError" in traceback or "actor died" in traceback
+    is_death = traceback.startswith("The actor ")  # Ray's words, whether it died or is unreachable.
     return f"A cohort failed: {'its worker died' if is_death else lines[-1]}. {outcome}."
 
 

@@ -4,7 +4,7 @@ The defaults are the paper's. These are plain dataclasses, so training needs no 
 `orchestrator.schema` validates users' values against their types and bounds.
 """
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from trainable.files import content_hash
@@ -79,7 +79,7 @@ class Trial:
 
     @property
     def id(self) -> str:
-        return content_hash([TRAINING_VERSION, asdict(self)])
+        return content_hash([TRAINING_VERSION, self.as_dict()])
 
     @property
     def cohort_key(self) -> str:
@@ -88,7 +88,11 @@ class Trial:
         # a skipped update is not a zero gradient.
         second_update = self.train_rules if self.loss == "sent" else None
         own = dict.fromkeys(["loss", "strength", "subset"]) | {"train_rules": second_update}
-        return content_hash(asdict(self) | own)
+        return content_hash(self.as_dict() | own)
+
+    def as_dict(self) -> dict[str, Any]:
+        # `dataclasses.asdict` copies every rule, which takes most of a large study's planning.
+        return vars(self) | {name: vars(getattr(self, name)) for name in ("model", "train", "eval")}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:

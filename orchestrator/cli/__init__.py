@@ -3,6 +3,7 @@
 Results go to stdout; progress and messages go to stderr.
 """
 
+import gc
 import signal
 import sys
 from types import FrameType
@@ -56,6 +57,8 @@ def main() -> None:
         # nohup has asked for SIGHUP to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, stop)
+    # Importing torch and reading a large study make millions of objects and almost no garbage.
+    gc.set_threshold(200_000)
     try:
         app()
     except D2TError as error:
@@ -64,3 +67,5 @@ def main() -> None:
     except OSError as error:
         say(f"{error.filename or 'd2tctl'}: {error.strerror or error}. Nothing stored is lost.")
         sys.exit(1)
+    finally:
+        gc.freeze()  # Or the interpreter's exit would search them all.

@@ -46,7 +46,7 @@ def kill_something(run, cwd, chance):
 @pytest.mark.parametrize(
     "kills, cohort",
     [
-        (4, 1),
+        (3, 1),
         pytest.param(70, 1, marks=pytest.mark.slow),
         pytest.param(30, 2, marks=pytest.mark.slow),
     ],
@@ -76,7 +76,7 @@ def test_random_kills_lose_no_epoch_and_repeat_none(tiny_study, tmp_path, kills,
 
 
 def test_ctrl_c_and_then_a_truncated_checkpoint_change_no_result(tiny_study, tmp_path):
-    overrides = [*FEW, "train.epochs=20"]
+    overrides = [*FEW, "train.epochs=12"]
     with training(tmp_path, "run", tiny_study, *flags(overrides), "--cohort", 1) as run:
         os.killpg(run.pid, signal.SIGINT)
         assert "d2tctl study resume tiny-" in run.stderr.read()

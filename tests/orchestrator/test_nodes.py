@@ -34,6 +34,8 @@ def test_gpus_are_shared_and_a_late_node_takes_over_from_a_lost_one(tiny_study, 
     assert f"1 GPU shared by 2 workers at {ray.address}" in said
     assert "torch cannot use the GPUs of node" in said and "The cluster has gained node" in said
     assert "A cohort failed: its worker died. It goes on from its last epoch." in said
+    tracebacks = [path.read_text() for path in tmp_path.glob("results/trials/*/failures/*")]
+    assert tracebacks and all("The actor" in text for text in tracebacks)
 
 
 def test_each_unfit_cluster_is_refused_with_its_cause(tiny_study, tmp_path):

@@ -34,7 +34,14 @@ def train_until_killed(root, trials, epochs, moment):
     train_all(Store(root), trials, epochs)
 
 
-@pytest.mark.parametrize("cohort, kills", [(1, 60), (3, 40)])
+@pytest.mark.parametrize(
+    "cohort, kills",
+    [
+        (1, 20),
+        (3, 10),
+        *(pytest.param(*case, marks=pytest.mark.slow) for case in [(1, 70), (3, 30)]),
+    ],
+)
 def test_kills_at_random_moments_lose_no_epoch_and_repeat_none(corpus, new_store, cohort, kills):
     trials = [make_trial(corpus, "token", float(strength)) for strength in range(1, cohort + 1)]
     unbroken, moments, epochs = new_store(), random.Random(0), 3

@@ -42,7 +42,8 @@ def prepare_corpus(data: DataSettings, cache: Path) -> Corpus:
         folder = Path(data.source)
         origin = [file_checksum(folder / name) for name in _reader(folder).FILES.values()]
     pointer = cache / f"source-{content_hash([PREPARATION_VERSION, origin])}.json"
-    if not (pointer.exists() and (cache / read_json(pointer)).exists()):
+    # Looked for among the folder's own names, since someone else's pointer could lead anywhere.
+    if not (pointer.exists() and read_json(pointer) in [path.name for path in cache.iterdir()]):
         corpus = read_corpus(data)
         corpus.save(cache / corpus.fingerprint)
         write_json(pointer, corpus.fingerprint)

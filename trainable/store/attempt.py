@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +34,7 @@ class Attempt(TrialFolder):
                 draft.unlink(missing_ok=True)
             self._number = self._attempt() + 1
             header = {"attempt": self._number, "training_version": TRAINING_VERSION}
-            write_json(self._header, header | asdict(trial))
+            write_json(self._header, header | trial.as_dict())
             if damage := self.damage():
                 self._set_aside(damage[0].epoch)
             self.history = self.records()

@@ -120,10 +120,11 @@ class TrialFolder:
             lost = self._examples.exists() and not self._record(1).exists()
             if not lost:
                 return []
-        records: list[Record] = _read(self._scores, 1).to_pylist()
+        columns = _read(self._scores, 1).to_pydict()
         if _ending(self._examples) != PARQUET_ENDING:
             raise Damaged(Damage(self._examples, "it is missing or cut short", 1))
-        return records
+        rows = zip(*columns.values(), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def _damage_in(self, record: Record) -> Iterator[Damage]:
         try:
@@ -161,7 +162,7 @@ def _read(
     path: Path, epoch: int, columns: list[str] | None = None, row_group: int | None = None
 ) -> pa.Table:
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
             groups = range(file.num_row_groups) if row_group is None else [row_group]
             return file.read_row_groups(groups, columns, use_threads=False)
     except FileNotFoundError:
