@@ -21,7 +21,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.measure import gigabytes, own_peak_bytes, print_table, require_close, seconds_of
+from benchmarks.measure import gigabytes, peak_bytes, print_table, require_close, seconds_of
 from benchmarks.plain import PlainTrial
 from benchmarks.workload import LOSSES, paper_corpus, paper_trial
 from trainable.cohort import Cohort
@@ -124,7 +124,7 @@ def _take_turns(prepare: Callable[[str], Any], turns: int) -> tuple[Turns, dict[
         for _ in range(1 + turns):
             for name, pool in pools.items():
                 results[name].append(pool.submit(_turn).result())
-        return results, {name: pool.submit(own_peak_bytes).result() for name, pool in pools.items()}
+        return results, {name: pool.submit(peak_bytes).result() for name, pool in pools.items()}
 
 
 _contender: list[Any] = []

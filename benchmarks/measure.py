@@ -25,9 +25,10 @@ def seconds_of(call: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def own_peak_bytes() -> int:
+def peak_bytes(process: int | str = "self") -> int:
     # getrusage would give the parent's peak if that was higher.
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    status = Path(f"/proc/{process}/status").read_text()
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
 
 
 def usage_of(

@@ -3,14 +3,29 @@
 import json
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
+from time import perf_counter
 
-from benchmarks.measure import D2TCTL, Usage, gigabytes, print_table, require_close, usage_of
+import psutil
+
+from benchmarks.measure import (
+    D2TCTL,
+    Usage,
+    gigabytes,
+    peak_bytes,
+    print_table,
+    require_close,
+    seconds_of,
+    usage_of,
+)
 from orchestrator.cluster import driver_environment, scratch_folder
 from orchestrator.plan import Plan, plan_study
+from orchestrator.runner import run_plan
 from orchestrator.status import run_status
 from trainable.retention import Record
 
@@ -46,25 +61,41 @@ def quick_study() -> None:
     print(f"`study plan` estimated {plan.seconds:.0f} s.")
 
 
+class _Clock:
+    """Notes when each epoch is reported, and how large the run's processes have been."""
+
+    def __init__(self) -> None:
+        self.epochs: dict[str, list[tuple[float, Record]]] = defaultdict(list)
+        self.peak_bytes = 0
+
+    def epoch(self, trial_id: str, record: Record) -> None:
+        self.epochs[trial_id].append((perf_counter(), record))
+        for child in psutil.Process().children(recursive=True):
+            with suppress(OSError, IndexError):
+                self.peak_bytes = max(self.peak_bytes, peak_bytes(child.pid))
+
+    def notice(self, message: str) -> None:
+        print(message)
+
+
 def overhead() -> None:
+    """Between two epochs' reports, whatever is not training or scoring is orchestration."""
+    clock = _Clock()
     with TemporaryDirectory() as name:
-        folder = Path(name)
-        plan = plan_study("main_table", overrides=PAPER_SIZE, results=folder / "results")
-        usage = usage_of([D2TCTL, "study", "run", "main_table", *flags(PAPER_SIZE)], folder)
-        trials = run_status(results=folder / "results").trials
-    assert plan.hardware is not None
-    computing = [sum(r["train_seconds"] + r["eval_seconds"] for r in t.records) for t in trials]
-    busiest = max(computing) if plan.hardware.workers > 1 else sum(computing)
-    print_table(
-        ["Wall clock", "Estimated", "Training and scoring", "All else", "Largest process"],
-        [
-            [
-                *(f"{seconds:.0f} s" for seconds in (usage.seconds, plan.seconds, busiest)),
-                f"{usage.seconds - busiest:.1f} s",
-                gigabytes(usage.largest_process_bytes),
-            ]
-        ],
-    )
+        plan = plan_study("main_table", overrides=PAPER_SIZE, results=name)
+        seconds = seconds_of(lambda: run_plan(plan, clock))
+    spans = [epochs[-1][0] - epochs[0][0] for epochs in clock.epochs.values()]
+    costs = [[r["train_seconds"] + r["eval_seconds"] for _, r in e] for e in clock.epochs.values()]
+    computing = sum(sum(each[1:]) for each in costs)
+    ends = seconds - max(span + each[0] for span, each in zip(spans, costs, strict=True))
+    figures = {
+        "Wall clock": f"{seconds:.0f} s",
+        "Estimated": f"{plan.seconds:.0f} s",
+        "Start and end": f"{ends:.1f} s",
+        "Orchestration in an epoch": f"{1 - computing / sum(spans):.1%}",
+        "Largest process": gigabytes(clock.peak_bytes),
+    }
+    print_table(list(figures), [list(figures.values())])
 
 
 def flags(overrides: Iterable[str]) -> list[str]:

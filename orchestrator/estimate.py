@@ -15,7 +15,8 @@ from trainable.store import Store
 
 START_SECONDS = 10
 """To start Ray and its workers."""
-STORING_SECONDS = 0.02
+STORING_SECONDS, PARAMETERS_STORED_IN_A_SECOND = 0.02, 15e6
+"""An epoch's commit: a fixed cost, and its checksummed weights and optimizer state."""
 MAX_PROBES = 6
 KEPT_CHECKPOINTS = 8
 """About how many epochs a trial keeps: each metric's best, the front, and the last."""
@@ -56,13 +57,12 @@ class Estimator:
             like, seconds = min(reversed(probed), key=lambda probe: probe[0].loss != first.loss)
             known[_kind(first)] = seconds * self.parameters(first) / self.parameters(like)
 
-        costs = (
-            (known[_kind(job.entries[0].trial)] + STORING_SECONDS)
-            * len(job.entries)
-            * job.epochs_left
-            for job in jobs
-        )
-        return START_SECONDS + finishing_time(costs, hardware.workers)
+        def cost(job: Job) -> float:
+            trial = job.entries[0].trial
+            storing = STORING_SECONDS + self.parameters(trial) / PARAMETERS_STORED_IN_A_SECOND
+            return (known[_kind(trial)] + storing) * len(job.entries) * job.epochs_left
+
+        return START_SECONDS + finishing_time(map(cost, jobs), hardware.workers)
 
     def disk_bytes(self, jobs: Sequence[Job]) -> int:
         total = 0

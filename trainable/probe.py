@@ -2,8 +2,10 @@
 
 import math
 import time
+import timeit
 from collections.abc import Sequence
 from itertools import islice
+from statistics import median
 
 import torch
 
@@ -38,11 +40,11 @@ def epoch_seconds(trials: Sequence[Trial], corpus: Corpus, device: torch.device)
 
         batch, model = update[0], cohort.model(0)
         with torch.inference_mode():
-            started = time.perf_counter()
-            token_log_probs(model, batch)[0].sum().item()
-            per_sentence = (time.perf_counter() - started) / len(batch.inputs.hours)
+            passes = timeit.repeat(lambda: token_log_probs(model, batch)[0].sum().item(), number=1)
+        per_sentence = median(passes) / len(batch.inputs.hours)
 
     batches = math.ceil(len(corpus.splits["train"].owners) / trials[0].train.batch_size)
     scored = sum(len(corpus.splits[name].owners) for name in SCORED_SPLITS)
-    training = batches * sum(steps) / len(steps) / len(trials)
+    # The median, because a step is slow the first time that it meets a shape.
+    training = batches * median(steps) / len(trials)
     return training + scored * per_sentence * SCORING_PASSES
