@@ -11,10 +11,15 @@ if TYPE_CHECKING:
     from orchestrator.data import simulate_corpus as simulate_corpus
     from orchestrator.export import export_run as export_run
     from orchestrator.garbage import collect_garbage as collect_garbage
+    from orchestrator.humaneval.draw import export_humaneval as export_humaneval
+    from orchestrator.humaneval.tally import tally_humaneval as tally_humaneval
+    from orchestrator.models import export_model as export_model
+    from orchestrator.models import generate_comments as generate_comments
     from orchestrator.plan import plan_resumption as plan_resumption
     from orchestrator.plan import plan_study as plan_study
     from orchestrator.report import load_report as load_report
     from orchestrator.report import render_report as render_report
+    from orchestrator.report import save_figures as save_figures
     from orchestrator.runner import run_plan as run_plan
     from orchestrator.scoring import score_file as score_file
     from orchestrator.status import remove_run as remove_run
@@ -29,6 +34,11 @@ _HOMES = {
     "simulate_corpus": "orchestrator.data",
     "export_run": "orchestrator.export",
     "collect_garbage": "orchestrator.garbage",
+    "export_humaneval": "orchestrator.humaneval.draw",
+    "tally_humaneval": "orchestrator.humaneval.tally",
+    "export_model": "orchestrator.models",
+    "generate_comments": "orchestrator.models",
+    "save_figures": "orchestrator.report",
     "plan_resumption": "orchestrator.plan",
     "plan_study": "orchestrator.plan",
     "load_report": "orchestrator.report",

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.catalog import find_rule_table
+from orchestrator.report.tables.corpus import split_counts
 from orchestrator.schema import checked
 from trainable.corpus import alignment
-from trainable.corpus.prepared import SPLITS
 from trainable.corpus.simulator import Simulation
 from trainable.corpus.sources import SIMULATED, DataSettings, read_corpus
 from trainable.errors import InputError
@@ -18,23 +18,12 @@ def corpus_stats(source: Path | str = SIMULATED, rules: str | Path | None = None
     given = None if rules is None else find_rule_table(str(rules))
     corpus = read_corpus(DataSettings(str(source)))
     terms = (given or find_rule_table("truce" if corpus.kind == "truce" else "nikkei")).rules
-    splits = {}
-    for name in SPLITS:
-        sentences = [sentence for group in corpus.references(name) for sentence in group]
-        crucial = [sum(word in terms for word in sentence) for sentence in sentences]
-        splits[name] = {
-            "inputs": len(corpus.splits[name].ids),
-            "sentences": len(sentences),
-            "sentences_with_crucial_terms": sum(map(bool, crucial)),
-            "crucial_terms": sum(crucial),
-            "average_tokens": sum(map(len, sentences)) / len(sentences),
-        }
     return {
         "kind": corpus.kind,
         "simulated": corpus.kind == SIMULATED,
         "fingerprint": corpus.fingerprint,
         "training_words": len(corpus.frequent_words(1)),
-        "splits": splits,
+        "splits": split_counts(corpus, terms),
     }
 
 

@@ -1,7 +1,7 @@
 """A run as one flat table: every epoch's scores, or the texts that the selected epochs wrote."""
 
 from collections.abc import Iterator
-from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,11 @@ import pyarrow.parquet as pq
 
 from orchestrator.manifest import Manifest
 from orchestrator.report.data import csv_text
-from orchestrator.report.rows import build_report
-from orchestrator.status import RunStatus, run_status
-from trainable.corpus.numbers import fill_numbers
-from trainable.corpus.prepared import Corpus
+from orchestrator.report.rows import Chooser
+from orchestrator.report.run import Run
 from trainable.errors import InputError
 from trainable.files import writing_output
 from trainable.records import RESULTS
-from trainable.store import Store
 
 OUTPUTS = pa.schema(
     [
@@ -36,13 +33,13 @@ def export_run(
     name: str | None = None, *, outputs: bool = False, results: Path | str = "results"
 ) -> pa.Table:
     """A row for each trial and epoch, or with `outputs` for each selected epoch and input."""
-    status, store = run_status(name, results=results), Store(results)
-    trial = [("trial_id", pa.string()), *_axis_types(status.manifest)]
+    run = Run(name, results)
+    trial = [("trial_id", pa.string()), *_axis_types(run.manifest)]
     if outputs:
         schema = pa.schema([("target", pa.string()), *trial, *OUTPUTS])
-        return pa.Table.from_pylist(list(_outputs(status, store)), schema)
+        return pa.Table.from_pylist(list(_outputs(run)), schema)
     schema = pa.schema([*trial, *RESULTS, ("checkpoint", pa.string())])
-    return pa.Table.from_pylist(list(_epochs(status, store)), schema)
+    return pa.Table.from_pylist(list(_epochs(run)), schema)
 
 
 def write_table(table: pa.Table, path: Path) -> None:
@@ -68,12 +65,12 @@ def _axis_types(manifest: Manifest) -> Iterator[tuple[str, pa.DataType]]:
         )
 
 
-def _epochs(status: RunStatus, store: Store) -> Iterator[dict[str, Any]]:
-    for trial in status.trials:
-        kept = store.trial(trial.entry.id).checkpoints()
+def _epochs(run: Run) -> Iterator[dict[str, Any]]:
+    for trial in run.status.trials:
+        kept = run.store.trial(trial.entry.id).checkpoints()
         for record in trial.records:
             path = kept.get(record["epoch"])
-            checkpoint = path and path.relative_to(store.root).as_posix()
+            checkpoint = path and path.relative_to(run.store.root).as_posix()
             yield {
                 "trial_id": trial.entry.id,
                 **trial.entry.axes,
@@ -82,35 +79,23 @@ def _epochs(status: RunStatus, store: Store) -> Iterator[dict[str, Any]]:
             }
 
 
-def _outputs(status: RunStatus, store: Store) -> Iterator[dict[str, Any]]:
-    @cache
-    def test_set(fingerprint: str) -> tuple[Corpus, list[Any]]:
-        corpus = Corpus.load(store.corpus(fingerprint))
-        return corpus, corpus.references("test")
-
-    for row in build_report(status, store, "main").rows:
-        for trial, record in row.checkpoints.values():
-            corpus, references = test_set(trial.entry.trial.corpus)
-            examples = store.trial(trial.entry.id).examples(record["epoch"])
-            for example in examples.select(["epoch", "split", "input", "output"]).to_pylist():
-                if example["split"] != "test":
-                    continue
-                index = example["input"]
-                texts = (_readable(corpus, index, tokens) for tokens in references[index])
+def _outputs(run: Run) -> Iterator[dict[str, Any]]:
+    chooser = Chooser(run)
+    blocks = map(chooser.block, run.manifest.selection.targets)
+    for row in chain(chooser.bases, *blocks):
+        for checkpoint in row.checkpoints.values():
+            entry, texts = checkpoint.trial.entry, run.texts(checkpoint)
+            for index, output in enumerate(run.outputs(checkpoint)):
+                references = texts.references[index]
                 yield {
                     "target": row.target,
-                    "trial_id": trial.entry.id,
-                    **trial.entry.axes,
-                    **example,
-                    "input_id": str(corpus.splits["test"].ids[index]),
-                    "references": references[index],
-                    "output_text": _readable(corpus, index, example["output"]),
-                    "reference_text": "\n".join(texts),
+                    "trial_id": entry.id,
+                    **entry.axes,
+                    "epoch": checkpoint.record["epoch"],
+                    "split": "test",
+                    "input_id": texts.ids[index],
+                    "output": output,
+                    "references": references,
+                    "output_text": texts.plain(index, output),
+                    "reference_text": "\n".join(texts.plain(index, each) for each in references),
                 }
-
-
-def _readable(corpus: Corpus, index: int, tokens: list[str]) -> str:
-    if corpus.kind == "truce":
-        return " ".join(tokens)
-    test = corpus.splits["test"]
-    return "".join(fill_numbers(tokens, test.prices[index], int(test.hours[index])))

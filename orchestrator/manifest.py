@@ -71,6 +71,9 @@ class Manifest:
     """By fingerprint."""
     auto_precision: Precision | None
     """What `precision = "auto"` came to when the run first needed it."""
+    glosses: dict[str, str] = field(default_factory=dict)
+    same_type: dict[str, list[str]] = field(default_factory=dict)
+    """Each term's contrasts of its own polarity. Both are the evaluation tables'."""
     placement: Placement = Placement()
     environment: dict[str, Any] = field(default_factory=dict)
     """The versions and the hardware that it was started with."""

@@ -12,7 +12,7 @@ from orchestrator.study import PATH_KEYS, Study
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.sources import DataSettings, prepare_corpus
 from trainable.errors import InputError, unknown
-from trainable.rules import words_of
+from trainable.rules import merge, words_of
 from trainable.settings import (
     EvalSettings,
     ModelSettings,
@@ -45,8 +45,18 @@ def resolve(
         corpus.fingerprint: CorpusNote(corpus.kind, corpus.bleu_signature)
         for corpus in resolver.corpora.values()
     }
+    names = dict.fromkeys(_eval_table(values) for _, values in configurations)
+    tables = list(map(resolver.table, names))
+    same_type = merge(table.subsets.get("same_type", {}) for table in tables)
     manifest = Manifest(
-        name, study.description, list(entries.values()), study.selection, corpora, precision
+        name,
+        study.description,
+        list(entries.values()),
+        study.selection,
+        corpora,
+        precision,
+        glosses={term: gloss for table in tables for term, gloss in table.glosses.items()},
+        same_type={term: list(contrasts) for term, contrasts in same_type.items()},
     )
     return manifest, list(resolver.warnings)
 
@@ -68,7 +78,7 @@ def _axis_value(key: str, values: dict[str, Any], study: Study) -> Any:
 class _Resolver:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._table = cache(find_rule_table)
+        self.table = cache(find_rule_table)
         self._checked: set[tuple[str, ...]] = set()
         self.corpora: dict[DataSettings, Corpus] = {}
         self.warnings: dict[str, None] = {}
@@ -79,7 +89,7 @@ class _Resolver:
             tables.append((values["train.rule_table"], values["rules"]))
         for name, subset in tables:
             try:
-                subsets = self._table(name).subsets
+                subsets = self.table(name).subsets
             except InputError as error:
                 raise error if Path(name).is_file() else InputError(f"{place}: {error}") from None
             if subset not in subsets:
@@ -91,8 +101,8 @@ class _Resolver:
 
     def trial(self, values: dict[str, Any], auto_precision: Precision | None) -> Trial:
         is_base = values["loss"] == "base"
-        eval_rules = self._table(_eval_table(values)).rules
-        training = {} if is_base else self._table(values["train.rule_table"]).subsets
+        eval_rules = self.table(_eval_table(values)).rules
+        training = {} if is_base else self.table(values["train.rule_table"]).subsets
         precision = values["train.precision"]
         return Trial(
             corpus=self._corpus(values).fingerprint,
@@ -116,7 +126,7 @@ class _Resolver:
         return self.corpora[data]
 
     def _check_coverage(self, place: str, name: str, subset: str, corpus: Corpus) -> None:
-        table, seen = self._table(name), corpus.frequent_words(1)
+        table, seen = self.table(name), corpus.frequent_words(1)
         if seen.isdisjoint(table.subsets[subset]):
             which = name if subset == "all" else f"{name} (subset {subset})"
             terms = ", ".join(list(table.subsets[subset])[:4])

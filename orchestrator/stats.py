@@ -1,4 +1,6 @@
-"""Tests of significance."""
+"""The sign test, and the correction for making many tests."""
+
+from collections.abc import Sequence
 
 
 def sign_test(wins: int, losses: int) -> float:
@@ -13,3 +15,16 @@ def sign_test(wins: int, losses: int) -> float:
         tail += ways
         ways = ways * (total - count) // (count + 1)
     return min(1.0, 2 * tail / (1 << total))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that the chance of any false positive among them all is the nominal one.
+
+    >>> holm([0.01, 0.04, 0.03])
+    [0.03, 0.06, 0.06]
+    """
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, (len(p_values) - rank) * p_values[index])
+        adjusted[index] = min(1.0, highest)
+    return adjusted

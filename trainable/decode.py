@@ -1,4 +1,4 @@
-"""Greedy decoding. A sentence leaves the batch as soon as it ends."""
+"""Greedy decoding and beam search. A sentence leaves the batch as soon as it ends."""
 
 import numpy as np
 from torch import Tensor
@@ -34,6 +34,38 @@ def greedy(model: Decoder, state: State, max_tokens: int) -> list[list[int]]:
             break
         outputs[sentences, step], lengths[sentences] = tokens, step + 1
     return [output[:length].tolist() for output, length in zip(outputs, lengths, strict=True)]
+
+
+def beam_search(model: Decoder, state: State, max_tokens: int, width: int) -> list[list[int]]:
+    """The likeliest sentence that a beam finds for each row, by total log-probability."""
+    count = len(state.hours)
+    best: list[list[int]] = [[] for _ in range(count)]
+    best_scores = np.full(count, -np.inf)
+    # The open hypotheses, grouped by the input that each describes.
+    owners = rows = np.arange(count)
+    scores, histories = np.zeros(count), np.full((count, 1), START)
+    for step in range(max_tokens):
+        state = advance(model, state, rows, histories[:, -1])
+        top = model.logits(state.hidden)[: len(rows)].float().log_softmax(1)
+        gains, words = (each.cpu().numpy() for each in top.topk(min(width, top.shape[1])))
+        totals = (scores[:, None] + gains).ravel()
+        parents = np.repeat(np.arange(len(rows)), words.shape[1])
+        order = np.lexsort((-totals, owners[parents]))
+        grouped = owners[parents[order]]
+        kept = order[np.arange(len(order)) - np.searchsorted(grouped, grouped) < width]
+        rows, scores, tokens = parents[kept], totals[kept], words.ravel()[kept]
+        owners, histories = owners[rows], np.column_stack([histories[rows], tokens])
+
+        for row in np.flatnonzero((tokens == END) | (step == max_tokens - 1)):
+            if scores[row] > best_scores[owners[row]]:
+                best_scores[owners[row]] = scores[row]
+                best[owners[row]] = [word for word in histories[row, 1:].tolist() if word != END]
+        # Each token lowers a score, so what has fallen behind a finished sentence has lost.
+        live = (tokens != END) & (scores > best_scores[owners])
+        rows, scores, owners, histories = rows[live], scores[live], owners[live], histories[live]
+        if not len(rows):
+            break
+    return best
 
 
 def _argmax(logits: Tensor) -> Indices:

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import json
 import os
+import shutil
 import tomllib
 import uuid
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ DRAFT_SUFFIX = ".draft"
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
@@ -28,7 +29,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    with _reading(path):
+    with reading(path):
         text = path.read_text(encoding="utf-8-sig")
     try:
         return tomllib.loads(text)
@@ -37,13 +38,13 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def read_json(path: Path) -> Any:
-    with _reading(path):
+    with reading(path):
         return _parse_json(path.read_text(encoding="utf-8-sig"), path, first_line=1)
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each line's object with its place, such as "a.json, line 3". Blank lines are skipped."""
-    with _reading(path), path.open(encoding="utf-8-sig") as file:
+    with reading(path), path.open(encoding="utf-8-sig") as file:
         lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
         for number, line in enumerate(lines, start=1):
             place = f"{path}, line {number}"
@@ -81,7 +82,7 @@ def content_hash(value: object) -> str:
 
 
 def file_checksum(path: Path) -> str:
-    with _reading(path), path.open("rb") as file:
+    with reading(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -138,6 +139,28 @@ def writing_output(path: Path) -> Iterator[Path]:
             with writing(path) as draft:
                 yield draft
     except OSError as error:
-        raise InputError(
-            f"{path}: cannot write it ({error.strerror}). Choose another --out."
-        ) from error
+        raise _unwritable(path, error) from error
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a draft to fill, which then becomes `path`. It replaces nothing of the user's."""
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise InputError(f"{path}: already there. Give --out a new or empty folder.")
+    try:
+        draft = draft_beside(path.resolve())
+        draft.mkdir()
+        try:
+            yield draft
+            # Moved one by one, so that the folder stays the one that a shell may be in.
+            path.mkdir(exist_ok=True)
+            for entry in draft.iterdir():
+                shutil.move(entry, path)
+        finally:
+            shutil.rmtree(draft)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path}: cannot write it ({error.strerror}). Choose another --out.")

@@ -5,7 +5,7 @@ so a test of significance or a resampling needs no model and no text.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
@@ -39,6 +39,15 @@ ACCURACY_COUNTS = ("contests", "wins")
 """References with a crucial term, and those that were likelier than all their substitutions."""
 
 
+RATIOS = {
+    "accuracy": ("wins", "contests"),
+    "recall": ("hits", "reference_terms"),
+    "precision": ("shared_terms", "generated_terms"),
+    "error_rate": ("errors", "reference_terms"),
+}
+"""The metrics that are one count over another."""
+
+
 def merit(metric: str, value: float) -> float:
     """The score, signed so that more is better."""
     return -value if metric == "error_rate" else value
@@ -49,11 +58,7 @@ def count_terms(output: Tokens, references: Iterable[Tokens], rules: Rules) -> T
     said = set(output)
     generated = said & rules.keys()
     reference_terms = generated_terms = hits = errors = shared = 0
-    for reference in references:
-        words = set(reference)
-        terms = words & rules.keys()
-        if any(words.intersection(rules[term]) for term in terms):
-            continue
+    for terms in _judged_terms(references, rules):
         reference_terms += len(terms)
         generated_terms += len(generated)
         shared += len(generated & terms)
@@ -62,6 +67,17 @@ def count_terms(output: Tokens, references: Iterable[Tokens], rules: Rules) -> T
             hits += term in said and not contradicted
             errors += term not in said and contradicted
     return TermCounts(reference_terms, generated_terms, hits, errors, shared)
+
+
+def confusions(output: Tokens, references: Iterable[Tokens], rules: Rules) -> list[tuple[str, str]]:
+    """Each error as (the reference's term, a contrast that the output has instead)."""
+    return [
+        (term, contrast)
+        for terms in _judged_terms(references, rules)
+        for term in sorted(terms.difference(output))
+        for contrast in rules[term]
+        if contrast in output
+    ]
 
 
 # A model repeats most of its outputs from epoch to epoch, and so do the trials of a cohort.
@@ -93,9 +109,11 @@ def score(totals: Mapping[str, int]) -> Scores:
     # Imported late, as reports need this module's names but not sacrebleu's start-up time.
     from sacrebleu.metrics.bleu import BLEU
 
-    recall = _percent(totals["hits"], totals["reference_terms"])
-    precision = _percent(totals["shared_terms"], totals["generated_terms"])
-    f1 = None
+    scores: Scores = {
+        metric: 100 * totals[part] / totals[whole] if totals.get(whole) else None
+        for metric, (part, whole) in RATIOS.items()
+    }
+    recall, precision, f1 = scores["recall"], scores["precision"], None
     if recall is not None and precision is not None:
         f1 = 2 * recall * precision / (recall + precision) if recall else 0.0
     bleu = BLEU.compute_bleu(
@@ -105,14 +123,8 @@ def score(totals: Mapping[str, int]) -> Scores:
         ref_len=totals["reference_length"],
         smooth_method="exp",
     )
-    return {
-        "bleu": bleu.score,
-        "accuracy": _percent(totals.get("wins", 0), totals.get("contests", 0)),
-        "recall": recall,
-        "precision": precision,
-        "f1": f1,
-        "error_rate": _percent(totals["errors"], totals["reference_terms"]),
-    }
+    scores |= {"bleu": bleu.score, "f1": f1}
+    return {metric: scores[metric] for metric in METRICS}
 
 
 def bleu_signature(reference_counts: Iterable[int], *, running_text: bool = False) -> str:
@@ -135,5 +147,9 @@ def _most_in_any(references: tuple[Tokens, ...]) -> dict[Tokens, int]:
     return dict(most)
 
 
-def _percent(part: int, whole: int) -> float | None:
-    return 100 * part / whole if whole else None
+def _judged_terms(references: Iterable[Tokens], rules: Rules) -> Iterator[set[str]]:
+    """Each reference's terms, leaving out the references that hold a term and its contrast."""
+    for words in map(set, references):
+        terms = words & rules.keys()
+        if not any(words.intersection(rules[term]) for term in terms):
+            yield terms

@@ -8,17 +8,42 @@ from typing import Annotated
 
 import typer
 
+from trainable.files import writing_output
+
 RESULTS = Path("results")
+FORMAT_OF_SUFFIX = {".md": "md", ".tex": "latex", ".csv": "csv", ".json": "json", ".html": "html"}
 
 Results = Annotated[Path, typer.Option(metavar="DIR", help="The results folder.")]
 RunName = Annotated[
     str | None, typer.Argument(metavar="[NAME]", help="A run. Default: the latest.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+OutFile = Annotated[Path | None, typer.Option(metavar="PATH", help="Write to this file.")]
+NewFolder = Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")]
+Loss = Annotated[str | None, typer.Option(metavar="L", help="The system's loss. Default: token.")]
+Target = Annotated[
+    str | None, typer.Option(metavar="M", help="The metric it is tuned on. Default: error_rate.")
+]
+Where = Annotated[
+    list[str] | None, typer.Option(metavar="AXIS=V", help="Its value on another row axis.")
+]
 
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def format_for(format: str | None, out: Path | None) -> str:
+    return (format or FORMAT_OF_SUFFIX.get(out.suffix.lower() if out else "", "text")).lower()
+
+
+def print_or_write(text: str, out: Path | None) -> None:
+    if out is None:
+        print(text, end="")
+        return
+    with writing_output(out) as draft:
+        draft.write_text(text, encoding="utf-8")
+    say(f"Wrote {out}.")
 
 
 def print_json(value: object) -> None:

@@ -10,14 +10,6 @@ from orchestrator.cli.common import AsJson, print_json, print_table, say
 
 app = typer.Typer(no_args_is_help=True, help="Simulate, fetch and describe corpora.")
 
-STATISTICS = {
-    "inputs": ("Inputs", ","),
-    "sentences": ("Sentences", ","),
-    "sentences_with_crucial_terms": ("Sentences with crucial terms", ","),
-    "crucial_terms": ("Crucial terms", ","),
-    "average_tokens": ("Average tokens", ".2f"),
-}
-
 
 @app.command()
 def simulate(
@@ -53,18 +45,16 @@ def stats(
     as_json: AsJson = False,
 ) -> None:
     """Count a corpus's sentences and crucial terms: the paper's Table 2."""
+    from orchestrator.report.tables.corpus import count_lines
+
     found = orchestrator.corpus_stats(source, rules)
     if as_json:
         print_json(found)
         return
-    lines = [
-        [label, *(format(split[key], style) for split in found["splits"].values())]
-        for key, (label, style) in STATISTICS.items()
-    ]
     print_table(
         f"{source}: {found['training_words']:,} training words, fingerprint {found['fingerprint']}",
         ["", "Train", "Valid", "Test"],
-        lines,
+        count_lines(found["splits"].values()),
         labels=1,
         caveats=["The data is simulated."] * found["simulated"],
     )

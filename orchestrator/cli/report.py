@@ -3,42 +3,68 @@
 import re
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import orchestrator
-from orchestrator.cli.common import RESULTS, Results, RunName, say
-from trainable.files import writing_output
-
-FORMAT_OF_SUFFIX = {".md": "md", ".tex": "latex", ".csv": "csv", ".json": "json"}
+from orchestrator.cli.common import (
+    RESULTS,
+    Loss,
+    OutFile,
+    Results,
+    RunName,
+    Target,
+    Where,
+    format_for,
+    print_or_write,
+    say,
+)
 
 
 def report(
     name: RunName = None,
     table: Annotated[
-        str, typer.Option(metavar="main|rules", help="The paper's Table 3, or its Table 6.")
-    ] = "main",
+        str | None,
+        typer.Option(
+            metavar="T",
+            help="main, data, rules, comparison, errors, examples or all. "
+            "Default: main, and for HTML all.",
+        ),
+    ] = None,
     format: Annotated[
         str | None,
-        typer.Option(metavar="text|md|latex|csv|json", help="Default: by --out's ending, or text."),
+        typer.Option(
+            metavar="F",
+            help="text, md, latex, csv, json or html. Default: by --out's ending, or text.",
+        ),
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="PATH", help="Write to this file.")] = None,
+    out: OutFile = None,
+    paper: Annotated[
+        bool, typer.Option("--paper", help="Add the published figures, and judge its findings.")
+    ] = False,
+    figures: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write the figures, as PDF and PNG.")
+    ] = None,
+    loss: Loss = None,
+    target: Target = None,
+    where: Where = None,
     results: Results = RESULTS,
 ) -> None:
     """Pick the best checkpoints on validation, and show their test scores."""
-    implied = FORMAT_OF_SUFFIX.get(out.suffix.lower(), "text") if out else "text"
-    # The functions check these two, and name the choices.
-    kind: Any = (format or implied).lower()
-    which: Any = table.lower()
-    rendered = orchestrator.render_report(
-        orchestrator.load_report(name, table=which, results=results), kind
+    format = format_for(format, out)
+    loaded = orchestrator.load_report(
+        name,
+        table=(table or ("all" if format == "html" else "main")).lower(),
+        paper=paper,
+        loss=loss,
+        target=target,
+        where=where or (),
+        results=results,
     )
-    if out is not None:
-        with writing_output(out) as draft:
-            draft.write_text(rendered, encoding="utf-8")
-        say(f"Wrote {out}.")
-    elif kind == "text" and sys.stdout.isatty():
-        print(re.sub(r"[\d.±]+\+", lambda cell: typer.style(cell[0], bold=True), rendered), end="")
-    else:
-        print(rendered, end="")
+    rendered = orchestrator.render_report(loaded, format)
+    if format == "text" and out is None and sys.stdout.isatty():
+        rendered = re.sub(r"[\d.±]+\+", lambda cell: typer.style(cell[0], bold=True), rendered)
+    print_or_write(rendered, out)
+    if figures is not None:
+        say(f"Wrote {len(orchestrator.save_figures(loaded, figures))} files to {figures}.")

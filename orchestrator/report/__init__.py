@@ -1,34 +1,62 @@
 """Reports: rows selected from the store, tables as data, and one renderer for each format."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from orchestrator.report import data, latex, markdown, text
-from orchestrator.report.rows import Report, build_report
-from orchestrator.report.tables import TABLES
-from orchestrator.status import run_status
+from orchestrator.report import formats
+from orchestrator.report.layout import Section
+from orchestrator.report.rows import Chooser
+from orchestrator.report.run import Run
+from orchestrator.report.systems import System
+from orchestrator.report.tables import TABLES, build_sections
 from trainable.errors import InputError, unknown
-from trainable.store import Store
 
-TableName = Literal["main", "rules"]
-Format = Literal["text", "md", "latex", "csv", "json"]
 
-_LAID_OUT = {"text": text.render, "md": markdown.render, "latex": latex.render}
-_AS_DATA = {"csv": data.as_csv, "json": data.as_json}
+@dataclass(frozen=True)
+class Report:
+    table: str
+    chooser: Chooser
+    sections: list[Section]
 
 
 def load_report(
-    name: str | None = None, *, table: TableName = "main", results: Path | str = "results"
+    name: str | None = None,
+    *,
+    table: str = "main",
+    paper: bool = False,
+    loss: str | None = None,
+    target: str | None = None,
+    where: Sequence[str] = (),
+    results: Path | str = "results",
 ) -> Report:
-    """Select the checkpoints of the named run, or the latest, for one of the paper's tables."""
+    """One table of the named run, or the latest, or "all". `paper` adds the published figures.
+
+    `loss`, `target` and `where` name the system whose examples are shown.
+    """
     if table not in TABLES:
         raise InputError(unknown("table", table, TABLES))
-    return build_report(run_status(name, results=results), Store(results), table)
+    if (loss or target or where) and table not in ("examples", "all"):
+        raise InputError("--loss, --target and --where choose a system for --table examples.")
+    chooser = Chooser(Run(name, results))
+    return Report(
+        table, chooser, build_sections(chooser, table, paper, System(loss, target, where))
+    )
 
 
-def render_report(report: Report, format: Format = "text") -> str:
-    if format in _AS_DATA:
-        return _AS_DATA[format](report)
-    if format not in _LAID_OUT:
-        raise InputError(unknown("format", format, [*_LAID_OUT, *_AS_DATA]))
-    return _LAID_OUT[format](TABLES[report.table](report))
+def render_report(report: Report, format: str = "text") -> str:
+    if format == "html":
+        from orchestrator.report.page import report_page
+
+        return report_page(report.chooser, report.sections)
+    if format not in formats.FORMATS:
+        raise InputError(unknown("format", format, [*formats.FORMATS, "html"]))
+    facts = report.chooser.run.facts | {"table": report.table}
+    return formats.render(report.sections, format, facts)
+
+
+def save_figures(report: Report, folder: Path | str) -> list[Path]:
+    """Write each figure of the report's run as PDF and as PNG."""
+    from orchestrator.report.figures import write_figures
+
+    return write_figures(report.chooser, Path(folder))

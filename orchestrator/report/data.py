@@ -1,4 +1,4 @@
-"""A report for programs and spreadsheets, unrounded."""
+"""Tables for programs and spreadsheets, unrounded."""
 
 import csv
 import io
@@ -6,50 +6,35 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from orchestrator.report.rows import Report, Row
-from trainable.metrics import METRICS
-from trainable.records import SCORED_SPLITS
+from orchestrator.report.layout import Section
+
+FACTS_IN_EVERY_ROW = ("complete", "simulated")
 
 
-def as_json(report: Report) -> str:
-    document = {
-        "name": report.status.name,
-        "table": report.table,
-        "complete": report.status.complete,
-        "simulated": report.status.manifest.simulated,
-        "bleu_signature": report.bleu_signature,
-        "warnings": report.caveats,
-        "rows": [_json_row(row) for row in report.rows],
-    }
+def as_json(sections: Sequence[Section], facts: Mapping[str, Any]) -> str:
+    """`rows` are the first table's. If there are more, `tables` has each one's."""
+    document = {**facts, "rows": sections[0].records}
+    if len(sections) > 1:
+        document["tables"] = {section.name: section.records for section in sections}
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
 
 
-def as_csv(report: Report) -> str:
+def as_csv(sections: Sequence[Section], facts: Mapping[str, Any]) -> str:
+    """Several tables make one, with a column that names each row's."""
+    common = {key: facts[key] for key in FACTS_IN_EVERY_ROW if key in facts}
     rows = [
-        {
-            "target": row.target,
-            **row.axes,
-            "seeds": " ".join(map(str, row.checkpoints)),
-            "epochs": " ".join(str(record["epoch"]) for _, record in row.checkpoints.values()),
-            **{f"{s}_{m}": row.mean(s, m) for s in SCORED_SPLITS for m in METRICS},
-            **{f"test_{metric}_sd": row.spread(metric) for metric in METRICS},
-            "bold": row.bold,
-            "star": row.star,
-            "p_value": row.p_value,
-            "complete": report.status.complete,
-            "simulated": report.status.manifest.simulated,
-            "warnings": "; ".join(row.warnings),
-        }
-        for row in report.rows
+        ({"table": section.name} if len(sections) > 1 else {}) | record | common
+        for section in sections
+        for record in section.flat_records or section.records
     ]
-    return csv_text(list(rows[0]), rows)
+    return csv_text(list(dict.fromkeys(key for row in rows or [common] for key in row)), rows)
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)
-    writer.writerows([_inert(row[column]) for column in columns] for row in rows)
+    writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
     return text.getvalue()
 
 
@@ -57,25 +42,3 @@ def _inert(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text."""
     is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{value}" if is_formula else value
-
-
-def _json_row(row: Row) -> dict[str, Any]:
-    seeds = {
-        str(seed): {
-            "trial_id": trial.entry.id,
-            **{s: {m: record[f"{s}_{m}"] for m in METRICS} for s in SCORED_SPLITS},
-        }
-        for seed, (trial, record) in row.checkpoints.items()
-    }
-    return {
-        "target": row.target,
-        **row.axes,
-        "epochs": {str(seed): record["epoch"] for seed, (_, record) in row.checkpoints.items()},
-        **{split: row.means(split) for split in SCORED_SPLITS},
-        "test_sd": {metric: row.spread(metric) for metric in METRICS},
-        "seeds": seeds,
-        "bold": row.bold,
-        "star": row.star,
-        "p_value": row.p_value,
-        "warnings": row.warnings,
-    }

@@ -1,8 +1,9 @@
-"""Tables in LaTeX, as a float to \\input. They need booktabs and nothing else."""
+"""Tables in LaTeX, as a float to \\input. They compile with booktabs alone."""
 
+import re
 from collections.abc import Iterable
 
-from orchestrator.report.layout import Cell, Table
+from orchestrator.report.layout import Cell, Span, Table
 from orchestrator.report.text import printable
 
 _ESCAPES = str.maketrans(
@@ -20,8 +21,16 @@ _ESCAPES = str.maketrans(
         "±": r"$\pm$",
         "α": r"$\alpha$",
         "δ": r"$\delta$",
+        "Δ": r"$\Delta$",
+        '"': r"\texttt{\char34}",
     }
 )
+_BEYOND_LATIN = re.compile("[^ -ſ–—‘’“”]+")
+_CJK_MACRO = r"""% Its Japanese needs \usepackage{CJKutf8} in pdfLaTeX, and elsewhere a font.
+\providecommand{\tablecjk}[1]{\ifdefined\pdftexversion\ifdefined\CJK
+  \begin{CJK}{UTF8}{min}#1\end{CJK}\else
+  \fbox{?}\PackageWarning{d2tctl}{Text is left out. Load CJKutf8}\fi
+  \else#1\fi}"""
 
 
 def render(table: Table) -> str:
@@ -35,11 +44,13 @@ def render(table: Table) -> str:
             )
         body += [_line(map(_cell, line)) for line in block.lines]
     caption = [f"{table.title}.", *table.caveats, *table.footnotes("Bold:")]
+    alignment = "l" * table.labels + "r" * (width - table.labels)
+    if table.has_prose:
+        alignment = alignment[:-1] + r"p{0.7\linewidth}"
     lines = [
-        r"% Needs \usepackage{booktabs}.",
         r"\begin{table*}",
         r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-        rf"\begin{{tabular}}{{{'l' * table.labels}{'r' * (width - table.labels)}}}",
+        rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         *body,
         r"\bottomrule",
@@ -47,18 +58,27 @@ def render(table: Table) -> str:
         r"\caption{" + "\n".join(map(escape, caption)) + "}",
         r"\end{table*}",
     ]
-    return "\n".join(lines) + "\n"
+    needs = [r"% Needs \usepackage{booktabs}."]
+    needs += [_CJK_MACRO] * any(r"\tablecjk{" in line for line in lines)
+    return "\n".join([*needs, *lines]) + "\n"
 
 
 def escape(text: str) -> str:
-    return printable(text).translate(_ESCAPES)
+    return _BEYOND_LATIN.sub(r"\\protect\\tablecjk{\g<0>}", printable(text).translate(_ESCAPES))
 
 
 def _line(cells: Iterable[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
+def _marked(span: Span) -> str:
+    text = rf"\textbf{{{escape(span.text)}}}" if span.is_wrong else escape(span.text)
+    return rf"\underline{{{text}}}" if span.is_term else text
+
+
 def _cell(cell: Cell) -> str:
+    if cell.spans:
+        return "".join(map(_marked, cell.spans))
     text = rf"\textbf{{{escape(cell.text)}}}" if cell.bold else escape(cell.text)
     if cell.spread:
         text += rf"{{\tiny$\pm${cell.spread}}}"

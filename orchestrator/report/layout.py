@@ -1,6 +1,15 @@
 """A table as data. All its text is plain; each renderer escapes it for its own format."""
 
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class Span(NamedTuple):
+    """A piece of a sentence."""
+
+    text: str
+    is_term: bool = False
+    is_wrong: bool = False
 
 
 @dataclass(frozen=True)
@@ -10,6 +19,8 @@ class Cell:
     bold: bool = False
     star: bool = False
     silent: bool = False
+    spans: tuple[Span, ...] = ()
+    """A sentence with its terms marked, shown in place of `text`."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,19 @@ class Table:
     notes: list[str] = field(default_factory=list)
     bold_means: str = ""
     """For the legend, which each format words for its own kind of emphasis."""
+    has_prose: bool = False
+    """Its last column holds sentences, which may need wrapping."""
 
     def footnotes(self, emphasis: str) -> list[str]:
         return [f"{emphasis} {self.bold_means}"] * bool(self.bold_means) + self.notes
+
+
+@dataclass(frozen=True)
+class Section:
+    """One table, laid out for people and unrounded for programs."""
+
+    name: str
+    table: Table
+    records: list[dict[str, Any]]
+    flat_records: list[dict[str, Any]] | None = None
+    """For CSV, where the records are nested."""

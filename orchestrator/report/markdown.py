@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from orchestrator.report.layout import Cell, Table
+from orchestrator.report.layout import Cell, Span, Table
 from orchestrator.report.text import printable
 
 
@@ -31,6 +31,14 @@ def _line(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def _marked(span: Span) -> str:
+    # As tags, because asterisks mark nothing in the middle of a text without spaces.
+    text = f"<b>{escape(span.text)}</b>" if span.is_wrong else escape(span.text)
+    return f"<ins>{text}</ins>" if span.is_term else text
+
+
 def _cell(cell: Cell) -> str:
+    if cell.spans:
+        return "".join(map(_marked, cell.spans))
     text = f"**{escape(cell.text)}**" if cell.bold else escape(cell.text)
     return text + (cell.spread and f" ±{cell.spread}") + " \\*" * cell.star + " !" * cell.silent

@@ -3,20 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from orchestrator.manifest import NOT_FOR_BASE, Selection
+from orchestrator.manifest import NOT_FOR_BASE
+from orchestrator.report.names import axis_text, shown_axes
+from orchestrator.report.run import Checkpoint, Run
 from orchestrator.selector import Candidate, select, validation_only
 from orchestrator.stats import sign_test
-from orchestrator.status import RunStatus, TrialStatus
-from trainable.corpus.prepared import Indices
+from orchestrator.status import TrialStatus
 from trainable.metrics import METRICS, Scores, merit
-from trainable.retention import Record
-from trainable.store import Store
 
 SIGNIFICANCE = 0.05
 SILENCE = 0.8
@@ -26,25 +24,38 @@ Configuration = dict[int, TrialStatus]
 """The trials that differ only in their seed, by seed."""
 
 
-class Checkpoint(NamedTuple):
-    trial: TrialStatus
-    record: Record
-
-
 @dataclass
 class Row:
+    label: str
     target: str
+    group: list[Configuration]
+    """What it was chosen from."""
     axes: dict[str, Any]
     """The values of the row's own axes and of the chosen configuration's."""
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict)
     """By seed. Empty if nothing could be chosen, and then a warning says why."""
+    reference: "Row | None" = None
+    """The BASE, selected on BLEU, that agrees with it on the other row axes."""
     is_base: bool = False
-    partial: bool = False
     bold: bool = False
     star: bool = False
     silent: bool = False
     p_value: float | None = None
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def chosen_from(self) -> int:
+        """How many checkpoints, over all its seeds."""
+        return sum(len(trial.records) for each in self.group for trial in each.values())
+
+    @property
+    def epochs(self) -> dict[str, int]:
+        return {str(seed): record["epoch"] for seed, (_, record) in self.checkpoints.items()}
+
+    def shared_seeds(self, other: "Row") -> list[int]:
+        """Those for which both have a checkpoint, scored on the same inputs by the same rules."""
+        seeds = sorted(self.checkpoints.keys() & other.checkpoints.keys())
+        return seeds if seeds and _test_set(self) == _test_set(other) else []
 
     def values(self, split: str, metric: str) -> list[float]:
         """Each seed's score, or none at all if a seed's is null."""
@@ -64,76 +75,57 @@ class Row:
         return {metric: self.mean(split, metric) for metric in METRICS}
 
 
-@dataclass(frozen=True)
-class Report:
-    table: str
-    status: RunStatus
-    row_axes: tuple[str, ...]
-    rows: list[Row]
+class Chooser:
+    """Selects rows of one run, each row having one value on each of the row axes."""
 
-    @property
-    def bleu_signature(self) -> str:
-        corpora = self.status.manifest.corpora.values()
-        return ", ".join(dict.fromkeys(corpus.bleu_signature for corpus in corpora))
-
-    @property
-    def caveats(self) -> list[str]:
-        """What a reader must know before quoting any number of it."""
-        caveats = []
-        if not self.status.complete:
-            caveats.append(f"PARTIAL: {self.status.summary()}. The choices may still change.")
-        if self.status.manifest.simulated:
-            caveats.append("The data is simulated: these are not results on real market comments.")
-        for state in ("diverged", "failed"):
-            if labels := [t.entry.label for t in self.status.trials if t.state == state]:
-                more = f"; and {len(labels) - 3} more" if len(labels) > 3 else ""
-                caveats.append(f"{state.capitalize()}: {'; '.join(labels[:3])}{more}.")
-        caveats += [f"{trial.damage}." for trial in self.status.trials if trial.damage]
-        return caveats
-
-
-def build_report(status: RunStatus, store: Store, table: str) -> Report:
-    selection = status.manifest.selection
-    if table == "rules":
-        row_axes = tuple(dict.fromkeys(["loss", "rules", *selection.rows]))
-        selection = Selection(row_axes, ("error_rate",), selection.min_recall)
-    return Report(table, status, selection.rows, _Builder(status, store, selection).rows())
-
-
-class _Builder:
-    def __init__(self, status: RunStatus, store: Store, selection: Selection) -> None:
-        self._store, self._selection = store, selection
-        self._axes = [axis for axis in status.manifest.axes if axis != "seed"]
-        self._errors = cache(self._read_errors)
-        self._curves = {id(trial): validation_only(trial.records) for trial in status.trials}
+    def __init__(self, run: Run, row_axes: Sequence[str] | None = None) -> None:
+        self.run, self.row_axes = run, row_axes or run.manifest.selection.rows
+        self._axes = [axis for axis in run.manifest.axes if axis != "seed"]
+        self._label_axes = shown_axes(run.manifest, self.row_axes)
+        self._curves = {id(trial): validation_only(trial.records) for trial in run.status.trials}
 
         configurations: dict[tuple[Any, ...], Configuration] = defaultdict(dict)
-        for trial in status.trials:
+        for trial in run.status.trials:
             axes = trial.entry.axes
             configurations[tuple(axes[axis] for axis in self._axes)][axes["seed"]] = trial
-        self._groups: dict[tuple[Any, ...], list[Configuration]] = defaultdict(list)
+        groups: dict[tuple[Any, ...], list[Configuration]] = defaultdict(list)
         for configuration in configurations.values():
             axes = _axes_of(configuration)
-            self._groups[tuple(axes[axis] for axis in selection.rows)].append(configuration)
+            groups[tuple(axes[axis] for axis in self.row_axes)].append(configuration)
 
-    def rows(self) -> list[Row]:
-        bases, others = {}, []
-        for group in self._groups.values():
+        self._bases: dict[tuple[Any, ...], Row] = {}
+        self._others: list[list[Configuration]] = []
+        for group in groups.values():
             if all(_axes_of(configuration)["loss"] == "base" for configuration in group):
-                bases[self._reference_key(group)] = self._row(group, "bleu")
+                self._bases[self._reference_key(group)] = self._row(group, "bleu")
             else:
-                others.append(group)
-        rows = list(bases.values())
-        for target in self._selection.targets:
-            for group in others:
-                rows.append(
-                    self._compared_row(group, target, bases.get(self._reference_key(group)))
-                )
-        return rows
+                self._others.append(group)
+
+    @property
+    def bases(self) -> list[Row]:
+        return list(self._bases.values())
+
+    def block(self, target: str) -> list[Row]:
+        """Every row but BASE's, tuned on the target."""
+        return [
+            self._compared_row(group, target, self._bases.get(self._reference_key(group)))
+            for group in self._others
+        ]
+
+    def retuned(self, base: Row, target: str) -> Row:
+        """A BASE row, tuned on the target by the rule that holds for the other rows."""
+        return self._compared_row(base.group, target, base)
+
+    def at_strength(self, row: Row, strength: float) -> Row:
+        """The row as it would be with only this strength to choose."""
+        group = [each for each in row.group if _axes_of(each)["strength"] == strength]
+        if not group:
+            return Row(row.label, row.target, group, row.axes)
+        return self._compared_row(group, row.target, row.reference)
 
     def _reference_key(self, group: list[Configuration]) -> tuple[Any, ...]:
         """The row axes on which a row and its BASE must agree."""
-        shared = (axis for axis in self._selection.rows if axis not in ("loss", *NOT_FOR_BASE))
+        shared = (axis for axis in self.row_axes if axis not in ("loss", *NOT_FOR_BASE))
         return tuple(_axes_of(group[0])[axis] for axis in shared)
 
     def _row(self, group: list[Configuration], target: str, floor: float | None = None) -> Row:
@@ -151,9 +143,9 @@ class _Builder:
             axis: first[axis] if all(t.entry.axes[axis] == first[axis] for t in trials) else None
             for axis in self._axes
         }
-        row = Row(target, common, is_base=common["loss"] == "base")
+        label = " ".join(filter(None, (axis_text(a, common[a]) for a in self._label_axes)))
+        row = Row(label or "All trials", target, group, common, is_base=common["loss"] == "base")
         if unfinished := sum(trial.epochs_left > 0 for trial in trials):
-            row.partial = True
             row.warnings.append(f"partial: {unfinished} of its {len(trials)} trials are unfinished")
         if choice is None:
             row.warnings.append(f"empty: {_why_empty(candidates, target, floor)}")
@@ -165,10 +157,11 @@ class _Builder:
         return row
 
     def _compared_row(self, group: list[Configuration], target: str, base: Row | None) -> Row:
-        share = self._selection.min_recall if target == "error_rate" else None
+        share = self.run.manifest.selection.min_recall if target == "error_rate" else None
         base_recall = base.mean("valid", "recall") if base else None
         floor = None if share is None or base_recall is None else share * base_recall
         row = self._row(group, target, floor)
+        row.reference = base
         if share is not None and floor is None:
             row.warnings.append("min_recall is not applied, as there is no BASE recall to hold to")
         if base is None or not base.checkpoints or not row.checkpoints:
@@ -194,19 +187,12 @@ class _Builder:
         # Each side is weighted by the other's number of seeds, which matters only if they differ.
         ours, theirs = (
             len(other.checkpoints)
-            * sum(
-                self._errors(t.entry.id, record["epoch"]) for t, record in side.checkpoints.values()
-            )
+            * sum(self.run.counts(checkpoint, "errors") for checkpoint in side.checkpoints.values())
             for side, other in ((row, base), (base, row))
         )
         fewer, more = int(np.sum(ours < theirs)), int(np.sum(ours > theirs))
         row.p_value = sign_test(fewer, more)
         row.star = row.bold and fewer > more and row.p_value < SIGNIFICANCE
-
-    def _read_errors(self, trial_id: str, epoch: int) -> Indices:
-        examples = self._store.trial(trial_id).examples(epoch)
-        pairs = zip(examples["split"].to_pylist(), examples["errors"].to_pylist(), strict=True)
-        return np.array([errors for split, errors in pairs if split == "test"])
 
 
 def _axes_of(configuration: Configuration) -> dict[str, Any]:

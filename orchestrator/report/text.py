@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from orchestrator.report.layout import Cell, Table
+from orchestrator.report.layout import Cell, Span, Table
 
 GAP = "  "
+LONGEST_RULE = 120
 
 
 def render(table: Table) -> str:
@@ -22,7 +23,7 @@ def render(table: Table) -> str:
         )
         for line in zip(*columns, strict=True)
     )
-    rule = "-" * cell_len(header)
+    rule = "-" * min(cell_len(header), LONGEST_RULE)
 
     output = [printable(table.title), *map(printable, table.caveats), "", header, rule]
     for block in table.blocks:
@@ -41,7 +42,11 @@ def printable(text: str) -> str:
 
 
 def _labels(cells: Sequence[Cell]) -> list[str]:
-    return [printable(cell.text) for cell in cells]
+    return [printable("".join(map(_marked, cell.spans)) or cell.text) for cell in cells]
+
+
+def _marked(span: Span) -> str:
+    return f"[{span.text}]{'+' * span.is_wrong}" if span.is_term else span.text
 
 
 def _numbers(cells: Sequence[Cell]) -> list[str]:

@@ -1,8 +1,11 @@
+import shutil
+
 import pytest
 
 from orchestrator.manifest import Runs
 from orchestrator.resolve import resolve
 from orchestrator.study import load_study
+from tests.orchestrator.scripted import scripted_run
 from tests.support import commit
 from trainable.store import Store
 
@@ -37,3 +40,37 @@ def fabricate(declare, tmp_path):
         return store.root
 
     return fabricated
+
+
+@pytest.fixture(scope="session")
+def scripted(corpus_folder, tmp_path_factory):
+    return scripted_run(tmp_path_factory.mktemp("scripted"), corpus_folder)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def browse(chromium):
+    """Opens a local page, which may raise no error, show no dialog and fetch nothing."""
+    context, troubles = chromium.new_context(), []
+
+    def opened(path, width=1200):
+        page = context.new_page()
+        page.set_viewport_size({"width": width, "height": 800})
+        for event in ("pageerror", "console", "dialog"):
+            page.on(event, lambda trouble: troubles.append(trouble))
+        page.on("request", lambda r: r.url == path.as_uri() or troubles.append(r.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield opened
+    context.close()
+    assert troubles == []

@@ -1,12 +1,14 @@
 """The authors' format: JSON Lines of a headline and the price windows at its time."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from trainable.corpus.features import MODEL_VIEWS, WINDOWS
+from trainable.corpus.features import MODEL_VIEWS, WINDOWS, Scalings
 from trainable.corpus.prepared import (
     SPLITS,
     Corpus,
@@ -22,23 +24,54 @@ FILES = {split: f"alignment-{split}.json" for split in SPLITS}
 SIMULATED_ID = "simulated-"
 """Starts every simulated article's id, so that a copy of the files is still known as simulated."""
 
+SCALING_ROWS = 300
+SCALING_TOLERANCE = 0.02
+"""Real files round their views to two decimals."""
+
 Row = dict[str, Any]
 
 
 def read(folder: Path) -> Corpus:
     place, first = next(_rows(folder / FILES["train"]))
-    indices = list(dict.fromkeys(key.rpartition("___")[0] for key in first if "___" in key))
-    if not indices:
-        raise InputError(f'{place}: no price lists. Expected keys like "N225___raw_short".')
-    inputs = model_inputs(indices)
-    target = next((index for index in indices if index.lstrip(".") == "N225"), indices[0])
+    indices = _indices(first, place)
+    inputs, target = model_inputs(indices), _target(indices)
 
     def examples(split: str) -> Iterator[Example]:
         for place, row in _rows(folder / FILES[split]):
             yield _example(row, place, inputs, target)
 
     kind = "simulated" if is_simulated(first) else "alignment"
-    return Corpus.build(kind, inputs, {split: examples(split) for split in SPLITS}, has_hours=True)
+    corpus = Corpus.build(kind, inputs, {name: examples(name) for name in SPLITS}, has_hours=True)
+    training_rows = (row for _, row in _rows(folder / FILES["train"]))
+    return replace(corpus, scalings=find_scalings(training_rows, inputs))
+
+
+def unlabelled(path: Path, inputs: dict[str, int], scalings: Scalings) -> Iterator[Example]:
+    """Rows that need no headline, no id, and of each scaled view only its source."""
+    for number, (place, row) in enumerate(_rows(path), start=1):
+        for key, (centre, scale) in scalings.items():
+            if key not in row and (source := _source_of(key)) in row:
+                values = checked_numbers(row[source], f'{place}, "{source}"')
+                row[key] = ((values - centre) / scale).tolist()
+        row = {"article_id": number, **row, "processed_tokens": []}
+        yield _example(row, place, inputs, _target(_indices(row, place)))._replace(references=[])
+
+
+def find_scalings(rows: Iterable[Row], inputs: Iterable[str]) -> Scalings:
+    """The files hold no statistics, but each scaled view is a straight line of its source."""
+    sample, scalings = list(islice(rows, SCALING_ROWS)), {}
+    for key in inputs:
+        try:
+            pairs = [p for row in sample for p in zip(row[_source_of(key)], row[key], strict=True)]
+            source, scaled = np.array([(float(a), float(b)) for a, b in pairs]).T
+        except (KeyError, TypeError, ValueError):
+            continue  # Training does not read the sources, so a file may lack them.
+        if np.isfinite(source).all() and np.ptp(source) and np.ptp(scaled):
+            slope, offset = np.polyfit(source - source.mean(), scaled, 1)
+            centre = source.mean() - offset / slope
+            if np.abs((source - centre) * slope - scaled).max() < SCALING_TOLERANCE:
+                scalings[key] = [float(centre), float(1 / slope)]
+    return scalings
 
 
 def is_simulated(row: Row) -> bool:
@@ -59,11 +92,28 @@ def target_prices(index: str) -> dict[str, int]:
     return {f"{index}___raw_{window}": width for window, width in WINDOWS.items()}
 
 
+def _indices(row: Row, place: str) -> list[str]:
+    indices = list(dict.fromkeys(key.rpartition("___")[0] for key in row if "___" in key))
+    if not indices:
+        raise InputError(f'{place}: no price lists. Expected keys like "N225___raw_short".')
+    return indices
+
+
+def _target(indices: list[str]) -> str:
+    return next((index for index in indices if index.lstrip(".") == "N225"), indices[0])
+
+
+def _source_of(key: str) -> str:
+    index, _, name = key.rpartition("___")
+    view, _, window = name.rpartition("_")
+    return f"{index}___{MODEL_VIEWS[view]}_{window}"
+
+
 def _rows(path: Path) -> Iterator[tuple[str, Row]]:
     rows = read_json_lines(path)
     first = next(rows, None)
     if first is None:
-        raise InputError(f"{path}: no rows. Each split needs at least one headline.")
+        raise InputError(f"{path}: no rows. It needs at least one.")
     yield first
     yield from rows
 

@@ -7,7 +7,11 @@ import numpy as np
 from trainable.corpus.prepared import Floats, Indices
 
 WINDOWS = {"short": 62, "long": 7}
-MODEL_VIEWS = ("normalized_moving_reference", "standardized")
+MODEL_VIEWS = {"normalized_moving_reference": "moving_reference", "standardized": "raw"}
+"""The views that the model reads, each with the view of which it is a scaled copy."""
+
+Scalings = dict[str, list[float]]
+"""By input, the centre and the scale in (source - centre) / scale."""
 
 
 @dataclass(frozen=True)

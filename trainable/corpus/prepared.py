@@ -3,9 +3,8 @@
 import hashlib
 import json
 import shutil
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -47,6 +46,30 @@ class Split:
     offsets: Indices  # (sentences + 1,) where each starts in `tokens`
     tokens: Indices  # positions in the corpus's `words`
 
+    @classmethod
+    def of(cls, examples: Iterable[Example], word_ids: dict[str, int]) -> Self:
+        """Words that `word_ids` lacks are added to it."""
+        ids, features, hours, prices, owners, offsets, tokens = [], [], [], [], [], [0], []
+        for owner, example in enumerate(examples):
+            ids.append(example.id)
+            # Adding zero turns -0.0 into 0.0, so that both spellings have one fingerprint.
+            features.append(example.features.astype(np.float32) + np.float32(0))
+            hours.append(example.hour)
+            prices.append(example.prices)
+            for sentence in example.references:
+                owners.append(owner)
+                tokens += [word_ids.setdefault(word, len(word_ids)) for word in sentence]
+                offsets.append(len(tokens))
+        return cls(
+            ids=np.array(ids),
+            features=np.stack(features),
+            hours=np.array(hours, dtype=np.int64),
+            prices=np.stack(prices),
+            owners=np.array(owners, dtype=np.int64),
+            offsets=np.array(offsets, dtype=np.int64),
+            tokens=np.array(tokens, dtype=np.int64),
+        )
+
 
 @dataclass(frozen=True)
 class Corpus:
@@ -57,6 +80,10 @@ class Corpus:
     has_hours: bool
     words: list[str]
     splits: dict[str, Split]
+    scalings: dict[str, list[float]] = field(default_factory=dict)
+    """How the inputs were scaled, so that an exported model can scale new prices alike."""
+    simulation: dict[str, float] | None = None
+    """The simulator's scale and seed, if they are known."""
 
     @classmethod
     def build(
@@ -67,8 +94,8 @@ class Corpus:
         *,
         has_hours: bool,
     ) -> Self:
-        word_ids: dict[str, int] = defaultdict(lambda: len(word_ids))
-        splits = {name: _flatten(examples[name], word_ids) for name in SPLITS}
+        word_ids: dict[str, int] = {}
+        splits = {name: Split.of(examples[name], word_ids) for name in SPLITS}
         return cls(kind, inputs, has_hours, list(word_ids), splits)
 
     @cached_property
@@ -104,7 +131,7 @@ class Corpus:
     def save(self, folder: Path) -> None:
         draft = draft_beside(folder)
         try:
-            header = {key: getattr(self, key) for key in ("kind", "inputs", "has_hours", "words")}
+            header = {key: value for key, value in vars(self).items() if key != "splits"}
             write_json(draft / "corpus.json", header | {"fingerprint": self.fingerprint})
             for name, split in self.splits.items():
                 for column, array in vars(split).items():
@@ -171,27 +198,4 @@ def _damaged(folder: Path, cause: object) -> InputError:
     return InputError(
         f"{folder}: this prepared corpus is missing or damaged ({cause}). "
         "Delete the folder, and `d2tctl study run` will prepare it again."
-    )
-
-
-def _flatten(examples: Iterable[Example], word_ids: dict[str, int]) -> Split:
-    ids, features, hours, prices, owners, offsets, tokens = [], [], [], [], [], [0], []
-    for owner, example in enumerate(examples):
-        ids.append(example.id)
-        # Adding zero turns -0.0 into 0.0, so that both spellings have one fingerprint.
-        features.append(example.features.astype(np.float32) + np.float32(0))
-        hours.append(example.hour)
-        prices.append(example.prices)
-        for sentence in example.references:
-            owners.append(owner)
-            tokens += [word_ids[word] for word in sentence]
-            offsets.append(len(tokens))
-    return Split(
-        ids=np.array(ids),
-        features=np.stack(features),
-        hours=np.array(hours, dtype=np.int64),
-        prices=np.stack(prices),
-        owners=np.array(owners, dtype=np.int64),
-        offsets=np.array(offsets, dtype=np.int64),
-        tokens=np.array(tokens, dtype=np.int64),
     )

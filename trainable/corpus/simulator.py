@@ -6,7 +6,7 @@ protocol can run, but no result on it says anything about real text.
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, timedelta
 from pathlib import Path
 from random import Random
@@ -46,6 +46,7 @@ STYLES = {
     "valid": HouseStyle(term_rate=0.883, amount_rate=0.585, aside_rate=0.32),
     "test": HouseStyle(term_rate=0.862, amount_rate=0.575, aside_rate=0.31),
 }
+INPUTS = alignment.model_inputs(INDICES)
 CALENDAR_DAYS = 3_650
 WARM_UP_DAYS = 10
 """Trading days without headlines before each split, so that no two splits' windows overlap."""
@@ -70,7 +71,7 @@ class Simulation:
     """A smaller `scale` has fewer headlines about the same market."""
 
     def __init__(self, scale: float, seed: int) -> None:
-        self._seed = seed
+        self._scale, self._seed = scale, seed
         random = np.random.default_rng(seed)
         self._market = simulate_market(CALENDAR_DAYS, random)
         days = self._market[TARGET].closes.times // DAY
@@ -83,18 +84,20 @@ class Simulation:
         }
 
     def corpus(self) -> Corpus:
-        inputs = alignment.model_inputs(INDICES)
+        splits = {split: self.examples(split) for split in SPLITS}
+        return replace(
+            Corpus.build("simulated", INPUTS, splits, has_hours=True),
+            scalings=alignment.find_scalings(_rows(next(self._articles("train"))), INPUTS),
+            simulation={"scale": self._scale, "seed": self._seed},
+        )
 
-        def examples(split: str) -> Iterator[Example]:
-            for articles in self._articles(split):
-                features = np.hstack([articles.lists[key] for key in inputs])
-                prices = np.hstack([articles.lists[key] for key in alignment.target_prices(TARGET)])
-                hours = (articles.times % DAY // HOUR).tolist()
-                references = [[headline] for headline in articles.headlines]
-                yield from map(Example, articles.ids, features, hours, prices, references)
-
-        splits = {split: examples(split) for split in SPLITS}
-        return Corpus.build("simulated", inputs, splits, has_hours=True)
+    def examples(self, split: str) -> Iterator[Example]:
+        for articles in self._articles(split):
+            features = np.hstack([articles.lists[key] for key in INPUTS])
+            prices = np.hstack([articles.lists[key] for key in alignment.target_prices(TARGET)])
+            hours = (articles.times % DAY // HOUR).tolist()
+            references = [[headline] for headline in articles.headlines]
+            yield from map(Example, articles.ids, features, hours, prices, references)
 
     def write(self, folder: Path) -> None:
         """Write the authors' three files, with values as strings, as theirs are."""

@@ -15,11 +15,11 @@ POINTS = 12
 
 
 def read(folder: Path) -> Corpus:
-    examples = {split: _examples(folder / name) for split, name in FILES.items()}
-    return Corpus.build("truce", {"series": 2 * POINTS}, examples, has_hours=False)
+    splits = {split: examples(folder / name) for split, name in FILES.items()}
+    return Corpus.build("truce", {"series": 2 * POINTS}, splits, has_hours=False)
 
 
-def _examples(path: Path) -> Iterator[Example]:
+def examples(path: Path, *, labelled: bool = True) -> Iterator[Example]:
     entries = read_json(path)
     if not isinstance(entries, dict) or not entries:
         raise InputError(f"{path}: no series. `d2tctl data fetch truce` gets a fresh copy.")
@@ -30,12 +30,12 @@ def _examples(path: Path) -> Iterator[Example]:
         series = checked_numbers(entry.get("series"), f'{place}, "series"')
         if len(series) != POINTS:
             raise InputError(f'{place}: "series" has {len(series)} points. Give {POINTS}.')
-        captions = entry.get("annotations")
+        captions = entry.get("annotations") if labelled else []
         if not isinstance(captions, list) or not all(isinstance(text, str) for text in captions):
             raise InputError(f'{place}: "annotations" must be a list of captions.')
         # A few of the corpus's captions are just "{}".
         sentences = [words for text in captions if (words := re.findall(r"\w+", text.lower()))]
-        if not sentences:
+        if labelled and not sentences:
             raise InputError(f"{place}: no caption has a word. Add one, or remove the entry.")
         shape = (series - series.mean()) / (series.std() or 1.0)
         yield Example(

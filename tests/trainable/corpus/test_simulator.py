@@ -78,7 +78,7 @@ def test_views_are_newest_first_padded_and_scaled_by_train_alone():
 
 
 def test_number_tags_follow_the_methods_example():
-    values = tag_values(price=19_852.2, previous_close=20_000)
+    values = tag_values(price=19_852.2, close=20_000)
     assert list(values.values()) == [
         *(147, 140, 100, 150, 200),
         *(19_852, 19_800, 19_000, 10_000, 19_900, 20_000, 20_000),

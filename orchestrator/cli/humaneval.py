@@ -1,0 +1,65 @@
+"""d2tctl humaneval"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import orchestrator
+from orchestrator.cli.common import (
+    RESULTS,
+    Loss,
+    NewFolder,
+    OutFile,
+    Results,
+    RunName,
+    Target,
+    Where,
+    format_for,
+    print_or_write,
+    say,
+)
+
+app = typer.Typer(no_args_is_help=True, help="Have people rank the outputs: Tables 4 and 5.")
+
+
+@app.command()
+def export(
+    name: RunName = None,
+    out: NewFolder = Path("humaneval"),
+    loss: Loss = None,
+    target: Target = None,
+    where: Where = None,
+    whole: Annotated[int, typer.Option(metavar="N", help="Items drawn from all inputs.")] = 100,
+    crucial: Annotated[
+        int, typer.Option(metavar="N", help="Items on which the two chose different terms.")
+    ] = 40,
+    draw: Annotated[int, typer.Option(metavar="N", help="The seed of the draw.")] = 0,
+    results: Results = RESULTS,
+) -> None:
+    """Draw blinded items for a judge, as a page and a spreadsheet, with a separate key."""
+    sizes = orchestrator.export_humaneval(
+        name,
+        out=out,
+        loss=loss,
+        target=target,
+        where=where or (),
+        whole=whole,
+        crucial=crucial,
+        draw=draw,
+        results=results,
+    )
+    for (label, size), wanted in zip(sizes.items(), (whole, crucial), strict=True):
+        say(f"{label}: {size} items" + ", as there are no more" * (size < wanted) + ".")
+    say(f"Give the judge {out / 'judge'}, and keep {out / 'key.json'} to yourself.")
+
+
+@app.command()
+def tally(
+    sheets: Annotated[list[Path], typer.Argument(help="One .xlsx or .csv for each judge.")],
+    key: Annotated[Path, typer.Option(metavar="FILE")] = Path("humaneval/key.json"),
+    format: Annotated[str | None, typer.Option(metavar="text|md|latex|csv|json")] = None,
+    out: OutFile = None,
+) -> None:
+    """Count the wins in correctness and fluency, with sign tests."""
+    print_or_write(orchestrator.tally_humaneval(sheets, key, format_for(format, out)), out)

@@ -1,0 +1,89 @@
+"""Drawing WHOLE and CRUCIAL from a run's test outputs, blinded and shuffled."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+
+from orchestrator.humaneval.items import (
+    CRITERIA,
+    INSTRUCTIONS,
+    LETTERS,
+    REFERENCE,
+    SETS,
+    Answer,
+    Item,
+    Key,
+)
+from orchestrator.humaneval.sheet import write_sheet
+from orchestrator.pages import render_page
+from orchestrator.report.rows import Chooser
+from orchestrator.report.run import Run
+from orchestrator.report.systems import Duel, System
+from trainable.errors import InputError
+from trainable.files import content_hash, new_folder
+
+
+def export_humaneval(
+    name: str | None = None,
+    *,
+    out: Path | str,
+    loss: str | None = None,
+    target: str | None = None,
+    where: Sequence[str] = (),
+    whole: int = 100,
+    crucial: int = 40,
+    draw: int = 0,
+    results: Path | str = "results",
+) -> dict[str, int]:
+    """Write `out`/judge, to hand out, and `out`/key.json, to keep. Returns each set's size.
+
+    A set is smaller than asked if the test split has no more such inputs. `draw` is the seed.
+    """
+    if min(whole, crucial) < 0 or not whole + crucial:
+        raise InputError(
+            "--whole and --crucial: give 0 or more items each, and at least one in all."
+        )
+    run, random = Run(name, results), Random(draw)
+    duel = System(loss, target, where).duel(Chooser(run))
+    pools = (list(range(len(duel.outputs))), duel.disagreements())
+    sets = {
+        label: set(random.sample(pool, min(size, len(pool))))
+        for label, pool, size in zip(SETS, pools, (whole, crucial), strict=True)
+    }
+    if not any(sets.values()):
+        raise InputError("The two never chose different terms. Give --whole some items.")
+    checkpoints = {
+        row.label: f"trial {trial.entry.id}, epoch {record['epoch']}"
+        for row in (duel.system, duel.base)
+        for trial, record in [row.checkpoints[duel.seed]]
+    }
+    # Part of each item's name, so that a sheet cannot be tallied with another export's key.
+    export = content_hash([checkpoints, whole, crucial, draw])[:5]
+    drawn = sorted(set().union(*sets.values()))
+    random.shuffle(drawn)
+    items, answers = [], {}
+    for number, index in enumerate(drawn, start=1):
+        item, writers = _blinded(f"q{export}-{number:03d}", duel, index, random)
+        items.append(item)
+        within = [label for label in SETS if index in sets[label]]
+        answers[item.id] = Answer(duel.texts.ids[index], within, writers)
+
+    labels = (duel.system.label, duel.base.label)
+    key = Key(run.manifest.name, run.manifest.simulated, *labels, checkpoints, answers)
+    data = {"items": [item._asdict() for item in items], "letters": LETTERS, "criteria": CRITERIA}
+    with new_folder(Path(out)) as folder:
+        key.save(folder / "key.json")
+        (folder / "judge").mkdir()
+        page = render_page("judging.html", instructions=INSTRUCTIONS, data=data)
+        (folder / "judge" / "page.html").write_text(page, encoding="utf-8")
+        write_sheet(items, folder / "judge" / "sheet.xlsx")
+    return {label: len(chosen) for label, chosen in sets.items()}
+
+
+def _blinded(name: str, duel: Duel, index: int, random: Random) -> tuple[Item, list[str]]:
+    theirs, ours = duel.outputs[index]
+    reference = random.choice(duel.texts.references[index])
+    tokens = {REFERENCE: reference, duel.base.label: theirs, duel.system.label: ours}
+    writers = random.sample(list(tokens), len(tokens))
+    sentences = [duel.texts.plain(index, tokens[writer]) for writer in writers]
+    return Item(name, duel.texts.charts(index), sentences), writers

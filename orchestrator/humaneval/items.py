@@ -1,0 +1,62 @@
+"""What a judge sees, and the key that a judge must not."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from trainable.corpus.display import Chart
+from trainable.errors import InputError
+from trainable.files import read_json, write_json
+
+KEY_FORMAT = 1
+LETTERS = ("A", "B", "C")
+CRITERIA = ("correctness", "fluency")
+SETS = ("WHOLE", "CRUCIAL")
+REFERENCE = "REF"
+INSTRUCTIONS = (
+    "Rank each item's three sentences from 1 (best) to 3, twice. Sentences may share a rank.",
+    "Correctness: how well it describes the prices in the charts. Fluency: how natural it is as "
+    "language, whether or not it is true.",
+    "If you cannot judge an item from its charts, leave all three of those ranks empty.",
+)
+
+
+class Item(NamedTuple):
+    id: str
+    charts: list[Chart]
+    sentences: list[str]
+    """In the order of LETTERS."""
+
+
+class Answer(NamedTuple):
+    input_id: str
+    sets: list[str]
+    writers: list[str]
+    """Who wrote each of the item's sentences."""
+
+
+@dataclass(frozen=True)
+class Key:
+    run: str
+    simulated: bool
+    system: str
+    base: str
+    checkpoints: dict[str, str]
+    """Each of the two's trial and epoch."""
+    answers: dict[str, Answer]
+    """By item."""
+
+    def save(self, path: Path) -> None:
+        answers = {item: answer._asdict() for item, answer in self.answers.items()}
+        write_json(path, {"format": KEY_FORMAT, **asdict(self), "answers": answers})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        stored = read_json(path)
+        try:
+            if stored.pop("format") != KEY_FORMAT:
+                raise InputError(f"{path}: written by a newer d2tctl. Upgrade d2tctl.")
+            answers = {item: Answer(**answer) for item, answer in stored["answers"].items()}
+            return cls(**stored | {"answers": answers})
+        except (AttributeError, KeyError, TypeError) as error:
+            raise InputError(f"{path}: not a key. Give --key the export's key.json.") from error

@@ -1,0 +1,158 @@
+"""The judge's spreadsheet: writing it, and reading the ranks back however it was saved."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import charset_normalizer
+import openpyxl
+from openpyxl.chart import LineChart, Reference
+from openpyxl.styles import Alignment, Font
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.datavalidation import DataValidation
+
+from orchestrator.humaneval.items import CRITERIA, INSTRUCTIONS, LETTERS, Item
+from orchestrator.report.text import printable
+from trainable.corpus.display import Chart
+from trainable.errors import InputError
+from trainable.files import reading
+
+RANK_COLUMNS = [f"{criterion} {letter}" for criterion in CRITERIA for letter in LETTERS]
+WIDTHS = {"item": 12, "chart": 42, **dict.fromkeys(LETTERS, 28), **dict.fromkeys(RANK_COLUMNS, 12)}
+SKIPS = ("", "-", "x", "skip", "n/a", "na")
+MAX_BYTES = 50_000_000
+
+Grid = list[list[str]]
+Ranks = dict[tuple[str, str], list[int]]
+"""By item and criterion, in the order of LETTERS. What was skipped is absent."""
+
+
+def write_sheet(items: Sequence[Item], path: Path) -> None:
+    book = openpyxl.Workbook()
+    sheet, prices = book.worksheets[0], book.create_sheet("Prices")
+    sheet.title = "Ranks"
+    sheet.append(list(WIDTHS))
+    for number, item in enumerate(items, start=2):
+        sheet.append([item.id, None, *map(printable, item.sentences)])
+        sheet.row_dimensions[number].height = 120
+        for cell in sheet[number][: 2 + len(LETTERS)]:
+            cell.alignment = Alignment(wrap_text=True, vertical="center")
+            if cell.value is not None:
+                # Or a sentence that starts with = would be a formula.
+                cell.data_type, cell.quotePrefix = "s", True
+        if item.charts[0].values:
+            sheet.add_chart(_line_chart(item.id, item.charts[0], prices), f"B{number}")
+    for cell, width in zip(sheet[1], WIDTHS.values(), strict=True):
+        cell.font = Font(bold=True)
+        sheet.column_dimensions[get_column_letter(cell.column or 1)].width = width
+    ranks = DataValidation(
+        "whole", operator="between", formula1="1", formula2="3", allow_blank=True
+    )
+    ranks.showErrorMessage, ranks.error = True, "A rank is 1, 2 or 3."
+    ranks.add(f"F2:{get_column_letter(len(WIDTHS))}{len(items) + 1}")
+    sheet.add_data_validation(ranks)
+    sheet.freeze_panes = "B2"
+    instructions = book.create_sheet("Instructions", 1)
+    for line in INSTRUCTIONS:
+        instructions.append([line])
+    book.save(path)
+
+
+def read_ranks(path: Path, items: Collection[str]) -> Ranks:
+    ranks: Ranks = {}
+    seen: dict[str, int] = {}
+    for number, row in _rows(path):
+        place, item = f"{path}, row {number}", row["item"]
+        if item not in items:
+            # A judge's remark under the table is no item, and has no ranks.
+            if not re.fullmatch(r"q\w+-\d+", item) and not any(row[c] for c in RANK_COLUMNS):
+                continue
+            raise InputError(
+                f'{place}: the key has no item "{item}". Give --key this sheet\'s key.'
+            )
+        if seen.setdefault(item, number) != number:
+            raise InputError(f"{place}: {item} is also in row {seen[item]}. Remove one of them.")
+        for criterion in CRITERIA:
+            cells = {f"{criterion} {letter}": row[f"{criterion} {letter}"] for letter in LETTERS}
+            if any(text not in SKIPS for text in cells.values()):
+                ranks[item, criterion] = [_rank(cells[c], f"{place}, {c}") for c in cells]
+    if not ranks:
+        raise InputError(f"{path}: no item is ranked. Give the sheet that the judge filled in.")
+    return ranks
+
+
+def _line_chart(item: str, chart: Chart, prices: Any) -> LineChart:
+    lines = [chart.values, *([] if chart.level is None else [[chart.level] * len(chart.values)])]
+    drawn = LineChart()
+    drawn.width, drawn.height, drawn.legend = 7.6, 4.1, None
+    for values, colour in zip(lines, ("0072B2", "999999"), strict=False):
+        prices.append([item, *values])
+        row = prices.max_row
+        drawn.add_data(Reference(prices, 2, row, 1 + len(values), row), from_rows=True)
+        drawn.series[-1].smooth = False
+        line = drawn.series[-1].graphicalProperties.line
+        line.solidFill, line.width = colour, 15_000
+    low, high = min(map(min, lines)), max(map(max, lines))
+    if low < high:
+        drawn.y_axis.scaling.min, drawn.y_axis.scaling.max = low, high
+        drawn.y_axis.majorUnit = high - low
+    drawn.x_axis.delete, drawn.y_axis.delete, drawn.y_axis.majorGridlines = True, False, None
+    return drawn
+
+
+def _rank(text: str, place: str) -> int:
+    if not re.fullmatch(r"[123]([.,]0+)?", text):
+        found = "is missing" if text in SKIPS else f'is "{text:.20}"'
+        raise InputError(
+            f"{place}: the rank {found}. Give 1, 2 or 3, or leave all three empty to skip the item."
+        )
+    return int(text[0])
+
+
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """The numbered rows under the header, wherever that is."""
+    wanted = {column.lower(): column for column in ("item", *RANK_COLUMNS)}
+    for grid in _grids(path):
+        for start, header in enumerate(grid, start=1):
+            names = [re.sub(r"[\s_]+", " ", name) for name in header]
+            if wanted.keys() <= set(names):
+                if twice := [name for name in wanted if names.count(name) > 1]:
+                    raise InputError(f'{path}: two columns are named "{twice[0]}". Remove one.')
+                for number, line in enumerate(grid[start:], start=start + 1):
+                    cells = dict(zip(names, line, strict=False))
+                    if line != header:
+                        yield number, {own: cells.get(name, "") for name, own in wanted.items()}
+                return
+    raise InputError(
+        f"{path}: no header row with the columns {', '.join(wanted.values())}. "
+        "Give the judge's sheet, saved as .xlsx or .csv."
+    )
+
+
+def _grids(path: Path) -> Iterator[Grid]:
+    """Each worksheet of a workbook, or a text file as each separator would split it."""
+    with reading(path):
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: over {MAX_BYTES:,} bytes, so it is no sheet of ranks.")
+        content = path.read_bytes()
+    try:
+        if path.suffix.lower() in (".xlsx", ".xlsm"):
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            tables: Any = (sheet.values for sheet in book.worksheets)
+        else:
+            text = str(charset_normalizer.from_bytes(content).best() or "")
+            tables = (csv.reader(io.StringIO(text, None), delimiter=each) for each in ",;\t|")
+        for table in tables:
+            yield [list(map(_normalised, line)) for line in table]
+    except (BadZipFile, KeyError, csv.Error) as error:
+        raise InputError(f"{path}: cannot read it ({error}). Save it as .xlsx or .csv.") from error
+
+
+def _normalised(cell: object) -> str:
+    # A Japanese keyboard types full-width digits.
+    return "" if cell is None else unicodedata.normalize("NFKC", str(cell)).strip().lower()

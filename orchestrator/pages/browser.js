@@ -1,0 +1,47 @@
+// A sentence is a list of spans, each [text, is a crucial term, contradicts a reference].
+const { systems, examples } = JSON.parse(byId("examples-data").textContent);
+const AT_A_TIME = 20;
+let matching = [];
+
+const plain = (spans) => spans.map(([text]) => text).join("");
+const terms = (spans) =>
+  JSON.stringify([...new Set(spans.filter((span) => span[1]).map(([text]) => text))].sort());
+
+function isWanted({ id, references, outputs }) {
+  const filter = byId("filter").value;
+  const text = [id, ...references.map(plain), ...outputs.map(plain)].join("\n").toLowerCase();
+  if (!text.includes(byId("search").value.trim().toLowerCase())) return false;
+  if (filter === "differ") return new Set(outputs.map(terms)).size > 1;
+  return filter === "all" || outputs[filter].some((span) => span[2]);
+}
+
+function line(label, spans) {
+  const marked = spans.map(([text, isTerm, isWrong]) =>
+    isTerm ? html("mark", isWrong ? { class: "wrong" } : {}, text) : text,
+  );
+  return html("tr", {}, html("td", { class: "note" }, label), html("td", { class: "sentence" }, ...marked));
+}
+
+function showMore() {
+  const shown = byId("cards").childElementCount;
+  for (const { id, charts, references, outputs } of matching.slice(shown, shown + AT_A_TIME)) {
+    const lines = [
+      ...references.map((spans) => line("Reference", spans)),
+      ...outputs.map((spans, index) => line(systems[index], spans)),
+    ];
+    byId("cards").append(card(id, charts, lines));
+  }
+  byId("more").hidden = shown + AT_A_TIME >= matching.length;
+}
+
+function applyFilters() {
+  matching = examples.filter(isWanted);
+  byId("count").textContent = `${matching.length} of ${examples.length} inputs`;
+  byId("cards").replaceChildren();
+  showMore();
+}
+
+byId("search").addEventListener("input", applyFilters);
+byId("filter").addEventListener("change", applyFilters);
+byId("more").addEventListener("click", showMore);
+applyFilters();

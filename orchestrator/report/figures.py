@@ -1,0 +1,200 @@
+"""A run's figures. Each is one panel, so that it fits a paper's column and a narrow window."""
+
+import io
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, fontManager, get_font
+from matplotlib.ticker import MaxNLocator
+
+from orchestrator.manifest import show
+from orchestrator.report.names import NAMES, in_prose
+from orchestrator.report.rows import SILENCE, Chooser, Row
+from orchestrator.report.systems import featured_rows, featured_target
+from orchestrator.report.tables.errors import Confusions, count_confusions
+from orchestrator.report.text import printable
+from trainable.files import writing_output
+
+INCHES = (4.2, 3.2)
+# Okabe and Ito's colours, which the colour-blind can tell apart.
+COLOURS = {"base": "#444444", "unlike": "#0072B2", "sent": "#E69F00", "token": "#009E73"}
+DASHES = ("-", "--", ":", "-.")
+JAPANESE_FONTS = ("Noto Sans CJK JP", "Noto Sans JP", "Hiragino Sans", "IPAexGothic", "Yu Gothic")
+MAX_TERMS = 16
+"""A confusion matrix shows the terms that are confused most."""
+
+Pen = Callable[[Row], dict[str, Any]]
+
+
+class Panel(NamedTuple):
+    group: str
+    name: str
+    title: str
+    draw: Callable[[Axes], None]
+
+
+def panels(chooser: Chooser) -> Iterator[Panel]:
+    manifest, featured = chooser.run.manifest, featured_rows(chooser)
+    pen = _pen([*chooser.bases, *chooser.block(featured_target(chooser))])
+    for target in manifest.selection.targets:
+        bases = [chooser.retuned(base, target) for base in chooser.bases]
+        if rows := [row for row in (*bases, *chooser.block(target)) if row.checkpoints]:
+            title = f"{NAMES[target]} by epoch"
+            yield Panel("curves", f"curves-{target}", title, partial(_curves, rows, target, pen))
+        if not all(row.is_base for row in rows):
+            draw = partial(_by_strength, chooser, rows, target, pen)
+            yield Panel("strength", f"strength-{target}", f"{NAMES[target]} by strength", draw)
+    if featured:
+        title = "Error rate against recall"
+        yield Panel("trade-off", "error-recall", title, partial(_trade_off, featured, pen))
+    counts = [count_confusions(chooser.run, row) for row in featured]
+    for number, (row, own) in enumerate(zip(featured, counts, strict=True), start=1):
+        if any(counts):
+            draw = partial(_confusions, own, counts, manifest.glosses)
+            name = f"confusions-{number}-{row.axes['loss'] or 'all'}"
+            yield Panel("confusions", name, f"Test errors of {row.label}", draw)
+
+
+def picture(panel: Panel, format: str, *, simulated: bool) -> bytes:
+    style: Any = {
+        "font.family": ["DejaVu Sans", *_japanese_fonts()],
+        "font.size": 9,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "text.parse_math": False,
+        "text.usetex": False,
+        "svg.hashsalt": "d2tctl",
+    }
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure, content = Figure(INCHES, layout="constrained"), io.BytesIO()
+        axes = figure.subplots()
+        axes.set_title(printable(panel.title) + " (simulated data)" * simulated, fontsize=9)
+        panel.draw(axes)
+        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
+        figure.savefig(content, format=format, dpi=200, metadata=undated)
+    return content.getvalue()
+
+
+def write_figures(chooser: Chooser, folder: Path) -> list[Path]:
+    paths = []
+    for panel in panels(chooser):
+        for format in ("pdf", "png"):
+            paths.append(folder / f"{panel.name}.{format}")
+            with writing_output(paths[-1]) as draft:
+                draft.write_bytes(picture(panel, format, simulated=chooser.run.manifest.simulated))
+    return paths
+
+
+def _pen(rows: Sequence[Row]) -> Pen:
+    """A colour for each loss, and dashes to tell its rows apart, the same in every figure."""
+
+    def style(row: Row) -> dict[str, Any]:
+        alike = [other.label for other in rows if other.axes["loss"] == row.axes["loss"]]
+        dashes = DASHES[[*alike, row.label].index(row.label) % len(DASHES)]
+        return {"color": COLOURS.get(row.axes["loss"], "#CC79A7"), "linestyle": dashes}
+
+    return style
+
+
+def _curves(rows: Sequence[Row], target: str, pen: Pen, axes: Axes) -> None:
+    column = f"valid_{target}"
+    for row in rows:
+        for number, (trial, chosen) in enumerate(row.checkpoints.values()):
+            curve = np.array([record[column] for record in trial.records], dtype=float)
+            label = None if number else printable(row.label)
+            axes.plot(1 + np.arange(len(curve)), curve, lw=0.9, alpha=0.7, label=label, **pen(row))
+            axes.plot(chosen["epoch"], chosen[column], "o", color=pen(row)["color"], mec="white")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _finish(axes, "Epoch", f"Validation {in_prose(target)} (%)")
+
+
+def _by_strength(chooser: Chooser, rows: Sequence[Row], target: str, pen: Pen, axes: Axes) -> None:
+    # Strengths span decades and may include 0, so they are spaced evenly.
+    strengths = sorted({e.axes["strength"] for e in chooser.run.manifest.entries} - {None})
+    for row in rows:
+        if row.is_base:
+            axes.axhline(
+                row.mean("valid", target) or 0, lw=1, label=printable(row.label), **pen(row)
+            )
+            continue
+        scores = [chooser.at_strength(row, s).values("valid", target) for s in strengths]
+        means = [fmean(each) if each else np.nan for each in scores]
+        spreads = [stdev(each) if len(each) > 1 else 0.0 for each in scores]
+        places, label = range(len(strengths)), printable(row.label)
+        axes.errorbar(places, means, spreads, marker="o", ms=4, lw=1, label=label, **pen(row))
+    axes.set_xticks(range(len(strengths)), map(show, strengths))
+    _finish(axes, "Strength (α or δ)", f"Best validation {in_prose(target)} (%)")
+
+
+def _trade_off(rows: Sequence[Row], pen: Pen, axes: Axes) -> None:
+    columns = ("valid_recall", "valid_error_rate")
+    for row in rows:
+        colour = pen(row)["color"]
+        every = [r for each in row.group for trial in each.values() for r in trial.records]
+        points = np.array([[record[c] for c in columns] for record in every], dtype=float)
+        axes.scatter(
+            points[:, 0], points[:, 1], s=4, color=colour, alpha=0.25, lw=0, rasterized=True
+        )
+        chosen = np.array([[r[c] for c in columns] for _, r in row.checkpoints.values()], float)
+        label = printable(row.label)
+        axes.scatter(
+            chosen[:, 0],
+            chosen[:, 1],
+            s=36,
+            color=colour,
+            edgecolors="white",
+            label=label,
+            zorder=3,
+        )
+        if row.is_base and (recall := row.mean("valid", "recall")):
+            axes.axvline(SILENCE * recall, color=colour, lw=0.8, linestyle=":")
+    _finish(axes, "Validation recall (%)", "Validation error rate (%)")
+
+
+def _confusions(
+    own: Confusions, every: Sequence[Confusions], glosses: dict[str, str], axes: Axes
+) -> None:
+    involved: dict[str, int] = defaultdict(int)
+    for pair, count in sum(every, Confusions()).items():
+        for term in pair:
+            involved[term] += count
+    terms = sorted(involved, key=lambda term: (-involved[term], term))[:MAX_TERMS]
+    matrix = np.array([[own[term, generated] for generated in terms] for term in terms])
+    most = max(max(counts.values(), default=0) for counts in every)
+    axes.imshow(matrix, cmap="Blues", vmin=0, vmax=most, aspect="auto", interpolation="none")
+    for row, column in zip(*matrix.nonzero(), strict=True):
+        colour = "white" if matrix[row, column] > most / 2 else "black"
+        text = str(matrix[row, column])
+        axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=7)
+    labels = [printable(t if _can_draw(t) else glosses.get(t, t)) for t in terms]
+    axes.set_xticks(range(len(terms)), labels, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(terms)), labels)
+    axes.set(xlabel="Generated", ylabel="Reference")
+
+
+def _finish(axes: Axes, across: str, up: str) -> None:
+    axes.set(xlabel=across, ylabel=up)
+    axes.grid(alpha=0.2)
+    legend: Any = axes.figure.legend
+    legend(loc="outside lower center", ncols=4, frameon=False, fontsize=7, columnspacing=1)
+
+
+@cache
+def _japanese_fonts() -> list[str]:
+    installed = set(fontManager.get_font_names())
+    return [name for name in JAPANESE_FONTS if name in installed][:1]
+
+
+def _can_draw(text: str) -> bool:
+    fonts = [get_font(findfont(name)) for name in ("DejaVu Sans", *_japanese_fonts())]
+    return all(any(font.get_char_index(ord(letter)) for font in fonts) for letter in text)

@@ -1,0 +1,69 @@
+"""A report as one HTML page, which needs no other file and no network."""
+
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from orchestrator.pages import render_page
+from orchestrator.report.figures import panels, picture
+from orchestrator.report.layout import Section
+from orchestrator.report.rows import Chooser
+from orchestrator.report.systems import featured_rows
+
+FIGURE_GROUPS = {
+    "curves": (
+        "Learning curves",
+        "Each seed of the configuration chosen for that metric. Dots are the selected epochs.",
+    ),
+    "strength": (
+        "Strength",
+        "The mean and standard deviation of the seeds' best epochs. BASE is tuned alike.",
+    ),
+    "trade-off": (
+        "Errors and silence",
+        "Every epoch of every trial; large dots are selected. Left of the dotted line is silence.",
+    ),
+    "confusions": ("Confusions", "Summed over seeds and references."),
+}
+
+
+def report_page(chooser: Chooser, sections: Sequence[Section]) -> str:
+    run, figures = chooser.run, defaultdict(list)
+    for panel in panels(chooser):
+        svg = picture(panel, "svg", simulated=run.manifest.simulated)
+        figures[panel.group].append((panel.title, b64encode(svg).decode()))
+    return render_page(
+        "report.html",
+        manifest=run.manifest,
+        summary=run.status.summary(),
+        caveats=list(dict.fromkeys(c for section in sections for c in section.table.caveats)),
+        sections=sections,
+        figures=[
+            (key, *about, figures[key]) for key, about in FIGURE_GROUPS.items() if figures[key]
+        ],
+        browser=_browser_data(chooser),
+    )
+
+
+def _browser_data(chooser: Chooser) -> dict[str, Any] | None:
+    """The first row's test set, with every featured row that shares it and its first seed."""
+    run, rows = chooser.run, featured_rows(chooser)
+    if not rows:
+        return None
+    seed = min(rows[0].checkpoints)
+    rows = [row for row in rows if seed in row.shared_seeds(rows[0])]
+    texts = run.texts(rows[0].checkpoints[seed])
+    outputs = zip(*(run.outputs(row.checkpoints[seed]) for row in rows), strict=True)
+    examples = [
+        {
+            "id": texts.ids[index],
+            "charts": texts.charts(index),
+            "references": [
+                texts.marked(index, r, is_output=False) for r in texts.references[index]
+            ],
+            "outputs": [texts.marked(index, output, is_output=True) for output in own],
+        }
+        for index, own in enumerate(outputs)
+    ]
+    return {"seed": seed, "systems": [row.label for row in rows], "examples": examples}

@@ -1,0 +1,96 @@
+"""Naming one row of a run, for the commands that look at a single system."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from orchestrator.manifest import show
+from orchestrator.report.rows import Chooser, Row
+from orchestrator.report.texts import Texts
+from trainable.errors import InputError, unknown
+from trainable.metrics import METRICS, Tokens
+
+
+class Unavailable(InputError):
+    """The run does not have what is needed, or not yet."""
+
+
+class Duel(NamedTuple):
+    """BASE's and one system's test outputs, with one seed."""
+
+    base: Row
+    system: Row
+    seed: int
+    texts: Texts
+    outputs: list[tuple[Tokens, Tokens]]
+    """BASE's and the system's, for each input."""
+
+    def disagreements(self) -> list[int]:
+        """The inputs for which the two chose different terms."""
+        terms = (tuple(map(self.texts.terms, pair)) for pair in self.outputs)
+        return [index for index, (theirs, ours) in enumerate(terms) if theirs != ours]
+
+
+def featured_target(chooser: Chooser) -> str:
+    """The paper looks closely at the systems that are tuned on error rate."""
+    targets = chooser.run.manifest.selection.targets
+    return "error_rate" if "error_rate" in targets else targets[0]
+
+
+def featured_rows(chooser: Chooser) -> list[Row]:
+    rows = [*chooser.bases, *chooser.block(featured_target(chooser))]
+    return [row for row in rows if row.checkpoints]
+
+
+@dataclass(frozen=True)
+class System:
+    """As --loss, --target and --where give it. What they leave out is the paper's choice."""
+
+    loss: str | None = None
+    target: str | None = None
+    where: Sequence[str] = ()
+
+    def row(self, chooser: Chooser) -> Row:
+        name, target = chooser.run.manifest.name, (self.target or featured_target(chooser)).lower()
+        if target not in METRICS:
+            raise InputError(f"--target: {unknown('metric', target, METRICS)}")
+        rows = [*chooser.block(target), *(chooser.retuned(base, target) for base in chooser.bases)]
+        for condition in [*[f"loss={self.loss}".lower()] * bool(self.loss), *self.where]:
+            rows = _meeting(rows, condition, name)
+        if not self.loss:
+            losses = [row.axes["loss"] for row in rows]
+            loss = "token" if "token" in losses else losses[0]
+            rows = [row for row in rows if row.axes["loss"] == loss]
+        rows = [row for row in rows if row.axes["rules"] == "all"] or rows
+        if len(rows) > 1 and (self.loss or self.where):
+            axis = next(a for a in chooser.row_axes if rows[0].axes[a] != rows[1].axes[a])
+            raise InputError(
+                f"{name} has {len(rows)} such rows. Choose one, as with "
+                f"--where {axis}={show(rows[0].axes[axis])}."
+            )
+        if not rows[0].checkpoints:
+            raise Unavailable(f"{name}, {rows[0].label}: {'; '.join(rows[0].warnings)}.")
+        return rows[0]
+
+    def duel(self, chooser: Chooser) -> Duel:
+        """Against its BASE, with the first seed that both have."""
+        run, row = chooser.run, self.row(chooser)
+        base = row.reference
+        if row.is_base or base is None or not (seeds := row.shared_seeds(base)):
+            raise Unavailable(
+                f"{run.manifest.name}: this needs BASE and another loss, with the same seed."
+            )
+        theirs, ours = base.checkpoints[seeds[0]], row.checkpoints[seeds[0]]
+        outputs = list(zip(run.outputs(theirs), run.outputs(ours), strict=True))
+        return Duel(base, row, seeds[0], run.texts(ours), outputs)
+
+
+def _meeting(rows: list[Row], condition: str, run_name: str) -> list[Row]:
+    axis, _, value = (part.strip() for part in condition.partition("="))
+    if axis not in rows[0].axes:
+        raise InputError(f"--where {condition}: {unknown('axis', axis, rows[0].axes)}")
+    found = [row for row in rows if show(row.axes[axis]) == show(value)]
+    if not found:
+        values = dict.fromkeys(filter(None, (show(row.axes[axis]) for row in rows)))
+        raise InputError(f"{run_name}: {unknown(axis, value, values)}")
+    return found

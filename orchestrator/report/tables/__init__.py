@@ -1,0 +1,36 @@
+"""Every table that a report can have, each built from a run's selected rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from orchestrator.report.layout import Section
+from orchestrator.report.rows import Chooser
+from orchestrator.report.systems import System
+from orchestrator.report.tables import comparison, corpus, errors, examples, findings, scores
+from orchestrator.report.tables.published import source_note
+
+TABLES = ("main", "data", "rules", "comparison", "errors", "examples", "all")
+PUBLISHED = ("main", "data", "rules", "errors", "findings")
+
+
+def build_sections(chooser: Chooser, table: str, paper: bool, system: System) -> list[Section]:
+    builders: dict[str, Callable[[], Section]] = {
+        "main": lambda: scores.main_table(chooser, paper),
+        "data": lambda: corpus.data_table(chooser.run, paper),
+        "rules": lambda: scores.rules_table(chooser.run, paper),
+        "comparison": lambda: comparison.comparison_table(chooser),
+        "errors": lambda: errors.errors_table(chooser, paper),
+        "examples": lambda: examples.examples_table(chooser, system),
+    }
+    sections = [build() for name, build in builders.items() if table in (name, "all")]
+    if paper and table in ("main", "rules", "comparison", "all"):
+        sections.append(findings.findings_table(chooser))
+
+    def in_context(section: Section) -> Section:
+        """Each table may be quoted alone, so each has the run's name and its caveats."""
+        run, own = chooser.run, section.table
+        source = [source_note(run.manifest)] * (paper and section.name in PUBLISHED)
+        title, caveats = f"{run.manifest.name}: {own.title}", [*run.caveats, *source]
+        return replace(section, table=replace(own, title=title, caveats=caveats))
+
+    return list(map(in_context, sections))

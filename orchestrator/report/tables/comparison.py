@@ -1,0 +1,133 @@
+"""Is a gain real? Each row against a BASE that had the same chance: tuned on the same target."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orchestrator.bootstrap import CONFIDENCE, COUNTS_OF, RESAMPLES, Difference, paired_bootstrap
+from orchestrator.report.layout import Block, Cell, Section, Table
+from orchestrator.report.names import in_prose, p_text
+from orchestrator.report.rows import SIGNIFICANCE, Chooser, Row
+from orchestrator.report.run import Run
+from orchestrator.report.tables.scores import EMPTY, selection_notes
+from orchestrator.stats import holm
+from trainable.metrics import merit
+
+
+class Comparison(NamedTuple):
+    metric: str
+    row: Row
+    other: Row
+    difference: Difference | None
+    """None if they have no seed in common, or a score is null."""
+    corrected_p: float | None
+
+    @property
+    def is_significant(self) -> bool:
+        return self.corrected_p is not None and self.corrected_p < SIGNIFICANCE
+
+    @property
+    def is_ahead(self) -> bool:
+        return self.difference is not None and merit(self.metric, self.difference.mean) > 1e-9
+
+    @property
+    def is_gain(self) -> bool:
+        return self.is_ahead and self.is_significant
+
+
+def compare(run: Run, family: Sequence[tuple[str, Row, Row]]) -> list[Comparison]:
+    """Each (metric, row, other), with Holm's correction for the whole family."""
+    differences = [_difference(run, *member) for member in family]
+    corrected = iter(holm([each.p_value for each in differences if each]))
+    return [
+        Comparison(*member, difference, next(corrected) if difference else None)
+        for member, difference in zip(family, differences, strict=True)
+    ]
+
+
+def against_base(chooser: Chooser, targets: Sequence[str]) -> list[Comparison]:
+    family = [
+        (target, row, chooser.retuned(row.reference, target))
+        for target in targets
+        for row in chooser.block(target)
+        if row.reference
+    ]
+    return compare(chooser.run, family)
+
+
+def comparison_table(chooser: Chooser) -> Section:
+    run = chooser.run
+    comparisons = against_base(chooser, run.manifest.selection.targets)
+    blocks = [
+        Block(f"Tuned and compared on {in_prose(target)}", list(map(_line, block)))
+        for target, block in groupby(comparisons, lambda each: each.metric)
+    ]
+    interval = f"{CONFIDENCE:.0%} interval"
+    columns = ["Loss", "Score", "BASE", "Difference", interval, "p", "Holm p", "Chosen from"]
+    seeds = {len(each.row.shared_seeds(each.other)) for each in comparisons} - {0}
+    notes = [
+        f"Paired bootstrap over seeds and test inputs ({RESAMPLES:,} resamples). Holm's correction "
+        f"is for all {sum(each.difference is not None for each in comparisons)} tests.",
+        "Chosen from: the checkpoints that validation picked among, for the row and for BASE.",
+        *["With one seed, the intervals ignore the luck of training."] * (1 in seeds),
+        *selection_notes(run, [row for each in comparisons for row in (each.row, each.other)]),
+        f"BLEU: {run.bleu_signature}",
+    ]
+    if not comparisons:
+        notes = ["This needs BASE and another loss."]
+    has_gain = any(each.is_gain for each in comparisons)
+    bold_means = f"Better than BASE, with Holm p < {SIGNIFICANCE}." * has_gain
+    title = "each row against BASE tuned on the same metric, on test (%)"
+    table = Table(title, columns, 1, blocks, notes=notes, bold_means=bold_means)
+    records = list(map(_record, comparisons))
+    flat = [record | {"warnings": "; ".join(record["warnings"])} for record in records]
+    return Section("comparison", table, records, flat)
+
+
+def _difference(run: Run, metric: str, row: Row, other: Row) -> Difference | None:
+    if not (seeds := row.shared_seeds(other)):
+        return None
+    ours, theirs = (
+        {
+            name: np.array([run.counts(side.checkpoints[seed], name) for seed in seeds])
+            for name in COUNTS_OF[metric]
+        }
+        for side in (row, other)
+    )
+    return paired_bootstrap(metric, ours, theirs)
+
+
+def _line(each: Comparison) -> list[Cell]:
+    line = [Cell(each.row.label)]
+    for side in (each.row, each.other):
+        mean = side.mean("test", each.metric)
+        line.append(EMPTY if mean is None else Cell(f"{mean:.2f}", silent=side.silent))
+    if each.difference is None:
+        line += [EMPTY] * 4
+    else:
+        mean, low, high, p_value = each.difference
+        line += [Cell(f"{mean:+z.2f}", bold=each.is_gain), Cell(f"{low:+z.2f} to {high:+z.2f}")]
+        line += [Cell(p_text(p_value)), Cell(p_text(each.corrected_p))]
+    return [*line, Cell(f"{each.row.chosen_from:,} / {each.other.chosen_from:,}")]
+
+
+def _record(each: Comparison) -> dict[str, Any]:
+    row, base = each.row, each.other
+    return {
+        "target": each.metric,
+        **row.axes,
+        "score": row.mean("test", each.metric),
+        "base_score": base.mean("test", each.metric),
+        **dict(
+            zip(
+                ("difference", "low", "high", "p_value"), each.difference or [None] * 4, strict=True
+            )
+        ),
+        "p_holm": each.corrected_p,
+        "paired_seeds": len(row.shared_seeds(base)),
+        "checkpoints": row.chosen_from,
+        "base_checkpoints": base.chosen_from,
+        "warnings": [*row.warnings, *(f"BASE: {warning}" for warning in base.warnings)],
+    }

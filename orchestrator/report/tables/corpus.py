@@ -1,0 +1,54 @@
+"""Table 2: a corpus's sentences and crucial terms."""
+
+from collections.abc import Collection, Mapping
+
+from orchestrator.report.layout import Block, Cell, Section, Table
+from orchestrator.report.run import Run
+from orchestrator.report.tables.published import TABLE_2
+from trainable.corpus.prepared import SPLITS, Corpus
+from trainable.rules import Rules
+
+COUNTS = {
+    "inputs": ("Inputs", ","),
+    "sentences": ("Sentences", ","),
+    "sentences_with_crucial_terms": ("Sentences with crucial terms", ","),
+    "crucial_terms": ("Crucial terms", ","),
+    "average_tokens": ("Average tokens", ".2f"),
+}
+
+
+def split_counts(corpus: Corpus, rules: Rules) -> dict[str, dict[str, float]]:
+    splits = {}
+    for name in SPLITS:
+        sentences = [sentence for group in corpus.references(name) for sentence in group]
+        crucial = [sum(word in rules for word in sentence) for sentence in sentences]
+        splits[name] = {
+            "inputs": len(corpus.splits[name].ids),
+            "sentences": len(sentences),
+            "sentences_with_crucial_terms": sum(map(bool, crucial)),
+            "crucial_terms": sum(crucial),
+            "average_tokens": sum(map(len, sentences)) / len(sentences),
+        }
+    return splits
+
+
+def count_lines(columns: Collection[Mapping[str, float]]) -> list[list[str]]:
+    return [
+        [label, *(format(column[key], style) if key in column else "-" for column in columns)]
+        for key, (label, style) in COUNTS.items()
+    ]
+
+
+def data_table(run: Run, paper: bool) -> Section:
+    rules = {entry.trial.corpus: entry.trial.eval_rules for entry in reversed(run.manifest.entries)}
+    blocks, records = [], []
+    for fingerprint in run.manifest.corpora:
+        splits = split_counts(run.corpus(fingerprint), rules[fingerprint])
+        columns = [each for name in SPLITS for each in [splits[name], *[TABLE_2[name]] * paper]]
+        heading = f"Corpus {fingerprint}" * (len(rules) > 1)
+        blocks.append(Block(heading, [list(map(Cell, line)) for line in count_lines(columns)]))
+        for name, counts in splits.items():
+            published = {f"paper_{key}": value for key, value in TABLE_2[name].items() if paper}
+            records.append({"corpus": fingerprint, "split": name, **counts, **published})
+    names = [each for name in SPLITS for each in [name.capitalize(), *["Paper"] * paper]]
+    return Section("data", Table("the corpus", ["", *names], 1, blocks), records)

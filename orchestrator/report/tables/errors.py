@@ -1,0 +1,61 @@
+"""Table 7: which term was generated for which."""
+
+from collections import Counter
+
+from orchestrator.report.layout import Block, Cell, Section, Table
+from orchestrator.report.names import glossed, in_prose
+from orchestrator.report.rows import Chooser, Row
+from orchestrator.report.run import Run
+from orchestrator.report.systems import featured_rows, featured_target
+from orchestrator.report.tables.published import TABLE_7
+
+Confusions = Counter[tuple[str, str]]
+"""By the reference's term and the generated one."""
+
+
+def count_confusions(run: Run, row: Row) -> Confusions:
+    """On test, summed over the row's seeds."""
+    counts = Confusions()
+    for checkpoint in row.checkpoints.values():
+        texts = run.texts(checkpoint)
+        for index, output in enumerate(run.outputs(checkpoint)):
+            counts.update(texts.confusions(index, output))
+    return counts
+
+
+def errors_table(chooser: Chooser, paper: bool) -> Section:
+    manifest, rows = chooser.run.manifest, featured_rows(chooser)
+    counts = [count_confusions(chooser.run, row) for row in rows]
+    pairs = sorted(set().union(*counts), key=lambda pair: ([-each[pair] for each in counts], pair))
+    lines, records = [], []
+    for pair in pairs:
+        term, generated = pair
+        is_same_type = generated in manifest.same_type.get(term, ())
+        published = TABLE_7.get(term, {}).get(generated)
+        line = [Cell(glossed(word, manifest.glosses)) for word in pair]
+        line += [Cell(f"{each[pair]:,}", bold=is_same_type) for each in counts]
+        lines.append(line + [Cell(str(published or "-"))] * paper)
+        records += [
+            {
+                "target": row.target,
+                **row.axes,
+                "reference_term": term,
+                "generated_term": generated,
+                "same_type": is_same_type,
+                "count": each[pair],
+                **({"paper_count": published if row.is_base else None} if paper else {}),
+            }
+            for row, each in zip(rows, counts, strict=True)
+        ]
+    columns = ["Reference", "Generated", *(row.label for row in rows), *["Paper's BASE"] * paper]
+    target = in_prose(featured_target(chooser))
+    notes = [
+        f"Summed over seeds and references. BASE is tuned on BLEU, and the others on {target}."
+    ]
+    notes += [f"{row.label} errs less partly by silence." for row in rows if row.silent]
+    if not pairs:
+        notes = ["No selected output has an error." if rows else "No row has a checkpoint yet."]
+    bold_means = "The terms have the same polarity." * any(line[2].bold for line in lines)
+    title = "test errors, by the term generated in place of the reference's"
+    table = Table(title, columns, 2, [Block("", lines)], notes=notes, bold_means=bold_means)
+    return Section("errors", table, records)

@@ -1,0 +1,74 @@
+"""Table 8: inputs on which BASE and a system differ, drawn at random, wins and losses alike."""
+
+from random import Random
+from typing import Any
+
+from orchestrator.report.layout import Block, Cell, Section, Table
+from orchestrator.report.names import in_prose
+from orchestrator.report.rows import Chooser
+from orchestrator.report.systems import Duel, System, Unavailable
+
+SHOWN_OF_EACH_KIND = 2
+COLUMNS = ["", "Sentence"]
+TITLE = "test examples"
+
+
+def examples_table(chooser: Chooser, system: System) -> Section:
+    try:
+        duel = system.duel(chooser)
+    except Unavailable as reason:
+        return Section("examples", Table(TITLE, COLUMNS, 2, [], notes=[str(reason)]), [])
+    kinds, random = _by_outcome(duel), Random(0)
+    blocks, records = [], []
+    for outcome, indices in kinds.items():
+        for index in sorted(random.sample(indices, min(SHOWN_OF_EACH_KIND, len(indices)))):
+            blocks.append(Block(f"{duel.texts.ids[index]}: {outcome}", _lines(duel, index)))
+            records.append(_record(duel, index, outcome))
+    found = "; ".join(f"{outcome}: {len(indices):,}" for outcome, indices in kinds.items())
+    notes = [
+        f"Of {len(duel.outputs):,} inputs, {found}. The examples of each kind are drawn at random.",
+        f"Seed {duel.seed}. {duel.system.label} is tuned on {in_prose(duel.system.target)}. "
+        "Crucial terms are marked.",
+    ]
+    bold_means = "Contradicts a reference." * bool(blocks)
+    table = Table(TITLE, COLUMNS, 2, blocks, notes=notes, bold_means=bold_means, has_prose=True)
+    return Section("examples", table, records)
+
+
+def _by_outcome(duel: Duel) -> dict[str, list[int]]:
+    gains = {}
+    for index, outputs in enumerate(duel.outputs):
+        if outputs[0] != outputs[1]:
+            theirs, ours = ({term for term, _ in duel.texts.confusions(index, o)} for o in outputs)
+            gains[index] = len(theirs) - len(ours)
+    return {
+        f"{duel.system.label} errs less": [index for index in gains if gains[index] > 0],
+        f"{duel.base.label} errs less": [index for index in gains if gains[index] < 0],
+        "other differences": [index for index in gains if gains[index] == 0],
+    }
+
+
+def _lines(duel: Duel, index: int) -> list[list[Cell]]:
+    sentences = [("Reference", each, False) for each in duel.texts.references[index]]
+    for row, output in zip((duel.base, duel.system), duel.outputs[index], strict=True):
+        sentences.append((row.label, output, True))
+    return [
+        [Cell(label), Cell("", spans=duel.texts.marked(index, tokens, is_output=is_output))]
+        for label, tokens, is_output in sentences
+    ]
+
+
+def _record(duel: Duel, index: int, outcome: str) -> dict[str, Any]:
+    texts = duel.texts
+    record = {
+        "target": duel.system.target,
+        **duel.system.axes,
+        "seed": duel.seed,
+        "input_id": texts.ids[index],
+        "outcome": outcome,
+        "reference_text": "\n".join(texts.plain(index, each) for each in texts.references[index]),
+    }
+    for side, output in zip(("base", "system"), duel.outputs[index], strict=True):
+        wrong = sorted({said for _, said in texts.confusions(index, output)})
+        record |= {f"{side}_text": texts.plain(index, output), f"{side}_wrong": " ".join(wrong)}
+    return record

@@ -1,0 +1,51 @@
+"""A corpus's test inputs and sentences, made readable."""
+
+from collections.abc import Iterator
+
+from orchestrator.report.layout import Span
+from orchestrator.report.names import glossed
+from trainable.corpus.display import Chart, as_sentence, charts, spelled
+from trainable.corpus.prepared import Corpus, Floats
+from trainable.metrics import Tokens, confusions
+from trainable.rules import Rules
+
+
+class Texts:
+    """An input is named by its place in the test split."""
+
+    def __init__(self, corpus: Corpus, rules: Rules, glosses: dict[str, str]) -> None:
+        self._kind, self._split, self._glosses = corpus.kind, corpus.splits["test"], glosses
+        self.rules, self.references = rules, corpus.references("test")
+        self.ids: list[str] = self._split.ids.tolist()
+
+    def plain(self, index: int, tokens: Tokens) -> str:
+        return as_sentence(tokens, *self._prices(index))
+
+    def marked(self, index: int, tokens: Tokens, *, is_output: bool) -> tuple[Span, ...]:
+        """With its terms glossed, and in an output those marked that contradict a reference."""
+        wrong = {said for _, said in self.confusions(index, tokens)} if is_output else set()
+
+        def spans() -> Iterator[Span]:
+            plain, words = "", spelled(tokens, *self._prices(index))
+            for token, (space, word) in zip(tokens, words, strict=True):
+                if token in self.rules or token in wrong:
+                    yield Span(plain + space)
+                    yield Span(glossed(word, self._glosses), True, token in wrong)
+                    plain = ""
+                else:
+                    plain += space + word
+            yield Span(plain)
+
+        return tuple(span for span in spans() if span.text)
+
+    def terms(self, tokens: Tokens) -> set[str]:
+        return self.rules.keys() & set(tokens)
+
+    def confusions(self, index: int, output: Tokens) -> list[tuple[str, str]]:
+        return confusions(output, self.references[index], self.rules)
+
+    def charts(self, index: int) -> list[Chart]:
+        return charts(self._kind, *self._prices(index))
+
+    def _prices(self, index: int) -> tuple[Floats, int]:
+        return self._split.prices[index], int(self._split.hours[index])

@@ -1,0 +1,80 @@
+"""A run whose outputs are written by rule, so that every count in its tables is known."""
+
+from pathlib import Path
+
+import numpy as np
+
+from orchestrator.manifest import Runs
+from orchestrator.resolve import resolve
+from orchestrator.study import load_study
+from tests.support import NIKKEI, read_lines, write_lines
+from trainable.corpus.prepared import Corpus
+from trainable.evaluate import Evaluation
+from trainable.metrics import ACCURACY_COUNTS, OUTPUT_COUNTS, count_output, score
+from trainable.records import example_table
+from trainable.store import Store
+
+AWKWARD = '=1+1 [bold]a_b|c 5% </script><img src=x onerror="alert(1)">'
+INPUTS = 120
+STUDY = """
+train.epochs = 2
+[[grid]]
+seed = [0, 1, 2]
+[[grid]]
+loss = ["unlike", "token"]
+strength = [0.1, 10]
+seed = [0, 1, 2]
+"""
+
+
+def sentence(term):
+    return (AWKWARD, "、", term, "、", '<yen val="Δ"/>', "で", "始まる")
+
+
+def term_of(axes, epoch, index):
+    """Every reference says 続伸. UNLIKE writes what BASE does, and TOKEN at 10 errs less."""
+    if epoch == 1:
+        return "続落"
+    if (axes["loss"], axes["strength"]) == ("token", 10):
+        return "反落" if index >= INPUTS - 5 else "続伸"
+    return "反発" if index < 40 else "続落" if index < 50 else "続伸"
+
+
+def scripted_run(folder: Path, corpus_folder, study=STUDY, term_of=term_of):
+    """At every input the price is 20,147.8, after a close of 20,000."""
+    row = read_lines(corpus_folder / "alignment-test.json")[0] | {
+        "processed_tokens": sentence("続伸"),
+        "N225___raw_short": [20147.8, 20100, 19990],
+        "N225___raw_long": [20000, 19900],
+        "jst_hour": 9,
+    }
+    (folder / "corpus").mkdir()
+    for split, size in (("train", 2), ("valid", INPUTS), ("test", INPUTS)):
+        rows = [row | {"article_id": f"simulated-<i>{number}"} for number in range(size)]
+        write_lines(folder / "corpus" / f"alignment-{split}.json", rows)
+    (folder / "mine.toml").write_text(study)
+    store, loaded = (
+        Store.create(folder / "results"),
+        load_study(folder / "mine.toml", data=folder / "corpus"),
+    )
+    manifest = resolve(loaded, "mine", store, lambda: "fp32")[0]
+    Runs(store).save(manifest)
+    references = Corpus.load(store.corpus(*manifest.corpora)).references("test")
+    for entry in manifest.entries:
+        attempt = store.claim(entry.id, entry.trial)
+        for epoch in range(1, entry.epochs + 1):
+            outputs = [sentence(term_of(entry.axes, epoch, index)) for index in range(INPUTS)]
+            _commit(attempt, epoch, outputs, references)
+        attempt.finish("best")
+    return store.root
+
+
+def _commit(attempt, epoch, outputs, references):
+    rows = [count_output(*pair, NIKKEI.rules) for pair in zip(outputs, references, strict=True)]
+    counts = dict(zip(OUTPUT_COUNTS, np.array(rows).T, strict=True))
+    counts |= zip(ACCURACY_COUNTS, (counts["reference_terms"], counts["hits"]), strict=True)
+    scores = score({name: int(column.sum()) for name, column in counts.items()})
+    record = {f"{split}_{name}": scores[name] for split in ("valid", "test") for name in scores}
+    record |= {"epoch": epoch, "train_loss": 1.0, "train_seconds": 1.0, "eval_seconds": 1.0}
+    evaluations = dict.fromkeys(("valid", "test"), Evaluation(outputs, counts, scores))
+    attempt.commit(record, example_table(epoch, evaluations), b"weights", b"state")

@@ -1,0 +1,146 @@
+"""Tables 2, 7 and 8, the comparison and the paper's findings, on tests/orchestrator/scripted.py."""
+
+import csv
+import io
+import json
+import shutil
+import subprocess
+
+import pytest
+from rich.cells import cell_len
+
+from orchestrator import InputError, load_report, render_report
+from tests.orchestrator.scripted import AWKWARD, STUDY, scripted_run, term_of
+
+TABLES = ["main", "data", "rules", "comparison", "errors", "examples"]
+
+
+def report(results, table, format="json", **options):
+    text = render_report(load_report(results=results, table=table, **options), format)
+    return json.loads(text) if format == "json" else text
+
+
+def verdicts(results):
+    return [each["verdict"] for each in report(results, "main", paper=True)["tables"]["findings"]]
+
+
+def test_table_2_counts_the_stored_corpus(scripted):
+    test = report(scripted, "data", paper=True)["rows"][2]
+    assert (test["sentences"], test["crucial_terms"], test["average_tokens"]) == (120, 120, 7)
+    assert (test["split"], test["paper_crucial_terms"]) == ("test", 2_634)
+
+
+def test_table_7_counts_which_term_was_generated_for_which_over_seeds(scripted):
+    rows = report(scripted, "errors")["rows"]
+    found = {(r["loss"], r["generated_term"]): r["count"] for r in rows if r["loss"] != "unlike"}
+    assert {key: count for key, count in found.items() if count} == {
+        ("base", "反発"): 120,
+        ("base", "続落"): 30,
+        ("token", "反落"): 15,
+    }
+    line = "| 続伸 (continual rise) | 反発 (rebound) | **120** | **120** | **0** | 38 |"
+    assert line in report(scripted, "errors", "md", paper=True)
+
+
+def test_columns_align_with_wide_characters(scripted):
+    lines = [line for line in report(scripted, "errors", "text").splitlines() if "続伸" in line]
+    assert len({cell_len(line.rstrip("+")) for line in lines}) == 1 and len(lines) == 3
+
+
+def test_table_8_shows_losses_as_well_as_wins_with_numbers_and_glosses(scripted):
+    rows = report(scripted, "examples")["rows"]
+    assert [row["outcome"] for row in rows] == ["TOKEN errs less"] * 2 + ["BASE errs less"] * 2
+    assert rows[-1]["system_text"] == f"{AWKWARD}、反落、147円で始まる"
+    text = report(scripted, "examples", "text")
+    assert "TOKEN errs less: 50; BASE errs less: 5; other differences: 0" in text
+    assert f"TOKEN      {AWKWARD}、[反落 (turn down)]+、147円で始まる" in text
+    assert f"Reference  {AWKWARD}、[続伸 (continual rise)]、147円で始まる" in text
+    assert report(scripted, "examples", loss="unlike")["rows"] == []
+    with pytest.raises(InputError, match='Did you mean "token"'):
+        report(scripted, "examples", loss="tokn")
+
+
+def test_the_comparison_finds_a_real_gain_and_none_between_identical_systems(scripted):
+    rows = {(r["target"], r["loss"]): r for r in report(scripted, "comparison")["rows"]}
+    same, better = rows["error_rate", "unlike"], rows["error_rate", "token"]
+    assert (same["difference"], same["p_value"], same["p_holm"]) == (0, 1, 1)
+    assert (
+        better["difference"] == pytest.approx(-37.5) and better["low"] < -37.5 < better["high"] < 0
+    )
+    assert better["p_value"] < better["p_holm"] < 0.001
+    assert (better["checkpoints"], better["base_checkpoints"]) == (12, 6)
+
+
+def test_the_comparisons_base_is_tuned_on_the_same_target(fabricate):
+    def scores(axes, epoch):
+        return {"valid_bleu": 9.0 - epoch, "valid_recall": 1.0 * epoch, "test_recall": 10.0 * epoch}
+
+    results = fabricate(STUDY, scores)
+    rows = {(r["target"], r["loss"]): r for r in report(results, "comparison")["rows"]}
+    assert report(results, "main")["rows"][0]["test"]["recall"] == 10
+    assert rows["recall", "token"]["base_score"] == 20
+
+
+def test_the_published_figures_stand_beside_ours_as_another_corpus(scripted):
+    rows = report(scripted, "main", paper=True)["rows"]
+    assert [rows[0]["paper"]["bleu"], rows[-1]["paper"]["error_rate"]] == [26.01, 6.08]
+    text = report(scripted, "rules", "md", paper=True)
+    assert "a different corpus" in text and "| BASE | 41.67 ±0.0 | 7.69 |" in text
+    assert "Paper" not in report(scripted, "all", "text")
+
+
+def test_each_finding_gets_the_verdict_that_the_outputs_earn(
+    scripted, corpus_folder, tmp_path_factory
+):
+    def run(study, term_of):
+        return scripted_run(tmp_path_factory.mktemp("run"), corpus_folder, study, term_of)
+
+    def lucky_seed(axes, epoch, index):
+        return term_of(axes if axes["seed"] == 0 else axes | {"loss": "base"}, epoch, index)
+
+    def same_type_helps(axes, epoch, index):
+        loss = "token" if axes["rules"] == "same_type" else "base"
+        return term_of(axes | {"loss": loss}, epoch, index)
+
+    assert verdicts(scripted) == ["holds", "does not hold", "not tested"]
+    assert verdicts(run(STUDY, lucky_seed))[0] == "within noise"
+    with_subsets = run(STUDY + 'rules = ["all", "same_type"]', same_type_helps)
+    assert verdicts(with_subsets)[2] == "holds"
+    assert verdicts(run(STUDY, lambda *_: "続伸"))[0] == "does not hold"
+
+
+def test_all_gives_every_table_in_every_format(scripted):
+    assert list(report(scripted, "all")["tables"]) == TABLES
+    rows = list(csv.DictReader(io.StringIO(report(scripted, "all", "csv"))))
+    assert list(dict.fromkeys(row["table"] for row in rows)) == TABLES
+    assert rows[-1]["base_text"].startswith("'=1+1") and rows[-1]["simulated"] == "True"
+    for format in ("text", "md", "latex"):
+        assert report(scripted, "all", format).count("The data is simulated") == len(TABLES)
+    assert r"\[bold\]a\_b\|c 5% \</script\>" in report(scripted, "examples", "md")
+
+
+@pytest.mark.parametrize(
+    "losses, stop", [("['base']", 2), ("['token']", 2), ("['base', 'token']", 0)]
+)
+def test_a_run_that_lacks_what_a_table_needs_says_so(fabricate, losses, stop):
+    study = f"train.epochs = 2\n[[grid]]\nloss = {losses}\nstrength = 1"
+    results = fabricate(study, lambda _, epoch: {"errors": [0] * 20} if epoch <= stop else None)
+    loaded = load_report(results=results, table="all", paper=True)
+    assert loaded.sections[5].records == [] and verdicts(results) == ["not tested"] * 3
+    for format in ("text", "md", "latex", "csv", "json", "html"):
+        assert "not tested" in render_report(loaded, format)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+@pytest.mark.parametrize("packages", ["booktabs", "booktabs,CJKutf8"])
+def test_every_table_compiles_and_japanese_needs_only_its_package(scripted, tmp_path, packages):
+    has_japanese = "CJK" in packages
+    if has_japanese and subprocess.run(["kpsewhich", "udmj7d.tfm"], capture_output=True).returncode:
+        pytest.skip("LaTeX has no Japanese fonts")
+    start = rf"\documentclass{{article}}\usepackage{{{packages}}}\begin{{document}}"
+    latex = report(scripted, "all", "latex", paper=True)
+    (tmp_path / "paper.tex").write_text(f"{start}\n{latex}\\end{{document}}", encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout
+    assert ("Load CJKutf8" in done.stdout) != has_japanese
