@@ -61,7 +61,8 @@ def panels(chooser: Chooser) -> Iterator[Panel]:
         if any(counts):
             draw = partial(_confusions, own, counts, manifest.glosses)
             name = f"confusions-{number}-{row.axes['loss'] or 'all'}"
-            yield Panel("confusions", name, f"Test errors of {row.label}", draw)
+            title = f"Test errors of {row.label}" + ", which is silent" * row.silent
+            yield Panel("confusions", name, title, draw)
 
 
 def picture(panel: Panel, format: str, *, simulated: bool) -> bytes:

@@ -34,7 +34,7 @@ def charts(kind: str, prices: Floats, hour: int) -> list[Chart]:
     short, long = prices[: WINDOWS["short"]], prices[WINDOWS["short"] :]
     recent, closes = (window[window != 0][::-1].tolist() for window in (short, long))
     level = previous_close(prices, hour) or None
-    return [Chart(f"Five-minute prices to hour {hour}", recent, level), Chart("Closes", closes)]
+    return [Chart(f"Every 5 minutes, to hour {hour}", recent, level), Chart("Closes", closes)]
 
 
 def _space(before: str, word: str) -> str:

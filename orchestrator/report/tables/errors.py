@@ -52,7 +52,9 @@ def errors_table(chooser: Chooser, paper: bool) -> Section:
     notes = [
         f"Summed over seeds and references. BASE is tuned on BLEU, and the others on {target}."
     ]
-    notes += [f"{row.label} errs less partly by silence." for row in rows if row.silent]
+    notes += [
+        f"{row.label} is silent: it names few terms, right or wrong." for row in rows if row.silent
+    ]
     if not pairs:
         notes = ["No selected output has an error." if rows else "No row has a checkpoint yet."]
     bold_means = "The terms have the same polarity." * any(line[2].bold for line in lines)

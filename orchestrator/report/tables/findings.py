@@ -37,7 +37,8 @@ def findings_table(chooser: Chooser) -> Section:
             {"finding": number, "claim": claim, "verdict": verdict, "evidence": " ".join(evidence)}
         )
     notes = [
-        "Within noise: true by the paper's criterion, but not by the bootstrap over seeds too."
+        "Within noise: true by the paper's criterion, but not by the bootstrap over seeds too.",
+        "A silent row supports no finding.",
     ]
     title, columns = "the paper's findings in this study", ["Verdict", "Evidence"]
     return Section("findings", Table(title, columns, 2, blocks, [], notes, has_prose=True), records)

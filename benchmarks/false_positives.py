@@ -1,0 +1,46 @@
+"""python -m benchmarks.false_positives   How often the comparison calls equal systems different."""
+
+from itertools import product
+
+import numpy as np
+
+from benchmarks.measure import print_table
+from orchestrator.bootstrap import Counts, paired_bootstrap
+
+INPUTS, STUDIES = 200, 1_000
+SEEDS = (2, 3, 5)
+LUCK = {
+    "chance alone": (0.0, 0.0),
+    "the inputs": (0.0, 0.25),
+    "inputs and seeds": (0.03, 0.1),
+    "the seeds": (0.1, 0.0),
+}
+"""How much a system's error rate varies with its seed, and with the input in all seeds alike."""
+
+
+def simulated_errors(
+    random: np.random.Generator, seeds: int, luck: tuple[float, float], inputs: int = INPUTS
+) -> tuple[Counts, Counts]:
+    """Two systems that are equally good on average, over all seeds and inputs."""
+    difficulty = random.uniform(0.25, 0.45, inputs)
+
+    def system() -> Counts:
+        rates = difficulty + random.normal(0, luck[0], (seeds, 1))
+        rates += random.uniform(-1, 1, inputs) * luck[1]
+        errors = (random.random(rates.shape) < rates).astype(np.int64)
+        return {"errors": errors, "reference_terms": np.ones_like(errors)}
+
+    return system(), system()
+
+
+def false_positive_rate(seeds: int, luck: tuple[float, float], studies: int = STUDIES) -> float:
+    random = np.random.default_rng(0)
+    pairs = (simulated_errors(random, seeds, luck) for _ in range(studies))
+    found = (paired_bootstrap("error_rate", *pair) for pair in pairs)
+    return sum(each is not None and each.p_value < 0.05 for each in found) / studies
+
+
+if __name__ == "__main__":
+    cases = product(LUCK, SEEDS)
+    lines = ([name, n, f"{false_positive_rate(n, LUCK[name]):.1%}"] for name, n in cases)
+    print_table(["Scores vary with", "Seeds", "p < 0.05"], lines)
