@@ -1,12 +1,12 @@
 """Taking a selected checkpoint out of the store, and writing comments with it. Needs no Ray."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.report.rows import Chooser, Row
 from orchestrator.report.run import Checkpoint, Run
-from orchestrator.report.systems import System
+from orchestrator.report.systems import System, cautions
 from trainable.corpus.display import as_sentence
 from trainable.corpus.prepared import SPLITS
 from trainable.corpus.unlabelled import read_inputs
@@ -23,6 +23,7 @@ class ExportedModel(NamedTuple):
     same_outputs: int
     """The test inputs for which it writes, greedily, just what the store has."""
     test_inputs: int
+    warnings: list[str]
 
 
 class Comment(NamedTuple):
@@ -37,7 +38,7 @@ def export_model(
     out: Path | str,
     loss: str | None = None,
     target: str | None = None,
-    where: Sequence[str] = (),
+    where: Mapping[str, object] | None = None,
     seed: int | None = None,
     results: Path | str = "results",
 ) -> ExportedModel:
@@ -69,7 +70,7 @@ def export_model(
         test = corpus.splits["test"]
         outputs = PortableModel(folder).generate(test.features, test.hours)
     same = sum(a == b for a, b in zip(outputs, run.outputs(checkpoint), strict=True))
-    return ExportedModel(description, same, len(outputs))
+    return ExportedModel(description, same, len(outputs), cautions(run, row))
 
 
 def generate_comments(
@@ -78,7 +79,7 @@ def generate_comments(
     """A comment for each input of `data`: a file, or that split of a corpus's folder."""
     if split not in SPLITS:
         raise InputError(f"--split: {unknown('split', split, SPLITS)}")
-    if not 1 <= beam <= MAX_BEAM:
+    if not isinstance(beam, int) or not 1 <= beam <= MAX_BEAM:
         raise InputError(f"--beam {beam}: give 1 to {MAX_BEAM}.")
     from trainable.portable import PortableModel
 

@@ -134,7 +134,7 @@ def _parse_override(text: str) -> Layer:
         value = _toml_or(written, [_toml_or(item, item) for item in items])
     else:
         value = _toml_or(written, written)
-    return Layer(f"--set {text}", Path(), {key: value})
+    return Layer(f"--set {text}", Path(), {key.replace('"', ""): value})
 
 
 def _toml_or(text: str, otherwise: object) -> Any:

@@ -163,4 +163,4 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 def _unwritable(path: Path, error: OSError) -> InputError:
-    return InputError(f"{path}: cannot write it ({error.strerror}). Choose another --out.")
+    return InputError(f"{path}: cannot write it ({error.strerror}). Choose another path.")

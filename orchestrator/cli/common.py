@@ -8,10 +8,19 @@ from typing import Annotated
 
 import typer
 
+from trainable.errors import InputError
 from trainable.files import writing_output
 
 RESULTS = Path("results")
-FORMAT_OF_SUFFIX = {".md": "md", ".tex": "latex", ".csv": "csv", ".json": "json", ".html": "html"}
+FORMAT_OF_SUFFIX = {
+    "": "text",
+    ".txt": "text",
+    ".md": "md",
+    ".tex": "latex",
+    ".csv": "csv",
+    ".json": "json",
+    ".html": "html",
+}
 
 Results = Annotated[Path, typer.Option(metavar="DIR", help="The results folder.")]
 RunName = Annotated[
@@ -33,11 +42,29 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def axis_values(conditions: Iterable[str] | None) -> dict[str, str]:
+    values = {}
+    for condition in conditions or ():
+        axis, equals, value = map(str.strip, condition.partition("="))
+        if not equals:
+            raise InputError(f"--where {condition}: write AXIS=VALUE, such as rules=same_type.")
+        values[axis] = value
+    return values
+
+
 def format_for(format: str | None, out: Path | None) -> str:
-    return (format or FORMAT_OF_SUFFIX.get(out.suffix.lower() if out else "", "text")).lower()
+    suffix = out.suffix.lower() if out else ""
+    if format is None and suffix not in FORMAT_OF_SUFFIX:
+        endings = ", ".join(filter(None, FORMAT_OF_SUFFIX))
+        raise InputError(
+            f"{out}: unknown kind of file. End it in one of {endings}, or give --format."
+        )
+    return (format or FORMAT_OF_SUFFIX[suffix]).lower()
 
 
-def print_or_write(text: str, out: Path | None) -> None:
+def print_or_write(text: str, out: Path | None, inputs: Iterable[Path] = ()) -> None:
+    if out and out.is_file() and any(path.exists() and path.samefile(out) for path in inputs):
+        raise InputError(f"{out}: this is one of the command's inputs. Choose another --out.")
     if out is None:
         print(text, end="")
         return

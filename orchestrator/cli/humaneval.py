@@ -15,6 +15,7 @@ from orchestrator.cli.common import (
     RunName,
     Target,
     Where,
+    axis_values,
     format_for,
     print_or_write,
     say,
@@ -38,17 +39,19 @@ def export(
     results: Results = RESULTS,
 ) -> None:
     """Draw blinded items for a judge, as a page and a spreadsheet, with a separate key."""
-    sizes = orchestrator.export_humaneval(
+    sizes, warnings = orchestrator.export_humaneval(
         name,
         out=out,
         loss=loss,
         target=target,
-        where=where or (),
+        where=axis_values(where),
         whole=whole,
         crucial=crucial,
         draw=draw,
         results=results,
     )
+    for warning in warnings:
+        say(warning)
     for (label, size), wanted in zip(sizes.items(), (whole, crucial), strict=True):
         say(f"{label}: {size} items" + ", as there are no more" * (size < wanted) + ".")
     say(f"Give the judge {out / 'judge'}, and keep {out / 'key.json'} to yourself.")
@@ -62,4 +65,5 @@ def tally(
     out: OutFile = None,
 ) -> None:
     """Count the wins in correctness and fluency, with sign tests."""
-    print_or_write(orchestrator.tally_humaneval(sheets, key, format_for(format, out)), out)
+    counts = orchestrator.tally_humaneval(sheets, key, format_for(format, out))
+    print_or_write(counts, out, [*sheets, key])

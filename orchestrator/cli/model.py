@@ -16,6 +16,7 @@ from orchestrator.cli.common import (
     RunName,
     Target,
     Where,
+    axis_values,
     print_or_write,
     say,
 )
@@ -36,10 +37,16 @@ def export(
     results: Results = RESULTS,
 ) -> None:
     """Write a selected checkpoint as a self-contained folder, for `d2tctl generate`."""
-    description, same, inputs = orchestrator.export_model(
-        name, out=out, loss=loss, target=target, where=where or (), seed=seed, results=results
+    description, same, inputs, warnings = orchestrator.export_model(
+        name,
+        out=out,
+        loss=loss,
+        target=target,
+        where=axis_values(where),
+        seed=seed,
+        results=results,
     )
-    say(f"Wrote {description}, to {out}.")
+    say("\n".join([*warnings, f"Wrote {description}, to {out}."]))
     cause = " It computes in fp32 on the CPU, so near ties can differ." * (same < inputs)
     say(f"Its greedy test outputs equal the stored ones on {same:,} of {inputs:,} inputs.{cause}")
 
@@ -60,4 +67,7 @@ def generate(
         lines = [json.dumps(comment._asdict(), ensure_ascii=False) for comment in comments]
     else:
         lines = [printable(comment.text) for comment in comments]
-    print_or_write("".join(f"{line}\n" for line in lines), out)
+    inputs = [Path(data), *Path(data).glob("*.json"), *model.iterdir()]
+    print_or_write("".join(f"{line}\n" for line in lines), out, inputs)
+    if tagged := [comment.input_id for comment in comments if "<yen val=" in comment.text]:
+        say(f"{len(tagged):,} keep number tags, for want of raw prices. The first is {tagged[0]}.")

@@ -16,6 +16,7 @@ from orchestrator.cli.common import (
     RunName,
     Target,
     Where,
+    axis_values,
     format_for,
     print_or_write,
     say,
@@ -59,7 +60,7 @@ def report(
         paper=paper,
         loss=loss,
         target=target,
-        where=where or (),
+        where=axis_values(where),
         results=results,
     )
     rendered = orchestrator.render_report(loaded, format)

@@ -1,8 +1,9 @@
 """Drawing WHOLE and CRUCIAL from a run's test outputs, blinded and shuffled."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 from orchestrator.humaneval.items import (
     CRITERIA,
@@ -18,9 +19,15 @@ from orchestrator.humaneval.sheet import write_sheet
 from orchestrator.pages import render_page
 from orchestrator.report.rows import Chooser
 from orchestrator.report.run import Run
-from orchestrator.report.systems import Duel, System
+from orchestrator.report.systems import Duel, System, cautions
 from trainable.errors import InputError
 from trainable.files import content_hash, new_folder
+
+
+class Drawn(NamedTuple):
+    sizes: dict[str, int]
+    """Of WHOLE and CRUCIAL."""
+    warnings: list[str]
 
 
 def export_humaneval(
@@ -29,13 +36,13 @@ def export_humaneval(
     out: Path | str,
     loss: str | None = None,
     target: str | None = None,
-    where: Sequence[str] = (),
+    where: Mapping[str, object] | None = None,
     whole: int = 100,
     crucial: int = 40,
     draw: int = 0,
     results: Path | str = "results",
-) -> dict[str, int]:
-    """Write `out`/judge, to hand out, and `out`/key.json, to keep. Returns each set's size.
+) -> Drawn:
+    """Write `out`/judge, to hand out, and `out`/key.json, to keep.
 
     A set is smaller than asked if the test split has no more such inputs. `draw` is the seed.
     """
@@ -45,11 +52,9 @@ def export_humaneval(
         )
     run, random = Run(name, results), Random(draw)
     duel = System(loss, target, where).duel(Chooser(run))
-    pools = (list(range(len(duel.outputs))), duel.disagreements())
-    sets = {
-        label: set(random.sample(pool, min(size, len(pool))))
-        for label, pool, size in zip(SETS, pools, (whole, crucial), strict=True)
-    }
+    opposed, one_sided = (random.sample(pool, len(pool)) for pool in duel.disagreements())
+    anywhere = random.sample(range(len(duel.outputs)), min(whole, len(duel.outputs)))
+    sets = dict(zip(SETS, (set(anywhere), set((opposed + one_sided)[:crucial])), strict=True))
     if not any(sets.values()):
         raise InputError("The two never chose different terms. Give --whole some items.")
     checkpoints = {
@@ -77,7 +82,7 @@ def export_humaneval(
         page = render_page("judging.html", instructions=INSTRUCTIONS, data=data)
         (folder / "judge" / "page.html").write_text(page, encoding="utf-8")
         write_sheet(items, folder / "judge" / "sheet.xlsx")
-    return {label: len(chosen) for label, chosen in sets.items()}
+    return Drawn({label: len(chosen) for label, chosen in sets.items()}, cautions(run, duel.system))
 
 
 def _blinded(name: str, duel: Duel, index: int, random: Random) -> tuple[Item, list[str]]:

@@ -17,7 +17,7 @@ INSTRUCTIONS = (
     "Rank each item's three sentences from 1 (best) to 3, twice. Sentences may share a rank.",
     "Correctness: how well it describes the prices in the charts. Fluency: how natural it is as "
     "language, whether or not it is true.",
-    "A level line in a chart is the previous day's close.",
+    "Where a chart has a level line, that is the previous day's close.",
     "If you cannot judge an item from its charts, leave all three of those ranks empty.",
 )
 

@@ -23,11 +23,15 @@ from trainable.errors import InputError
 from trainable.files import reading
 
 RANK_COLUMNS = [f"{criterion} {letter}" for criterion in CRITERIA for letter in LETTERS]
-WIDTHS = {"item": 12, "chart": 42, **dict.fromkeys(LETTERS, 28), **dict.fromkeys(RANK_COLUMNS, 12)}
+CHART_COLUMNS = {"prices": "B", "closes": "C"}
+WIDTHS = {"item": 12} | dict.fromkeys(CHART_COLUMNS, 32) | dict.fromkeys(LETTERS, 28)
+WIDTHS |= dict.fromkeys(RANK_COLUMNS, 14)
 SKIPS = ("", "-", "x", "skip", "n/a", "na")
 MAX_BYTES = 50_000_000
 
 Grid = list[list[str]]
+Rows = dict[int, dict[str, str]]
+"""The cells by row number and column."""
 Ranks = dict[tuple[str, str], list[int]]
 """By item and criterion, in the order of LETTERS. What was skipped is absent."""
 
@@ -38,15 +42,16 @@ def write_sheet(items: Sequence[Item], path: Path) -> None:
     sheet.title = "Ranks"
     sheet.append(list(WIDTHS))
     for number, item in enumerate(items, start=2):
-        sheet.append([item.id, None, *map(printable, item.sentences)])
+        sheet.append([item.id, None, None, *map(printable, item.sentences)])
         sheet.row_dimensions[number].height = 120
-        for cell in sheet[number][: 2 + len(LETTERS)]:
+        for cell in sheet[number][: -len(RANK_COLUMNS)]:
             cell.alignment = Alignment(wrap_text=True, vertical="center")
             if cell.value is not None:
                 # Or a sentence that starts with = would be a formula.
                 cell.data_type, cell.quotePrefix = "s", True
-        if item.charts[0].values:
-            sheet.add_chart(_line_chart(item.id, item.charts[0], prices), f"B{number}")
+        for chart, column in zip(item.charts, CHART_COLUMNS.values(), strict=False):
+            if chart.values:
+                sheet.add_chart(_line_chart(item.id, chart, prices), f"{column}{number}")
     for cell, width in zip(sheet[1], WIDTHS.values(), strict=True):
         cell.font = Font(bold=True)
         sheet.column_dimensions[get_column_letter(cell.column or 1)].width = width
@@ -54,9 +59,10 @@ def write_sheet(items: Sequence[Item], path: Path) -> None:
         "whole", operator="between", formula1="1", formula2="3", allow_blank=True
     )
     ranks.showErrorMessage, ranks.error = True, "A rank is 1, 2 or 3."
-    ranks.add(f"F2:{get_column_letter(len(WIDTHS))}{len(items) + 1}")
+    ranks.add(f"G2:L{len(items) + 1}")
     sheet.add_data_validation(ranks)
     sheet.freeze_panes = "B2"
+    sheet.column_dimensions["C"].hidden = len(items[0].charts) < 2
     instructions = book.create_sheet("Instructions", 1)
     for line in INSTRUCTIONS:
         instructions.append([line])
@@ -64,9 +70,26 @@ def write_sheet(items: Sequence[Item], path: Path) -> None:
 
 
 def read_ranks(path: Path, items: Collection[str]) -> Ranks:
+    tables = [_ranks_in(rows, path, items) for grid in _grids(path) if (rows := _rows(grid, path))]
+    if not tables:
+        raise InputError(
+            f"{path}: no rows under a header with item, {', '.join(RANK_COLUMNS)}. "
+            "Give the judge's sheet, saved as .xlsx or .csv."
+        )
+    filled = list(filter(None, tables))
+    if not filled:
+        raise InputError(f"{path}: no item is ranked. Give the sheet that the judge filled in.")
+    if len(filled) > 1:
+        raise InputError(
+            f"{path}: {len(filled)} tabs have ranks. Save each judge's as its own file."
+        )
+    return filled[0]
+
+
+def _ranks_in(rows: Rows, path: Path, items: Collection[str]) -> Ranks:
     ranks: Ranks = {}
     seen: dict[str, int] = {}
-    for number, row in _rows(path):
+    for number, row in rows.items():
         place, item = f"{path}, row {number}", row["item"]
         if item not in items:
             # A judge's remark under the table is no item, and has no ranks.
@@ -81,15 +104,13 @@ def read_ranks(path: Path, items: Collection[str]) -> Ranks:
             cells = {f"{criterion} {letter}": row[f"{criterion} {letter}"] for letter in LETTERS}
             if any(text not in SKIPS for text in cells.values()):
                 ranks[item, criterion] = [_rank(cells[c], f"{place}, {c}") for c in cells]
-    if not ranks:
-        raise InputError(f"{path}: no item is ranked. Give the sheet that the judge filled in.")
     return ranks
 
 
 def _line_chart(item: str, chart: Chart, prices: Any) -> LineChart:
     lines = [chart.values, *([] if chart.level is None else [[chart.level] * len(chart.values)])]
     drawn = LineChart()
-    drawn.width, drawn.height, drawn.legend = 7.6, 4.1, None
+    drawn.width, drawn.height, drawn.legend = 5.8, 4.1, None
     for values, colour in zip(lines, ("0072B2", "999999"), strict=False):
         prices.append([item, *values])
         row = prices.max_row
@@ -106,7 +127,7 @@ def _line_chart(item: str, chart: Chart, prices: Any) -> LineChart:
 
 
 def _rank(text: str, place: str) -> int:
-    if not re.fullmatch(r"[123]([.,]0+)?", text):
+    if not re.fullmatch(r"[123]([.,]0+)?(e\+0+)?", text):
         found = "is missing" if text in SKIPS else f'is "{text:.20}"'
         raise InputError(
             f"{place}: the rank {found}. Give 1, 2 or 3, or leave all three empty to skip the item."
@@ -114,28 +135,28 @@ def _rank(text: str, place: str) -> int:
     return int(text[0])
 
 
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """The numbered rows under the header, wherever that is."""
+def _rows(grid: Grid, path: Path) -> Rows:
+    """Those under the header, wherever that is."""
     wanted = {column.lower(): column for column in ("item", *RANK_COLUMNS)}
-    for grid in _grids(path):
-        for start, header in enumerate(grid, start=1):
-            names = [re.sub(r"[\s_]+", " ", name) for name in header]
-            if wanted.keys() <= set(names):
-                if twice := [name for name in wanted if names.count(name) > 1]:
-                    raise InputError(f'{path}: two columns are named "{twice[0]}". Remove one.')
-                for number, line in enumerate(grid[start:], start=start + 1):
-                    cells = dict(zip(names, line, strict=False))
-                    if line != header:
-                        yield number, {own: cells.get(name, "") for name, own in wanted.items()}
-                return
-    raise InputError(
-        f"{path}: no header row with the columns {', '.join(wanted.values())}. "
-        "Give the judge's sheet, saved as .xlsx or .csv."
-    )
+    for start, header in enumerate(grid, start=1):
+        names = [re.sub(r"[\s_]+", " ", name) for name in header]
+        if not wanted.keys() <= set(names):
+            continue
+        if twice := [name for name in wanted if names.count(name) > 1]:
+            raise InputError(f'{path}: two columns are named "{twice[0]}". Remove one.')
+        rows = {}
+        for number, line in enumerate(grid[start:], start=start + 1):
+            cells = dict(zip(names, line, strict=False))
+            if line != header:
+                rows[number] = {column: cells.get(name, "") for name, column in wanted.items()}
+        return rows
+    return {}
 
 
 def _grids(path: Path) -> Iterator[Grid]:
     """Each worksheet of a workbook, or a text file as each separator would split it."""
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{path}: this kind of file is not read. Save it as .xlsx or .csv.")
     with reading(path):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: over {MAX_BYTES:,} bytes, so it is no sheet of ranks.")

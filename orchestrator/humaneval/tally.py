@@ -14,11 +14,16 @@ from orchestrator.stats import sign_test
 from trainable.errors import InputError, unknown
 
 
-def tally_humaneval(sheets: Sequence[Path | str], key: Path | str, format: str = "text") -> str:
+def tally_humaneval(
+    sheets: Sequence[Path | str] | Path | str, key: Path | str, format: str = "text"
+) -> str:
     """The win counts, from one sheet for each judge, in any format of a report but HTML."""
     if format not in formats.FORMATS:
         raise InputError(unknown("format", format, formats.FORMATS))
-    answers, paths = Key.load(Path(key)), [Path(sheet) for sheet in sheets]
+    paths = [Path(sheets)] if isinstance(sheets, str | Path) else list(map(Path, sheets))
+    if not paths or len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("Give one sheet for each judge, and each only once.")
+    answers = Key.load(Path(key))
     judges = [read_ranks(path, answers.answers) for path in paths]
     pairs = [(answers.system, answers.base), (REFERENCE, answers.system), (REFERENCE, answers.base)]
     records = [

@@ -15,16 +15,20 @@ function menu(item, column) {
   return html("td", {}, select);
 }
 
+function reminder() {
+  const isPartial = (item) =>
+    criteria.some((criterion) => given(item, criterion).length % letters.length);
+  const partial = items.find(isPartial);
+  return partial ? ` ${partial.id} lacks a rank.` : "";
+}
+
 function showProgress() {
   const begun = items.filter((item) => criteria.some((criterion) => given(item, criterion).length));
-  const unfinished = begun.filter((item) =>
-    criteria.some((criterion) => given(item, criterion).length % letters.length),
-  );
-  const reminder = unfinished.length ? ` ${unfinished[0].id} lacks a rank.` : "";
-  byId("count").textContent = `${begun.length} of ${items.length} ranked.${reminder}`;
+  byId("count").textContent = `${begun.length} of ${items.length} ranked.${reminder()}`;
 }
 
 function save() {
+  if (reminder() && !confirm(`Item${reminder()} Save anyway?`)) return;
   const lines = items.map((item) => [item.id, ...columns.map((column) => rank(item, column))]);
   const text = [["item", ...columns], ...lines].map((line) => `${line.join(",")}\n`).join("");
   const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));

@@ -1,6 +1,6 @@
 """Reports: rows selected from the store, tables as data, and one renderer for each format."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,7 +27,7 @@ def load_report(
     paper: bool = False,
     loss: str | None = None,
     target: str | None = None,
-    where: Sequence[str] = (),
+    where: Mapping[str, object] | None = None,
     results: Path | str = "results",
 ) -> Report:
     """One table of the named run, or the latest, or "all". `paper` adds the published figures.

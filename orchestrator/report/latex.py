@@ -21,16 +21,22 @@ _ESCAPES = str.maketrans(
         "±": r"$\pm$",
         "α": r"$\alpha$",
         "δ": r"$\delta$",
+        "`": r"\textasciigrave{}",
         "Δ": r"$\Delta$",
         '"': r"\texttt{\char34}",
     }
 )
-_BEYOND_LATIN = re.compile("[^ -ſ–—‘’“”]+")
-_CJK_MACRO = r"""% Its Japanese needs \usepackage{CJKutf8} in pdfLaTeX, and elsewhere a font.
+_SPECIAL = re.compile("(?P<japanese>[\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]+)|[^ -~]|-(?=-)")
+# pdfLaTeX stops at a character that it does not know. Other engines take it from the font.
+_MACROS = {
+    r"\tablecjk": r"""% Its Japanese needs \usepackage{CJKutf8} in pdfLaTeX, and elsewhere a font.
 \providecommand{\tablecjk}[1]{\ifdefined\pdftexversion\ifdefined\CJK
   \begin{CJK}{UTF8}{min}#1\end{CJK}\else
   \fbox{?}\PackageWarning{d2tctl}{Text is left out. Load CJKutf8}\fi
-  \else#1\fi}"""
+  \else#1\fi}""",
+    r"\tablechar": r"""\providecommand{\tablechar}[2]{\ifdefined\pdftexversion
+  \ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\fi\else#1\fi}""",
+}
 
 
 def render(table: Table) -> str:
@@ -59,12 +65,20 @@ def render(table: Table) -> str:
         r"\end{table*}",
     ]
     needs = [r"% Needs \usepackage{booktabs}."]
-    needs += [_CJK_MACRO] * any(r"\tablecjk{" in line for line in lines)
+    needs += [macro for name, macro in _MACROS.items() if any(name in line for line in lines)]
     return "\n".join([*needs, *lines]) + "\n"
 
 
 def escape(text: str) -> str:
-    return _BEYOND_LATIN.sub(r"\\protect\\tablecjk{\g<0>}", printable(text).translate(_ESCAPES))
+    return _SPECIAL.sub(_guarded, printable(text).translate(_ESCAPES))
+
+
+def _guarded(found: re.Match[str]) -> str:
+    if found["japanese"]:
+        return rf"\protect\tablecjk{{{found[0]}}}"
+    if found[0] == "-":
+        return "-{}"  # Or two would become a dash.
+    return rf"\protect\tablechar{{{found[0]}}}{{{ord(found[0]):04X}}}"
 
 
 def _line(cells: Iterable[str]) -> str:

@@ -26,6 +26,19 @@ def axis_text(axis: str, value: Any) -> str:
     return show(value).upper() if axis == "loss" else show(value)
 
 
+def row_label(axes: dict[str, Any]) -> str:
+    """
+    >>> row_label({"loss": "token", "rules": None, "model.hidden": 8})
+    'TOKEN hidden=8'
+    """
+    parts = (
+        axis_text(axis, value) if axis in NAMES else f"{axis.rpartition('.')[2]}={show(value)}"
+        for axis, value in axes.items()
+        if value is not None
+    )
+    return " ".join(parts) or "All trials"
+
+
 def shown_axes(manifest: Manifest, axes: Sequence[str]) -> list[str]:
     """The loss, the strength if a trial has one, and whatever else varies."""
 

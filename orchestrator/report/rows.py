@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.manifest import NOT_FOR_BASE
-from orchestrator.report.names import axis_text, shown_axes
+from orchestrator.report.names import row_label, shown_axes
 from orchestrator.report.run import Checkpoint, Run
 from orchestrator.selector import Candidate, select, validation_only
 from orchestrator.stats import sign_test
@@ -143,8 +143,8 @@ class Chooser:
             axis: first[axis] if all(t.entry.axes[axis] == first[axis] for t in trials) else None
             for axis in self._axes
         }
-        label = " ".join(filter(None, (axis_text(a, common[a]) for a in self._label_axes)))
-        row = Row(label or "All trials", target, group, common, is_base=common["loss"] == "base")
+        label = row_label({axis: common[axis] for axis in self._label_axes})
+        row = Row(label, target, group, common, is_base=common["loss"] == "base")
         if unfinished := sum(trial.epochs_left > 0 for trial in trials):
             row.warnings.append(f"partial: {unfinished} of its {len(trials)} trials are unfinished")
         if choice is None:

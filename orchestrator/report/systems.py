@@ -1,18 +1,20 @@
 """Naming one row of a run, for the commands that look at a single system."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from orchestrator.manifest import show
 from orchestrator.report.rows import Chooser, Row
+from orchestrator.report.run import Run
 from orchestrator.report.texts import Texts
 from trainable.errors import InputError, unknown
 from trainable.metrics import METRICS, Tokens
 
 
 class Unavailable(InputError):
-    """The run does not have what is needed, or not yet."""
+    """The run does not have exactly one such system, or not yet."""
 
 
 class Duel(NamedTuple):
@@ -25,10 +27,11 @@ class Duel(NamedTuple):
     outputs: list[tuple[Tokens, Tokens]]
     """BASE's and the system's, for each input."""
 
-    def disagreements(self) -> list[int]:
-        """The inputs for which the two chose different terms."""
-        terms = (tuple(map(self.texts.terms, pair)) for pair in self.outputs)
-        return [index for index, (theirs, ours) in enumerate(terms) if theirs != ours]
+    def disagreements(self) -> tuple[list[int], list[int]]:
+        """The inputs where each has a term that the other lacks, and those where only one has."""
+        terms = [tuple(map(self.texts.terms, pair)) for pair in self.outputs]
+        both = [index for index, (a, b) in enumerate(terms) if a - b and b - a]
+        return both, [index for index, (a, b) in enumerate(terms) if a < b or b < a]
 
 
 def featured_target(chooser: Chooser) -> str:
@@ -48,23 +51,24 @@ class System:
 
     loss: str | None = None
     target: str | None = None
-    where: Sequence[str] = ()
+    where: Mapping[str, object] | None = None
 
     def row(self, chooser: Chooser) -> Row:
         name, target = chooser.run.manifest.name, (self.target or featured_target(chooser)).lower()
         if target not in METRICS:
             raise InputError(f"--target: {unknown('metric', target, METRICS)}")
         rows = [*chooser.block(target), *(chooser.retuned(base, target) for base in chooser.bases)]
-        for condition in [*[f"loss={self.loss}".lower()] * bool(self.loss), *self.where]:
-            rows = _meeting(rows, condition, name)
-        if not self.loss:
-            losses = [row.axes["loss"] for row in rows]
-            loss = "token" if "token" in losses else losses[0]
-            rows = [row for row in rows if row.axes["loss"] == loss]
+        losses = [row.axes["loss"] for row in rows]
+        default = "token" if "token" in losses else losses[0]
+        where = {"loss": self.loss.lower() if self.loss else default, **(self.where or {})}
+        for axis, value in where.items():
+            if axis not in ("loss", *chooser.row_axes):
+                raise InputError(f"--where: {unknown('row axis', axis, chooser.row_axes)}")
+            rows = _having(rows, axis, value, name)
         rows = [row for row in rows if row.axes["rules"] == "all"] or rows
-        if len(rows) > 1 and (self.loss or self.where):
+        if len(rows) > 1:
             axis = next(a for a in chooser.row_axes if rows[0].axes[a] != rows[1].axes[a])
-            raise InputError(
+            raise Unavailable(
                 f"{name} has {len(rows)} such rows. Choose one, as with "
                 f"--where {axis}={show(rows[0].axes[axis])}."
             )
@@ -77,19 +81,22 @@ class System:
         run, row = chooser.run, self.row(chooser)
         base = row.reference
         if row.is_base or base is None or not (seeds := row.shared_seeds(base)):
-            raise Unavailable(
-                f"{run.manifest.name}: this needs BASE and another loss, with the same seed."
-            )
+            raise Unavailable(f"{run.manifest.name}: this needs BASE and a --loss other than base.")
         theirs, ours = base.checkpoints[seeds[0]], row.checkpoints[seeds[0]]
         outputs = list(zip(run.outputs(theirs), run.outputs(ours), strict=True))
         return Duel(base, row, seeds[0], run.texts(ours), outputs)
 
 
-def _meeting(rows: list[Row], condition: str, run_name: str) -> list[Row]:
-    axis, _, value = (part.strip() for part in condition.partition("="))
-    if axis not in rows[0].axes:
-        raise InputError(f"--where {condition}: {unknown('axis', axis, rows[0].axes)}")
-    found = [row for row in rows if show(row.axes[axis]) == show(value)]
+def cautions(run: Run, row: Row) -> list[str]:
+    """What its tables would say about a row that is taken out of them."""
+    return [*run.caveats, *(f"{row.label}: {warning}." for warning in row.warnings)]
+
+
+def _having(rows: list[Row], axis: str, value: object, run_name: str) -> list[Row]:
+    spellings = {show(value)}
+    with suppress(ValueError):
+        spellings.add(show(float(str(value))))
+    found = [row for row in rows if show(row.axes[axis]) in spellings]
     if not found:
         values = dict.fromkeys(filter(None, (show(row.axes[axis]) for row in rows)))
         raise InputError(f"{run_name}: {unknown(axis, value, values)}")

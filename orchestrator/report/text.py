@@ -7,7 +7,6 @@ from rich.cells import cell_len
 from orchestrator.report.layout import Cell, Span, Table
 
 GAP = "  "
-LONGEST_RULE = 120
 
 
 def render(table: Table) -> str:
@@ -23,7 +22,7 @@ def render(table: Table) -> str:
         )
         for line in zip(*columns, strict=True)
     )
-    rule = "-" * min(cell_len(header), LONGEST_RULE)
+    rule = "-" * cell_len(header)
 
     output = [printable(table.title), *map(printable, table.caveats), "", header, rule]
     for block in table.blocks:

@@ -14,7 +14,7 @@ from trainable.metrics import ACCURACY_COUNTS, OUTPUT_COUNTS, count_output, scor
 from trainable.records import example_table
 from trainable.store import Store
 
-AWKWARD = '=1+1 [bold]a_b|c 5% </script><img src=x onerror="alert(1)">'
+AWKWARD = '=1+1 [bold]a_b|c 5% 😀€≥ --`x` </script><img src=x onerror="alert(1)">'
 INPUTS = 120
 STUDY = """
 train.epochs = 2

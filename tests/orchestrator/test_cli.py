@@ -58,6 +58,8 @@ def test_trainable_never_imports_the_orchestrator_and_only_tune_imports_ray():
         ("study resume", "no runs here"),
         ("report --results elsewhere", "elsewhere: no runs here"),
         ("score nothing.jsonl --rules nikkei", "nothing.jsonl: No such file"),
+        ("report --out table.pdf", "table.pdf: unknown kind of file"),
+        ("report --table examples --where rules", "write AXIS=VALUE"),
         ("data simulate --scale 0", "--scale"),
     ],
 )

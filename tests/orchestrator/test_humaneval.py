@@ -60,8 +60,8 @@ def test_the_sets_are_drawn_shuffled_and_blinded(exported, answers):
     shown = (exported / "judge" / "page.html").read_text(encoding="utf-8")
     shown += str([list(sheet.values) for sheet in book])
     assert not any(word in shown for word in ("TOKEN", "BASE", "REF", "CRUCIAL", "simulated-"))
-    assert len(book["Ranks"]._charts) == len(answers)
-    for item, _, *cells in book["Ranks"].iter_rows(min_row=2, max_col=5):
+    assert len(book["Ranks"]._charts) == 2 * len(answers)
+    for item, _, _, *cells in book["Ranks"].iter_rows(min_row=2, max_col=6):
         by_writer = dict(zip(answers[item.value]["writers"], cells, strict=True))
         assert by_writer["REF"].value == f"{AWKWARD}、続伸、147円で始まる"
         assert ("反落" in by_writer["TOKEN"].value) == (inputs[item.value] >= 115)
@@ -71,7 +71,7 @@ def test_the_sets_are_drawn_shuffled_and_blinded(exported, answers):
 def test_an_export_replaces_nothing_and_says_if_a_set_is_short(scripted, exported, tmp_path):
     with pytest.raises(InputError, match="already there"):
         export_humaneval(out=exported, results=scripted)
-    sizes = export_humaneval(out=tmp_path, results=scripted, whole=3, crucial=99)
+    sizes, _ = export_humaneval(out=tmp_path, results=scripted, whole=3, crucial=99)
     assert sizes == {"WHOLE": 3, "CRUCIAL": 55}
 
 
@@ -79,7 +79,7 @@ def test_32_to_5_is_significant_and_19_to_18_is_not(exported, answers, tmp_path)
     book = openpyxl.load_workbook(exported / "judge" / "sheet.xlsx")
     given = {item: ranks for item, *ranks in ranked(answers, "CRUCIAL", 32, 5, 2)}
     for row in book["Ranks"].iter_rows(min_row=2):
-        for cell, rank in zip(row[5:], given.get(row[0].value, []), strict=False):
+        for cell, rank in zip(row[6:], given.get(row[0].value, []), strict=False):
             cell.value = rank
     book.save(tmp_path / "filled.xlsx")
     found = tally(exported, tmp_path / "filled.xlsx")
@@ -135,6 +135,22 @@ def test_a_faulty_row_is_named(exported, answers, tmp_path, column, value, messa
     rows[2][column] = rows[1][0] if value is None else value
     with pytest.raises(InputError, match=message):
         tally(exported, as_csv(tmp_path / "faulty.csv", rows))
+
+
+def test_no_judge_is_counted_twice_dropped_or_overwritten(exported, answers, tmp_path):
+    rows = ranked(answers, "WHOLE", 3, 0, 0)
+    sheet, book = as_csv(tmp_path / "ranks.csv", rows), openpyxl.Workbook()
+    with pytest.raises(InputError, match="each only once"):
+        tally(exported, sheet, sheet)
+    before = sheet.read_bytes()
+    d2tctl("humaneval", "tally", sheet, "--out", sheet, cwd=exported.parent, status=2)
+    assert sheet.read_bytes() == before
+    for tab in map(book.create_sheet, "AB"):
+        for row in rows:
+            tab.append(row)
+    book.save(tmp_path / "both.xlsx")
+    with pytest.raises(InputError, match="2 tabs have ranks"):
+        tally(exported, tmp_path / "both.xlsx")
 
 
 def test_a_sheet_without_ranks_is_refused(exported):

@@ -92,14 +92,17 @@ def test_what_cannot_be_exported_or_read_is_named(results, model, tmp_path):
     for options, message in [
         ({"loss": "sent"}, 'unknown loss "sent"'),
         ({"target": "blue"}, 'Did you mean "bleu"'),
-        ({"where": ["rules=same_type"]}, "Choices: all"),
+        ({"where": {"rules": "same_type"}}, "Choices: all"),
+        ({"where": {"strength": 10}}, 'unknown row axis "strength"'),
         ({"seed": 7}, "Choices: 0, 1"),
         ({"results": copy}, "no longer in .* --set train.keep=all"),
     ]:
         with pytest.raises(InputError, match=message):
             export_model(out=tmp_path / "m", **{"results": results} | options)
     assert not (tmp_path / "m").exists()
-    with pytest.raises(InputError, match=r"line 1: .* is missing"):
+    with pytest.raises(
+        InputError, match="line 1: the model reads the index DJI, but the row has X"
+    ):
         generate_comments(model, write_lines(tmp_path / "a", [{"jst_hour": 9, "X___raw_long": []}]))
     (shutil.copytree(model, tmp_path / "cut") / "model.safetensors").write_bytes(b"cut")
     with pytest.raises(InputError, match="damaged or incomplete"):
@@ -109,7 +112,7 @@ def test_what_cannot_be_exported_or_read_is_named(results, model, tmp_path):
 def test_a_truce_model_describes_a_bare_series(public_data, tmp_path):
     overrides = ["grid.loss=[base]", "grid.seed=[0]", "train.epochs=1", "train.precision=fp32"]
     results = trained(tmp_path, "truce", overrides, data=public_data / "truce")
-    assert export_model(out=tmp_path / "m", target="bleu", results=results)[1:] == (190, 190)
+    assert export_model(out=tmp_path / "m", target="bleu", results=results)[1:3] == (190, 190)
     (tmp_path / "new.json").write_text(json.dumps({"mine": {"series": list(range(12))}}))
     (comment,) = generate_comments(tmp_path / "m", tmp_path / "new.json", beam=3)
     assert comment.input_id == "mine" and comment.text == " ".join(comment.tokens) != ""

@@ -40,6 +40,7 @@ def test_table_7_counts_which_term_was_generated_for_which_over_seeds(scripted):
     }
     line = "| 続伸 (continual rise) | 反発 (rebound) | **120** | **120** | **0** | 38 |"
     assert line in report(scripted, "errors", "md", paper=True)
+    assert sum(r["paper_count"] or 0 for r in report(scripted, "errors", paper=True)["rows"]) == 437
 
 
 def test_columns_align_with_wide_characters(scripted):
@@ -58,6 +59,21 @@ def test_table_8_shows_losses_as_well_as_wins_with_numbers_and_glosses(scripted)
     assert report(scripted, "examples", loss="unlike")["rows"] == []
     with pytest.raises(InputError, match='Did you mean "token"'):
         report(scripted, "examples", loss="tokn")
+    with pytest.raises(InputError, match="other than base"):
+        report(scripted, "examples", loss="base")
+
+
+def test_one_of_several_rows_must_be_named(corpus_folder, tmp_path):
+    rates = '"train.learning_rate" = [0.1, 0.01]\nseed = [0]'
+    study = 'select.rows = ["loss", "train.learning_rate"]' + STUDY.replace(
+        "seed = [0, 1, 2]", rates
+    )
+    results = scripted_run(tmp_path, corpus_folder, study)
+    with pytest.raises(InputError, match=r"2 such rows.*--where train.learning_rate=0.1"):
+        report(results, "examples")
+    assert report(results, "all")["tables"]["examples"] == []
+    (row, *_) = report(results, "examples", where={"train.learning_rate": "1e-2"})["rows"]
+    assert row["outcome"] == "TOKEN learning_rate=0.01 errs less"
 
 
 def test_the_comparison_finds_a_real_gain_and_none_between_identical_systems(scripted):
@@ -116,7 +132,7 @@ def test_all_gives_every_table_in_every_format(scripted):
     assert rows[-1]["base_text"].startswith("'=1+1") and rows[-1]["simulated"] == "True"
     for format in ("text", "md", "latex"):
         assert report(scripted, "all", format).count("The data is simulated") == len(TABLES)
-    assert r"\[bold\]a\_b\|c 5% \</script\>" in report(scripted, "examples", "md")
+    assert r"\[bold\]a\_b\|c 5% 😀€≥ --\`x\` \</script\>" in report(scripted, "examples", "md")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -48,13 +49,21 @@ def read(folder: Path) -> Corpus:
 
 def unlabelled(path: Path, inputs: dict[str, int], scalings: Scalings) -> Iterator[Example]:
     """Rows that need no headline, no id, and of each scaled view only its source."""
+    known = _indices(inputs, "the model")
     for number, (place, row) in enumerate(_rows(path), start=1):
+        indices = _indices(row, place)
+        if missing := [index for index in known if index not in indices]:
+            raise InputError(
+                f"{place}: the model reads the index {missing[0]}, but the row has "
+                f"{', '.join(indices)}. Name its lists as the model's features.json does."
+            )
         for key, (centre, scale) in scalings.items():
-            if key not in row and (source := _source_of(key)) in row:
-                values = checked_numbers(row[source], f'{place}, "{source}"')
+            if key not in row:
+                source = _source_of(key)
+                values = checked_numbers(_value(row, place, source), f'{place}, "{source}"')
                 row[key] = ((values - centre) / scale).tolist()
         row = {"article_id": number, **row, "processed_tokens": []}
-        yield _example(row, place, inputs, _target(_indices(row, place)))._replace(references=[])
+        yield _example(row, place, inputs, _target(indices))._replace(references=[])
 
 
 def find_scalings(rows: Iterable[Row], inputs: Iterable[str]) -> Scalings:
@@ -92,8 +101,8 @@ def target_prices(index: str) -> dict[str, int]:
     return {f"{index}___raw_{window}": width for window, width in WINDOWS.items()}
 
 
-def _indices(row: Row, place: str) -> list[str]:
-    indices = list(dict.fromkeys(key.rpartition("___")[0] for key in row if "___" in key))
+def _indices(keys: Iterable[str], place: str) -> list[str]:
+    indices = list(dict.fromkeys(key.rpartition("___")[0] for key in keys if "___" in key))
     if not indices:
         raise InputError(f'{place}: no price lists. Expected keys like "N225___raw_short".')
     return indices
@@ -118,12 +127,14 @@ def _rows(path: Path) -> Iterator[tuple[str, Row]]:
     yield from rows
 
 
-def _example(row: Row, place: str, inputs: dict[str, int], target: str) -> Example:
-    def value(key: str) -> Any:
-        if key not in row:
-            raise InputError(f'{place}: "{key}" is missing. Add it, or remove the line.')
-        return row[key]
+def _value(row: Row, place: str, key: str) -> Any:
+    if key not in row:
+        raise InputError(f'{place}: "{key}" is missing. Add it, or remove the line.')
+    return row[key]
 
+
+def _example(row: Row, place: str, inputs: dict[str, int], target: str) -> Example:
+    value = partial(_value, row, place)
     tokens, hour = value("processed_tokens"), str(value("jst_hour")).removesuffix(".0")
     if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
         raise InputError(f'{place}: "processed_tokens" must be a list of strings, one per token.')

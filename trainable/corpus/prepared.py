@@ -188,7 +188,8 @@ def checked_numbers(values: object, place: str) -> Floats:
     try:
         numbers = np.array(list(map(float, values)))
     except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f'{place}: {error}. Write each value like 1917.2 or "1917.2".') from error
+        cause = "a value is null or a list" if isinstance(error, TypeError) else error
+        raise InputError(f'{place}: {cause}. Write each value like 1917.2 or "1917.2".') from error
     if not (np.abs(numbers) <= np.finfo(np.float32).max).all():
         raise InputError(f"{place}: a value is NaN or infinite. Correct or remove the row.")
     return numbers

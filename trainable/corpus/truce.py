@@ -26,7 +26,7 @@ def examples(path: Path, *, labelled: bool = True) -> Iterator[Example]:
     for name, entry in entries.items():
         place = f'{path}, entry "{name}"'
         if not isinstance(entry, dict):
-            raise InputError(f'{place}: expected an object with "series" and "annotations".')
+            raise InputError(f'{place}: expected an object with a "series".')
         series = checked_numbers(entry.get("series"), f'{place}, "series"')
         if len(series) != POINTS:
             raise InputError(f'{place}: "series" has {len(series)} points. Give {POINTS}.')

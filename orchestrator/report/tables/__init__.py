@@ -20,7 +20,7 @@ def build_sections(chooser: Chooser, table: str, paper: bool, system: System) ->
         "rules": lambda: scores.rules_table(chooser.run, paper),
         "comparison": lambda: comparison.comparison_table(chooser),
         "errors": lambda: errors.errors_table(chooser, paper),
-        "examples": lambda: examples.examples_table(chooser, system),
+        "examples": lambda: examples.examples_table(chooser, system, required=table != "all"),
     }
     sections = [build() for name, build in builders.items() if table in (name, "all")]
     if paper and table in ("main", "rules", "comparison", "all"):

@@ -26,7 +26,9 @@ def count_confusions(run: Run, row: Row) -> Confusions:
 def errors_table(chooser: Chooser, paper: bool) -> Section:
     manifest, rows = chooser.run.manifest, featured_rows(chooser)
     counts = [count_confusions(chooser.run, row) for row in rows]
-    pairs = sorted(set().union(*counts), key=lambda pair: ([-each[pair] for each in counts], pair))
+    terms = manifest.entries[0].trial.eval_rules.keys() & TABLE_7.keys() if paper and rows else ()
+    theirs = {(term, generated) for term in terms for generated in TABLE_7[term]}
+    pairs = sorted(theirs.union(*counts), key=lambda pair: ([-each[pair] for each in counts], pair))
     lines, records = [], []
     for pair in pairs:
         term, generated = pair
@@ -57,6 +59,8 @@ def errors_table(chooser: Chooser, paper: bool) -> Section:
     ]
     if not pairs:
         notes = ["No selected output has an error." if rows else "No row has a checkpoint yet."]
+    if paper and rows and not theirs:
+        notes.append("None of the paper's terms is in this study's rule table.")
     bold_means = "The terms have the same polarity." * any(line[2].bold for line in lines)
     title = "test errors, by the term generated in place of the reference's"
     table = Table(title, columns, 2, [Block("", lines)], notes=notes, bold_means=bold_means)

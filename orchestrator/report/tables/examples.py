@@ -13,10 +13,12 @@ COLUMNS = ["", "Sentence"]
 TITLE = "test examples"
 
 
-def examples_table(chooser: Chooser, system: System) -> Section:
+def examples_table(chooser: Chooser, system: System, *, required: bool) -> Section:
     try:
         duel = system.duel(chooser)
     except Unavailable as reason:
+        if required:
+            raise
         return Section("examples", Table(TITLE, COLUMNS, 2, [], notes=[str(reason)]), [])
     kinds, random = _by_outcome(duel), Random(0)
     blocks, records = [], []

@@ -58,14 +58,14 @@ def _fewer_errors(chooser: Chooser) -> Finding:
         f"Fewer errors by the sign test, without silence: {_labels(e.row for e in starred)}.",
         f"Significantly lower BLEU than BASE: {_labels(costly)}.",
         "Significantly fewer errors than BASE tuned on error rate: "
-        f"{_labels(each.row for each in tested if each.is_gain)}.",
+        f"{_labels(each.row for each in tested if each.is_gain and not each.row.silent)}.",
     ]
     return Finding(_verdict(bool(sound), any(each.is_gain for each in sound)), evidence)
 
 
 def _loss_matters(chooser: Chooser) -> Finding:
-    blocks = {}
-    for target in chooser.run.manifest.selection.targets:
+    blocks, targets = {}, chooser.run.manifest.selection.targets
+    for target in targets:
         rows = [row for row in chooser.block(target) if row.mean("test", target) is not None]
         rows = [row for row in rows if row.axes["rules"] == "all" and not row.silent]
         if len({row.axes["loss"] for row in rows}) > 1:
@@ -84,6 +84,8 @@ def _loss_matters(chooser: Chooser) -> Finding:
         best_on[rows[0].axes["loss"]].append(in_prose(target))
     evidence = [f"{loss.upper()} is best on {', '.join(on)}." for loss, on in best_on.items()]
     evidence.append(f"{len(gains)} of {len(family)} differences between losses are significant.")
+    if left_out := [in_prose(target) for target in targets if target not in blocks]:
+        evidence.append(f"Too few rows are neither silent nor empty on {', '.join(left_out)}.")
     leaders = {each.row.axes["loss"] for each in gains if each.row is blocks[each.metric][0]}
     return Finding(_verdict(len(best_on) > 1, len(leaders) > 1), evidence)
 
@@ -103,7 +105,7 @@ def _rules_matter(chooser: Chooser) -> Finding:
         return Finding(NOT_TESTED, ["It needs the subsets all and same_type, as rule_types has."])
     ahead = [each for each in tested if each.is_ahead and not each.row.silent]
     evidence = [
-        f"Lower than with all rules, without silence: {len(ahead)} of {len(tested)} losses.",
+        f"Lower than with all rules, without silence: {len(ahead)} of {len(tested)} rows.",
         f"Significantly so: {_labels(each.row for each in ahead if each.is_gain)}.",
     ]
     verdict = _verdict(2 * len(ahead) > len(tested), any(each.is_gain for each in ahead))
