@@ -160,7 +160,7 @@ class Runs:
             if not revisions or read_json(revisions[-1]) != stored:
                 number = int(revisions[-1].stem) + 1 if revisions else 1
                 write_json(self._store.runs / manifest.name / f"{number:04d}.json", stored)
-            order = [name for name in self._order() if name != manifest.name]
+            order = [name for name in self.order() if name != manifest.name]
             write_json(self._latest, [*order, manifest.name])
 
     def remove(self, name: str) -> None:
@@ -177,14 +177,19 @@ class Runs:
                 "or name another folder with --results."
             )
         if name is None:
-            return [*names, *(run for run in self._order() if run in names)][-1]
+            return [*names, *(run for run in self.order() if run in names)][-1]
         if name not in names:
             raise InputError(f"{self._store.root}: {unknown('run', name, names)}")
         return name
 
-    def _order(self) -> list[str]:
+    def order(self) -> list[str]:
         # Kept in a file, since a copy of the folder need not keep modification times.
-        return list(read_json(self._latest)) if self._latest.exists() else []
+        try:
+            return list(read_json(self._latest)) if self._latest.exists() else []
+        except (InputError, TypeError) as error:
+            raise InputError(
+                f"{self._latest}: damaged. Delete it: it only says which run is the latest."
+            ) from error
 
     def _revisions(self, name: str) -> list[Path]:
         if not re.fullmatch(r"\w[^/\\\x00-\x1f]*", name) or len(os.fsencode(name)) > 200:

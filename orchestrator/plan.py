@@ -72,7 +72,7 @@ def plan_study(
     manifest, warnings = resolve(loaded, name, store, auto_precision)
     if previous and previous.corpora.keys() - manifest.corpora.keys():
         warnings.append(
-            f"The data has changed since {name} last ran, so its trials start afresh. "
+            f"The data has changed since {name} last ran, so the run now has other trials. "
             "The earlier ones stay in the store."
         )
     manifest = replace(

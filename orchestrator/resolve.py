@@ -1,6 +1,6 @@
 """From a study's settings to its trials: corpora prepared, rules read and checked, ids fixed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -58,7 +58,15 @@ def resolve(
         glosses={term: gloss for table in tables for term, gloss in table.glosses.items()},
         same_type={term: list(contrasts) for term, contrasts in same_type.items()},
     )
-    return manifest, list(resolver.warnings)
+    return manifest, [*resolver.warnings, *_tuned_test_sets(manifest)]
+
+
+def _tuned_test_sets(manifest: Manifest) -> Iterator[str]:
+    for axis in manifest.axes:
+        decides_test_set = axis.startswith("data.") or axis == "eval.rule_table"
+        varies = len({entry.axes[axis] for entry in manifest.entries}) > 1
+        if decides_test_set and varies and axis not in manifest.selection.rows:
+            yield f"{axis} is tuned, so rows may get different test sets. Add it to select.rows."
 
 
 def _axis_value(key: str, values: dict[str, Any], study: Study) -> Any:
@@ -132,7 +140,8 @@ class _Resolver:
             terms = ", ".join(list(table.subsets[subset])[:4])
             raise InputError(
                 f"{place}: the rule table {which} matches no training sentence: none has a token "
-                f"like {terms}. Set train.rule_table to nikkei, truce or a file for this corpus."
+                f"like {terms}. Set train.rule_table to a table for this corpus: truce for TRUCE, "
+                "nikkei for Japanese headlines, or a file."
             )
         if missing := ", ".join(sorted(words_of(table.rules) - seen)):
             self.warnings[f"No training sentence has these terms of {name}: {missing}."] = None

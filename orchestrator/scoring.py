@@ -39,6 +39,8 @@ def score_file(path: Path | str, rules: str | Path) -> FileScores:
         raise InputError(f'{path}: no rows. Write lines like {{"output": ..., "reference": ...}}.')
     running_text = all(isinstance(text, str) for _, texts in lines for text in texts)
     if running_text:
+        for term in sorted(term for term in table if " " in term):
+            raise InputError(f'{rules}: "{term}" can match no word of {path}. Use single words.')
         table = merge({term.lower(): tuple(map(str.lower, table[term]))} for term in table)
 
     split = _splitter(running_text)
@@ -89,4 +91,16 @@ def _texts(row: dict[str, Any], place: str) -> list[Text]:
             raise InputError(
                 f"{place}: {text!r:.40} is no text. Give a string or a list of strings."
             )
-    return texts
+        if is_tokens and text and all(token.count(" ") > 1 for token in text):
+            raise InputError(
+                f"{place}: {text!r:.40} holds sentences, but is read as one text's tokens. "
+                'Give the output as a string, and several references as "references".'
+            )
+    are_words = all(isinstance(text, str) and " " not in text for text in references)
+    if isinstance(texts[0], list) and len(references) > 1 and are_words:
+        raise InputError(
+            f'{place}: "references" looks like one text\'s tokens. Call it "reference", '
+            "or give each reference as a list."
+        )
+    # An empty list says nothing of how the file is tokenised.
+    return [text or "" for text in texts]

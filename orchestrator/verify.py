@@ -14,6 +14,7 @@ from trainable.store import Store
 class Verification:
     trials: int = 0
     epochs: int = 0
+    damaged_trials: int = 0
     problems: list[str] = field(default_factory=list)
     repaired: list[str] = field(default_factory=list)
     """Problems that were put right, but for the training that the next run will do."""
@@ -23,6 +24,10 @@ def verify_store(*, repair: bool = False, results: Path | str = "results") -> Ve
     """With `repair`, damaged epochs are set aside, so that a resumed run trains them again."""
     store, found = Store.existing(results), Verification()
     runs, trials = Runs(store), dict[str, Trial]()
+    try:
+        runs.order()
+    except InputError as error:
+        found.problems.append(str(error))
     for path in runs.every_revision():
         try:
             trials |= {entry.id: entry.trial for entry in runs.read(path).entries}
@@ -40,6 +45,7 @@ def verify_store(*, repair: bool = False, results: Path | str = "results") -> Ve
         found.epochs += len(folder.records())
         if not (problems := [f"{damage}." for damage in folder.damage()]):
             continue
+        found.damaged_trials += 1
         if repair and trial_id in trials:
             with store.leases() as lease:
                 if lease(trial_id):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from trainable.errors import InputError, unknown
 from trainable.files import read_json, read_toml
@@ -46,7 +47,7 @@ def read_rule_table(path: Path) -> RuleTable:
 
 def _from_pairs(pairs: Iterable[tuple[str, str]]) -> Rules:
     rules: Rules = {}
-    for term, contrast in sorted(set(pairs)):
+    for term, contrast in sorted({(normalize("NFC", a), normalize("NFC", b)) for a, b in pairs}):
         rules[term] = (*rules.get(term, ()), contrast)
     return rules
 

@@ -1,6 +1,7 @@
 """The arguments and the ways of printing that several commands share."""
 
 import json
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -40,6 +41,11 @@ Where = Annotated[
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def run_arguments(name: str, results: Path) -> str:
+    """How a suggested command names this run."""
+    return shlex.join([name, *["--results", str(results)] * (results != RESULTS)])
 
 
 def axis_values(conditions: Iterable[str] | None) -> dict[str, str]:

@@ -57,7 +57,7 @@ class Progress:
             box=None, pad_edge=False, caption="best on validation", caption_justify="right"
         )
         table.add_column("Loss")
-        table.add_column("", width=16)
+        table.add_column("", width=max(1, min(16, self._console.width - 64)))
         for name in ("Trials", "Epochs", *SHOWN_METRICS.values()):
             table.add_column(name, justify="right")
         for loss in dict.fromkeys(self._losses.values()):

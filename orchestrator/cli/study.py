@@ -1,6 +1,5 @@
 """d2tctl study"""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +16,7 @@ from orchestrator.cli.common import (
     percent,
     print_json,
     print_table,
+    run_arguments,
     say,
     size,
 )
@@ -140,7 +140,8 @@ def status(name: RunName = None, as_json: AsJson = False, results: Results = RES
         )
     notes = ["Scores are each metric's best on validation."]
     notes += [f"{t.entry.label} failed: see {t.failure}" for t in run.trials if t.failure]
-    notes += [f"{t.damage}. `d2tctl study resume` trains it again." for t in run.trials if t.damage]
+    remedy = f"To train it again: d2tctl study resume {run_arguments(run.name, results)}"
+    notes += [f"{t.damage}. {remedy}" for t in run.trials if t.damage]
     columns = ["Trial", "State", "Epochs", *SHOWN_METRICS.values()]
     print_table(f"{run.name}: {run.summary()}", columns, lines, labels=2, notes=notes)
 
@@ -156,9 +157,12 @@ def export(
 ) -> None:
     """Write one row for each trial and epoch."""
     from orchestrator.export import write_table
+    from orchestrator.report.run import Run
 
     table = orchestrator.export_run(name, outputs=outputs, results=results)
     write_table(table, out)
+    for caveat in Run(name, results).caveats:
+        say(caveat)
     say(f"Wrote {len(table):,} rows to {out}.")
 
 
@@ -204,7 +208,7 @@ def _run(plan: "Plan", results: Path) -> None:
     from orchestrator.cli.progress import show_progress
 
     say(_describe(plan))
-    which = shlex.join([plan.status.name, *["--results", str(results)] * (results != RESULTS)])
+    which = run_arguments(plan.status.name, results)
     try:
         with show_progress(plan) as progress:
             run = orchestrator.run_plan(plan, progress)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import orchestrator
-from orchestrator.cli.common import RESULTS, Results, counted, say, size
+from orchestrator.cli.common import RESULTS, Results, counted, run_arguments, say, size
 
 
 def gc(
@@ -38,8 +38,9 @@ def verify(
     checked = f"{counted(found.trials, 'trial')} and {counted(found.epochs, 'epoch')}"
     print(f"Checked {checked}: {counted(len(found.repaired) + len(found.problems), 'problem')}.")
     if found.repaired:
-        say("The damaged epochs are set aside. `d2tctl study resume NAME` trains them again.")
+        resume = f"d2tctl study resume {run_arguments('NAME', results)}"
+        say(f"The damaged epochs are set aside, in a finished trial all. To train them: {resume}")
     if found.problems:
-        if not repair:
+        if found.damaged_trials and not repair:
             say("With --repair, damaged epochs are set aside to be trained again.")
         raise typer.Exit(1)

@@ -84,7 +84,7 @@ def test_status_and_export_show_what_is_stored(fabricate, tmp_path):
     assert (status["complete"], status["trials_done"], status["epochs_done"]) == (False, 1, 5)
     assert [trial["state"] for trial in status["trials"]] == ["done", "started"]
 
-    d2tctl("study", "export", "--out", "all.parquet", cwd=tmp_path)
+    assert "PARTIAL" in d2tctl("study", "export", "--out", "all.parquet", cwd=tmp_path).stderr
     d2tctl("study", "export", "mine", "--out", "all.csv", cwd=tmp_path)
     table = pq.read_table(tmp_path / "all.parquet")
     assert table.column_names == [

@@ -1,4 +1,5 @@
 import json
+from unicodedata import normalize
 
 import pytest
 import sacrebleu
@@ -47,3 +48,25 @@ def test_running_text_is_scored_as_sacrebleu_scores_it(tmp_path):
 def test_a_file_that_cannot_be_scored_says_why(tmp_path, rows, message):
     with pytest.raises(InputError, match=message):
         score_file(write_lines(tmp_path / "a.jsonl", rows), "nikkei")
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"output": ["it", "rises"], "references": ["it", "rises"]},
+        {"output": "it rises late", "reference": ["it declines late", "it dips late"]},
+        {"output": ["it rises late"], "references": ["it rises late"]},
+    ],
+)
+def test_a_list_under_the_wrong_key_is_refused(tmp_path, row):
+    with pytest.raises(InputError, match=r"line 1: .*one text's tokens"):
+        score_file(write_lines(tmp_path / "a.jsonl", [row]), "truce")
+
+
+def test_neither_an_empty_list_nor_decomposed_text_hides_an_error(tmp_path):
+    english = [{"output": "Rises.", "reference": "Declines."}, {"output": [], "reference": "flat"}]
+    japanese = [{"output": [normalize("NFD", "下げ幅")], "reference": ["上げ幅"]}]
+    for rows, rules in ((english, "truce"), (japanese, "nikkei")):
+        assert (
+            score_file(write_lines(tmp_path / "a.jsonl", rows), rules).scores["error_rate"] == 100
+        )

@@ -39,6 +39,11 @@ def read(folder: Path) -> Corpus:
 
     def examples(split: str) -> Iterator[Example]:
         for place, row in _rows(folder / FILES[split]):
+            if len(row) > len(first) and (new := sorted({*_indices(row, place)} - {*indices})):
+                raise InputError(
+                    f"{place}: it has the index {new[0]}, which the first training row lacks. "
+                    "Give every row the same indices; a list may be empty."
+                )
             yield _example(row, place, inputs, target)
 
     kind = "simulated" if is_simulated(first) else "alignment"

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Self
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -172,7 +173,8 @@ class Corpus:
 
 
 def checked_sentence(tokens: Iterable[str], place: str) -> Tokens:
-    sentence = tuple(tokens)
+    # Some systems save げ as け and a mark, which would match no rule.
+    sentence = tuple(normalize("NFC", token) for token in tokens)
     if len(sentence) > MAX_TOKENS:
         raise InputError(
             f"{place}: a sentence of {len(sentence):,} tokens; the limit is {MAX_TOKENS:,}. "
@@ -191,7 +193,7 @@ def checked_numbers(values: object, place: str) -> Floats:
         cause = "a value is null or a list" if isinstance(error, TypeError) else error
         raise InputError(f'{place}: {cause}. Write each value like 1917.2 or "1917.2".') from error
     if not (np.abs(numbers) <= np.finfo(np.float32).max).all():
-        raise InputError(f"{place}: a value is NaN or infinite. Correct or remove the row.")
+        raise InputError(f"{place}: a value is NaN or infinite, or too large. Correct the row.")
     return numbers
 
 

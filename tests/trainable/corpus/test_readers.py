@@ -146,3 +146,11 @@ def test_the_authors_sample_has_forty_inputs(public_data):
     assert (corpus.kind, len(corpus.inputs)) == ("alignment", 40)
     assert corpus.splits["train"].hours.tolist() == [9, 11]
     assert corpus.splits["train"].prices[0, 0] == 19919.0
+
+
+def test_an_index_that_the_first_row_lacks_is_not_dropped_silently(own_corpus):
+    first, *rest = read_lines(own_corpus / "alignment-train.json")
+    first = {key: value for key, value in first.items() if not key.startswith("DJI")}
+    write_lines(own_corpus / "alignment-train.json", [first, *rest])
+    with pytest.raises(InputError, match="line 2: it has the index DJI"):
+        read_corpus(DataSettings(str(own_corpus)))
