@@ -122,3 +122,14 @@ def test_a_step_keeps_to_its_device_and_reads_no_value_back(corpus, loss, monkey
         cohort.train(cohort.batcher.epoch(1))
     assert len(steps) == (8 if loss[0] == "sent" else 4)
     assert all(gradient.is_meta for gradient in steps[-1])
+
+
+def test_the_control_gives_the_same_sentences_other_inputs(corpus):
+    def whole_split(shuffle_inputs):
+        settings = TrainSettings(batch_size=1_000, shuffle_inputs=shuffle_inputs)
+        ((batch, _),) = Cohort([make_trial(corpus, train=settings)], corpus, CPU).batcher.epoch(1)
+        return batch.targets, batch.inputs.features[:, 0]
+
+    (targets, inputs), (same_targets, shuffled) = whole_split(False), whole_split(True)
+    assert targets.equal(same_targets) and inputs.sort().values.equal(shuffled.sort().values)
+    assert (inputs == shuffled).float().mean() < 0.1
