@@ -8,6 +8,7 @@ stdin closes, even because this process was killed, it stops the cluster and exi
 
 import json
 import os
+import signal
 import site
 import subprocess
 import sys
@@ -61,8 +62,8 @@ def drive(address: str | None, request: dict[str, Any]) -> Generator[dict[str, A
     """Run one request and yield its events. However this ends, the driver is gone afterwards."""
     with scratch_folder() as name, (Path(name) / "driver.log").open("w+b") as log:
         scratch = Path(name)
-        # In a session of its own, Ctrl-C reaches it only through us, and Ray's reaper, which
-        # kills the driver's whole process group, cannot reach the user's shell script.
+        # In a session of its own, Ctrl-C reaches it only through us, and killing its process
+        # group cannot reach the user's shell script.
         driver = subprocess.Popen(
             DRIVER,
             stdin=subprocess.PIPE,
@@ -115,6 +116,8 @@ def _stop(driver: subprocess.Popen[bytes]) -> None:
     except subprocess.TimeoutExpired:
         pass
     finally:
-        # After a timeout or a second Ctrl-C. Ray's reaper then ends the rest of the cluster.
-        driver.kill()
+        # The driver is left after a timeout or a second Ctrl-C, and Ray's dashboard agent can be
+        # left when the driver was killed. The group is the driver's own, and holds nothing else.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(driver.pid, signal.SIGKILL)
         driver.wait()

@@ -61,7 +61,10 @@ def training(cwd, *arguments, env=None, prefix=(), epochs=2):
             cluster = descendants(run)
             yield run
             run.wait(240)
-            wait_until(lambda: all(map(is_gone, cluster)), 60)
+            with suppress(AssertionError):
+                wait_until(lambda: all(map(is_gone, cluster)), 60)
+            left = [process.name() for process in cluster if not is_gone(process)]
+            assert not left, f"{left} outlived the run"
         finally:
             if run.poll() is None:
                 run.kill()
