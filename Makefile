@@ -12,7 +12,7 @@ demo: install
 	$(BIN)/d2tctl report main_table-quick
 
 test: install-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-slow: install-dev
 	$(BIN)/pytest -m slow

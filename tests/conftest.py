@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from tests.support import TINY_STUDY
@@ -12,6 +13,7 @@ from trainable.store import Store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+torch.set_num_threads(1)  # The tests run in parallel, and more threads would only contend.
 
 
 @pytest.fixture(scope="session")
