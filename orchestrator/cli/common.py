@@ -120,11 +120,12 @@ def size(count: float) -> str:
 
 def duration(seconds: float) -> str:
     """
-    >>> [duration(seconds) for seconds in (40, 600, 9_000, 300_000)]
-    ['40 s', '10 min', '2.5 hours', '3.5 days']
+    >>> [duration(seconds) for seconds in (40, 144, 600, 9_000, 300_000)]
+    ['40 s', '2.4 min', '10 min', '2.5 hours', '3.5 days']
     """
     for limit, unit, name, digits in (
         (90, 1, "s", 0),
+        (300, 60, "min", 1),
         (5_400, 60, "min", 0),
         (172_800, 3_600, "hours", 1),
     ):
