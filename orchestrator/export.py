@@ -33,7 +33,10 @@ def export_run(
     name: str | None = None, *, outputs: bool = False, results: Path | str = "results"
 ) -> pa.Table:
     """A row for each trial and epoch, or with `outputs` for each selected epoch and input."""
-    run = Run(name, results)
+    return run_table(Run(name, results), outputs=outputs)
+
+
+def run_table(run: Run, *, outputs: bool) -> pa.Table:
     trial = [("trial_id", pa.string()), *_axis_types(run.manifest)]
     if outputs:
         schema = pa.schema([("target", pa.string()), *trial, *OUTPUTS])
@@ -86,7 +89,6 @@ def _outputs(run: Run) -> Iterator[dict[str, Any]]:
         for checkpoint in row.checkpoints.values():
             entry, texts = checkpoint.trial.entry, run.texts(checkpoint)
             for index, output in enumerate(run.outputs(checkpoint)):
-                references = texts.references[index]
                 yield {
                     "target": row.target,
                     "trial_id": entry.id,
@@ -95,7 +97,7 @@ def _outputs(run: Run) -> Iterator[dict[str, Any]]:
                     "split": "test",
                     "input_id": texts.ids[index],
                     "output": output,
-                    "references": references,
+                    "references": texts.references[index],
                     "output_text": texts.plain(index, output),
-                    "reference_text": "\n".join(texts.plain(index, each) for each in references),
+                    "reference_text": texts.plain_references(index),
                 }

@@ -156,12 +156,13 @@ def export(
     results: Results = RESULTS,
 ) -> None:
     """Write one row for each trial and epoch."""
-    from orchestrator.export import write_table
+    from orchestrator.export import run_table, write_table
     from orchestrator.report.run import Run
 
-    table = orchestrator.export_run(name, outputs=outputs, results=results)
+    stored = Run(name, results)
+    table = run_table(stored, outputs=outputs)
     write_table(table, out)
-    for caveat in Run(name, results).caveats:
+    for caveat in stored.caveats:
         say(caveat)
     say(f"Wrote {len(table):,} rows to {out}.")
 

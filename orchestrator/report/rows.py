@@ -100,6 +100,7 @@ class Chooser:
                 self._bases[self._reference_key(group)] = self._row(group, "bleu")
             else:
                 self._others.append(group)
+        self._blocks: dict[str, list[Row]] = {}
 
     @property
     def bases(self) -> list[Row]:
@@ -107,10 +108,12 @@ class Chooser:
 
     def block(self, target: str) -> list[Row]:
         """Every row but BASE's, tuned on the target."""
-        return [
-            self._compared_row(group, target, self._bases.get(self._reference_key(group)))
-            for group in self._others
-        ]
+        if target not in self._blocks:
+            self._blocks[target] = [
+                self._compared_row(group, target, self._bases.get(self._reference_key(group)))
+                for group in self._others
+            ]
+        return self._blocks[target]
 
     def retuned(self, base: Row, target: str) -> Row:
         """A BASE row, tuned on the target by the rule that holds for the other rows."""

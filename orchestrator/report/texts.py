@@ -21,6 +21,9 @@ class Texts:
     def plain(self, index: int, tokens: Tokens) -> str:
         return as_sentence(tokens, *self._prices(index))
 
+    def plain_references(self, index: int) -> str:
+        return "\n".join(self.plain(index, each) for each in self.references[index])
+
     def marked(self, index: int, tokens: Tokens, *, is_output: bool) -> tuple[Span, ...]:
         """With its terms glossed, and in an output those marked that contradict a reference."""
         wrong = {said for _, said in self.confusions(index, tokens)} if is_output else set()

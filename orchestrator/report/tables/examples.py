@@ -68,7 +68,7 @@ def _record(duel: Duel, index: int, outcome: str) -> dict[str, Any]:
         "seed": duel.seed,
         "input_id": texts.ids[index],
         "outcome": outcome,
-        "reference_text": "\n".join(texts.plain(index, each) for each in texts.references[index]),
+        "reference_text": texts.plain_references(index),
     }
     for side, output in zip(("base", "system"), duel.outputs[index], strict=True):
         wrong = sorted({said for _, said in texts.confusions(index, output)})

@@ -94,7 +94,7 @@ def _section(name: str, table: Table, rows: list[Row], run: Run, paper: bool) ->
 
 
 def _cells(row: Row, metric: str, paper: bool) -> list[Cell]:
-    mean, spread, published = row.mean("test", metric), row.spread(metric), published_scores(row)
+    mean, spread = row.mean("test", metric), row.spread(metric)
     ours = Cell(
         "-" if mean is None else f"{mean:.2f}",
         spread="" if spread is None else f"{spread:.1f}",
@@ -102,8 +102,10 @@ def _cells(row: Row, metric: str, paper: bool) -> list[Cell]:
         star=row.star and metric == "error_rate",
         silent=row.silent and metric == "error_rate",
     )
-    theirs = EMPTY if published[metric] is None else Cell(f"{published[metric]:.2f}")
-    return [ours, *[theirs] * paper]
+    if not paper:
+        return [ours]
+    published = published_scores(row)[metric]
+    return [ours, EMPTY if published is None else Cell(f"{published:.2f}")]
 
 
 def _record(row: Row, paper: bool) -> dict[str, Any]:
