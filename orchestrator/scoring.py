@@ -39,7 +39,7 @@ def score_file(path: Path | str, rules: str | Path) -> FileScores:
         raise InputError(f'{path}: no rows. Write lines like {{"output": ..., "reference": ...}}.')
     running_text = all(isinstance(text, str) for _, texts in lines for text in texts)
     if running_text:
-        for term in sorted(term for term in table if " " in term):
+        if term := min((term for term in table if " " in term), default=None):
             raise InputError(f'{rules}: "{term}" can match no word of {path}. Use single words.')
         table = merge({term.lower(): tuple(map(str.lower, table[term]))} for term in table)
 

@@ -132,7 +132,7 @@ class Corpus:
     def save(self, folder: Path) -> None:
         draft = draft_beside(folder)
         try:
-            header = {key: value for key, value in vars(self).items() if key != "splits"}
+            header = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "splits"}
             write_json(draft / "corpus.json", header | {"fingerprint": self.fingerprint})
             for name, split in self.splits.items():
                 for column, array in vars(split).items():
