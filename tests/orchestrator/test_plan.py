@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from orchestrator import plan_resumption, plan_study, remove_run, run_status
 from orchestrator.cohorts import form_cohorts
-from orchestrator.estimate import Estimator
+from orchestrator.estimate import PARAMETERS_STORED_IN_A_SECOND, Estimator
 from orchestrator.hardware import Hardware, Node, combined
 from orchestrator.manifest import Runs
 from orchestrator.resolve import resolve
@@ -91,7 +91,10 @@ def test_only_new_seeds_and_epochs_are_left(plan):
 
 
 def test_the_time_estimate_follows_stored_epochs(plan):
-    assert plan("train.epochs=502").seconds == pytest.approx(1_000 * 3, rel=0.05)
+    longer = plan("train.epochs=502")
+    parameters = Estimator(longer.store).parameters(longer.jobs[0].entries[0].trial)
+    epoch = 3 + parameters / PARAMETERS_STORED_IN_A_SECOND
+    assert longer.seconds == pytest.approx(1_000 * epoch, rel=0.02)
 
 
 def test_auto_precision_is_pinned_for_a_run_but_not_for_a_new_one(plan):
