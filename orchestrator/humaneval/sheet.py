@@ -1,15 +1,10 @@
 """The judge's spreadsheet: writing it, and reading the ranks back however it was saved."""
 
-import csv
-import io
 import re
-import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
-import charset_normalizer
 import openpyxl
 from openpyxl.chart import LineChart, Reference
 from openpyxl.styles import Alignment, Font
@@ -20,16 +15,16 @@ from orchestrator.humaneval.items import CRITERIA, INSTRUCTIONS, LETTERS, Item
 from orchestrator.report.text import printable
 from trainable.corpus.display import Chart
 from trainable.errors import InputError
-from trainable.files import reading
+from trainable.sheets import Sheet, folded, read_tables
 
 RANK_COLUMNS = [f"{criterion} {letter}" for criterion in CRITERIA for letter in LETTERS]
+COLUMNS = ["item", *RANK_COLUMNS]
 CHART_COLUMNS = {"prices": "B", "closes": "C"}
 WIDTHS = {"item": 12} | dict.fromkeys(CHART_COLUMNS, 32) | dict.fromkeys(LETTERS, 28)
 WIDTHS |= dict.fromkeys(RANK_COLUMNS, 14)
 SKIPS = ("", "-", "x", "skip", "n/a", "na")
 MAX_BYTES = 50_000_000
 
-Grid = list[list[str]]
 Rows = dict[int, dict[str, str]]
 """The cells by row number and column."""
 Ranks = dict[tuple[str, str], list[int]]
@@ -70,7 +65,8 @@ def write_sheet(items: Sequence[Item], path: Path) -> None:
 
 
 def read_ranks(path: Path, items: Collection[str]) -> Ranks:
-    tables = [_ranks_in(rows, path, items) for grid in _grids(path) if (rows := _rows(grid, path))]
+    sheets = read_tables(path, _is_header, MAX_BYTES)
+    tables = [_ranks_in(_rows(sheet), path, items) for sheet in sheets]
     if not tables:
         raise InputError(
             f"{path}: no rows under a header with item, {', '.join(RANK_COLUMNS)}. "
@@ -135,45 +131,14 @@ def _rank(text: str, place: str) -> int:
     return int(text[0])
 
 
-def _rows(grid: Grid, path: Path) -> Rows:
-    """Those under the header, wherever that is."""
-    wanted = {column.lower(): column for column in ("item", *RANK_COLUMNS)}
-    for start, header in enumerate(grid, start=1):
-        names = [re.sub(r"[\s_]+", " ", name) for name in header]
-        if not wanted.keys() <= set(names):
-            continue
-        if twice := [name for name in wanted if names.count(name) > 1]:
-            raise InputError(f'{path}: two columns are named "{twice[0]}". Remove one.')
-        rows = {}
-        for number, line in enumerate(grid[start:], start=start + 1):
-            cells = dict(zip(names, line, strict=False))
-            if line != header:
-                rows[number] = {column: cells.get(name, "") for name, column in wanted.items()}
-        return rows
-    return {}
+def _is_header(names: list[str]) -> bool:
+    return set(map(folded, COLUMNS)) <= set(names)
 
 
-def _grids(path: Path) -> Iterator[Grid]:
-    """Each worksheet of a workbook, or a text file as each separator would split it."""
-    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
-        raise InputError(f"{path}: this kind of file is not read. Save it as .xlsx or .csv.")
-    with reading(path):
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: over {MAX_BYTES:,} bytes, so it is no sheet of ranks.")
-        content = path.read_bytes()
-    try:
-        if path.suffix.lower() in (".xlsx", ".xlsm"):
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            tables: Any = (sheet.values for sheet in book.worksheets)
-        else:
-            text = str(charset_normalizer.from_bytes(content).best() or "")
-            tables = (csv.reader(io.StringIO(text, None), delimiter=each) for each in ",;\t|")
-        for table in tables:
-            yield [list(map(_normalised, line)) for line in table]
-    except (BadZipFile, KeyError, csv.Error) as error:
-        raise InputError(f"{path}: cannot read it ({error}). Save it as .xlsx or .csv.") from error
-
-
-def _normalised(cell: object) -> str:
-    # A Japanese keyboard types full-width digits.
-    return "" if cell is None else unicodedata.normalize("NFKC", str(cell)).strip().lower()
+def _rows(sheet: Sheet) -> Rows:
+    places = {column: place for column in COLUMNS if (place := sheet.find(column)) is not None}
+    # Folded, since a Japanese keyboard types full-width digits.
+    return {
+        number: {column: folded(cells[place]) for column, place in places.items()}
+        for number, cells in sheet.rows.items()
+    }
