@@ -13,7 +13,9 @@ from trainable.files import read_json, read_toml
 Rules = dict[str, tuple[str, ...]]
 """Each crucial term's contrasts. Both are sorted, so equal rules hash alike."""
 
-POLARITIES = ("up", "down", "neutral")
+UNKNOWN_POLARITY = "terms"
+"""A group's key for terms whose direction nobody has given. Their rules are in `all` alone."""
+POLARITIES = ("up", "down", "neutral", UNKNOWN_POLARITY)
 
 
 @dataclass(frozen=True)
@@ -62,14 +64,16 @@ def _read_groups(path: Path) -> RuleTable:
     if not isinstance(glosses, dict) or not all(isinstance(g, str) for g in glosses.values()):
         raise InputError(f'{path}, [glosses]: write each as "term" = "meaning".')
 
-    pairs: dict[str, list[tuple[str, str]]] = {"different_type": [], "same_type": []}
+    pairs: dict[str, list[tuple[str, str]]] = {"all": [], "different_type": [], "same_type": []}
     for number, group in enumerate(groups, start=1):
         polarity = _polarities(group, f"{path}, group {number}")
         for term, contrast in permutations(polarity, 2):
-            same = polarity[term] == polarity[contrast]
-            pairs["same_type" if same else "different_type"].append((term, contrast))
-    subsets = {name: _from_pairs(found) for name, found in pairs.items() if found}
-    return RuleTable({"all": merge(subsets.values()), **subsets}, glosses)
+            pairs["all"].append((term, contrast))
+            if UNKNOWN_POLARITY not in (polarity[term], polarity[contrast]):
+                same = polarity[term] == polarity[contrast]
+                pairs["same_type" if same else "different_type"].append((term, contrast))
+    subsets = {name: _from_pairs(found) for name, found in pairs.items() if found or name == "all"}
+    return RuleTable(subsets, glosses)
 
 
 def _polarities(group: dict[str, Any], place: str) -> dict[str, str]:

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import data, humaneval, model, report, score, study, upkeep
+from orchestrator.cli import data, humaneval, model, report, rules, score, study, upkeep
 from orchestrator.cli.common import say
 from trainable.errors import D2TError, InputError
 
@@ -26,6 +26,7 @@ app = typer.Typer(
 )
 app.add_typer(study.app, name="study")
 app.add_typer(data.app, name="data")
+app.add_typer(rules.app, name="rules")
 app.add_typer(model.app, name="model")
 app.add_typer(humaneval.app, name="humaneval")
 app.command()(report.report)
