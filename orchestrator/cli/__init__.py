@@ -11,7 +11,18 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import data, humaneval, model, report, rules, score, study, upkeep
+from orchestrator.cli import (
+    audit,
+    data,
+    humaneval,
+    model,
+    report,
+    rules,
+    score,
+    starter,
+    study,
+    upkeep,
+)
 from orchestrator.cli.common import say
 from trainable.errors import D2TError, InputError
 
@@ -34,6 +45,8 @@ app.command()(model.generate)
 app.command()(score.score)
 app.command()(upkeep.gc)
 study.app.command()(upkeep.verify)
+study.app.command()(starter.init)
+data.app.command()(audit.audit)
 
 
 def _print_version(wanted: bool) -> None:

@@ -100,4 +100,4 @@ def share(part: int, whole: int) -> str:
     >>> share(1_234, 10_000)
     '1,234 (12.3%)'
     """
-    return f"{part:,} ({part / whole:5.1%})"
+    return f"{part:,} ({part / (whole or 1):.1%})"

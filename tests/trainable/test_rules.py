@@ -45,3 +45,11 @@ def test_a_broken_table_is_named_with_its_fault(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         read_rule_table(tmp_path / name)
+
+
+def test_terms_of_unknown_polarity_are_in_neither_type(tmp_path):
+    path = tmp_path / "r.toml"
+    path.write_text('[[group]]\nterms = ["a", "b"]')
+    assert read_rule_table(path).subsets == {"all": {"a": ("b",), "b": ("a",)}}
+    path.write_text('[[group]]\nterms = ["a"]\nup = ["b", "c"]\ndown = ["d"]')
+    assert sizes(read_rule_table(path)) == {"all": 12, "different_type": 4, "same_type": 2}

@@ -1,0 +1,33 @@
+"""When two inputs are the same, and how near they are. Nothing else in an audit reads them."""
+
+import numpy as np
+
+from trainable.corpus.prepared import Corpus, Indices
+
+ROWS_AT_ONCE = 500
+
+
+def identities(corpus: Corpus, name: str) -> list[int]:
+    """A number for each input of a split, equal where the model would see no difference."""
+    split = corpus.splits[name]
+    pairs = zip(split.features, split.hours.tolist(), strict=True)
+    return [hash((row.tobytes(), hour)) for row, hour in pairs]
+
+
+def nearest_in_train(corpus: Corpus, name: str) -> Indices:
+    """For each input of a split, the training input whose features are nearest to its own.
+
+    It is one of the same hour if training has any, since much of a comment follows from the hour.
+    """
+    train, split = corpus.splits["train"], corpus.splits[name]
+    nearest = np.zeros(len(split.ids), np.int64)
+    for hour in np.unique(split.hours):
+        pool = np.flatnonzero((train.hours == hour) | (hour not in train.hours))
+        # In fp32 the difference of two large sums would lose a near copy among the rest.
+        known = train.features[pool].astype(np.float64)
+        squares = np.einsum("ij,ij->i", known, known)
+        asking = np.flatnonzero(split.hours == hour)
+        for rows in np.split(asking, range(ROWS_AT_ONCE, len(asking), ROWS_AT_ONCE)):
+            # The squared distance, less the asking input's own square.
+            nearest[rows] = pool[np.argmin(squares - 2 * split.features[rows] @ known.T, axis=1)]
+    return nearest

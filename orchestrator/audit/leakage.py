@@ -1,0 +1,82 @@
+"""What a later split shares with an earlier one, and when that is enough to inflate its scores."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, combinations
+from typing import Any, NamedTuple
+
+from orchestrator.audit.inputs import identities
+from trainable.corpus.prepared import SPLITS, Corpus
+
+SERIOUS_INPUTS = 0.05
+"""The share of a split's inputs."""
+SERIOUS_SENTENCES = 0.25
+"""The share of a split's sentences, beyond those that its formulas would repeat anyway."""
+FEWEST_SENTENCES = 10
+"""Fewer than this beyond the expected can be chance, whatever their share."""
+
+
+class Overlap(NamedTuple):
+    """Counts are of the later split."""
+
+    earlier: str
+    later: str
+    inputs: int
+    shared_inputs: int
+    sentences: int
+    shared_sentences: int
+    expected_sentences: int
+    """How many would be shared at the rate at which the earlier split repeats its own."""
+    shared_examples: int
+    """Sentences that the earlier split has for the very same input."""
+
+    def warnings(self) -> Iterator[str]:
+        effect = f"which inflates {self.later} scores"
+        if self.shared_inputs >= SERIOUS_INPUTS * self.inputs:
+            yield (
+                f"Leakage: {self.shared_inputs:,} of {self.inputs:,} {self.later} inputs are also "
+                f"in {self.earlier}, {effect}. Keep each input's sentences in one split."
+            )
+        excess = self.shared_sentences - self.expected_sentences
+        if excess >= max(SERIOUS_SENTENCES * self.sentences, FEWEST_SENTENCES):
+            yield (
+                f"Leakage: {self.shared_sentences:,} of {self.sentences:,} {self.later} sentences "
+                f"are also in {self.earlier}, where about {self.expected_sentences:,} would be "
+                f"usual, {effect}. Remove the copies."
+            )
+
+
+def leakage_warnings(corpus: Corpus) -> list[str]:
+    """Only what is serious. Quick enough for every plan."""
+    return [warning for overlap in overlaps(corpus) for warning in overlap.warnings()]
+
+
+def overlaps(corpus: Corpus) -> Iterator[Overlap]:
+    inputs = {name: identities(corpus, name) for name in SPLITS}
+    references = {name: corpus.references(name) for name in SPLITS}
+    sentences = {name: Counter(chain(*references[name])) for name in SPLITS}
+    examples = {
+        name: Counter(
+            (identity, sentence)
+            for identity, group in zip(inputs[name], references[name], strict=True)
+            for sentence in group
+        )
+        for name in SPLITS
+    }
+    for earlier, later in combinations(SPLITS, 2):
+        repeated = sum(count for count in sentences[earlier].values() if count > 1)
+        size = sentences[later].total()
+        yield Overlap(
+            earlier,
+            later,
+            inputs=len(inputs[later]),
+            shared_inputs=_also_in(Counter(inputs[earlier]), Counter(inputs[later])),
+            sentences=size,
+            shared_sentences=_also_in(sentences[earlier], sentences[later]),
+            expected_sentences=round(size * repeated / sentences[earlier].total()),
+            shared_examples=_also_in(examples[earlier], examples[later]),
+        )
+
+
+def _also_in(earlier: Counter[Any], later: Counter[Any]) -> int:
+    return sum(count for item, count in later.items() if item in earlier)
