@@ -32,7 +32,29 @@ DOWNLOADS = {
             "pilot16btest.json": "c947ad2d7ef92856519a995459c910e5d5188c310fa1c3bd45942c9068f49932",
         },
         "TRUCE, by Jhamtani and Berg-Kirkpatrick (2021), under Apache-2.0",
-    )
+    ),
+    "e2e": Download(
+        "https://raw.githubusercontent.com/tuetschek/e2e-dataset/"
+        "ab0d967dd5729ce455ef14ba9ffafc456a335264",
+        {
+            "trainset.csv": "f27d48df45815288ab15619d47a79028c300fbb7f42e373668aba0b98c1d57c6",
+            "devset.csv": "fc26b78cdb849c80545f513b223d1e051138b43882eeb79e3eb153e689c864f9",
+            "testset_w_refs.csv": (
+                "edc8db685e39bb9824d5bd70c18b1c9b0412d14b527aa960e2d1c8251ee15ccd"
+            ),
+        },
+        "E2E, by Novikova, Dušek and Rieser (2017), under CC BY-SA 4.0",
+    ),
+    "tv": Download(
+        "https://raw.githubusercontent.com/shawnwun/RNNLG/"
+        "61ac6fd1304c9dcf29ea894452e685652718f6f8/data/original/tv",
+        {
+            "train.json": "61f102e332eaba7ffff6f084b4a8029dee41a85238f26a3361221879ba411ded",
+            "valid.json": "f8ec70310478835e825015f3d07a569daffb3bc5f5edefa613f497804d0ce6c8",
+            "test.json": "06cc6aeef5062c3459c68d7a866b79b2579e1f24b1be52f1bde44767cedd3b00",
+        },
+        "RNNLG TV, by Wen et al. (2016), under Apache-2.0",
+    ),
 }
 
 

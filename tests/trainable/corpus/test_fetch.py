@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import d2tctl
 from trainable.corpus import fetch
+from trainable.corpus.records.reading import corpus_files
 from trainable.errors import InputError
 
 
@@ -57,3 +58,10 @@ def test_truce_is_fetched_to_where_its_study_looks(public_data, tmp_path):
     with serving(public_data) as url:
         d2tctl("data", "fetch", "truce", "--url", f"{url}/truce", cwd=tmp_path)
     assert "0 of 48 trials done" in d2tctl("study", "plan", "truce", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize(("name", "source"), [("e2e", "e2e"), ("tv", "rnnlg-tv")])
+def test_a_fetched_corpus_of_records_is_whole(public_data, tmp_path, name, source):
+    with serving(public_data) as url:
+        fetch.fetch_corpus(name, tmp_path, url=f"{url}/{source}")
+    assert set(corpus_files(tmp_path)[:3]) == set(tmp_path.iterdir())

@@ -1,7 +1,7 @@
 """How a corpus's facts are put into words. docs/facts.md describes the file."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +11,8 @@ from trainable.files import read_toml
 
 PACKAGED = Path(__file__).parent / "lexicons"
 VALUE = "{}"
-MAX_PHRASES = 200_000
+MAX_PHRASES = 20_000
+MAX_FORMS = 100
 MAX_PATTERN_CHARACTERS = 300
 
 
@@ -52,19 +53,7 @@ class Lexicon:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         wordings = {name: FieldWording(**entry) for name, entry in stored["fields"].items()}
-        return cls(**stored | {"fields": wordings})
-
-    def check_size(self, place: Path) -> None:
-        size = sum(map(count_phrases, self.neutral))
-        for name, wording in self.fields.items():
-            values = len(self.known.get(name, ())) + len(wording.phrases) + 1
-            size += values * sum(count_phrases(form) for form in wording.forms if form != VALUE)
-            size += sum(count_phrases(each) for some in wording.phrases.values() for each in some)
-        if size > MAX_PHRASES:
-            raise InputError(
-                f"{place}: its patterns stand for over {MAX_PHRASES:,} phrases. Give them fewer "
-                'choices: "ignore" and [synonyms] do the same work at no cost.'
-            )
+        return replace(cls(**stored), fields=wordings)
 
 
 def read_lexicon(path: Path, corpus_fields: Collection[str] | None = None) -> Lexicon:
@@ -87,7 +76,8 @@ def read_lexicon(path: Path, corpus_fields: Collection[str] | None = None) -> Le
         _words(document.get("negations", []), f"{path}, negations"),
         _patterns(document.get("neutral", []), f"{path}, neutral"),
     )
-    lexicon.check_size(path)
+    patterns = [each for w in wordings.values() for some in w.phrases.values() for each in some]
+    _check_size([*patterns, *lexicon.neutral], MAX_PHRASES, str(path))
     return lexicon
 
 
@@ -98,6 +88,7 @@ def _wording(entry: object, place: str) -> FieldWording:
     for form in _patterns(wording.forms, f"{place}, forms"):
         if form.count(VALUE) != 1:
             raise InputError(f'{place}, forms: "{form}" needs one {VALUE}, where the value goes.')
+    _check_size(wording.forms, MAX_FORMS, f"{place}, forms")
     for value, patterns in _table(wording.phrases, f"{place}, phrases").items():
         _patterns(patterns, f'{place}, phrases of "{value}"')
     _texts(wording.generic, f"{place}, generic")
@@ -114,6 +105,14 @@ def _wording(entry: object, place: str) -> FieldWording:
         if not isinstance(getattr(wording, key), bool):
             raise InputError(f"{place}, {key}: write true or false, without quotes.")
     return wording
+
+
+def _check_size(patterns: list[str], limit: int, place: str) -> None:
+    if sum(map(count_phrases, patterns)) > limit:
+        raise InputError(
+            f"{place}: the patterns stand for over {limit:,} phrases. Give them fewer choices: "
+            '"ignore" and [synonyms] do the same work at no cost.'
+        )
 
 
 def _check_keys(table: dict[str, Any], keys: Iterable[str], place: str) -> None:

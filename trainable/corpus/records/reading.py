@@ -73,7 +73,6 @@ def read_records(folder: Path, controls: Collection[str] = ()) -> RecordCorpus:
     if path:
         written = read_lexicon(path, None if path.parent == PACKAGED else reader.fields)
     lexicon = learn_lexicon(written, {entry.record: entry.references for entry in splits["train"]})
-    lexicon.check_size(path or folder)
     return RecordCorpus(name, splits, lexicon)
 
 

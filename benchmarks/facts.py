@@ -1,0 +1,130 @@
+"""python -m benchmarks.facts DIR   The figures of docs/facts.md.
+
+DIR holds the folders e2e, rnnlg-tv and e2e-outputs. With --sample it prints the sentences of
+facts_labels.csv instead, without labels or verdicts, so that they can be labelled again.
+"""
+
+import argparse
+import csv
+import random
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from benchmarks.measure import print_table
+from orchestrator.scoring import score_file
+from trainable.corpus.records.facts import FACT_METRICS, Matcher, score_facts
+from trainable.corpus.records.learning import learn_lexicon
+from trainable.corpus.records.lexicon import Lexicon
+from trainable.corpus.records.outputs import read_outputs
+from trainable.corpus.records.reading import Described, RecordCorpus, read_records
+from trainable.corpus.records.text import Record, show, tokenise
+
+SYSTEMS = ("tgen", "tnt1", "chen", "sheff2")
+SAMPLE_SIZES = {"valid": 60, **dict.fromkeys(SYSTEMS, 15), "test": 30}
+PARTS = {"Validation references": ["valid"], "Systems": SYSTEMS, "Flagged references": ["test"]}
+LABELS = Path(__file__).with_name("facts_labels.csv")
+"""For each sentence of the sample, the fields with each kind of error. Model-labelled."""
+KINDS = ("missing", "unsupported", "repeated")
+
+Sentences = dict[str, dict[int, tuple[Record, str]]]
+"""By source, and then by row: from 1, in the order of the inputs."""
+
+
+def read_sentences(e2e: RecordCorpus, outputs: Path) -> Sentences:
+    found = {
+        split: [(entry.record, text) for entry in e2e.splits[split] for text in entry.references]
+        for split in ("valid", "test")
+    }
+    for system in SYSTEMS:
+        written = read_outputs(outputs / f"{system}.tsv", e2e, "test")
+        found[system] = list(zip((e.record for e in e2e.splits["test"]), written, strict=True))
+    return {source: dict(enumerate(each, start=1)) for source, each in found.items()}
+
+
+def print_sample(matcher: Matcher, sentences: Sentences) -> None:
+    def is_flagged(record: Record, text: str) -> bool:
+        counts = matcher.count(record, tokenise(text))
+        return bool(counts.unsupported or counts.repeated)
+
+    draws = random.Random(0)
+    for source, size in SAMPLE_SIZES.items():
+        rows = sentences[source]
+        # A plain draw has hardly any of these two kinds of error.
+        pool = [row for row in rows if source != "test" or is_flagged(*rows[row])]
+        for row in sorted(draws.sample(pool, size)):
+            print(f"{source},{row}  {show(rows[row][0])}\n    {rows[row][1]}")
+
+
+def agreement(matcher: Matcher, sentences: Sentences, sources: Collection[str]) -> Counter[str]:
+    """Counts of sentences and, for each kind of error, of the fields labelled, found, and both."""
+    with LABELS.open(encoding="utf-8") as file:
+        labels = [label for label in csv.DictReader(file) if label["source"] in sources]
+    totals: Counter[str] = Counter()
+    for label in labels:
+        record, text = sentences[label["source"]][int(label["row"])]
+        findings, agrees = matcher.check(record, tokenise(text)), True
+        for kind in KINDS:
+            labelled = set(filter(None, label[kind].split(";")))
+            found = {field for field, _ in getattr(findings, kind)}
+            totals[f"{kind} labelled"] += len(labelled)
+            totals[f"{kind} found"] += len(found)
+            totals[f"{kind} both"] += len(labelled & found)
+            agrees &= labelled == found
+        totals.update(sentences=1, agreed=int(agrees))
+    return totals
+
+
+def human_rates(lexicon: Lexicon, entries: Iterable[Described]) -> list[str]:
+    matcher, totals = Matcher(lexicon), Counter[str]()
+    for entry in entries:
+        for text in entry.references:
+            totals.update(matcher.count(entry.record, tokenise(text))._asdict())
+    return [f"{totals['facts']:,}", *(f"{rate:.2f}" for rate in score_facts(totals).values())]
+
+
+def human_lines(corpus: RecordCorpus) -> Iterator[list[str]]:
+    for split, entries in corpus.splits.items():
+        yield [corpus.name, split, *human_rates(corpus.lexicon, entries)]
+    train = {entry.record: entry.references for entry in corpus.splits["train"]}
+    learnt = learn_lexicon(Lexicon(), train)
+    yield [f"{corpus.name}, no lexicon", "valid", *human_rates(learnt, corpus.splits["valid"])]
+
+
+def agreement_lines(matcher: Matcher, sentences: Sentences) -> Iterator[list[str]]:
+    for name, sources in PARTS.items():
+        totals = agreement(matcher, sentences, sources)
+        counts = (
+            [totals[f"{kind} {by}"] for by in ("labelled", "found", "both")] for kind in KINDS
+        )
+        cells = (" / ".join(map(str, each)) for each in counts)
+        yield [name, f"{totals['agreed']} of {totals['sentences']}", *cells]
+
+
+def system_lines(folder: Path) -> Iterator[list[str]]:
+    for system in SYSTEMS:
+        result = score_file(folder / "e2e-outputs" / f"{system}.tsv", "e2e", data=folder / "e2e")
+        yield [system, *(f"{result.scores[metric]:.2f}" for metric in ("bleu", *FACT_METRICS))]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Check the fact matcher.")
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    parser.add_argument("--sample", action="store_true", help="Print the sentences to label.")
+    arguments = parser.parse_args()
+    e2e = read_records(arguments.folder / "e2e")
+    matcher, sentences = Matcher(e2e.lexicon), read_sentences(e2e, arguments.folder / "e2e-outputs")
+    if arguments.sample:
+        print_sample(matcher, sentences)
+        return
+    corpora = (e2e, read_records(arguments.folder / "rnnlg-tv"))
+    lines = (line for corpus in corpora for line in human_lines(corpus))
+    print_table(["Corpus", "Split", "Facts", *FACT_METRICS], lines)
+    print("\nFields labelled / found by the matcher / both\n")
+    print_table(["Sample", "Same verdict", *KINDS], agreement_lines(matcher, sentences))
+    print()
+    print_table(["System", "bleu", *FACT_METRICS], system_lines(arguments.folder))
+
+
+if __name__ == "__main__":
+    main()
