@@ -7,9 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from orchestrator.audit import audit_corpus as audit_corpus
     from orchestrator.data import corpus_stats as corpus_stats
+    from orchestrator.data import import_corpus as import_corpus
     from orchestrator.data import simulate_corpus as simulate_corpus
     from orchestrator.export import export_run as export_run
+    from orchestrator.export import export_search as export_search
     from orchestrator.garbage import collect_garbage as collect_garbage
     from orchestrator.humaneval.draw import export_humaneval as export_humaneval
     from orchestrator.humaneval.tally import tally_humaneval as tally_humaneval
@@ -20,8 +23,11 @@ if TYPE_CHECKING:
     from orchestrator.report import load_report as load_report
     from orchestrator.report import render_report as render_report
     from orchestrator.report import save_figures as save_figures
+    from orchestrator.rules.coverage import describe_rules as describe_rules
+    from orchestrator.rules.mining import mine_rules as mine_rules
     from orchestrator.runner import run_plan as run_plan
     from orchestrator.scoring import score_file as score_file
+    from orchestrator.starter import init_study as init_study
     from orchestrator.status import remove_run as remove_run
     from orchestrator.status import run_status as run_status
     from orchestrator.verify import verify_store as verify_store
@@ -30,9 +36,12 @@ if TYPE_CHECKING:
     from trainable.errors import InputError as InputError
 
 _HOMES = {
+    "audit_corpus": "orchestrator.audit",
     "corpus_stats": "orchestrator.data",
+    "import_corpus": "orchestrator.data",
     "simulate_corpus": "orchestrator.data",
     "export_run": "orchestrator.export",
+    "export_search": "orchestrator.export",
     "collect_garbage": "orchestrator.garbage",
     "export_humaneval": "orchestrator.humaneval.draw",
     "tally_humaneval": "orchestrator.humaneval.tally",
@@ -43,6 +52,9 @@ _HOMES = {
     "plan_study": "orchestrator.plan",
     "load_report": "orchestrator.report",
     "render_report": "orchestrator.report",
+    "describe_rules": "orchestrator.rules.coverage",
+    "mine_rules": "orchestrator.rules.mining",
+    "init_study": "orchestrator.starter",
     "run_plan": "orchestrator.runner",
     "score_file": "orchestrator.scoring",
     "remove_run": "orchestrator.status",

@@ -2,8 +2,8 @@
 
 Ray reads its settings when it is imported, replaces signal handlers, logs freely and puts its
 working directory first on the workers' import path. In a child, none of that touches the caller.
-The child takes one request on stdin and answers with events on stdout, as JSON Lines. When its
-stdin closes, even because this process was killed, it stops the cluster and exits.
+The child takes requests on stdin and answers each with events on stdout, as JSON Lines. When
+its stdin closes, even because this process was killed, it stops the cluster and exits.
 """
 
 import json
@@ -13,8 +13,9 @@ import site
 import subprocess
 import sys
 import tempfile
-from collections.abc import Generator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -58,48 +59,57 @@ def driver_environment(
     }
 
 
-def drive(address: str | None, request: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
-    """Run one request and yield its events. However this ends, the driver is gone afterwards."""
-    with scratch_folder() as name, (Path(name) / "driver.log").open("w+b") as log:
-        scratch = Path(name)
-        # In a session of its own, Ctrl-C reaches it only through us, and killing its process
-        # group cannot reach the user's shell script.
-        driver = subprocess.Popen(
-            DRIVER,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            cwd=scratch,
-            env=driver_environment(os.environ, scratch, local=address is None),
-            start_new_session=True,
-        )
-        assert driver.stdin is not None and driver.stdout is not None
-        last: dict[str, Any] = {}
-        try:
-            with suppress(BrokenPipeError):
-                driver.stdin.write(json.dumps({"address": address, **request}).encode() + b"\n")
-                driver.stdin.flush()
-            for line in driver.stdout:
-                last = json.loads(line)
-                if last["event"] in ("end", "refused"):
-                    break
-                yield last
-            ending = os.pread(log.fileno(), 2_000, max(0, os.fstat(log.fileno()).st_size - 2_000))
-        finally:
-            _stop(driver)
-    if last.get("event") == "refused":
-        raise InputError(last["message"])
-    if last.get("event") != "end":
+class Driver(ExitStack):
+    """Started by the first request, and gone once the `with` block ends, however it does."""
+
+    def __init__(self, address: str | None) -> None:
+        super().__init__()
+        self._address = address
+
+    def run(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """Yield the request's events."""
+        process, log = self._started
+        assert process.stdin is not None and process.stdout is not None
+        with suppress(BrokenPipeError):
+            process.stdin.write(json.dumps({"address": self._address, **request}).encode() + b"\n")
+            process.stdin.flush()
+        for event in map(json.loads, process.stdout):
+            if event["event"] == "end":
+                return
+            if event["event"] == "refused":
+                raise InputError(event["message"])
+            yield event
+        ending = os.pread(log, 2_000, max(0, os.fstat(log).st_size - 2_000))
         raise D2TError(
             "Ray stopped unexpectedly. Every committed epoch is safe: `d2tctl study resume` goes "
             f"on. The end of its log:\n{ending.decode(errors='replace')}"
         )
 
+    @cached_property
+    def _started(self) -> tuple[subprocess.Popen[bytes], int]:
+        """The process, and its log's descriptor."""
+        scratch = Path(self.enter_context(scratch_folder()))
+        log = self.enter_context((scratch / "driver.log").open("w+b"))
+        # In a session of its own, Ctrl-C reaches it only through us, and killing its process
+        # group cannot reach the user's shell script.
+        process = subprocess.Popen(
+            DRIVER,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            cwd=scratch,
+            env=driver_environment(os.environ, scratch, local=self._address is None),
+            start_new_session=True,
+        )
+        self.callback(_stop, process)
+        return process, log.fileno()
+
 
 def cluster_nodes(address: str, store: Store) -> list[Node]:
     """The nodes of an existing cluster, each checked to be able to train into this store."""
-    events = drive(address, {"task": "inspect", "results": str(store.root.resolve())})
-    return [Node(**event["node"]) for event in events]
+    with Driver(address) as driver:
+        events = driver.run({"task": "inspect", "results": str(store.root.resolve())})
+        return [Node(**event["node"]) for event in events]
 
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:

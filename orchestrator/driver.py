@@ -1,6 +1,6 @@
-"""Ray's driver: the process that `orchestrator.cluster` launches. It runs one request and exits.
+"""Ray's driver: the process that `orchestrator.cluster` launches. It runs one request at a time.
 
-Each run hands its jobs to a fresh Tuner. Tune places and retries them; the store knows the rest.
+Each round hands its jobs to a fresh Tuner. Tune places and retries them; the store knows the rest.
 """
 
 import json
@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import ray
@@ -122,17 +123,22 @@ def main() -> None:
         try:
             events.write(json.dumps({"event": event, **details}).encode() + b"\n")
         except BrokenPipeError:
-            return  # The parent is gone, and `stop_with_parent` has seen that too.
+            return  # The parent is gone, and `listen` has seen that too.
 
-    def stop_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
+    requests = SimpleQueue[dict[str, Any]]()
+
+    def listen() -> None:
+        # A file of its own, since the interpreter's exit would wait for sys.stdin's lock.
+        for line in os.fdopen(os.dup(sys.stdin.fileno()), "rb"):
+            if line.endswith(b"\n"):
+                requests.put(json.loads(line))
         os.kill(os.getpid(), signal.SIGINT)
 
     try:
-        request = json.loads(sys.stdin.buffer.readline())
         # A shell starts background jobs with SIGINT ignored, and that is inherited.
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Thread(target=stop_with_parent, daemon=True).start()
+        threading.Thread(target=listen, daemon=True).start()
+        request = requests.get()
         if request["address"] is None:
             ray.init(
                 address="local",
@@ -144,12 +150,13 @@ def main() -> None:
             )
         else:
             connect(request["address"])
-        if request["task"] == "inspect":
-            check_cluster(Path(request["results"]), emit)
-        else:
-            run_jobs(request, emit)
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        emit("end")
+        while True:
+            if request["task"] == "inspect":
+                check_cluster(Path(request["results"]), emit)
+            else:
+                run_jobs(request, emit)
+            emit("end")
+            request = requests.get()
     except InputError as error:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         emit("refused", message=str(error))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ from orchestrator.manifest import Manifest
 from orchestrator.report.data import csv_text
 from orchestrator.report.rows import Chooser
 from orchestrator.report.run import Run
+from orchestrator.report.tables.search import search_history
 from trainable.errors import InputError
 from trainable.files import writing_output
 from trainable.records import RESULTS
@@ -41,15 +43,33 @@ def run_table(run: Run, *, outputs: bool) -> pa.Table:
     if outputs:
         schema = pa.schema([("target", pa.string()), *trial, *OUTPUTS])
         return pa.Table.from_pylist(list(_outputs(run)), schema)
-    schema = pa.schema([*trial, *RESULTS, ("checkpoint", pa.string())])
+    halving = [("stopped", pa.bool_())] if run.manifest.halving.epochs else []
+    schema = pa.schema([*trial, *RESULTS, ("checkpoint", pa.string()), *halving])
     return pa.Table.from_pylist(list(_epochs(run)), schema)
+
+
+def export_search(
+    name: str | None = None, *, out: Path | str, results: Path | str = "results"
+) -> int:
+    """Write a search's history as an SQLite file for optuna-dashboard. Returns its length."""
+    run = Run(name, results)
+    search, history = search_history(run)
+    from orchestrator.search.sampler import write_history
+
+    # SQLAlchemy reads a path as a URL, so the user's is kept from it.
+    with TemporaryDirectory() as folder, writing_output(Path(out)) as draft:
+        write_history(search, history, run.manifest.name, Path(folder, "history.db"))
+        draft.write_bytes(Path(folder, "history.db").read_bytes())
+    return len(history)
 
 
 def write_table(table: pa.Table, path: Path) -> None:
     """As Parquet or CSV, by the file's ending. CSV has the texts, but not their lists of tokens."""
     suffix = path.suffix.lower()
     if suffix not in (".parquet", ".csv"):
-        raise InputError(f"{path}: unknown kind of file. Give --out a .parquet or .csv name.")
+        raise InputError(
+            f"{path}: unknown kind of file. Give --out a .parquet or .csv name (.db for a search)."
+        )
     with writing_output(path) as draft:
         if suffix == ".parquet":
             pq.write_table(table, draft, compression="zstd")
@@ -79,6 +99,7 @@ def _epochs(run: Run) -> Iterator[dict[str, Any]]:
                 **trial.entry.axes,
                 **record,
                 "checkpoint": checkpoint,
+                "stopped": trial.entry.stopped,
             }
 
 

@@ -4,14 +4,15 @@ import json
 import os
 import re
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from filelock import FileLock
 
+from orchestrator.search.settings import Dimension, Halving, SearchSettings, Space
 from trainable.errors import InputError, unknown
-from trainable.files import read_json, write_json
+from trainable.files import content_hash, read_json, write_json
 from trainable.settings import Keep, Precision, Trial, bounded
 from trainable.store import Store
 
@@ -46,14 +47,58 @@ class Entry(NamedTuple):
     id: str
     axes: dict[str, Any]
     epochs: int
+    """Those that are wanted now."""
     keep: Keep
     trial: Trial
+    goal: int | None = None
+    """The epochs that it would have without halving, if those are more."""
+    stopped: bool = False
+    batch: int | None = None
+    """The search's batch that proposed it, from 1. A warm start has 0, and a grid's trial none."""
+
+    @property
+    def full_epochs(self) -> int:
+        return self.goal or self.epochs
 
     @property
     def label(self) -> str:
         values = {key: value for key, value in self.axes.items() if value is not None}
         loss = values.pop("loss")
         return " ".join([loss, *(f"{key}={show(value)}" for key, value in values.items())])
+
+    def as_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"trial": self.trial.as_dict()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        return cls(**stored | {"trial": Trial.from_dict(stored["trial"])})
+
+
+@dataclass(frozen=True)
+class Search:
+    """All that proposing needs. The proposals so far are among the manifest's entries."""
+
+    settings: SearchSettings
+    space: Space
+    templates: list[Entry]
+    """A trial for each combination of the choices that need files, such as rules and corpora."""
+
+    @property
+    def budget(self) -> int:
+        return self.settings.budget or 0
+
+    def as_dict(self) -> dict[str, Any]:
+        templates = [entry.as_dict() for entry in self.templates]
+        return {"settings": asdict(self.settings), "space": self.space, "templates": templates}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        space = {
+            loss: {key: Dimension(*dimension) for key, dimension in own.items()}
+            for loss, own in stored["space"].items()
+        }
+        templates = list(map(Entry.from_dict, stored["templates"]))
+        return cls(SearchSettings(**_with_tuples(stored["settings"])), space, templates)
 
 
 class CorpusNote(NamedTuple):
@@ -77,10 +122,25 @@ class Manifest:
     placement: Placement = Placement()
     environment: dict[str, Any] = field(default_factory=dict)
     """The versions and the hardware that it was started with."""
+    search: Search | None = None
+    halving: Halving = field(default_factory=Halving)
+    continued: list[str] = field(default_factory=list)
+    """The ids of the trials that go on although halving has stopped them."""
+    epochs_to_come: int = 0
+    """The most that later rounds of halving or searching can add to the entries' epochs."""
 
     @property
     def axes(self) -> list[str]:
         return list(self.entries[0].axes)
+
+    @property
+    def search_key(self) -> str | None:
+        """Equal for searches that are one, whatever their budgets and the size of their batches."""
+        if self.search is None:
+            return None
+        settings = replace(self.search.settings, budget=None, batch=1)
+        search = replace(self.search, settings=settings).as_dict()
+        return content_hash([search, asdict(self.halving), self.selection.min_recall])
 
     @property
     def simulated(self) -> bool:
@@ -88,7 +148,9 @@ class Manifest:
 
     def as_dict(self) -> dict[str, Any]:
         return vars(self) | {
-            "entries": [e._asdict() | {"trial": e.trial.as_dict()} for e in self.entries],
+            "entries": [entry.as_dict() for entry in self.entries],
+            "search": self.search and self.search.as_dict(),
+            "halving": asdict(self.halving),
             "selection": asdict(self.selection),
             "placement": asdict(self.placement),
             "corpora": {key: corpus._asdict() for key, corpus in self.corpora.items()},
@@ -96,19 +158,19 @@ class Manifest:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        selection = stored["selection"]
         parsed: dict[str, Any] = {
-            "entries": [
-                Entry(**entry | {"trial": Trial.from_dict(entry["trial"])})
-                for entry in stored["entries"]
-            ],
-            "selection": Selection(
-                tuple(selection["rows"]), tuple(selection["targets"]), selection["min_recall"]
-            ),
+            "entries": list(map(Entry.from_dict, stored["entries"])),
+            "search": Search.from_dict(stored["search"]) if stored.get("search") else None,
+            "halving": Halving(**_with_tuples(stored.get("halving", {}))),
+            "selection": Selection(**_with_tuples(stored["selection"])),
             "placement": Placement(**stored["placement"]),
             "corpora": {key: CorpusNote(**corpus) for key, corpus in stored["corpora"].items()},
         }
         return cls(**stored | parsed)
+
+
+def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
 
 
 def show(value: object) -> str:
@@ -154,20 +216,38 @@ class Runs:
 
     def save(self, manifest: Manifest) -> None:
         """Add a revision, unless nothing has changed, and make this the latest run."""
-        stored = json.loads(json.dumps(manifest.as_dict()))
         with self.lock():
-            revisions = self._revisions(manifest.name)
-            if not revisions or read_json(revisions[-1]) != stored:
-                number = int(revisions[-1].stem) + 1 if revisions else 1
-                write_json(self._store.runs / manifest.name / f"{number:04d}.json", stored)
+            self._revise(manifest)
             order = [name for name in self.order() if name != manifest.name]
             write_json(self._latest, [*order, manifest.name])
+
+    def upgrade(self) -> None:
+        """Mark an older store as being of today's format, which adds to it and changes nothing."""
+        if not self._store.is_of_older_format:
+            return
+        with self.lock():
+            before = self._store.identity
+            self._store.mark()
+            # The new marker makes it look like a copy, which would forget its cluster.
+            for manifest in map(self.load, self.names()):
+                if manifest.placement.address_for == before:
+                    placement = replace(manifest.placement, address_for=self._store.identity)
+                    self._revise(replace(manifest, placement=placement))
 
     def remove(self, name: str) -> None:
         for path in self._revisions(self._resolve(name)):
             path.unlink()
         with suppress(OSError):
             (self._store.runs / name).rmdir()
+
+    def _revise(self, manifest: Manifest) -> None:
+        stored, revisions = (
+            json.loads(json.dumps(manifest.as_dict())),
+            self._revisions(manifest.name),
+        )
+        if not revisions or read_json(revisions[-1]) != stored:
+            number = int(revisions[-1].stem) + 1 if revisions else 1
+            write_json(self._store.runs / manifest.name / f"{number:04d}.json", stored)
 
     def _resolve(self, name: str | None) -> str:
         names = self.names()

@@ -15,17 +15,19 @@ from pathlib import Path
 
 from orchestrator.cluster import cluster_nodes
 from orchestrator.cohorts import Job, form_cohorts, unfinished
-from orchestrator.estimate import Estimator
+from orchestrator.estimate import START_SECONDS, Estimator
 from orchestrator.hardware import Hardware, combined, local_node
 from orchestrator.manifest import Manifest, Placement, Runs
 from orchestrator.resolve import resolve
+from orchestrator.search.inheritance import inheriting
+from orchestrator.search.rounds import advance, continuing
 from orchestrator.status import RunStatus, read_status
 from orchestrator.study import load_study
 from trainable.errors import InputError
 from trainable.settings import Precision
 from trainable.store import Store
 
-LIBRARIES = ("d2tctl", "torch", "ray", "sacrebleu", "numpy", "pyarrow")
+LIBRARIES = ("d2tctl", "torch", "ray", "sacrebleu", "numpy", "pyarrow", "optuna")
 MAX_WORKERS_PER_GPU = 64
 
 
@@ -61,7 +63,9 @@ def plan_study(
     loaded = load_study(study, profile, overrides, data)
     name = loaded.run_name if name is None else name
     store = Store.create(results)
-    previous = Runs(store).find(name)
+    runs = Runs(store)
+    runs.upgrade()
+    previous = runs.find(name)
     pinned = previous.auto_precision if previous else None
     placement = _placement(store, cohort, address, workers_per_gpu, cuda_graphs)
     hardware = _lazy_hardware(store, placement)
@@ -80,7 +84,15 @@ def plan_study(
         placement=placement,
         auto_precision=manifest.auto_precision or pinned,
         environment=previous.environment if previous else {},
+        continued=previous.continued if previous else [],
     )
+    if manifest.search is not None:
+        manifest = inheriting(store, manifest, list(map(runs.load, runs.names())))
+        if previous and previous.search_key not in (None, manifest.search_key):
+            warnings.append(
+                f"The search has changed since {name} last ran, so it starts again with its whole "
+                "budget. The earlier trials stay in the store."
+            )
     quicker = "quick" if profile is None and "quick" in loaded.profiles else None
     plan = _plan(store, manifest, hardware, warnings, retry_failed=retry_failed)
     return replace(plan, quicker_profile=quicker)
@@ -94,11 +106,16 @@ def plan_resumption(
     workers_per_gpu: int | None = None,
     cuda_graphs: bool | None = None,
     retry_failed: bool = False,
+    continue_stopped: Sequence[str] = (),
     results: Path | str = "results",
 ) -> Plan:
-    """What is left of the named run, or the latest. Needs neither its study file nor its data."""
+    """What is left of the named run, or the latest. Needs neither its study file nor its data.
+
+    continue_stopped: the ids of trials that halving has stopped, or "all".
+    """
     store = Store(results)
-    manifest = Runs(store).load(name)
+    Runs(store).upgrade()
+    manifest = continuing(Runs(store).load(name), continue_stopped)
     before = manifest.placement
     remembered = before.address if before.address_for == store.identity else None
     placement = _placement(
@@ -147,6 +164,7 @@ def _plan(
     *,
     retry_failed: bool,
 ) -> Plan:
+    manifest = advance(store, manifest, retry_failed=retry_failed)
     status, placement = read_status(store, manifest), manifest.placement
     left = [t for t in unfinished(status.trials) if retry_failed or t.state != "failed"]
     if not left:
@@ -156,6 +174,10 @@ def _plan(
     jobs = form_cohorts(left, hardware, estimator.parameters, placement.cohort)
     seconds = estimator.seconds(jobs, status.trials, hardware, local=address is None)
     disk_bytes = estimator.disk_bytes(jobs)
+    # Later rounds are taken to cost, for each epoch, what this one does.
+    whole = 1 + manifest.epochs_to_come / sum(len(job.entries) * job.epochs_left for job in jobs)
+    seconds = seconds and START_SECONDS + (seconds - START_SECONDS) * whole
+    disk_bytes = round(disk_bytes * whole)
     warnings += hardware.warnings
     if not hardware.bf16 and any(trial.entry.trial.precision == "bf16" for trial in left):
         warnings.append(

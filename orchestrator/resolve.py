@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.catalog import find_rule_table
-from orchestrator.manifest import NOT_FOR_BASE, CorpusNote, Entry, Manifest
+from orchestrator.declaration import Study
+from orchestrator.manifest import NOT_FOR_BASE, CorpusNote, Entry, Manifest, Search
 from orchestrator.schema import section
-from orchestrator.study import PATH_KEYS, Study
+from orchestrator.search.settings import Space
+from orchestrator.study import PATH_KEYS
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.sources import DataSettings, prepare_corpus
 from trainable.errors import InputError, unknown
@@ -29,18 +31,26 @@ def resolve(
 ) -> tuple[Manifest, list[str]]:
     """The manifest, and warnings. `auto_precision` is asked only once the input is known good."""
     resolver = _Resolver(store)
-    configurations = list(study.configurations())
+    in_grids, in_search = (
+        list(study.configurations(grids)) for grids in (study.grids, study.template_grids)
+    )
+    configurations = in_grids + in_search
     for place, values in configurations:
         resolver.check(place, values)
     needs_auto = any(values["train.precision"] == "auto" for _, values in configurations)
     precision = auto_precision() if needs_auto else None
 
-    entries: dict[object, Entry] = {}
-    for _, values in configurations:
+    axis_keys, paths = study.axes, _paths(study)
+
+    def entry(values: dict[str, Any]) -> Entry:
         trial = resolver.trial(values, precision)
-        axes = {key: _axis_value(key, values, study) for key in study.axes}
-        entry = Entry(trial.id, axes, values["train.epochs"], values["train.keep"], trial)
-        entries.setdefault((entry.id, *axes.values()), entry)
+        axes = {key: _axis_value(key, values, paths) for key in axis_keys}
+        return Entry(trial.id, axes, values["train.epochs"], values["train.keep"], trial)
+
+    entries: dict[object, Entry] = {}
+    for each in (entry(values) for _, values in in_grids):
+        entries.setdefault((each.id, *each.axes.values()), each)
+    templates = [entry(values) for _, values in in_search]
     corpora = {
         corpus.fingerprint: CorpusNote(corpus.kind, corpus.bleu_signature)
         for corpus in resolver.corpora.values()
@@ -57,26 +67,56 @@ def resolve(
         precision,
         glosses={term: gloss for table in tables for term, gloss in table.glosses.items()},
         same_type={term: list(contrasts) for term, contrasts in same_type.items()},
+        search=Search(study.search, _labelled(study.space, paths), templates)
+        if templates
+        else None,
+        halving=study.halving,
     )
-    return manifest, [*resolver.warnings, *_tuned_test_sets(manifest)]
+    declared = [*entries.values(), *templates]
+    warnings = [*_tuned_test_sets(declared, manifest), *_idle_halving(declared, study)]
+    return manifest, [*resolver.warnings, *warnings]
 
 
-def _tuned_test_sets(manifest: Manifest) -> Iterator[str]:
-    for axis in manifest.axes:
+def _idle_halving(entries: list[Entry], study: Study) -> Iterator[str]:
+    rungs, longest = study.halving.epochs, max(entry.epochs for entry in entries)
+    if rungs and rungs[0] >= longest and "train.epochs" not in study.axes:
+        yield f"Halving stops nothing: it starts at epoch {rungs[0]}, and trials have {longest}."
+
+
+def _tuned_test_sets(entries: list[Entry], manifest: Manifest) -> Iterator[str]:
+    for axis in entries[0].axes:
         decides_test_set = axis.startswith("data.") or axis == "eval.rule_table"
-        varies = len({entry.axes[axis] for entry in manifest.entries}) > 1
+        varies = len({entry.axes[axis] for entry in entries}) > 1
         if decides_test_set and varies and axis not in manifest.selection.rows:
             yield f"{axis} is tuned, so rows may get different test sets. Add it to select.rows."
 
 
-def _axis_value(key: str, values: dict[str, Any], study: Study) -> Any:
-    value = values[key]
-    if values["loss"] == "base" and key in NOT_FOR_BASE:
-        return None
+def _paths(study: Study) -> dict[str, set[str]]:
+    """Those on each axis."""
+    grids = (*study.grids, *study.template_grids)
+    return {key: {path for grid in grids for path in grid.axes.get(key, ())} for key in PATH_KEYS}
+
+
+def _labelled(space: Space, paths: dict[str, set[str]]) -> Space:
+    return {
+        loss: {
+            key: each._replace(values=[_label(key, value, paths) for value in each.values])
+            for key, each in dimensions.items()
+        }
+        for loss, dimensions in space.items()
+    }
+
+
+def _axis_value(key: str, values: dict[str, Any], paths: dict[str, set[str]]) -> Any:
+    is_absent = values["loss"] == "base" and key in NOT_FOR_BASE
+    return None if is_absent else _label(key, values[key], paths)
+
+
+def _label(key: str, value: Any, paths: dict[str, set[str]]) -> Any:
     if key not in PATH_KEYS or value is None:
         return value
     # The store holds no absolute paths, so a path is shown by as much of its end as is its own.
-    others = {Path(path).parts for grid in study.grids for path in grid.axes.get(key, ())}
+    others = {Path(path).parts for path in paths[key]}
     parts, length = Path(value).parts, 1
     while any(other != parts and other[-length:] == parts[-length:] for other in others):
         length += 1

@@ -3,16 +3,17 @@
 import os
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from importlib.metadata import version
 from tempfile import TemporaryDirectory
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
-from orchestrator.cluster import drive
+from orchestrator.cluster import Driver
 from orchestrator.cohorts import Job, form_cohorts, unfinished
 from orchestrator.estimate import Estimator
-from orchestrator.manifest import Runs
+from orchestrator.manifest import Manifest, Runs
 from orchestrator.plan import Plan
+from orchestrator.search.rounds import advance
 from orchestrator.status import RunStatus, read_status
 from trainable.errors import D2TError
 from trainable.retention import Record
@@ -29,6 +30,12 @@ class Observer(Protocol):
     def notice(self, message: str) -> None: ...
 
 
+@runtime_checkable
+class RoundObserver(Protocol):
+    def round(self, status: RunStatus) -> None:
+        """Halving or a search has changed what the run wants."""
+
+
 class _Silent:
     def epoch(self, trial_id: str, record: Record) -> None:
         pass
@@ -40,10 +47,27 @@ class _Silent:
 def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
     """Train what the plan has left. The status is read from the store, whatever Tune says."""
     store, manifest, observer = plan.store, plan.status.manifest, observer or _Silent()
-    Runs(store).save(manifest)
     # The tries of each trial since it last committed an epoch.
     tries = {entry.id: 0 for job in plan.jobs for entry in job.entries}
-    has_waited = False
+    with Driver(plan.address) as driver:
+        while True:
+            # Saved first, so that a proposal is on disk before any of its epochs.
+            Runs(store).save(manifest)
+            status = _train_round(plan, manifest, driver, tries, observer)
+            before, manifest = manifest, advance(store, manifest)
+            if manifest == before:
+                return status
+            status = read_status(store, manifest)
+            for trial in unfinished(status.trials):
+                tries.setdefault(trial.entry.id, TRIES if trial.state == "failed" else 0)
+            if isinstance(observer, RoundObserver):
+                observer.round(status)
+
+
+def _train_round(
+    plan: Plan, manifest: Manifest, driver: Driver, tries: dict[str, int], observer: Observer
+) -> RunStatus:
+    store, has_waited = plan.store, False
     while True:
         with store.leases() as lease:
             status = read_status(store, manifest)
@@ -57,7 +81,8 @@ def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
                     for damage in store.trial(trial.entry.id).damage():
                         observer.notice(f"{damage}, so it is set aside and trained again.")
                 parameters, size = Estimator(store).parameters, manifest.placement.cohort
-                _train(plan, form_cohorts(mine, plan.hardware, parameters, size), tries, observer)
+                jobs = form_cohorts(mine, plan.hardware, parameters, size)
+                _train(plan, jobs, driver, tries, observer)
                 continue
         if not has_waited:
             observer.notice(
@@ -67,16 +92,20 @@ def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
         time.sleep(POLL_SECONDS)
 
 
-def _train(plan: Plan, jobs: list[Job], tries: dict[str, int], observer: Observer) -> None:
-    with ExitStack() as stack:
-        request = _request(plan, jobs)
+def _train(
+    plan: Plan, jobs: list[Job], driver: Driver, tries: dict[str, int], observer: Observer
+) -> None:
+    request = _request(plan, jobs)
+    with ExitStack() as folders, ExitStack() as on_error:
         if plan.address:
             # Tune insists on a folder that every node can see.
             shared = TemporaryDirectory(
                 dir=request["results"], prefix=".tune-", ignore_cleanup_errors=True
             )
-            request["tune_folder"] = stack.enter_context(shared)
-        for event in stack.enter_context(closing(drive(plan.address, request))):
+            request["tune_folder"] = folders.enter_context(shared)
+        # The workers are stopped before their trials' leases are given up.
+        on_error.callback(driver.close)
+        for event in driver.run(request):
             match event["event"]:
                 case "epoch":
                     tries[event["trial_id"]] = 0
@@ -90,11 +119,14 @@ def _train(plan: Plan, jobs: list[Job], tries: dict[str, int], observer: Observe
                     )
                 case "retried" | "failed":
                     observer.notice(_setback(plan.store, jobs[event["job"]], event, tries))
+        on_error.pop_all()
 
 
 def _request(plan: Plan, jobs: list[Job]) -> dict[str, Any]:
     assert plan.hardware is not None
     results = str(plan.store.root.resolve())
+    # Ray is started once, and a later round may have more cohorts than this one.
+    most_jobs = plan.hardware.workers if plan.status.manifest.epochs_to_come else len(jobs)
     common = {
         "results": results,
         "release": version("d2tctl"),
@@ -105,7 +137,7 @@ def _request(plan: Plan, jobs: list[Job]) -> dict[str, Any]:
     return {
         "task": "train",
         "results": results,
-        "workers": min(plan.hardware.workers, len(jobs)),
+        "workers": min(plan.hardware.workers, most_jobs),
         "gpus": plan.hardware.gpus,
         "gpu_share": plan.hardware.gpu_share,
         "retries": TRIES - 1,

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 from pydantic import Field, TypeAdapter, ValidationError
 
 from orchestrator.manifest import Selection
+from orchestrator.search.settings import Halving, SearchSettings
 from trainable.corpus.sources import DataSettings
 from trainable.errors import InputError, unknown
 from trainable.settings import (
@@ -54,7 +55,10 @@ SECTIONS: dict[str, type] = {
     "train.": TrainSection,
     "eval.": EvalSection,
     "select.": Selection,
+    "search.": SearchSettings,
+    "halving.": Halving,
 }
+OF_WHOLE_STUDY = ("select.", "search.", "halving.")
 _FIELDS = {
     prefix + field.name: (get_type_hints(section)[field.name], field)
     for prefix, section in SECTIONS.items()
@@ -62,7 +66,7 @@ _FIELDS = {
 }
 DEFAULTS: dict[str, Any] = {key: field.default for key, (_, field) in _FIELDS.items()}
 GRID_ONLY = tuple(field.name for field in fields(Axes))
-AXIS_KEYS = tuple(key for key in DEFAULTS if not key.startswith("select."))
+AXIS_KEYS = tuple(key for key in DEFAULTS if not key.startswith(OF_WHOLE_STUDY))
 SETTING_KEYS = tuple(key for key in DEFAULTS if key not in GRID_ONLY)
 
 

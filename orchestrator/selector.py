@@ -22,6 +22,8 @@ class Choice(NamedTuple):
     candidate: int
     epochs: dict[int, int]
     """By seed."""
+    score: float
+    """Those epochs' mean on validation."""
 
 
 def validation_only(records: Sequence[Record]) -> list[dict[str, Any]]:
@@ -44,7 +46,8 @@ def select(
             mean = fmean(record[f"valid_{target}"] for record in found.values())
             # Rounded, because equal fractions can average to floats that differ in the last bit.
             rank = (-round(merit(target, mean), 9), strength or 0.0, index)
-            ranked.append((rank, Choice(index, {s: r["epoch"] for s, r in found.items()})))
+            epochs = {seed: record["epoch"] for seed, record in found.items()}
+            ranked.append((rank, Choice(index, epochs, mean)))
     return min(ranked)[1] if ranked else None
 
 

@@ -12,7 +12,7 @@ from trainable.store import Damage, Store
 
 TROUBLES = ("diverged", "failed", "damaged")
 
-State = Literal["done", "diverged", "failed", "damaged", "started", "waiting"]
+State = Literal["done", "stopped", "diverged", "failed", "damaged", "started", "waiting"]
 
 
 class TrialStatus(NamedTuple):
@@ -45,7 +45,7 @@ class RunStatus:
     @property
     def complete(self) -> bool:
         """Nothing is left to train. A trial that diverged has come to its end."""
-        return not any(trial.epochs_left for trial in self.trials)
+        return not (self.manifest.epochs_to_come or any(t.epochs_left for t in self.trials))
 
     def as_dict(self) -> dict[str, Any]:
         states = Counter[str](trial.state for trial in self.trials)
@@ -53,10 +53,11 @@ class RunStatus:
             "name": self.name,
             "complete": self.complete,
             "trials_wanted": len(self.trials),
-            **{f"trials_{state}": states[state] for state in ("done", *TROUBLES)},
+            **{f"trials_{state}": states[state] for state in ("done", "stopped", *TROUBLES)},
             "trials_left": sum(trial.epochs_left > 0 for trial in self.trials),
             "epochs_wanted": sum(trial.entry.epochs for trial in self.trials),
             "epochs_done": sum(len(trial.records) for trial in self.trials),
+            "epochs_to_come": self.manifest.epochs_to_come,
             "trials": [
                 {
                     "trial_id": trial.entry.id,
@@ -72,11 +73,13 @@ class RunStatus:
 
     def summary(self) -> str:
         states = Counter[str](trial.state for trial in self.trials)
-        trouble = "".join(f", {states[s]} {s}" for s in TROUBLES if states[s])
+        trouble = "".join(f", {states[s]} {s}" for s in ("stopped", *TROUBLES) if states[s])
         done = sum(len(trial.records) for trial in self.trials)
         wanted = sum(trial.entry.epochs for trial in self.trials)
         trials = f"{states['done']:,} of {len(self.trials):,} trials done{trouble}"
-        return f"{trials}, {done:,} of {wanted:,} epochs"
+        more = self.manifest.epochs_to_come
+        later = f", and up to {more:,} in later rounds" if more else ""
+        return f"{trials}, {done:,} of {wanted:,} epochs{later}"
 
 
 def read_status(store: Store, manifest: Manifest) -> RunStatus:
@@ -99,7 +102,8 @@ def _trial_status(store: Store, entry: Entry) -> TrialStatus:
     records, damage = folder.read()
     records = records[: entry.epochs]
     if len(records) == entry.epochs:
-        return TrialStatus(entry, records, "done")
+        paused: State = "stopped" if entry.stopped else "started"
+        return TrialStatus(entry, records, paused if entry.goal else "done")
     if damage:
         return TrialStatus(entry, records, "damaged", damage=damage)
     if folder.diverged_at() is not None:

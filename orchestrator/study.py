@@ -1,63 +1,22 @@
 """Reading a study: its parents, its file, a profile and --set, each laid over the last."""
 
-import math
 import os
 import tomllib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import product
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from orchestrator.catalog import find_study, packaged_rule_tables
-from orchestrator.manifest import Selection
-from orchestrator.schema import AXIS_KEYS, DEFAULTS, GRID_ONLY, SETTING_KEYS, checked, section
+from orchestrator.declaration import Grid, Layer, Study, check_whole
+from orchestrator.schema import AXIS_KEYS, GRID_ONLY, SETTING_KEYS, checked
+from orchestrator.search import space
+from orchestrator.search.settings import Dimension
 from trainable.corpus.sources import SIMULATED
 from trainable.errors import InputError, unknown
 from trainable.files import content_hash, read_toml
-from trainable.metrics import METRICS
 
-MAX_TRIALS = 100_000
 PATH_KEYS = ("data.source", "train.rule_table", "eval.rule_table")
-
-
-class Grid(NamedTuple):
-    place: str
-    axes: dict[str, list[Any]]
-
-
-class Layer(NamedTuple):
-    """Settings by dotted key, as one source gives them."""
-
-    place: str
-    folder: Path
-    """Where its relative paths are looked for first."""
-    values: dict[str, Any]
-
-
-@dataclass
-class Study:
-    path: Path
-    run_name: str
-    description: str = ""
-    settings: dict[str, Any] = field(default_factory=lambda: dict(DEFAULTS))
-    grids: list[Grid] = field(default_factory=list)
-    profiles: dict[str, Layer] = field(default_factory=dict)
-
-    @property
-    def axes(self) -> list[str]:
-        return list(dict.fromkeys([*GRID_ONLY, *(key for grid in self.grids for key in grid.axes)]))
-
-    @property
-    def selection(self) -> Selection:
-        selection: Selection = section("select.", Selection, self.settings)
-        return selection
-
-    def configurations(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Every point of every grid with all its settings, and the place that declares it."""
-        for place, axes in self.grids:
-            for point in product(*axes.values()):
-                yield place, self.settings | dict(zip(axes, point, strict=True))
 
 
 def load_study(
@@ -83,11 +42,12 @@ def load_study(
     changes: dict[str, Any] = {}
     for layer in layers:
         for key in (layer.values.keys() - GRID_ONLY) & set(loaded.axes):
-            raise InputError(f"{layer.place}: {key} is an axis here. Use --set grid.{key}=[...].")
+            where = "grid." if any(key in grid.axes for grid in loaded.grids) else space.PREFIX
+            raise InputError(f"{layer.place}: {key} is an axis here. Use --set {where}{key}=[...].")
         changes |= _apply(loaded, layer)
     if changes:
         loaded.run_name += f"-{content_hash(changes)[:6]}"
-    _check_whole(loaded)
+    check_whole(loaded)
     return loaded
 
 
@@ -107,7 +67,9 @@ def _read_file(study: Study, path: Path, children: tuple[Path, ...]) -> None:
         layer = Layer(f"{path}, profile {name}", path.parent, _flatten(values))
         # Checked now, so that a mistake does not wait for the day the profile is used.
         for key, value in layer.values.items():
-            if key.partition(".")[0] != "grid":
+            if key.startswith(space.PREFIX):
+                _dimension(key, value, layer)
+            elif key.partition(".")[0] != "grid":
                 _setting(key, value, layer)
         study.profiles[name] = layer
 
@@ -154,9 +116,17 @@ def _apply(study: Study, layer: Layer) -> dict[str, Any]:
             axis = key.removeprefix("grid.")
             applied[key] = _axis(axis, value, layer)
             study.grids = _with_axis(study.grids, axis, applied[key], layer.place)
+        elif key.startswith(space.PREFIX):
+            loss, axis, dimension = _dimension(key, value, layer)
+            applied[key] = study.dimensions[loss, axis] = dimension
         else:
             applied[key] = study.settings[key] = _setting(key, value, layer)
     return applied
+
+
+def _dimension(key: str, value: object, layer: Layer) -> tuple[str | None, str, Dimension]:
+    path = key.removeprefix(space.PREFIX)
+    return space.read_dimension(path, value, layer.place, partial(_value, layer=layer))
 
 
 def _setting(key: str, value: object, layer: Layer) -> Any:
@@ -172,6 +142,10 @@ def _setting(key: str, value: object, layer: Layer) -> Any:
 def _unknown_key(key: str) -> str:
     """Point to the same name in another section, or else to the nearest in this one."""
     first, last = key.partition(".")[0], key.rpartition(".")[2]
+    if key == "search.seed":
+        return 'unknown key "search.seed". Did you mean "search.seeds" or "search.sampler_seed"?'
+    if first == "search" and any(f".{axis}." in f"{key}." for axis in space.SEARCHABLE):
+        return f'unknown key "{key}". What is searched goes under [search.space].'
     for known in SETTING_KEYS:
         if known.endswith(f".{last}"):
             return f'unknown key "{key}". Did you mean "{known}"?'
@@ -228,30 +202,3 @@ def _with_axis(grids: list[Grid], key: str, values: list[Any], place: str) -> li
         if not any(loss in grid.axes["loss"] for grid in narrowed):
             raise InputError(f'{place}: no grid has the loss "{loss}". Add it to the study file.')
     return narrowed
-
-
-def _check_whole(study: Study) -> None:
-    if not study.grids:
-        raise InputError(f'{study.path}: no trials. Add a [[grid]], such as loss = ["base"].')
-    for place, axes in study.grids:
-        if "strength" not in axes and set(axes.get("loss", [])) - {"base"}:
-            raise InputError(
-                f"{place}: its loss needs a strength. Add one, such as strength = [1]."
-            )
-    trials = sum(math.prod(map(len, grid.axes.values())) for grid in study.grids)
-    if trials > MAX_TRIALS:
-        raise InputError(
-            f"{study.path}: {trials:,} trials; the limit is {MAX_TRIALS:,}. Shorten an axis."
-        )
-    selection = study.selection
-    row_axes = [axis for axis in study.axes if axis != "seed"]
-    for key, kind, given, choices in (
-        ("rows", "axis", selection.rows, row_axes),
-        ("targets", "metric", selection.targets, METRICS),
-    ):
-        place = f"{study.path}, select.{key}"
-        if not given or len(set(given)) < len(given):
-            raise InputError(f"{place}: name at least one {kind}, and each only once.")
-        for name in given:
-            if name not in choices:
-                raise InputError(f"{place}: {unknown(kind, name, choices)}")

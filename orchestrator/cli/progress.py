@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from statistics import fmean
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -12,9 +13,11 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.cli.common import duration, percent, say
+from orchestrator.cli.common import counted, duration, percent, say
 from orchestrator.cohorts import epoch_weight
+from orchestrator.grouping import configuration_key
 from orchestrator.plan import Plan
+from orchestrator.status import RunStatus
 from trainable.metrics import merit
 from trainable.retention import Record
 
@@ -26,14 +29,9 @@ LINE_SECONDS = 10
 class Progress:
     def __init__(self, plan: Plan, console: Console) -> None:
         self._console, self._planned_seconds = console, plan.seconds
-        self._entries = [trial.entry for trial in plan.status.trials]
-        self._losses = {entry.id: entry.trial.loss for entry in self._entries}
-        self._epochs = dict.fromkeys(self._losses, 0)
+        self._epochs: dict[str, int] = defaultdict(int)
         self._best: dict[str, dict[str, float]] = defaultdict(dict)
-        for trial in plan.status.trials:
-            for record in trial.records:
-                self._note(trial.entry.id, record)
-        self._weights = {entry.id: epoch_weight(entry.trial) for entry in self._entries}
+        self._follow(plan.status)
         self._workers = min(plan.hardware.workers if plan.hardware else 1, len(plan.jobs))
         self._work_done = self._seconds_spent = 0.0
         self._last_epoch = time.monotonic()
@@ -48,6 +46,16 @@ class Progress:
             self._last_line = now
             best = (f"{name} {percent(self._best_of(m))}" for m, name in SHOWN_METRICS.items())
             say(f"{self._summary()} | best on validation: {', '.join(best)}")
+
+    def round(self, status: RunStatus) -> None:
+        known = {entry.id: entry.stopped for entry in self._entries}
+        self._follow(status)
+        stopped = {configuration_key(e) for e in self._entries if e.stopped and not known.get(e.id)}
+        new = {configuration_key(entry) for entry in self._entries if entry.id not in known}
+        if stopped:
+            self.notice(f"Halving stops {counted(len(stopped), 'configuration')}.")
+        if new:
+            self.notice(f"The search proposes {counted(len(new), 'configuration')}.")
 
     def notice(self, message: str) -> None:
         self._console.print(Text(message), soft_wrap=True)
@@ -69,6 +77,16 @@ class Progress:
             )
         return Group(table, Text(self._summary()))
 
+    def _follow(self, status: RunStatus) -> None:
+        entries = [trial.entry for trial in status.trials]
+        # The entries come last, since the display's own thread looks the others up by them.
+        self._losses = {entry.id: entry.trial.loss for entry in entries}
+        self._weights = {entry.id: epoch_weight(entry.trial) for entry in entries}
+        self._entries, self._epochs_to_come = entries, status.manifest.epochs_to_come
+        for trial in status.trials:
+            for record in trial.records:
+                self._note(trial.entry.id, record)
+
     def _note(self, trial_id: str, record: Record) -> None:
         self._epochs[trial_id] = max(self._epochs[trial_id], record["epoch"])
         best = self._best[self._losses[trial_id]]
@@ -85,14 +103,17 @@ class Progress:
         """Trials done and wanted, and epochs done and wanted."""
         entries = [entry for entry in self._entries if loss in (None, entry.trial.loss)]
         done = [min(self._epochs[entry.id], entry.epochs) for entry in entries]
-        finished = sum(epochs == entry.epochs for epochs, entry in zip(done, entries, strict=True))
+        ends = (entry.epochs if entry.stopped else entry.full_epochs for entry in entries)
+        finished = sum(epochs == end for epochs, end in zip(done, ends, strict=True))
         return finished, len(entries), sum(done), sum(entry.epochs for entry in entries)
 
     def _summary(self) -> str:
         summary = "{:,}/{:,} trials, {:,}/{:,} epochs".format(*self._counts())
+        if self._epochs_to_come:
+            summary += f" and up to {self._epochs_to_come:,} more"
         seconds = self._planned_seconds
         if self._work_done:
-            work_left = sum(
+            work_left = self._epochs_to_come * fmean(self._weights.values()) + sum(
                 max(0, entry.epochs - self._epochs[entry.id]) * self._weights[entry.id]
                 for entry in self._entries
             )

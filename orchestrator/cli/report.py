@@ -29,7 +29,7 @@ def report(
         str | None,
         typer.Option(
             metavar="T",
-            help="main, data, rules, comparison, errors, examples or all. "
+            help="main, data, rules, comparison, errors, examples, search or all. "
             "Default: main, and for HTML all.",
         ),
     ] = None,

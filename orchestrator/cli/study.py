@@ -1,5 +1,6 @@
 """d2tctl study"""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -108,6 +109,10 @@ def resume(
     workers_per_gpu: WorkersPerGpu = None,
     cuda_graphs: CudaGraphs = None,
     retry_failed: RetryFailed = False,
+    continue_stopped: Annotated[
+        list[str] | None,
+        typer.Option("--continue", metavar="ID|all", help="Finish what halving has stopped."),
+    ] = None,
     results: Results = RESULTS,
 ) -> None:
     """Go on with a run, from each trial's last epoch."""
@@ -118,6 +123,7 @@ def resume(
         workers_per_gpu=workers_per_gpu,
         cuda_graphs=cuda_graphs,
         retry_failed=retry_failed,
+        continue_stopped=continue_stopped or (),
         results=results,
     )
     _run(plan, results)
@@ -134,28 +140,34 @@ def status(name: RunName = None, as_json: AsJson = False, results: Results = RES
         return
     lines = []
     for trial in run.trials:
-        best, epochs = trial.best_valid(), f"{len(trial.records)}/{trial.entry.epochs}"
-        lines.append(
-            [trial.entry.label, trial.state, epochs, *(percent(best[m]) for m in SHOWN_METRICS)]
-        )
+        best, entry = trial.best_valid(), trial.entry
+        state = f"stopped {entry.id}" if trial.state == "stopped" else trial.state
+        epochs = f"{len(trial.records)}/{entry.full_epochs}"
+        lines.append([entry.label, state, epochs, *(percent(best[m]) for m in SHOWN_METRICS)])
     notes = ["Scores are each metric's best on validation."]
+    resume = f"d2tctl study resume {run_arguments(run.name, results)}"
+    if any(trial.state == "stopped" for trial in run.trials):
+        notes.append(f"To finish a stopped trial, with its other seeds: {resume} --continue ID")
     notes += [f"{t.entry.label} failed: see {t.failure}" for t in run.trials if t.failure]
-    remedy = f"To train it again: d2tctl study resume {run_arguments(run.name, results)}"
-    notes += [f"{t.damage}. {remedy}" for t in run.trials if t.damage]
+    notes += [f"{t.damage}. To train it again: {resume}" for t in run.trials if t.damage]
     columns = ["Trial", "State", "Epochs", *SHOWN_METRICS.values()]
     print_table(f"{run.name}: {run.summary()}", columns, lines, labels=2, notes=notes)
 
 
 @app.command()
 def export(
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A .parquet or .csv file.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .parquet, .csv or .db file.")],
     name: RunName = None,
     outputs: Annotated[
         bool, typer.Option("--outputs", help="The selected rows' generated texts instead.")
     ] = False,
     results: Results = RESULTS,
 ) -> None:
-    """Write one row for each trial and epoch."""
+    """Write one row for each trial and epoch, or as .db a search for optuna-dashboard."""
+    if out.suffix.lower() in (".db", ".sqlite", ".sqlite3") and not outputs:
+        count = counted(orchestrator.export_search(name, out=out, results=results), "configuration")
+        say(f"Wrote {count}. To see them: optuna-dashboard {shlex.quote(f'sqlite:///{out}')}")
+        return
     from orchestrator.export import run_table, write_table
     from orchestrator.report.run import Run
 
@@ -175,10 +187,14 @@ def remove(name: str, results: Results = RESULTS) -> None:
 
 
 def _describe(plan: "Plan") -> str:
+    from orchestrator.search.rounds import search_summary
+
     run = plan.status
     lines = [f"{run.name}: {run.summary()}."]
     if run.manifest.simulated:
         lines.append("The data is simulated.")
+    if run.manifest.search:
+        lines.append(search_summary(run.manifest))
     if plan.hardware is None:
         lines.append(
             "Nothing is left to train" + ", but for failed trials" * (not run.complete) + "."
@@ -220,6 +236,8 @@ def _run(plan: "Plan", results: Path) -> None:
         say(f"{run.name}: {run.summary()}.")
     if run.complete:
         say(f"For the table: d2tctl report {which}")
+        if run.manifest.search:
+            say(f"For the proposals: d2tctl report {which} --table search")
         return
     if failed := [trial for trial in run.trials if trial.failure]:
         say(f"{failed[0].entry.label} failed: see {failed[0].failure}")

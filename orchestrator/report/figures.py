@@ -120,8 +120,10 @@ def _curves(rows: Sequence[Row], target: str, pen: Pen, axes: Axes) -> None:
 
 
 def _by_strength(chooser: Chooser, rows: Sequence[Row], target: str, pen: Pen, axes: Axes) -> None:
-    # Strengths span decades and may include 0, so they are spaced evenly.
-    strengths = sorted({e.axes["strength"] for e in chooser.run.manifest.entries} - {None})
+    manifest = chooser.run.manifest
+    strengths = sorted({entry.axes["strength"] for entry in manifest.entries} - {None})
+    # A grid's strengths span decades and may include 0, so they are spaced evenly.
+    places = strengths if manifest.search else range(len(strengths))
     for row in rows:
         if row.is_base:
             axes.axhline(
@@ -131,9 +133,14 @@ def _by_strength(chooser: Chooser, rows: Sequence[Row], target: str, pen: Pen, a
         scores = [chooser.at_strength(row, s).values("valid", target) for s in strengths]
         means = [fmean(each) if each else np.nan for each in scores]
         spreads = [stdev(each) if len(each) > 1 else 0.0 for each in scores]
-        places, label = range(len(strengths)), printable(row.label)
-        axes.errorbar(places, means, spreads, marker="o", ms=4, lw=1, label=label, **pen(row))
-    axes.set_xticks(range(len(strengths)), map(show, strengths))
+        style = pen(row) | ({"linestyle": ""} if manifest.search else {})
+        label = printable(row.label)
+        axes.errorbar(places, means, spreads, marker="o", ms=4, lw=1, label=label, **style)
+    if not manifest.search:
+        axes.set_xticks(places, map(show, strengths))
+    elif strengths[-1] > 20 * strengths[0] > 0:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
     _finish(axes, "Strength (α or δ)", f"Best validation {in_prose(target)} (%)")
 
 

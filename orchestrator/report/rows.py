@@ -1,6 +1,5 @@
 """The rows of a report: for each target, what the selector chose and how it did on test."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
@@ -8,20 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.manifest import NOT_FOR_BASE
+from orchestrator.grouping import Configuration, Grouping, axes_of, first_entry
 from orchestrator.report.names import row_label, shown_axes
 from orchestrator.report.run import Checkpoint, Run
-from orchestrator.selector import Candidate, select, validation_only
+from orchestrator.selector import Candidate, select
 from orchestrator.stats import sign_test
-from orchestrator.status import TrialStatus
 from trainable.metrics import METRICS, Scores, merit
 
 SIGNIFICANCE = 0.05
 SILENCE = 0.8
 """A row whose recall is under this share of BASE's avoids errors by saying less."""
-
-Configuration = dict[int, TrialStatus]
-"""The trials that differ only in their seed, by seed."""
 
 
 @dataclass
@@ -47,6 +42,11 @@ class Row:
     def chosen_from(self) -> int:
         """How many checkpoints, over all its seeds."""
         return sum(len(trial.records) for each in self.group for trial in each.values())
+
+    @property
+    def is_stopped(self) -> bool:
+        """Halving stopped the chosen configuration, so it had fewer epochs to choose from."""
+        return any(trial.entry.stopped for trial, _ in self.checkpoints.values())
 
     @property
     def epochs(self) -> dict[str, int]:
@@ -79,27 +79,11 @@ class Chooser:
     """Selects rows of one run, each row having one value on each of the row axes."""
 
     def __init__(self, run: Run, row_axes: Sequence[str] | None = None) -> None:
-        self.run, self.row_axes = run, row_axes or run.manifest.selection.rows
+        self.run, self._grouping = run, Grouping(run.status, row_axes)
+        self.row_axes = self._grouping.row_axes
         self._axes = [axis for axis in run.manifest.axes if axis != "seed"]
         self._label_axes = shown_axes(run.manifest, self.row_axes)
-        self._curves = {id(trial): validation_only(trial.records) for trial in run.status.trials}
-
-        configurations: dict[tuple[Any, ...], Configuration] = defaultdict(dict)
-        for trial in run.status.trials:
-            axes = trial.entry.axes
-            configurations[tuple(axes[axis] for axis in self._axes)][axes["seed"]] = trial
-        groups: dict[tuple[Any, ...], list[Configuration]] = defaultdict(list)
-        for configuration in configurations.values():
-            axes = _axes_of(configuration)
-            groups[tuple(axes[axis] for axis in self.row_axes)].append(configuration)
-
-        self._bases: dict[tuple[Any, ...], Row] = {}
-        self._others: list[list[Configuration]] = []
-        for group in groups.values():
-            if all(_axes_of(configuration)["loss"] == "base" for configuration in group):
-                self._bases[self._reference_key(group)] = self._row(group, "bleu")
-            else:
-                self._others.append(group)
+        self._bases = {key: self._row(group, "bleu") for key, group in self._grouping.bases.items()}
         self._blocks: dict[str, list[Row]] = {}
 
     @property
@@ -109,9 +93,10 @@ class Chooser:
     def block(self, target: str) -> list[Row]:
         """Every row but BASE's, tuned on the target."""
         if target not in self._blocks:
+            key = self._grouping.reference_key
             self._blocks[target] = [
-                self._compared_row(group, target, self._bases.get(self._reference_key(group)))
-                for group in self._others
+                self._compared_row(group, target, self._bases.get(key(group[0])))
+                for group in self._grouping.others
             ]
         return self._blocks[target]
 
@@ -121,24 +106,13 @@ class Chooser:
 
     def at_strength(self, row: Row, strength: float) -> Row:
         """The row as it would be with only this strength to choose."""
-        group = [each for each in row.group if _axes_of(each)["strength"] == strength]
+        group = [each for each in row.group if axes_of(each)["strength"] == strength]
         if not group:
             return Row(row.label, row.target, group, row.axes)
         return self._compared_row(group, row.target, row.reference)
 
-    def _reference_key(self, group: list[Configuration]) -> tuple[Any, ...]:
-        """The row axes on which a row and its BASE must agree."""
-        shared = (axis for axis in self.row_axes if axis not in ("loss", *NOT_FOR_BASE))
-        return tuple(_axes_of(group[0])[axis] for axis in shared)
-
     def _row(self, group: list[Configuration], target: str, floor: float | None = None) -> Row:
-        candidates = [
-            Candidate(
-                _axes_of(configuration)["strength"],
-                {seed: self._curves[id(trial)] for seed, trial in configuration.items()},
-            )
-            for configuration in group
-        ]
+        candidates = list(map(self._grouping.candidate, group))
         choice = select(candidates, target, floor)
         trials = [trial for configuration in group for trial in configuration.values()]
         first = trials[0].entry.axes
@@ -150,19 +124,20 @@ class Chooser:
         row = Row(label, target, group, common, is_base=common["loss"] == "base")
         if unfinished := sum(trial.epochs_left > 0 for trial in trials):
             row.warnings.append(f"partial: {unfinished} of its {len(trials)} trials are unfinished")
+        if stopped := sum(first_entry(configuration).stopped for configuration in group):
+            row.warnings.append(f"halving stopped {stopped} of its {len(group)} configurations")
         if choice is None:
             row.warnings.append(f"empty: {_why_empty(candidates, target, floor)}")
             return row
         chosen = group[choice.candidate]
-        row.axes = {axis: _axes_of(chosen)[axis] for axis in self._axes}
+        row.axes = {axis: axes_of(chosen)[axis] for axis in self._axes}
         for seed, epoch in choice.epochs.items():
             row.checkpoints[seed] = Checkpoint(chosen[seed], chosen[seed].records[epoch - 1])
         return row
 
     def _compared_row(self, group: list[Configuration], target: str, base: Row | None) -> Row:
         share = self.run.manifest.selection.min_recall if target == "error_rate" else None
-        base_recall = base.mean("valid", "recall") if base else None
-        floor = None if share is None or base_recall is None else share * base_recall
+        floor = self._grouping.recall_floor(group[0], target)
         row = self._row(group, target, floor)
         row.reference = base
         if share is not None and floor is None:
@@ -196,10 +171,6 @@ class Chooser:
         fewer, more = int(np.sum(ours < theirs)), int(np.sum(ours > theirs))
         row.p_value = sign_test(fewer, more)
         row.star = row.bold and fewer > more and row.p_value < SIGNIFICANCE
-
-
-def _axes_of(configuration: Configuration) -> dict[str, Any]:
-    return next(iter(configuration.values())).entry.axes
 
 
 def _test_set(row: Row) -> object:

@@ -19,7 +19,8 @@ print(json.dumps({"event": "end"}))
 
 def driver_sees(monkeypatch, address):
     monkeypatch.setattr(cluster, "DRIVER", (sys.executable, "-c", REPORTER))
-    (seen,) = cluster.drive(address, {})
+    with cluster.Driver(address) as driver:
+        (seen,) = driver.run({})
     return seen
 
 
@@ -57,5 +58,8 @@ def test_joining_a_cluster_keeps_the_home_that_holds_its_token(monkeypatch):
 
 def test_a_driver_that_dies_is_reported_with_its_log(monkeypatch):
     monkeypatch.setattr(cluster, "DRIVER", (sys.executable, "-c", "exit('no room')"))
-    with pytest.raises(D2TError, match=r"(?s)study resume.*no room"):
-        list(cluster.drive(None, {}))
+    with (
+        pytest.raises(D2TError, match=r"(?s)study resume.*no room"),
+        cluster.Driver(None) as driver,
+    ):
+        list(driver.run({}))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from orchestrator.selector import Candidate, Choice, select, validation_only
+from orchestrator.selector import Candidate, select, validation_only
 from orchestrator.stats import sign_test
 from trainable.metrics import METRICS
 
@@ -20,18 +20,18 @@ def candidate(strength, *seeds, recalls=(50, 50, 50)):
 
 def test_each_seed_gives_its_own_best_epoch_and_their_mean_decides():
     lucky, steady = candidate(1, [9, 0], [0, 1]), candidate(2, [6, 1], [1, 6])
-    assert select([lucky, steady], "bleu") == Choice(1, {0: 1, 1: 2})
-    assert select([lucky, steady], "error_rate") == Choice(0, {0: 2, 1: 1})
+    assert select([lucky, steady], "bleu")[:2] == (1, {0: 1, 1: 2})
+    assert select([lucky, steady], "error_rate")[:2] == (0, {0: 2, 1: 1})
 
 
 def test_ties_go_to_the_earliest_epoch_the_smallest_strength_and_the_first_declared():
     tied = [candidate(strength, [1, 5, 5]) for strength in (10, 0.1, 0.1)]
-    assert select(tied, "bleu") == Choice(1, {0: 2})
+    assert select(tied, "bleu")[:2] == (1, {0: 2})
     assert select([candidate(1, [0.3], [0]), candidate(2, [0.1], [0.2])], "bleu").candidate == 0
 
 
 def test_null_never_wins_and_a_seed_without_an_epoch_puts_its_configuration_out():
-    assert select([candidate(1, [None, 7])], "error_rate") == Choice(0, {0: 2})
+    assert select([candidate(1, [None, 7])], "error_rate")[:2] == (0, {0: 2})
     assert select([candidate(1, [9], [None]), candidate(2, [1], [1])], "bleu").candidate == 1
     assert select([candidate(1, [9], [])], "bleu") is None
 

@@ -11,7 +11,7 @@ TOKEN = '[[grid]]\nloss = ["token"]\nstrength = [10]\n'
 
 
 def points(study, *keys):
-    return [tuple(values[key] for key in keys) for _, values in study.configurations()]
+    return [tuple(values[key] for key in keys) for _, values in study.configurations(study.grids)]
 
 
 def ids(manifest):
@@ -34,7 +34,10 @@ def test_main_table_is_the_papers_protocol():
 @pytest.mark.parametrize("profile", [None, "quick"])
 def test_rule_types_holds_all_of_the_main_tables_trials(profile):
     main, types = (
-        [{k: v for k, v in values.items() if "select" not in k} for _, values in s.configurations()]
+        [
+            {k: v for k, v in values.items() if "select" not in k}
+            for _, values in s.configurations(s.grids)
+        ]
         for s in (load_study("main_table", profile), load_study("rule_types", profile))
     )
     assert (len(main), len(types)) == (48, 138)

@@ -72,7 +72,7 @@ def test_a_damaged_or_missing_record_is_named(claim):
 
 
 def test_a_newer_store_is_refused(tmp_path):
-    (tmp_path / "store.json").write_text('{"format": 2}')
+    (tmp_path / "store.json").write_text('{"format": 99}')
     with pytest.raises(InputError, match="newer d2tctl"):
         Store(tmp_path)
 

@@ -23,7 +23,8 @@ from trainable.store.folder import Damage, TrialFolder
 
 __all__ = ["Attempt", "Damage", "Store", "Superseded", "TrialFolder"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+MARKERS = [{"format": version} for version in range(1, FORMAT_VERSION + 1)]
 OWN_NAMES = ("corpora", "runs", "trials", "store.json", "latest.json", "leases.lock", "runs.lock")
 ID = re.compile("[0-9a-f]{16}")
 
@@ -36,9 +37,9 @@ class Store:
         self._trials, self._marker = self.root / "trials", self.root / "store.json"
         for name in () if vetted else OWN_NAMES:
             _refuse_links(self.root / name)
-        if self._marker.exists() and read_json(self._marker) != {"format": FORMAT_VERSION}:
+        if self._marker.exists() and read_json(self._marker) not in MARKERS:
             raise InputError(
-                f"{self.root}: written by a newer d2tctl (this one reads format "
+                f"{self.root}: written by a newer d2tctl (this one reads formats up to "
                 f"{FORMAT_VERSION}). Upgrade d2tctl, or choose another folder with --results."
             )
 
@@ -48,7 +49,7 @@ class Store:
         store = cls(root)
         try:
             if not store._marker.exists():
-                write_json(store._marker, {"format": FORMAT_VERSION})
+                store.mark()
         except OSError as error:
             raise InputError(
                 f"{root}: cannot keep results here ({error.strerror}). "
@@ -62,6 +63,13 @@ class Store:
         if not store._marker.exists():
             raise InputError(f"{root}: not a results folder. Name one with --results.")
         return store
+
+    @property
+    def is_of_older_format(self) -> bool:
+        return self._marker.exists() and read_json(self._marker) != MARKERS[-1]
+
+    def mark(self) -> None:
+        write_json(self._marker, MARKERS[-1])
 
     @property
     def identity(self) -> str:

@@ -6,10 +6,18 @@ from dataclasses import replace
 from orchestrator.report.layout import Section
 from orchestrator.report.rows import Chooser
 from orchestrator.report.systems import System
-from orchestrator.report.tables import comparison, corpus, errors, examples, findings, scores
+from orchestrator.report.tables import (
+    comparison,
+    corpus,
+    errors,
+    examples,
+    findings,
+    scores,
+    search,
+)
 from orchestrator.report.tables.published import source_note
 
-TABLES = ("main", "data", "rules", "comparison", "errors", "examples", "all")
+TABLES = ("main", "data", "rules", "comparison", "errors", "examples", "search", "all")
 PUBLISHED = ("main", "data", "rules", "errors", "findings")
 
 
@@ -22,6 +30,8 @@ def build_sections(chooser: Chooser, table: str, paper: bool, system: System) ->
         "errors": lambda: errors.errors_table(chooser, paper),
         "examples": lambda: examples.examples_table(chooser, system, required=table != "all"),
     }
+    if chooser.run.manifest.search or table == "search":
+        builders["search"] = lambda: search.search_table(chooser.run)
     sections = [build() for name, build in builders.items() if table in (name, "all")]
     if paper and table in ("main", "rules", "comparison", "all"):
         sections.append(findings.findings_table(chooser))

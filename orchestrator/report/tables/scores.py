@@ -25,7 +25,7 @@ def main_table(chooser: Chooser, paper: bool) -> Section:
 
     def line(row: Row) -> list[Cell]:
         labels = [axis_text(axis, row.axes[axis]) for axis in axes]
-        labels.append(",".join(map(str, row.epochs.values())))
+        labels.append(",".join(map(str, row.epochs.values())) + " (stopped)" * row.is_stopped)
         return [*map(Cell, labels), *chain(*(_cells(row, metric, paper) for metric in metrics))]
 
     rows = {"": chooser.bases} | {f"Tuned on {in_prose(t)}": chooser.block(t) for t in targets}
@@ -67,6 +67,8 @@ def selection_notes(run: Run, rows: Sequence[Row]) -> list[str]:
     notes = []
     if any(row.silent for row in rows):
         notes.append(f"! Silence: recall is under {SILENCE:.0%} of BASE's, which avoids errors.")
+    if any(row.is_stopped for row in rows):
+        notes.append("(stopped): halving ended this configuration early, yet it is its row's best.")
     if (share := run.manifest.selection.min_recall) is not None:
         notes.append(f"Error rate is tuned among epochs with {share:.0%} of BASE's recall or more.")
     concerned: dict[str, dict[str, None]] = defaultdict(dict)
@@ -124,6 +126,7 @@ def _record(row: Row, paper: bool) -> dict[str, Any]:
         **{split: row.means(split) for split in SCORED_SPLITS},
         "test_sd": {metric: row.spread(metric) for metric in METRICS},
         **({"paper": published_scores(row)} if paper else {}),
+        "stopped": row.is_stopped,
         "bold": row.bold,
         "star": row.star,
         "p_value": row.p_value,

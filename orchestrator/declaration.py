@@ -1,0 +1,148 @@
+"""A study as it is declared, and the checks that need the whole of it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from orchestrator.manifest import Selection
+from orchestrator.schema import DEFAULTS, GRID_ONLY, checked, section
+from orchestrator.search import space
+from orchestrator.search.settings import Dimension, Halving, SearchSettings, Space
+from trainable.errors import InputError, unknown
+from trainable.metrics import METRICS
+
+MAX_TRIALS = 100_000
+
+
+class Grid(NamedTuple):
+    place: str
+    axes: dict[str, list[Any]]
+
+
+class Layer(NamedTuple):
+    """Settings by dotted key, as one source gives them."""
+
+    place: str
+    folder: Path
+    """Where its relative paths are looked for first."""
+    values: dict[str, Any]
+
+
+@dataclass
+class Study:
+    path: Path
+    run_name: str
+    description: str = ""
+    settings: dict[str, Any] = field(default_factory=lambda: dict(DEFAULTS))
+    grids: list[Grid] = field(default_factory=list)
+    profiles: dict[str, Layer] = field(default_factory=dict)
+    dimensions: dict[tuple[str | None, str], Dimension] = field(default_factory=dict)
+    """Of [search.space], by the loss that each is for, if any, and by key."""
+
+    @property
+    def axes(self) -> list[str]:
+        in_grids = (key for grid in self.grids for key in grid.axes)
+        return list(dict.fromkeys([*GRID_ONLY, *in_grids, *(key for _, key in self.dimensions)]))
+
+    @property
+    def selection(self) -> Selection:
+        selection: Selection = section("select.", Selection, self.settings)
+        return selection
+
+    @property
+    def halving(self) -> Halving:
+        halving: Halving = section("halving.", Halving, self.settings)
+        return halving
+
+    @property
+    def search(self) -> SearchSettings:
+        given: SearchSettings = section("search.", SearchSettings, self.settings)
+        seeds = given.seeds or [seed for grid in self.grids for seed in grid.axes.get("seed", [0])]
+        targets = given.targets or self.selection.targets
+        return replace(given, seeds=tuple(dict.fromkeys(seeds or [0])), targets=targets)
+
+    @property
+    def space(self) -> Space:
+        return space.by_loss(self.dimensions, str(self.path)) if self.dimensions else {}
+
+    @property
+    def template_grids(self) -> list[Grid]:
+        """The search's choices that need files, with one value of each other dimension."""
+        grids = []
+        for loss, dimensions in self.space.items():
+            axes = {
+                key: dimension.values[: 1 if key in space.PLAIN_KEYS else None]
+                for key, dimension in dimensions.items()
+            }
+            grids.append(Grid(f"{self.path}, search.space", {"loss": [loss], **axes}))
+        return grids
+
+    def configurations(self, grids: Sequence[Grid]) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Every point of these grids with all its settings, and the place that declares it."""
+        for place, axes in grids:
+            for point in product(*axes.values()):
+                yield place, self.settings | dict(zip(axes, point, strict=True))
+
+
+def check_whole(study: Study) -> None:
+    if study.dimensions or study.search.budget:
+        _check_search(study)
+    elif not study.grids:
+        raise InputError(f'{study.path}: no trials. Add a [[grid]], such as loss = ["base"].')
+    for place, axes in study.grids:
+        if "strength" not in axes and set(axes.get("loss", [])) - {"base"}:
+            raise InputError(
+                f"{place}: its loss needs a strength. Add one, such as strength = [1]."
+            )
+    grids = (*study.grids, *study.template_grids)
+    trials = sum(math.prod(map(len, grid.axes.values())) for grid in grids)
+    if trials > MAX_TRIALS:
+        raise InputError(
+            f"{study.path}: {trials:,} trials; the limit is {MAX_TRIALS:,}. Shorten an axis."
+        )
+    rungs = study.halving.epochs
+    if list(rungs) != sorted(set(rungs)) or min(rungs, default=1) < 1:
+        raise InputError(f"{study.path}, halving.epochs: give rising epochs, such as [2, 6].")
+    row_axes = [axis for axis in study.axes if axis != "seed"]
+    for key, kind, given, choices in (
+        ("select.rows", "axis", study.selection.rows, row_axes),
+        ("select.targets", "metric", study.selection.targets, METRICS),
+        ("search.targets", "metric", study.search.targets, METRICS),
+    ):
+        place = f"{study.path}, {key}"
+        if not given or len(set(given)) < len(given):
+            raise InputError(f"{place}: name at least one {kind}, and each only once.")
+        for name in given:
+            if name not in choices:
+                raise InputError(f"{place}: {unknown(kind, name, choices)}")
+
+
+def _check_search(study: Study) -> None:
+    search, place = study.search, f"{study.path}, [search]"
+    if not study.dimensions:
+        raise InputError(
+            f'{place}: nothing to search. Add [search.space], with lines like loss = ["token"] '
+            "and strength.log = [0.01, 100]."
+        )
+    for seed in search.seeds:
+        checked("seed", seed, f"{study.path}, search.seeds")
+    lengths = [
+        own["train.epochs"].values if "train.epochs" in own else [study.settings["train.epochs"]]
+        for own in study.space.values()
+    ]
+    least = len(search.seeds) * max(map(max, lengths))
+    if (search.budget or 0) < least:
+        raise InputError(
+            f"{place}: give a budget of {least:,} or more. It counts epochs, and one proposal "
+            f"takes up to that many over its {len(search.seeds)} seeds."
+        )
+    if "error_rate" in search.targets and study.selection.min_recall is not None:
+        in_grids = any("base" in grid.axes.get("loss", ["base"]) for grid in study.grids)
+        if "base" in study.space or not in_grids:
+            raise InputError(
+                f"{place}: select.min_recall needs a BASE that stays as it is. Give BASE a "
+                "[[grid]], and leave it out of search.space.loss."
+            )

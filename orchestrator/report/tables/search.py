@@ -1,0 +1,66 @@
+"""A search's proposals, with the validation scores that the sampler saw, and their Pareto front."""
+
+from orchestrator.manifest import Search
+from orchestrator.report.layout import Block, Cell, Section, Table
+from orchestrator.report.names import NAMES, axis_text
+from orchestrator.report.run import Run
+from orchestrator.report.tables.scores import EMPTY
+from orchestrator.search.history import Observation, observations
+from orchestrator.search.rounds import search_summary
+from orchestrator.search.standings import Standings, pareto_front
+from trainable.errors import InputError
+
+MEANINGS = {
+    "stopped": "Stopped: by halving. Its score is the best of the epochs that it had.",
+    "failed": "Failed: a seed is missing, so it has no score. See `study status`.",
+    "ineligible": "Ineligible: a seed has no epoch that may be chosen, as under min_recall.",
+}
+
+
+def search_history(run: Run) -> tuple[Search, list[Observation]]:
+    if (search := run.manifest.search) is None:
+        raise InputError(f"{run.manifest.name}: this run has no [search]. Name one that has.")
+    return search, observations(search, Standings(run.status))
+
+
+def search_table(run: Run) -> Section:
+    search, history = search_history(run)
+    targets = search.settings.targets
+    front = set(pareto_front([seen.values for seen in history], targets))
+    axes = list(dict.fromkeys(["loss", *(key for own in search.space.values() for key in own)]))
+    lines, records = [], []
+    for index, seen in enumerate(history):
+        labels = [seen.origin, *(axis_text(axis, seen.point.get(axis)) for axis in axes)]
+        scores = [
+            EMPTY if value is None else Cell(f"{value:.2f}", bold=index in front)
+            for value in seen.values
+        ]
+        lines.append([*map(Cell, [*labels, seen.outcome, str(seen.epochs)]), *scores])
+        records.append(
+            {
+                "origin": seen.origin,
+                **{axis: seen.point.get(axis) for axis in axes},
+                "outcome": seen.outcome,
+                "epochs": seen.epochs,
+                **{f"valid_{t}": value for t, value in zip(targets, seen.values, strict=True)},
+                "on_front": index in front,
+                "trial_ids": seen.trial_ids,
+            }
+        )
+    outcomes = {seen.outcome for seen in history}
+    notes = [
+        search_summary(run.manifest),
+        f"A score is the mean over {len(search.settings.seeds)} seeds of each one's best epoch.",
+        *(meaning for outcome, meaning in MEANINGS.items() if outcome in outcomes),
+    ]
+    columns = ["From", *(NAMES.get(axis, axis) for axis in axes), "Outcome", "Epochs"]
+    table = Table(
+        "the search, on validation (%)",
+        [*columns, *(NAMES[target] for target in targets)],
+        len(columns) - 1,
+        [Block("", lines)],
+        notes=notes,
+        bold_means=("On the Pareto front." if len(targets) > 1 else "The best.") * bool(front),
+    )
+    flat = [record | {"trial_ids": " ".join(record["trial_ids"])} for record in records]
+    return Section("search", table, records, flat)

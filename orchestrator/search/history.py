@@ -1,0 +1,50 @@
+"""What a search knows: every configuration of its run that lies in its space, and how it did."""
+
+from typing import Literal, NamedTuple
+
+from orchestrator.grouping import Configuration, first_entry
+from orchestrator.manifest import Search
+from orchestrator.search.space import Point, point_of
+from orchestrator.search.standings import Standings
+
+Outcome = Literal["done", "stopped", "running", "failed", "ineligible"]
+
+
+class Observation(NamedTuple):
+    """All that the sampler is told. It holds no test score."""
+
+    point: Point
+    origin: str
+    outcome: Outcome
+    epochs: int
+    values: list[float | None]
+    """On validation, for each of the search's targets."""
+    trial_ids: list[str]
+
+
+def observations(search: Search, standings: Standings) -> list[Observation]:
+    """standings: of the run as it is halved. In the order of the manifest."""
+    found = []
+    for configuration in standings.grouping.configurations:
+        entry = first_entry(configuration)
+        if (point := point_of(search, entry)) is None:
+            continue
+        values = [standings.value(configuration, target) for target in search.settings.targets]
+        origin = {None: "grid", 0: "warm start"}.get(entry.batch, f"batch {entry.batch}")
+        outcome = _outcome(configuration, values, search, standings)
+        trial_ids = [trial.entry.id for trial in configuration.values()]
+        found.append(Observation(point, origin, outcome, entry.epochs, values, trial_ids))
+    return found
+
+
+def _outcome(
+    configuration: Configuration, values: list[float | None], search: Search, standings: Standings
+) -> Outcome:
+    entry = first_entry(configuration)
+    if not standings.can_judge(configuration, search.settings.targets):
+        return "running"
+    if any(trial.state == "failed" for trial in configuration.values()):
+        return "failed"
+    if entry.epochs < entry.full_epochs:
+        return "stopped" if entry.stopped else "running"
+    return "ineligible" if None in values else "done"

@@ -1,0 +1,54 @@
+"""What a search takes over from the runs that a store has already."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from orchestrator.grouping import configuration_key
+from orchestrator.manifest import Entry, Manifest, Search
+from orchestrator.search.rounds import most_spent
+from orchestrator.search.space import entries_at, point_of
+from orchestrator.status import read_status
+from trainable.store import Store
+
+
+def inheriting(store: Store, manifest: Manifest, stored: Sequence[Manifest]) -> Manifest:
+    """With the proposals of the same search so far, or else with a warm start.
+
+    The same search may have run under another name, as `--set search.budget=N` gives it one.
+    """
+    if (search := manifest.search) is None:
+        return manifest
+    same = [other for other in stored if other.search_key == manifest.search_key]
+    own = [other for other in same if other.name == manifest.name]
+    if own:
+        inherited = [entry for entry in own[0].entries if entry.batch is not None]
+    elif same:
+        inherited = _within(search.budget, max(same, key=most_spent))
+    else:
+        inherited = list(_finished(store, manifest, search, stored))
+    in_grids = set(map(configuration_key, manifest.entries))
+    inherited = [entry for entry in inherited if configuration_key(entry) not in in_grids]
+    return replace(manifest, entries=[*manifest.entries, *inherited])
+
+
+def _within(budget: int, earlier: Manifest) -> list[Entry]:
+    """Its warm start, and as many whole batches as the budget allows."""
+    entries = [entry for entry in earlier.entries if entry.batch is not None]
+    while most_spent(replace(earlier, entries=entries)) > budget:
+        entries = [entry for entry in entries if entry.batch != entries[-1].batch]
+    return entries
+
+
+def _finished(
+    store: Store, manifest: Manifest, search: Search, stored: Sequence[Manifest]
+) -> Iterator[Entry]:
+    """The configurations in the space that the store has whole: every epoch of every seed."""
+    seed = search.settings.seeds[0]
+    others = (other.entries for other in stored if search.settings.warm_start)
+    unique = {entry.id: entry for entries in others for entry in entries}
+    for entry in unique.values():
+        if entry.trial.seed == seed and (point := point_of(search, entry)):
+            entries = entries_at(search, point, batch=0)
+            trials = read_status(store, replace(manifest, entries=entries)).trials
+            if not any(trial.epochs_left for trial in trials):
+                yield from entries

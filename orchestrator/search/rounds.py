@@ -1,0 +1,97 @@
+"""From one round of a run to the next: what is halved, what is proposed, and when it ends."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from orchestrator.grouping import configuration_key
+from orchestrator.manifest import Entry, Manifest, Search
+from orchestrator.search.halving import halved, unhalved
+from orchestrator.search.history import Observation, observations
+from orchestrator.search.space import entries_at
+from orchestrator.search.standings import Standings
+from orchestrator.status import read_status
+from trainable.errors import InputError, unknown
+from trainable.store import Store
+
+
+def advance(store: Store, manifest: Manifest, *, retry_failed: bool = False) -> Manifest:
+    """The manifest with every decision made that the stored epochs allow."""
+    if manifest.search is None and not manifest.halving.epochs:
+        return manifest
+
+    def standings(of: Manifest) -> Standings:
+        return Standings(read_status(store, of), retry_failed=retry_failed)
+
+    while True:
+        whole = unhalved(manifest)
+        manifest = halved(whole, standings(whole))
+        if (search := manifest.search) is None:
+            return manifest
+        left = search.budget - most_spent(manifest)
+        if left < _cheapest_proposal(search):
+            return manifest
+        history = observations(search, standings(manifest))
+        if any(observation.outcome == "running" for observation in history):
+            return replace(manifest, epochs_to_come=manifest.epochs_to_come + left)
+        if not (batch := _next_batch(manifest, search, history, left)):
+            return manifest
+        manifest = replace(manifest, entries=[*manifest.entries, *batch])
+
+
+def most_spent(manifest: Manifest) -> int:
+    """The budget that the batches so far can take, whichever of their proposals survive."""
+    goals = defaultdict(list)
+    for entry in manifest.entries:
+        if entry.batch:
+            goals[entry.batch, entry.trial.seed].append(entry.full_epochs)
+    return sum(map(manifest.halving.most_epochs, goals.values()))
+
+
+def search_summary(manifest: Manifest) -> str:
+    assert manifest.search is not None
+    batches = [entry.batch for entry in manifest.entries if entry.batch is not None]
+    seeds, stored = len(manifest.search.settings.seeds), batches.count(0)
+    spent = f"{most_spent(manifest):,} of its {manifest.search.budget:,} epochs"
+    summary = f"The search has given {spent} to {(len(batches) - stored) // seeds:,} proposals"
+    return summary + f", and starts from {stored // seeds:,} stored results" * bool(stored) + "."
+
+
+def continuing(manifest: Manifest, trial_ids: Sequence[str]) -> Manifest:
+    """With these stopped trials, or "all", to be trained to the end, each with its other seeds."""
+    stopped = {entry.id: entry for entry in manifest.entries if entry.stopped}
+    for name in set(trial_ids) - {"all", *stopped, *manifest.continued}:
+        raise InputError(
+            f"--continue: {unknown('stopped trial', name, ['all', *list(stopped)[:3]])} "
+            "`d2tctl study status` lists the others."
+        )
+    named = stopped.keys() if "all" in trial_ids else stopped.keys() & set(trial_ids)
+    keys = {configuration_key(stopped[name]) for name in named}
+    more = [entry.id for entry in stopped.values() if configuration_key(entry) in keys]
+    return replace(manifest, continued=[*manifest.continued, *more])
+
+
+def _next_batch(
+    manifest: Manifest, search: Search, history: Sequence[Observation], budget: int
+) -> list[Entry]:
+    from orchestrator.search.sampler import proposals
+
+    number = 1 + max((entry.batch or 0 for entry in manifest.entries), default=0)
+    batch: list[list[Entry]] = []
+    for point in proposals(search, history, number):
+        entries = entries_at(search, point, number)
+        goals = [each[0].epochs for each in (*batch, entries)]
+        if len(entries) * manifest.halving.most_epochs(goals) > budget:
+            break
+        batch.append(entries)
+        if len(batch) == search.settings.batch:
+            break
+    return [entry for entries in batch for entry in entries]
+
+
+def _cheapest_proposal(search: Search) -> int:
+    lengths = [
+        min(own["train.epochs"].values) if "train.epochs" in own else search.templates[0].epochs
+        for own in search.space.values()
+    ]
+    return len(search.settings.seeds) * min(lengths)

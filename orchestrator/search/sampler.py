@@ -1,0 +1,151 @@
+"""Optuna's part: proposing points, from a study that is built anew from what the store holds.
+
+Ray's `OptunaSearch` would report a trial's last epoch, not its best, and its `Repeater` drops a
+failed seed silently. And a reopened Optuna study repeats its first proposal unless it is reseeded.
+"""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import repeat
+from pathlib import Path
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.samplers import BaseSampler, RandomSampler, TPESampler
+from optuna.trial import FrozenTrial, TrialState
+
+from orchestrator.manifest import Search
+from orchestrator.search.history import Observation
+from orchestrator.search.settings import Dimension
+from orchestrator.search.space import Point
+from trainable.files import content_hash
+from trainable.metrics import merit
+
+SIGNIFICANT_DIGITS = 3
+"""A proposal is rounded to these, so that a table can show just what was trained."""
+MOST_RANDOM_STARTS = 10
+TRIES, RANDOM_TRIES = 10, 300
+"""For a point that is new. A space that gives none after all these is taken to be used up."""
+
+STATES = {
+    "done": TrialState.COMPLETE,
+    "running": TrialState.RUNNING,
+    # The sampler learns to avoid what was pruned, but would pass over what had failed.
+    **dict.fromkeys(("stopped", "ineligible", "failed"), TrialState.PRUNED),
+}
+
+
+def proposals(search: Search, history: Sequence[Observation], batch: int) -> Iterator[Point]:
+    """New points, for as long as there are any. They depend on the arguments alone."""
+    settings, known = search.settings, [observation.point for observation in history]
+    seed = int(content_hash([settings.sampler_seed, batch])[:8], 16)
+    sampler: BaseSampler = RandomSampler(seed)
+    if settings.sampler == "tpe":
+        sampler = TPESampler(seed=seed, n_startup_trials=min(settings.batch, MOST_RANDOM_STARTS))
+    study = _study(search, history)
+    samplers = [*repeat(sampler, TRIES), *repeat(RandomSampler(seed ^ 1), RANDOM_TRIES)]
+    while True:
+        for study.sampler in samplers:
+            with _quietly():
+                trial = study.ask()
+                point = _suggested(search, trial)
+                if point not in known:
+                    break  # It stays running, so that the rest of the batch keeps away from it.
+                study.tell(trial, state=TrialState.FAIL)
+        else:
+            return
+        known.append(point)
+        yield point
+
+
+def write_history(search: Search, history: Sequence[Observation], name: str, path: Path) -> None:
+    """As an SQLite file that optuna-dashboard opens."""
+    storage = optuna.storages.RDBStorage(f"sqlite:///{path}")
+    try:
+        study = _study(search, history, name, storage)
+        with _quietly():
+            study.set_metric_names([f"valid_{target}" for target in search.settings.targets])
+    finally:
+        storage.remove_session()
+        storage.engine.dispose()
+
+
+def _study(
+    search: Search,
+    history: Sequence[Observation],
+    name: str = "search",
+    storage: optuna.storages.BaseStorage | None = None,
+) -> optuna.Study:
+    directions = ["maximize" if merit(t, 1) > 0 else "minimize" for t in search.settings.targets]
+    with _quietly():
+        study = optuna.create_study(storage=storage, study_name=name, directions=directions)
+        study.add_trials(_frozen(search, observation) for observation in history)
+    return study
+
+
+def _frozen(search: Search, seen: Observation) -> FrozenTrial:
+    dimensions = {"loss": _losses(search), **search.space[seen.point["loss"]]}
+    values = [value for value in seen.values if value is not None]
+    # Optuna has no intermediate values for several targets.
+    is_ranked = seen.outcome == "stopped" and len(values) == len(seen.values) == 1
+    return optuna.trial.create_trial(
+        state=STATES[seen.outcome],
+        values=values if seen.outcome == "done" else None,
+        intermediate_values={seen.epochs: values[0]} if is_ranked else {},
+        params={dimensions[key].name: value for key, value in seen.point.items()},
+        distributions={each.name: _distribution(each) for each in dimensions.values()},
+        user_attrs={
+            key: getattr(seen, key) for key in ("origin", "outcome", "epochs", "trial_ids")
+        },
+    )
+
+
+def _suggested(search: Search, trial: optuna.Trial) -> Point:
+    def value(dimension: Dimension) -> object:
+        name, kind, values = dimension
+        if kind == "choices":
+            return trial.suggest_categorical(name, values)
+        low, high = values
+        if isinstance(low, int):
+            return trial.suggest_int(name, low, high, log=kind == "log")
+        found = trial.suggest_float(name, low, high, log=kind == "log")
+        # A narrow range far from zero needs more digits to have more than a few values.
+        digits = SIGNIFICANT_DIGITS + max(0, int(math.log10(high / (high - low))))
+        return min(max(float(f"{found:.{digits}g}"), low), high)
+
+    loss = str(value(_losses(search)))
+    return {"loss": loss, **{key: value(each) for key, each in search.space[loss].items()}}
+
+
+def _losses(search: Search) -> Dimension:
+    return Dimension("loss", "choices", list(search.space))
+
+
+def _distribution(dimension: Dimension) -> BaseDistribution:
+    _, kind, values = dimension
+    if kind == "choices":
+        return CategoricalDistribution(values)
+    low, high = values
+    return (IntDistribution if isinstance(low, int) else FloatDistribution)(
+        low, high, kind == "log"
+    )
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    before = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        with warnings.catch_warnings(
+            action="ignore", category=optuna.exceptions.ExperimentalWarning
+        ):
+            yield
+    finally:
+        optuna.logging.set_verbosity(before)

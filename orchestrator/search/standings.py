@@ -1,0 +1,84 @@
+"""How good each configuration is so far, by the selector's rule and on validation alone."""
+
+from collections.abc import Sequence
+
+from orchestrator.grouping import Configuration, Grouping, axes_of
+from orchestrator.selector import select
+from orchestrator.status import RunStatus, TrialStatus
+from trainable.metrics import merit
+
+
+class Standings:
+    """Wherever `epochs` is None, all that the run wants of a configuration is meant."""
+
+    def __init__(self, status: RunStatus, *, retry_failed: bool = False) -> None:
+        self.grouping = Grouping(status)
+        self._ended = ("diverged",) if retry_failed else ("diverged", "failed")
+        self._needs_base = status.manifest.selection.min_recall is not None
+
+    def is_trained(self, configuration: Configuration, epochs: int | None = None) -> bool:
+        """Every seed has come that far, or never will."""
+        trials = configuration.values()
+        return all(_has(trial, epochs) or trial.state in self._ended for trial in trials)
+
+    def can_judge(
+        self, configuration: Configuration, targets: Sequence[str], epochs: int | None = None
+    ) -> bool:
+        """It is trained, and so is the BASE that sets its floor on recall."""
+        needs_base = "error_rate" in targets and self._needs_base
+        key = self.grouping.reference_key(configuration)
+        bases = self.grouping.bases.get(key, []) if needs_base else []
+        return self.is_trained(configuration, epochs) and all(map(self.is_trained, bases))
+
+    def value(
+        self, configuration: Configuration, target: str, epochs: int | None = None
+    ) -> float | None:
+        """The mean of its seeds' best epochs. None if any seed is short or has none eligible."""
+        if not all(_has(t, epochs) or t.state == "diverged" for t in configuration.values()):
+            return None
+        floor = self.grouping.recall_floor(configuration, target)
+        choice = select([self.grouping.candidate(configuration, epochs)], target, floor)
+        return None if choice is None else choice.score
+
+    def ranked(
+        self, contestants: Sequence[Configuration], targets: Sequence[str], epochs: int
+    ) -> list[Configuration]:
+        """By their best place on any target, and then by their places' sum."""
+
+        def order(configuration: Configuration, target: str) -> tuple[float, ...]:
+            if (value := self.value(configuration, target, epochs)) is not None:
+                return 0, -round(merit(target, value), 9), axes_of(configuration)["strength"] or 0
+            # Early on none may have the recall that is asked for. The nearest to it goes first.
+            recall = self.value(configuration, "recall", epochs)
+            return (2,) if recall is None else (1, -recall)
+
+        places: list[list[int]] = [[] for _ in contestants]
+        for target in targets:
+            keys = [order(configuration, target) for configuration in contestants]
+            for place, index in enumerate(sorted(range(len(keys)), key=keys.__getitem__)):
+                places[index].append(place)
+        best_first = sorted(range(len(places)), key=lambda i: (min(places[i]), sum(places[i])))
+        return [contestants[index] for index in best_first]
+
+
+def pareto_front(values: Sequence[Sequence[float | None]], targets: Sequence[str]) -> list[int]:
+    """The places of those that no other equals on every target and beats on one.
+
+    >>> pareto_front([[20, 9], [22, 11], [19, 10], [30, None]], ["bleu", "error_rate"])
+    [0, 1]
+    """
+    merits = {
+        index: [merit(t, value) for t, value in zip(targets, own, strict=True) if value is not None]
+        for index, own in enumerate(values)
+        if None not in own
+    }
+
+    def is_beaten(own: list[float]) -> bool:
+        others = (other for other in merits.values() if other != own)
+        return any(all(a >= b for a, b in zip(other, own, strict=True)) for other in others)
+
+    return [index for index, own in merits.items() if not is_beaten(own)]
+
+
+def _has(trial: TrialStatus, epochs: int | None) -> bool:
+    return len(trial.records) >= min(trial.entry.epochs, epochs or trial.entry.epochs)
