@@ -38,13 +38,7 @@ def audit(
         return
     _print_splits(source, found)
     print()
-    print_table(
-        "Shared between splits",
-        ["", *(f"{each['later'].capitalize()} in {each['earlier']}" for each in found["overlaps"])],
-        _shares(OVERLAP_LINES, found["overlaps"]),
-        labels=1,
-        notes=found["warnings"] or ["No serious leakage."],
-    )
+    _print_overlaps(found["overlaps"], found["warnings"])
     print()
     _print_baselines(found["baselines"])
 
@@ -64,6 +58,9 @@ def _print_splits(source: str, found: dict[str, Any]) -> None:
         [key.capitalize(), *(f"{split[key]:,}" for split in splits.values())]
         for key in ("inputs", "sentences")
     ]
+    if splits["train"]["period"]:
+        periods = ([time[:16] for time in split["period"]] for split in splits.values())
+        sizes += map(list, zip(("From (UTC)", "To"), *periods, strict=True))
     print_table(
         f"{source}, with the rule table {found['rule_table']}",
         ["", *SPLIT_COLUMNS],
@@ -71,6 +68,20 @@ def _print_splits(source: str, found: dict[str, Any]) -> None:
         labels=1,
         caveats=["The data is simulated."] * found["simulated"],
         notes=notes,
+    )
+
+
+def _print_overlaps(overlaps: list[dict[str, Any]], warnings: list[str]) -> None:
+    times = [each["shared_time"] for each in overlaps]
+    print_table(
+        "Shared between splits",
+        ["", *(f"{each['later'].capitalize()} in {each['earlier']}" for each in overlaps)],
+        [
+            *_shares(OVERLAP_LINES, overlaps),
+            ["Time range", *("no times" if time is None else f"{time:.1%}" for time in times)],
+        ],
+        labels=1,
+        notes=warnings or ["No serious leakage."],
     )
 
 
