@@ -15,7 +15,7 @@ from trainable.corpus.records.rows import MR, Row, cells_named, name_key, read_r
 from trainable.corpus.records.text import Record, show
 from trainable.errors import InputError
 from trainable.files import reading
-from trainable.sheets import MAX_BYTES, read_tables
+from trainable.sheets import read_tables
 
 OUTPUT_COLUMNS = ("output", "prediction", "hypothesis", "text")
 """In order of preference."""
@@ -28,10 +28,10 @@ _HEADER = 'a header line with "MR" and "output"'
 def read_outputs(path: Path, corpus: RecordCorpus, split: str) -> list[str]:
     """In the split's order. Rows that give their record may come in any order; others may not."""
     inputs = corpus.splits[split]
-    fields = {name_key(field) for entry in inputs for field, _ in entry.record}
-    rows = list(_rows(path))
-    outputs = _unquoted([_output(row) for row in rows])
-    if not any(cells_named(row, {MR, *fields}) for row in rows):
+    names = {MR, *(name_key(field) for entry in inputs for field, _ in entry.record)}
+    rows = list(map(_unquoted, _rows(path)))
+    outputs = list(map(_output, rows))
+    if not any(cells_named(row, names) for row in rows):
         # An empty line is an empty output, unless it only ends the file.
         while len(outputs) > len(inputs) and not outputs[-1]:
             outputs.pop()
@@ -45,7 +45,8 @@ def read_outputs(path: Path, corpus: RecordCorpus, split: str) -> list[str]:
     reader, found = RecordReader(), dict[object, str]()
     wanted = {identity(entry.record) for entry in inputs}
     for row, output in zip(rows, outputs, strict=True):
-        record, _ = reader.read(_input_cells(row, {MR, *fields}))
+        cells = [(name, text) for name, text in row.cells if name_key(name) in names]
+        record, _ = reader.read(Row(row.place, cells))
         if identity(record) not in wanted:
             raise InputError(
                 f"{row.place}: the {split} split has no input {show(record)}. "
@@ -75,7 +76,7 @@ def _rows(path: Path) -> Iterator[Row]:
 
 def _lines(path: Path) -> Iterator[Row]:
     with reading(path), path.open(encoding="utf-8-sig") as file:
-        lines = file.read(MAX_BYTES).removesuffix("\n").split("\n")
+        lines = list(file)
     for number, line in enumerate(lines, start=1):
         place = f"{path}, line {number}"
         if "\t" in line.strip() or _STARTS_WITH_RECORD.match(line):
@@ -91,19 +92,15 @@ def _output(row: Row) -> str:
     if len(texts) != 1:
         raise InputError(f'{row.place}: give one "output", as a string.')
     check_length(texts[0], "text", row.place)
-    return texts[0].strip()
+    return texts[0]
 
 
-def _input_cells(row: Row, names: set[str]) -> Row:
-    cells = [(name, text) for name, text in row.cells if name_key(name) in names]
-    contents = _unquoted([text.strip() for _, text in cells])
-    return Row(row.place, [(name, text) for (name, _), text in zip(cells, contents, strict=True)])
-
-
-def _unquoted(cells: list[str]) -> list[str]:
+def _unquoted(row: Row) -> Row:
     """Some systems put single quotes around every cell."""
-    are_quoted = all(cell[0] == cell[-1] == "'" for cell in cells if cell)
-    return [cell[1:-1] for cell in cells] if are_quoted else cells
+    cells = [(name, text.strip()) for name, text in row.cells]
+    if all(text[0] == text[-1] == "'" for _, text in cells if text):
+        cells = [(name, text[1:-1]) for name, text in cells]
+    return Row(row.place, cells)
 
 
 def _unescaped(line: str) -> str:
