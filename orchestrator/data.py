@@ -1,5 +1,6 @@
-"""Working with a corpus outside a study: describing, simulating and fetching one."""
+"""Working with a corpus outside a study: describing, simulating and importing one."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,17 +8,37 @@ from orchestrator.catalog import find_rule_table
 from orchestrator.report.tables.corpus import split_counts
 from orchestrator.schema import checked
 from trainable.corpus import alignment
+from trainable.corpus.importing.build import build_corpus, cuts_at, cuts_by_share, tagged_sentences
+from trainable.corpus.importing.comments import Columns, read_comments
+from trainable.corpus.importing.history import known_prices
+from trainable.corpus.importing.markets import Told, describe, settle_clock
+from trainable.corpus.importing.prices import read_quotes
+from trainable.corpus.importing.recipe import (
+    ALL,
+    COMMENTS,
+    PerFile,
+    Recipe,
+    Source,
+    by_name,
+    chosen,
+    for_each,
+    series_names,
+    spellings,
+)
+from trainable.corpus.importing.words import settle_unit
+from trainable.corpus.numbers import is_tag, is_wide
+from trainable.corpus.prepared import Corpus
 from trainable.corpus.simulator import Simulation
 from trainable.corpus.sources import SIMULATED, DataSettings, read_corpus
 from trainable.errors import InputError
-from trainable.files import read_json_lines
+from trainable.files import new_folder, read_json_lines, write_json
 
 
 def corpus_stats(source: Path | str = SIMULATED, rules: str | Path | None = None) -> dict[str, Any]:
     """The paper's Table 2 for a corpus. The rule table defaults to the one made for its kind."""
     given = None if rules is None else find_rule_table(str(rules))
     corpus = read_corpus(DataSettings(str(source)))
-    terms = (given or find_rule_table("truce" if corpus.kind == "truce" else "nikkei")).rules
+    terms = (given or find_rule_table(_own_rules(corpus))).rules
     return {
         "kind": corpus.kind,
         "simulated": corpus.kind == SIMULATED,
@@ -37,3 +58,84 @@ def simulate_corpus(folder: Path | str, *, scale: float = 1.0, seed: int = 0) ->
                 f"{path}: this is not simulated data. Choose another folder with --out."
             )
     Simulation(scale, seed).write(Path(folder))
+
+
+def import_corpus(
+    prices: Mapping[str, Path | str],
+    comments: Path | str,
+    *,
+    out: Path | str,
+    timezone: str | Mapping[str, str],
+    language: str = "en",
+    time_column: str = "time",
+    text_column: str = "text",
+    comment_time: str | None = None,
+    close: PerFile = None,
+    bar_time: PerFile = None,
+    price_column: PerFile = None,
+    date_order: PerFile = None,
+    decimal: PerFile = None,
+    unit: str | None = None,
+    tolerance: float | None = None,
+    valid_from: str | None = None,
+    test_from: str | None = None,
+) -> dict[str, Any]:
+    """Write a corpus of comments on the first series, and say what became of every row.
+
+    An option about files is one value, or a mapping by series in which "" stands for the rest.
+    """
+    names, language = series_names(prices), chosen("--language", language)
+    zones = by_name("--timezone", timezone, [*names, COMMENTS])
+    if ALL not in zones:
+        raise InputError("--timezone: give the comments' zone too, with no NAME=.")
+    if tolerance is not None and not tolerance >= 0:
+        raise InputError(f"--tolerance {tolerance}: give 0 or more.")
+    closes = by_name("--close", close, names)
+    bar_times = for_each("--bar-time", bar_time, names)
+    spelled = spellings([*names, COMMENTS], price_column, date_order, decimal)
+
+    with new_folder(Path(out)) as folder:
+        written, account = read_comments(
+            Path(comments),
+            Columns(time_column, text_column),
+            zones.get(COMMENTS, zones[ALL]),
+            spelled[COMMENTS].date_order,
+            comment_time,
+        )
+        unit = settle_unit(unit, language, [comment.text for comment in written])
+        histories, sources, files = {}, {}, {}
+        for name in names:
+            is_target = name == names[0]
+            quotes = read_quotes(name, Path(prices[name]), spelled[name])
+            closing = closes.get(name, closes.get(ALL) if is_target else None)
+            told = Told(zones.get(name), closing, bar_times[name])
+            clock = settle_clock(name, quotes, told, zones[ALL], is_target)
+            histories[name] = known_prices(quotes, clock)
+            sources[name] = Source(quotes.spelling, clock, histories[name].minutes)
+            files[name] = quotes.account.as_dict() | {"note": describe(name, sources[name])}
+
+        recipe = Recipe(zones[ALL], language, unit, tolerance, sources)
+        sentences = tagged_sentences(written, histories, recipe, account)
+        if valid_from or test_from:
+            cuts = cuts_at(sentences, valid_from, test_from, recipe.timezone)
+        else:
+            cuts = cuts_by_share(sentences, histories, Path(comments), account)
+        corpus = build_corpus(histories, sentences, cuts, recipe)
+        summary = {
+            "fingerprint": corpus.fingerprint,
+            "prices": files,
+            "comments": account.as_dict(),
+            "tags": sum(is_tag(token) for _, tokens in sentences for token in tokens),
+            "splits": {
+                name: {"comments": len(part.ids), "from": str(part.ids[0]), "to": str(part.ids[-1])}
+                for name, part in corpus.splits.items()
+            },
+        }
+        corpus.save(folder)
+        write_json(folder / "import.json", summary)
+    return summary
+
+
+def _own_rules(corpus: Corpus) -> str:
+    is_english = corpus.kind == "imported" and not any(map(is_wide, corpus.words))
+    return "truce" if corpus.kind == "truce" or is_english else "nikkei"

@@ -1,13 +1,16 @@
 """Taking a selected checkpoint out of the store, and writing comments with it. Needs no Ray."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.report.rows import Chooser, Row
 from orchestrator.report.run import Checkpoint, Run
 from orchestrator.report.systems import System, cautions
-from trainable.corpus.display import as_sentence
+from trainable.corpus.display import Display
+from trainable.corpus.importing.inputs import inputs_at
+from trainable.corpus.importing.recipe import PerFile, Recipe, spellings
 from trainable.corpus.prepared import SPLITS
 from trainable.corpus.unlabelled import read_inputs
 from trainable.errors import InputError, unknown
@@ -74,9 +77,23 @@ def export_model(
 
 
 def generate_comments(
-    model: Path | str, data: Path | str, *, split: str = "test", beam: int = 1
+    model: Path | str,
+    data: Path | str | None = None,
+    *,
+    split: str = "test",
+    beam: int = 1,
+    prices: Mapping[str, Path | str] | None = None,
+    times: Sequence[str | datetime] = (),
+    price_column: PerFile = None,
+    date_order: PerFile = None,
+    decimal: PerFile = None,
 ) -> list[Comment]:
-    """A comment for each input of `data`: a file, or that split of a corpus's folder."""
+    """A comment for each input of `data`: a file, or that split of a corpus's folder.
+
+    A model of an imported corpus may be given `prices` instead, and writes one for each time.
+    """
+    if (data is None) == (not prices) or (times and not prices):
+        raise InputError("Give either --data, or --prices NAME=FILE and --time.")
     if split not in SPLITS:
         raise InputError(f"--split: {unknown('split', split, SPLITS)}")
     if not isinstance(beam, int) or not 1 <= beam <= MAX_BEAM:
@@ -84,10 +101,20 @@ def generate_comments(
     from trainable.portable import PortableModel
 
     writer = PortableModel(Path(model))
-    inputs = read_inputs(str(data), split, writer.format)
+    format = writer.format
+    if not prices:
+        inputs = read_inputs(str(data), split, format)
+    elif format.recipe:
+        recipe = Recipe.from_dict(format.recipe)
+        told = spellings(list(recipe.series), price_column, date_order, decimal)
+        times = [times] if isinstance(times, str | datetime) else times
+        inputs = inputs_at(prices, times, recipe, format.scalings, told)
+    else:
+        raise InputError(f"{model}: its corpus was not imported from price files. Give --data.")
     outputs = writer.generate(inputs.features, inputs.hours, beam)
     rows = zip(inputs.ids.tolist(), outputs, inputs.prices, inputs.hours.tolist(), strict=True)
-    return [Comment(name, as_sentence(tokens, *at), tokens) for name, tokens, *at in rows]
+    display = Display(format.kind, format.recipe)
+    return [Comment(name, display.sentence(tokens, *at), tokens) for name, tokens, *at in rows]
 
 
 def _of_seed(row: Row, seed: int | None) -> Checkpoint:

@@ -20,6 +20,7 @@ from orchestrator.cli.common import (
     print_or_write,
     say,
 )
+from orchestrator.cli.prices import DateOrder, Decimal, PriceColumn, per_file, price_files
 
 app = typer.Typer(no_args_is_help=True, help="Take a selected model out of the results folder.")
 
@@ -53,8 +54,22 @@ def export(
 
 def generate(
     model: Annotated[Path, typer.Argument(metavar="DIR", help="From `d2tctl model export`.")],
-    data: Annotated[str, typer.Option(metavar="PATH", help="A file, a corpus, or simulated.")],
+    data: Annotated[
+        str | None, typer.Option(metavar="PATH", help="A file, a corpus, or simulated.")
+    ] = None,
     split: Annotated[str, typer.Option(metavar="train|valid|test", help="Of a corpus.")] = "test",
+    prices: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FILE", help="In place of --data: each series that was imported."
+        ),
+    ] = None,
+    time: Annotated[
+        list[str] | None, typer.Option(metavar="WHEN", help="Default: that of the latest price.")
+    ] = None,
+    price_column: PriceColumn = None,
+    date_order: DateOrder = None,
+    decimal: Decimal = None,
     beam: Annotated[int, typer.Option(metavar="N", help="The beam's width; 1 is greedy.")] = 1,
     as_json: Annotated[bool, typer.Option("--json", help="JSON Lines, with the tokens.")] = False,
     out: OutFile = None,
@@ -62,12 +77,24 @@ def generate(
     """Write a comment for each input, with real numbers."""
     from orchestrator.report.text import printable
 
-    comments = orchestrator.generate_comments(model, data, split=split, beam=beam)
+    files = price_files(prices)
+    comments = orchestrator.generate_comments(
+        model,
+        data,
+        split=split,
+        beam=beam,
+        prices=files,
+        times=time or (),
+        price_column=per_file("--price-column", price_column),
+        date_order=per_file("--date-order", date_order),
+        decimal=per_file("--decimal", decimal),
+    )
     if as_json or (out and out.suffix.lower() in (".json", ".jsonl")):
         lines = [json.dumps(comment._asdict(), ensure_ascii=False) for comment in comments]
     else:
         lines = [printable(comment.text) for comment in comments]
-    inputs = [Path(data), *Path(data).glob("*.json"), *model.iterdir()]
+    read = [Path(data), *Path(data).glob("*.json"), *Path(data).glob("*.npy")] if data else []
+    inputs = [*read, *files.values(), *model.iterdir()]
     print_or_write("".join(f"{line}\n" for line in lines), out, inputs)
     if tagged := [comment.input_id for comment in comments if "<yen val=" in comment.text]:
         say(f"{len(tagged):,} keep number tags, for want of raw prices. The first is {tagged[0]}.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.report.layout import Span
 from orchestrator.report.names import glossed
-from trainable.corpus.display import Chart, as_sentence, charts, spelled
+from trainable.corpus.display import Chart, Display
 from trainable.corpus.prepared import Corpus, Floats
 from trainable.metrics import Tokens, confusions
 from trainable.rules import Rules
@@ -14,12 +14,13 @@ class Texts:
     """An input is named by its place in the test split."""
 
     def __init__(self, corpus: Corpus, rules: Rules, glosses: dict[str, str]) -> None:
-        self._kind, self._split, self._glosses = corpus.kind, corpus.splits["test"], glosses
+        self._split, self._glosses = corpus.splits["test"], glosses
+        self._display = Display(corpus.kind, corpus.recipe)
         self.rules, self.references = rules, corpus.references("test")
         self.ids: list[str] = self._split.ids.tolist()
 
     def plain(self, index: int, tokens: Tokens) -> str:
-        return as_sentence(tokens, *self._prices(index))
+        return self._display.sentence(tokens, *self._prices(index))
 
     def plain_references(self, index: int) -> str:
         return "\n".join(self.plain(index, each) for each in self.references[index])
@@ -29,7 +30,7 @@ class Texts:
         wrong = {said for _, said in self.confusions(index, tokens)} if is_output else set()
 
         def spans() -> Iterator[Span]:
-            plain, words = "", spelled(tokens, *self._prices(index))
+            plain, words = "", self._display.spelled(tokens, *self._prices(index))
             for token, (space, word) in zip(tokens, words, strict=True):
                 if token in self.rules or token in wrong:
                     yield Span(plain + space)
@@ -48,7 +49,7 @@ class Texts:
         return confusions(output, self.references[index], self.rules)
 
     def charts(self, index: int) -> list[Chart]:
-        return charts(self._kind, *self._prices(index))
+        return self._display.charts(*self._prices(index))
 
     def _prices(self, index: int) -> tuple[Floats, int]:
         return self._split.prices[index], int(self._split.hours[index])

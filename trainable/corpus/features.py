@@ -1,12 +1,15 @@
 """The four views of a price series, over a short and a long window, newest first."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from trainable.corpus.prepared import Floats, Indices
 
 WINDOWS = {"short": 62, "long": 7}
+BAR_MINUTES = 5
 MODEL_VIEWS = {"normalized_moving_reference": "moving_reference", "standardized": "raw"}
 """The views that the model reads, each with the view of which it is a scaled copy."""
 
@@ -21,33 +24,77 @@ class Series:
     times: Indices
     prices: Floats
 
+    def newest(self, times: Indices) -> Indices:
+        """The position of the latest price known at each time, or -1."""
+        return np.searchsorted(self.times, times, side="right") - 1
+
     def at(self, times: Indices) -> Floats:
         """The latest price known at each time."""
-        return self.prices[np.searchsorted(self.times, times, side="right") - 1]
+        return self.prices[self.newest(times)]
 
 
-def views(bars: Series, closes: Series, times: Indices, train_end: int) -> dict[str, Floats]:
+class Statistics(NamedTuple):
+    """Of one index and window: the range of its moves, and the spread of its prices."""
+
+    low: float
+    high: float
+    mean: float
+    deviation: float
+
+    def scalings(self, index: str, window: str) -> Scalings:
+        middle, reach = (self.high + self.low) / 2, (self.high - self.low or 1.0) / 2
+        return {
+            f"{index}___normalized_moving_reference_{window}": [middle, reach],
+            f"{index}___standardized_{window}": [self.mean, self.deviation or 1.0],
+        }
+
+    @classmethod
+    def behind(cls, scalings: Scalings, index: str, window: str) -> Self:
+        (middle, reach), spread = (scalings[f"{index}___{view}_{window}"] for view in MODEL_VIEWS)
+        return cls(middle - reach, middle + reach, *spread)
+
+
+def find_statistics(
+    bars: Series | None, closes: Series, train_end: int, train_start: int | None = None
+) -> dict[str, Statistics]:
+    """By window, of the prices known by `train_end`, back to the window at `train_start`."""
+    found = {}
+    for window, series, moves in _windows(bars, closes):
+        first, last = series.newest(np.array([train_start or 0, train_end]))
+        train = slice(0 if train_start is None else max(0, first + 1 - WINDOWS[window]), last + 1)
+        moves, prices = moves[train], series.prices[train]
+        values = moves.min(), moves.max(), prices.mean(), prices.std()
+        found[window] = Statistics(*map(float, values))
+    return found
+
+
+def views(
+    bars: Series | None, closes: Series, times: Indices, statistics: Mapping[str, Statistics]
+) -> dict[str, Floats]:
     """Every `<view>_<window>` of one index at these times, each (times, window).
 
-    Statistics come from the prices known by `train_end`. Where the history is shorter than
-    a window, its end is zeros.
+    Where the history is shorter than a window, its end is zeros. The short one needs bars.
     """
     found = {}
-    for window, series in (("short", bars), ("long", closes)):
-        # The close of the day before a price's own is the last one strictly before it.
-        previous = np.searchsorted(closes.times, series.times, side="left") - 1
-        moves = np.where(previous >= 0, series.prices - closes.prices[previous], 0.0)
-        train = series.times <= train_end
-        low, high = moves[train].min(), moves[train].max()
-        mean, deviation = series.prices[train].mean(), series.prices[train].std()
+    for window, series, moves in _windows(bars, closes):
+        low, high, mean, deviation = statistics[window]
         columns = {
             "raw": series.prices,
             "moving_reference": moves,
             "normalized_moving_reference": (2 * moves - high - low) / (high - low or 1.0),
             "standardized": (series.prices - mean) / (deviation or 1.0),
         }
-        newest = np.searchsorted(series.times, times, side="right") - 1
-        rows = newest[:, None] - np.arange(WINDOWS[window])
+        rows = series.newest(times)[:, None] - np.arange(WINDOWS[window])
         for view, column in columns.items():
             found[f"{view}_{window}"] = np.where(rows >= 0, column[rows.clip(min=0)], 0.0)
     return found
+
+
+def _windows(bars: Series | None, closes: Series) -> Iterator[tuple[str, Series, Floats]]:
+    """Each window's series, and how far each of its prices is from the previous close."""
+    for window, series in (("short", bars), ("long", closes)):
+        if series:
+            # The close of the day before a price's own is the last one strictly before it.
+            previous = closes.newest(series.times - 1)
+            moves = np.where(previous >= 0, series.prices - closes.prices[previous], 0.0)
+            yield window, series, moves

@@ -2,15 +2,21 @@
 
 import math
 from collections.abc import Iterable
+from unicodedata import east_asian_width
 
 from trainable.corpus.features import WINDOWS
 from trainable.corpus.prepared import Floats
 
 CLOSING_HOUR = 15
+YEN = "円"
 
 
 def tag(operation: str) -> str:
     return f'<yen val="{operation}"/>'
+
+
+def is_tag(token: str) -> bool:
+    return token.startswith("<yen val=")
 
 
 def tag_values(price: float, close: float) -> dict[str, int]:
@@ -37,8 +43,13 @@ def previous_close(prices: Floats, hour: int) -> float:
     return float(prices[place]) if place < len(prices) else 0.0
 
 
-def fill_numbers(tokens: Iterable[str], prices: Floats, hour: int) -> list[str]:
-    """Replace tags by amounts in yen. prices: the target's raw short window, then its long one."""
-    price, close = float(prices[0]), previous_close(prices, hour)
+def fill_tags(tokens: Iterable[str], price: float, close: float, unit: str) -> list[str]:
+    """Replace tags by amounts. A Japanese unit is part of its tag; any other is a word."""
     values = tag_values(price, close) if price and close else {}
-    return [f"{values[token]}円" if token in values else token for token in tokens]
+    amounts = {name: f"{n}{unit}" if is_wide(unit) else f"{n:,}" for name, n in values.items()}
+    return [amounts.get(token, token) for token in tokens]
+
+
+def is_wide(text: str) -> bool:
+    """Whether it starts with a character of a script that has no spaces."""
+    return bool(text) and east_asian_width(text[0]) in ("W", "F")

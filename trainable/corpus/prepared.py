@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from unicodedata import normalize
 
 import numpy as np
@@ -75,7 +75,7 @@ class Split:
 @dataclass(frozen=True)
 class Corpus:
     kind: str
-    """alignment, simulated or truce."""
+    """alignment, simulated, truce or imported."""
     inputs: dict[str, int]
     """Each named input's width, in the order of the feature columns."""
     has_hours: bool
@@ -85,6 +85,8 @@ class Corpus:
     """How the inputs were scaled, so that an exported model can scale new prices alike."""
     simulation: dict[str, float] | None = None
     """The simulator's scale and seed, if they are known."""
+    recipe: dict[str, Any] | None = None
+    """An import's settings, by which new prices are read and tags are filled in."""
 
     @classmethod
     def build(

@@ -14,7 +14,7 @@ from random import Random
 import numpy as np
 
 from trainable.corpus import alignment
-from trainable.corpus.features import views
+from trainable.corpus.features import find_statistics, views
 from trainable.corpus.headlines import (
     AFTERNOON_OPEN,
     CLOSE,
@@ -77,7 +77,10 @@ class Simulation:
         days = self._market[TARGET].closes.times // DAY
         shares = np.cumsum(list(SIZES.values())) / sum(SIZES.values())
         periods = np.split(days, (shares[:-1] * len(days)).astype(int))
-        self._train_end = int(periods[0][-1] + 1) * DAY
+        train_end = int(periods[0][-1] + 1) * DAY
+        self._statistics = {
+            index: find_statistics(*history, train_end) for index, history in self._market.items()
+        }
         self._times = {
             split: _filing_times(period[WARM_UP_DAYS:], max(1, round(size * scale)), random)
             for (split, size), period in zip(SIZES.items(), periods, strict=True)
@@ -118,7 +121,7 @@ class Simulation:
             lists = {
                 f"{index}___{name}": values.round(4)
                 for index, history in self._market.items()
-                for name, values in views(*history, times, self._train_end).items()
+                for name, values in views(*history, times, self._statistics[index]).items()
             }
             yield Articles(ids, times, headlines, lists)
 
@@ -144,7 +147,7 @@ def _situations(market: dict[str, History], times: Indices, random: Random) -> l
 
     def last_move(index: str, at: Indices) -> Floats:
         series = market[index].closes
-        newest = np.searchsorted(series.times, at, side="right") - 1
+        newest = series.newest(at)
         return series.prices[newest] / series.prices[newest - 1] - 1
 
     columns = (

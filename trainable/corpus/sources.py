@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from trainable.corpus import alignment, truce
+from trainable.corpus import alignment, imported, truce
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.simulator import Simulation
 from trainable.errors import InputError
@@ -12,7 +12,7 @@ from trainable.files import content_hash, file_checksum, read_json, write_json
 from trainable.settings import bounded
 
 SIMULATED = "simulated"
-READERS = (alignment, truce)
+READERS = (alignment, truce, imported)
 PREPARATION_VERSION = 1
 """Raise this with any change to what a reader or the simulator gives."""
 

@@ -1,9 +1,9 @@
 """Reading inputs for a trained model to describe. They need no sentences."""
 
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from trainable.corpus import alignment, truce
+from trainable.corpus import alignment, imported, truce
 from trainable.corpus.features import Scalings
 from trainable.corpus.prepared import Corpus, Split
 from trainable.corpus.simulator import Simulation
@@ -19,6 +19,7 @@ class InputFormat(NamedTuple):
     has_hours: bool
     scalings: Scalings
     simulation: dict[str, float] | None
+    recipe: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
@@ -32,6 +33,8 @@ def read_inputs(source: str, split: str, format: InputFormat) -> Split:
             raise InputError("This model was not trained on the simulator. Give --data a path.")
         scale, seed = format.simulation["scale"], int(format.simulation["seed"])
         return Split.of(Simulation(scale, seed).examples(split), {})
+    if format.kind == "imported":
+        return _imported_split(Path(source), split, format)
     reader, path = truce if format.kind == "truce" else alignment, Path(source)
     if path.is_dir():
         path /= reader.FILES[split]
@@ -42,3 +45,14 @@ def read_inputs(source: str, split: str, format: InputFormat) -> Split:
     if reader is truce:
         return Split.of(truce.examples(path, labelled=False), {})
     return Split.of(alignment.unlabelled(path, format.inputs, format.scalings), {})
+
+
+def _imported_split(folder: Path, split: str, format: InputFormat) -> Split:
+    corpus = imported.read(folder) if (folder / imported.FILES["corpus"]).exists() else None
+    # Another import has other statistics, and views scaled by them would mislead the model.
+    if corpus is None or corpus.scalings != format.scalings:
+        raise InputError(
+            f"{folder}: this is not the imported corpus that the model was trained on. "
+            "For other prices, give --prices NAME=FILE and --time."
+        )
+    return corpus.splits[split]

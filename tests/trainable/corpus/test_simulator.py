@@ -6,9 +6,10 @@ import pytest
 
 from orchestrator import corpus_stats, simulate_corpus
 from tests.support import read_lines, write_lines
-from trainable.corpus.features import Series, views
+from trainable.corpus.display import Display
+from trainable.corpus.features import Series, find_statistics, views
 from trainable.corpus.market import DAY, simulate_market
-from trainable.corpus.numbers import fill_numbers, nearest_tag, tag, tag_values
+from trainable.corpus.numbers import nearest_tag, tag, tag_values
 from trainable.corpus.simulator import Simulation
 from trainable.errors import InputError
 
@@ -69,12 +70,13 @@ def test_ten_indices_trade_in_sessions_and_move_together():
 def test_views_are_newest_first_padded_and_scaled_by_train_alone():
     bars = Series(np.array([1, 2, 11, 12, 21]), np.array([9.0, 10, 14, 8, 100]))
     closes = Series(np.array([2, 12]), np.array([10.0, 8]))
-    found = {name: v[0] for name, v in views(bars, closes, np.array([21]), train_end=12).items()}
+    statistics = find_statistics(bars, closes, train_end=12)
+    found = {name: v[0] for name, v in views(bars, closes, np.array([21]), statistics).items()}
     assert found["raw_short"][:6].tolist() == [100, 8, 14, 10, 9, 0]
     assert found["moving_reference_short"][:3].tolist() == [92, -2, 4]
     assert found["normalized_moving_reference_short"][1:3].tolist() == [-1, 1]
     assert found["standardized_long"].tolist() == [-1, 1, 0, 0, 0, 0, 0]
-    assert views(bars, closes, np.array([11]), 12)["raw_long"][0, :2].tolist() == [10, 0]
+    assert views(bars, closes, np.array([11]), statistics)["raw_long"][0, :2].tolist() == [10, 0]
 
 
 def test_number_tags_follow_the_methods_example():
@@ -88,8 +90,9 @@ def test_number_tags_follow_the_methods_example():
 
 def test_from_the_close_on_numbers_use_the_close_before():
     prices = np.array([20_100.1, *[0] * 61, 20_000.1, 19_000, *[0] * 5])
-    assert fill_numbers([tag("Δ"), "高"], prices, hour=14) == ["100円", "高"]
-    assert fill_numbers([tag("Δ"), "高"], prices, hour=15) == ["1100円", "高"]
+    sentence = Display("alignment", None).sentence
+    assert sentence([tag("Δ"), "高"], prices, hour=14) == "100円高"
+    assert sentence([tag("Δ"), "高"], prices, hour=15) == "1100円高"
 
 
 def test_simulating_never_overwrites_a_real_corpus(tmp_path):

@@ -1,0 +1,177 @@
+"""Dates and times as people and programs write them."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+from trainable.errors import InputError
+from trainable.sheets import Sheet, folded
+
+PLAIN_DATES = ["%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y"]
+ORDERED_DATES = {
+    "dmy": ["%d %m %Y", "%d %m %y"],
+    "mdy": ["%m %d %Y", "%m %d %y"],
+    "ymd": ["%y %m %d"],
+}
+YEARS = range(1800, 2200)
+OFFSETS = {"z": 0, "utc": 0, "gmt": 0, "jst": 9, "est": -5, "edt": -4, "cet": 1, "cest": 2}
+"""In hours. Those that several zones share, such as CST and IST, are left unread."""
+CLOCK = re.compile(
+    r"(?:t|(?<![\d:+-]))(?P<before>午前|午後)?(?P<hour>\d\d?)[:時](?P<minute>[0-5]\d)分?"
+    r"(?::?(?P<second>[0-5]\d(?:\.\d+)?)秒?)? ?(?P<half>[ap])?(?(half)\.?m\.?) ?"
+    rf"(?P<zone>{'|'.join(OFFSETS)})? ?(?:(?P<sign>[+-])(?P<hours>[01]?\d):?(?P<minutes>\d\d)?)?$"
+)
+DECORATION = re.compile(
+    r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\(\w+\)|(?<=\d)(?:st|nd|rd|th)\b|\bat\b"
+)
+DATE_COLUMNS = ("date", "observation date", "day", "datum", "データ日付", "日付", "年月日")
+TIME_COLUMNS = ("time", "datetime", "date time", "timestamp", "zeit", "日時", "時刻", "時間")
+
+
+class Stamp(NamedTuple):
+    moment: datetime
+    """It has a zone only if the text gave an offset."""
+    has_clock: bool
+
+    def instants(self, zone: tzinfo) -> tuple[float, float]:
+        """The earliest and the latest Unix time that it may mean. They differ as clocks change."""
+        if self.moment.tzinfo:
+            return self.moment.timestamp(), self.moment.timestamp()
+        one, other = (self.moment.replace(tzinfo=zone, fold=n).timestamp() for n in (0, 1))
+        return min(one, other), max(one, other)
+
+
+def find_zone(name: str) -> ZoneInfo:
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name)
+    nearest = get_close_matches(name.title(), available_timezones(), n=1)
+    raise InputError(
+        f'--timezone: unknown zone "{name}". '
+        f"Give a name such as {nearest[0] if nearest else 'Asia/Tokyo'}."
+    )
+
+
+def time_of_day(text: str, flag: str) -> timedelta:
+    """
+    >>> str(time_of_day("3:30 PM", "--close"))
+    '15:30:00'
+    """
+    found = CLOCK.match(folded(text))
+    clock = found and _clock(found[0])
+    if not clock or clock[1] or clock[0] > timedelta(days=1):
+        raise InputError(f'{flag}: "{text}" is no time of day. Write it like 15:00.')
+    return clock[0]
+
+
+def given_time(text: str | datetime, flag: str) -> Stamp:
+    """One from the command line, where the year must come first or the month be a word."""
+    day, clock = _parts(str(text))
+    stamp = _stamp(_day(day, None), clock)
+    if stamp is None:
+        raise InputError(f'{flag}: cannot read "{text}". Write it like "2021-02-22 15:00".')
+    return stamp
+
+
+def is_date(text: str) -> bool:
+    return any(_day(_parts(text)[0], order) for order in ORDERED_DATES)
+
+
+def time_cells(sheet: Sheet, columns: list[int]) -> dict[int, str]:
+    """Each row's time: the first of these columns that has dates, with any that has just clocks."""
+    sample = list(sheet.rows.values())[:20]
+    dates = [at for at in columns if any(is_date(row[at]) for row in sample)] or columns[:1]
+    # Beside a column of whole times there may be one of their dates.
+    dated = max(dates, key=lambda at: len({_parts(row[at])[1] for row in sample}))
+    for at in columns:
+        if at not in dates and any(CLOCK.match(_with_colons(row[at])) for row in sample):
+            return {
+                number: f"{_parts(row[dated])[0]} {_with_colons(row[at])}"
+                for number, row in sheet.rows.items()
+            }
+    return {number: row[dated] for number, row in sheet.rows.items()}
+
+
+def read_stamps(
+    sheet: Sheet, cells: Mapping[int, str], order: str | None, name: str
+) -> tuple[dict[int, Stamp], str | None]:
+    """Those that can be read, by row, and the order of day and month if that matters.
+
+    order: settles what the column leaves open. name: the file's in `--date-order NAME=`.
+    """
+    parts = {row: _parts(text) for row, text in cells.items()}
+    rows = {day: row for row, (day, _) in reversed(parts.items())}
+    days = {text: _day(text, None) for text in rows}
+    readings = {
+        each: {text: day for text in rows if not days[text] and (day := _day(text, each))}
+        for each in ORDERED_DATES
+    }
+    if unsettled := sorted(set().union(*readings.values()), key=rows.__getitem__):
+        fits = [each for each in readings if len(readings[each]) == len(unsettled)]
+        if not fits:
+            most = max(readings, key=lambda each: len(readings[each]))
+            row = next(rows[text] for text in unsettled if text not in readings[most])
+            raise InputError(
+                f'{sheet.place(row)}: "{cells[row]}" is not in the order of the other dates '
+                f"({most}). Write them all one way."
+            )
+        for text in unsettled if order not in fits else ():
+            if len({readings[each][text] for each in fits}) > 1:
+                meanings = (f"{name}={each} for {readings[each][text]:%Y-%m-%d}" for each in fits)
+                raise InputError(
+                    f'{sheet.place(rows[text])}: "{cells[rows[text]]}" may have its day or its '
+                    f"month first. Give --date-order {', or '.join(meanings)}."
+                )
+        days |= readings[order if order in fits else fits[0]]
+        order = fits[0] if len(fits) == 1 else order
+    stamps = {row: _stamp(days[day], clock) for row, (day, clock) in parts.items()}
+    return {row: stamp for row, stamp in stamps.items() if stamp}, order
+
+
+def _with_colons(clock: str) -> str:
+    return re.sub(r"^(\d\d?)(\d\d)(\d\d)$", r"\1:\2:\3", folded(clock))
+
+
+def _parts(text: str) -> tuple[str, str]:
+    """The date and the clock, each of which recurs, and so is parsed only once."""
+    text = folded(text[:100]).lstrip("'")
+    if unix := re.fullmatch(r"(\d{9,10})(?:\d{3})?(?:\.0)?", text):
+        text = str(datetime.fromtimestamp(int(unix[1]), UTC))
+    found = CLOCK.search(text)
+    return (text[: found.start()].strip(), found[0]) if found else (text, "")
+
+
+def _day(text: str, order: str | None) -> datetime | None:
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)(\.0)?$", r"\1 \2 \3", DECORATION.sub("", text))
+    words = [word[:3] if word.isalpha() else word for word in re.split(r"[-/.,\s年月日]+", text)]
+    for pattern in [*PLAIN_DATES, *ORDERED_DATES.get(order or "", [])]:
+        with suppress(ValueError):
+            day = datetime.strptime(" ".join(filter(None, words)), pattern)
+            return day if day.year in YEARS else None
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _clock(text: str) -> tuple[timedelta, timezone | None] | None:
+    found = CLOCK.match(text)
+    if not found or (hour := int(found["hour"])) > 24:
+        return None
+    if half := found["half"] or found["before"]:
+        hour = hour % 12 + 12 * (half in ("p", "午後"))
+    since = timedelta(hours=hour, minutes=int(found["minute"]), seconds=float(found["second"] or 0))
+    if found["sign"]:
+        offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
+        return since, timezone(-offset if found["sign"] == "-" else offset)
+    return since, timezone(timedelta(hours=OFFSETS[found["zone"]])) if found["zone"] else None
+
+
+def _stamp(day: datetime | None, clock: str) -> Stamp | None:
+    if day and not clock:
+        return Stamp(day, False)
+    if day and (read := _clock(clock)):
+        return Stamp((day + read[0]).replace(tzinfo=read[1]), True)
+    return None

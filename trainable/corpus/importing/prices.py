@@ -1,0 +1,163 @@
+"""A price export: which of its columns hold the time and the price, and how they are spelled."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from trainable.corpus.importing.dates import (
+    DATE_COLUMNS,
+    TIME_COLUMNS,
+    Stamp,
+    is_date,
+    read_stamps,
+    time_cells,
+)
+from trainable.corpus.importing.recipe import Account, Spelling
+from trainable.corpus.prepared import Floats, Indices
+from trainable.errors import InputError, unknown
+from trainable.sheets import Sheet, folded, read_table
+
+PRICE_COLUMNS = ("close", "close/last", "closing price", "last", "price", "終値", "schlusskurs")
+"""Not Adj Close, which later dividends have changed, and which no comment quotes."""
+OTHER_COLUMNS = ("open", "high", "low", "volume", "vol.", "始値", "高値", "安値", "出来高")
+DRESSING = re.compile(r"[\s'’$¥€£円]")
+NUMBERS = {
+    "point": re.compile(r"[+-]?(?:\d*|[1-9]\d{0,2}(?:,\d\d\d?)*,\d{3})(?:\.\d*)?(?:e[+-]?\d+)?"),
+    "comma": re.compile(r"[+-]?(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?(?:e[+-]?\d+)?"),
+}
+AS_PYTHON = {"point": str.maketrans("", "", ","), "comma": str.maketrans(",", ".", ".")}
+MAX_PRICE = 1e15
+
+
+class Quotes(NamedTuple):
+    """A file's rows that have a time and a price, in its own order."""
+
+    path: Path
+    rows: Indices
+    stamps: list[Stamp]
+    prices: Floats
+    spelling: Spelling
+    account: Account
+
+
+def read_quotes(name: str, path: Path, spelling: Spelling) -> Quotes:
+    known = {*DATE_COLUMNS, *TIME_COLUMNS, *PRICE_COLUMNS, folded(spelling.price_column or "close")}
+
+    def is_header(names: list[str]) -> bool:
+        # A line of a title may be "Date, 2021-02-22", and pandas leaves its index unnamed.
+        several = sum(map(bool, names)) > 1 or names[:1] == [""]
+        return several and not known.isdisjoint(map(_label, names)) and not any(map(is_date, names))
+
+    sheet = read_table(path, is_header, "a date and a price. Name its columns Date and Close.")
+    times = time_cells(sheet, _time_columns(sheet))
+    stamps, order = read_stamps(sheet, times, spelling.date_order, name)
+    sheet.check_width(stamps)
+    column = _price_column(sheet, list(stamps), spelling.price_column, name)
+    cells = {row: DRESSING.sub("", folded(each[column])) for row, each in sheet.rows.items()}
+    numeric = {row: text for row, text in cells.items() if _has_digit(text)}
+    for row in numeric.keys() - stamps.keys():
+        if _has_digit(times[row]) and any(each.fullmatch(cells[row]) for each in NUMBERS.values()):
+            raise InputError(
+                f'{sheet.place(row)}: cannot read the time "{times[row]:.40}". '
+                "Write it like 2021-02-22 or 2021-02-22 15:00."
+            )
+    numeric = {row: text for row, text in numeric.items() if row in stamps}
+    decimal = _decimal(sheet, numeric, spelling.decimal, name)
+    prices = {row: float(text.translate(AS_PYTHON[decimal])) for row, text in numeric.items()}
+    rows = [row for row, price in prices.items() if 0 < price < MAX_PRICE]
+
+    account = Account(len(sheet.rows))
+    account.drop("without a date", sheet.rows.keys() - stamps.keys())
+    account.drop("without a price", stamps.keys() - prices.keys())
+    account.drop("with a price that is not positive, or huge", prices.keys() - set(rows))
+    if len(rows) < 2:
+        raise InputError(f"{path}: fewer than two prices. {account} Give a longer history.")
+    # Yahoo writes 30156.03 as 30156.029297, having kept it in single precision.
+    values = np.array([prices[row] for row in rows], np.float32).astype(str).astype(float)
+    settled = Spelling(sheet.header[column].strip(), order, decimal)
+    return Quotes(path, np.array(rows), [stamps[row] for row in rows], values, settled, account)
+
+
+def _label(name: str) -> str:
+    """
+    >>> [_label(name) for name in ("<close>", "close*", "('close', '^n225')", "close (usd)")]
+    ['close', 'close', 'close', 'close']
+    """
+    return re.split(r"['>*(]", name.lstrip("('<"))[0].strip()
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdecimal, text))
+
+
+def _time_columns(sheet: Sheet) -> list[int]:
+    labels = list(map(_label, sheet.names))
+    named = [at for at, label in enumerate(labels) if label in (*DATE_COLUMNS, *TIME_COLUMNS)]
+    # yfinance heads its dates "Price".
+    sample = list(sheet.rows.values())[:20]
+    dated = (at for at in range(len(labels)) if any(is_date(row[at]) for row in sample))
+    return named or [next(dated, 0)]
+
+
+def _price_column(sheet: Sheet, rows: list[int], wanted: str | None, name: str) -> int:
+    if not rows:
+        raise InputError(
+            f"{sheet.place(next(iter(sheet.rows)))}: no date that can be read, here or below. "
+            "Name their column Date, and write them like 2021-02-22 or 2021-02-22 15:00."
+        )
+    times, names = _time_columns(sheet), sheet.names
+    columns = {
+        at: _label(names[at])
+        for at in range(len(names))
+        if at not in times and any(_has_digit(sheet.rows[row][at]) for row in rows)
+    }
+    # yfinance has a Close for each ticker, which it names in the next row.
+    below = next(iter(sheet.rows.values()))
+    titles = {
+        at: f"{sheet.header[at]} {below[at] * (names.count(names[at]) > 1)}".strip()
+        for at in columns
+    }
+    if wanted:
+        found = [at for at in columns if folded(wanted) in (folded(titles[at]), columns[at])]
+        # What a model remembers of one site's export must not bar another's.
+        if not found and _label(folded(wanted)) not in PRICE_COLUMNS:
+            raise InputError(
+                f"{sheet.path}: {unknown('column of prices', wanted, titles.values())} "
+                f"Give --price-column {name}=COLUMN."
+            )
+    if not (wanted and found):
+        found = [at for at in columns if columns[at] in PRICE_COLUMNS]
+        found = found or [at for at in columns if columns[at] not in OTHER_COLUMNS]
+    if len(found) != 1:
+        raise InputError(
+            f"{sheet.path}: which column is the price? Give --price-column {name}=COLUMN. "
+            f"Those with numbers: {', '.join(titles.values()) or 'none'}."
+        )
+    return found[0]
+
+
+def _decimal(sheet: Sheet, cells: Mapping[int, str], given: str | None, name: str) -> str:
+    misfits = {
+        mark: [row for row, text in cells.items() if not pattern.fullmatch(text)]
+        for mark, pattern in NUMBERS.items()
+    }
+    best = min(misfits, key=lambda mark: len(misfits[mark]))
+    for row in misfits[best]:
+        raise InputError(
+            f'{sheet.place(row)}: the price "{cells[row]:.40}" is not a number written like the '
+            "others. Correct it, or leave it empty."
+        )
+    if any(misfits.values()):
+        return best
+    # Every mark has three digits after it. A point is decimal unless the file looks European.
+    marks = ",." if sheet.separator == ";" else ","
+    for row, text in cells.items() if given is None else ():
+        if any(mark in text for mark in marks):
+            raise InputError(
+                f'{sheet.place(row)}: in "{text}" the mark may be for decimals or for thousands. '
+                f"Name the decimal one: --decimal {name}=point or {name}=comma."
+            )
+    return given or best
