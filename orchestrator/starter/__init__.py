@@ -15,8 +15,8 @@ from trainable.corpus.sources import SIMULATED, DataSettings, read_corpus
 from trainable.errors import InputError
 from trainable.settings import MAX_TOKENS
 
-UPDATES = 600
-"""About what the small model needs before it reads its input."""
+UPDATES = 1_250
+"""On a few hundred daily closes, the small model can take 900 to start reading its input."""
 ENCODING_WIDTH = 40
 """Of all inputs together. A much wider one saturates the LSTM's gates for thousands of steps."""
 
@@ -48,15 +48,17 @@ def init_study(folder: Path | str, data: Path | str = SIMULATED) -> Starter:
 def _sizes(corpus: Corpus) -> dict[str, int]:
     lengths = np.diff(corpus.splits["train"].offsets)
     batch_size = _within(len(lengths) // 20, 8, 50)
-    encoder_output = _within(ENCODING_WIDTH // len(corpus.inputs), 1, 16)
+    # A short window, such as seven closes, is learnt sooner through a narrow encoder.
+    squeezed = min(corpus.inputs.values()) // 3
+    encoder_output = _within(min(squeezed, ENCODING_WIDTH // len(corpus.inputs)), 1, 8)
     return {
         "sentences": len(lengths),
-        "encoder_hidden": _within(8 * encoder_output, 8, 64),
+        "encoder_hidden": 8 * encoder_output,
         "encoder_output": encoder_output,
         "hour_embedding": 8 * corpus.has_hours,
         # In a small corpus, the words seen once are much of the text.
         "min_word_count": 1 if len(lengths) < 1_000 else 2,
-        "epochs": _within(ceil(UPDATES / ceil(len(lengths) / batch_size)), 5, 20),
+        "epochs": _within(ceil(UPDATES / ceil(len(lengths) / batch_size)), 5, 60),
         "batch_size": batch_size,
         "max_tokens": _within(int(lengths.max()) + 1, 1, MAX_TOKENS),
     }

@@ -33,7 +33,7 @@ def resolved(study, tmp_path, profile=None):
 def test_the_study_trains_as_it_is_written(corpus_folder, tmp_path):
     starter = init_study(tmp_path / "new" / "study", corpus_folder)
     assert read_rule_table(starter.rules) == NIKKEI and starter.warnings == []
-    assert len(resolved(starter.study, tmp_path)[1]) == 30
+    assert len(resolved(starter.study, tmp_path)[1]) == 21
     assert len(resolved(starter.study, tmp_path, "paper")[1]) == 48
     store, entries = resolved(starter.study, tmp_path, "quick")
     assert [entry.trial.loss for entry in entries] == ["base", "unlike", "sent", "token"]
