@@ -172,6 +172,7 @@ def test_one_of_several_tickers_is_chosen_by_name(clean, tmp_path):
         ([*lines(), ("2021-04-01", "12x3")], 'row 32: the price "12x3"'),
         ([*lines(), ("2021-04-01", "30", "156.03")], "row 32: more cells"),
         ([*lines("%d/%m/%Y"), ("04/13/2021", "1")], "row 32: .* not in the order"),
+        ([(44249, 1), (44250, 2)], 'row 2: .*"44249".* format the column as dates'),
         (lines()[::5], "weekly or rarer"),
         (lines()[:1], "fewer than two prices"),
     ],

@@ -155,7 +155,7 @@ def test_daily_closes_alone_have_no_short_window(tmp_path):
 
 def test_every_dropped_row_is_counted_with_its_reason(tmp_path):
     days = weekdays(count=60)
-    closes = walk(days[:20] + days[40:]) | {days[20]: "null", days[21]: 0, "Source: us": ""}
+    closes = walk(days[:20] + days[40:]) | {days[20]: "#DIV/0!", days[21]: 0, "Source: us": ""}
     good = [(f"{day} 16:00", "up") for day in days[1:20]]
     bad = {
         "repeated": good[0],

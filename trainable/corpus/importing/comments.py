@@ -49,7 +49,7 @@ def read_comments(
     # A workbook and Parquet keep a date as its midnight.
     if all(moment.time() == time() for moment, _ in stamps.values()):
         stamps = {row: Stamp(moment, False) for row, (moment, _) in stamps.items()}
-    if stamps and not comment_time and not any(stamp.has_clock for stamp in stamps.values()):
+    if not comment_time and not any(stamp.has_clock for stamp in stamps.values()):
         raise InputError(
             f"{sheet.place(min(stamps))}: the comments have dates but no times, so they may be "
             "from before or after the close. Say when they were written: --comment-time 18:00."

@@ -129,6 +129,14 @@ def read_stamps(
         days |= readings[order if order in fits else fits[0]]
         order = fits[0] if len(fits) == 1 else order
     stamps = {row: _stamp(days[day], clock) for row, (day, clock) in parts.items()}
+    if not any(stamps.values()):
+        row, text = next(iter(cells.items()))
+        is_serial = re.fullmatch(r"\d{5}([.,]\d+)?", text.strip())
+        remedy = "That is a spreadsheet's count of days: format the column as dates"
+        raise InputError(
+            f'{sheet.place(row)}: cannot read the time "{text:.40}", or any below it. '
+            f"{remedy if is_serial else 'Write them like 2021-02-22 or 2021-02-22 15:00'}."
+        )
     return {row: stamp for row, stamp in stamps.items() if stamp}, order
 
 

@@ -57,7 +57,8 @@ def read_quotes(name: str, path: Path, spelling: Spelling) -> Quotes:
     sheet.check_width(stamps)
     column = _price_column(sheet, list(stamps), spelling.price_column, name)
     cells = {row: DRESSING.sub("", folded(each[column])) for row, each in sheet.rows.items()}
-    numeric = {row: text for row, text in cells.items() if _has_digit(text)}
+    # A spreadsheet's errors, such as #DIV/0!, are gaps like null and N/A.
+    numeric = {row: text for row, text in cells.items() if _has_digit(text) and text[0] != "#"}
     for row in numeric.keys() - stamps.keys():
         if _has_digit(times[row]) and any(each.fullmatch(cells[row]) for each in NUMBERS.values()):
             raise InputError(
@@ -103,11 +104,6 @@ def _time_columns(sheet: Sheet) -> list[int]:
 
 
 def _price_column(sheet: Sheet, rows: list[int], wanted: str | None, name: str) -> int:
-    if not rows:
-        raise InputError(
-            f"{sheet.place(next(iter(sheet.rows)))}: no date that can be read, here or below. "
-            "Name their column Date, and write them like 2021-02-22 or 2021-02-22 15:00."
-        )
     times, names = _time_columns(sheet), sheet.names
     columns = {
         at: _label(names[at])
