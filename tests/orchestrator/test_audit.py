@@ -34,7 +34,9 @@ def corpus_of(*splits):
 def test_inputs_sentences_and_whole_examples_are_counted_apart():
     train = [(1, 9, "a", "b"), (2, 9, "a"), (3, 9, "c")]
     valid = [(1, 9, "b", "z"), (2, 9, "c"), (3, 10, "c"), (4, 9, "y")]
-    found = {(o.earlier, o.later): o[2:-1] for o in overlaps(corpus_of(train, valid, [(4, 9, "y")]))}
+    found = {
+        (o.earlier, o.later): o[2:-1] for o in overlaps(corpus_of(train, valid, [(4, 9, "y")]))
+    }
     assert found == {
         ("train", "valid"): (4, 2, 5, 3, 2, 1),
         ("train", "test"): (1, 0, 1, 0, 0, 0),
