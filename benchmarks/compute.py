@@ -30,7 +30,7 @@ from trainable.device import DTYPES, has_native_bf16, keep_freed_memory, one_fas
 from trainable.evaluate import Evaluator
 from trainable.metrics import Scores, count_ngrams
 from trainable.models.kernels import product
-from trainable.settings import Loss, Precision
+from trainable.settings import Precision
 
 CPU = torch.device("cpu")
 PRECISIONS: list[Precision] = ["fp32", "bf16"] if has_native_bf16(CPU) else ["fp32"]
@@ -72,7 +72,7 @@ def scoring() -> None:
     with _stored_corpus() as (corpus, folder), one_fast_thread():
         cohort = Cohort([paper_trial(corpus, "base", PRECISIONS[-1])], corpus, CPU)
         for number in range(1, EPOCHS_BEFORE_SCORING + 1):
-            cohort.train(cohort.batcher.epoch(number))
+            cohort.train_epoch(number)
         save_file(cohort.optimizer.weights(0), folder / "weights.safetensors")
         turns, peaks = _take_turns(partial(_scoring, folder), SCORING_TURNS)
     lines = []
@@ -86,7 +86,7 @@ def scoring() -> None:
     print_table(["Code", "Split", "Ratio", "Peak memory", "BLEU", "Accuracy", "Error rate"], lines)
 
 
-def _training(folder: Path, loss: Loss, name: Any) -> Callable[[], float]:
+def _training(folder: Path, loss: str, name: Any) -> Callable[[], float]:
     corpus = Corpus.load(folder / "corpus")
     if name == "plain":
         plain = PlainTrial(paper_trial(corpus, loss, "fp32"), corpus, CPU)
@@ -170,10 +170,10 @@ def _product_rate(precision: Precision, size: int = 1_024) -> float:
         return 2 * size**3 / min(seconds_of(lambda: product(matrix, matrix)) for _ in range(100))
 
 
-def _operations_in_a_batch(corpus: Corpus, loss: Loss, batches: int = 5) -> float:
+def _operations_in_a_batch(corpus: Corpus, loss: str, batches: int = 5) -> float:
     """In the product's matrix products. The baseline is credited with the same useful work."""
     # The counter does not know the oneDNN call that fp32 products go through.
     cohort = Cohort([paper_trial(corpus, loss, "bf16")], corpus, CPU)
     with FlopCounterMode(display=False) as counter:
-        cohort.train(islice(cohort.batcher.epoch(1), batches))
+        cohort.train_epoch(1, batches)
     return float(counter.get_total_flops()) / batches

@@ -7,7 +7,6 @@ import argparse
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,7 +24,7 @@ from trainable.evaluate import Evaluator
 from trainable.loop import train
 from trainable.records import SCORED_SPLITS
 from trainable.replay import CudaGraphs
-from trainable.settings import Loss, Precision, Trial
+from trainable.settings import Precision, Trial
 from trainable.store import Store
 
 CPU = torch.device("cpu")
@@ -56,7 +55,7 @@ def main() -> None:
 def _checks(corpus: Corpus, device: torch.device) -> Iterator[list[object]]:
     def trained(trials: list[Trial], on: torch.device, graphs: bool) -> tuple[Cohort, float]:
         cohort = Cohort(trials, corpus, on, CudaGraphs() if graphs else None)
-        return cohort, cohort.train(islice(cohort.batcher.epoch(1), CHECKED_BATCHES))[0]
+        return cohort, cohort.train_epoch(1, CHECKED_BATCHES)[0]
 
     for loss in LOSSES:
         exact = paper_trial(corpus, loss, "fp32")
@@ -91,7 +90,7 @@ def _timings(
         ratio = f"{totals[0] / totals[-1]:.1f}×"
         return [label, f"{ordinary:.2f} s", f"{sent:.2f} s", ratio, f"{totals[-1] / 60:.0f} min"]
 
-    kinds: tuple[Loss, Loss] = ("token", "sent")
+    kinds = ("token", "sent")
     for number in processes:
         seconds = (_baseline(folder, loss, device, number) for loss in kinds)
         yield line(f"plain, {number} at a time", *seconds)
@@ -114,7 +113,7 @@ def _product(store: Store, trials: list[Trial], device: torch.device, graphs: bo
     return (times[3] - times[1]) / 2 / len(trials)
 
 
-def _baseline(folder: Path, loss: Loss, device: torch.device, processes: int) -> float:
+def _baseline(folder: Path, loss: str, device: torch.device, processes: int) -> float:
     spawn = get_context("spawn")
     with spawn.Manager() as manager, ProcessPoolExecutor(processes, spawn) as pool:
         ready = manager.Barrier(processes)
@@ -122,7 +121,7 @@ def _baseline(folder: Path, loss: Loss, device: torch.device, processes: int) ->
         return max(run.result() for run in runs) / processes
 
 
-def _plain_epoch(folder: Path, loss: Loss, device: torch.device, ready: Any) -> float:
+def _plain_epoch(folder: Path, loss: str, device: torch.device, ready: Any) -> float:
     torch.set_num_threads(1)
     corpus = Corpus.load(folder / "corpus")
     plain = PlainTrial(paper_trial(corpus, loss, "fp32"), corpus, device)

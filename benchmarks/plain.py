@@ -15,10 +15,11 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from trainable.batches import random_stream
-from trainable.cohort import initial_model
+from trainable.corpus.encoding import learn_vocabulary
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.vocabulary import END, START, UNKNOWN, Vocabulary
+from trainable.corpus.vocabulary import END, START, UNKNOWN
 from trainable.metrics import Scores, Tokens, count_terms
+from trainable.models.build import initial_model
 from trainable.rules import Rules
 from trainable.settings import ModelSettings, Trial
 
@@ -90,11 +91,11 @@ class PlainTrial:
 
     def __init__(self, trial: Trial, corpus: Corpus, device: torch.device) -> None:
         self.trial, self.corpus, self.device = trial, corpus, device
-        self.vocabulary = Vocabulary(corpus, trial.rule_words, trial.model.min_word_count)
+        self.vocabulary = learn_vocabulary(corpus, trial.rule_words, trial.model)
         hours = trial.model.hour_embedding * corpus.has_hours
         widths = list(corpus.inputs.values())
         self.model = PlainModel(widths, len(self.vocabulary), trial.model, hours).to(device)
-        self.model.take_weights(initial_model(trial, corpus, self.vocabulary).state_dict())
+        self.model.take_weights(initial_model(trial, self.vocabulary.shape).state_dict())
         self.optimizer = torch.optim.Adam(self.model.parameters(), trial.train.learning_rate)
         self.references = {name: corpus.references(name) for name in corpus.splits}
         self.sentences = {

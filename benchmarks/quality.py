@@ -23,7 +23,8 @@ def lines(truce: str, results: str) -> Iterator[list[str]]:
         plan = plan_study(study, overrides=[*AXES, *overrides], results=results, **options)
         seeds = defaultdict(list)
         for trial in run_plan(plan).trials:
-            seeds[trial.entry.trial.loss, trial.entry.trial.precision].append(trial.best_valid())
+            best = trial.best_valid(plan.status.manifest)
+            seeds[trial.entry.trial.loss, trial.entry.trial.precision].append(best)
         for (loss, precision), scores in seeds.items():
             cells = (", ".join(f"{each[m]:.1f}" for each in scores) for m in ("bleu", "accuracy"))
             yield [label, loss.upper(), precision, *cells]

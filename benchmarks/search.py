@@ -21,7 +21,7 @@ METHODS = {"TPE with halving": [], "Random": ["search.sampler=random", "halving.
 def best_row(study: str, results: str, **options: Any) -> tuple[Row, int]:
     """On validation, BASE included, and the epochs that the run took."""
     status = run_plan(plan_study(study, results=results, **options))
-    chooser = Chooser(Run(status.name, results))
+    chooser = Chooser(Run.load(status.name, results))
     rows = [*chooser.block(TARGET), *(chooser.retuned(base, TARGET) for base in chooser.bases)]
     epochs = sum(trial.entry.epochs for trial in status.trials)
     return max(rows, key=lambda row: row.mean("valid", TARGET) or 0), epochs

@@ -11,7 +11,6 @@ from trainable.corpus.vocabulary import SPECIAL_WORDS
 from trainable.rules import read_rule_table, words_of
 from trainable.settings import (
     EvalSettings,
-    Loss,
     ModelSettings,
     Precision,
     TrainSettings,
@@ -22,7 +21,7 @@ from trainable.settings import (
 WORDS = 2_000
 RESPELT_SHARE = 0.1
 RULES = read_rule_table(Path(__file__).parent.parent / "studies" / "rules" / "nikkei.toml").rules
-LOSSES: tuple[Loss, ...] = ("base", "unlike", "token", "sent")
+LOSSES: tuple[str, ...] = ("base", "unlike", "token", "sent")
 
 
 def paper_corpus(scale: float) -> Corpus:
@@ -45,7 +44,7 @@ def paper_corpus(scale: float) -> Corpus:
     return replace(corpus, words=[*corpus.words, *rare], splits=splits)
 
 
-def paper_trial(corpus: Corpus, loss: Loss, precision: Precision, strength: float = 1.0) -> Trial:
+def paper_trial(corpus: Corpus, loss: str, precision: Precision, strength: float = 1.0) -> Trial:
     is_base = loss == "base"
     return Trial(
         corpus=corpus.fingerprint,

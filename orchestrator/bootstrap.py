@@ -28,11 +28,16 @@ class Difference(NamedTuple):
     p_value: float
 
 
+def counts_of(metric: str) -> tuple[str, ...]:
+    """Any metric but the paper's is a sum of parts over a sum of wholes."""
+    return COUNTS_OF.get(metric, ("parts", "wholes"))
+
+
 def paired_bootstrap(metric: str, ours: Counts, theirs: Counts) -> Difference | None:
     """Our mean score over seeds, less theirs. None if a score is null."""
     from scipy.special import stdtr, stdtrit
 
-    names = COUNTS_OF[metric]
+    names = counts_of(metric)
     counts = np.array([[side[name] for side in (ours, theirs)] for name in names], dtype=float)
     seeds, inputs = counts.shape[2:]
 
@@ -63,9 +68,9 @@ def paired_bootstrap(metric: str, ours: Counts, theirs: Counts) -> Difference | 
 def score_each(metric: str, totals: Mapping[str, Floats]) -> Floats:
     """`trainable.metrics.score` for whole arrays of totals. Null is NaN."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        if metric in RATIOS:
-            part, whole = RATIOS[metric]
-            return 100 * totals[part] / totals[whole]
+        if metric not in ("bleu", "f1"):
+            part, whole = (totals[name] for name in counts_of(metric))
+            return np.where(whole != 0, 100 * part / whole, np.nan)
         if metric == "f1":
             recall, precision = score_each("recall", totals), score_each("precision", totals)
             return 2 * recall * precision / np.maximum(recall + precision, 1e-300)

@@ -5,8 +5,8 @@ worker idle at the end.
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
 
 from orchestrator.hardware import Hardware
 from orchestrator.manifest import Entry
@@ -26,6 +26,13 @@ class Job(NamedTuple):
     epochs_left: int
 
 
+class Models(Protocol):
+    def parameters(self, trial: Trial) -> int: ...
+
+    def can_share(self, trial: Trial) -> bool:
+        """Whether it can be batched with other trials."""
+
+
 def epoch_weight(trial: Trial) -> float:
     """An epoch's cost against BASE's. Only SENT's, with its second updates, differs much."""
     return 1.8 if trial.loss == "sent" else 1.0
@@ -40,7 +47,7 @@ def unfinished(trials: Iterable[TrialStatus]) -> list[TrialStatus]:
 def form_cohorts(
     trials: Sequence[TrialStatus],
     hardware: Hardware,
-    parameters: Callable[[Trial], int],
+    models: Models,
     size: int | None = None,
 ) -> list[Job]:
     """The jobs, in the order to start them: those with BASE first, and then the longest."""
@@ -55,18 +62,20 @@ def form_cohorts(
 
     def cost(job: Job) -> float:
         trial = job.entries[0].trial
-        step = overhead + len(job.entries) * parameters(trial)
+        step = overhead + len(job.entries) * models.parameters(trial)
         return job.epochs_left * step * epoch_weight(trial)
 
     def worthwhile(trial: Trial) -> int:
         """The size past which the fixed cost is negligible, or that half the memory holds."""
         fitting = hardware.worker_bytes / 2 / BYTES_PER_PARAMETER
-        return max(1, int(min(40 * overhead, fitting) / parameters(trial)))
+        return max(1, int(min(40 * overhead, fitting) / models.parameters(trial)))
 
     def divided(limit: int) -> list[Job]:
         jobs = []
         for entries, left in groups:
-            parts = math.ceil(len(entries) / (size or min(limit, worthwhile(entries[0].trial))))
+            trial = entries[0].trial
+            most = (size or min(limit, worthwhile(trial))) if models.can_share(trial) else 1
+            parts = math.ceil(len(entries) / most)
             jobs += [Job(entries[part::parts], left) for part in range(parts)]
         return sorted(jobs, key=lambda job: (not _has_base(job), -cost(job)))
 

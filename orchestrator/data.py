@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from orchestrator.catalog import find_rule_table
 from orchestrator.report.tables.corpus import split_counts
+from orchestrator.rules.coverage import corpus_and_table
 from orchestrator.schema import checked
 from trainable.corpus import alignment
 from trainable.corpus.importing.build import build_corpus, cuts_at, cuts_by_share, tagged_sentences
@@ -26,25 +26,22 @@ from trainable.corpus.importing.recipe import (
     spellings,
 )
 from trainable.corpus.importing.words import settle_unit
-from trainable.corpus.numbers import is_tag, is_wide
-from trainable.corpus.prepared import Corpus
+from trainable.corpus.numbers import is_tag
 from trainable.corpus.simulator import Simulation
-from trainable.corpus.sources import SIMULATED, DataSettings, read_corpus
+from trainable.corpus.sources import SIMULATED
 from trainable.errors import InputError
 from trainable.files import new_folder, read_json_lines, write_json
 
 
 def corpus_stats(source: Path | str = SIMULATED, rules: str | Path | None = None) -> dict[str, Any]:
-    """The paper's Table 2 for a corpus. The rule table defaults to the one made for its kind."""
-    given = None if rules is None else find_rule_table(str(rules))
-    corpus = read_corpus(DataSettings(str(source)))
-    terms = (given or find_rule_table(_own_rules(corpus))).rules
+    """The paper's Table 2 for a corpus. The rule table defaults to the one that suits it."""
+    corpus, _, table = corpus_and_table(source, rules)
     return {
         "kind": corpus.kind,
         "simulated": corpus.kind == SIMULATED,
         "fingerprint": corpus.fingerprint,
         "training_words": len(corpus.frequent_words(1)),
-        "splits": split_counts(corpus, terms),
+        "splits": split_counts(corpus, table.rules),
     }
 
 
@@ -134,8 +131,3 @@ def import_corpus(
         corpus.save(folder)
         write_json(folder / "import.json", summary)
     return summary
-
-
-def _own_rules(corpus: Corpus) -> str:
-    is_english = corpus.kind == "imported" and not any(map(is_wide, corpus.words))
-    return "truce" if corpus.kind == "truce" or is_english else "nikkei"

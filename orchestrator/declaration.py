@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from orchestrator.manifest import Selection
+from orchestrator.measuring import RECORD_METRICS, metric_name
 from orchestrator.schema import DEFAULTS, GRID_ONLY, checked, section
 from orchestrator.search import space
 from orchestrator.search.settings import Dimension, Halving, SearchSettings, Space
 from trainable.errors import InputError, unknown
 from trainable.metrics import METRICS
+from trainable.settings import GREEDY, Decoding
+from trainable.usercode import is_reference
 
 MAX_TRIALS = 100_000
 
@@ -41,6 +44,8 @@ class Study:
     profiles: dict[str, Layer] = field(default_factory=dict)
     dimensions: dict[tuple[str | None, str], Dimension] = field(default_factory=dict)
     """Of [search.space], by the loss that each is for, if any, and by key."""
+    folders: list[Path] = field(default_factory=list)
+    """Its file's and then its parents', where the user's code is looked for first."""
 
     @property
     def axes(self) -> list[str]:
@@ -49,8 +54,16 @@ class Study:
 
     @property
     def selection(self) -> Selection:
-        selection: Selection = section("select.", Selection, self.settings)
-        return selection
+        """A target may be a module:name, and is then one of the metrics, under its name."""
+        given: Selection = section("select.", Selection, self.settings)
+        own = filter(is_reference, (*given.targets, *self.settings["search.targets"]))
+        metrics = tuple(dict.fromkeys([*given.metrics, *own]))
+        return replace(given, targets=tuple(map(metric_name, given.targets)), metrics=metrics)
+
+    @property
+    def decoding(self) -> Decoding:
+        decoding: Decoding = section("decode.", Decoding, self.settings)
+        return decoding
 
     @property
     def halving(self) -> Halving:
@@ -61,7 +74,7 @@ class Study:
     def search(self) -> SearchSettings:
         given: SearchSettings = section("search.", SearchSettings, self.settings)
         seeds = given.seeds or [seed for grid in self.grids for seed in grid.axes.get("seed", [0])]
-        targets = given.targets or self.selection.targets
+        targets = tuple(map(metric_name, given.targets)) or self.selection.targets
         return replace(given, seeds=tuple(dict.fromkeys(seeds or [0])), targets=targets)
 
     @property
@@ -106,11 +119,25 @@ def check_whole(study: Study) -> None:
     rungs = study.halving.epochs
     if list(rungs) != sorted(set(rungs)) or min(rungs, default=1) < 1:
         raise InputError(f"{study.path}, halving.epochs: give rising epochs, such as [2, 6].")
+    if study.decoding.beam == 1 and study.decoding != GREEDY:
+        raise InputError(
+            f"{study.path}, [decode]: there is one sentence to choose from. Add beam = 10."
+        )
+    metrics = [*METRICS, *RECORD_METRICS]
+    for reference in study.selection.metrics:
+        place = f"{study.path}, select.metrics"
+        if not is_reference(reference):
+            raise InputError(f'{place}: write "{reference}" as module:name, without .py.')
+        if metric_name(reference) in metrics:
+            raise InputError(
+                f'{place}: there is a metric "{metric_name(reference)}". Rename yours.'
+            )
+        metrics.append(metric_name(reference))
     row_axes = [axis for axis in study.axes if axis != "seed"]
     for key, kind, given, choices in (
         ("select.rows", "axis", study.selection.rows, row_axes),
-        ("select.targets", "metric", study.selection.targets, METRICS),
-        ("search.targets", "metric", study.search.targets, METRICS),
+        ("select.targets", "metric", study.selection.targets, metrics),
+        ("search.targets", "metric", study.search.targets, metrics),
     ):
         place = f"{study.path}, {key}"
         if not given or len(set(given)) < len(given):

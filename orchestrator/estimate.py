@@ -8,9 +8,9 @@ from statistics import median
 from orchestrator.cohorts import Job, finishing_time
 from orchestrator.hardware import Hardware
 from orchestrator.status import TrialStatus
+from trainable.corpus.encoding import learn_vocabulary
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.vocabulary import Vocabulary
-from trainable.settings import ModelSettings, Trial
+from trainable.settings import Trial
 from trainable.store import Store
 
 START_SECONDS = 10
@@ -26,10 +26,26 @@ BYTES_PER_OUTPUT = 12
 class Estimator:
     def __init__(self, store: Store) -> None:
         self._corpus = cache(lambda fingerprint: Corpus.load(store.corpus(fingerprint)))
-        self._count = cache(self._count_parameters)
+        self._counts: dict[object, int] = {}
+        self._sharing: dict[object, bool] = {}
 
     def parameters(self, trial: Trial) -> int:
-        return self._count(trial.corpus, trial.rule_words, trial.model)
+        key = trial.corpus, trial.rule_words, trial.model
+        if key not in self._counts:
+            self.can_share(trial)
+            self._counts[key] = self._count_parameters(trial)
+        return self._counts[key]
+
+    def can_share(self, trial: Trial) -> bool:
+        """A user's code is tried out to see, and refused if it cannot train at all."""
+        if not trial.code:
+            return True
+        key = trial.corpus, trial.precision, *trial.code
+        if key not in self._sharing:
+            from trainable.checkup import can_share_cohort
+
+            self._sharing[key] = can_share_cohort(trial, self._corpus(trial.corpus))
+        return self._sharing[key]
 
     def seconds(
         self, jobs: Sequence[Job], trials: Sequence[TrialStatus], hardware: Hardware, *, local: bool
@@ -84,11 +100,15 @@ class Estimator:
         trials = [entry.trial for entry in job.entries]
         return epoch_seconds(trials, self._corpus(trials[0].corpus), torch.device(hardware.device))
 
-    def _count_parameters(
-        self, fingerprint: str, rule_words: tuple[str, ...], model: ModelSettings
-    ) -> int:
-        corpus = self._corpus(fingerprint)
-        words = len(Vocabulary(corpus, rule_words, model.min_word_count))
+    def _count_parameters(self, trial: Trial) -> int:
+        corpus, model = self._corpus(trial.corpus), trial.model
+        shape = learn_vocabulary(corpus, trial.rule_words, model).shape
+        if corpus.fields or model.kind in trial.code:
+            from trainable.models.build import initial_model
+
+            return sum(weight.numel() for weight in initial_model(trial, shape).parameters())
+        # The paper's model is counted without torch, which a plan may have no other need of.
+        words = shape.words
         hidden, inner, encoded = model.hidden, model.encoder_hidden, model.encoder_output
         hour = model.hour_embedding if corpus.has_hours else 0
         encoder = hidden + sum(
@@ -101,4 +121,5 @@ class Estimator:
 
 def _kind(trial: Trial) -> object:
     """Equal for trials whose epochs cost about the same."""
-    return trial.corpus, trial.model, trial.train.batch_size, trial.precision, trial.loss == "sent"
+    updates = trial.loss if trial.loss in ("sent", *trial.code) else None
+    return trial.corpus, trial.model, trial.train.batch_size, trial.precision, updates

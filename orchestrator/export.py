@@ -16,7 +16,7 @@ from orchestrator.report.run import Run
 from orchestrator.report.tables.search import search_history
 from trainable.errors import InputError
 from trainable.files import writing_output
-from trainable.records import RESULTS
+from trainable.records import RESULTS, SCORED_SPLITS
 
 OUTPUTS = pa.schema(
     [
@@ -35,7 +35,7 @@ def export_run(
     name: str | None = None, *, outputs: bool = False, results: Path | str = "results"
 ) -> pa.Table:
     """A row for each trial and epoch, or with `outputs` for each selected epoch and input."""
-    return run_table(Run(name, results), outputs=outputs)
+    return run_table(Run.load(name, results), outputs=outputs)
 
 
 def run_table(run: Run, *, outputs: bool) -> pa.Table:
@@ -43,8 +43,10 @@ def run_table(run: Run, *, outputs: bool) -> pa.Table:
     if outputs:
         schema = pa.schema([("target", pa.string()), *trial, *OUTPUTS])
         return pa.Table.from_pylist(list(_outputs(run)), schema)
+    names = [measure.name for measure in run.manifest.measures]
+    measures = [(f"{split}_{name}", pa.float64()) for split in SCORED_SPLITS for name in names]
     halving = [("stopped", pa.bool_())] if run.manifest.halving.epochs else []
-    schema = pa.schema([*trial, *RESULTS, ("checkpoint", pa.string()), *halving])
+    schema = pa.schema([*trial, *RESULTS, ("checkpoint", pa.string()), *measures, *halving])
     return pa.Table.from_pylist(list(_epochs(run)), schema)
 
 
@@ -52,13 +54,15 @@ def export_search(
     name: str | None = None, *, out: Path | str, results: Path | str = "results"
 ) -> int:
     """Write a search's history as an SQLite file for optuna-dashboard. Returns its length."""
-    run = Run(name, results)
+    run = Run.load(name, results)
     search, history = search_history(run)
     from orchestrator.search.sampler import write_history
 
     # SQLAlchemy reads a path as a URL, so the user's is kept from it.
     with TemporaryDirectory() as folder, writing_output(Path(out)) as draft:
-        write_history(search, history, run.manifest.name, Path(folder, "history.db"))
+        write_history(
+            search, history, run.manifest.merit, run.manifest.name, Path(folder, "history.db")
+        )
         draft.write_bytes(Path(folder, "history.db").read_bytes())
     return len(history)
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.manifest import Entry, Runs
-from trainable.retention import worth_keeping
+from orchestrator.manifest import Entry
+from orchestrator.runs import Runs
 from trainable.store import Store, TrialFolder
 
 
@@ -47,7 +47,7 @@ def _unneeded_files(folder: TrialFolder, entries: Sequence[Entry]) -> list[Garba
     # Training goes on from the last epoch, or from the one before if that turns out damaged.
     needed = {len(records), len(records) - 1} & folder.checkpoints("state").keys()
     for epochs, keep in {(min(entry.epochs, len(records)), entry.keep) for entry in entries}:
-        needed |= {*range(epochs + 1)} if keep == "all" else worth_keeping(records[:epochs])
+        needed |= {*range(epochs + 1)} if keep == "all" else folder.selectable(records[:epochs])
         needed.add(epochs)
     weights = [path for epoch, path in sorted(folder.checkpoints().items()) if epoch not in needed]
     kinds = {"weights that no run can select": weights, "set aside as damaged": folder.set_aside()}

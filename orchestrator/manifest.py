@@ -1,20 +1,16 @@
 """A run's manifest: all that resuming and reporting need, with no study file and no path."""
 
-import json
-import os
-import re
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from filelock import FileLock
-
 from orchestrator.search.settings import Dimension, Halving, SearchSettings, Space
-from trainable.errors import InputError, unknown
-from trainable.files import content_hash, read_json, write_json
-from trainable.settings import Keep, Precision, Trial, bounded
+from trainable.corpus.prepared import Corpus
+from trainable.files import content_hash
+from trainable.measures import VERSION, Measure
+from trainable.metrics import METRICS, merit
+from trainable.settings import GREEDY, Decoding, Keep, Precision, Trial, bounded, with_tuples
 from trainable.store import Store
+from trainable.usercode import Sources
 
 NOT_FOR_BASE = ("strength", "rules", "train.rule_table")
 """The axes on which BASE has no value."""
@@ -27,6 +23,8 @@ class Selection:
     targets: tuple[str, ...] = ("bleu", "accuracy", "recall", "precision", "error_rate")
     min_recall: float | None = bounded(None, ge=0, le=10)
     """The share of BASE's validation recall that an epoch needs to be chosen on error rate."""
+    metrics: tuple[str, ...] = ()
+    """The user's own, as module:name."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,8 @@ class Placement:
     address: str | None = None
     address_for: str | None = None
     """The identity of the store for which the address was given. A copy does not follow it."""
+    code_for: str | None = None
+    """Likewise, that of the store in which the user's own code may run unasked."""
 
 
 class Entry(NamedTuple):
@@ -71,7 +71,8 @@ class Entry(NamedTuple):
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {"trial": Trial.from_dict(stored["trial"])})
+        parsed: dict[str, Any] = {"trial": Trial.from_dict(stored["trial"])}
+        return cls(**stored | parsed)
 
 
 @dataclass(frozen=True)
@@ -98,12 +99,13 @@ class Search:
             for loss, own in stored["space"].items()
         }
         templates = list(map(Entry.from_dict, stored["templates"]))
-        return cls(SearchSettings(**_with_tuples(stored["settings"])), space, templates)
+        return cls(SearchSettings(**with_tuples(stored["settings"])), space, templates)
 
 
 class CorpusNote(NamedTuple):
     kind: str
     bleu_signature: str
+    lexicon: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -128,10 +130,37 @@ class Manifest:
     """The ids of the trials that go on although halving has stopped them."""
     epochs_to_come: int = 0
     """The most that later rounds of halving or searching can add to the entries' epochs."""
+    measures: list[Measure] = field(default_factory=list)
+    decoding: Decoding = GREEDY
 
     @property
     def axes(self) -> list[str]:
         return list(self.entries[0].axes)
+
+    @property
+    def metrics(self) -> list[str]:
+        return [*METRICS, *(measure.name for measure in self.measures)]
+
+    def merit(self, metric: str, value: float) -> float:
+        """The score, signed so that more is better."""
+        is_cost = any(m.name == metric and not m.higher_is_better for m in self.measures)
+        return -value if is_cost else merit(metric, value)
+
+    @property
+    def code(self) -> list[dict[str, Sources]]:
+        """All of the user's that training or scoring this run would run."""
+        entries = [*self.entries, *(self.search.templates if self.search else ())]
+        every = [*(entry.trial.code for entry in entries), *(each.code for each in self.measures)]
+        return [code for code in every if code]
+
+    def corpus(self, store: Store, fingerprint: str) -> Corpus:
+        return Corpus.load(store.corpus(fingerprint), self.corpora[fingerprint].lexicon)
+
+    @property
+    def decoding_key(self) -> str:
+        lexicons = {content_hash(corpus.lexicon) for corpus in self.corpora.values()}
+        matcher = [VERSION, sorted(lexicons)] if self.decoding.rerank else None
+        return content_hash([asdict(self.decoding), matcher])
 
     @property
     def search_key(self) -> str | None:
@@ -140,7 +169,8 @@ class Manifest:
             return None
         settings = replace(self.search.settings, budget=None, batch=1)
         search = replace(self.search, settings=settings).as_dict()
-        return content_hash([search, asdict(self.halving), self.selection.min_recall])
+        targets = [m.key for m in self.measures if m.name in settings.targets]
+        return content_hash([search, asdict(self.halving), self.selection.min_recall, *targets])
 
     @property
     def simulated(self) -> bool:
@@ -151,6 +181,8 @@ class Manifest:
             "entries": [entry.as_dict() for entry in self.entries],
             "search": self.search and self.search.as_dict(),
             "halving": asdict(self.halving),
+            "measures": [measure._asdict() for measure in self.measures],
+            "decoding": asdict(self.decoding),
             "selection": asdict(self.selection),
             "placement": asdict(self.placement),
             "corpora": {key: corpus._asdict() for key, corpus in self.corpora.items()},
@@ -161,16 +193,14 @@ class Manifest:
         parsed: dict[str, Any] = {
             "entries": list(map(Entry.from_dict, stored["entries"])),
             "search": Search.from_dict(stored["search"]) if stored.get("search") else None,
-            "halving": Halving(**_with_tuples(stored.get("halving", {}))),
-            "selection": Selection(**_with_tuples(stored["selection"])),
+            "halving": Halving(**with_tuples(stored.get("halving", {}))),
+            "selection": Selection(**with_tuples(stored["selection"])),
+            "measures": [Measure(**measure) for measure in stored.get("measures", [])],
+            "decoding": Decoding(**stored.get("decoding", {})),
             "placement": Placement(**stored["placement"]),
             "corpora": {key: CorpusNote(**corpus) for key, corpus in stored["corpora"].items()},
         }
         return cls(**stored | parsed)
-
-
-def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
 
 
 def show(value: object) -> str:
@@ -178,104 +208,3 @@ def show(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None else str(value).removesuffix(".0")
-
-
-class Runs:
-    """The runs of a store. A run is a folder of manifests, the last of which is current."""
-
-    def __init__(self, store: Store) -> None:
-        self._store, self._latest = store, store.root / "latest.json"
-
-    def names(self) -> list[str]:
-        return sorted({path.parent.name for path in self._store.runs.glob("*/[0-9]*.json")})
-
-    def find(self, name: str) -> Manifest | None:
-        revisions = self._revisions(name)
-        return self.read(revisions[-1]) if revisions else None
-
-    def every_revision(self) -> list[Path]:
-        return [path for name in self.names() for path in self._revisions(name)]
-
-    def read(self, revision: Path) -> Manifest:
-        try:
-            return Manifest.from_dict(read_json(revision) | {"name": revision.parent.name})
-        except (AttributeError, InputError, KeyError, TypeError) as error:
-            raise InputError(
-                f"{revision}: not a run's manifest. Delete it, and run the study again."
-            ) from error
-
-    def lock(self) -> FileLock:
-        """While it is held, no run is saved."""
-        return FileLock(self._store.root / "runs.lock")
-
-    def load(self, name: str | None) -> Manifest:
-        """The named run, or the latest."""
-        manifest = self.find(self._resolve(name))
-        assert manifest is not None
-        return manifest
-
-    def save(self, manifest: Manifest) -> None:
-        """Add a revision, unless nothing has changed, and make this the latest run."""
-        with self.lock():
-            self._revise(manifest)
-            order = [name for name in self.order() if name != manifest.name]
-            write_json(self._latest, [*order, manifest.name])
-
-    def upgrade(self) -> None:
-        """Mark an older store as being of today's format, which adds to it and changes nothing."""
-        if not self._store.is_of_older_format:
-            return
-        with self.lock():
-            before = self._store.identity
-            self._store.mark()
-            # The new marker makes it look like a copy, which would forget its cluster.
-            for manifest in map(self.load, self.names()):
-                if manifest.placement.address_for == before:
-                    placement = replace(manifest.placement, address_for=self._store.identity)
-                    self._revise(replace(manifest, placement=placement))
-
-    def remove(self, name: str) -> None:
-        for path in self._revisions(self._resolve(name)):
-            path.unlink()
-        with suppress(OSError):
-            (self._store.runs / name).rmdir()
-
-    def _revise(self, manifest: Manifest) -> None:
-        stored, revisions = (
-            json.loads(json.dumps(manifest.as_dict())),
-            self._revisions(manifest.name),
-        )
-        if not revisions or read_json(revisions[-1]) != stored:
-            number = int(revisions[-1].stem) + 1 if revisions else 1
-            write_json(self._store.runs / manifest.name / f"{number:04d}.json", stored)
-
-    def _resolve(self, name: str | None) -> str:
-        names = self.names()
-        if not names:
-            raise InputError(
-                f"{self._store.root}: no runs here. Start one with `d2tctl study run STUDY`, "
-                "or name another folder with --results."
-            )
-        if name is None:
-            return [*names, *(run for run in self.order() if run in names)][-1]
-        if name not in names:
-            raise InputError(f"{self._store.root}: {unknown('run', name, names)}")
-        return name
-
-    def order(self) -> list[str]:
-        # Kept in a file, since a copy of the folder need not keep modification times.
-        try:
-            return list(read_json(self._latest)) if self._latest.exists() else []
-        except (InputError, TypeError) as error:
-            raise InputError(
-                f"{self._latest}: damaged. Delete it: it only says which run is the latest."
-            ) from error
-
-    def _revisions(self, name: str) -> list[Path]:
-        if not re.fullmatch(r"\w[^/\\\x00-\x1f]*", name) or len(os.fsencode(name)) > 200:
-            raise InputError(
-                f'"{name}" cannot name a run. Give a --name that starts with a letter or a digit, '
-                "has no slash and is under 200 bytes."
-            )
-        paths = (self._store.runs / name).glob("[0-9]*.json")
-        return sorted((p for p in paths if p.stem.isdecimal()), key=lambda path: int(path.stem))

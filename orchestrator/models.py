@@ -1,6 +1,7 @@
 """Taking a selected checkpoint out of the store, and writing comments with it. Needs no Ray."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -12,19 +13,20 @@ from trainable.corpus.display import Display
 from trainable.corpus.importing.inputs import inputs_at
 from trainable.corpus.importing.recipe import PerFile, Recipe, spellings
 from trainable.corpus.prepared import SPLITS
+from trainable.corpus.records.text import as_sentence
 from trainable.corpus.unlabelled import read_inputs
 from trainable.errors import InputError, unknown
 from trainable.files import new_folder
-from trainable.metrics import Tokens, merit
+from trainable.metrics import Merit, Tokens
 from trainable.records import RESULTS
-
-MAX_BEAM = 100
+from trainable.settings import GREEDY, MAX_BEAM
+from trainable.usercode import require_trust
 
 
 class ExportedModel(NamedTuple):
     description: str
     same_outputs: int
-    """The test inputs for which it writes, greedily, just what the store has."""
+    """The test inputs for which it writes just what the store has."""
     test_inputs: int
     warnings: list[str]
 
@@ -43,12 +45,13 @@ def export_model(
     target: str | None = None,
     where: Mapping[str, object] | None = None,
     seed: int | None = None,
+    trust_code: bool = False,
     results: Path | str = "results",
 ) -> ExportedModel:
     """Write one checkpoint as a self-contained folder. Default: the best seed on validation."""
-    run = Run(name, results)
+    run = Run.load(name, results)
     row = System(loss, target, where).row(Chooser(run))
-    checkpoint = _of_seed(row, seed)
+    checkpoint = _of_seed(row, seed, run.manifest.merit)
     entry, record = checkpoint.trial.entry, checkpoint.record
     description = f"{entry.label}, epoch {record['epoch']}, tuned on {row.target}"
     stored = run.store.trial(entry.id)
@@ -57,6 +60,9 @@ def export_model(
             f"{description}: its weights are no longer in {run.store.root}. To train them again, "
             "run the study with --set train.keep=all and another --results."
         )
+    kind, is_ours = entry.trial.model.kind, run.manifest.placement.code_for == run.store.identity
+    if kind in entry.trial.code and not (trust_code or is_ours):
+        require_trust({kind: entry.trial.code[kind]}, run.store.root)
     origin = {
         "run": run.manifest.name,
         "complete": run.status.complete,
@@ -67,11 +73,11 @@ def export_model(
     # Imported only now, so that a mistake does not wait for torch.
     from trainable.portable import PortableModel, write_model
 
-    corpus = run.corpus(entry.trial.corpus)
+    corpus, weights = run.corpus(entry.trial.corpus), stored.tensors("weights", record)
+    decoding = run.manifest.decoding if "decoded" in record else GREEDY
     with new_folder(Path(out)) as folder:
-        write_model(folder, entry.trial, corpus, stored.tensors("weights", record), origin)
-        test = corpus.splits["test"]
-        outputs = PortableModel(folder).generate(test.features, test.hours)
+        write_model(folder, entry.trial, corpus, weights, origin, decoding)
+        outputs = PortableModel(folder, trust_code=True).generate(corpus.splits["test"], decoding)
     same = sum(a == b for a, b in zip(outputs, run.outputs(checkpoint), strict=True))
     return ExportedModel(description, same, len(outputs), cautions(run, row))
 
@@ -81,7 +87,9 @@ def generate_comments(
     data: Path | str | None = None,
     *,
     split: str = "test",
-    beam: int = 1,
+    beam: int | None = None,
+    controls: Mapping[str, str] | None = None,
+    trust_code: bool = False,
     prices: Mapping[str, Path | str] | None = None,
     times: Sequence[str | datetime] = (),
     price_column: PerFile = None,
@@ -91,19 +99,22 @@ def generate_comments(
     """A comment for each input of `data`: a file, or that split of a corpus's folder.
 
     A model of an imported corpus may be given `prices` instead, and writes one for each time.
+    The beam defaults to its study's. `controls` are attributes that every text is to have.
     """
     if (data is None) == (not prices) or (times and not prices):
         raise InputError("Give either --data, or --prices NAME=FILE and --time.")
     if split not in SPLITS:
         raise InputError(f"--split: {unknown('split', split, SPLITS)}")
-    if not isinstance(beam, int) or not 1 <= beam <= MAX_BEAM:
+    if beam is not None and not (isinstance(beam, int) and 1 <= beam <= MAX_BEAM):
         raise InputError(f"--beam {beam}: give 1 to {MAX_BEAM}.")
     from trainable.portable import PortableModel
 
-    writer = PortableModel(Path(model))
+    writer = PortableModel(Path(model), trust_code=trust_code)
     format = writer.format
+    for name in set(controls or ()) - format.controls.keys():
+        raise InputError(f"--control: {unknown('control', name, format.controls)}")
     if not prices:
-        inputs = read_inputs(str(data), split, format)
+        inputs = read_inputs(str(data), split, format, controls)
     elif format.recipe:
         recipe = Recipe.from_dict(format.recipe)
         told = spellings(list(recipe.series), price_column, date_order, decimal)
@@ -111,13 +122,16 @@ def generate_comments(
         inputs = inputs_at(prices, times, recipe, format.scalings, told)
     else:
         raise InputError(f"{model}: its corpus was not imported from price files. Give --data.")
-    outputs = writer.generate(inputs.features, inputs.hours, beam)
+    outputs = writer.generate(inputs, replace(writer.decoding, beam=beam or writer.decoding.beam))
+    if inputs.records:
+        texts = map(as_sentence, outputs, (given.record for given in inputs.records))
+        return list(map(Comment, inputs.ids.tolist(), texts, outputs))
     rows = zip(inputs.ids.tolist(), outputs, inputs.prices, inputs.hours.tolist(), strict=True)
     display = Display(format.kind, format.recipe)
     return [Comment(name, display.sentence(tokens, *at), tokens) for name, tokens, *at in rows]
 
 
-def _of_seed(row: Row, seed: int | None) -> Checkpoint:
+def _of_seed(row: Row, seed: int | None, merit: Merit) -> Checkpoint:
     if seed is None:
         column = f"valid_{row.target}"
         return max(

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from orchestrator.catalog import study_files
-from orchestrator.manifest import Runs
+from orchestrator.runs import Runs
 from orchestrator.status import RunStatus, read_status
 from orchestrator.study import load_study
 from trainable.errors import InputError

@@ -7,25 +7,29 @@ subtraction.
 import os
 import platform
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from orchestrator.audit import leakage_warnings
 from orchestrator.cluster import cluster_nodes
 from orchestrator.cohorts import Job, form_cohorts, unfinished
 from orchestrator.estimate import START_SECONDS, Estimator
 from orchestrator.hardware import Hardware, combined, local_node
-from orchestrator.manifest import Manifest, Placement, Runs
+from orchestrator.manifest import Manifest, Placement
+from orchestrator.measuring import measured_status
 from orchestrator.resolve import resolve
+from orchestrator.runs import Runs
 from orchestrator.search.inheritance import inheriting
 from orchestrator.search.rounds import advance, continuing
-from orchestrator.status import RunStatus, read_status
+from orchestrator.status import RunStatus
 from orchestrator.study import load_study
 from trainable.errors import InputError
 from trainable.settings import Precision
 from trainable.store import Store
+from trainable.usercode import require_trust
 
 LIBRARIES = ("d2tctl", "torch", "ray", "sacrebleu", "numpy", "pyarrow", "optuna")
 MAX_WORKERS_PER_GPU = 64
@@ -36,6 +40,7 @@ class Plan:
     store: Store
     status: RunStatus
     warnings: list[str]
+    estimator: Estimator
     hardware: Hardware | None = None
     """None when nothing is left, as then it is never looked at."""
     address: str | None = None
@@ -74,11 +79,9 @@ def plan_study(
         return pinned or ("bf16" if hardware().bf16 else "fp32")
 
     manifest, warnings = resolve(loaded, name, store, auto_precision)
-    if previous and previous.corpora.keys() - manifest.corpora.keys():
-        warnings.append(
-            f"The data has changed since {name} last ran, so the run now has other trials. "
-            "The earlier ones stay in the store."
-        )
+    warnings += _changes(previous, manifest) if previous else []
+    for fingerprint in manifest.corpora:
+        warnings += leakage_warnings(manifest.corpus(store, fingerprint))
     manifest = replace(
         manifest,
         placement=placement,
@@ -88,11 +91,6 @@ def plan_study(
     )
     if manifest.search is not None:
         manifest = inheriting(store, manifest, list(map(runs.load, runs.names())))
-        if previous and previous.search_key not in (None, manifest.search_key):
-            warnings.append(
-                f"The search has changed since {name} last ran, so it starts again with its whole "
-                "budget. The earlier trials stay in the store."
-            )
     quicker = "quick" if profile is None and "quick" in loaded.profiles else None
     plan = _plan(store, manifest, hardware, warnings, retry_failed=retry_failed)
     return replace(plan, quicker_profile=quicker)
@@ -107,6 +105,7 @@ def plan_resumption(
     cuda_graphs: bool | None = None,
     retry_failed: bool = False,
     continue_stopped: Sequence[str] = (),
+    trust_code: bool = False,
     results: Path | str = "results",
 ) -> Plan:
     """What is left of the named run, or the latest. Needs neither its study file nor its data.
@@ -117,6 +116,8 @@ def plan_resumption(
     Runs(store).upgrade()
     manifest = continuing(Runs(store).load(name), continue_stopped)
     before = manifest.placement
+    for code in () if trust_code or before.code_for == store.identity else manifest.code:
+        require_trust(code, store.root)
     remembered = before.address if before.address_for == store.identity else None
     placement = _placement(
         store,
@@ -129,6 +130,24 @@ def plan_resumption(
     return _plan(store, manifest, _lazy_hardware(store, placement), [], retry_failed=retry_failed)
 
 
+def _changes(previous: Manifest, manifest: Manifest) -> Iterator[str]:
+    """Warnings of what makes a run train again what the user may think it has."""
+    before, now = (
+        {name: sources for entry in each.entries for name, sources in entry.trial.code.items()}
+        for each in (previous, manifest)
+    )
+    changed = [f"The code of {name}" for name in now if before.get(name, now[name]) != now[name]]
+    if previous.corpora.keys() - manifest.corpora.keys():
+        changed.append("The data")
+    if manifest.search and previous.search_key not in (None, manifest.search_key):
+        changed.append("The search")
+    for what in changed:
+        yield (
+            f"{what} has changed since {manifest.name} last ran, so the run now has other trials. "
+            "The earlier ones stay in the store."
+        )
+
+
 def _placement(
     store: Store, cohort: int | None, address: str | None, workers_per_gpu: int, cuda_graphs: bool
 ) -> Placement:
@@ -136,7 +155,8 @@ def _placement(
         raise InputError(f"--cohort {cohort}: give 1 or more trials.")
     if not 1 <= workers_per_gpu <= MAX_WORKERS_PER_GPU:
         raise InputError(f"--workers-per-gpu {workers_per_gpu}: give 1 to {MAX_WORKERS_PER_GPU}.")
-    return Placement(cohort, workers_per_gpu, cuda_graphs, address, address and store.identity)
+    identity = store.identity
+    return Placement(cohort, workers_per_gpu, cuda_graphs, address, address and identity, identity)
 
 
 def _cluster_address(placement: Placement) -> str | None:
@@ -165,13 +185,16 @@ def _plan(
     retry_failed: bool,
 ) -> Plan:
     manifest = advance(store, manifest, retry_failed=retry_failed)
-    status, placement = read_status(store, manifest), manifest.placement
+    status, placement = measured_status(store, manifest), manifest.placement
     left = [t for t in unfinished(status.trials) if retry_failed or t.state != "failed"]
+    estimator = Estimator(store)
     if not left:
-        return Plan(store, status, warnings)
+        return Plan(store, status, warnings, estimator)
 
-    hardware, address, estimator = look(), _cluster_address(placement), Estimator(store)
-    jobs = form_cohorts(left, hardware, estimator.parameters, placement.cohort)
+    hardware, address = look(), _cluster_address(placement)
+    for template in manifest.search.templates if manifest.search else ():
+        estimator.can_share(template.trial)  # A fault in the user's code shows now, and not later.
+    jobs = form_cohorts(left, hardware, estimator, placement.cohort)
     seconds = estimator.seconds(jobs, status.trials, hardware, local=address is None)
     disk_bytes = estimator.disk_bytes(jobs)
     # Later rounds are taken to cost, for each epoch, what this one does.
@@ -198,4 +221,4 @@ def _plan(
         "hardware": {key: value for key, value in asdict(hardware).items() if key != "warnings"},
     }
     status = replace(status, manifest=replace(manifest, environment=environment))
-    return Plan(store, status, warnings, hardware, address, jobs, seconds, disk_bytes)
+    return Plan(store, status, warnings, estimator, hardware, address, jobs, seconds, disk_bytes)

@@ -8,9 +8,11 @@ from typing import Any
 from orchestrator.catalog import find_rule_table
 from orchestrator.declaration import Study
 from orchestrator.manifest import NOT_FOR_BASE, CorpusNote, Entry, Manifest, Search
+from orchestrator.measuring import measures_of
 from orchestrator.schema import section
 from orchestrator.search.settings import Space
 from orchestrator.study import PATH_KEYS
+from orchestrator.suitability import check_against_corpora, check_model
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.sources import DataSettings, prepare_corpus
 from trainable.errors import InputError, unknown
@@ -24,13 +26,14 @@ from trainable.settings import (
     rule_words,
 )
 from trainable.store import Store
+from trainable.usercode import find_sources, is_reference
 
 
 def resolve(
     study: Study, name: str, store: Store, auto_precision: Callable[[], Precision]
 ) -> tuple[Manifest, list[str]]:
     """The manifest, and warnings. `auto_precision` is asked only once the input is known good."""
-    resolver = _Resolver(store)
+    resolver = _Resolver(store, study.folders)
     in_grids, in_search = (
         list(study.configurations(grids)) for grids in (study.grids, study.template_grids)
     )
@@ -52,7 +55,7 @@ def resolve(
         entries.setdefault((each.id, *each.axes.values()), each)
     templates = [entry(values) for _, values in in_search]
     corpora = {
-        corpus.fingerprint: CorpusNote(corpus.kind, corpus.bleu_signature)
+        corpus.fingerprint: CorpusNote(corpus.kind, corpus.bleu_signature, corpus.lexicon)
         for corpus in resolver.corpora.values()
     }
     names = dict.fromkeys(_eval_table(values) for _, values in configurations)
@@ -71,7 +74,10 @@ def resolve(
         if templates
         else None,
         halving=study.halving,
+        measures=measures_of(study.selection.metrics, resolver.corpora.values(), resolver.sources),
+        decoding=study.decoding,
     )
+    check_against_corpora(study, manifest)
     declared = [*entries.values(), *templates]
     warnings = [*_tuned_test_sets(declared, manifest), *_idle_halving(declared, study)]
     return manifest, [*resolver.warnings, *warnings]
@@ -113,6 +119,8 @@ def _axis_value(key: str, values: dict[str, Any], paths: dict[str, set[str]]) ->
 
 
 def _label(key: str, value: Any, paths: dict[str, set[str]]) -> Any:
+    if isinstance(value, tuple):
+        return "+".join(value) or "none"
     if key not in PATH_KEYS or value is None:
         return value
     # The store holds no absolute paths, so a path is shown by as much of its end as is its own.
@@ -124,14 +132,18 @@ def _label(key: str, value: Any, paths: dict[str, set[str]]) -> Any:
 
 
 class _Resolver:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, folders: list[Path]) -> None:
         self._store = store
+        self.sources = cache(lambda reference: find_sources(reference, [*folders, Path()]))
         self.table = cache(find_rule_table)
         self._checked: set[tuple[str, ...]] = set()
         self.corpora: dict[DataSettings, Corpus] = {}
         self.warnings: dict[str, None] = {}
 
     def check(self, place: str, values: dict[str, Any]) -> None:
+        for reference in _references(values):
+            self.sources(reference)
+        check_model(place, values, self._corpus(values))
         tables = [(_eval_table(values), "all")]
         if values["loss"] != "base":
             tables.append((values["train.rule_table"], values["rules"]))
@@ -152,6 +164,8 @@ class _Resolver:
         eval_rules = self.table(_eval_table(values)).rules
         training = {} if is_base else self.table(values["train.rule_table"]).subsets
         precision = values["train.precision"]
+        # Nothing says that a user's model computes rightly in bf16.
+        auto_precision = None if is_reference(values["model.kind"]) else auto_precision
         return Trial(
             corpus=self._corpus(values).fingerprint,
             loss=values["loss"],
@@ -165,6 +179,7 @@ class _Resolver:
             model=section("model.", ModelSettings, values),
             train=section("train.", TrainSettings, values),
             eval=section("eval.", EvalSettings, values),
+            code={reference: self.sources(reference) for reference in _references(values)},
         )
 
     def _corpus(self, values: dict[str, Any]) -> Corpus:
@@ -181,10 +196,14 @@ class _Resolver:
             raise InputError(
                 f"{place}: the rule table {which} matches no training sentence: none has a token "
                 f"like {terms}. Set train.rule_table to a table for this corpus: truce for TRUCE, "
-                "nikkei for Japanese headlines, or a file."
+                "e2e for E2E, nikkei for Japanese headlines, or a file."
             )
         if missing := ", ".join(sorted(words_of(table.rules) - seen)):
             self.warnings[f"No training sentence has these terms of {name}: {missing}."] = None
+
+
+def _references(values: dict[str, Any]) -> Iterator[str]:
+    return filter(is_reference, (values["loss"], values["model.kind"]))
 
 
 def _eval_table(values: dict[str, Any]) -> str:

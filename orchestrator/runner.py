@@ -10,9 +10,11 @@ from typing import Any, Protocol, runtime_checkable
 
 from orchestrator.cluster import Driver
 from orchestrator.cohorts import Job, form_cohorts, unfinished
-from orchestrator.estimate import Estimator
-from orchestrator.manifest import Manifest, Runs
+from orchestrator.decoding import decode_selected
+from orchestrator.manifest import Manifest
+from orchestrator.measuring import measured_status
 from orchestrator.plan import Plan
+from orchestrator.runs import Runs
 from orchestrator.search.rounds import advance
 from orchestrator.status import RunStatus, read_status
 from trainable.errors import D2TError
@@ -56,12 +58,14 @@ def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
             status = _train_round(plan, manifest, driver, tries, observer)
             before, manifest = manifest, advance(store, manifest)
             if manifest == before:
-                return status
+                break
             status = read_status(store, manifest)
             for trial in unfinished(status.trials):
                 tries.setdefault(trial.entry.id, TRIES if trial.state == "failed" else 0)
             if isinstance(observer, RoundObserver):
                 observer.round(status)
+    decode_selected(store, status, observer.notice)
+    return status
 
 
 def _train_round(
@@ -70,7 +74,7 @@ def _train_round(
     store, has_waited = plan.store, False
     while True:
         with store.leases() as lease:
-            status = read_status(store, manifest)
+            status = measured_status(store, manifest)
             _tidy(store, status, lease)
             left = [t for t in unfinished(status.trials) if tries.get(t.entry.id, TRIES) < TRIES]
             if not left or plan.hardware is None:
@@ -80,8 +84,7 @@ def _train_round(
                     tries[trial.entry.id] += 1
                     for damage in store.trial(trial.entry.id).damage():
                         observer.notice(f"{damage}, so it is set aside and trained again.")
-                parameters, size = Estimator(store).parameters, manifest.placement.cohort
-                jobs = form_cohorts(mine, plan.hardware, parameters, size)
+                jobs = form_cohorts(mine, plan.hardware, plan.estimator, manifest.placement.cohort)
                 _train(plan, jobs, driver, tries, observer)
                 continue
         if not has_waited:
@@ -124,14 +127,15 @@ def _train(
 
 def _request(plan: Plan, jobs: list[Job]) -> dict[str, Any]:
     assert plan.hardware is not None
-    results = str(plan.store.root.resolve())
+    results, manifest = str(plan.store.root.resolve()), plan.status.manifest
     # Ray is started once, and a later round may have more cohorts than this one.
-    most_jobs = plan.hardware.workers if plan.status.manifest.epochs_to_come else len(jobs)
+    most_jobs = plan.hardware.workers if manifest.epochs_to_come else len(jobs)
     common = {
         "results": results,
         "release": version("d2tctl"),
         "gpu": plan.hardware.gpus > 0,
-        "cuda_graphs": plan.status.manifest.placement.cuda_graphs,
+        "cuda_graphs": manifest.placement.cuda_graphs,
+        "measures": manifest.measures,
         "home": None if plan.address else os.environ.get("HOME"),
     }
     return {
@@ -147,6 +151,7 @@ def _request(plan: Plan, jobs: list[Job]) -> dict[str, Any]:
                 "number": number,
                 "trials": [entry.trial.as_dict() for entry in job.entries],
                 "epochs": job.entries[0].epochs,
+                "lexicon": manifest.corpora[job.entries[0].trial.corpus].lexicon,
                 "keep": job.entries[0].keep,
                 **common,
             }

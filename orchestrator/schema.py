@@ -11,21 +11,24 @@ from orchestrator.search.settings import Halving, SearchSettings
 from trainable.corpus.sources import DataSettings
 from trainable.errors import InputError, unknown
 from trainable.settings import (
+    BUILT_IN,
+    LOSS_NAMES,
+    Decoding,
     EvalSettings,
     Keep,
-    Loss,
     ModelSettings,
     Precision,
     TrainSettings,
     bounded,
 )
+from trainable.usercode import is_reference
 
 
 @dataclass(frozen=True)
 class Axes:
     """The four keys that only a grid gives."""
 
-    loss: Loss = "base"
+    loss: str = "base"
     strength: float | None = bounded(None, ge=0)
     """α for UNLIKE, δ for TOKEN and SENT."""
     rules: str = "all"
@@ -57,14 +60,17 @@ SECTIONS: dict[str, type] = {
     "select.": Selection,
     "search.": SearchSettings,
     "halving.": Halving,
+    "decode.": Decoding,
 }
-OF_WHOLE_STUDY = ("select.", "search.", "halving.")
+OF_WHOLE_STUDY = ("select.", "search.", "halving.", "decode.")
 _FIELDS = {
     prefix + field.name: (get_type_hints(section)[field.name], field)
     for prefix, section in SECTIONS.items()
     for field in fields(section)
 }
 DEFAULTS: dict[str, Any] = {key: field.default for key, (_, field) in _FIELDS.items()}
+BUILT_IN_CODE = {"loss": LOSS_NAMES, "model.kind": (BUILT_IN,)}
+"""These keys may also name the user's."""
 GRID_ONLY = tuple(field.name for field in fields(Axes))
 AXIS_KEYS = tuple(key for key in DEFAULTS if not key.startswith(OF_WHOLE_STUDY))
 SETTING_KEYS = tuple(key for key in DEFAULTS if key not in GRID_ONLY)
@@ -77,6 +83,11 @@ def checked(key: str, value: object, place: str) -> Any:
         value = tuple(value) if isinstance(value, list) else (value,)
     elif hint is int and isinstance(value, float) and value.is_integer():
         value = int(value)
+    elif key in BUILT_IN_CODE and not is_reference(value):
+        value = value.lower() if isinstance(value, str) else value
+        if value not in BUILT_IN_CODE[key]:
+            own = "Or name your own as module:name."
+            raise InputError(f"{place}: {unknown(key, value, BUILT_IN_CODE[key])} {own}")
     elif get_origin(hint) is Literal:
         value = value.lower() if isinstance(value, str) else value
         if value not in get_args(hint):

@@ -4,10 +4,8 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from trainable.metrics import METRICS, merit
+from trainable.metrics import Merit, merit
 from trainable.retention import Record, best_epoch
-
-VALIDATION_COLUMNS = ("epoch", *(f"valid_{metric}" for metric in METRICS))
 
 
 class Candidate(NamedTuple):
@@ -27,11 +25,15 @@ class Choice(NamedTuple):
 
 
 def validation_only(records: Sequence[Record]) -> list[dict[str, Any]]:
-    return [{column: record[column] for column in VALIDATION_COLUMNS} for record in records]
+    columns = [name for name in (records[0] if records else ()) if name.startswith("valid_")]
+    return [{column: record[column] for column in ("epoch", *columns)} for record in records]
 
 
 def select(
-    candidates: Sequence[Candidate], target: str, min_recall: float | None = None
+    candidates: Sequence[Candidate],
+    target: str,
+    min_recall: float | None = None,
+    merit: Merit = merit,
 ) -> Choice | None:
     """The configuration whose seeds' best epochs are best on average, and those epochs.
 
@@ -40,7 +42,9 @@ def select(
     """
     ranked = []
     for index, (strength, curves) in enumerate(candidates):
-        best = {seed: best_epoch(_eligible(curves[seed], min_recall), target) for seed in curves}
+        best = {
+            seed: best_epoch(_eligible(curves[seed], min_recall), target, merit) for seed in curves
+        }
         found = {seed: record for seed, record in best.items() if record is not None}
         if len(found) == len(curves):
             mean = fmean(record[f"valid_{target}"] for record in found.values())

@@ -1,14 +1,18 @@
 """How far a run has come: its manifest beside what the store holds."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from orchestrator.manifest import Entry, Manifest, Runs
-from trainable.metrics import METRICS, Scores
+from orchestrator.manifest import Entry, Manifest
+from orchestrator.runs import Runs
+from trainable.measures import Measure
+from trainable.metrics import Scores
+from trainable.records import SCORED_SPLITS
 from trainable.retention import Record, best_epoch
-from trainable.store import Damage, Store
+from trainable.store import Damage, Store, TrialFolder
 
 TROUBLES = ("diverged", "failed", "damaged")
 
@@ -23,13 +27,15 @@ class TrialStatus(NamedTuple):
     failure: Path | None = None
     damage: Damage | None = None
     """What keeps the later epochs from being read."""
+    is_unmeasured: bool = False
+    """A stored epoch has yet to be scored by one of the run's metrics of outputs."""
 
     @property
     def epochs_left(self) -> int:
         return 0 if self.state == "diverged" else self.entry.epochs - len(self.records)
 
-    def best_valid(self) -> Scores:
-        best = {metric: best_epoch(self.records, metric) for metric in METRICS}
+    def best_valid(self, manifest: Manifest) -> Scores:
+        best = {m: best_epoch(self.records, m, manifest.merit) for m in manifest.metrics}
         return {metric: r[f"valid_{metric}"] if r else None for metric, r in best.items()}
 
 
@@ -45,7 +51,8 @@ class RunStatus:
     @property
     def complete(self) -> bool:
         """Nothing is left to train. A trial that diverged has come to its end."""
-        return not (self.manifest.epochs_to_come or any(t.epochs_left for t in self.trials))
+        is_behind = any(trial.epochs_left or trial.is_unmeasured for trial in self.trials)
+        return not (is_behind or self.manifest.epochs_to_come)
 
     def as_dict(self) -> dict[str, Any]:
         states = Counter[str](trial.state for trial in self.trials)
@@ -65,7 +72,7 @@ class RunStatus:
                     "state": trial.state,
                     "epochs_wanted": trial.entry.epochs,
                     "epochs_done": len(trial.records),
-                    "best_valid": trial.best_valid(),
+                    "best_valid": trial.best_valid(self.manifest),
                 }
                 for trial in self.trials
             ],
@@ -83,7 +90,31 @@ class RunStatus:
 
 
 def read_status(store: Store, manifest: Manifest) -> RunStatus:
-    return RunStatus(manifest, [_trial_status(store, entry) for entry in manifest.entries])
+    trials = []
+    for entry in manifest.entries:
+        trial = _trial_status(store, entry)
+        records, is_whole = with_measures(store.trial(entry.id), trial.records, manifest.measures)
+        trials.append(trial._replace(records=records, is_unmeasured=not is_whole))
+    return RunStatus(manifest, trials)
+
+
+def with_measures(
+    folder: TrialFolder, records: list[Record], measures: Sequence[Measure]
+) -> tuple[list[Record], bool]:
+    """The records with the measures' columns, and whether every one had been scored."""
+    is_whole = True
+    for measure in measures:
+        scores = folder.measured(measure.key).scores(records)
+        is_whole &= len(scores) == len(records)
+        columns = {f"{split}_{measure.name}": split for split in SCORED_SPLITS}
+        records = [
+            {
+                **r,
+                **{name: scores.get(r["epoch"], {}).get(split) for name, split in columns.items()},
+            }
+            for r in records
+        ]
+    return records, is_whole
 
 
 def run_status(name: str | None = None, *, results: Path | str = "results") -> RunStatus:

@@ -37,7 +37,7 @@ def load_study(
 
     layers = [_parse_override(text) for text in overrides]
     if data is not None:
-        source = SIMULATED if data == SIMULATED else os.path.normpath(Path(data).expanduser())
+        source = SIMULATED if data == SIMULATED else os.path.normpath(os.path.expanduser(data))
         layers.append(Layer("--data", Path(), {"data.source": source}))
     changes: dict[str, Any] = {}
     for layer in layers:
@@ -55,6 +55,7 @@ def _read_file(study: Study, path: Path, children: tuple[Path, ...]) -> None:
     if path.resolve() in children:
         raise InputError(f"{path}: it extends itself through other studies. Remove one `extends`.")
     document = read_toml(path)
+    study.folders.append(path.parent)
     parent, description = document.pop("extends", None), document.pop("description", "")
     if parent is not None:
         _read_file(study, find_study(str(parent), path), (*children, path.resolve()))
@@ -160,7 +161,7 @@ def _value(key: str, value: object, layer: Layer) -> Any:
     built_in = [SIMULATED] if key == "data.source" else packaged_rule_tables()
     if key not in PATH_KEYS or value in built_in:
         return value
-    for path in (layer.folder / Path(value).expanduser(), Path(value)):
+    for path in (layer.folder / os.path.expanduser(value), Path(value)):
         if path.exists():
             return str(path.resolve())
     return value

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator.manifest import Runs
+from orchestrator.runs import Runs
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
 from trainable.settings import Trial

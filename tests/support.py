@@ -6,12 +6,16 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
 
 from orchestrator.catalog import find_rule_table
+from orchestrator.cluster import Driver
+from orchestrator.runner import run_plan
 from trainable.evaluate import Evaluation
+from trainable.job import run_job
 from trainable.loop import train
 from trainable.metrics import ACCURACY_COUNTS, METRICS, OUTPUT_COUNTS
 from trainable.records import example_table
@@ -116,3 +120,15 @@ def d2tctl(*arguments, cwd, status=0, env=None, prefix=()):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def without_ray(plan):
+    """`run_plan`, with this process as the one worker."""
+
+    def run(driver, request):
+        for job in request["jobs"]:
+            for trial_id, record in run_job(json.loads(json.dumps(job))):
+                yield {"event": "epoch", "trial_id": trial_id, "record": record}
+
+    with patch.object(Driver, "run", run):
+        return run_plan(plan)

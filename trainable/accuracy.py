@@ -14,7 +14,7 @@ from trainable.corpus.prepared import Floats, Indices
 from trainable.corpus.vocabulary import END, Sentences
 from trainable.decode import advance
 from trainable.likelihood import each_row
-from trainable.models.model import Decoder, State
+from trainable.models.protocol import Model, State
 from trainable.packing import as_text, pack, substitutions, upload
 
 
@@ -56,13 +56,13 @@ class Contests:
         self._cells = (packing.spans[scored], packing.steps[scored])
         self._shape, self._term_steps = packing.places.shape, term_steps
 
-    def wins(self, model: Decoder, start: State) -> NDArray[np.bool_]:
+    def wins(self, model: Model, start: State) -> NDArray[np.bool_]:
         """For each reference, whether it strictly beats all its substitutions."""
         won = np.ones(len(self.owners), dtype=bool)
         if not len(won):
             return won
         state = model.read(start, self._text)
-        picked = model.log_probs(state.hidden.index_select(0, self._scored), *self._picks)
+        picked = model.log_probs(state.take(self._scored), *self._picks)
         gold = np.zeros(self._shape)
         gold[self._cells], contrasts = np.split(_on_host(picked), [len(self._scored)])
         endings = gold[:, ::-1].cumsum(axis=1)[:, ::-1]
@@ -80,7 +80,7 @@ class Contests:
             state = advance(model, state, rows[live], tokens[live])
             references, places = references[live], places[live] + 1
             rows, tokens = np.arange(len(live)), self._tokens[places]
-            step = each_row(model, state.hidden, upload(tokens, self._device))
+            step = each_row(model, state, upload(tokens, self._device))
             lead = lead[live] + _on_host(step)
 
 

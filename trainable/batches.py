@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainable.corpus.prepared import Indices, Split
-from trainable.corpus.vocabulary import PADDING, Sentences
-from trainable.models.model import Inputs, Text
-from trainable.packing import as_text, pack, substitutions, upload
+from trainable.corpus.prepared import Indices
+from trainable.corpus.vocabulary import PADDING, Encoded, Sentences
+from trainable.models.protocol import Inputs, Text
+from trainable.packing import InputTable, as_text, pack, substitutions, upload
 from trainable.settings import Trial
 
 FEWEST_PAIRS = 128
@@ -110,17 +110,17 @@ class Batcher:
     def __init__(
         self,
         trial: Trial,
-        split: Split,
-        sentences: Sentences,
+        split: Encoded,
         contrasts: Indices,
         device: torch.device,
         *,
+        second_update: bool,
         bucketed: bool,
     ) -> None:
         """bucketed: pad the updates to a few shapes, as CUDA graphs need."""
-        self._bucketed = bucketed
+        self._second_update, self._bucketed, sentences = second_update, bucketed, split.sentences
         self._trial, self._sentences, self._contrasts = trial, sentences, contrasts
-        self._features, self._hours = upload(split.features, device), upload(split.hours, device)
+        self._table, self._device = InputTable(split.features, split.hours, device), device
         self._owners = sentences.owners
         if trial.train.shuffle_inputs:
             self._owners = random_stream(trial.seed, 0, "inputs").permutation(self._owners)
@@ -143,7 +143,7 @@ class Batcher:
             batch = gold_batch(
                 inputs, self._sentences, chosen, self._contrasts, bucketed=self._bucketed
             )
-            yield batch, self._draw_forks(chosen, draws) if self._trial.loss == "sent" else None
+            yield batch, self._draw_forks(chosen, draws) if self._second_update else None
 
     def _draw_forks(self, batch: Indices, random: np.random.Generator) -> Forks | None:
         """One pair from each sentence that has any, for at most half a batch of sentences."""
@@ -162,10 +162,9 @@ class Batcher:
 
     def _inputs(self, chosen: Indices, random: np.random.Generator, count: int) -> Inputs:
         """The chosen sentences' inputs, repeated if need be to make `count` rows."""
-        device, settings = self._hours.device, self._trial.model
+        device, settings = self._device, self._trial.model
         kept = random.random((len(chosen), settings.hidden), np.float32) >= settings.dropout
         mask = upload(
             np.resize(kept, (count, settings.hidden)) / np.float32(1 - settings.dropout), device
         )
-        rows = upload(np.resize(self._owners[chosen], count), device)
-        return Inputs(self._features.index_select(0, rows), self._hours.index_select(0, rows), mask)
+        return self._table.take(np.resize(self._owners[chosen], count))._replace(dropout=mask)

@@ -6,32 +6,27 @@ model over the stack, and nothing sums across trials, so even a NaN stays in its
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from itertools import islice
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
-from trainable.batches import Batch, Batcher, Forks, random_stream
+from trainable.batches import Batch, Batcher, Forks
+from trainable.corpus.encoding import learn_vocabulary
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.vocabulary import Vocabulary
 from trainable.device import DTYPES
 from trainable.likelihood import ending_log_probs, token_log_probs
 from trainable.losses import Objective
-from trainable.models.model import Decoder, EncoderDecoder
+from trainable.models.build import initial_model, torch_seed
+from trainable.models.protocol import Model
 from trainable.optimizer import StackedAdam, Tensors
 from trainable.replay import Recorder, Replayer
 from trainable.rules import merge
 from trainable.settings import Trial
 
 Examples = TypeVar("Examples", Batch, Forks)
-
-
-def initial_model(trial: Trial, corpus: Corpus, vocabulary: Vocabulary) -> EncoderDecoder:
-    seed = int(random_stream(trial.seed, 0, "init").integers(2**63))
-    random = torch.Generator().manual_seed(seed)
-    widths = corpus.inputs.values()
-    return EncoderDecoder(widths, len(vocabulary), trial.model, random, has_hours=corpus.has_hours)
 
 
 class _Caller(nn.Module):
@@ -57,24 +52,42 @@ class Cohort:
         if len({trial.cohort_key for trial in trials}) != 1:
             raise ValueError("a cohort's trials may differ only in loss, strength and subset")
         shared, self._device, self._size = trials[0], device, len(trials)
-        self.vocabulary = Vocabulary(corpus, shared.rule_words, shared.model.min_word_count)
-        self._model = initial_model(shared, corpus, self.vocabulary).to(device)
-        self._model.requires_grad_(False)
+        self._shared, self._recorder = shared, recorder
+        self.vocabulary = learn_vocabulary(corpus, shared.rule_words, shared.model)
+        self._model = initial_model(shared, self.vocabulary.shape).to(device)
         self._caller = _Caller(self._model)
         self._objective = Objective(trials, self.vocabulary, device)
-
-        train = corpus.splits["train"]
-        contrasts = self.vocabulary.contrasts(merge(trial.train_rules for trial in trials))
-        sentences, bucketed = self.vocabulary.encode(train), recorder is not None
-        self.batcher = Batcher(shared, train, sentences, contrasts, device, bucketed=bucketed)
+        self.batcher = Batcher(
+            shared,
+            self.vocabulary.encode(corpus, "train"),
+            self.vocabulary.contrasts(merge(trial.train_rules for trial in trials)),
+            device,
+            second_update=self._objective.has_second_update,
+            bucketed=recorder is not None,
+        )
         self._run = Replayer(recorder) if recorder else operator.call
 
-        initial, rate = self._model.state_dict(), shared.train.learning_rate
+        initial, rate = dict(self._model.named_parameters()), shared.train.learning_rate
+        self._has_ties = len(initial) < len([*self._model.named_parameters(remove_duplicate=False)])
         self.optimizer = StackedAdam(initial, len(trials), DTYPES[shared.precision], rate)
+
+    def train_epoch(self, epoch: int, batches: int | None = None) -> list[float]:
+        """batches: only the first so many."""
+        settings = self._shared.train
+        rate = settings.learning_rate * settings.decay ** (epoch - 1)
+        if rate != self.optimizer.learning_rate:
+            self.optimizer.learning_rate = rate
+            # A graph has the rate that it was recorded with.
+            self._run = Replayer(self._recorder) if self._recorder else self._run
+        # A user's model may draw from torch's own generator, as nn.Dropout does.
+        with torch.random.fork_rng([self._device] * (self._device.type == "cuda")):
+            torch.manual_seed(torch_seed(self._shared.seed, epoch, "model"))
+            return self.train(islice(self.batcher.epoch(epoch), batches))
 
     def train(self, updates: Iterable[tuple[Batch, Forks | None]]) -> list[float]:
         """Make these updates. Returns each trial's mean loss per batch, SENT's two added."""
         total, batches = torch.zeros(self._size, device=self._device), 0
+        self._model.train()
         for batch, forks in updates:
             total += self._run(self._update, batch)
             if forks is not None:
@@ -82,11 +95,11 @@ class Cohort:
             batches += 1
         return (total / batches).tolist()
 
-    def model(self, member: int) -> EncoderDecoder:
+    def model(self, member: int) -> Model:
         """One trial's model, its weights in the type it computes in. The next call rebinds it."""
-        weights = {name: stack.detach()[member] for name, stack in self.optimizer.stacks.items()}
-        self._model.load_state_dict(weights, assign=True)
-        return self._model
+        for name, weight in self._model.named_parameters():
+            weight.data = self.optimizer.stacks[name].detach()[member]
+        return cast(Model, self._model.eval())
 
     def _update(self, examples: Batch | Forks) -> Tensor:
         if isinstance(examples, Batch):
@@ -99,14 +112,15 @@ class Cohort:
         return losses.detach()
 
     def _for_each_trial(
-        self, function: Callable[[Decoder, Examples], tuple[Tensor, Tensor]], examples: Examples
+        self, function: Callable[[Model, Examples], tuple[Tensor, Tensor]], examples: Examples
     ) -> tuple[Tensor, Tensor]:
         def one_trial(weights: Tensors) -> Any:
-            return functional_call(self._caller, weights, (function, examples), tie_weights=False)
+            arguments = (function, examples)
+            return functional_call(self._caller, weights, arguments, tie_weights=self._has_ties)
 
         weights = {f"model.{name}": stack for name, stack in self.optimizer.stacks.items()}
         if self._size == 1:
             gold, contrast = one_trial({name: w.squeeze(0) for name, w in weights.items()})
             return gold[None], contrast[None]
-        gold, contrast = vmap(one_trial)(weights)
+        gold, contrast = vmap(one_trial, randomness="same")(weights)
         return gold, contrast

@@ -1,33 +1,41 @@
 """Greedy decoding and beam search. A sentence leaves the batch as soon as it ends."""
 
+from typing import NamedTuple
+
 import numpy as np
 from torch import Tensor
 
 from trainable.corpus.prepared import Indices
 from trainable.corpus.vocabulary import END, START
 from trainable.models.kernels import rounded_up
-from trainable.models.model import Decoder, State
+from trainable.models.protocol import Model, State
 from trainable.packing import as_text
 
 
-def advance(model: Decoder, state: State, rows: Indices, tokens: Indices) -> State:
+class Hypothesis(NamedTuple):
+    log_probability: float
+    words: list[int]
+    """Without END."""
+
+
+def advance(model: Model, state: State, rows: Indices, tokens: Indices) -> State:
     """Read one token into each of these rows of the state, and drop the others.
 
     The result may end in spare rows, which mean nothing.
     """
     rows, tokens = (np.resize(each, rounded_up(len(rows))) for each in (rows, tokens))
-    return model.read(state, as_text(tokens, rows, [len(rows)], state.hours.device))
+    return model.read(state, as_text(tokens, rows, [len(rows)], state.origins.device))
 
 
-def greedy(model: Decoder, state: State, max_tokens: int) -> list[list[int]]:
+def greedy(model: Model, state: State, max_tokens: int) -> list[list[int]]:
     """The sentence, without END, for each row of a starting state."""
-    count = len(state.hours)
+    count = len(state.origins)
     outputs, lengths = np.empty((count, max_tokens), np.int64), np.zeros(count, np.int64)
     sentences = rows = np.arange(count)
     tokens = np.full(count, START)
     for step in range(max_tokens):
         state = advance(model, state, rows, tokens)
-        best = _argmax(model.logits(state.hidden)[: len(rows)])
+        best = _argmax(model.logits(state)[: len(rows)])
         rows = np.flatnonzero(best != END)
         sentences, tokens = sentences[rows], best[rows]
         if not len(rows):
@@ -36,17 +44,19 @@ def greedy(model: Decoder, state: State, max_tokens: int) -> list[list[int]]:
     return [output[:length].tolist() for output, length in zip(outputs, lengths, strict=True)]
 
 
-def beam_search(model: Decoder, state: State, max_tokens: int, width: int) -> list[list[int]]:
-    """The likeliest sentence that a beam finds for each row, by total log-probability."""
-    count = len(state.hours)
-    best: list[list[int]] = [[] for _ in range(count)]
-    best_scores = np.full(count, -np.inf)
+def beam_search(
+    model: Model, state: State, max_tokens: int, width: int, wanted: int = 1
+) -> list[list[Hypothesis]]:
+    """For each row, the `wanted` likeliest sentences that a beam finds, the likeliest first."""
+    count = len(state.origins)
+    found: list[list[Hypothesis]] = [[] for _ in range(count)]
+    to_beat = np.full(count, -np.inf)
     # The open hypotheses, grouped by the input that each describes.
     owners = rows = np.arange(count)
     scores, histories = np.zeros(count), np.full((count, 1), START)
     for step in range(max_tokens):
         state = advance(model, state, rows, histories[:, -1])
-        top = model.logits(state.hidden)[: len(rows)].float().log_softmax(1)
+        top = model.logits(state)[: len(rows)].float().log_softmax(1)
         gains, words = (each.cpu().numpy() for each in top.topk(min(width, top.shape[1])))
         totals = (scores[:, None] + gains).ravel()
         parents = np.repeat(np.arange(len(rows)), words.shape[1])
@@ -57,15 +67,18 @@ def beam_search(model: Decoder, state: State, max_tokens: int, width: int) -> li
         owners, histories = owners[rows], np.column_stack([histories[rows], tokens])
 
         for row in np.flatnonzero((tokens == END) | (step == max_tokens - 1)):
-            if scores[row] > best_scores[owners[row]]:
-                best_scores[owners[row]] = scores[row]
-                best[owners[row]] = [word for word in histories[row, 1:].tolist() if word != END]
-        # Each token lowers a score, so what has fallen behind a finished sentence has lost.
-        live = (tokens != END) & (scores > best_scores[owners])
+            if scores[row] > to_beat[owners[row]]:
+                own = found[owners[row]]
+                sentence = [word for word in histories[row, 1:].tolist() if word != END]
+                own.append(Hypothesis(float(scores[row]), sentence))
+                own[:] = sorted(own, key=lambda each: -each.log_probability)[:wanted]
+                to_beat[owners[row]] = own[-1].log_probability if len(own) == wanted else -np.inf
+        # Each token lowers a score, so what has fallen behind enough finished sentences has lost.
+        live = (tokens != END) & (scores > to_beat[owners])
         rows, scores, owners, histories = rows[live], scores[live], owners[live], histories[live]
         if not len(rows):
             break
-    return best
+    return found
 
 
 def _argmax(logits: Tensor) -> Indices:

@@ -1,5 +1,6 @@
 """Scoring one model on one split: its outputs, each input's counts, and the metrics."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,11 @@ import torch
 from trainable.accuracy import Contests
 from trainable.corpus.prepared import Corpus, Indices
 from trainable.corpus.vocabulary import Vocabulary
-from trainable.decode import greedy
 from trainable.metrics import ACCURACY_COUNTS, OUTPUT_COUNTS, Scores, Tokens, count_output, score
-from trainable.models.model import Decoder, Inputs
-from trainable.packing import upload
+from trainable.models.protocol import Model
+from trainable.packing import InputTable
 from trainable.settings import Trial
-
-INPUTS_AT_ONCE = {"cpu": 320, "cuda": 4_096}
+from trainable.writer import Writer
 
 
 class Evaluation(NamedTuple):
@@ -23,35 +22,51 @@ class Evaluation(NamedTuple):
     scores: Scores
 
 
+def scores_of(evaluations: Mapping[str, Evaluation]) -> Scores:
+    """By stored column, from the evaluations by split."""
+    each = ((split, evaluation.scores) for split, evaluation in evaluations.items())
+    return {f"{split}_{metric}": scores[metric] for split, scores in each for metric in scores}
+
+
 class Evaluator:
     """Holds all that is the same for every epoch and every trial of a cohort."""
 
     def __init__(
-        self, trial: Trial, corpus: Corpus, name: str, vocabulary: Vocabulary, device: torch.device
+        self,
+        trial: Trial,
+        corpus: Corpus,
+        name: str,
+        vocabulary: Vocabulary,
+        device: torch.device,
+        writer: Writer | None = None,
     ) -> None:
-        self._trial, self._words = trial, vocabulary.words
-        self._references = corpus.references(name)
-        split, size = corpus.splits[name], INPUTS_AT_ONCE[device.type]
-        sentences, contrasts = vocabulary.encode(split), vocabulary.contrasts(trial.eval_rules)
+        """The default writer is greedy."""
+        self._trial, self._write = trial, writer or Writer(vocabulary, trial.eval.max_tokens)
+        self._split, self._references = corpus.splits[name], corpus.references(name)
+        features, hours, sentences = vocabulary.encode(corpus, name)
+        table, contrasts = (
+            InputTable(features, hours, device),
+            vocabulary.contrasts(trial.eval_rules),
+        )
         self._parts = [
             (
-                Inputs(upload(split.features[part], device), upload(split.hours[part], device)),
+                part,
+                table.take(np.arange(len(hours))[part]),
                 Contests(sentences, part, contrasts, device),
             )
-            for part in (slice(start, start + size) for start in range(0, len(split.ids), size))
+            for part in self._write.parts(self._split, device.type)
         ]
 
     @torch.inference_mode()
-    def __call__(self, model: Decoder) -> Evaluation:
+    def __call__(self, model: Model) -> Evaluation:
         outputs: list[Tokens] = []
         accuracy_counts = []
-        for inputs, contests in self._parts:
+        for part, inputs, contests in self._parts:
             start = model.start(inputs)
-            generated = greedy(model, start, self._trial.eval.max_tokens)
-            outputs += [tuple(map(self._words.__getitem__, ids)) for ids in generated]
+            outputs += self._write(model, start, self._split, part)
             entered, won = contests.owners, contests.owners[contests.wins(model, start)]
             accuracy_counts.append(
-                [np.bincount(owners, minlength=len(generated)) for owners in (entered, won)]
+                [np.bincount(owners, minlength=len(inputs.hours)) for owners in (entered, won)]
             )
 
         pairs = zip(outputs, self._references, strict=True)

@@ -12,7 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from safetensors.torch import load, save
@@ -20,8 +20,9 @@ from safetensors.torch import load, save
 from trainable.cohort import Cohort
 from trainable.corpus.prepared import Corpus
 from trainable.device import describe, is_out_of_memory, one_fast_thread
-from trainable.evaluate import Evaluator
+from trainable.evaluate import Evaluator, scores_of
 from trainable.files import is_disk_full
+from trainable.measures import Measure, Measurer
 from trainable.records import SCORED_SPLITS, example_table
 from trainable.replay import CudaGraphs
 from trainable.retention import Record
@@ -51,6 +52,7 @@ class _Task(NamedTuple):
     keep: Keep
     device: torch.device
     cuda_graphs: bool
+    measurer: Measurer
 
 
 def train(
@@ -61,13 +63,16 @@ def train(
     device: torch.device,
     *,
     cuda_graphs: bool = False,
+    measures: Sequence[Measure] = (),
+    lexicon: dict[str, Any] | None = None,
 ) -> Iterator[Committed]:
     """Bring these trials, which share a cohort key, to `epochs`. Yields after each commit."""
     members = [_Member(trial, store.claim(trial.id, trial)) for trial in trials]
     try:
         with one_fast_thread():
-            corpus = Corpus.load(store.corpus(trials[0].corpus))
-            yield from _train_members(members, corpus, _Task(epochs, keep, device, cuda_graphs))
+            corpus = Corpus.load(store.corpus(trials[0].corpus), lexicon)
+            task = _Task(epochs, keep, device, cuda_graphs, Measurer(measures, corpus))
+            yield from _train_members(members, corpus, task)
     except Exception as error:
         # A full disk is no fault of these trials.
         for member in () if is_disk_full(error) else members:
@@ -126,7 +131,7 @@ class _Run:
                 if not any(member.active for member in self._members):
                     return
                 started = time.perf_counter()
-                losses = self._cohort.train(self._cohort.batcher.epoch(epoch))
+                losses = self._cohort.train_epoch(epoch)
                 seconds = (time.perf_counter() - started) / len(self._members)
                 yield from self._await_writes()
                 for index, member in enumerate(self._members):
@@ -144,6 +149,8 @@ class _Run:
             attempt = member.attempt
             try:
                 write.result()
+                # Before pruning, which keeps each measure's best epoch.
+                self._task.measurer.update(attempt, attempt.history)
                 if attempt.diverged_at() is None:
                     yield Committed(member.trial.id, attempt.history[-1])
                 member.active = _wants_more(attempt, self._task.epochs)
@@ -165,11 +172,7 @@ class _Run:
             "train_loss": loss,
             "train_seconds": seconds,
             "eval_seconds": time.perf_counter() - started,
-            **{
-                f"{split}_{metric}": value
-                for split, evaluation in evaluations.items()
-                for metric, value in evaluation.scores.items()
-            },
+            **scores_of(evaluations),
             "device": describe(self._task.device),
             "cohort_size": len(self._members),
         }

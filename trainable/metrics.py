@@ -5,7 +5,7 @@ so a test of significance or a resampling needs no model and no text.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
@@ -17,6 +17,8 @@ NGRAM_ORDERS = (1, 2, 3, 4)
 
 Tokens = tuple[str, ...]
 Scores = dict[str, float | None]
+Merit = Callable[[str, float], float]
+"""Like `merit`, but it may know further metrics."""
 
 
 class TermCounts(NamedTuple):

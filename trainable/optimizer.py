@@ -22,7 +22,7 @@ class StackedAdam:
     ) -> None:
         self._shapes = {name: torch.Size([trials, *w.shape]) for name, w in initial.items()}
         self._sizes = [-(-s.numel() // ALIGNMENT) * ALIGNMENT for s in self._shapes.values()]
-        self._learning_rate, device = learning_rate, next(iter(initial.values())).device
+        self.learning_rate, device = learning_rate, next(iter(initial.values())).device
         self._weights, self._gradients, self._means, self._squares = (
             torch.zeros(sum(self._sizes), device=device) for _ in range(4)
         )
@@ -36,7 +36,7 @@ class StackedAdam:
         """(trials, ...): the weights in the type that the model computes in. Adam's are fp32."""
 
     def update(self, loss: Tensor) -> None:
-        gradients = torch.autograd.grad(loss, list(self.stacks.values()))
+        gradients = torch.autograd.grad(loss, list(self.stacks.values()), materialize_grads=True)
         torch._foreach_copy_(self._gradient_stacks, gradients)
         adam(
             params=[self._weights],
@@ -49,7 +49,7 @@ class StackedAdam:
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
-            lr=self._learning_rate,
+            lr=self.learning_rate,
             weight_decay=0.0,
             eps=1e-8,
             maximize=False,

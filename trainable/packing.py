@@ -1,6 +1,6 @@
 """Index arithmetic on the host: spans of tokens in packed order, and their crucial terms."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor
 from trainable.corpus.prepared import Indices
 from trainable.corpus.vocabulary import UNKNOWN
 from trainable.models.kernels import rounded_up
-from trainable.models.model import Text
+from trainable.models.protocol import Inputs, Text
 
 BUCKET_STEPS = 4
 
@@ -57,6 +57,21 @@ def upload(array: NDArray[np.generic], device: torch.device) -> Tensor:
     tensor = torch.from_numpy(array)
     # From memory that is not pinned, a copy may wait for the GPU's queue to empty.
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+class InputTable:
+    """A split's inputs, kept on the device."""
+
+    def __init__(self, features: NDArray[Any], hours: Indices, device: torch.device) -> None:
+        self._features, self._hours = upload(features, device), upload(hours, device)
+        self._lengths = np.count_nonzero(features[:, :, 0], axis=1) if features.ndim == 3 else None
+
+    def take(self, rows: Indices) -> Inputs:
+        features, chosen = self._features, upload(rows, self._hours.device)
+        if self._lengths is not None:
+            # Records are padded to the longest of these, and not to the longest of all.
+            features = features[:, : -(-self._lengths[rows].max() // BUCKET_STEPS) * BUCKET_STEPS]
+        return Inputs(features.index_select(0, chosen), self._hours.index_select(0, chosen))
 
 
 def as_text(

@@ -1,77 +1,80 @@
 """A trained model as a folder of JSON and safetensors, which runs without a store or a corpus."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from trainable.corpus.prepared import Corpus, Indices
+from trainable.corpus.encoding import learn_vocabulary, vocabulary_of
+from trainable.corpus.prepared import Corpus, Split
 from trainable.corpus.unlabelled import InputFormat
-from trainable.corpus.vocabulary import Vocabulary
-from trainable.decode import beam_search, greedy
+from trainable.corpus.vocabulary import SPECIAL_WORDS
 from trainable.device import one_fast_thread
 from trainable.errors import InputError
-from trainable.evaluate import INPUTS_AT_ONCE
 from trainable.files import read_json, write_json
 from trainable.metrics import Tokens
-from trainable.models.model import EncoderDecoder, Inputs
-from trainable.settings import Trial
+from trainable.models.build import initial_model, with_weights
+from trainable.models.protocol import Model
+from trainable.packing import InputTable
+from trainable.settings import Decoding, Trial
+from trainable.usercode import require_trust
+from trainable.writer import Writer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_model(
-    folder: Path, trial: Trial, corpus: Corpus, weights: bytes, origin: dict[str, Any]
+    folder: Path,
+    trial: Trial,
+    corpus: Corpus,
+    weights: bytes,
+    origin: dict[str, Any],
+    decoding: Decoding,
 ) -> None:
-    vocabulary = Vocabulary(corpus, trial.rule_words, trial.model.min_word_count)
     settings = {"format": FORMAT_VERSION, "origin": origin, "trial": trial.as_dict()}
-    write_json(folder / "settings.json", settings)
+    write_json(
+        folder / "settings.json", settings | {"decode": asdict(decoding), "lexicon": corpus.lexicon}
+    )
+    vocabulary = learn_vocabulary(corpus, trial.rule_words, trial.model)
     write_json(folder / "vocabulary.json", vocabulary.words)
-    write_json(folder / "features.json", InputFormat.of(corpus)._asdict())
+    write_json(folder / "features.json", asdict(InputFormat.of(corpus)))
     (folder / "model.safetensors").write_bytes(weights)
 
 
 class PortableModel:
     """Computes in fp32 on the CPU, whatever it was trained in."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, trust_code: bool = False) -> None:
         remedy = "Give a folder that `d2tctl model export` wrote."
         if not (folder / "settings.json").is_file():
             raise InputError(f"{folder}: no model here. {remedy}")
         try:
             settings = read_json(folder / "settings.json")
-            if settings["format"] != FORMAT_VERSION:
+            if settings["format"] not in range(1, FORMAT_VERSION + 1):
                 raise InputError(f"{folder}: written by a newer d2tctl. Upgrade d2tctl.")
             trial = Trial.from_dict(settings["trial"])
+            if trial.model.kind in trial.code and not trust_code:
+                require_trust({trial.model.kind: trial.code[trial.model.kind]}, folder)
             self.format = InputFormat(**read_json(folder / "features.json"))
-            self._words: list[str] = read_json(folder / "vocabulary.json")
-            self._max_tokens = trial.eval.max_tokens
-            self._model = EncoderDecoder(
-                self.format.inputs.values(),
-                len(self._words),
-                trial.model,
-                torch.Generator(),
-                has_hours=self.format.has_hours,
-            )
-            self._model.load_state_dict(load_file(folder / "model.safetensors"))
+            self.decoding = Decoding(**settings.get("decode", {}))
+            self._lexicon, self._max_tokens = settings.get("lexicon"), trial.eval.max_tokens
+            known = read_json(folder / "vocabulary.json")[len(SPECIAL_WORDS) :]
+            self._vocabulary = vocabulary_of(known, self.format, trial.rule_words, trial.model)
+            model = initial_model(trial, self._vocabulary.shape)
+            self._model = cast(Model, with_weights(model, load_file(folder / "model.safetensors")))
         except (KeyError, TypeError, RuntimeError, OSError, SafetensorError) as error:
             raise InputError(f"{folder}: its files are damaged or incomplete. {remedy}") from error
-        self._model.requires_grad_(False)
 
-    def generate(
-        self, features: NDArray[np.float32], hours: Indices, beam: int = 1
-    ) -> list[Tokens]:
-        # In the batches that scoring uses, so that rounding falls as it did then.
-        size, outputs = max(1, INPUTS_AT_ONCE["cpu"] // beam), []
+    def generate(self, split: Split, decoding: Decoding) -> list[Tokens]:
+        write = Writer(self._vocabulary, self._max_tokens, decoding, self._lexicon)
+        table = InputTable(self._vocabulary.features(split), split.hours, torch.device("cpu"))
+        outputs = []
         with one_fast_thread(), torch.inference_mode():
-            for part in (slice(start, start + size) for start in range(0, len(hours), size)):
-                start = self._model.start(Inputs(*map(torch.tensor, (features[part], hours[part]))))
-                if beam == 1:
-                    outputs += greedy(self._model, start, self._max_tokens)
-                else:
-                    outputs += beam_search(self._model, start, self._max_tokens, beam)
-        return [tuple(map(self._words.__getitem__, ids)) for ids in outputs]
+            for part in write.parts(split, "cpu"):
+                start = self._model.start(table.take(np.arange(len(split.ids))[part]))
+                outputs += write(self._model, start, split, part)
+        return outputs

@@ -1,6 +1,7 @@
 """A few seconds' measurement of what an epoch will cost, for trials that have stored none."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
@@ -24,7 +25,8 @@ SCORING_PASSES = 2.4
 def epoch_seconds(trials: Sequence[Trial], corpus: Corpus, device: torch.device) -> float:
     """One trial's share of an epoch of this cohort: training and scoring."""
     keep_freed_memory()
-    with one_fast_thread():
+    # vmap warns of each operation in a user's model that it can only loop over.
+    with one_fast_thread(), warnings.catch_warnings(action="ignore"):
         cohort = Cohort(trials, corpus, device)
         updates = list(islice(cohort.batcher.epoch(1), BATCHES))
         step = fmean(_warm_seconds(partial(cohort.train, [update])) for update in updates)

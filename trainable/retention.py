@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from trainable.metrics import METRICS, merit
+from trainable.metrics import METRICS, Merit, merit
 
 Record = Mapping[str, Any]
 """One epoch's stored scores, by column."""
 
 
-def best_epoch(records: Iterable[Record], metric: str) -> Record | None:
+def best_epoch(records: Iterable[Record], metric: str, merit: Merit = merit) -> Record | None:
     """The record that is best on validation, the earliest on a tie. Null never wins."""
     column = f"valid_{metric}"
     scored = (record for record in records if record[column] is not None)

@@ -9,14 +9,18 @@ from typing import Any, Literal, Self
 
 from trainable.files import content_hash
 from trainable.rules import Rules, words_of
+from trainable.usercode import Sources
 
 TRAINING_VERSION = 1
 """Raise this with any change that alters the results of a trial."""
 
 MAX_TOKENS = 2_000
 """The longest sentence that is read or generated."""
+MAX_BEAM = 100
 
-Loss = Literal["base", "unlike", "sent", "token"]
+LOSS_NAMES = ("base", "unlike", "sent", "token")
+BUILT_IN = "built-in"
+
 Precision = Literal["fp32", "bf16"]
 Keep = Literal["best", "all"]
 
@@ -41,6 +45,15 @@ class ModelSettings:
     """Applied to the LSTM's first hidden state."""
     min_word_count: int = bounded(1, ge=1)
     """Training words seen less often are unknown to the model. Rule terms never are."""
+    kind: str = BUILT_IN
+    """The paper's model for numbers and an attentional one for records, or a user's module:name."""
+    delexicalise: tuple[str, ...] = ()
+    """The fields whose values the model sees, and writes, as placeholders."""
+    attention: bool = True
+    copy: bool = False
+    checklist: bool = False
+    controls: Literal["embeddings", "tokens", "none"] = "embeddings"
+    """How the model is told a record's control attributes."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +62,8 @@ class TrainSettings:
     batch_size: int = bounded(50, ge=1)
     shuffle_inputs: bool = False
     """A control: give each training sentence another's input, so only the text is learnt."""
+    decay: float = bounded(1.0, gt=0, le=1)
+    """What the learning rate is multiplied by after each epoch."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +73,34 @@ class EvalSettings:
 
 
 @dataclass(frozen=True)
+class Decoding:
+    """How selected checkpoints write their outputs. Every other epoch's are greedy."""
+
+    beam: int = bounded(1, ge=1, le=MAX_BEAM)
+    length_penalty: float = bounded(0.0, ge=0, le=10)
+    """A finished sentence's log-probability is divided by its length to this power."""
+    rerank: bool = False
+    """Of a record's finished sentences, take one with the fewest fact errors."""
+
+
+GREEDY = Decoding()
+RECORD_SETTINGS = ("delexicalise", "attention", "copy", "checklist", "controls")
+UNWRITTEN: dict[str, dict[str, Any]] = {
+    "model": {name: getattr(ModelSettings, name) for name in ("kind", *RECORD_SETTINGS)},
+    "train": {"decay": TrainSettings.decay},
+    "eval": {},
+}
+"""Settings that stored format 1 lacks. Left out at their defaults, they change no id."""
+
+
+@dataclass(frozen=True)
 class Trial:
     """One fully resolved configuration. How long and where it trains is no part of it."""
 
     corpus: str
     """The corpus's fingerprint."""
-    loss: Loss
+    loss: str
+    """One of LOSS_NAMES, or a user's module:name."""
     strength: float | None
     subset: str | None
     seed: int
@@ -76,6 +113,8 @@ class Trial:
     model: ModelSettings
     train: TrainSettings
     eval: EvalSettings
+    code: dict[str, Sources] = field(default_factory=dict)
+    """The user's loss and model, by module:name."""
 
     @property
     def id(self) -> str:
@@ -86,13 +125,18 @@ class Trial:
         """Equal for trials that can share batches, initial weights and the number of updates."""
         # SENT skips its second update when a batch has no term of its subset, and to Adam
         # a skipped update is not a zero gradient.
-        second_update = self.train_rules if self.loss == "sent" else None
+        # A user's loss may be like it, and its code keeps it apart from other losses.
+        second_update = self.train_rules if self.loss in ("sent", *self.code) else None
         own = dict.fromkeys(["loss", "strength", "subset"]) | {"train_rules": second_update}
         return content_hash(self.as_dict() | own)
 
     def as_dict(self) -> dict[str, Any]:
         # `dataclasses.asdict` copies every rule, which takes most of a large study's planning.
-        return vars(self) | {name: vars(getattr(self, name)) for name in ("model", "train", "eval")}
+        values = dict(vars(self))
+        for name, defaults in UNWRITTEN.items():
+            own = vars(values[name]).items()
+            values[name] = {k: v for k, v in own if k not in defaults or v != defaults[k]}
+        return {key: value for key, value in values.items() if key != "code" or value}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
@@ -100,11 +144,16 @@ class Trial:
             "train_rules": _as_rules(values["train_rules"]),
             "eval_rules": _as_rules(values["eval_rules"]),
             "rule_words": tuple(values["rule_words"]),
-            "model": ModelSettings(**values["model"]),
+            "model": ModelSettings(**with_tuples(values["model"])),
             "train": TrainSettings(**values["train"]),
             "eval": EvalSettings(**values["eval"]),
         }
         return cls(**(values | nested))
+
+
+def with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
+    """Settings as they were before JSON made lists of their tuples."""
+    return {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
 
 
 def rule_words(*tables: Rules) -> tuple[str, ...]:

@@ -10,16 +10,11 @@ from ray import tune
 
 from trainable.errors import D2TError
 from trainable.files import is_disk_full
-from trainable.settings import Trial
 
 
 def train_cohort(config: dict[str, Any]) -> None:
     # Imported here, because the driver imports this module too and has no use for torch.
-    import torch
-
-    from trainable.device import keep_freed_memory
-    from trainable.loop import train
-    from trainable.store import Store
+    from trainable.job import run_job
 
     job = config["job"]
     # A node that joins late can be given a cohort before the driver has checked it.
@@ -27,18 +22,8 @@ def train_cohort(config: dict[str, Any]) -> None:
         raise D2TError(f"{socket.gethostname()} lacks d2tctl {job['release']} or {job['results']}.")
     if job["home"] is not None:
         os.environ["HOME"] = job["home"]
-    keep_freed_memory()
-    on_gpu = job["gpu"] and torch.cuda.is_available()
-    commits = train(
-        Store(job["results"], vetted=True),
-        [Trial.from_dict(values) for values in job["trials"]],
-        job["epochs"],
-        job["keep"],
-        torch.device("cuda" if on_gpu else "cpu"),
-        cuda_graphs=on_gpu and job["cuda_graphs"],
-    )
     try:
-        for committed in commits:
+        for committed in run_job(job):
             # Tune adds keys of its own to a result, such as trial_id.
             tune.report({"committed": list(committed)})
     except OSError as error:

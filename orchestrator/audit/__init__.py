@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.audit.baselines import score_baselines
-from orchestrator.audit.leakage import leakage_warnings, overlaps, periods_of
+from orchestrator.audit.leakage import leakage_warnings, overlaps
 from orchestrator.rules.coverage import corpus_and_table, sentences_of, with_terms
 from trainable.corpus.prepared import SPLITS, Corpus
 from trainable.corpus.sources import SIMULATED
@@ -41,7 +41,7 @@ def _describe(corpus: Corpus, split: str, rules: Rules) -> dict[str, Any]:
     return {
         "inputs": len(corpus.splits[split].ids),
         "sentences": len(sentences),
-        "period": periods_of(corpus).get(split),
+        "period": corpus.periods.get(split),
         "distinct_sentences": len(set(sentences)),
         "tokens": sum(map(len, sentences)),
         "unknown_tokens": unknown.total(),

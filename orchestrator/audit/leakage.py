@@ -72,7 +72,7 @@ def overlaps(corpus: Corpus) -> Iterator[Overlap]:
         )
         for name in SPLITS
     }
-    periods = periods_of(corpus)
+    periods = corpus.periods
     for earlier, later in combinations(SPLITS, 2):
         repeated = sum(count for count in sentences[earlier].values() if count > 1)
         size = sentences[later].total()
@@ -87,10 +87,6 @@ def overlaps(corpus: Corpus) -> Iterator[Overlap]:
             shared_examples=_also_in(examples[earlier], examples[later]),
             shared_time=_within(periods[earlier], periods[later]) if periods else None,
         )
-
-
-def periods_of(corpus: Corpus) -> dict[str, list[str]]:
-    return getattr(corpus, "periods", {})
 
 
 def _within(earlier: Sequence[str], later: Sequence[str]) -> float:

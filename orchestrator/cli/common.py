@@ -28,6 +28,9 @@ RunName = Annotated[
     str | None, typer.Argument(metavar="[NAME]", help="A run. Default: the latest.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+TrustCode = Annotated[
+    bool, typer.Option("--trust-code", help="Run the Python code that a copied folder holds.")
+]
 OutFile = Annotated[Path | None, typer.Option(metavar="PATH", help="Write to this file.")]
 NewFolder = Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")]
 Loss = Annotated[str | None, typer.Option(metavar="L", help="The system's loss. Default: token.")]
@@ -48,12 +51,16 @@ def run_arguments(name: str, results: Path) -> str:
     return shlex.join([name, *["--results", str(results)] * (results != RESULTS)])
 
 
-def axis_values(conditions: Iterable[str] | None) -> dict[str, str]:
+def axis_values(
+    conditions: Iterable[str] | None,
+    flag: str = "--where",
+    form: str = "AXIS=VALUE, such as rules=same_type",
+) -> dict[str, str]:
     values = {}
     for condition in conditions or ():
         axis, equals, value = map(str.strip, condition.partition("="))
         if not equals:
-            raise InputError(f"--where {condition}: write AXIS=VALUE, such as rules=same_type.")
+            raise InputError(f"{flag} {condition}: write {form}.")
         values[axis] = value
     return values
 

@@ -109,7 +109,7 @@ def simulate(
 
 @app.command()
 def fetch(
-    name: Annotated[str, typer.Argument(help="truce")],
+    name: Annotated[str, typer.Argument(help="truce, e2e or tv.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: data/NAME.")] = None,
     url: Annotated[str | None, typer.Option(help="A mirror's folder with the same files.")] = None,
 ) -> None:

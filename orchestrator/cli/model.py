@@ -15,6 +15,7 @@ from orchestrator.cli.common import (
     Results,
     RunName,
     Target,
+    TrustCode,
     Where,
     axis_values,
     print_or_write,
@@ -35,6 +36,7 @@ def export(
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="Default: the best on validation.")
     ] = None,
+    trust_code: TrustCode = False,
     results: Results = RESULTS,
 ) -> None:
     """Write a selected checkpoint as a self-contained folder, for `d2tctl generate`."""
@@ -45,11 +47,12 @@ def export(
         target=target,
         where=axis_values(where),
         seed=seed,
+        trust_code=trust_code,
         results=results,
     )
     say("\n".join([*warnings, f"Wrote {description}, to {out}."]))
     cause = " It computes in fp32 on the CPU, so near ties can differ." * (same < inputs)
-    say(f"Its greedy test outputs equal the stored ones on {same:,} of {inputs:,} inputs.{cause}")
+    say(f"Its test outputs equal the stored ones on {same:,} of {inputs:,} inputs.{cause}")
 
 
 def generate(
@@ -70,12 +73,19 @@ def generate(
     price_column: PriceColumn = None,
     date_order: DateOrder = None,
     decimal: Decimal = None,
-    beam: Annotated[int, typer.Option(metavar="N", help="The beam's width; 1 is greedy.")] = 1,
+    beam: Annotated[
+        int | None, typer.Option(metavar="N", help="1 is greedy. Default: as in its study.")
+    ] = None,
+    control: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=V", help="An attribute of the texts.")
+    ] = None,
+    trust_code: TrustCode = False,
     as_json: Annotated[bool, typer.Option("--json", help="JSON Lines, with the tokens.")] = False,
     out: OutFile = None,
 ) -> None:
     """Write a comment for each input, with real numbers."""
     from orchestrator.report.text import printable
+    from trainable.corpus.records.reading import corpus_files
 
     files = price_files(prices)
     comments = orchestrator.generate_comments(
@@ -83,6 +93,8 @@ def generate(
         data,
         split=split,
         beam=beam,
+        controls=axis_values(control, "--control", "NAME=VALUE, such as length=short"),
+        trust_code=trust_code,
         prices=files,
         times=time or (),
         price_column=per_file("--price-column", price_column),
@@ -93,7 +105,16 @@ def generate(
         lines = [json.dumps(comment._asdict(), ensure_ascii=False) for comment in comments]
     else:
         lines = [printable(comment.text) for comment in comments]
-    read = [Path(data), *Path(data).glob("*.json"), *Path(data).glob("*.npy")] if data else []
+    read = (
+        [
+            Path(data),
+            *Path(data).glob("*.json"),
+            *Path(data).glob("*.npy"),
+            *(corpus_files(Path(data)) or ()),
+        ]
+        if data
+        else []
+    )
     inputs = [*read, *files.values(), *model.iterdir()]
     print_or_write("".join(f"{line}\n" for line in lines), out, inputs)
     if tagged := [comment.input_id for comment in comments if "<yen val=" in comment.text]:

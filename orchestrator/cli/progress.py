@@ -17,6 +17,7 @@ from orchestrator.cli.common import counted, duration, percent, say
 from orchestrator.cohorts import epoch_weight
 from orchestrator.grouping import configuration_key
 from orchestrator.plan import Plan
+from orchestrator.report.names import axis_text
 from orchestrator.status import RunStatus
 from trainable.metrics import merit
 from trainable.retention import Record
@@ -73,7 +74,11 @@ class Progress:
             best = (percent(self._best[loss].get(metric)) for metric in SHOWN_METRICS)
             bar = ProgressBar(epochs, epochs_done)
             table.add_row(
-                loss.upper(), bar, f"{trials_done}/{trials}", f"{epochs_done}/{epochs}", *best
+                axis_text("loss", loss),
+                bar,
+                f"{trials_done}/{trials}",
+                f"{epochs_done}/{epochs}",
+                *best,
             )
         return Group(table, Text(self._summary()))
 
@@ -124,12 +129,9 @@ class Progress:
 
 
 @contextmanager
-def show_progress(plan: Plan) -> Iterator[Progress | None]:
-    if not plan.jobs:
-        yield None
-        return
+def show_progress(plan: Plan) -> Iterator[Progress]:
     console = Console(stderr=True)
     progress = Progress(plan, console)
     live = Live(progress, console=console, refresh_per_second=1)
-    with live if console.is_interactive else nullcontext():
+    with live if console.is_interactive and plan.jobs else nullcontext():
         yield progress

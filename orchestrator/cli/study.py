@@ -12,6 +12,7 @@ from orchestrator.cli.common import (
     AsJson,
     Results,
     RunName,
+    TrustCode,
     counted,
     duration,
     percent,
@@ -113,6 +114,7 @@ def resume(
         list[str] | None,
         typer.Option("--continue", metavar="ID|all", help="Finish what halving has stopped."),
     ] = None,
+    trust_code: TrustCode = False,
     results: Results = RESULTS,
 ) -> None:
     """Go on with a run, from each trial's last epoch."""
@@ -124,6 +126,7 @@ def resume(
         cuda_graphs=cuda_graphs,
         retry_failed=retry_failed,
         continue_stopped=continue_stopped or (),
+        trust_code=trust_code,
         results=results,
     )
     _run(plan, results)
@@ -133,24 +136,26 @@ def resume(
 def status(name: RunName = None, as_json: AsJson = False, results: Results = RESULTS) -> None:
     """Show each trial's progress and best validation scores."""
     from orchestrator.cli.progress import SHOWN_METRICS
+    from orchestrator.report.names import heading
 
     run = orchestrator.run_status(name, results=results)
     if as_json:
         print_json(run.as_dict())
         return
-    lines = []
+    lines, targets = [], run.manifest.selection.targets
+    metrics = [*SHOWN_METRICS, *(m.name for m in run.manifest.measures if m.name in targets)]
     for trial in run.trials:
-        best, entry = trial.best_valid(), trial.entry
+        best, entry = trial.best_valid(run.manifest), trial.entry
         state = f"stopped {entry.id}" if trial.state == "stopped" else trial.state
         epochs = f"{len(trial.records)}/{entry.full_epochs}"
-        lines.append([entry.label, state, epochs, *(percent(best[m]) for m in SHOWN_METRICS)])
+        lines.append([entry.label, state, epochs, *(percent(best[m]) for m in metrics)])
     notes = ["Scores are each metric's best on validation."]
     resume = f"d2tctl study resume {run_arguments(run.name, results)}"
     if any(trial.state == "stopped" for trial in run.trials):
         notes.append(f"To finish a stopped trial, with its other seeds: {resume} --continue ID")
     notes += [f"{t.entry.label} failed: see {t.failure}" for t in run.trials if t.failure]
     notes += [f"{t.damage}. To train it again: {resume}" for t in run.trials if t.damage]
-    columns = ["Trial", "State", "Epochs", *SHOWN_METRICS.values()]
+    columns = ["Trial", "State", "Epochs", *map(heading, metrics)]
     print_table(f"{run.name}: {run.summary()}", columns, lines, labels=2, notes=notes)
 
 
@@ -171,7 +176,7 @@ def export(
     from orchestrator.export import run_table, write_table
     from orchestrator.report.run import Run
 
-    stored = Run(name, results)
+    stored = Run.load(name, results)
     table = run_table(stored, outputs=outputs)
     write_table(table, out)
     for caveat in stored.caveats:

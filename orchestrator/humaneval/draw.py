@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from orchestrator.humaneval.items import (
     CRITERIA,
-    INSTRUCTIONS,
     LETTERS,
     REFERENCE,
     SETS,
     Answer,
     Item,
     Key,
+    instructions,
 )
 from orchestrator.humaneval.sheet import write_sheet
 from orchestrator.pages import render_page
@@ -50,7 +50,7 @@ def export_humaneval(
         raise InputError(
             "--whole and --crucial: give 0 or more items each, and at least one in all."
         )
-    run, random = Run(name, results), Random(draw)
+    run, random = Run.load(name, results), Random(draw)
     duel = System(loss, target, where).duel(Chooser(run))
     opposed, one_sided = (random.sample(pool, len(pool)) for pool in duel.disagreements())
     anywhere = random.sample(range(len(duel.outputs)), min(whole, len(duel.outputs)))
@@ -79,7 +79,7 @@ def export_humaneval(
     with new_folder(Path(out)) as folder:
         key.save(folder / "key.json")
         (folder / "judge").mkdir()
-        page = render_page("judging.html", instructions=INSTRUCTIONS, data=data)
+        page = render_page("judging.html", instructions=instructions(items), data=data)
         (folder / "judge" / "page.html").write_text(page, encoding="utf-8")
         write_sheet(items, folder / "judge" / "sheet.xlsx")
     return Drawn({label: len(chosen) for label, chosen in sets.items()}, cautions(run, duel.system))

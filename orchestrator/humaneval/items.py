@@ -1,5 +1,6 @@
 """What a judge sees, and the key that a judge must not."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -13,13 +14,6 @@ LETTERS = ("A", "B", "C")
 CRITERIA = ("correctness", "fluency")
 SETS = ("WHOLE", "CRUCIAL")
 REFERENCE = "REF"
-INSTRUCTIONS = (
-    "Rank each item's three sentences from 1 (best) to 3, twice. Sentences may share a rank.",
-    "Correctness: how well it describes the prices in the charts. Fluency: how natural it is as "
-    "language, whether or not it is true.",
-    "Where a chart has a level line, that is the previous day's close.",
-    "If you cannot judge an item from its charts, leave all three of those ranks empty.",
-)
 
 
 class Item(NamedTuple):
@@ -27,6 +21,20 @@ class Item(NamedTuple):
     charts: list[Chart]
     sentences: list[str]
     """In the order of LETTERS."""
+
+
+def instructions(items: Sequence[Item]) -> list[str]:
+    has_prices = items[0].charts[0].values is not None
+    subject, shown = (
+        ("the prices in the charts", "charts") if has_prices else ("the record", "record")
+    )
+    return [
+        "Rank each item's three sentences from 1 (best) to 3, twice. Sentences may share a rank.",
+        f"Correctness: how well it describes {subject}. Fluency: how natural it is as language, "
+        "whether or not it is true.",
+        *["Where a chart has a level line, that is the previous day's close."] * has_prices,
+        f"If you cannot judge an item from its {shown}, leave all three of those ranks empty.",
+    ]
 
 
 class Answer(NamedTuple):

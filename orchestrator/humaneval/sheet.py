@@ -11,7 +11,7 @@ from openpyxl.styles import Alignment, Font
 from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from orchestrator.humaneval.items import CRITERIA, INSTRUCTIONS, LETTERS, Item
+from orchestrator.humaneval.items import CRITERIA, LETTERS, Item, instructions
 from orchestrator.report.text import printable
 from trainable.corpus.display import Chart
 from trainable.errors import InputError
@@ -37,7 +37,8 @@ def write_sheet(items: Sequence[Item], path: Path) -> None:
     sheet.title = "Ranks"
     sheet.append(list(WIDTHS))
     for number, item in enumerate(items, start=2):
-        sheet.append([item.id, None, None, *map(printable, item.sentences)])
+        record = printable(item.charts[0].title) if item.charts[0].values is None else None
+        sheet.append([item.id, record, None, *map(printable, item.sentences)])
         sheet.row_dimensions[number].height = 120
         for cell in sheet[number][: -len(RANK_COLUMNS)]:
             cell.alignment = Alignment(wrap_text=True, vertical="center")
@@ -47,6 +48,8 @@ def write_sheet(items: Sequence[Item], path: Path) -> None:
         for chart, column in zip(item.charts, CHART_COLUMNS.values(), strict=False):
             if chart.values:
                 sheet.add_chart(_line_chart(item.id, chart, prices), f"{column}{number}")
+    if items[0].charts[0].values is None:
+        sheet["B1"] = "record"
     for cell, width in zip(sheet[1], WIDTHS.values(), strict=True):
         cell.font = Font(bold=True)
         sheet.column_dimensions[get_column_letter(cell.column or 1)].width = width
@@ -58,9 +61,9 @@ def write_sheet(items: Sequence[Item], path: Path) -> None:
     sheet.add_data_validation(ranks)
     sheet.freeze_panes = "B2"
     sheet.column_dimensions["C"].hidden = len(items[0].charts) < 2
-    instructions = book.create_sheet("Instructions", 1)
-    for line in INSTRUCTIONS:
-        instructions.append([line])
+    guide = book.create_sheet("Instructions", 1)
+    for line in instructions(items):
+        guide.append([line])
     book.save(path)
 
 
@@ -104,7 +107,8 @@ def _ranks_in(rows: Rows, path: Path, items: Collection[str]) -> Ranks:
 
 
 def _line_chart(item: str, chart: Chart, prices: Any) -> LineChart:
-    lines = [chart.values, *([] if chart.level is None else [[chart.level] * len(chart.values)])]
+    series = chart.values or []
+    lines = [series, *([] if chart.level is None else [[chart.level] * len(series)])]
     drawn = LineChart()
     drawn.width, drawn.height, drawn.legend = 5.8, 4.1, None
     for values, colour in zip(lines, ("0072B2", "999999"), strict=False):

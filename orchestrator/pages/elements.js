@@ -15,6 +15,7 @@ const svg = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 function chart([title, values, level]) {
+  if (values === null) return html("figure", {}, title);
   if (!values.length) return html("figure", {}, `${title}: none`);
   const shown = level === null ? values : [...values, level];
   const low = Math.min(...shown);

@@ -38,7 +38,7 @@ def load_report(
         raise InputError(unknown("table", table, TABLES))
     if (loss or target or where) and table not in ("examples", "all"):
         raise InputError("--loss, --target and --where choose a system for --table examples.")
-    chooser = Chooser(Run(name, results))
+    chooser = Chooser(Run.load(name, results))
     return Report(
         table, chooser, build_sections(chooser, table, paper, System(loss, target, where))
     )

@@ -17,12 +17,13 @@ from matplotlib.font_manager import findfont, fontManager, get_font
 from matplotlib.ticker import MaxNLocator
 
 from orchestrator.manifest import show
-from orchestrator.report.names import NAMES, in_prose
+from orchestrator.report.names import heading, in_prose
 from orchestrator.report.rows import SILENCE, Chooser, Row
 from orchestrator.report.systems import featured_rows, featured_target
 from orchestrator.report.tables.errors import Confusions, count_confusions
 from orchestrator.report.text import printable
 from trainable.files import writing_output
+from trainable.settings import GREEDY
 
 INCHES = (4.2, 3.2)
 # Okabe and Ito's colours, which the colour-blind can tell apart.
@@ -43,24 +44,27 @@ class Panel(NamedTuple):
 
 
 def panels(chooser: Chooser) -> Iterator[Panel]:
-    manifest, featured = chooser.run.manifest, featured_rows(chooser)
+    manifest, decoded = chooser.run.manifest, featured_rows(chooser)
+    # Every epoch has greedy scores, and only those compare with each other.
+    chooser = chooser if manifest.decoding == GREEDY else Chooser(chooser.run, greedy=True)
+    featured = featured_rows(chooser)
     pen = _pen([*chooser.bases, *chooser.block(featured_target(chooser))])
     for target in manifest.selection.targets:
         bases = [chooser.retuned(base, target) for base in chooser.bases]
         if rows := [row for row in (*bases, *chooser.block(target)) if row.checkpoints]:
-            title = f"{NAMES[target]} by epoch"
+            title = f"{heading(target)} by epoch"
             yield Panel("curves", f"curves-{target}", title, partial(_curves, rows, target, pen))
         if not all(row.is_base for row in rows):
             draw = partial(_by_strength, chooser, rows, target, pen)
-            yield Panel("strength", f"strength-{target}", f"{NAMES[target]} by strength", draw)
+            yield Panel("strength", f"strength-{target}", f"{heading(target)} by strength", draw)
     if featured:
         title = "Error rate against recall"
         yield Panel("trade-off", "error-recall", title, partial(_trade_off, featured, pen))
-    counts = [count_confusions(chooser.run, row) for row in featured]
-    for number, (row, own) in enumerate(zip(featured, counts, strict=True), start=1):
+    counts = [count_confusions(chooser.run, row) for row in decoded]
+    for number, (row, own) in enumerate(zip(decoded, counts, strict=True), start=1):
         if any(counts):
             draw = partial(_confusions, own, counts, manifest.glosses)
-            name = f"confusions-{number}-{row.axes['loss'] or 'all'}"
+            name = f"confusions-{number}-{(row.axes['loss'] or 'all').rpartition(':')[2]}"
             title = f"Test errors of {row.label}" + ", which is silent" * row.silent
             yield Panel("confusions", name, title, draw)
 
@@ -133,7 +137,7 @@ def _by_strength(chooser: Chooser, rows: Sequence[Row], target: str, pen: Pen, a
         scores = [chooser.at_strength(row, s).values("valid", target) for s in strengths]
         means = [fmean(each) if each else np.nan for each in scores]
         spreads = [stdev(each) if len(each) > 1 else 0.0 for each in scores]
-        style = pen(row) | ({"linestyle": ""} if manifest.search else {})
+        style: dict[str, Any] = pen(row) | ({"linestyle": ""} if manifest.search else {})
         label = printable(row.label)
         axes.errorbar(places, means, spreads, marker="o", ms=4, lw=1, label=label, **style)
     if not manifest.search:

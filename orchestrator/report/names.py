@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from orchestrator.manifest import Manifest, show
+from trainable.settings import LOSS_NAMES
 
 NAMES = {
     "bleu": "BLEU",
@@ -18,12 +19,16 @@ NAMES = {
 }
 
 
+def heading(metric: str) -> str:
+    return NAMES.get(metric) or metric.replace("_", " ").capitalize()
+
+
 def in_prose(metric: str) -> str:
-    return NAMES[metric] if NAMES[metric].isupper() else NAMES[metric].lower()
+    return heading(metric) if heading(metric).isupper() else heading(metric).lower()
 
 
 def axis_text(axis: str, value: Any) -> str:
-    return show(value).upper() if axis == "loss" else show(value)
+    return show(value).upper() if axis == "loss" and value in LOSS_NAMES else show(value)
 
 
 def row_label(axes: dict[str, Any]) -> str:

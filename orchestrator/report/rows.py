@@ -12,7 +12,8 @@ from orchestrator.report.names import row_label, shown_axes
 from orchestrator.report.run import Checkpoint, Run
 from orchestrator.selector import Candidate, select
 from orchestrator.stats import sign_test
-from trainable.metrics import METRICS, Scores, merit
+from trainable.metrics import Scores
+from trainable.settings import GREEDY
 
 SIGNIFICANCE = 0.05
 SILENCE = 0.8
@@ -71,14 +72,21 @@ class Row:
         values = self.values("test", metric)
         return stdev(values) if len(values) > 1 else None
 
-    def means(self, split: str) -> Scores:
-        return {metric: self.mean(split, metric) for metric in METRICS}
+    def means(self, split: str, metrics: Sequence[str]) -> Scores:
+        return {metric: self.mean(split, metric) for metric in metrics}
 
 
 class Chooser:
     """Selects rows of one run, each row having one value on each of the row axes."""
 
-    def __init__(self, run: Run, row_axes: Sequence[str] | None = None) -> None:
+    def __init__(
+        self, run: Run, row_axes: Sequence[str] | None = None, *, greedy: bool = False
+    ) -> None:
+        """greedy: with the scores that selection saw, even if the run decodes with a beam."""
+        self._decodes, self._merit = (
+            not greedy and run.manifest.decoding != GREEDY,
+            run.manifest.merit,
+        )
         self.run, self._grouping = run, Grouping(run.status, row_axes)
         self.row_axes = self._grouping.row_axes
         self._axes = [axis for axis in run.manifest.axes if axis != "seed"]
@@ -113,7 +121,7 @@ class Chooser:
 
     def _row(self, group: list[Configuration], target: str, floor: float | None = None) -> Row:
         candidates = list(map(self._grouping.candidate, group))
-        choice = select(candidates, target, floor)
+        choice = select(candidates, target, floor, self._merit)
         trials = [trial for configuration in group for trial in configuration.values()]
         first = trials[0].entry.axes
         common = {
@@ -133,6 +141,12 @@ class Chooser:
         row.axes = {axis: axes_of(chosen)[axis] for axis in self._axes}
         for seed, epoch in choice.epochs.items():
             row.checkpoints[seed] = Checkpoint(chosen[seed], chosen[seed].records[epoch - 1])
+        if self._decodes:
+            decoded = {seed: self.run.decoded(each) for seed, each in row.checkpoints.items()}
+            if None in decoded.values():
+                row.warnings.append("greedy: its beam search has not been run")
+            else:
+                row.checkpoints = {seed: each for seed, each in decoded.items() if each}
         return row
 
     def _compared_row(self, group: list[Configuration], target: str, base: Row | None) -> Row:
@@ -147,7 +161,7 @@ class Chooser:
 
         ours, theirs = row.mean("test", target), base.mean("test", target)
         if ours is not None and theirs is not None:
-            row.bold = merit(target, ours) > merit(target, theirs) + 1e-9
+            row.bold = self._merit(target, ours) > self._merit(target, theirs) + 1e-9
         recall, base_recall = row.mean("test", "recall"), base.mean("test", "recall")
         if recall is not None and base_recall is not None and recall < SILENCE * base_recall:
             row.silent = True

@@ -2,17 +2,17 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from orchestrator.report.texts import Texts
-from orchestrator.status import TrialStatus, run_status
-from trainable.corpus.prepared import Corpus, Indices
+from orchestrator.status import RunStatus, TrialStatus, run_status, with_measures
+from trainable.corpus.prepared import Indices
 from trainable.metrics import Tokens
 from trainable.retention import Record
-from trainable.store import Store
+from trainable.store import Store, TrialFolder
 
 
 class Checkpoint(NamedTuple):
@@ -21,12 +21,16 @@ class Checkpoint(NamedTuple):
 
 
 class Run:
-    def __init__(self, name: str | None, results: Path | str) -> None:
-        self.status, self.store = run_status(name, results=results), Store(results, vetted=True)
-        self.manifest = self.status.manifest
-        self.corpus = cache(lambda fingerprint: Corpus.load(self.store.corpus(fingerprint)))
+    def __init__(self, store: Store, status: RunStatus) -> None:
+        self.store, self.status, self.manifest = store, status, status.manifest
+        self.corpus = cache(lambda fingerprint: self.manifest.corpus(store, fingerprint))
         self._test_examples = cache(self._read_test_examples)
         self._texts: dict[object, Texts] = {}
+
+    @classmethod
+    def load(cls, name: str | None, results: Path | str) -> Self:
+        status = run_status(name, results=results)
+        return cls(Store(results, vetted=True), status)
 
     @property
     def bleu_signature(self) -> str:
@@ -58,8 +62,19 @@ class Run:
             "warnings": self.caveats,
         }
 
-    def counts(self, checkpoint: Checkpoint, name: str) -> Indices:
-        """One stored count, for each test input."""
+    def decoded(self, checkpoint: Checkpoint) -> Checkpoint | None:
+        """It, with the scores of the run's way of decoding. None if they are not stored."""
+        folder = self.store.decoded(checkpoint.trial.entry.id, self.manifest.decoding_key)
+        if (record := folder.record_like(checkpoint.record)) is None:
+            return None
+        (record,), is_whole = with_measures(folder, [record], self.manifest.measures)
+        return checkpoint._replace(record={**record, "decoded": True}) if is_whole else None
+
+    def counts(self, checkpoint: Checkpoint, name: str, metric: str = "") -> Indices:
+        """One stored count, for each test input. A measure's are its "parts" and "wholes"."""
+        for measure in (each for each in self.manifest.measures if each.name == metric):
+            stored = self._folder(*_address(checkpoint)).measured(measure.key)
+            return np.array(stored.test_counts(checkpoint.record["epoch"], f"test_{name}"))
         return np.array(self._column(checkpoint, name))
 
     def outputs(self, checkpoint: Checkpoint) -> list[Tokens]:
@@ -74,11 +89,20 @@ class Run:
         return self._texts[key]
 
     def _column(self, checkpoint: Checkpoint, name: str) -> list[Any]:
-        examples = self._test_examples(checkpoint.trial.entry.id, checkpoint.record["epoch"])
+        examples = self._test_examples(*_address(checkpoint), checkpoint.record["epoch"])
         values: list[Any] = examples[name].to_pylist()
         return values
 
-    def _read_test_examples(self, trial_id: str, epoch: int) -> pa.Table:
-        examples = self.store.trial(trial_id).examples(epoch)
+    def _folder(self, trial_id: str, is_decoded: bool) -> TrialFolder:
+        if is_decoded:
+            return self.store.decoded(trial_id, self.manifest.decoding_key)
+        return self.store.trial(trial_id)
+
+    def _read_test_examples(self, trial_id: str, is_decoded: bool, epoch: int) -> pa.Table:
+        examples = self._folder(trial_id, is_decoded).examples(epoch)
         # Test follows validation, and slicing spares a report the import of Arrow's kernels.
         return examples.slice(examples["split"].to_pylist().index("test"))
+
+
+def _address(checkpoint: Checkpoint) -> tuple[str, bool]:
+    return checkpoint.trial.entry.id, "decoded" in checkpoint.record

@@ -10,7 +10,7 @@ from orchestrator.report.rows import Chooser, Row
 from orchestrator.report.run import Run
 from orchestrator.report.texts import Texts
 from trainable.errors import InputError, unknown
-from trainable.metrics import METRICS, Tokens
+from trainable.metrics import Tokens
 
 
 class Unavailable(InputError):
@@ -55,12 +55,13 @@ class System:
 
     def row(self, chooser: Chooser) -> Row:
         name, target = chooser.run.manifest.name, (self.target or featured_target(chooser)).lower()
-        if target not in METRICS:
-            raise InputError(f"--target: {unknown('metric', target, METRICS)}")
+        if target not in (metrics := chooser.run.manifest.metrics):
+            raise InputError(f"--target: {unknown('metric', target, metrics)}")
         rows = [*chooser.block(target), *(chooser.retuned(base, target) for base in chooser.bases)]
         losses = [row.axes["loss"] for row in rows]
         default = "token" if "token" in losses else losses[0]
-        where = {"loss": self.loss.lower() if self.loss else default, **(self.where or {})}
+        loss = self.loss or default
+        where = {"loss": loss if loss in losses else loss.lower(), **(self.where or {})}
         for axis, value in where.items():
             if axis not in ("loss", *chooser.row_axes):
                 raise InputError(f"--where: {unknown('row axis', axis, chooser.row_axes)}")

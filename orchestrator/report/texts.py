@@ -1,11 +1,13 @@
 """A corpus's test inputs and sentences, made readable."""
 
+import re
 from collections.abc import Iterator
 
 from orchestrator.report.layout import Span
 from orchestrator.report.names import glossed
 from trainable.corpus.display import Chart, Display
 from trainable.corpus.prepared import Corpus, Floats
+from trainable.corpus.records.text import as_sentence, show
 from trainable.metrics import Tokens, confusions
 from trainable.rules import Rules
 
@@ -20,7 +22,16 @@ class Texts:
         self.ids: list[str] = self._split.ids.tolist()
 
     def plain(self, index: int, tokens: Tokens) -> str:
+        if self._split.records:
+            return as_sentence(tokens, self._split.records[index].record)
         return self._display.sentence(tokens, *self._prices(index))
+
+    def record(self, index: int) -> str:
+        """With the controls that were asked for. Empty for an input of numbers."""
+        if not self._split.records:
+            return ""
+        record, controls = self._split.records[index]
+        return show((*record, *controls.items()))
 
     def plain_references(self, index: int) -> str:
         return "\n".join(self.plain(index, each) for each in self.references[index])
@@ -30,8 +41,8 @@ class Texts:
         wrong = {said for _, said in self.confusions(index, tokens)} if is_output else set()
 
         def spans() -> Iterator[Span]:
-            plain, words = "", self._display.spelled(tokens, *self._prices(index))
-            for token, (space, word) in zip(tokens, words, strict=True):
+            plain = ""
+            for token, space, word in self._words(index, tokens):
                 if token in self.rules or token in wrong:
                     yield Span(plain + space)
                     yield Span(glossed(word, self._glosses), True, token in wrong)
@@ -49,7 +60,17 @@ class Texts:
         return confusions(output, self.references[index], self.rules)
 
     def charts(self, index: int) -> list[Chart]:
+        if self._split.records:
+            return [Chart(self.record(index), None)]
         return self._display.charts(*self._prices(index))
+
+    def _words(self, index: int, tokens: Tokens) -> list[tuple[str, str, str]]:
+        """Each token, the space before it, and how it is written."""
+        if self._split.records:
+            found = re.findall(r"(\s*)([\w'-]+|\S)", self.plain(index, tokens))
+            return [(word.lower(), space, word) for space, word in found]
+        spelled = self._display.spelled(tokens, *self._prices(index))
+        return [(token, *each) for token, each in zip(tokens, spelled, strict=True)]
 
     def _prices(self, index: int) -> tuple[Floats, int]:
         return self._split.prices[index], int(self._split.hours[index])

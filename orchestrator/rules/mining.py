@@ -32,7 +32,7 @@ def mine_rules(
     """Propose rules from every stored epoch of the run's BASE trials, and write them to `out`."""
     if out is not None:
         _check_out(Path(out), replace)
-    run = Run(name, results)
+    run = Run.load(name, results)
     trials = _base_trials(run)
     first = trials[0].entry.trial
     corpus = run.corpus(first.corpus)

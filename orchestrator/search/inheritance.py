@@ -27,7 +27,10 @@ def inheriting(store: Store, manifest: Manifest, stored: Sequence[Manifest]) -> 
     else:
         inherited = list(_finished(store, manifest, search, stored))
     in_grids = set(map(configuration_key, manifest.entries))
-    inherited = [entry for entry in inherited if configuration_key(entry) not in in_grids]
+    # A stored manifest may be someone else's, so only what this study could propose is taken.
+    inherited = [
+        e for e in inherited if configuration_key(e) not in in_grids and point_of(search, e)
+    ]
     return replace(manifest, entries=[*manifest.entries, *inherited])
 
 

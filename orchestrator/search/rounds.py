@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from orchestrator.grouping import configuration_key
 from orchestrator.manifest import Entry, Manifest, Search
+from orchestrator.measuring import measured_status
 from orchestrator.search.halving import halved, unhalved
 from orchestrator.search.history import Observation, observations
 from orchestrator.search.space import entries_at
 from orchestrator.search.standings import Standings
-from orchestrator.status import read_status
 from trainable.errors import InputError, unknown
 from trainable.store import Store
 
@@ -21,7 +21,7 @@ def advance(store: Store, manifest: Manifest, *, retry_failed: bool = False) -> 
         return manifest
 
     def standings(of: Manifest) -> Standings:
-        return Standings(read_status(store, of), retry_failed=retry_failed)
+        return Standings(measured_status(store, of), retry_failed=retry_failed)
 
     while True:
         whole = unhalved(manifest)
@@ -78,7 +78,7 @@ def _next_batch(
 
     number = 1 + max((entry.batch or 0 for entry in manifest.entries), default=0)
     batch: list[list[Entry]] = []
-    for point in proposals(search, history, number):
+    for point in proposals(search, history, number, manifest.merit):
         entries = entries_at(search, point, number)
         goals = [each[0].epochs for each in (*batch, entries)]
         if len(entries) * manifest.halving.most_epochs(goals) > budget:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
+from random import Random
 
 import optuna
 from optuna.distributions import (
@@ -19,14 +20,16 @@ from optuna.distributions import (
     IntDistribution,
 )
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from orchestrator.manifest import Search
 from orchestrator.search.history import Observation
 from orchestrator.search.settings import Dimension
 from orchestrator.search.space import Point
+from orchestrator.search.spread import spread
 from trainable.files import content_hash
-from trainable.metrics import merit
+from trainable.metrics import Merit
 
 SIGNIFICANT_DIGITS = 3
 """A proposal is rounded to these, so that a table can show just what was trained."""
@@ -42,14 +45,19 @@ STATES = {
 }
 
 
-def proposals(search: Search, history: Sequence[Observation], batch: int) -> Iterator[Point]:
+def proposals(
+    search: Search, history: Sequence[Observation], batch: int, merit: Merit
+) -> Iterator[Point]:
     """New points, for as long as there are any. They depend on the arguments alone."""
     settings, known = search.settings, [observation.point for observation in history]
     seed = int(content_hash([settings.sampler_seed, batch])[:8], 16)
     sampler: BaseSampler = RandomSampler(seed)
     if settings.sampler == "tpe":
         sampler = TPESampler(seed=seed, n_startup_trials=min(settings.batch, MOST_RANDOM_STARTS))
-    study = _study(search, history)
+    study = _study(search, history, merit)
+    if settings.sampler == "tpe" and not history:
+        for values in spread(search.space, settings.batch, Random(seed)):
+            study.enqueue_trial(values)
     samplers = [*repeat(sampler, TRIES), *repeat(RandomSampler(seed ^ 1), RANDOM_TRIES)]
     while True:
         for study.sampler in samplers:
@@ -65,11 +73,13 @@ def proposals(search: Search, history: Sequence[Observation], batch: int) -> Ite
         yield point
 
 
-def write_history(search: Search, history: Sequence[Observation], name: str, path: Path) -> None:
+def write_history(
+    search: Search, history: Sequence[Observation], merit: Merit, name: str, path: Path
+) -> None:
     """As an SQLite file that optuna-dashboard opens."""
     storage = optuna.storages.RDBStorage(f"sqlite:///{path}")
     try:
-        study = _study(search, history, name, storage)
+        study = _study(search, history, merit, name, storage)
         with _quietly():
             study.set_metric_names([f"valid_{target}" for target in search.settings.targets])
     finally:
@@ -80,10 +90,14 @@ def write_history(search: Search, history: Sequence[Observation], name: str, pat
 def _study(
     search: Search,
     history: Sequence[Observation],
+    merit: Merit,
     name: str = "search",
     storage: optuna.storages.BaseStorage | None = None,
 ) -> optuna.Study:
-    directions = ["maximize" if merit(t, 1) > 0 else "minimize" for t in search.settings.targets]
+    directions = [
+        StudyDirection.MAXIMIZE if merit(t, 1) > 0 else StudyDirection.MINIMIZE
+        for t in search.settings.targets
+    ]
     with _quietly():
         study = optuna.create_study(storage=storage, study_name=name, directions=directions)
         study.add_trials(_frozen(search, observation) for observation in history)

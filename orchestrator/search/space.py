@@ -18,9 +18,9 @@ PLAIN_KEYS = {
     *(f"model.{field.name}" for field in fields(ModelSettings)),
     *(f"train.{field.name}" for field in fields(TrainSettings)),
     *(f"eval.{field.name}" for field in fields(EvalSettings)),
-}
-"""These go into a trial as they are. The others need files, so a manifest has a template for
-each combination of them."""
+} - {"model.kind", "model.delexicalise", "model.attention", "model.copy", "model.checklist"}
+"""These go into a trial as they are. The others need files or checks, so a manifest has a template
+for each combination of them."""
 
 Point = dict[str, Any]
 """A value for the loss and for each of that loss's dimensions."""

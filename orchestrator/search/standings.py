@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from orchestrator.grouping import Configuration, Grouping, axes_of
 from orchestrator.selector import select
 from orchestrator.status import RunStatus, TrialStatus
-from trainable.metrics import merit
+from trainable.metrics import Merit, merit
 
 
 class Standings:
     """Wherever `epochs` is None, all that the run wants of a configuration is meant."""
 
     def __init__(self, status: RunStatus, *, retry_failed: bool = False) -> None:
-        self.grouping = Grouping(status)
+        self.grouping, self._merit = Grouping(status), status.manifest.merit
         self._ended = ("diverged",) if retry_failed else ("diverged", "failed")
         self._needs_base = status.manifest.selection.min_recall is not None
 
@@ -37,7 +37,9 @@ class Standings:
         if not all(_has(t, epochs) or t.state == "diverged" for t in configuration.values()):
             return None
         floor = self.grouping.recall_floor(configuration, target)
-        choice = select([self.grouping.candidate(configuration, epochs)], target, floor)
+        choice = select(
+            [self.grouping.candidate(configuration, epochs)], target, floor, self._merit
+        )
         return None if choice is None else choice.score
 
     def ranked(
@@ -47,7 +49,11 @@ class Standings:
 
         def order(configuration: Configuration, target: str) -> tuple[float, ...]:
             if (value := self.value(configuration, target, epochs)) is not None:
-                return 0, -round(merit(target, value), 9), axes_of(configuration)["strength"] or 0
+                return (
+                    0,
+                    -round(self._merit(target, value), 9),
+                    axes_of(configuration)["strength"] or 0,
+                )
             # Early on none may have the recall that is asked for. The nearest to it goes first.
             recall = self.value(configuration, "recall", epochs)
             return (2,) if recall is None else (1, -recall)
@@ -61,7 +67,9 @@ class Standings:
         return [contestants[index] for index in best_first]
 
 
-def pareto_front(values: Sequence[Sequence[float | None]], targets: Sequence[str]) -> list[int]:
+def pareto_front(
+    values: Sequence[Sequence[float | None]], targets: Sequence[str], merit: Merit = merit
+) -> list[int]:
     """The places of those that no other equals on every target and beats on one.
 
     >>> pareto_front([[20, 9], [22, 11], [19, 10], [30, None]], ["bleu", "error_rate"])

@@ -38,7 +38,8 @@ def init_study(folder: Path | str, data: Path | str = SIMULATED) -> Starter:
 
     corpus = read_corpus(DataSettings(source))
     rules_text, warnings = starter_rules(corpus, source)
-    template = Template(Path(__file__).with_name("study.template").read_text(encoding="utf-8"))
+    name = "records.template" if corpus.fields else "study.template"
+    template = Template(Path(__file__).with_name(name).read_text(encoding="utf-8"))
     study_text = template.substitute(_sizes(corpus), source=toml_value(_seen_from(folder, source)))
     write_text(rules, rules_text)
     write_text(study, study_text)
@@ -49,8 +50,8 @@ def _sizes(corpus: Corpus) -> dict[str, int]:
     lengths = np.diff(corpus.splits["train"].offsets)
     batch_size = _within(len(lengths) // 20, 8, 50)
     # A short window, such as seven closes, is learnt sooner through a narrow encoder.
-    squeezed = min(corpus.inputs.values()) // 3
-    encoder_output = _within(min(squeezed, ENCODING_WIDTH // len(corpus.inputs)), 1, 8)
+    squeezed = min(corpus.inputs.values(), default=0) // 3
+    encoder_output = _within(min(squeezed, ENCODING_WIDTH // (len(corpus.inputs) or 1)), 1, 8)
     return {
         "sentences": len(lengths),
         "encoder_hidden": 8 * encoder_output,

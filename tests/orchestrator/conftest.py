@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from orchestrator.manifest import Runs
 from orchestrator.resolve import resolve
+from orchestrator.runs import Runs
 from orchestrator.study import load_study
 from tests.orchestrator.scripted import scripted_run
 from tests.support import commit

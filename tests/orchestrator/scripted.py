@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from orchestrator.manifest import Runs
 from orchestrator.resolve import resolve
+from orchestrator.runs import Runs
 from orchestrator.study import load_study
 from tests.support import NIKKEI, read_lines, write_lines
 from trainable.corpus.prepared import Corpus

@@ -125,3 +125,23 @@ def test_unknown_words_and_the_sentences_that_metrics_judge_are_counted(own_corp
     assert (test["tokens"], test["unknown_tokens"]) == (7, 3)
     assert test["unknown_words"] == {"新語": 2, "珍語": 1}
     assert (test["sentences_with_terms"], test["sentences_judged"]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("times", "share"),
+    [
+        (["2001-01-11 09:00:00+09:00", "2001-01-21"], 0),
+        (["2001-01-19T00:00:00Z", "2001-01-09"], 0.2),
+        (["2001-01-05"], 1),
+        (["2001-01-05", None], None),
+    ],
+)
+def test_overlapping_time_ranges_are_measured_and_warned_of(own_corpus, tmp_path, times, share):
+    train = ["2001-01-11", "2001-01-01", "2001-01-05"]
+    for split, its_times in (("train", train), ("valid", times)):
+        rows = zip(read_lines(own_corpus / FILES[split]), its_times, strict=False)
+        write_lines(own_corpus / FILES[split], [row | {"t": time} for row, time in rows])
+    read_corpus(DataSettings(str(own_corpus))).save(tmp_path / "prepared")
+    corpus = Corpus.load(tmp_path / "prepared")
+    assert next(overlaps(corpus)).shared_time == share
+    assert any("time range" in warning for warning in leakage_warnings(corpus)) == bool(share)

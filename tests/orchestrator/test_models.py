@@ -15,7 +15,7 @@ from orchestrator import (
     plan_study,
     render_report,
 )
-from orchestrator.manifest import Runs
+from orchestrator.runs import Runs
 from tests.support import TINY_STUDY, d2tctl, read_lines, train_all, write_lines
 
 OVERRIDES = ["data.scale=0.01", "grid.loss=[base,token]", "grid.strength=[10]", "train.epochs=15"]

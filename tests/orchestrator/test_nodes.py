@@ -1,11 +1,15 @@
 """Studies on existing clusters of several nodes."""
 
 import json
+import shutil
 import signal
 import subprocess
 
 import pytest
 
+from orchestrator import export_run, plan_study
+from orchestrator.runs import Runs
+from tests.orchestrator.examples import write_examples
 from tests.orchestrator.hosts import SUBNET, cluster, connect, inside, kill_all, needs_namespaces
 from tests.orchestrator.runs import assert_as_if_unbroken, descendants, flags, training, wait_until
 from tests.support import d2tctl
@@ -55,6 +59,21 @@ def test_each_unfit_cluster_is_refused_with_its_cause(tiny_study, tmp_path):
         ray.node(cpus=1, env={"PYTHONPATH": str(other.parent)})
         assert "(127.0.0.1): it has d2tctl 0.0.1. Install" in run("--set", "train.epochs=4")
     assert "cannot reach a Ray cluster" in run("--set", "train.epochs=4")
+
+
+def test_a_users_code_reaches_a_node_after_its_files_are_gone(corpus_folder, tmp_path):
+    (code := tmp_path / "code").mkdir()
+    changes = ["grid.loss=[losses:Logistic]", "grid.model.kind=[gru:GRU]", "train.epochs=1"]
+    study = write_examples(code, corpus_folder) / "small.toml"
+    plan = plan_study(study, overrides=changes, results=tmp_path / "results")
+    Runs(plan.store).save(plan.status.manifest)
+    shutil.rmtree(code)
+    with cluster() as ray:
+        ray.head("--num-cpus=0")
+        ray.node(cpus=1)
+        done = d2tctl("study", "resume", "--address", ray.address, cwd=tmp_path, env=ray.env)
+    assert "2 of 2 trials done" in done.stderr
+    assert export_run(results=tmp_path / "results")["valid_repetition"].null_count == 0
 
 
 @pytest.mark.slow

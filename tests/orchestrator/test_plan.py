@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -6,8 +8,8 @@ from orchestrator import plan_resumption, plan_study, remove_run, run_status
 from orchestrator.cohorts import form_cohorts
 from orchestrator.estimate import PARAMETERS_STORED_IN_A_SECOND, Estimator
 from orchestrator.hardware import Hardware, Node, combined
-from orchestrator.manifest import Runs
 from orchestrator.resolve import resolve
+from orchestrator.runs import Runs
 from orchestrator.status import TrialStatus
 from orchestrator.study import load_study
 from tests.support import CPU, read_lines, write_lines
@@ -26,7 +28,8 @@ def cpus(workers, memory=10**10):
 
 def jobs_for(manifest, hardware, size=None, parameters=200_000, done=lambda index: 0):
     trials = [TrialStatus(e, [{}] * done(i), "waiting") for i, e in enumerate(manifest.entries)]
-    return form_cohorts(trials, hardware, lambda _: parameters, size)
+    models = SimpleNamespace(parameters=lambda _: parameters, can_share=lambda _: True)
+    return form_cohorts(trials, hardware, models, size)
 
 
 def test_cohorts_are_as_large_as_keeps_every_worker_busy_and_base_goes_first(declare):

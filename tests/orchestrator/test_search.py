@@ -22,7 +22,7 @@ from orchestrator import (
     save_figures,
 )
 from orchestrator.hardware import Node
-from orchestrator.manifest import Runs
+from orchestrator.runs import Runs
 from orchestrator.search.settings import Halving
 from orchestrator.search.standings import pareto_front
 from orchestrator.study import load_study

@@ -10,7 +10,8 @@ from dataclasses import replace
 import pytest
 
 from orchestrator import collect_garbage, plan_resumption, remove_run, run_status, verify_store
-from orchestrator.manifest import Placement, Runs
+from orchestrator.manifest import Placement
+from orchestrator.runs import Runs
 from tests.support import commit, d2tctl
 from trainable.errors import InputError
 from trainable.store import Store

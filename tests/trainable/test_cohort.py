@@ -12,7 +12,8 @@ from trainable.cohort import Cohort
 from trainable.corpus.alignment import model_inputs
 from trainable.evaluate import Evaluator
 from trainable.likelihood import token_log_probs
-from trainable.models.model import EncoderDecoder, Inputs
+from trainable.models.model import EncoderDecoder
+from trainable.models.protocol import Inputs, Shape
 from trainable.settings import ModelSettings, TrainSettings
 
 LOSSES = [("base",), ("unlike", 10.0), ("token", 3.0, "different_type"), ("sent", 3.0)]
@@ -20,13 +21,13 @@ LOSSES = [("base",), ("unlike", 10.0), ("token", 3.0, "different_type"), ("sent"
 
 def trained(trials, corpus, epochs=1):
     cohort = Cohort(trials, corpus, CPU)
-    losses = [cohort.train(cohort.batcher.epoch(epoch)) for epoch in range(1, epochs + 1)]
+    losses = [cohort.train_epoch(epoch) for epoch in range(1, epochs + 1)]
     return SimpleNamespace(cohort=cohort, losses=losses[-1])
 
 
 def test_the_default_model_has_the_papers_parameter_count():
-    widths = model_inputs(list("0123456789")).values()
-    model = EncoderDecoder(widths, 2_010, ModelSettings(), torch.Generator(), has_hours=True)
+    shape = Shape(2_010, model_inputs(list("0123456789")), has_hours=True)
+    model = EncoderDecoder(shape, ModelSettings())
     assert sum(weight.numel() for weight in model.parameters()) == 4_888_282
 
 
@@ -41,7 +42,7 @@ def test_training_equals_plain_pytorch(corpus, loss, hour_embedding):
 
 @pytest.mark.parametrize("epochs", [1, 25])
 def test_scoring_equals_plain_pytorch(corpus, epochs, monkeypatch):
-    monkeypatch.setattr("trainable.evaluate.INPUTS_AT_ONCE", {"cpu": 27})
+    monkeypatch.setattr("trainable.writer.ROWS_AT_ONCE", {"cpu": 27})
     trial = make_trial(corpus, "token", 1.0)
     cohort, plain = trained([trial], corpus, epochs).cohort, PlainTrial(trial, corpus, CPU)
     plain.model.take_weights(cohort.optimizer.weights(0))
@@ -65,7 +66,7 @@ def test_each_contrastive_loss_moves_contrast_probabilities_the_right_way(corpus
     def contrast_and_lead(trial):
         cohort, split = trained([trial], corpus, epochs=15).cohort, corpus.splits["train"]
         inputs = Inputs(torch.from_numpy(split.features), torch.from_numpy(split.hours))
-        sentences = cohort.vocabulary.encode(split)
+        sentences = cohort.vocabulary.encode(corpus, "train").sentences
         batch = gold_batch(
             inputs, sentences, split.owners, cohort.vocabulary.contrasts(NIKKEI.rules)
         )
@@ -119,7 +120,7 @@ def test_a_step_keeps_to_its_device_and_reads_no_value_back(corpus, loss, monkey
     monkeypatch.setattr("trainable.optimizer.adam", lambda grads, **_: steps.append(grads))
     cohort = Cohort([make_trial(corpus, *loss)], corpus, torch.device("meta"))
     with pytest.raises(NotImplementedError, match="meta tensor"):
-        cohort.train(cohort.batcher.epoch(1))
+        cohort.train_epoch(1)
     assert len(steps) == (8 if loss[0] == "sent" else 4)
     assert all(gradient.is_meta for gradient in steps[-1])
 

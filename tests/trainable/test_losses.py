@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 import torch
 
-from tests.support import CASES, CPU, NIKKEI, make_trial
+from tests.support import CASES, CPU, NIKKEI, TINY_MODEL, make_trial
 from trainable.accuracy import Contests
 from trainable.batches import forks, gold_batch
+from trainable.corpus.encoding import learn_vocabulary
 from trainable.corpus.prepared import SPLITS, Corpus, Example
-from trainable.corpus.vocabulary import Vocabulary
 from trainable.likelihood import ending_log_probs, token_log_probs
-from trainable.losses import Objective, margin, unlikelihood
-from trainable.models.model import Inputs, State
+from trainable.losses import LOSSES, Objective
+from trainable.models.protocol import Inputs, State
 from trainable.models.softmax import picked_log_probs
 
 CASE = json.loads((CASES / "losses.json").read_text(encoding="utf-8"))
@@ -26,15 +26,15 @@ class Bigram:
         self.table = table
 
     def start(self, inputs):
-        return State(inputs.features, inputs.features, inputs.hours)
+        return State.first(inputs.features)
 
     def read(self, state, text):
         row = self.table[text.words[text.tokens]]
-        return State(row, row, state.hours[text.rows])
+        return State(row, row, state.origins[text.rows])
 
-    def log_probs(self, hidden, rows, words):
-        width = hidden.shape[1]
-        return picked_log_probs(hidden, torch.eye(width), torch.zeros(1, width), rows, words)
+    def log_probs(self, state, rows, words):
+        width = state.hidden.shape[1]
+        return picked_log_probs(state.hidden, torch.eye(width), torch.zeros(1, width), rows, words)
 
 
 def inputs(rows):
@@ -45,7 +45,7 @@ def inputs(rows):
 def case():
     examples = [Example("", np.zeros(1), 0, np.zeros(1), [tuple(s)]) for s in CASE["sentences"]]
     corpus = Corpus.build("test", {"x": 1}, dict.fromkeys(SPLITS, examples), has_hours=False)
-    vocabulary = Vocabulary(corpus, NIKKEI.rules, 1)
+    vocabulary = learn_vocabulary(corpus, NIKKEI.rules, TINY_MODEL)
     # The case's <pad> stands in for <unk>. Our two other rule terms get no probability.
     names = ["<pad>", *vocabulary.words[1:]]
     ours = torch.tensor([names.index(word) for word in CASE["vocabulary"]])
@@ -55,7 +55,7 @@ def case():
         corpus=corpus,
         vocabulary=vocabulary,
         model=Bigram(table.requires_grad_()),
-        sentences=vocabulary.encode(corpus.splits["train"]),
+        sentences=vocabulary.encode(corpus, "train").sentences,
         contrasts=vocabulary.contrasts(NIKKEI.rules),
     )
 
@@ -116,7 +116,7 @@ def test_a_tie_in_accuracy_is_a_loss(case):
     assert wins(case).tolist() == [False] * 4
 
 
-@pytest.mark.parametrize("penalty", [unlikelihood, margin])
+@pytest.mark.parametrize("penalty", [LOSSES["unlike"].penalty, LOSSES["token"].penalty])
 def test_a_penalty_pushes_the_contrast_down_and_never_the_term(penalty):
     gold, contrast = (torch.tensor([[value]], requires_grad=True) for value in (-1.0, -1.5))
     (penalty(gold, contrast, torch.ones(1, 1)) + 0 * gold).backward()
@@ -125,7 +125,7 @@ def test_a_penalty_pushes_the_contrast_down_and_never_the_term(penalty):
 
 def test_unlikelihood_and_its_gradient_stay_finite_at_certainty():
     contrast = torch.tensor([[0.0, -1e-9, -1e-4, -200.0]], requires_grad=True)
-    penalty = unlikelihood(contrast, contrast, torch.ones(1, 1))
+    penalty = LOSSES["unlike"].penalty(contrast, contrast, torch.ones(1, 1))
     penalty.sum().backward()
     assert penalty.isfinite().all() and contrast.grad.isfinite().all()
     assert penalty[0, 2:].tolist() == pytest.approx([9.2104, 0], abs=1e-3)

@@ -75,8 +75,6 @@ def test_replayed_buckets_train_as_packed_batches_do(corpus, losses, precision, 
     trials, recorder = [make_trial(corpus, *loss, **settings) for loss in losses], Taping()
     packed, replayed = Cohort(trials, corpus, CPU), Cohort(trials, corpus, CPU, recorder)
     for epoch in (1, 2):
-        expected, found = (
-            cohort.train(cohort.batcher.epoch(epoch)) for cohort in (packed, replayed)
-        )
+        expected, found = (cohort.train_epoch(epoch) for cohort in (packed, replayed))
         assert found == pytest.approx(expected, rel=1e-4 if precision == "fp32" else 0.01)
     assert recorder.counts["replayed"] > 2 * recorder.counts["rehearsed"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -17,6 +18,7 @@ from trainable.corpus.prepared import (
     Floats,
     checked_numbers,
     checked_sentence,
+    period,
 )
 from trainable.errors import InputError
 from trainable.files import read_json_lines
@@ -36,6 +38,7 @@ def read(folder: Path) -> Corpus:
     place, first = next(_rows(folder / FILES["train"]))
     indices = _indices(first, place)
     inputs, target = model_inputs(indices), _target(indices)
+    times: dict[str, list[str]] = {name: [] for name in SPLITS}
 
     def examples(split: str) -> Iterator[Example]:
         for place, row in _rows(folder / FILES[split]):
@@ -44,12 +47,13 @@ def read(folder: Path) -> Corpus:
                     f"{place}: it has the index {new[0]}, which the first training row lacks. "
                     "Give every row the same indices; a list may be empty."
                 )
+            times[split].append(str(row.get("t")))
             yield _example(row, place, inputs, target)
 
     kind = "simulated" if is_simulated(first) else "alignment"
     corpus = Corpus.build(kind, inputs, {name: examples(name) for name in SPLITS}, has_hours=True)
     training_rows = (row for _, row in _rows(folder / FILES["train"]))
-    return replace(corpus, scalings=find_scalings(training_rows, inputs))
+    return replace(corpus, scalings=find_scalings(training_rows, inputs), periods=_periods(times))
 
 
 def unlabelled(path: Path, inputs: dict[str, int], scalings: Scalings) -> Iterator[Example]:
@@ -104,6 +108,13 @@ def model_inputs(indices: Collection[str]) -> dict[str, int]:
 
 def target_prices(index: str) -> dict[str, int]:
     return {f"{index}___raw_{window}": width for window, width in WINDOWS.items()}
+
+
+def _periods(times: dict[str, list[str]]) -> dict[str, list[str]]:
+    try:
+        return {name: period(map(datetime.fromisoformat, times[name])) for name in times}
+    except (OverflowError, ValueError):
+        return {}  # Training does not read "t", so a file may lack it.
 
 
 def _indices(keys: Iterable[str], place: str) -> list[str]:

@@ -12,8 +12,8 @@ from trainable.corpus.prepared import Floats
 
 class Chart(NamedTuple):
     title: str
-    values: list[float]
-    """Oldest first."""
+    values: list[float] | None
+    """Oldest first. A record has none, and is its title."""
     level: float | None = None
     """The previous close, against which a move is described."""
 

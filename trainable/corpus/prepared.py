@@ -1,10 +1,12 @@
 """The prepared corpus: flat arrays, written once and memory-mapped by every worker."""
 
+import dataclasses
 import hashlib
 import json
 import shutil
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -20,9 +22,17 @@ from trainable.metrics import Tokens, bleu_signature
 from trainable.settings import MAX_TOKENS
 
 SPLITS = ("train", "valid", "test")
+ARRAYS = ("ids", "features", "hours", "prices", "owners", "offsets", "tokens")
 
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float64]
+
+
+class Given(NamedTuple):
+    """An input that is a record, with the control attributes that its text is to have."""
+
+    record: tuple[tuple[str, str], ...]
+    controls: dict[str, str]
 
 
 class Example(NamedTuple):
@@ -35,6 +45,7 @@ class Example(NamedTuple):
     prices: Floats
     """The described series as people read it. The model never sees it."""
     references: list[Tokens]
+    given: Given | None = None
 
 
 @dataclass(frozen=True)
@@ -46,12 +57,19 @@ class Split:
     owners: Indices  # (sentences,) the input that each describes, ascending
     offsets: Indices  # (sentences + 1,) where each starts in `tokens`
     tokens: Indices  # positions in the corpus's `words`
+    records: list[Given] = field(default_factory=list)  # (inputs,) or none, for numbers
+
+    @property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: getattr(self, name) for name in ARRAYS}
 
     @classmethod
     def of(cls, examples: Iterable[Example], word_ids: dict[str, int]) -> Self:
         """Words that `word_ids` lacks are added to it."""
         ids, features, hours, prices, owners, offsets, tokens = [], [], [], [], [], [0], []
+        records = []
         for owner, example in enumerate(examples):
+            records += [example.given] if example.given else []
             ids.append(example.id)
             # Adding zero turns -0.0 into 0.0, so that both spellings have one fingerprint.
             features.append(example.features.astype(np.float32) + np.float32(0))
@@ -69,13 +87,14 @@ class Split:
             owners=np.array(owners, dtype=np.int64),
             offsets=np.array(offsets, dtype=np.int64),
             tokens=np.array(tokens, dtype=np.int64),
+            records=records,
         )
 
 
 @dataclass(frozen=True)
 class Corpus:
     kind: str
-    """alignment, simulated, truce or imported."""
+    """alignment, simulated, truce or imported; or of records, e2e, tv or records."""
     inputs: dict[str, int]
     """Each named input's width, in the order of the feature columns."""
     has_hours: bool
@@ -87,6 +106,14 @@ class Corpus:
     """The simulator's scale and seed, if they are known."""
     recipe: dict[str, Any] | None = None
     """An import's settings, by which new prices are read and tags are filled in."""
+    fields: list[str] = field(default_factory=list)
+    """Those of its records. A corpus of numbers has none."""
+    controls: dict[str, list[str]] = field(default_factory=dict)
+    """Each control attribute's values."""
+    lexicon: dict[str, Any] | None = None
+    """How facts are put into words. It is not saved, or hashed: a change retrains nothing."""
+    periods: dict[str, list[str]] = field(default_factory=dict)
+    """Each split's first and last time, if the corpus has times. Only an audit reads them."""
 
     @classmethod
     def build(
@@ -110,11 +137,14 @@ class Corpus:
             for array in (split.features, split.hours, split.owners, split.offsets, split.tokens):
                 digest.update(str(array.shape).encode())
                 digest.update(array.data)
+            if split.records:
+                digest.update(json.dumps([self.fields, self.controls, split.records]).encode())
         return digest.hexdigest()[:16]
 
     @property
     def bleu_signature(self) -> str:
-        return bleu_signature(np.bincount(self.splits["test"].owners).tolist())
+        references = np.bincount(self.splits["test"].owners).tolist()
+        return bleu_signature(references, running_text=bool(self.fields))
 
     def frequent_words(self, min_count: int) -> set[str]:
         """The words that the training split has at least this often."""
@@ -134,10 +164,13 @@ class Corpus:
     def save(self, folder: Path) -> None:
         draft = draft_beside(folder)
         try:
-            header = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "splits"}
+            header = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
+            del header["splits"], header["lexicon"]
             write_json(draft / "corpus.json", header | {"fingerprint": self.fingerprint})
             for name, split in self.splits.items():
-                for column, array in vars(split).items():
+                if split.records:
+                    write_json(draft / f"{name}.records.json", split.records)
+                for column, array in split.arrays.items():
                     path = draft / f"{name}.{column}.npy"
                     np.save(path, array, allow_pickle=False)
                     sync(path)
@@ -151,19 +184,24 @@ class Corpus:
             shutil.rmtree(draft, ignore_errors=True)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, lexicon: dict[str, Any] | None = None) -> Self:
         def mapped(name: str) -> Split:
             # Copy-on-write, because torch takes no read-only arrays.
-            paths = (folder / f"{name}.{column.name}.npy" for column in fields(Split))
-            return Split(*(np.load(path, mmap_mode="c").view(np.ndarray) for path in paths))
+            paths = (folder / f"{name}.{column}.npy" for column in ARRAYS)
+            split = Split(*(np.load(path, mmap_mode="c").view(np.ndarray) for path in paths))
+            for pairs, controls in (
+                read_json(folder / f"{name}.records.json") if header.get("fields") else ()
+            ):
+                split.records.append(Given(tuple(map(tuple, pairs)), controls))
+            return split
 
         try:
+            header = read_json(folder / "corpus.json")
             splits = {name: mapped(name) for name in SPLITS}
-        except (OSError, ValueError, EOFError) as error:
+        except (OSError, ValueError, EOFError, InputError) as error:
             raise _damaged(folder, error) from error
-        header = read_json(folder / "corpus.json")
         fingerprint = header.pop("fingerprint")
-        corpus = cls(**header, splits=splits)
+        corpus = cls(**header, splits=splits, lexicon=lexicon)
         # Hashing it again would read every page of the mapping.
         vars(corpus)["fingerprint"] = fingerprint
         return corpus
@@ -172,6 +210,12 @@ class Corpus:
     def verify(cls, folder: Path) -> None:
         if replace(cls.load(folder)).fingerprint != folder.name:
             raise _damaged(folder, "its checksum is wrong")
+
+
+def period(times: Iterable[datetime]) -> list[str]:
+    """The first and the last, in UTC, which a time with no offset is taken to be in."""
+    ordered = sorted(time.replace(tzinfo=time.tzinfo or UTC) for time in times)
+    return [str(ordered[end].astimezone(UTC)) for end in (0, -1)]
 
 
 def checked_sentence(tokens: Iterable[str], place: str) -> Tokens:

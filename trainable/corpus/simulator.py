@@ -35,7 +35,7 @@ from trainable.corpus.market import (
     History,
     simulate_market,
 )
-from trainable.corpus.prepared import SPLITS, Corpus, Example, Floats, Indices
+from trainable.corpus.prepared import SPLITS, Corpus, Example, Floats, Indices, period
 from trainable.files import writing_output
 from trainable.metrics import Tokens
 
@@ -82,8 +82,8 @@ class Simulation:
             index: find_statistics(*history, train_end) for index, history in self._market.items()
         }
         self._times = {
-            split: _filing_times(period[WARM_UP_DAYS:], max(1, round(size * scale)), random)
-            for (split, size), period in zip(SIZES.items(), periods, strict=True)
+            split: _filing_times(its_days[WARM_UP_DAYS:], max(1, round(size * scale)), random)
+            for (split, size), its_days in zip(SIZES.items(), periods, strict=True)
         }
 
     def corpus(self) -> Corpus:
@@ -92,6 +92,10 @@ class Simulation:
             Corpus.build("simulated", INPUTS, splits, has_hours=True),
             scalings=alignment.find_scalings(_rows(next(self._articles("train"))), INPUTS),
             simulation={"scale": self._scale, "seed": self._seed},
+            periods={
+                split: period(FIRST_DAY + timedelta(minutes=time) for time in times.tolist())
+                for split, times in self._times.items()
+            },
         )
 
     def examples(self, split: str) -> Iterator[Example]:

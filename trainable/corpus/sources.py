@@ -5,7 +5,10 @@ from pathlib import Path
 from types import ModuleType
 
 from trainable.corpus import alignment, imported, truce
+from trainable.corpus.fetch import DOWNLOADS
 from trainable.corpus.prepared import Corpus
+from trainable.corpus.records import corpus as records
+from trainable.corpus.records.reading import corpus_files
 from trainable.corpus.simulator import Simulation
 from trainable.errors import InputError
 from trainable.files import content_hash, file_checksum, read_json, write_json
@@ -22,16 +25,20 @@ class DataSettings:
     source: str = SIMULATED
     """The simulator, or a folder."""
     scale: float = bounded(1.0, gt=0, le=100)
-    """The simulated corpus's size, as a multiple of the paper's."""
+    """The simulator's size, as a multiple of the paper's, or the share of training records."""
     seed: int = bounded(0, ge=0)
-    """The simulator's seed."""
+    """The simulator's seed, or that by which the share is drawn."""
+    controls: tuple[str, ...] = ()
+    """Columns of a corpus of records that describe the text, or "length"."""
 
 
 def read_corpus(data: DataSettings) -> Corpus:
     if data.source == SIMULATED:
         return Simulation(data.scale, data.seed).corpus()
     folder = Path(data.source)
-    corpus: Corpus = _reader(folder).read(folder)
+    if (reader := _reader(folder)) is records:
+        return records.read(folder, data.controls, data.scale, data.seed)
+    corpus: Corpus = reader.read(folder)
     return corpus
 
 
@@ -40,21 +47,32 @@ def prepare_corpus(data: DataSettings, cache: Path) -> Corpus:
     origin: object = (data.scale, data.seed)
     if data.source != SIMULATED:
         folder = Path(data.source)
-        origin = [file_checksum(folder / name) for name in _reader(folder).FILES.values()]
+        if (reader := _reader(folder)) is records:
+            files = {path.name: file_checksum(path) for path in corpus_files(folder) or ()}
+            origin = [files, data.scale, data.seed, data.controls]
+        else:
+            origin = [file_checksum(folder / name) for name in reader.FILES.values()]
     pointer = cache / f"source-{content_hash([PREPARATION_VERSION, origin])}.json"
+    lexicon = pointer.with_suffix(".lexicon.json")
     # Looked for among the folder's own names, since someone else's pointer could lead anywhere.
     if not (pointer.exists() and read_json(pointer) in [path.name for path in cache.iterdir()]):
         corpus = read_corpus(data)
         corpus.save(cache / corpus.fingerprint)
+        if corpus.lexicon is not None:
+            write_json(lexicon, corpus.lexicon)
         write_json(pointer, corpus.fingerprint)
-    return Corpus.load(cache / read_json(pointer))
+    return Corpus.load(cache / read_json(pointer), read_json(lexicon) if lexicon.exists() else None)
 
 
 def _reader(folder: Path) -> ModuleType:
     if folder.is_file():
         raise InputError(f"{folder}: this is a file. Give the folder that holds the corpus.")
     if not folder.is_dir():
-        fetch = "Run `d2tctl data fetch truce`, or give" if folder.name == "truce" else "Give"
+        fetch = (
+            f"Run `d2tctl data fetch {folder.name}`, or give"
+            if folder.name in DOWNLOADS
+            else "Give"
+        )
         raise InputError(f"{folder}: no such folder. {fetch} the corpus's folder with --data.")
     for reader in READERS:
         missing = [name for name in reader.FILES.values() if not (folder / name).exists()]
@@ -62,5 +80,10 @@ def _reader(folder: Path) -> ModuleType:
             return reader
         if len(missing) < len(reader.FILES):
             raise InputError(f"{folder}: {missing[0]} is missing. A corpus needs all three splits.")
+    if corpus_files(folder):
+        return records
     expected = ", or ".join(" + ".join(reader.FILES.values()) for reader in READERS)
-    raise InputError(f"{folder}: no corpus here. Give a folder with {expected}.")
+    raise InputError(
+        f"{folder}: no corpus here. Give a folder with {expected}, or with train, valid and test "
+        "files of records."
+    )

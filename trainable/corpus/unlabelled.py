@@ -1,17 +1,22 @@
 """Reading inputs for a trained model to describe. They need no sentences."""
 
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from trainable.corpus import alignment, imported, truce
 from trainable.corpus.features import Scalings
 from trainable.corpus.prepared import Corpus, Split
+from trainable.corpus.records import corpus as records
 from trainable.corpus.simulator import Simulation
 from trainable.corpus.sources import SIMULATED
 from trainable.errors import InputError
 
 
-class InputFormat(NamedTuple):
+@dataclass(frozen=True)
+class InputFormat:
     """What a model must remember of its corpus."""
 
     kind: str
@@ -20,19 +25,27 @@ class InputFormat(NamedTuple):
     scalings: Scalings
     simulation: dict[str, float] | None
     recipe: dict[str, Any] | None = None
+    fields: list[str] = field(default_factory=list)
+    controls: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
-        return cls(*(getattr(corpus, name) for name in cls._fields))
+        return cls(*(getattr(corpus, each.name) for each in dataclasses.fields(cls)))
 
 
-def read_inputs(source: str, split: str, format: InputFormat) -> Split:
+def read_inputs(
+    source: str, split: str, format: InputFormat, controls: Mapping[str, str] | None = None
+) -> Split:
     """source: a file, a corpus's folder, or the simulator as the model's own study set it."""
     if source == SIMULATED:
         if format.simulation is None:
             raise InputError("This model was not trained on the simulator. Give --data a path.")
         scale, seed = format.simulation["scale"], int(format.simulation["seed"])
         return Split.of(Simulation(scale, seed).examples(split), {})
+    if format.fields:
+        return records.unlabelled(
+            Path(source), split, format.fields, format.controls, controls or {}
+        )
     if format.kind == "imported":
         return _imported_split(Path(source), split, format)
     reader, path = truce if format.kind == "truce" else alignment, Path(source)

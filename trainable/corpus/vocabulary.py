@@ -1,17 +1,35 @@
-"""A model's vocabulary, and a split's sentences and rules in its ids."""
+"""A model's vocabulary, and a split's inputs, sentences and rules in its ids."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trainable.corpus.prepared import Corpus, Indices, Split
+from trainable.metrics import Tokens
 from trainable.rules import Rules
 
 UNKNOWN, START, END = 0, 1, 2
 PADDING = START
 """No sentence predicts START, so as a target it marks a place that counts for nothing."""
 SPECIAL_WORDS = ("<unk>", "<s>", "</s>")
+
+
+class Shape(NamedTuple):
+    """The sizes that a corpus gives a model."""
+
+    words: int
+    inputs: dict[str, int]
+    """Each named numeric input's width, in the order of the feature columns."""
+    has_hours: bool = False
+    fields: int = 0
+    """The fields of records, with the controls. They are numbered from 1."""
+    controls: int = 0
+    """How many of a record's first tokens are control attributes."""
+    copy_slots: int = 0
+    """The last words stand for an input's own unknown words, and can only be copied."""
 
 
 @dataclass(frozen=True)
@@ -23,29 +41,48 @@ class Sentences:
     steps: Indices  # (sentences,) how many tokens each predicts: its words and END
     owners: Indices  # (sentences,) the input that each describes
 
+    @classmethod
+    def of(cls, words: Indices, lengths: Indices, owners: Indices) -> "Sentences":
+        """words: the sentences end to end, without START and END."""
+        sentence = np.arange(len(lengths))
+        starts = np.cumsum(lengths) - lengths + 2 * sentence
+        tokens = np.full(len(words) + 2 * len(lengths), END)
+        tokens[starts] = START
+        tokens[np.arange(len(words)) + np.repeat(2 * sentence + 1, lengths)] = words
+        return cls(tokens, starts, lengths + 1, owners)
+
+
+class Encoded(NamedTuple):
+    features: NDArray[Any]
+    hours: Indices
+    sentences: Sentences
+
 
 class Vocabulary:
-    """The training split's words and the rule tables'. Every other word is UNKNOWN."""
+    """For a corpus of numbers. Every word that it lacks is UNKNOWN."""
 
-    def __init__(self, corpus: Corpus, rule_words: Iterable[str], min_count: int) -> None:
-        known = sorted(corpus.frequent_words(min_count).union(rule_words))
+    def __init__(self, known: Iterable[str], inputs: dict[str, int], *, has_hours: bool) -> None:
         self.words = [*SPECIAL_WORDS, *known]
         # Tokens are opaque, so a corpus's own "</s>" is a word like any other.
-        self.ids = {word: index for index, word in enumerate(known, start=len(SPECIAL_WORDS))}
-        self._from_corpus = np.array([self.ids.get(w, UNKNOWN) for w in corpus.words], np.int64)
+        self.ids = dict(zip(self.words[END + 1 :], range(END + 1, len(self.words)), strict=True))
+        self.shape = Shape(len(self.words), inputs, has_hours)
 
     def __len__(self) -> int:
-        return len(self.words)
+        return self.shape.words
 
-    def encode(self, split: Split) -> Sentences:
-        lengths = np.diff(split.offsets)
-        sentence = np.arange(len(lengths))
-        starts = split.offsets[:-1] + 2 * sentence
-        tokens = np.full(len(split.tokens) + 2 * len(lengths), END)
-        tokens[starts] = START
-        places = np.arange(len(split.tokens)) + np.repeat(2 * sentence + 1, lengths)
-        tokens[places] = self._from_corpus[split.tokens]
-        return Sentences(tokens, starts, lengths + 1, split.owners)
+    def features(self, split: Split) -> NDArray[Any]:
+        """What the model reads, a row for each input."""
+        return split.features
+
+    def encode(self, corpus: Corpus, name: str) -> Encoded:
+        split = corpus.splits[name]
+        ids = np.array([self.ids.get(word, UNKNOWN) for word in corpus.words], np.int64)
+        sentences = Sentences.of(ids[split.tokens], np.diff(split.offsets), split.owners)
+        return Encoded(split.features, split.hours, sentences)
+
+    def spell(self, ids: Sequence[int], split: Split, index: int) -> Tokens:
+        """What the model wrote for that input of the split."""
+        return tuple(map(self.words.__getitem__, ids))
 
     def contrasts(self, rules: Rules) -> Indices:
         """(words, most contrasts): each word's contrasts. UNKNOWN fills the rest of a row."""

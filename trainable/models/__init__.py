@@ -1,1 +1,1 @@
-"""The paper's encoder-decoder, written for one trial. `trainable.cohort` batches it with vmap."""
+"""The models, each written for one trial. `trainable.cohort` batches them with vmap."""

@@ -13,10 +13,10 @@ from trainable.settings import ModelSettings
 class MLPs(nn.Module):
     """Independent MLPs for inputs of one width, run as three batched products."""
 
-    def __init__(self, count: int, sizes: list[int], random: torch.Generator) -> None:
+    def __init__(self, count: int, sizes: list[int]) -> None:
         super().__init__()
         self.count, self.columns = count, count * sizes[0]
-        self.layers = nn.ModuleList(Linear(a, b, random, count) for a, b in pairwise(sizes))
+        self.layers = nn.ModuleList(Linear(a, b, count) for a, b in pairwise(sizes))
 
     def forward(self, features: Tensor) -> Tensor:
         """features: (rows, count × width). Returns (rows, count × output size)."""
@@ -27,16 +27,14 @@ class MLPs(nn.Module):
 
 
 class Encoder(nn.Module):
-    def __init__(
-        self, widths: Iterable[int], settings: ModelSettings, random: torch.Generator
-    ) -> None:
+    def __init__(self, widths: Iterable[int], settings: ModelSettings) -> None:
         super().__init__()
         sizes = [settings.encoder_hidden, settings.encoder_hidden, settings.encoder_output]
-        groups = [MLPs(len(list(run)), [width, *sizes], random) for width, run in groupby(widths)]
+        groups = [MLPs(len(list(run)), [width, *sizes]) for width, run in groupby(widths)]
         self.groups = nn.ModuleList(groups)
         self.columns = [group.columns for group in groups]
         encoded = sum(group.count for group in groups) * settings.encoder_output
-        self.merge = Linear(encoded, settings.hidden, random)
+        self.merge = Linear(encoded, settings.hidden)
 
     def forward(self, features: Tensor) -> Tensor:
         """features: (rows, the inputs end to end). Returns (rows, hidden)."""

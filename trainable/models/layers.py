@@ -7,10 +7,10 @@ from torch.nn.functional import embedding_bag
 from trainable.models.kernels import Result, product, run, tanh_into
 
 
-def uniform(shape: tuple[int, ...], fan_in: int, random: torch.Generator) -> nn.Parameter:
+def uniform(shape: tuple[int, ...], fan_in: int) -> nn.Parameter:
     """A parameter drawn as nn.Linear and nn.LSTM draw theirs."""
     bound = fan_in**-0.5
-    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound, generator=random))
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
 
 
 class Linear(nn.Module):
@@ -20,13 +20,11 @@ class Linear(nn.Module):
     as fused Adam needs it.
     """
 
-    def __init__(
-        self, inputs: int, outputs: int, random: torch.Generator, copies: int | None = None
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, copies: int | None = None) -> None:
         super().__init__()
         stack = () if copies is None else (copies,)
-        self.weight = uniform((*stack, inputs, outputs), inputs, random)
-        self.bias = uniform((*stack, 1, outputs), inputs, random)
+        self.weight = uniform((*stack, inputs, outputs), inputs)
+        self.bias = uniform((*stack, 1, outputs), inputs)
 
     def forward(self, values: Tensor, *, tanh: bool = False) -> Tensor:
         """values: ([copies,] rows, inputs). Returns ([copies,] rows, outputs)."""

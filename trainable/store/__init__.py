@@ -7,7 +7,6 @@ once its record does; its weights and resume state are on disk before that.
 import errno
 import fcntl
 import os
-import re
 import shutil
 import stat
 from collections.abc import Callable, Iterator
@@ -19,14 +18,14 @@ from trainable.errors import InputError
 from trainable.files import DRAFT_SUFFIX, content_hash, draft_beside, read_json, write_json
 from trainable.settings import Trial
 from trainable.store.attempt import Attempt, Superseded
-from trainable.store.folder import Damage, TrialFolder
+from trainable.store.decoded import Decoded
+from trainable.store.folder import ID, Damage, TrialFolder, checked_id
 
 __all__ = ["Attempt", "Damage", "Store", "Superseded", "TrialFolder"]
 
 FORMAT_VERSION = 2
 MARKERS = [{"format": version} for version in range(1, FORMAT_VERSION + 1)]
 OWN_NAMES = ("corpora", "runs", "trials", "store.json", "latest.json", "leases.lock", "runs.lock")
-ID = re.compile("[0-9a-f]{16}")
 
 
 class Store:
@@ -78,13 +77,16 @@ class Store:
         return content_hash([marker.st_ino, marker.st_ctime_ns])
 
     def corpus(self, fingerprint: str) -> Path:
-        return self.corpora / self._checked(fingerprint)
+        return self.corpora / checked_id(fingerprint)
 
     def corpus_fingerprints(self) -> list[str]:
         return _ids_in(self.corpora)
 
     def trial(self, trial_id: str) -> TrialFolder:
-        return TrialFolder(self._trials / self._checked(trial_id))
+        return TrialFolder(self._trials / checked_id(trial_id))
+
+    def decoded(self, trial_id: str, key: str) -> Decoded:
+        return Decoded(self.trial(trial_id).path / "decoded" / checked_id(key))
 
     def trial_ids(self) -> list[str]:
         return _ids_in(self._trials)
@@ -118,12 +120,6 @@ class Store:
 
         with (self.root / "leases.lock").open("a") as file:
             yield lease
-
-    def _checked(self, name: str) -> str:
-        # Names come from manifests, which may be someone else's, and must not lead elsewhere.
-        if not ID.fullmatch(name):
-            raise InputError(f"{self.runs}: a manifest names {name!r}, which is no id.")
-        return name
 
 
 def _ids_in(folder: Path) -> list[str]:

@@ -13,11 +13,8 @@ from filelock import FileLock
 from trainable.errors import D2TError
 from trainable.files import DRAFT_SUFFIX, draft_beside, publish, sync, write_json, writing
 from trainable.records import EXAMPLES, SCORES, as_record
-from trainable.retention import worth_keeping
 from trainable.settings import TRAINING_VERSION, Keep, Trial
-from trainable.store.folder import TENSOR_KINDS, TrialFolder
-
-PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
+from trainable.store.folder import PARQUET_OPTIONS, TENSOR_KINDS, TrialFolder
 
 
 class Superseded(D2TError):
@@ -61,7 +58,7 @@ class Attempt(TrialFolder):
         last = len(self.history)
         recent = set(range(last - resume_points + 1, last + 1))
         settled = set(range(1, (last if keep == "all" else self._compacted) + 1))
-        needed = {"state": recent, "weights": recent | settled | worth_keeping(self.history)}
+        needed = {"state": recent, "weights": recent | settled | self.selectable(self.history)}
         with self._holding():
             for kind, epochs in needed.items():
                 for epoch, path in self._numbered(kind).items():

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +14,20 @@ import pyarrow.parquet as pq
 from trainable.errors import InputError
 from trainable.files import read_json, writing
 from trainable.records import SCORES, examples_in
-from trainable.retention import Record
+from trainable.retention import Record, worth_keeping
+from trainable.store.measured import Measured
 
 TENSOR_KINDS = ("weights", "state")
 PARQUET_ENDING = b"PAR1"
+PARQUET_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
+ID = re.compile("[0-9a-f]{16}")
+
+
+def checked_id(name: str) -> str:
+    # Names come from manifests, which may be someone else's, and must not lead elsewhere.
+    if not ID.fullmatch(name):
+        raise InputError(f"A manifest names {name!r}, which is no id. Run the study again.")
+    return name
 
 
 class Damage(NamedTuple):
@@ -53,7 +64,7 @@ class TrialFolder:
             try:
                 records += self._compacted_records()
                 for epoch in range(len(records) + 1, max(loose, default=0) + 1):
-                    records += _read(self._record(epoch), epoch, SCORES.names).to_pylist()
+                    records += read_parquet(self._record(epoch), epoch, SCORES.names).to_pylist()
             except Damaged as error:
                 if self._numbered("epochs") != loose:
                     continue
@@ -63,11 +74,11 @@ class TrialFolder:
     def examples(self, epoch: int) -> pa.Table:
         """One committed epoch's outputs and counts."""
         try:
-            return examples_in(_read(self._record(epoch), epoch, ["examples"]))
+            return examples_in(read_parquet(self._record(epoch), epoch, ["examples"]))
         except Damaged:
             if self._record(epoch).exists():
                 raise
-            return _read(self._examples, epoch, row_group=epoch - 1)
+            return read_parquet(self._examples, epoch, row_group=epoch - 1)
 
     def damage(self) -> list[Damage]:
         """Read everything, against its checksum. Each damaged file once, earliest epoch first."""
@@ -80,6 +91,14 @@ class TrialFolder:
     def checkpoints(self, kind: str = "weights") -> dict[int, Path]:
         """The weights, or the optimizer's states, that are still there, by epoch."""
         return self._numbered(kind)
+
+    def measured(self, key: str) -> Measured:
+        return Measured(self.path / "metrics" / f"{checked_id(key)}.parquet")
+
+    def selectable(self, records: Sequence[Record]) -> set[int]:
+        """The epochs among these that some selection could ask for."""
+        stores = map(Measured, (self.path / "metrics").glob("*.parquet"))
+        return worth_keeping(records) | {store.best_epoch(records) or 0 for store in stores} - {0}
 
     def last_resume_point(self, epochs: int) -> int:
         """The last of the first `epochs` that training can go on from, or 0."""
@@ -120,7 +139,7 @@ class TrialFolder:
             lost = self._examples.exists() and not self._record(1).exists()
             if not lost:
                 return []
-        columns = _read(self._scores, 1).to_pydict()
+        columns = read_parquet(self._scores, 1).to_pydict()
         if _ending(self._examples) != PARQUET_ENDING:
             raise Damaged(Damage(self._examples, "it is missing or cut short", 1))
         rows = zip(*columns.values(), strict=True)
@@ -158,7 +177,7 @@ class TrialFolder:
         return self.path / "failures" / f"{attempt:04d}.txt"
 
 
-def _read(
+def read_parquet(
     path: Path, epoch: int, columns: list[str] | None = None, row_group: int | None = None
 ) -> pa.Table:
     try:

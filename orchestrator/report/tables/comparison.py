@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orchestrator.bootstrap import CONFIDENCE, COUNTS_OF, RESAMPLES, Difference, paired_bootstrap
+from orchestrator.bootstrap import CONFIDENCE, RESAMPLES, Difference, counts_of, paired_bootstrap
 from orchestrator.report.layout import Block, Cell, Section, Table
 from orchestrator.report.names import in_prose, p_text
 from orchestrator.report.rows import SIGNIFICANCE, Chooser, Row
 from orchestrator.report.run import Run
 from orchestrator.report.tables.scores import EMPTY, selection_notes
 from orchestrator.stats import holm
-from trainable.metrics import merit
 
 
 class Comparison(NamedTuple):
@@ -23,14 +22,11 @@ class Comparison(NamedTuple):
     difference: Difference | None
     """None if they have no seed in common, or a score is null."""
     corrected_p: float | None
+    is_ahead: bool
 
     @property
     def is_significant(self) -> bool:
         return self.corrected_p is not None and self.corrected_p < SIGNIFICANCE
-
-    @property
-    def is_ahead(self) -> bool:
-        return self.difference is not None and merit(self.metric, self.difference.mean) > 1e-9
 
     @property
     def is_gain(self) -> bool:
@@ -40,9 +36,14 @@ class Comparison(NamedTuple):
 def compare(run: Run, family: Sequence[tuple[str, Row, Row]]) -> list[Comparison]:
     """Each (metric, row, other), with Holm's correction for the whole family."""
     differences = [_difference(run, *member) for member in family]
-    corrected = iter(holm([each.p_value for each in differences if each]))
+    corrected, merit = (
+        iter(holm([each.p_value for each in differences if each])),
+        run.manifest.merit,
+    )
     return [
-        Comparison(*member, difference, next(corrected) if difference else None)
+        Comparison(*member, difference, next(corrected), merit(member[0], difference.mean) > 1e-9)
+        if difference
+        else Comparison(*member, None, None, False)
         for member, difference in zip(family, differences, strict=True)
     ]
 
@@ -91,8 +92,8 @@ def _difference(run: Run, metric: str, row: Row, other: Row) -> Difference | Non
         return None
     ours, theirs = (
         {
-            name: np.array([run.counts(side.checkpoints[seed], name) for seed in seeds])
-            for name in COUNTS_OF[metric]
+            name: np.array([run.counts(side.checkpoints[seed], name, metric) for seed in seeds])
+            for name in counts_of(metric)
         }
         for side in (row, other)
     )

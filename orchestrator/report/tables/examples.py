@@ -3,12 +3,12 @@
 from random import Random
 from typing import Any
 
-from orchestrator.report.layout import Block, Cell, Section, Table
+from orchestrator.report.layout import Block, Cell, Section, Span, Table
 from orchestrator.report.names import in_prose
 from orchestrator.report.rows import Chooser
 from orchestrator.report.systems import Duel, System, Unavailable
 
-SHOWN_OF_EACH_KIND = 2
+SHOWN_OF_EACH_KIND, SHOWN_REFERENCES = 2, 3
 COLUMNS = ["", "Sentence"]
 TITLE = "test examples"
 
@@ -51,10 +51,13 @@ def _by_outcome(duel: Duel) -> dict[str, list[int]]:
 
 
 def _lines(duel: Duel, index: int) -> list[list[Cell]]:
-    sentences = [("Reference", each, False) for each in duel.texts.references[index]]
+    sentences = [
+        ("Reference", each, False) for each in duel.texts.references[index][:SHOWN_REFERENCES]
+    ]
     for row, output in zip((duel.base, duel.system), duel.outputs[index], strict=True):
         sentences.append((row.label, output, True))
-    return [
+    record = duel.texts.record(index)
+    return [[Cell("Input"), Cell("", spans=(Span(record),))]] * bool(record) + [
         [Cell(label), Cell("", spans=duel.texts.marked(index, tokens, is_output=is_output))]
         for label, tokens, is_output in sentences
     ]
@@ -67,6 +70,7 @@ def _record(duel: Duel, index: int, outcome: str) -> dict[str, Any]:
         **duel.system.axes,
         "seed": duel.seed,
         "input_id": texts.ids[index],
+        **({"record": texts.record(index)} if texts.record(index) else {}),
         "outcome": outcome,
         "reference_text": texts.plain_references(index),
     }

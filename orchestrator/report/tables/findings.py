@@ -5,15 +5,15 @@ Each is first judged by the paper's own criterion, and then tested as `--table c
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
 from orchestrator.report.layout import Block, Cell, Section, Table
-from orchestrator.report.names import in_prose
+from orchestrator.report.names import axis_text, in_prose
 from orchestrator.report.rows import Chooser, Row
 from orchestrator.report.tables.comparison import against_base, compare
 from orchestrator.report.tables.scores import by_subset
-from trainable.metrics import merit
 
 NOT_TESTED = "not tested"
 
@@ -69,7 +69,7 @@ def _loss_matters(chooser: Chooser) -> Finding:
         rows = [row for row in chooser.block(target) if row.mean("test", target) is not None]
         rows = [row for row in rows if row.axes["rules"] == "all" and not row.silent]
         if len({row.axes["loss"] for row in rows}) > 1:
-            blocks[target] = sorted(rows, key=_merit, reverse=True)
+            blocks[target] = sorted(rows, key=partial(_merit, chooser), reverse=True)
     if len(blocks) < 2:
         return Finding(NOT_TESTED, ["It needs two contrastive losses and two targets."])
     family = [
@@ -82,7 +82,9 @@ def _loss_matters(chooser: Chooser) -> Finding:
     best_on = defaultdict(list)
     for target, rows in blocks.items():
         best_on[rows[0].axes["loss"]].append(in_prose(target))
-    evidence = [f"{loss.upper()} is best on {', '.join(on)}." for loss, on in best_on.items()]
+    evidence = [
+        f"{axis_text('loss', loss)} is best on {', '.join(on)}." for loss, on in best_on.items()
+    ]
     evidence.append(f"{len(gains)} of {len(family)} differences between losses are significant.")
     if left_out := [in_prose(target) for target in targets if target not in blocks]:
         evidence.append(f"Too few rows are neither silent nor empty on {', '.join(left_out)}.")
@@ -116,8 +118,8 @@ def _verdict(by_the_paper: bool, beyond_noise: bool) -> str:
     return "does not hold" if not by_the_paper else "holds" if beyond_noise else "within noise"
 
 
-def _merit(row: Row) -> float:
-    return merit(row.target, row.mean("test", row.target) or 0.0)
+def _merit(chooser: Chooser, row: Row) -> float:
+    return chooser.run.manifest.merit(row.target, row.mean("test", row.target) or 0.0)
 
 
 def _labels(rows: Iterable[Row]) -> str:

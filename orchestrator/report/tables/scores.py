@@ -7,12 +7,12 @@ from itertools import chain
 from typing import Any
 
 from orchestrator.report.layout import Block, Cell, Section, Table
-from orchestrator.report.names import NAMES, axis_text, in_prose, shown_axes
+from orchestrator.report.names import NAMES, axis_text, heading, in_prose, shown_axes
 from orchestrator.report.rows import SIGNIFICANCE, SILENCE, Chooser, Row
 from orchestrator.report.run import Run
 from orchestrator.report.tables.published import published_scores
-from trainable.metrics import METRICS
 from trainable.records import SCORED_SPLITS
+from trainable.settings import GREEDY
 
 EMPTY = Cell("-")
 
@@ -21,7 +21,7 @@ def main_table(chooser: Chooser, paper: bool) -> Section:
     """Table 3: BASE, and a block for each target."""
     manifest = chooser.run.manifest
     targets, axes = manifest.selection.targets, shown_axes(manifest, manifest.axes)
-    metrics = [metric for metric in METRICS if metric != "f1" or metric in targets]
+    metrics = [metric for metric in manifest.metrics if metric != "f1" or metric in targets]
 
     def line(row: Row) -> list[Cell]:
         labels = [axis_text(axis, row.axes[axis]) for axis in axes]
@@ -29,9 +29,9 @@ def main_table(chooser: Chooser, paper: bool) -> Section:
         return [*map(Cell, labels), *chain(*(_cells(row, metric, paper) for metric in metrics))]
 
     rows = {"": chooser.bases} | {f"Tuned on {in_prose(t)}": chooser.block(t) for t in targets}
-    blocks = [Block(heading, list(map(line, block))) for heading, block in rows.items() if block]
+    blocks = [Block(title, list(map(line, block))) for title, block in rows.items() if block]
     labels = [*(NAMES.get(axis, axis) for axis in axes), "Epochs"]
-    columns = [*labels, *chain(*([NAMES[metric], *["Paper"] * paper] for metric in metrics))]
+    columns = [*labels, *chain(*([heading(metric), *["Paper"] * paper] for metric in metrics))]
     table = Table("test scores (%)", columns, len(labels), blocks)
     return _section("main", table, list(chain(*rows.values())), chooser.run, paper)
 
@@ -69,6 +69,11 @@ def selection_notes(run: Run, rows: Sequence[Row]) -> list[str]:
         notes.append(f"! Silence: recall is under {SILENCE:.0%} of BASE's, which avoids errors.")
     if any(row.is_stopped for row in rows):
         notes.append("(stopped): halving ended this configuration early, yet it is its row's best.")
+    if (decoding := run.manifest.decoding) != GREEDY:
+        reranked = ", and reranked by the matcher that counts fact errors" * decoding.rerank
+        notes.append(
+            f"Chosen on greedy outputs, then decoded with a beam of {decoding.beam}{reranked}."
+        )
     if (share := run.manifest.selection.min_recall) is not None:
         notes.append(f"Error rate is tuned among epochs with {share:.0%} of BASE's recall or more.")
     concerned: dict[str, dict[str, None]] = defaultdict(dict)
@@ -91,7 +96,7 @@ def _section(name: str, table: Table, rows: list[Row], run: Run, paper: bool) ->
         table.notes.append(f"BLEU: {run.bleu_signature}")
     if any(row.bold for row in rows):
         table = replace(table, bold_means="Better than BASE on the metric tuned on.")
-    records = [_record(row, paper) for row in rows]
+    records = [_record(row, run.manifest.metrics, paper) for row in rows]
     return Section(name, table, records, list(map(_flat, records)))
 
 
@@ -106,15 +111,15 @@ def _cells(row: Row, metric: str, paper: bool) -> list[Cell]:
     )
     if not paper:
         return [ours]
-    published = published_scores(row)[metric]
+    published = published_scores(row).get(metric)
     return [ours, EMPTY if published is None else Cell(f"{published:.2f}")]
 
 
-def _record(row: Row, paper: bool) -> dict[str, Any]:
+def _record(row: Row, metrics: Sequence[str], paper: bool) -> dict[str, Any]:
     seeds = {
         str(seed): {
             "trial_id": trial.entry.id,
-            **{s: {m: record[f"{s}_{m}"] for m in METRICS} for s in SCORED_SPLITS},
+            **{s: {m: record[f"{s}_{m}"] for m in metrics} for s in SCORED_SPLITS},
         }
         for seed, (trial, record) in row.checkpoints.items()
     }
@@ -123,8 +128,8 @@ def _record(row: Row, paper: bool) -> dict[str, Any]:
         **row.axes,
         "seeds": seeds,
         "epochs": row.epochs,
-        **{split: row.means(split) for split in SCORED_SPLITS},
-        "test_sd": {metric: row.spread(metric) for metric in METRICS},
+        **{split: row.means(split, metrics) for split in SCORED_SPLITS},
+        "test_sd": {metric: row.spread(metric) for metric in metrics},
         **({"paper": published_scores(row)} if paper else {}),
         "stopped": row.is_stopped,
         "bold": row.bold,

@@ -1,8 +1,10 @@
 """A search's proposals, with the validation scores that the sampler saw, and their Pareto front."""
 
+from typing import Any
+
 from orchestrator.manifest import Search
 from orchestrator.report.layout import Block, Cell, Section, Table
-from orchestrator.report.names import NAMES, axis_text
+from orchestrator.report.names import NAMES, axis_text, heading
 from orchestrator.report.run import Run
 from orchestrator.report.tables.scores import EMPTY
 from orchestrator.search.history import Observation, observations
@@ -26,9 +28,9 @@ def search_history(run: Run) -> tuple[Search, list[Observation]]:
 def search_table(run: Run) -> Section:
     search, history = search_history(run)
     targets = search.settings.targets
-    front = set(pareto_front([seen.values for seen in history], targets))
+    front = set(pareto_front([seen.values for seen in history], targets, run.manifest.merit))
     axes = list(dict.fromkeys(["loss", *(key for own in search.space.values() for key in own)]))
-    lines, records = [], []
+    lines, records = [], list[dict[str, Any]]()
     for index, seen in enumerate(history):
         labels = [seen.origin, *(axis_text(axis, seen.point.get(axis)) for axis in axes)]
         scores = [
@@ -56,7 +58,7 @@ def search_table(run: Run) -> Section:
     columns = ["From", *(NAMES.get(axis, axis) for axis in axes), "Outcome", "Epochs"]
     table = Table(
         "the search, on validation (%)",
-        [*columns, *(NAMES[target] for target in targets)],
+        [*columns, *(heading(target) for target in targets)],
         len(columns) - 1,
         [Block("", lines)],
         notes=notes,

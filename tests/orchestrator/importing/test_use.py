@@ -17,7 +17,7 @@ from orchestrator import (
     plan_study,
     render_report,
 )
-from orchestrator.manifest import Runs
+from orchestrator.runs import Runs
 from tests.orchestrator.importing.files import (
     comment_file,
     imported,

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from orchestrator import mine_rules
 from orchestrator.catalog import find_rule_table
-from orchestrator.manifest import Runs
 from orchestrator.resolve import resolve
 from orchestrator.rules.mining import find_candidates
 from orchestrator.rules.proposal import Proposal
+from orchestrator.runs import Runs
 from orchestrator.study import load_study
 from tests.support import d2tctl
 from trainable.corpus import truce

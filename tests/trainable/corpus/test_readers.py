@@ -6,10 +6,12 @@ import pytest
 from orchestrator import corpus_stats
 from tests.support import read_lines, write_lines
 from trainable.corpus import alignment, truce
+from trainable.corpus.encoding import learn_vocabulary
 from trainable.corpus.simulator import Simulation
 from trainable.corpus.sources import DataSettings, prepare_corpus, read_corpus
-from trainable.corpus.vocabulary import END, START, UNKNOWN, Vocabulary
+from trainable.corpus.vocabulary import END, START, UNKNOWN
 from trainable.errors import InputError
+from trainable.settings import ModelSettings
 
 SHORT = "DJI___normalized_moving_reference_short"
 
@@ -117,8 +119,8 @@ def test_a_corpus_is_parsed_once_and_mapped_until_its_files_change(
 def test_unseen_words_enter_the_model_as_unknown_but_are_scored_as_written(own_corpus):
     edit_second_row(own_corpus, processed_tokens=["新語", "</s>", "規則"])
     corpus = read(own_corpus)
-    vocabulary = Vocabulary(corpus, ["規則"], min_count=1)
-    sentences = vocabulary.encode(corpus.splits["valid"])
+    vocabulary = learn_vocabulary(corpus, ["規則"], ModelSettings())
+    sentences = vocabulary.encode(corpus, "valid").sentences
     encoded = sentences.tokens[sentences.starts[1] : sentences.starts[2]].tolist()
     assert encoded == [START, UNKNOWN, UNKNOWN, vocabulary.ids["規則"], END]
     assert corpus.references("valid")[1] == (("新語", "</s>", "規則"),)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from trainable.corpus.importing.inputs import (
 )
 from trainable.corpus.importing.recipe import Account, Recipe
 from trainable.corpus.importing.words import Tokeniser
-from trainable.corpus.prepared import SPLITS, Corpus, Example, checked_sentence
+from trainable.corpus.prepared import SPLITS, Corpus, Example, checked_sentence, period
 from trainable.errors import InputError
 from trainable.metrics import Tokens
 from trainable.settings import MAX_TOKENS
@@ -54,7 +55,11 @@ def build_corpus(
 
     splits = {name: labelled(part) for name, part in parts.items()}
     corpus = Corpus.build("imported", input_widths(histories), splits, has_hours=True)
-    return replace(corpus, scalings=scalings, recipe=recipe.as_dict())
+    periods = {
+        name: period(datetime.fromtimestamp(time, UTC) for time, _ in part)
+        for name, part in parts.items()
+    }
+    return replace(corpus, periods=periods, scalings=scalings, recipe=recipe.as_dict())
 
 
 def tagged_sentences(

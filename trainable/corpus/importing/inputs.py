@@ -34,7 +34,7 @@ def input_widths(histories: Histories) -> dict[str, int]:
 
 
 def as_minutes(seconds: Sequence[float]) -> Indices:
-    return (np.array(seconds) // 60).astype(np.int64)
+    return np.asarray(np.array(seconds) // 60, np.int64)
 
 
 def faults(histories: Histories, times: Indices) -> list[str]:

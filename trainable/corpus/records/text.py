@@ -38,16 +38,15 @@ def show(record: Record) -> str:
     return ", ".join(f"{field}[{value}]" for field, value in record)
 
 
-def linearise(record: Record, delexicalised: Collection[str] = ()) -> list[tuple[str, str]]:
-    """Each word of each value, with its field.
+def linearise(record: Record, delexicalised: Collection[str] = ()) -> list[tuple[str, Tokens]]:
+    """Each field, with its value's words.
 
     >>> linearise((("name", "The Vaults"), ("area", "city centre")), {"name"})
-    [('name', '<name>'), ('area', 'city'), ('area', 'centre')]
+    [('name', ('<name>',)), ('area', ('city', 'centre'))]
     """
     return [
-        (field, word)
+        (field, (placeholder,) if _is_replaced(field, words, delexicalised) else words)
         for field, placeholder, words in _slots(record)
-        for word in ((placeholder,) if _is_replaced(field, words, delexicalised) else words)
     ]
 
 

@@ -26,7 +26,7 @@ def test_relexicalising_undoes_delexicalising(text, record, fields):
 @given(RECORDS, st.sets(FIELDS))
 def test_the_source_has_every_placeholder_of_its_texts(record, fields):
     tokens = delexicalise(tokenise(" ".join(value for _, value in record)), record, fields)
-    source = {word for _, word in linearise(record, fields)}
+    source = {word for _, words in linearise(record, fields) for word in words}
     assert set(filter(placeholder_field, tokens)) <= source
 
 
@@ -43,7 +43,7 @@ def test_a_name_inside_another_value_is_left_alone():
 
 def test_a_value_that_no_text_spells_stays_in_the_source():
     record = (("family", "dontcare"), ("family", "l1"))
-    assert linearise(record, {"family"}) == [("family", "dontcare"), ("family", "<family>2")]
+    assert linearise(record, {"family"}) == [("family", ("dontcare",)), ("family", ("<family>2",))]
 
 
 def test_a_sentence_is_written_as_people_write_it():

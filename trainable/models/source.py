@@ -1,0 +1,63 @@
+"""The encoder of records: a bidirectional LSTM over their words, each with its field."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding
+
+from trainable.corpus.vocabulary import UNKNOWN
+from trainable.models.layers import dense, uniform
+from trainable.models.lstm import unroll
+
+
+class Source(NamedTuple):
+    """Each is (inputs, source tokens), as `RecordVocabulary` lays them out."""
+
+    fields: Tensor
+    """0 is padding."""
+    words: Tensor
+    facts: Tensor
+    """Equal for the words of one value."""
+
+
+def as_known(words: Tensor, known: int) -> Tensor:
+    """A word that can only be copied is UNKNOWN to an embedding and to the softmax."""
+    return words.where(words < known, UNKNOWN)
+
+
+class Direction(nn.Module):
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.input_weight = uniform((inputs, 4 * width), width)
+        self.hidden_weight = uniform((width, 4 * width), width)
+        self.bias = uniform((1, 4 * width), width)
+
+    def forward(self, tokens: Tensor, order: Tensor) -> Tensor:
+        """Read the rows of `tokens` in this order, (steps, inputs). Returns a row for each."""
+        (steps, rows), width = order.shape, len(self.hidden_weight)
+        drive = dense(embedding(order.flatten(), tokens), self.input_weight, self.bias)
+        zeros = torch.zeros(rows, width, device=order.device)
+        return unroll(drive, zeros, zeros, self.hidden_weight, [rows] * steps)[0]
+
+
+class SourceEncoder(nn.Module):
+    def __init__(self, words: int, fields: int, size: int, width: int) -> None:
+        super().__init__()
+        self.words = nn.Parameter(torch.randn(words, size) / 2)
+        self.fields = nn.Parameter(torch.randn(fields + 1, size) / 2)
+        self.onward, self.backward = (Direction(size, -(-width // 2)) for _ in range(2))
+        self.width = size + 2 * -(-width // 2)
+
+    def forward(self, source: Source) -> Tensor:
+        """(inputs, source tokens, `self.width`): each token's embedding and its two states."""
+        (rows, steps), device = source.words.shape, source.words.device
+        words, fields = as_known(source.words, len(self.words)).T, source.fields.T
+        tokens = (embedding(words, self.words) + embedding(fields, self.fields)).flatten(0, 1)
+        onward = torch.arange(steps * rows, device=device).view(steps, rows)
+        # Each record is reversed within its own length, so that padding comes last both ways.
+        mirror = ((fields > 0).sum(0) - 1 - torch.arange(steps, device=device)[:, None]) % steps
+        backward = onward.gather(0, mirror)
+        behind = embedding(backward.flatten(), self.backward(tokens, backward))
+        states = torch.cat([tokens, self.onward(tokens, onward), behind], 1)
+        return states.view(steps, rows, -1).transpose(0, 1)
