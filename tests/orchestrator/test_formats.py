@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -15,8 +16,10 @@ from orchestrator import (
     render_report,
     verify_store,
 )
-from tests.support import ROOT, train_all
-from trainable.store import FORMAT_VERSION
+from orchestrator.manifest import Placement
+from orchestrator.runs import Runs
+from tests.support import ROOT, train_all, without_ray
+from trainable.store import FORMAT_VERSION, Store
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -35,15 +38,17 @@ def holds(found, expected):
     return found == pytest.approx(expected)
 
 
-def test_a_stored_run_gives_the_tables_and_the_model_that_it_gave(stored):
-    results, expected = stored / "results", json.loads((stored / "expected.json").read_bytes())
-    assert verify_store(results=results).problems == []
-    assert holds(export_run(results=results).to_pylist(), expected["export"])
-    tables = json.loads(render_report(load_report(table="all", results=results), "json"))["tables"]
+def test_a_stored_run_gives_the_tables_and_the_model_that_it_gave(stored, monkeypatch):
+    monkeypatch.chdir(stored)
+    expected = json.loads((stored / "expected.json").read_bytes())
+    run = expected.get("run")
+    assert verify_store().problems == []
+    assert holds(export_run(run).to_pylist(), expected["export"])
+    tables = json.loads(render_report(load_report(run, table="all"), "json"))["tables"]
     assert holds(tables, expected["tables"])
-    export_model(out=stored / "again", target="bleu", results=results)
+    export_model(run, out="again", target="bleu")
     for model in ("model", "again"):
-        comments = generate_comments(stored / model, "simulated")
+        comments = generate_comments(model, expected.get("data", "simulated"))
         assert [comment.text for comment in comments] == expected["comments"]
 
 
@@ -54,3 +59,15 @@ def test_a_stored_run_keeps_its_trial_ids_and_goes_on(stored):
     store = plan_resumption(results=results).store
     commits = train_all(store, [job.entries[0].trial], job.entries[0].epochs)
     assert len(commits) == job.epochs_left == 1 and plan_resumption(results=results).jobs == []
+
+
+def test_a_run_in_an_older_store_marks_it_and_keeps_its_clusters_address(stored, monkeypatch):
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    store = Store(stored / "results")
+    placement = Placement(address="127.0.0.1:1", address_for=store.identity)
+    Runs(store).save(replace(Runs(store).load(None), placement=placement))
+    other = plan_study(stored / "study.toml", name="other", results=store.root)
+    assert without_ray(other).complete
+    assert json.loads((store.root / "store.json").read_bytes()) == {"format": FORMAT_VERSION}
+    resumed = plan_resumption("study", results=store.root)
+    assert resumed.status.manifest.placement.address == "127.0.0.1:1"
