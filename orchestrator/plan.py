@@ -155,8 +155,7 @@ def _placement(
         raise InputError(f"--cohort {cohort}: give 1 or more trials.")
     if not 1 <= workers_per_gpu <= MAX_WORKERS_PER_GPU:
         raise InputError(f"--workers-per-gpu {workers_per_gpu}: give 1 to {MAX_WORKERS_PER_GPU}.")
-    identity = store.identity
-    return Placement(cohort, workers_per_gpu, cuda_graphs, address, address and identity, identity)
+    return Placement(cohort, workers_per_gpu, cuda_graphs, address, address and store.identity)
 
 
 def _cluster_address(placement: Placement) -> str | None:
@@ -184,6 +183,8 @@ def _plan(
     *,
     retry_failed: bool,
 ) -> Plan:
+    if manifest.code:  # By now the user has named it in a study, or trusted it.
+        manifest = replace(manifest, placement=replace(manifest.placement, code_for=store.identity))
     manifest = advance(store, manifest, retry_failed=retry_failed)
     status, placement = measured_status(store, manifest), manifest.placement
     left = [t for t in unfinished(status.trials) if retry_failed or t.state != "failed"]
