@@ -118,11 +118,13 @@ def import_corpus(
         else:
             cuts = cuts_by_share(sentences, histories, Path(comments), account)
         corpus = build_corpus(histories, sentences, cuts, recipe)
+        words = [token for _, tokens in sentences for token in tokens]
         summary = {
             "fingerprint": corpus.fingerprint,
             "prices": files,
             "comments": account.as_dict(),
-            "tags": sum(is_tag(token) for _, tokens in sentences for token in tokens),
+            "tags": sum(map(is_tag, words)),
+            "other_numbers": sum(word[0].isdecimal() for word in words),
             "splits": {
                 name: {"comments": len(part.ids), "from": str(part.ids[0]), "to": str(part.ids[-1])}
                 for name, part in corpus.splits.items()

@@ -87,7 +87,7 @@ def read_table(path: Path, is_header: IsHeader, expected: str) -> Sheet:
 def read_tables(path: Path, is_header: IsHeader, max_bytes: int = MAX_BYTES) -> list[Sheet]:
     """The table of each tab that has one. A file that is no workbook has one at most."""
     suffix = path.suffix.lower()
-    if suffix in (".xls", ".ods", ".numbers"):
+    if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
         raise InputError(f"{path}: this kind of file is not read. {REMEDY}")
     with reading(path), path.open("rb") as file:
         _check_size(path, path.stat().st_size, max_bytes, "bytes")

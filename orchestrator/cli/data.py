@@ -90,7 +90,10 @@ def import_(
             )
         if "note" in file:
             print(textwrap.indent(textwrap.fill(file["note"], 96, break_on_hyphens=False), "  "))
-    print(f"  {counted(found['tags'], 'number')} became tags.")
+    print(
+        f"  {counted(found['tags'], 'number')} became tags, which stand for whole numbers. "
+        f"{found['other_numbers']:,} stay as written."
+    )
     for name, split in found["splits"].items():
         print(f"  {name}: {split['comments']:,}, from {split['from']} to {split['to']}")
     say(f"Wrote the corpus {found['fingerprint']} to {out}.")

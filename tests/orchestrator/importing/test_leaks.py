@@ -21,6 +21,7 @@ EXCHANGES = {
     "CABLE": ("Europe/London", 0, 24),
 }
 """Of the last two, the import knows nothing but what it is told."""
+NAMED = list(EXCHANGES)[:3]
 BEFORE_CLOCKS_CHANGE = [date(2021, 3, 4), date(2021, 3, 22), date(2021, 10, 25)]
 
 
@@ -38,7 +39,7 @@ def series(draw, name, first):
         hours = opens, closes - 3 * (day in half_days)
         start, end = ((midnight + timedelta(hours=each)).astimezone(UTC) for each in hours)
         if minutes is None:
-            known[day] = end
+            known[midnight.astimezone(UTC) if in_utc and name in NAMED else day] = end
         while minutes and start < end:
             finish = start + timedelta(minutes=minutes)
             stamp = start if label == "start" else finish
@@ -188,6 +189,26 @@ def test_bars_outside_their_markets_hours_need_their_zone(tmp_path):
         imported(tmp_path, {"N225": in_utc}, FILLER)
     told, _ = imported(tmp_path, {"N225": in_utc}, FILLER, {"": "Asia/Tokyo", "n225": "UTC"})
     assert told.fingerprint == imported(tmp_path, {"N225": bars}, FILLER)[0].fingerprint
+
+
+def test_closes_that_were_moved_to_utc_are_put_back_on_their_days_or_refused(tmp_path):
+    closes = walk(DAYS)
+    in_utc = {datetime.combine(d, time()) - timedelta(hours=9): p for d, p in closes.items()}
+    for name in ("N225", "MINE"):
+        with pytest.raises(InputError, match="Sunday to Thursday"):
+            imported(tmp_path, {name: in_utc}, FILLER)
+    told, _ = imported(tmp_path, {"N225": in_utc}, FILLER, {"": "Asia/Tokyo", "N225": "UTC"})
+    assert told.fingerprint == imported(tmp_path, {"N225": closes}, FILLER)[0].fingerprint
+    tel_aviv = {moment.date(): price for moment, price in in_utc.items()}
+    assert imported(tmp_path, {"TA35": tel_aviv}, FILLER, "Asia/Jerusalem")[1]["prices"]["TA35"]
+
+
+@pytest.mark.parametrize(("suffix", "zone"), [("", "EST"), (" EST", "UTC"), (" ET", "UTC")])
+def test_eastern_time_has_daylight_saving_however_it_is_called(tmp_path, suffix, zone):
+    closes = walk(DAYS)
+    comments = [(f"{day} 15:30{suffix}", "up") for day in DAYS]
+    corpus, _ = imported(tmp_path, {"SPX": closes}, comments, zone)
+    assert corpus.splits["test"].prices[-1, 62] == closes[DAYS[-2]]
 
 
 def test_comments_on_one_days_move_are_in_one_split(tmp_path):

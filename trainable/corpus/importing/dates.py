@@ -19,12 +19,15 @@ ORDERED_DATES = {
     "ymd": ["%y %m %d"],
 }
 YEARS = range(1800, 2200)
-OFFSETS = {"z": 0, "utc": 0, "gmt": 0, "jst": 9, "est": -5, "edt": -4, "cet": 1, "cest": 2}
+OFFSETS = {"z": 0, "utc": 0, "gmt": 0, "jst": 9, "edt": -4, "cest": 2}
 """In hours. Those that several zones share, such as CST and IST, are left unread."""
+LOCAL_TIMES = {"et": "America/New_York", "est": "America/New_York", "cet": "Europe/Berlin"}
+"""People write these all year, for whatever the clocks there show."""
 CLOCK = re.compile(
     r"(?:t|(?<![\d:+-]))(?P<before>午前|午後)?(?P<hour>\d\d?)[:時](?P<minute>[0-5]\d)分?"
     r"(?::?(?P<second>[0-5]\d(?:\.\d+)?)秒?)? ?(?P<half>[ap])?(?(half)\.?m\.?) ?"
-    rf"(?P<zone>{'|'.join(OFFSETS)})? ?(?:(?P<sign>[+-])(?P<hours>[01]?\d):?(?P<minutes>\d\d)?)?$"
+    rf"(?P<zone>{'|'.join([*OFFSETS, *LOCAL_TIMES])})? ?"
+    r"(?:(?P<sign>[+-])(?P<hours>[01]?\d):?(?P<minutes>\d\d)?)?$"
 )
 DECORATION = re.compile(
     r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\(\w+\)|(?<=\d)(?:st|nd|rd|th)\b|\bat\b"
@@ -47,6 +50,8 @@ class Stamp(NamedTuple):
 
 
 def find_zone(name: str) -> ZoneInfo:
+    # The zone that is called EST has no daylight saving.
+    name = LOCAL_TIMES.get(name.lower(), name)
     with suppress(KeyError, ValueError, OSError):
         return ZoneInfo(name)
     nearest = get_close_matches(name.title(), available_timezones(), n=1)
@@ -123,8 +128,8 @@ def read_stamps(
             if len({readings[each][text] for each in fits}) > 1:
                 meanings = (f"{name}={each} for {readings[each][text]:%Y-%m-%d}" for each in fits)
                 raise InputError(
-                    f'{sheet.place(rows[text])}: "{cells[rows[text]]}" may have its day or its '
-                    f"month first. Give --date-order {', or '.join(meanings)}."
+                    f'{sheet.place(rows[text])}: "{cells[rows[text]]}" can be read in more than '
+                    f"one order. Give --date-order {', or '.join(meanings)}."
                 )
         days |= readings[order if order in fits else fits[0]]
         order = fits[0] if len(fits) == 1 else order
@@ -164,7 +169,7 @@ def _day(text: str, order: str | None) -> datetime | None:
 
 
 @lru_cache(maxsize=4096)
-def _clock(text: str) -> tuple[timedelta, timezone | None] | None:
+def _clock(text: str) -> tuple[timedelta, tzinfo | None] | None:
     found = CLOCK.match(text)
     if not found or (hour := int(found["hour"])) > 24:
         return None
@@ -174,6 +179,8 @@ def _clock(text: str) -> tuple[timedelta, timezone | None] | None:
     if found["sign"]:
         offset = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
         return since, timezone(-offset if found["sign"] == "-" else offset)
+    if found["zone"] in LOCAL_TIMES:
+        return since, find_zone(found["zone"])
     return since, timezone(timedelta(hours=OFFSETS[found["zone"]])) if found["zone"] else None
 
 

@@ -3,7 +3,8 @@
 The result's times are Unix minutes, rounded up. A comment's are rounded down.
 """
 
-from datetime import date, datetime, timedelta
+from calendar import FRIDAY, SUNDAY
+from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from trainable.corpus.features import BAR_MINUTES, Series
 from trainable.corpus.importing.dates import Stamp, find_zone
-from trainable.corpus.importing.markets import MIDNIGHT, closing_time, is_daily
+from trainable.corpus.importing.markets import MARKETS, MIDNIGHT, closing_time, is_daily
 from trainable.corpus.importing.prices import Quotes
 from trainable.corpus.importing.recipe import Clock
 from trainable.corpus.prepared import Floats, Indices
@@ -19,6 +20,7 @@ from trainable.errors import InputError
 
 LONGEST_BREAK_MINUTES = 90
 """For lunch. A file that stops for longer before the close has ended."""
+MONDAY_TO_FRIDAY = {market.zone for market in MARKETS}
 
 
 class History(NamedTuple):
@@ -40,15 +42,8 @@ def known_prices(quotes: Quotes, clock: Clock) -> History:
 
 
 def _from_closes(quotes: Quotes, clock: Clock) -> History:
-    zone = find_zone(clock.market_zone)
-    # Tokyo's midnight in UTC is on the day before, and so is UTC's midnight in New York.
-    days = np.array(
-        [
-            max(moment.date(), (moment.astimezone(zone) if moment.tzinfo else moment).date())
-            for moment, _ in quotes.stamps
-        ],
-        "datetime64[D]",
-    )
+    days = np.array([_trading_day(stamp, clock) for stamp in quotes.stamps], "datetime64[D]")
+    _check_weekdays(quotes, days.tolist(), clock)
     kept = _in_order(quotes, days.astype(float), np.arange(len(days)))
     if len(kept) > 2 and np.diff(days[kept]).min() > np.timedelta64(4, "D"):
         raise InputError(
@@ -62,6 +57,30 @@ def _from_closes(quotes: Quotes, clock: Clock) -> History:
     return History(
         None, Series(times, quotes.prices[kept]), None, max(int(end // 60), times[-1] + 1)
     )
+
+
+def _trading_day(stamp: Stamp, clock: Clock) -> date:
+    """Tokyo's midnight in UTC is on the day before, and so is UTC's midnight in New York."""
+    if not stamp.has_clock:
+        return stamp.moment.date()
+    instant = stamp.instants(find_zone(clock.zone))[1]
+    local = datetime.fromtimestamp(instant, find_zone(clock.market_zone))
+    return max(stamp.moment.date(), local.date())
+
+
+def _check_weekdays(quotes: Quotes, days: list[date], clock: Clock) -> None:
+    """Rows that are a day early would give each close away before it happened."""
+    weekdays = {day.weekday() for day in days}
+    if SUNDAY not in weekdays or FRIDAY in weekdays or len(weekdays) < 5:
+        return
+    # Some markets do trade from Sunday to Thursday.
+    has_hours = any(stamp.moment.time() != time() for stamp in quotes.stamps)
+    if clock.market_zone in MONDAY_TO_FRIDAY or (has_hours and clock.closes == MIDNIGHT):
+        raise InputError(
+            f"{quotes.path}: its days run from Sunday to Thursday, as if they had been moved to "
+            "a zone behind their market's. Save the market's own dates, without times. For a "
+            "market that is known by name, the times' zone is enough: --timezone NAME=UTC."
+        )
 
 
 def _not_before(stamp: Stamp, clock: Clock) -> float:
