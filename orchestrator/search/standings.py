@@ -45,15 +45,11 @@ class Standings:
     def ranked(
         self, contestants: Sequence[Configuration], targets: Sequence[str], epochs: int
     ) -> list[Configuration]:
-        """By their best place on any target, and then by their places' sum."""
+        """By their best place on any target, their places' sum, and then the lower strength."""
 
         def order(configuration: Configuration, target: str) -> tuple[float, ...]:
             if (value := self.value(configuration, target, epochs)) is not None:
-                return (
-                    0,
-                    -round(self._merit(target, value), 9),
-                    axes_of(configuration)["strength"] or 0,
-                )
+                return 0, -round(self._merit(target, value), 9)
             # Early on none may have the recall that is asked for. The nearest to it goes first.
             recall = self.value(configuration, "recall", epochs)
             return (2,) if recall is None else (1, -recall)
@@ -61,10 +57,15 @@ class Standings:
         places: list[list[int]] = [[] for _ in contestants]
         for target in targets:
             keys = [order(configuration, target) for configuration in contestants]
-            for place, index in enumerate(sorted(range(len(keys)), key=keys.__getitem__)):
-                places[index].append(place)
-        best_first = sorted(range(len(places)), key=lambda i: (min(places[i]), sum(places[i])))
-        return [contestants[index] for index in best_first]
+            # Equals share a place, or a tie on one target could outrank a lead on another.
+            for own, key in zip(places, keys, strict=True):
+                own.append(sum(other < key for other in keys))
+
+        def rank(index: int) -> tuple[float, ...]:
+            strength = axes_of(contestants[index])["strength"] or 0
+            return min(places[index]), sum(places[index]), strength
+
+        return [contestants[index] for index in sorted(range(len(contestants)), key=rank)]
 
 
 def pareto_front(

@@ -264,6 +264,22 @@ def test_halving_a_grid_stops_each_rows_weakest_with_all_their_seeds_but_never_b
         plan_resumption(continue_stopped=["0123"], results=lab.results)
 
 
+def test_a_tie_on_one_target_is_settled_by_the_other(lab):
+    grid = '[[grid]]\nloss = ["token"]\nstrength = [0.01, 0.1, 1]\nseed = [0]\n'
+    text = f'train.epochs = 2\nselect.targets = ["bleu", "accuracy"]\n{grid}[halving]\nepochs = [1]'
+
+    def scores(axes, epoch):
+        return {"valid_bleu": 5.0, "valid_accuracy": 60.0 + (axes["strength"] == 0.1)}
+
+    trials = lab.run(text, scores=scores).trials
+    assert [t.entry.axes["strength"] for t in trials if t.state == "done"] == [0.1]
+
+
+def test_a_running_proposal_shows_the_epochs_that_it_has(lab):
+    lab.run(SEARCH, rounds=0)
+    assert {(row["outcome"], row["epochs"]) for row in lab.table()} == {("running", 0)}
+
+
 def test_a_row_whose_best_was_stopped_says_so_and_the_figures_are_drawn(lab, tmp_path):
     lab.run(SEARCH + BASE + HALVING, "search.budget=44", "select.targets=[accuracy]")
     assert [row["stopped"] for row in lab.table("main") if row["loss"] == "unlike"] == [True]

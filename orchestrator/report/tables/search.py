@@ -52,7 +52,7 @@ def search_table(run: Run) -> Section:
     outcomes = {seen.outcome for seen in history}
     notes = [
         search_summary(run.manifest),
-        f"A score is the mean over {len(search.settings.seeds)} seeds of each one's best epoch.",
+        "A score is the mean of each seed's best epoch.",
         *(meaning for outcome, meaning in MEANINGS.items() if outcome in outcomes),
     ]
     columns = ["From", *(NAMES.get(axis, axis) for axis in axes), "Outcome", "Epochs"]
