@@ -17,6 +17,7 @@ from trainable.settings import Trial
 
 NEARLY_CERTAIN = -1e-6
 """The log-probability above which fp32 cannot tell 1 - p from 0."""
+TERMS = ("surprise", "penalty")
 
 
 @runtime_checkable
@@ -71,6 +72,8 @@ def loss_of(trial: Trial) -> Loss:
     loss: Loss = usercode.instance(trial.loss, trial.code[trial.loss], Loss)
     if loss.level not in ("token", "sentence"):
         raise InputError(f'{trial.loss}: its level is {loss.level!r}. Give "token" or "sentence".')
+    if all(getattr(type(loss), name, None) is getattr(Loss, name) for name in TERMS):
+        raise InputError(f"{trial.loss}: it is BASE as it stands. Override {' or '.join(TERMS)}.")
     return loss
 
 
