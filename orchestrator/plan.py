@@ -13,7 +13,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from orchestrator.audit import leakage_warnings
+from orchestrator.audit import leakage_warnings, record_warnings
 from orchestrator.cluster import cluster_nodes
 from orchestrator.cohorts import Job, form_cohorts, unfinished
 from orchestrator.estimate import START_SECONDS, Estimator
@@ -81,7 +81,8 @@ def plan_study(
     manifest, warnings = resolve(loaded, name, store, auto_precision)
     warnings += _changes(previous, manifest) if previous else []
     for fingerprint in manifest.corpora:
-        warnings += leakage_warnings(manifest.corpus(store, fingerprint))
+        corpus = manifest.corpus(store, fingerprint)
+        warnings += leakage_warnings(corpus) + record_warnings(corpus)
     manifest = replace(
         manifest,
         placement=placement,

@@ -9,6 +9,7 @@ import numpy as np
 
 from orchestrator.catalog import find_rule_table
 from trainable.corpus.prepared import checked_sentence
+from trainable.corpus.records.doubts import doubts
 from trainable.corpus.records.facts import FactCounts, Matcher, score_facts
 from trainable.corpus.records.outputs import read_outputs
 from trainable.corpus.records.reading import read_records
@@ -32,6 +33,8 @@ class FileScores:
     bleu_signature: str
     facts: int | None = None
     """How many of the inputs' facts were checked. None without a corpus."""
+    warnings: tuple[str, ...] = ()
+    """Of the corpus, such as the fields whose facts cannot be checked."""
 
 
 def score_file(
@@ -88,7 +91,13 @@ def _score_against_corpus(
         counts.append(matcher.count(entry.record, output))
     totals = dict(zip(FactCounts._fields, np.sum(counts, axis=0).tolist(), strict=True))
     result = _score_texts(rows, table, running_text=True)
-    return replace(result, scores=result.scores | score_facts(totals), facts=totals["facts"])
+    records = {name: [entry.record for entry in own] for name, own in corpus.splits.items()}
+    return replace(
+        result,
+        scores=result.scores | score_facts(totals),
+        facts=totals["facts"],
+        warnings=tuple(doubts(records, corpus.lexicon)),
+    )
 
 
 def _score_texts(rows: list[list[Tokens]], table: Rules, running_text: bool) -> FileScores:

@@ -9,11 +9,13 @@ from orchestrator.audit.baselines import score_baselines
 from orchestrator.audit.leakage import leakage_warnings, overlaps
 from orchestrator.rules.coverage import corpus_and_table, sentences_of, with_terms
 from trainable.corpus.prepared import SPLITS, Corpus
+from trainable.corpus.records.doubts import doubts
+from trainable.corpus.records.lexicon import Lexicon
 from trainable.corpus.sources import SIMULATED
 from trainable.metrics import count_terms
 from trainable.rules import Rules, words_of
 
-__all__ = ["audit_corpus", "leakage_warnings"]
+__all__ = ["audit_corpus", "leakage_warnings", "record_warnings"]
 
 SHOWN_UNKNOWN_WORDS = 10
 
@@ -32,7 +34,15 @@ def audit_corpus(source: Path | str = SIMULATED, rules: str | Path | None = None
         "overlaps": [overlap._asdict() for overlap in shared],
         "baselines": score_baselines(corpus, table.rules),
         "warnings": [warning for overlap in shared for warning in overlap.warnings()],
+        "record_warnings": record_warnings(corpus),
     }
+
+
+def record_warnings(corpus: Corpus) -> list[str]:
+    if not corpus.lexicon:
+        return []
+    records = {name: [given.record for given in corpus.splits[name].records] for name in SPLITS}
+    return list(doubts(records, Lexicon.from_json(corpus.lexicon)))
 
 
 def _describe(corpus: Corpus, split: str, rules: Rules) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from trainable.corpus.prepared import Corpus, Given, Indices
+from trainable.corpus.records.controls import LENGTH
 from trainable.corpus.records.reading import identity
 
 ROWS_AT_ONCE = 500
@@ -14,7 +15,11 @@ def identities(corpus: Corpus, name: str) -> list[int]:
     """A number for each input of a split, equal where the model would see no difference."""
     split = corpus.splits[name]
     if split.records:
-        return [hash((identity(record), *controls.items())) for record, controls in split.records]
+        # Outside training a length is only asked for, and would hide two thirds of the copies.
+        return [
+            hash((identity(record), *(pair for pair in controls.items() if pair[0] != LENGTH)))
+            for record, controls in split.records
+        ]
     pairs = zip(split.features, split.hours.tolist(), strict=True)
     return [hash((row.tobytes(), hour)) for row, hour in pairs]
 

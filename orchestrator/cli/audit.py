@@ -67,7 +67,7 @@ def _print_splits(source: str, found: dict[str, Any]) -> None:
         [*sizes, *_shares(SPLIT_LINES, list(splits.values()))],
         labels=1,
         caveats=["The data is simulated."] * found["simulated"],
-        notes=notes,
+        notes=[*notes, *found["record_warnings"]],
     )
 
 

@@ -83,7 +83,7 @@ def generate(
     as_json: Annotated[bool, typer.Option("--json", help="JSON Lines, with the tokens.")] = False,
     out: OutFile = None,
 ) -> None:
-    """Write a comment for each input, with real numbers."""
+    """Write a text for each input, with its numbers and names filled in."""
     from orchestrator.report.text import printable
     from trainable.corpus.records.reading import corpus_files
 

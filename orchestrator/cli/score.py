@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import orchestrator
-from orchestrator.cli.common import AsJson, percent, print_json, print_table
+from orchestrator.cli.common import AsJson, percent, print_json, print_table, say
 
 
 def score(
@@ -28,6 +28,8 @@ def score(
 ) -> None:
     """Score any system's outputs: BLEU, the crucial-term metrics and, with --data, facts."""
     result = orchestrator.score_file(file, rules, data=data, split=split, controls=control or ())
+    for warning in result.warnings:
+        say(warning)
     if as_json:
         print_json(result.scores)
         return

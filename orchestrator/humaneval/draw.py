@@ -91,4 +91,5 @@ def _blinded(name: str, duel: Duel, index: int, random: Random) -> tuple[Item, l
     tokens = {REFERENCE: reference, duel.base.label: theirs, duel.system.label: ours}
     writers = random.sample(list(tokens), len(tokens))
     sentences = [duel.texts.plain(index, tokens[writer]) for writer in writers]
-    return Item(name, duel.texts.charts(index), sentences), writers
+    # A control is no fact, and a reference that was never asked for it would stand out.
+    return Item(name, duel.texts.charts(index, with_controls=False), sentences), writers

@@ -36,6 +36,8 @@ class Row:
     bold: bool = False
     star: bool = False
     silent: bool = False
+    is_decoded: bool = False
+    """Whether its scores are a beam's."""
     p_value: float | None = None
     warnings: list[str] = field(default_factory=list)
 
@@ -146,6 +148,7 @@ class Chooser:
             if None in decoded.values():
                 row.warnings.append("greedy: its beam search has not been run")
             else:
+                row.is_decoded = True
                 row.checkpoints = {seed: each for seed, each in decoded.items() if each}
         return row
 

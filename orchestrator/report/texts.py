@@ -26,12 +26,12 @@ class Texts:
             return as_sentence(tokens, self._split.records[index].record)
         return self._display.sentence(tokens, *self._prices(index))
 
-    def record(self, index: int) -> str:
-        """With the controls that were asked for. Empty for an input of numbers."""
+    def record(self, index: int, *, with_controls: bool = True) -> str:
+        """Empty for an input of numbers."""
         if not self._split.records:
             return ""
         record, controls = self._split.records[index]
-        return show((*record, *controls.items()))
+        return show((*record, *controls.items()) if with_controls else record)
 
     def plain_references(self, index: int) -> str:
         return "\n".join(self.plain(index, each) for each in self.references[index])
@@ -59,9 +59,9 @@ class Texts:
     def confusions(self, index: int, output: Tokens) -> list[tuple[str, str]]:
         return confusions(output, self.references[index], self.rules)
 
-    def charts(self, index: int) -> list[Chart]:
+    def charts(self, index: int, *, with_controls: bool = True) -> list[Chart]:
         if self._split.records:
-            return [Chart(self.record(index), None)]
+            return [Chart(self.record(index, with_controls=with_controls), None)]
         return self._display.charts(*self._prices(index))
 
     def _words(self, index: int, tokens: Tokens) -> list[tuple[str, str, str]]:

@@ -1,6 +1,7 @@
 """Studies of records, from a user's files to tables, pages and generated text."""
 
 import json
+import re
 import shutil
 
 import openpyxl
@@ -146,6 +147,12 @@ def test_a_beam_decodes_only_selected_checkpoints_and_the_tables_show_its_output
     assert rows(copy) == beamed and verify_store(results=copy / "results").problems == []
 
 
+def test_the_table_by_rule_subset_does_not_mix_beams_with_greedy_outputs(copy):
+    run_plan(plan(copy, "decode.beam=2", "select.targets=[bleu]"))
+    text = render_report(load_report(table="rules", results=copy / "results"))
+    assert "These are greedy outputs" in text and "not been run" not in text
+
+
 def test_a_new_lexicon_scores_the_outputs_again_and_retrains_nothing(copy):
     (copy / "data" / "facts.toml").write_text("[fields.name]\nchecked = false\n")
     planned = plan(copy)
@@ -164,6 +171,8 @@ def test_tables_pages_and_sheets_show_the_record(finished, tmp_path, browse):
     export_humaneval(out=tmp_path / "judging", results=results)
     sheet = openpyxl.load_workbook(tmp_path / "judging" / "judge" / "sheet.xlsx").worksheets[0]
     assert sheet["B1"].value == "record" and sheet["B2"].value.startswith("name[Test")
+    assert "style[" in card and "style[" not in sheet["B2"].value
+    assert "previous close" not in render_report(report, "html").partition("<script")[0]
     assert "describes the record" in browse(tmp_path / "judging" / "judge" / "page.html").content()
 
 
@@ -194,7 +203,22 @@ def test_a_corpus_of_records_is_audited_and_gets_a_study_that_runs(copy):
         plan_study(starter.study, profile="quick", results=copy / "results")
     ).complete
     shutil.copy(copy / "data" / "train.jsonl", copy / "data" / "test.jsonl")
-    assert any("test inputs are also in train" in each for each in plan(copy).warnings)
+    warnings = "\n".join(plan(copy, "data.controls=[style,length]").warnings)
+    assert re.search(r"Leakage: (\d+) of \1 test inputs are also in train", warnings)
+
+
+def test_doubtful_records_are_named_and_a_column_may_not_hide_the_length_control(copy):
+    row = {"name": "A", "food": "NA", "kids": True, "length": "3 m", "text": "A is 3 m high."}
+    for split in ("train", "valid", "test"):
+        write_lines(copy / "data" / f"{split}.jsonl", [row | {"style": split, split: "A"}])
+    found = audit_corpus(copy / "data")["record_warnings"]
+    expected = ["learn them: valid.", "learn them: test.", "food[NA]", "do not check food, kids,"]
+    assert len(found) == 4 and all(map(str.__contains__, found, expected))
+    (copy / "outputs.txt").write_text("A.")
+    assert list(score_file(copy / "outputs.txt", "e2e", data=copy / "data").warnings) == found
+    assert found[0] in plan(copy).warnings
+    with pytest.raises(InputError, match="Rename the column"):
+        plan(copy, "data.controls=[length]")
 
 
 @pytest.mark.parametrize(

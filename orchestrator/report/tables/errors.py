@@ -58,7 +58,7 @@ def errors_table(chooser: Chooser, paper: bool) -> Section:
         f"{row.label} is silent: it names few terms, right or wrong." for row in rows if row.silent
     ]
     if not pairs:
-        notes = ["No selected output has an error." if rows else "No row has a checkpoint yet."]
+        notes = ["No selected output has a wrong term." if rows else "No row has a checkpoint yet."]
     if paper and rows and not theirs:
         notes.append("None of the paper's terms is in this study's rule table.")
     bold_means = "The terms have the same polarity." * any(line[2].bold for line in lines)

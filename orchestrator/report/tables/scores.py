@@ -37,7 +37,13 @@ def main_table(chooser: Chooser, paper: bool) -> Section:
 
 
 def by_subset(run: Run) -> Chooser:
-    return Chooser(run, tuple(dict.fromkeys(["loss", "rules", *run.manifest.selection.rows])))
+    """The beam decodes the main table's checkpoints. If these are others, all stay greedy."""
+    axes = tuple(dict.fromkeys(["loss", "rules", *run.manifest.selection.rows]))
+    chooser = Chooser(run, axes)
+    if run.manifest.decoding == GREEDY:
+        return chooser
+    are_decoded = all(row.is_decoded for row in chooser.block("error_rate") if row.checkpoints)
+    return chooser if are_decoded else Chooser(run, axes, greedy=True)
 
 
 def rules_table(run: Run, paper: bool) -> Section:
@@ -73,6 +79,8 @@ def selection_notes(run: Run, rows: Sequence[Row]) -> list[str]:
         reranked = ", and reranked by the matcher that counts fact errors" * decoding.rerank
         notes.append(
             f"Chosen on greedy outputs, then decoded with a beam of {decoding.beam}{reranked}."
+            if any(row.is_decoded for row in rows)
+            else "These are greedy outputs, without the study's beam."
         )
     if (share := run.manifest.selection.min_recall) is not None:
         notes.append(f"Error rate is tuned among epochs with {share:.0%} of BASE's recall or more.")

@@ -11,6 +11,7 @@ import numpy as np
 from trainable.corpus.prepared import SPLITS, Corpus, Example, Given, Split
 from trainable.corpus.records.controls import LENGTH, LENGTHS, LengthBuckets
 from trainable.corpus.records.reading import Described, read_records, read_unlabelled
+from trainable.corpus.records.rows import name_key
 from trainable.corpus.records.text import tokenise
 from trainable.errors import InputError, unknown
 from trainable.metrics import Tokens
@@ -23,6 +24,12 @@ def read(folder: Path, controls: Sequence[str], share: float, seed: int) -> Corp
     """share: of the training records, drawn by the seed."""
     columns = [name for name in controls if name != LENGTH]
     found = read_records(folder, columns)
+    named = {field for own in found.splits.values() for each in own for field, _ in each.record}
+    if LENGTH in controls and LENGTH in map(name_key, named):
+        raise InputError(
+            f'{folder}: it has a column "{LENGTH}", but that control is counted from the texts. '
+            "Rename the column, and list the new name in data.controls if it is one."
+        )
     train = found.splits["train"]
     if share < 1:
         drawn = Random(seed).sample(range(len(train)), max(1, round(share * len(train))))
@@ -61,6 +68,8 @@ def unlabelled(
     else:
         rows = read_unlabelled(path, list(controls), fields)
         givens = [Given(row.record, row.columns[0]) for row in rows]
+    for name in asked.keys() & controls.keys():
+        _value(asked[name], name, controls[name], "--control")
     inputs: list[tuple[Given, list[Tokens]]] = []
     for number, (record, own) in enumerate(givens, start=1):
         place = f"{path}, record {number}"
@@ -81,8 +90,9 @@ def _value(wanted: str, name: str, values: Sequence[str], place: str) -> str:
     for value in (wanted, *values):
         if value in values and value.casefold() == wanted.casefold():
             return value
-    cause = unknown(name, wanted, filter(None, values)) if wanted else f"it has no {name}."
-    raise InputError(f"{place}: {cause} Give it a column {name}, or use --control {name}=VALUE.")
+    if wanted:
+        raise InputError(f"{place}: {unknown(name, wanted, filter(None, values))}")
+    raise InputError(f"{place}: it has no {name}. Add that column, or use --control {name}=VALUE.")
 
 
 def _by_columns(entries: Sequence[Described]) -> Iterator[tuple[Given, list[Tokens]]]:

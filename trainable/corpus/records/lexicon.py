@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, field, fields, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ VALUE = "{}"
 MAX_PHRASES = 20_000
 MAX_FORMS = 100
 MAX_PATTERN_CHARACTERS = 300
+SHOWN_VALUES = 30
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,18 @@ def read_lexicon(path: Path, corpus_fields: Collection[str] | None = None) -> Le
     patterns = [each for w in wordings.values() for some in w.phrases.values() for each in some]
     _check_size([*patterns, *lexicon.neutral], MAX_PHRASES, str(path))
     return lexicon
+
+
+def check_values(lexicon: Lexicon, facts: Collection[tuple[str, str]], path: Path) -> None:
+    """A value that the corpus spells another way would go unchecked, and lower every rate."""
+    for name, wording in lexicon.fields.items():
+        values = sorted(value for each, value in facts if each == name)
+        present, groups = set(map(plain_words, values)), [*wording.same, *wording.opposites]
+        for value in chain(wording.phrases, wording.generic, *groups):
+            related = chain([value], *(group for group in groups if value in group))
+            if present.isdisjoint(map(plain_words, related)):
+                cause = unknown("value", value, values[:SHOWN_VALUES])
+                raise InputError(f"{path}, [fields.{name}]: {cause} Spell it as the corpus does.")
 
 
 def _wording(entry: object, place: str) -> FieldWording:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trainable.corpus.records.learning import learn_lexicon
-from trainable.corpus.records.lexicon import PACKAGED, Lexicon, read_lexicon
+from trainable.corpus.records.lexicon import PACKAGED, Lexicon, check_values, read_lexicon
 from trainable.corpus.records.rows import (
     MR,
     Row,
@@ -72,6 +72,9 @@ def read_records(folder: Path, controls: Collection[str] = ()) -> RecordCorpus:
     path = _lexicon_file(folder, name)
     if path:
         written = read_lexicon(path, None if path.parent == PACKAGED else reader.fields)
+    if path and path.parent != PACKAGED:
+        facts = {fact for own in splits.values() for entry in own for fact in entry.record}
+        check_values(written, facts, path)
     lexicon = learn_lexicon(written, {entry.record: entry.references for entry in splits["train"]})
     return RecordCorpus(name, splits, lexicon)
 
@@ -103,7 +106,7 @@ def read_unlabelled(
 @lru_cache(maxsize=1_000)
 def identity(record: Record) -> tuple[object, ...]:
     """Equal for two spellings of one input. Order matters only where it pairs repeated fields."""
-    pairs = [(name_key(field), tokenise(value)) for field, value in record]
+    pairs = [(name_key(field), tokenise(value.replace("’", "'"))) for field, value in record]
     return tuple(sorted(pairs) if len(dict(pairs)) == len(pairs) else pairs)
 
 

@@ -16,6 +16,8 @@ from trainable.sheets import IsHeader, Sheet, folded, read_table
 MR = "mr"
 ACT = "act"
 """The field that holds a dialogue act's type."""
+WRAPPERS = (MR, "record", "fields", "data", "input", "controls")
+"""JSON objects whose own name adds nothing to their keys."""
 
 _PAIR = re.compile(r"([^\[\],]+)\[([^\[\]]*)\][\s,;]*")
 _ACT = re.compile(r"(\??\w+)\((.*)\)", re.DOTALL)
@@ -95,10 +97,21 @@ def _json_rows(path: Path) -> Iterator[Row]:
     for place, row in read_json_lines(path):
         cells = []
         for key, value in row.items():
-            for name, content in value.items() if isinstance(value, dict) else [(key, value)]:
+            for name, content in _flattened(key, value):
                 for each in content if isinstance(content, list) else [content]:
                     cells.append((name, _json_text(each, f'{place}, "{name}"')))
         yield Row(place, cells)
+
+
+def _flattened(key: str, value: object) -> list[tuple[str, object]]:
+    """
+    >>> _flattened("home", {"team": "Hull"}), _flattened("record", {"team": "Hull"})
+    ([('home.team', 'Hull')], [('team', 'Hull')])
+    """
+    if not isinstance(value, dict):
+        return [(key, value)]
+    prefix = "" if name_key(key) in WRAPPERS else f"{key}."
+    return [(prefix + name, content) for name, content in value.items()]
 
 
 def _json_text(value: object, place: str) -> str:

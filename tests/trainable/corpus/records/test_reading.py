@@ -74,6 +74,26 @@ def test_a_folders_lexicon_is_used_and_is_among_its_files(tmp_path):
     )
 
 
+@pytest.mark.parametrize("line", ['phrases.three = ["so so"]', 'opposites = [["yes", "no"]]'])
+def test_a_lexicon_must_spell_values_as_the_corpus_does(tmp_path, line):
+    (corpus(tmp_path, FILES["columns.csv"]) / "facts.toml").write_text(f"[fields.stars]\n{line}")
+    with pytest.raises(InputError, match=r"fields\.stars\]: unknown value.*Choices: 3"):
+        read_records(tmp_path)
+
+
+def test_nested_objects_keep_their_names(tmp_path):
+    lines = [
+        '{"home": {"team": "Leeds"}, "away": {"team": "Hull"}, "text": "Leeds host Hull."}',
+        '{"away": {"team": "Leeds"}, "home": {"team": "Hull"}, "text": "Hull host Leeds."}',
+    ]
+    for split in ("train", "valid", "test"):
+        (tmp_path / f"{split}.jsonl").write_text("\n".join(lines))
+    assert [entry.record for entry in read_records(tmp_path).splits["test"]] == [
+        (("home.team", "Leeds"), ("away.team", "Hull")),
+        (("home.team", "Hull"), ("away.team", "Leeds")),
+    ]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
