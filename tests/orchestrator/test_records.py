@@ -247,7 +247,7 @@ def test_what_is_for_records_is_refused_on_numbers(tiny_study, tmp_path, overrid
 
 def test_tv_trains_and_the_packaged_studies_load(public_data, tmp_path):
     assert corpus_stats(public_data / "rnnlg-tv")["splits"]["test"]["sentences"] == 1_407
-    assert load_study("e2e_models", "quick").settings["model.hidden"]
+    assert load_study("e2e_models", "quick").decoding.beam == 1
     small = ["grid.loss=[base]", "grid.seed=[0]", "train.epochs=1", "data.scale=0.05"]
     small += ["model.hidden=16", "model.delexicalise=[name,family]", "eval.max_tokens=5"]
     small += ["decode.beam=1", "decode.rerank=false", "decode.length_penalty=0"]
