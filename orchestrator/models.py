@@ -1,6 +1,6 @@
 """Taking a selected checkpoint out of the store, and writing comments with it. Needs no Ray."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -95,11 +95,13 @@ def generate_comments(
     price_column: PerFile = None,
     date_order: PerFile = None,
     decimal: PerFile = None,
+    notice: Callable[[str], None] = lambda _: None,
 ) -> list[Comment]:
     """A comment for each input of `data`: a file, or that split of a corpus's folder.
 
     A model of an imported corpus may be given `prices` instead, and writes one for each time.
     The beam defaults to its study's. `controls` are attributes that every text is to have.
+    `notice` is told of inputs that the model may describe wrongly.
     """
     if (data is None) == (not prices) or (times and not prices):
         raise InputError("Give either --data, or --prices NAME=FILE and --time.")
@@ -119,9 +121,15 @@ def generate_comments(
         recipe = Recipe.from_dict(format.recipe)
         told = spellings(list(recipe.series), price_column, date_order, decimal)
         times = [times] if isinstance(times, str | datetime) else times
-        inputs = inputs_at(prices, times, recipe, format.scalings, told)
+        inputs = inputs_at(prices, times, recipe, format.scalings, told, notice)
     else:
         raise InputError(f"{model}: its corpus was not imported from price files. Give --data.")
+    if values := writer.vocabulary.unwritable(inputs):
+        notice(
+            f"{len(values):,} of {len(inputs.ids):,} inputs have a value that the model cannot "
+            f"write, so it may say another. The first has {values[0]}. "
+            "Train with model.copy or model.delexicalise."
+        )
     outputs = writer.generate(inputs, replace(writer.decoding, beam=beam or writer.decoding.beam))
     if inputs.records:
         texts = map(as_sentence, outputs, (given.record for given in inputs.records))

@@ -63,15 +63,15 @@ class PortableModel:
             self.decoding = Decoding(**settings.get("decode", {}))
             self._lexicon, self._max_tokens = settings.get("lexicon"), trial.eval.max_tokens
             known = read_json(folder / "vocabulary.json")[len(SPECIAL_WORDS) :]
-            self._vocabulary = vocabulary_of(known, self.format, trial.rule_words, trial.model)
-            model = initial_model(trial, self._vocabulary.shape)
+            self.vocabulary = vocabulary_of(known, self.format, trial.rule_words, trial.model)
+            model = initial_model(trial, self.vocabulary.shape)
             self._model = cast(Model, with_weights(model, load_file(folder / "model.safetensors")))
         except (KeyError, TypeError, RuntimeError, OSError, SafetensorError) as error:
             raise InputError(f"{folder}: its files are damaged or incomplete. {remedy}") from error
 
     def generate(self, split: Split, decoding: Decoding) -> list[Tokens]:
-        write = Writer(self._vocabulary, self._max_tokens, decoding, self._lexicon)
-        table = InputTable(self._vocabulary.features(split), split.hours, torch.device("cpu"))
+        write = Writer(self.vocabulary, self._max_tokens, decoding, self._lexicon)
+        table = InputTable(self.vocabulary.features(split), split.hours, torch.device("cpu"))
         outputs = []
         with one_fast_thread(), torch.inference_mode():
             for part in write.parts(split, "cpu"):

@@ -100,6 +100,7 @@ def generate(
         price_column=per_file("--price-column", price_column),
         date_order=per_file("--date-order", date_order),
         decimal=per_file("--decimal", decimal),
+        notice=lambda message: say(printable(message)),
     )
     if as_json or (out and out.suffix.lower() in (".json", ".jsonl")):
         lines = [json.dumps(comment._asdict(), ensure_ascii=False) for comment in comments]

@@ -119,6 +119,22 @@ def test_an_exported_model_describes_new_records_in_the_style_asked_for(finished
             generate_comments(tmp_path / "model", tmp_path / "new.csv", controls=controls)
 
 
+@pytest.mark.parametrize(
+    "copies, delexicalised, is_told",
+    [(False, "none", True), (True, "none", False), (False, "name", False)],
+)
+def test_generate_names_a_value_that_its_model_cannot_write(
+    finished, tmp_path, copies, delexicalised, is_told
+):
+    controls = "embeddings" if delexicalised == "name" else "none"
+    where = {"model.copy": copies, "model.controls": controls, "model.delexicalise": delexicalised}
+    export_model(out=tmp_path / "model", loss="base", where=where, results=finished / "results")
+    (tmp_path / "new.csv").write_text("name,food,style\nTrain1x,Thai,warm\nZanzibar,Thai,warm\n")
+    done = d2tctl("generate", "model", "--data", "new.csv", cwd=tmp_path)
+    assert bool(re.search(r"1 of 2 inputs .* name\[Zanzibar\]\. ", done.stderr)) == is_told
+    assert ("Zanzibar" in done.stdout) != is_told
+
+
 def test_a_beam_decodes_only_selected_checkpoints_and_the_tables_show_its_outputs(copy):
     changes = ["grid.train.epochs=[1]", "grid.loss=[base]", "select.targets=[bleu]"]
     run_plan(plan(copy, *changes))

@@ -74,6 +74,10 @@ class Vocabulary:
         """What the model reads, a row for each input."""
         return split.features
 
+    def unwritable(self, split: Split) -> list[str]:
+        """For each input that has any, the values that the model neither knows nor can copy."""
+        return []
+
     def encode(self, corpus: Corpus, name: str) -> Encoded:
         split = corpus.splits[name]
         ids = np.array([self.ids.get(word, UNKNOWN) for word in corpus.words], np.int64)

@@ -96,7 +96,7 @@ def test_changing_any_later_price_leaves_a_comments_features_alone(tmp_path_fact
     for name in random.choices([each for each in train if "#" not in each], k=2):
         files = changed_after(datetime.fromisoformat(name))
         files = {each: price_file(folder, files[each]) for each in names}
-        (found,) = inputs_at(files, [name], recipe, corpus.scalings, told).features
+        (found,) = inputs_at(files, [name], recipe, corpus.scalings, told, print).features
         assert found.tolist() == features[name]
 
 

@@ -105,7 +105,7 @@ def test_generate_builds_the_imports_features_from_the_prices_so_far(folder, tmp
             "SPX": price_file(tmp_path, {day: p for day, p in SPX.items() if day < now.date()}),
         }
         for times in ([name], []):
-            found = inputs_at(files, times, recipe, format.scalings, told)
+            found = inputs_at(files, times, recipe, format.scalings, told, pytest.fail)
             for column in ("ids", "features", "hours", "prices"):
                 assert np.array_equal(getattr(found, column)[0], getattr(test, column)[row])
 
@@ -115,6 +115,20 @@ def test_generate_takes_price_files_and_a_time(folder):
     command = ["generate", "model", "--prices", "spx=spx.csv", "--prices", "N225=nikkei.csv"]
     found = json.loads(d2tctl(*command, "--time", "2021-03-05 15:00", "--json", cwd=folder).stdout)
     assert (found["input_id"], found["text"]) == stored[:2] and "<yen" not in stored.text
+
+
+@pytest.mark.parametrize("name, days, is_short", [("N225", 8, 0), ("N225", 7, 1), ("SPX", 7, 1)])
+def test_generate_says_when_a_price_file_starts_too_late(folder, tmp_path, name, days, is_short):
+    files, notices = {"N225": folder / "nikkei.csv", "SPX": folder / "spx.csv"}, []
+    kept = {
+        "N225": {at: price for at, price in BARS.items() if at.date() >= DAYS[-1 - days]},
+        "SPX": {day: SPX[day] for day in DAYS[-1 - days :]},
+    }
+    files[name], times = price_file(tmp_path, kept[name]), [f"{DAYS[-1]} 10:00"]
+    generate_comments(folder / "model", prices=files, times=times, notice=notices.append)
+    assert [each.partition(" starts too late")[0] for each in notices] == [
+        str(files[name])
+    ] * is_short
 
 
 def test_what_generate_cannot_use_is_named(folder, tmp_path):

@@ -1,6 +1,6 @@
 """A model's inputs at given times. An import and `generate` both get them here."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -86,6 +86,7 @@ def inputs_at(
     recipe: Recipe,
     scalings: Scalings,
     spellings: Mapping[str, Spelling],
+    notice: Callable[[str], None],
 ) -> Split:
     """From files like those that were imported. With no time, at the target's latest price."""
     paths = by_name("--prices", {name: str(path) for name, path in prices.items()}, recipe.series)
@@ -109,7 +110,23 @@ def inputs_at(
         if fault:
             moment = datetime.fromtimestamp(each, find_zone(recipe.timezone))
             raise InputError(f"{moment} is {fault}. Give another --time, or more prices.")
+    for name, history in histories.items():
+        if _is_short(history, as_minutes(seconds)):
+            notice(
+                f"{paths[name]} starts too late to fill the model's windows, so zeros stand for "
+                f"earlier prices. Give {WINDOWS['long'] + 1} trading days before the first time."
+            )
     return Split.of(examples(histories, scalings, seconds, recipe.timezone), {})
+
+
+def _is_short(history: History, times: Indices) -> bool:
+    """Whether a window at any of the times lacks a price, or the close before its oldest one."""
+    for window, series in (("short", history.bars), ("long", history.closes)):
+        if series:
+            oldest = series.newest(times).min() + 1 - WINDOWS[window]
+            if oldest < 0 or series.times[oldest] <= history.closes.times[0]:
+                return True
+    return False
 
 
 def _instant(text: str | datetime, timezone: str) -> float:

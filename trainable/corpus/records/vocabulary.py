@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainable.corpus.prepared import Corpus, Given, Split
-from trainable.corpus.records.text import delexicalise, linearise, relexicalise
+from trainable.corpus.records.text import delexicalise, linearise, relexicalise, show
 from trainable.corpus.vocabulary import UNKNOWN, Encoded, Sentences, Shape, Vocabulary
 from trainable.metrics import Tokens
 from trainable.settings import ModelSettings
@@ -53,6 +53,20 @@ class RecordVocabulary(Vocabulary):
         return self._table(
             [_values(given, self._controls, self._settings) for given in split.records]
         )
+
+    def unwritable(self, split: Split) -> list[str]:
+        found = []
+        for given in split.records:
+            values = linearise(given.record, self._settings.delexicalise)
+            slots = self._slots(values)
+            facts = tuple(
+                fact
+                for fact, (_, words) in zip(given.record, values, strict=True)
+                if any(word not in self.ids and word not in slots for word in words)
+            )
+            if facts:
+                found.append(show(facts))
+        return found
 
     def encode(self, corpus: Corpus, name: str) -> Encoded:
         split, random = corpus.splits[name], Random(0)
