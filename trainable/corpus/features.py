@@ -90,6 +90,15 @@ def views(
     return found
 
 
+def is_padded(bars: Series | None, closes: Series, times: Indices) -> bool:
+    """Whether a window at any of the times lacks a price, or the close before its oldest one."""
+    for window, series, _ in _windows(bars, closes):
+        oldest = series.newest(times).min() + 1 - WINDOWS[window]
+        if oldest < 0 or series.times[oldest] <= closes.times[0]:
+            return True
+    return False
+
+
 def _windows(bars: Series | None, closes: Series) -> Iterator[tuple[str, Series, Floats]]:
     """Each window's series, and how far each of its prices is from the previous close."""
     for window, series in (("short", bars), ("long", closes)):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from trainable.corpus.alignment import model_inputs
-from trainable.corpus.features import WINDOWS, Scalings, Statistics, views
+from trainable.corpus.features import WINDOWS, Scalings, Statistics, is_padded, views
 from trainable.corpus.importing.dates import find_zone, given_time
 from trainable.corpus.importing.history import History, known_prices
 from trainable.corpus.importing.prices import read_quotes
@@ -106,27 +106,18 @@ def inputs_at(
 
     seconds = [_instant(each, recipe.timezone) for each in times]
     seconds = seconds or [60.0 * histories[recipe.target].finest.times.max(initial=0)]
-    for each, fault in zip(seconds, faults(histories, as_minutes(seconds)), strict=True):
+    minutes = as_minutes(seconds)
+    for each, fault in zip(seconds, faults(histories, minutes), strict=True):
         if fault:
             moment = datetime.fromtimestamp(each, find_zone(recipe.timezone))
             raise InputError(f"{moment} is {fault}. Give another --time, or more prices.")
     for name, history in histories.items():
-        if _is_short(history, as_minutes(seconds)):
+        if is_padded(history.bars, history.closes, minutes):
             notice(
                 f"{paths[name]} starts too late to fill the model's windows, so zeros stand for "
                 f"earlier prices. Give {WINDOWS['long'] + 1} trading days before the first time."
             )
     return Split.of(examples(histories, scalings, seconds, recipe.timezone), {})
-
-
-def _is_short(history: History, times: Indices) -> bool:
-    """Whether a window at any of the times lacks a price, or the close before its oldest one."""
-    for window, series in (("short", history.bars), ("long", history.closes)):
-        if series:
-            oldest = series.newest(times).min() + 1 - WINDOWS[window]
-            if oldest < 0 or series.times[oldest] <= history.closes.times[0]:
-                return True
-    return False
 
 
 def _instant(text: str | datetime, timezone: str) -> float:
