@@ -28,7 +28,7 @@ def picked_log_probs(
 
 def _picked(hidden: Tensor, weight: Tensor, bias: Tensor, *, rows: Tensor, words: Tensor) -> Result:
     given, hidden = hidden.shape[1], with_spare_rows(hidden.to(weight.dtype))
-    matrix = product(hidden, weight, bias)
+    matrix = product(hidden, weight, bias, aligned=True)
     stack, tokens, width = matrix.shape
     # Indexed, because `gather` and `scatter_` copy the whole of a bf16 matrix to fp32.
     picked = matrix[:, rows, words].float()
@@ -52,6 +52,6 @@ def _picked(hidden: Tensor, weight: Tensor, bias: Tensor, *, rows: Tensor, words
         exact = gradient - per_row[:, rows] * log_probs.exp()
         matrix[:, rows, words] = exact.to(matrix.dtype)
         d_hidden = product(matrix, weight.mT)[:, :given]
-        return d_hidden, product(hidden.mT, matrix), matrix.sum(1, keepdim=True)
+        return d_hidden, product(hidden.mT, matrix, aligned=True), matrix.sum(1, keepdim=True)
 
     return [log_probs], backward

@@ -24,6 +24,8 @@ ONEDNN_IS_FASTER = (
 )
 ONEDNN_MIN_PRODUCT = 1_000_000
 """The multiplications in a product below which a call to oneDNN costs more than it saves."""
+CACHE_LINE = 16
+"""In fp32 numbers."""
 
 
 def rounded_up(rows: int) -> int:
@@ -52,13 +54,26 @@ def apply_kernel(
     return outputs
 
 
-def product(left: Tensor, right: Tensor, plus: Tensor | None = None) -> Tensor:
-    """(stack, rows, inner) times (stack, inner, columns), plus a term that broadcasts."""
+def product(
+    left: Tensor, right: Tensor, plus: Tensor | None = None, *, aligned: bool = False
+) -> Tensor:
+    """(stack, rows, inner) times (stack, inner, columns), plus a term that broadcasts.
+
+    aligned: the result's rows may have gaps between them. With a width such as a vocabulary's,
+    MKL takes half as long again to write rows that straddle cache lines.
+    """
     (_, rows, inner), columns = left.shape, right.shape[2]
     # Gathering oneDNN's results is a copy, which only a long inner dimension pays for.
     is_large = rows * inner * columns >= ONEDNN_MIN_PRODUCT and inner >= 64
-    if not (ONEDNN_IS_FASTER and is_large and left.is_cpu and left.dtype == torch.float32):
-        return left.bmm(right) if plus is None else plus.baddbmm(left, right)
+    is_large_fp32 = is_large and left.is_cpu and left.dtype == torch.float32
+    if not (ONEDNN_IS_FASTER and is_large_fp32):
+        out = None
+        if is_large_fp32 and aligned and columns % CACHE_LINE:
+            room = -(-columns // CACHE_LINE) * CACHE_LINE
+            out = left.new_empty((len(left), rows, room))[:, :, :columns]
+        if plus is None:
+            return torch.bmm(left, right, out=out)
+        return torch.baddbmm(plus, left, right, out=out)
     linear = torch.ops.mkldnn._linear_pointwise.default
     each = [linear(a, b, None, "none", [], "") for a, b in zip(left, right.mT, strict=True)]
     result = torch.stack(each) if len(each) > 1 else each[0][None]
