@@ -4,7 +4,8 @@ Each kind of number lies in one buffer that lasts as long as the cohort. So an u
 fused call that allocates nothing, and a CUDA graph finds everything where it was.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,6 +17,16 @@ ALIGNMENT = 64
 """Each weight starts at a multiple of this many numbers, as vector instructions like."""
 
 
+class _Trained(NamedTuple):
+    """One stacked weight, and its stretch of each buffer."""
+
+    stack: Tensor
+    weights: Tensor
+    gradients: Tensor
+    means: Tensor
+    squares: Tensor
+
+
 class StackedAdam:
     def __init__(
         self,
@@ -25,7 +36,7 @@ class StackedAdam:
         learning_rate: float,
         frozen: Collection[str] = (),
     ) -> None:
-        """frozen: the weights whose gradients stay 0, so that Adam's step for them is exactly 0."""
+        """frozen: the weights that are stored but never updated."""
         self._shapes = {name: torch.Size([trials, *w.shape]) for name, w in initial.items()}
         self._sizes = [-(-s.numel() // ALIGNMENT) * ALIGNMENT for s in self._shapes.values()]
         device = next(iter(initial.values())).device
@@ -36,16 +47,20 @@ class StackedAdam:
         self._weights, self._gradients, self._means, self._squares = (
             torch.zeros(sum(self._sizes), device=device) for _ in range(4)
         )
-        self._step = torch.zeros((), device=device)
+        self._steps = torch.zeros(len(initial), device=device)  # Torch counts for each weight.
         for name, stack in self._named(self._weights).items():
             stack.copy_(initial[name])
         self._rounded = self._weights.to(dtype)
         # `data`, unlike `detach`, does not share the version counter that each update raises.
         self.stacks = {name: stack.data for name, stack in self._named(self._rounded).items()}
         """(trials, ...): the weights in the type that the model computes in. Adam's are fp32."""
-        gradients = {n: g for n, g in self._named(self._gradients).items() if n not in frozen}
-        self._trained = [self.stacks[name].requires_grad_() for name in gradients]
-        self._gradient_stacks = list(gradients.values())
+        buffers = (self._weights, self._gradients, self._means, self._squares)
+        parts = zip(self.stacks, *(buffer.split(self._sizes) for buffer in buffers), strict=True)
+        self._trained = [
+            _Trained(self.stacks[name].requires_grad_(), *own)
+            for name, *own in parts
+            if name not in frozen
+        ]
 
     def set_learning_rate(self, rate: float) -> None:
         """For every later update, even one that is replayed."""
@@ -54,15 +69,15 @@ class StackedAdam:
     def update(self, loss: Tensor) -> None:
         if not self._trained:
             return
-        gradients = torch.autograd.grad(loss, self._trained, materialize_grads=True)
-        torch._foreach_copy_(self._gradient_stacks, gradients)
+        stacks = [each.stack for each in self._trained]
+        gradients = torch.autograd.grad(loss, stacks, materialize_grads=True)
         adam(
-            params=[self._weights],
-            grads=[self._gradients],
-            exp_avgs=[self._means],
-            exp_avg_sqs=[self._squares],
+            params=[each.weights for each in self._trained],
+            grads=self._flat(gradients),
+            exp_avgs=[each.means for each in self._trained],
+            exp_avg_sqs=[each.squares for each in self._trained],
             max_exp_avg_sqs=[],
-            state_steps=[self._step],
+            state_steps=list(self._steps[: len(stacks)]),
             fused=True,
             amsgrad=False,
             beta1=0.9,
@@ -78,7 +93,7 @@ class StackedAdam:
         return {name: stack[member] for name, stack in self._named(self._weights).items()}
 
     def state(self, member: int) -> Tensors:
-        state = {"step": self._step}
+        state = {"step": self._steps[0]}
         for kind, buffer in (("mean", self._means), ("square", self._squares)):
             state |= {f"{kind}.{name}": s[member] for name, s in self._named(buffer).items()}
         return state
@@ -89,7 +104,23 @@ class StackedAdam:
         if state is not None:
             for name, tensor in self.state(member).items():
                 tensor.copy_(state[name])
+            self._steps.copy_(state["step"])
         self._round()
+
+    def _flat(self, gradients: Sequence[Tensor]) -> list[Tensor]:
+        """Each as Adam takes it. Most large ones are so already, and copying them takes long."""
+        flat, buffers, copied = [], [], []
+        for own, gradient in zip(self._trained, gradients, strict=True):
+            size, is_fp32 = gradient.numel(), gradient.dtype == torch.float32
+            if is_fp32 and gradient.is_contiguous() and size == len(own.gradients):
+                flat.append(gradient.view(-1))
+            else:
+                flat.append(own.gradients)
+                buffers.append(own.gradients[:size].view(gradient.shape))
+                copied.append(gradient)
+        if copied:
+            torch._foreach_copy_(buffers, copied)
+        return flat
 
     def _round(self) -> None:
         if self._rounded is not self._weights:
