@@ -7,6 +7,10 @@ Rules = dict[str, tuple[str, ...]]
 """Each crucial term's contrasts. Both are sorted, so equal rules hash alike."""
 
 
+FACTS = "facts"
+"""In place of a table: each record gives its own contrasts."""
+
+
 def words_of(rules: Rules) -> set[str]:
     return set(rules).union(*rules.values())
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from trainable.metrics.facts.matcher import FactCounts
+from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.text import Record, Tokens
 
 
@@ -15,6 +15,8 @@ class GoldInput(NamedTuple):
     controls: Record = ()
     row_ids: tuple[str, ...] = ()
     """As the corpus's own file calls it."""
+    labels: Record = ()
+    """What its file says of it beside the record, such as its category, to split scores by."""
 
 
 class Gold(NamedTuple):
@@ -28,4 +30,9 @@ class Gold(NamedTuple):
     notes: Sequence[str]
     warnings: Sequence[str] = ()
     fields: Collection[str] = ()
-    count_facts: Callable[[Record, Tokens], FactCounts] | None = None
+    matcher: Matcher | None = None
+    rule_table: str | None = None
+    """The corpus's own."""
+    bleu_protocol: str | None = None
+    seen_categories: Collection[str] = ()
+    """The values that the label or field "category" has in the training split."""

@@ -13,7 +13,6 @@ from orchestrator.corpora.fetch import DOWNLOADS
 from orchestrator.corpora.gold import Gold, GoldInput
 from orchestrator.corpora.likeness import nearest_numbers
 from orchestrator.corpora.market.importing.recipe import PriceFiles
-from orchestrator.corpora.rules import nearest_packaged_table
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.shown import Chart, Word, as_line, spaced
 from trainable.corpus.prepared import Corpus, Indices, InputFormat, Split
@@ -67,6 +66,7 @@ class Kind(ABC):
 
     def __init__(self, format: InputFormat) -> None:
         self.format = format
+        self.spellings = {word.lower(): word for word in format.spellings}
 
     # Finding and reading
 
@@ -107,12 +107,17 @@ class Kind(ABC):
             name: list(map(GoldInput, corpus.splits[name].ids.tolist(), corpus.references(name)))
             for name in SCORED_SPLITS
         }
-        return Gold(inputs, inputs, cls.tokens, cls.tokens, corpus.notes)
+        table = cls(corpus.format).default_rule_table(corpus)
+        return Gold(inputs, inputs, cls.tokens, cls.tokens, corpus.notes, rule_table=table)
 
     @staticmethod
     def tokens(text: str) -> Tokens:
         """A text, split as its references are."""
         return tokenise(text)
+
+    def term_tokens(self, term: str) -> Tokens:
+        """A rule's term, split and cased as the references are."""
+        return self.tokens(term)
 
     # Inputs for a trained model
 
@@ -142,6 +147,7 @@ class Kind(ABC):
     # Showing an input
 
     def words(self, split: Split, index: int, tokens: Tokens) -> list[Word]:
+        """One for each token, in order."""
         return spaced(tokens, tokens)
 
     def sentence(self, split: Split, index: int, tokens: Tokens) -> str:
@@ -156,8 +162,9 @@ class Kind(ABC):
 
     # Checking a study and its corpus
 
-    def default_rule_table(self, corpus: Corpus) -> str:
-        return self.rule_table or nearest_packaged_table(corpus)[0]
+    def default_rule_table(self, corpus: Corpus) -> str | None:
+        """None if no table is made for it."""
+        return self.rule_table
 
     def idle_keys(self, values: Mapping[str, Any]) -> dict[str, NoEffect]:
         """The keys that do nothing in this configuration of a study."""

@@ -5,6 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from orchestrator.corpora.market.tags import is_wide
+from trainable.corpus.spelling import locate
+from trainable.metrics.text import Tokens
 
 
 class Chart(NamedTuple):
@@ -29,6 +31,17 @@ class Word(NamedTuple):
 def spaced(tokens: Sequence[str], written: Sequence[str]) -> list[Word]:
     pairs = zip(tokens, pairwise(["", *written]), strict=True)
     return [Word(token, _space(before, word), word) for token, (before, word) in pairs]
+
+
+def as_written(tokens: Tokens, text: str) -> list[Word]:
+    """The text, cut at its tokens. What is no token's goes before the next, or ends the last."""
+    spans = locate(tokens, text)
+    ends = [0, *(end for _, end in spans)]
+    words = [
+        Word(token, text[before:start], text[start:end])
+        for token, before, (start, end) in zip(tokens, ends, spans, strict=False)
+    ]
+    return [*words, Word("", text[ends[-1] :], "")]
 
 
 def as_line(words: Iterable[Word]) -> str:

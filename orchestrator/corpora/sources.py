@@ -10,7 +10,7 @@ from trainable.corpus.storage import add_corpus, load_corpus
 from trainable.errors import InputError
 from trainable.files import content_hash, entries, read_json, write_json
 
-PREPARATION_VERSION = 2
+PREPARATION_VERSION = 3
 """Raise this with any change to what a reader or the simulator gives."""
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -48,6 +48,8 @@ class Sample(NamedTuple):
     """The described series as people read it. The model never sees it."""
     references: list[Tokens]
     given: Given | None = None
+    written: Sequence[str] = ()
+    """Each reference as its file has it, if tokenising changed it."""
 
 
 @dataclass(frozen=True)
@@ -60,14 +62,16 @@ class Split:
     offsets: Indices  # (sentences + 1,) where each starts in `tokens`
     tokens: Indices  # positions in the corpus's `words`
     records: list[Given] = field(default_factory=list)  # (inputs,) or none, for numbers
+    written: list[str] = field(default_factory=list)  # (sentences,) or none, if they came as tokens
 
     @classmethod
     def of(cls, examples: Iterable[Sample], word_ids: dict[str, int]) -> Self:
         """Words that `word_ids` lacks are added to it."""
         ids, features, hours, prices, owners, offsets, tokens = [], [], [], [], [], [0], []
-        records = []
+        records, written = [], list[str]()
         for owner, example in enumerate(examples):
             records += [example.given] if example.given else []
+            written += example.written
             ids.append(example.id)
             # Adding zero turns -0.0 into 0.0, so that both spellings have one fingerprint.
             features.append(example.features.astype(np.float32) + np.float32(0))
@@ -86,6 +90,7 @@ class Split:
             offsets=np.array(offsets, dtype=np.int64),
             tokens=np.array(tokens, dtype=np.int64),
             records=records,
+            written=written,
         )
 
 
@@ -101,6 +106,7 @@ class InputFormat:
     recipe: dict[str, Any] | None = None
     fields: list[str] = field(default_factory=list)
     controls: dict[str, list[str]] = field(default_factory=dict)
+    spellings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -123,6 +129,10 @@ class Corpus:
     """Those of its records. A corpus of numbers has none."""
     controls: dict[str, list[str]] = field(default_factory=dict)
     """Each control attribute's values."""
+    spellings: list[str] = field(default_factory=list)
+    """The training words as they are written, if they were lowercased. Outputs are shown so."""
+    bleu_protocol: str | None = None
+    """The name of the way in which its published BLEU scores are counted, if it has its own."""
     lexicon: dict[str, Any] | None = None
     """How facts are put into words. It is not saved, or hashed: a change retrains nothing."""
     periods: dict[str, list[str]] = field(default_factory=dict)
@@ -162,6 +172,8 @@ class Corpus:
     def shown_checksum(self) -> str:
         """A hash of the rest: what people are shown of it, and what a model's export needs."""
         header = [getattr(self, name) for name in SHOWN_FIELDS]
+        if self.spellings:
+            header += [self.spellings, *(split.written for split in self.splits.values())]
         digest = hashlib.sha256(json.dumps(header).encode())
         for split in self.splits.values():
             digest.update(json.dumps([split.ids.tolist(), split.prices.shape]).encode())
@@ -178,7 +190,7 @@ class Corpus:
         return {self.words[index] for index in np.flatnonzero(counts >= min_count)}
 
     def references(self, name: str) -> list[tuple[Tokens, ...]]:
-        """Each input's sentences, as written."""
+        """Each input's sentences."""
         split = self.splits[name]
         words = [self.words[token] for token in split.tokens.tolist()]
         grouped: list[list[Tokens]] = [[] for _ in split.ids]
@@ -186,6 +198,14 @@ class Corpus:
         for owner, (start, end) in zip(split.owners.tolist(), spans, strict=True):
             grouped[owner].append(tuple(words[start:end]))
         return [tuple(sentences) for sentences in grouped]
+
+    def written(self, name: str) -> list[list[str]]:
+        """The same, as its files have them. An input has none if they came as tokens."""
+        split = self.splits[name]
+        grouped: list[list[str]] = [[] for _ in split.ids]
+        for owner, text in zip(split.owners.tolist(), split.written, strict=False):
+            grouped[owner].append(text)
+        return grouped
 
     def cases(self, name: str) -> Iterator[Case]:
         """Each input, as a metric sees it."""

@@ -1,14 +1,14 @@
 """A record's values in its texts: replaced by placeholders, filled in again, and spelt."""
 
 import re
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 
 from trainable.corpus.vocabulary import SPECIAL_WORDS
-from trainable.metrics.text import UNSPOKEN, Record, Tokens, tokenise
+from trainable.metrics.facts.structure import CLOSE, OPEN, facts_of, triples_in
+from trainable.metrics.text import SENTENCE_ENDS, UNSPOKEN, Record, Tokens, tokenise
 
-_SENTENCE_ENDS = frozenset(".!?")
 _CLINGS_LEFT = frozenset(".,;:!?%)]/+")
 _CLINGS_RIGHT = frozenset("([/$#")
 
@@ -17,8 +17,22 @@ def show(record: Record) -> str:
     """
     >>> show((("name", "The Vaults"), ("priceRange", "cheap")))
     'name[The Vaults], priceRange[cheap]'
+    >>> show((("subject", "Ada"), ("predicate", "born in"), ("object", "Bath")))
+    '(Ada | born in | Bath)'
+    >>> show((("[", "yes"), ("]", "]"), ("[", "place"), ("city", "Oslo"), ("]", "]")))
+    'yes{}, place{city[Oslo]}'
     """
-    return ", ".join(f"{field}[{value}]" for field, value in record)
+    if triples := triples_in(record):
+        return ", ".join(f"({' | '.join(triple)})" for triple in triples)
+    text, is_first = "", True
+    for field, value in record:
+        comma = "" if is_first else ", "
+        if field == CLOSE:
+            text += "}"
+        else:
+            text += f"{comma}{value}{{" if field == OPEN else f"{comma}{field}[{value}]"
+        is_first = field == OPEN
+    return text
 
 
 def linearise(record: Record, delexicalised: Collection[str] = ()) -> list[tuple[str, Tokens]]:
@@ -39,13 +53,22 @@ def delexicalise(tokens: Tokens, record: Record, fields: Collection[str]) -> Tok
     >>> delexicalise(("ares", "or", "pan"), (("name", "Pan"), ("name", "Ares")), {"name"})
     ('<name>2', 'or', '<name>')
     """
-    slots = _slots(record)
-    # The other values stand for themselves, so that a name inside one of them stays a word.
-    swaps = {words: words for _, _, words in slots}
-    for field, placeholder, words in reversed(slots):
-        if _is_replaced(field, words, fields):
-            swaps[words] = (placeholder,)
+    swaps = _swaps(record, fields)
     return tuple(token for span in _spans(tokens, swaps) for token in swaps.get(span, span))
+
+
+def delexicalised_places(tokens: Tokens, record: Record, fields: Collection[str]) -> list[int]:
+    """Where `delexicalise` puts each token.
+
+    >>> delexicalised_places(("the", "mill", "is", "new"), (("name", "The Mill"),), {"name"})
+    [0, 0, 1, 2]
+    """
+    swaps, places, place = _swaps(record, fields), list[int](), 0
+    for span in _spans(tokens, swaps):
+        size = len(swaps.get(span, span))
+        places += [place + min(offset, size - 1) for offset in range(len(span))]
+        place += size
+    return places
 
 
 def relexicalise(tokens: Tokens, record: Record) -> Tokens:
@@ -54,17 +77,22 @@ def relexicalise(tokens: Tokens, record: Record) -> Tokens:
     return tuple(word for token in tokens for word in values.get(token, (token,)))
 
 
-def as_sentence(tokens: Tokens, record: Record) -> str:
+def as_sentence(tokens: Tokens, record: Record, spellings: dict[str, str] | None = None) -> str:
     """Tokens as people write them, with the record's own spelling of its values.
+
+    spellings: of the other words, as the corpus writes them.
 
     >>> as_sentence(tokenise("try the mill (5-star). it is good."), (("name", "The Mill"),))
     'Try The Mill (5-star). It is good.'
+    >>> as_sentence(tokenise("so i met mcqueen."), (("name", "Steve McQueen"),), {"i": "I"})
+    'So I met McQueen.'
     """
-    # A grade such as "A" would otherwise respell every article.
-    spellings = {tokenise(value): value for _, value in record if len(value) > 1}
+    values = _spelt_values(record)
+    own = {word.lower(): word for value in values.values() for word in re.findall(r"\w+", value)}
+    words = ChainMap(spellings, own) if spellings else ChainMap[str, str]()
     text, starts_sentence, clings, in_quotes = "", True, True, False
-    for span in _spans(relexicalise(tokens, record), spellings):
-        word = spellings.get(span, span[0])
+    for span in _spans(relexicalise(tokens, record), values):
+        word = values.get(span) or words.get(span[0], span[0])
         if starts_sentence and word.islower():
             word = _capital(word[0]) + word[1:]
         # 13a splits a hyphen off only after a digit.
@@ -74,8 +102,14 @@ def as_sentence(tokens: Tokens, record: Record) -> str:
         joins = clings or is_hyphen or word in _CLINGS_LEFT or (is_quote and not in_quotes)
         text += word if joins else f" {word}"
         clings = is_hyphen or word in _CLINGS_RIGHT or (is_quote and in_quotes)
-        starts_sentence = word in _SENTENCE_ENDS or (starts_sentence and word in '"()')
+        starts_sentence = word in SENTENCE_ENDS or (starts_sentence and word in '"()')
     return text
+
+
+def value_places(tokens: Tokens, record: Record) -> list[bool]:
+    """For each token, whether `as_sentence` takes its spelling from the record."""
+    values = _spelt_values(record)
+    return [span in values for span in _spans(tokens, values) for _ in span]
 
 
 def read_sentence(text: str, fields: Collection[str]) -> Tokens:
@@ -94,6 +128,11 @@ def read_sentence(text: str, fields: Collection[str]) -> Tokens:
     return tokens
 
 
+def _spelt_values(record: Record) -> dict[Tokens, str]:
+    # A grade such as "A" would otherwise respell every article.
+    return {tokenise(value): value for _, value in facts_of(record) if len(value) > 1}
+
+
 def _capital(letter: str) -> str:
     """Unless it would not be the same letter again, as with µ."""
     return letter.title() if letter.title().lower() == letter else letter
@@ -109,6 +148,16 @@ def _slots(record: Record) -> tuple[tuple[str, str, Tokens], ...]:
         number = seen[field] if seen[field] > 1 else ""
         slots.append((field, f"<{field}>{number}", tokenise(value)))
     return tuple(slots)
+
+
+def _swaps(record: Record, fields: Collection[str]) -> dict[Tokens, Tokens]:
+    slots = _slots(record)
+    # The other values stand for themselves, so that a name inside one of them stays a word.
+    swaps = {words: words for _, _, words in slots}
+    for field, placeholder, words in reversed(slots):
+        if _is_replaced(field, words, fields):
+            swaps[words] = (placeholder,)
+    return swaps
 
 
 def _is_replaced(field: str, words: Tokens, fields: Collection[str]) -> bool:

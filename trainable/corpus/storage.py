@@ -57,6 +57,8 @@ def write_corpus_files(corpus: Corpus, draft: Path, columns: Iterable[str] = ARR
     write_json(draft / "corpus.json", header)
     for name, split in corpus.splits.items():
         corpus.payload.write(draft, name, split)
+        if corpus.spellings:
+            write_json(draft / f"{name}.written.json", split.written)
         for column in columns:
             path = draft / f"{name}.{column}.npy"
             np.save(path, getattr(split, column), allow_pickle=False)
@@ -81,6 +83,8 @@ def load_corpus(
         payload, splits = payload_of(bare.format), {}
         for name in SPLITS:
             arrays: dict[str, Any] = {column: mapped(name, column) for column in ARRAYS}
+            if bare.spellings:
+                arrays["written"] = read_json(shown / f"{name}.written.json")
             splits[name] = payload.read(folder, name, Split(**arrays))
     except Unreadable:
         raise

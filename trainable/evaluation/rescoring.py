@@ -20,7 +20,7 @@ from trainable.store.retention import Commit
 from trainable.store.schemas import SCORED_SPLITS
 from trainable.usercode import Sources
 
-VERSION = 1
+VERSION = 2
 """Raise this with any change to what a built-in one counts, to score outputs again."""
 
 

@@ -1,5 +1,6 @@
 """Market comments in the authors' format, whether real or simulated."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -8,7 +9,9 @@ from orchestrator.corpora.gold import Gold
 from orchestrator.corpora.kind import NO_ENCODING, Kind, NoEffect, Unlabelled
 from orchestrator.corpora.market import alignment
 from orchestrator.corpora.market.display import Display
+from orchestrator.corpora.market.importing.words import SPLIT_WORD
 from orchestrator.corpora.market.simulator import Simulation
+from orchestrator.corpora.rules import find_rule_table
 from orchestrator.corpora.settings import SIMULATED, DataSettings
 from orchestrator.corpora.shown import Chart, Word
 from trainable.corpus.prepared import Corpus, InputFormat, Split
@@ -32,6 +35,14 @@ class MarketComments(Kind):
     def gold(cls, data: DataSettings) -> Gold:
         # A text has numbers where the references have tags.
         return super().gold(data)._replace(split_output=None)
+
+    def term_tokens(self, term: str) -> Tokens:
+        return tuple(re.findall(SPLIT_WORD, term))
+
+    def default_rule_table(self, corpus: Corpus) -> str | None:
+        """The paper's, for Japanese comments."""
+        is_japanese = not corpus.frequent_words(1).isdisjoint(find_rule_table("nikkei").rules)
+        return "nikkei" if is_japanese else self.rule_table
 
     def unlabelled(self, asked: Unlabelled) -> Split:
         path = self.file_of(asked)

@@ -1,8 +1,7 @@
 """Records with texts: E2E, RNNLG's TV, and users' own tables."""
 
-import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from orchestrator.corpora.records.reading import (
     read_unlabelled,
 )
 from orchestrator.corpora.settings import DataSettings
-from orchestrator.corpora.shown import Chart, Word
+from orchestrator.corpora.shown import Chart, Word, as_written
 from trainable.corpus.prepared import SPLITS, Corpus, Given, Indices, Split
 from trainable.corpus.record_text import as_sentence, read_sentence, show
 from trainable.files import file_checksum
@@ -28,6 +27,7 @@ from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.obedience import LENGTH
 from trainable.metrics.text import Tokens, tokenise
+from trainable.rules import FACTS
 from trainable.settings import BUILT_IN
 from trainable.store.schemas import SCORED_SPLITS
 
@@ -74,7 +74,9 @@ class RecordTables(Kind):
             corpus.notes,
             list(doubts(records, corpus.lexicon)),
             fields,
-            Matcher(corpus.lexicon).count,
+            Matcher(corpus.lexicon),
+            rule_table=_rule_table(fields),
+            bleu_protocol=corpus.bleu_protocol,
         )
 
     def unlabelled(self, asked: Unlabelled) -> Split:
@@ -90,18 +92,21 @@ class RecordTables(Kind):
         return as_inputs(givens, path, prefix, self.format, asked.controls)
 
     def words(self, split: Split, index: int, tokens: Tokens) -> list[Word]:
-        found = re.findall(r"(\s*)([\w'-]+|\S)", self.sentence(split, index, tokens))
-        return [Word(word.lower(), space, word) for space, word in found]
+        return as_written(tokens, self.sentence(split, index, tokens))
 
     def sentence(self, split: Split, index: int, tokens: Tokens) -> str:
-        return as_sentence(tokens, split.records[index].record)
+        return as_sentence(tokens, split.records[index].record, self.spellings)
 
     def record(self, split: Split, index: int, *, with_controls: bool = True) -> str:
         record, controls = split.records[index]
-        return show((*record, *controls.items()) if with_controls else record)
+        parts = [record, tuple(controls.items())] if with_controls else [record]
+        return ", ".join(show(part) for part in parts if part)
 
     def charts(self, split: Split, index: int, *, with_controls: bool = True) -> list[Chart]:
         return [Chart(self.record(split, index, with_controls=with_controls), None)]
+
+    def default_rule_table(self, corpus: Corpus) -> str:
+        return _rule_table(corpus.fields)
 
     def idle_keys(self, values: Mapping[str, Any]) -> dict[str, NoEffect]:
         idle = {}
@@ -146,3 +151,7 @@ def gold_inputs(corpus: RecordCorpus, split: str, *, pooled: bool = False) -> li
             name = "" if pooled else f"{split}-{len(inputs) + 1}"
             inputs.append(GoldInput(name, references, entry.record, controls, row_ids))
     return inputs
+
+
+def _rule_table(fields: Collection[str]) -> str:
+    return "e2e" if {"eatType", "priceRange", "customer rating"} <= set(fields) else FACTS

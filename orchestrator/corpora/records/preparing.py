@@ -16,12 +16,16 @@ from orchestrator.corpora.records.rows import name_key
 from orchestrator.corpora.settings import DataSettings
 from trainable.corpus.prepared import SPLITS, Corpus, Given, InputFormat, Sample, Split
 from trainable.corpus.records import RECORDS
+from trainable.corpus.spelling import learn_spellings
 from trainable.errors import InputError, unknown
 from trainable.metrics.obedience import LENGTH, LENGTHS, LengthBuckets
-from trainable.metrics.text import Tokens, tokenise
+from trainable.metrics.text import tokenise
 
 MAX_CONTROL_VALUES = 100
 NOTHING = np.zeros(0)
+
+_Input = tuple[Given, list[str]]
+"""With its texts."""
 
 
 def prepare_records(found: RecordCorpus, data: DataSettings) -> Corpus:
@@ -48,11 +52,13 @@ def prepare_records(found: RecordCorpus, data: DataSettings) -> Corpus:
             f'{folder}: the control "{crowded[0]}" has {len(values[crowded[0]]):,} values; the '
             f"limit is {MAX_CONTROL_VALUES}. Group them into a few classes."
         )
-    examples = {name: _examples(splits[name], f"{name}-") for name in SPLITS}
+    examples = {name: list(_examples(splits[name], f"{name}-")) for name in SPLITS}
     return replace(
         Corpus.build(found.name, RECORDS, {}, examples, has_hours=False),
         fields=list(dict.fromkeys(field for given in every for field, _ in given.record)),
         controls=values | ({LENGTH: list(LENGTHS)} if LENGTH in controls else {}),
+        spellings=learn_spellings(examples["train"]),
+        bleu_protocol=found.bleu_protocol,
         lexicon=found.lexicon.to_json(),
         notes=found.notes,
     )
@@ -69,7 +75,7 @@ def as_inputs(
     fields, controls = format.fields, format.controls
     for name in asked.keys() & controls.keys():
         _value(asked[name], name, controls[name], "--control")
-    inputs: list[tuple[Given, list[Tokens]]] = []
+    inputs: list[_Input] = []
     for number, (record, own) in enumerate(givens, start=1):
         place = f"{path}, record {number}"
         if strange := [field for field, _ in record if field not in fields]:
@@ -93,31 +99,34 @@ def _value(wanted: str, name: str, values: Sequence[str], place: str) -> str:
     raise InputError(f"{place}: it has no {name}. Add that column, or use --control {name}=VALUE.")
 
 
-def _by_columns(entries: Sequence[Described]) -> Iterator[tuple[Given, list[Tokens]]]:
+def _by_columns(entries: Sequence[Described]) -> Iterator[_Input]:
     """A record that was written in two styles is two inputs."""
     for record, references, columns in entries:
         groups = defaultdict(list)
         for text, own in zip(references, columns, strict=True):
-            groups[tuple(own.items())].append(tokenise(text))
+            groups[tuple(own.items())].append(text)
         yield from ((Given(record, dict(own)), texts) for own, texts in groups.items())
 
 
-def _with_length(
-    inputs: Sequence[tuple[Given, list[Tokens]]], is_training: bool
-) -> list[tuple[Given, list[Tokens]]]:
+def _with_length(inputs: Sequence[_Input], is_training: bool) -> list[_Input]:
     """In training a text has its own length. Elsewhere the lengths are asked for in turn, since
     a reference's would tell the model something of what it is scored against.
     """
-    bucket = LengthBuckets((given.record, text) for given, texts in inputs for text in texts)
+    bucket = LengthBuckets(
+        (given.record, tokenise(text)) for given, texts in inputs for text in texts
+    )
     found = []
     for index, ((record, controls), texts) in enumerate(inputs):
         groups = defaultdict(list)
         for text in texts:
-            groups[bucket(record, text) if is_training else LENGTHS[index % 3]].append(text)
+            size = bucket(record, tokenise(text)) if is_training else LENGTHS[index % 3]
+            groups[size].append(text)
         found += [(Given(record, controls | {LENGTH: size}), own) for size, own in groups.items()]
     return found
 
 
-def _examples(inputs: Sequence[tuple[Given, list[Tokens]]], prefix: str) -> Iterator[Sample]:
+def _examples(inputs: Sequence[_Input], prefix: str) -> Iterator[Sample]:
     for number, (given, texts) in enumerate(inputs, start=1):
-        yield Sample(f"{prefix}{number}", NOTHING, 0, NOTHING, texts, given)
+        yield Sample(
+            f"{prefix}{number}", NOTHING, 0, NOTHING, list(map(tokenise, texts)), given, texts
+        )

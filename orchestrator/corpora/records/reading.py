@@ -60,6 +60,7 @@ class RecordCorpus:
     """For each of a split's records, the `id` of each reference's row, or ""."""
     notes: list[str]
     """What the user should know of how the files were read."""
+    bleu_protocol: str | None = None
 
 
 def corpus_files(folder: Path) -> list[Path] | None:

@@ -5,8 +5,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from orchestrator.corpora.kinds import kind_named, kind_of
-from orchestrator.corpora.rules import RuleTable, find_rule_table
+from orchestrator.corpora.kinds import kind_named
+from orchestrator.corpora.rules import RuleTable, find_rule_table, nearest_packaged_table
 from orchestrator.corpora.settings import SIMULATED, DataSettings
 from orchestrator.corpora.sources import read_corpus
 from trainable.corpus.prepared import SPLITS, Corpus
@@ -44,7 +44,7 @@ def corpus_and_table(data: Path | str, rules: str | Path | None) -> tuple[Corpus
     # Read first, so that a misspelt name does not wait for a large corpus.
     given = None if rules is None else find_rule_table(str(rules))
     corpus = read_corpus(DataSettings(str(data)))
-    name = kind_of(corpus.format).default_rule_table(corpus) if rules is None else str(rules)
+    name = nearest_packaged_table(corpus)[0] if rules is None else str(rules)
     return corpus, name, given or find_rule_table(name)
 
 

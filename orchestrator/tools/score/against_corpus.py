@@ -50,13 +50,13 @@ def read_against_corpus(
     found = find_outputs(table, column, _reference_test(pairer), gold.fields)
     outputs = _tokens(found, gold.split_output)
     pairer, pairing, notes = _pair_either(pairer, pooled, found, outputs)
-    if gold.count_facts:
+    if gold.matcher:
         facts = f"The facts are {', '.join(sorted(pairer.fields))}."
         notes.append(facts if controls else f"{facts} Name a study's data.controls with --control.")
     texts = _paired(pairer, pairing, found, outputs, [*gold.notes, *notes], list(gold.warnings))
-    if gold.count_facts:
+    if gold.matcher:
         records = (each.record for each in pairer.inputs)
-        texts = texts._replace(facts=list(map(gold.count_facts, records, texts.outputs)))
+        texts = texts._replace(facts=list(map(gold.matcher.count, records, texts.outputs)))
     return texts._replace(running_text=kind.is_running_text)
 
 

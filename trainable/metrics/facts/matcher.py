@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from trainable.metrics.facts.lexicon import VALUE, FieldWording, Lexicon
 from trainable.metrics.facts.phrases import Trie, Wording, expand, find_phrases, plain_words
+from trainable.metrics.facts.structure import facts_of
 from trainable.metrics.paper import Scores
 from trainable.metrics.text import UNSPOKEN, Fact, Record, Tokens, placeholder_field
 
@@ -43,6 +44,18 @@ class Findings(NamedTuple):
     repeated: Record
 
 
+class Mention(NamedTuple):
+    """The tokens from `start` up to `end` say a fact."""
+
+    start: int
+    end: int
+    fact: Fact
+    """As the record spells it, if the record supports it."""
+    is_supported: bool
+    is_negated: bool
+    """Whether it takes a negation before them to say so."""
+
+
 def score_facts(totals: Mapping[str, int]) -> Scores:
     """FACT_METRICS from summed FactCounts, in percent of the facts."""
     errors = {kind: totals[kind] for kind in FactCounts._fields[1:]}
@@ -53,6 +66,15 @@ def score_facts(totals: Mapping[str, int]) -> Scores:
 
 _Key = tuple[str, Tokens]
 """A fact, however its value is spelt."""
+
+
+class _Reading(NamedTuple):
+    """A phrase of the text, between these places in its plain words, and what it is taken for."""
+
+    start: int
+    end: int
+    key: _Key
+    is_negated: bool
 
 
 class _Expected(NamedTuple):
@@ -99,14 +121,10 @@ class Matcher:
         expected = self._expected(record)
         said: dict[_Key, int] = {}
         unsupported: dict[_Key, Fact] = {}
-        for meanings in self._mentions(self._wording.of(tokens), expected):
-            if fitting := [key for key in meanings if key in expected.supported]:
-                key = min(fitting, key=lambda key: said.get(key, 0))
+        for _, _, key, _ in self._readings(self._wording.of(tokens), expected):
+            if key in expected.supported:
                 said[key] = said.get(key, 0) + 1
-            elif not any(
-                key in self._generic or key[0] in expected.open_fields for key in meanings
-            ):
-                key = meanings[0]
+            else:
                 unsupported.setdefault(self._same.get(key, [key])[0], self._spelling[key])
         for token in tokens:
             if token[:1] == "<" and (field := placeholder_field(token)) in self._field_names:
@@ -125,18 +143,36 @@ class Matcher:
             tuple(fact for key, fact in expected.facts.items() if key in repeated),
         )
 
-    def _mentions(self, words: Tokens, expected: _Expected) -> Iterator[list[_Key]]:
-        """What each phrase of the text may mean."""
-        previous_end = 0
+    def mentions(self, record: Record, tokens: Tokens) -> list[Mention]:
+        """Where the text says a fact, whether of the record or not, in order."""
+        expected, places, found = self._expected(record), self._wording.places(tokens), []
+        for start, end, key, is_negated in self._readings(self._wording.of(tokens), expected):
+            conveyed = [expected.facts[each] for each in expected.supported.get(key, ())]
+            found += [
+                Mention(places[start], places[end - 1] + 1, fact, bool(conveyed), is_negated)
+                for fact in conveyed or [self._spelling[key]]
+            ]
+        return found
+
+    def _readings(self, words: Tokens, expected: _Expected) -> Iterator[_Reading]:
+        """Each phrase as a fact of the record if it can be one, and the least said of those."""
+        said, previous_end = Counter[_Key](), 0
         for start, end, found in find_phrases(words, (self._trie, expected.new_phrases)):
             meanings = [key for key in found if key]
-            if any(key in self._opposite for key in meanings) and self._is_negated(
+            is_negated = any(key in self._opposite for key in meanings) and self._is_negated(
                 words[max(previous_end, start - NEGATION_REACH) : start]
-            ):
+            )
+            if is_negated:
                 meanings = [self._opposite.get(key, key) for key in meanings]
             previous_end = end
-            if meanings:
-                yield meanings
+            if fitting := [key for key in meanings if key in expected.supported]:
+                key = min(fitting, key=said.__getitem__)
+                said[key] += 1
+                yield _Reading(start, end, key, is_negated)
+            elif meanings and not any(
+                key in self._generic or key[0] in expected.open_fields for key in meanings
+            ):
+                yield _Reading(start, end, meanings[0], is_negated)
 
     def _is_negated(self, words_before: Tokens) -> bool:
         for word in reversed(words_before):
@@ -151,7 +187,7 @@ class Matcher:
         facts: dict[_Key, Fact] = {}
         times: Counter[_Key] = Counter()
         open_fields, entries = set(), list[tuple[Tokens, _Key | None]]()
-        for field, value in record:
+        for field, value in facts_of(record):
             key = _key(field, value)
             phrases = [] if key in self._checkable else self._forms(field, value)
             entries += [(words, key) for words in phrases]

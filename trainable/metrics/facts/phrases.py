@@ -57,6 +57,10 @@ class Wording:
     def of(self, tokens: Tokens) -> Tokens:
         return tuple(chain.from_iterable(map(self._of_token, tokens)))
 
+    def places(self, tokens: Tokens) -> list[int]:
+        """For each of those words, the token that it came from."""
+        return [at for at, token in enumerate(tokens) for _ in self._of_token(token)]
+
     def of_text(self, text: str) -> Tokens:
         return self.of(tokenise(text))
 
