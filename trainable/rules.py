@@ -9,10 +9,21 @@ Rules = dict[str, tuple[str, ...]]
 
 FACTS = "facts"
 """In place of a table: each record gives its own contrasts."""
+JOINT = "\N{NO-BREAK SPACE}"
+"""Between the tokens of a term that is a phrase. A plain space may be part of a token."""
 
 
-def words_of(rules: Rules) -> set[str]:
+def terms_of(rules: Rules) -> set[str]:
+    """Those that are only contrasts too."""
     return set(rules).union(*rules.values())
+
+
+def tokens_of(terms: Iterable[str]) -> set[str]:
+    return {token for term in terms for token in term.split(JOINT)}
+
+
+def spelt(term: str) -> str:
+    return term.replace(JOINT, " ")
 
 
 def merge(tables: Iterable[Rules]) -> Rules:

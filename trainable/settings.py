@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from trainable.files import content_hash
-from trainable.rules import Rules, words_of
+from trainable.rules import Rules, terms_of
 from trainable.usercode import Sources
 
 TRAINING_VERSION = 1
@@ -20,6 +20,8 @@ TRAINING_VERSION = 1
 MAX_TOKENS = 2_000
 """The longest sentence that is read or generated."""
 MAX_BEAM = 100
+FACTS_VERSION = 1
+"""Raise this with any change to what the matcher finds, or to the contrasts made of it."""
 
 LOSS_NAMES = ("base", "unlike", "sent", "token")
 BUILT_IN = "built-in"
@@ -79,14 +81,20 @@ class EvalSettings:
 
 
 @dataclass(frozen=True)
-class Decoding:
-    """How selected checkpoints write their outputs. Every other epoch's are greedy."""
-
+class Beam:
     beam: int = bounded(1, ge=1, le=MAX_BEAM)
     length_penalty: float = bounded(0.0, ge=0, le=10)
     """A finished sentence's log-probability is divided by its length to this power."""
     rerank: bool = False
     """Of a record's finished sentences, take one with the fewest fact errors."""
+
+
+@dataclass(frozen=True)
+class Decoding(Beam):
+    """How selected checkpoints write their outputs. Every other epoch's are greedy."""
+
+    stop_penalty: float = 0.0
+    """Taken off the logits of the end and of the full stop, against leaving facts out."""
 
 
 GREEDY = Decoding()
@@ -99,6 +107,7 @@ UNWRITTEN: dict[str, dict[str, Any]] = {
     "eval": {},
 }
 """Settings that stored format 1 lacks. Left out at their defaults, they change no id."""
+_OPTIONAL = ("code", "train_facts", "eval_facts")
 
 
 @dataclass(frozen=True)
@@ -116,13 +125,17 @@ class Trial:
     """The subset's rules. Empty for BASE."""
     eval_rules: Rules
     rule_words: tuple[str, ...]
-    """Words of the whole training table and the evaluation table, which the model must know."""
+    """The terms of the whole training table and the evaluation table. The model must know them."""
     precision: Precision
     model: ModelSettings
     train: TrainSettings
     eval: EvalSettings
     code: dict[str, Sources] = field(default_factory=dict)
     """The user's loss and model, by module:name."""
+    train_facts: str | None = None
+    """If its contrasts come from the records, the `facts_key` of the lexicon that finds them."""
+    eval_facts: str | None = None
+    """Likewise, if accuracy and the term metrics take their terms from the records."""
 
     @property
     def id(self) -> str:
@@ -134,9 +147,14 @@ class Trial:
         # SENT skips its second update when a batch has no term of its subset, and to Adam
         # a skipped update is not a zero gradient.
         # A user's loss may be like it, and its code keeps it apart from other losses.
-        second_update = self.train_rules if self.loss in ("sent", *self.code) else None
-        own = dict.fromkeys(["loss", "strength", "subset"]) | {"train_rules": second_update}
-        return content_hash(self.as_dict() | own)
+        second_update = self.contrasts if self.loss in ("sent", *self.code) else None
+        own = dict.fromkeys(["loss", "strength", "subset", "train_facts"])
+        return content_hash(self.as_dict() | own | {"train_rules": second_update})
+
+    @property
+    def contrasts(self) -> object:
+        """Equal for trials that train against the same ones."""
+        return (self.train_facts, self.subset) if self.train_facts else self.train_rules
 
     def as_dict(self) -> dict[str, Any]:
         # `dataclasses.asdict` copies every rule, which takes most of a large study's planning.
@@ -144,7 +162,7 @@ class Trial:
         for name, defaults in UNWRITTEN.items():
             own = vars(values[name]).items()
             values[name] = {k: v for k, v in own if k not in defaults or v != defaults[k]}
-        return {key: value for key, value in values.items() if key != "code" or value}
+        return {key: value for key, value in values.items() if key not in _OPTIONAL or value}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
@@ -164,8 +182,12 @@ def with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
     return {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
 
 
+def facts_key(lexicon: dict[str, Any] | None) -> str:
+    return content_hash([FACTS_VERSION, lexicon])
+
+
 def rule_words(*tables: Rules) -> tuple[str, ...]:
-    return tuple(sorted({word for rules in tables for word in words_of(rules)}))
+    return tuple(sorted({word for rules in tables for word in terms_of(rules)}))
 
 
 def _as_rules(stored: dict[str, list[str]]) -> Rules:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
 from typing import Any, NamedTuple, Self
 from unicodedata import normalize
 
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from trainable.corpus.payload import Payload
 from trainable.errors import InputError
 from trainable.metrics.protocol import Case
+from trainable.metrics.terms import Truth
 from trainable.metrics.text import Tokens
 from trainable.settings import MAX_TOKENS
 
@@ -206,6 +207,11 @@ class Corpus:
         for owner, text in zip(split.owners.tolist(), split.written, strict=False):
             grouped[owner].append(text)
         return grouped
+
+    def truths(self, name: str) -> list[Truth]:
+        """What each input's output is judged against."""
+        records = (given.record for given in self.splits[name].records)
+        return list(map(Truth, self.references(name), chain(records, repeat(()))))
 
     def cases(self, name: str) -> Iterator[Case]:
         """Each input, as a metric sees it."""

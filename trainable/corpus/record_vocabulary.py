@@ -2,15 +2,23 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from itertools import chain
 from random import Random
 
 import numpy as np
 
 from trainable.corpus.prepared import Corpus, Given, Split
-from trainable.corpus.record_text import delexicalise, linearise, relexicalise, show
+from trainable.corpus.record_text import (
+    delexicalise,
+    delexicalised_places,
+    linearise,
+    relexicalise,
+    show,
+)
 from trainable.corpus.vocabulary import (
     UNKNOWN,
+    Edit,
     Encoded,
     EncodedInputs,
     Sentences,
@@ -92,7 +100,24 @@ class RecordVocabulary(Vocabulary):
             for word in sentence
         ]
         arrays = (np.array(each, np.int64) for each in (words, list(map(len, sentences)), owners))
-        return Encoded(self._table(sources), Sentences.of(*arrays))
+        encoded, fields = Sentences.of(*arrays), self._settings.delexicalise
+
+        @lru_cache(maxsize=1)
+        def places(sentence: int) -> list[int]:
+            """Of its tokens, and then of its end."""
+            tokens = split.tokens[split.offsets[sentence] : split.offsets[sentence + 1]].tolist()
+            text, first = tuple(corpus.words[each] for each in tokens), encoded.starts[sentence] + 1
+            own = delexicalised_places(text, split.records[split.owners[sentence]].record, fields)
+            return [int(first) + place for place in (*own, len(sentences[sentence]))]
+
+        def edit(sentence: int, start: int, end: int, words: Tokens) -> Edit:
+            if fields:
+                words = delexicalise(words, split.records[split.owners[sentence]].record, fields)
+            own, at = slots[owners[sentence]], places(sentence)
+            ids = (own.get(w + DISGUISE) or self.ids.get(w) or own.get(w, UNKNOWN) for w in words)
+            return Edit(at[start], at[end - 1] + 1 if end > start else at[start], tuple(ids))
+
+        return Encoded(self._table(sources), encoded, edit)
 
     def spell(self, ids: Sequence[int], split: Split, index: int) -> Tokens:
         given, words = split.records[index], self.words

@@ -61,11 +61,15 @@ class Records(Payload):
         return metrics
 
     def fault_counter(self, lexicon: dict[str, Any] | None) -> Callable[[Split, int, Tokens], int]:
-        count = Matcher(_lexicon(lexicon)).count
+        count = matcher_of(lexicon).count
         return lambda split, index, tokens: count(split.records[index].record, tokens).errors
 
 
 RECORDS = Records()
+
+
+def matcher_of(lexicon: dict[str, Any] | None) -> Matcher:
+    return Matcher(_lexicon(lexicon))
 
 
 def _lexicon(stored: dict[str, Any] | None) -> Lexicon:

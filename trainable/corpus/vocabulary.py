@@ -1,6 +1,6 @@
 """A model's vocabulary, and a split's inputs, sentences and rules in its ids."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from trainable.corpus.prepared import Corpus, Indices, Split
 from trainable.metrics.text import Tokens
-from trainable.rules import Rules
+from trainable.rules import tokens_of
 from trainable.settings import ModelSettings
 
 UNKNOWN, START, END = 0, 1, 2
@@ -62,9 +62,19 @@ class EncodedInputs(NamedTuple):
     """How much of its row of `features` each uses, if not all of it."""
 
 
+class Edit(NamedTuple):
+    """These ids, in place of those from `start` up to `end` in `Sentences.tokens`."""
+
+    start: int
+    end: int
+    words: tuple[int, ...]
+
+
 class Encoded(NamedTuple):
     inputs: EncodedInputs
     sentences: Sentences
+    edit: Callable[[int, int, int, Tokens], Edit]
+    """From a sentence's number, a span of its tokens as the corpus has them, and other words."""
 
 
 class Vocabulary:
@@ -92,22 +102,21 @@ class Vocabulary:
         split = corpus.splits[name]
         ids = np.array([self.ids.get(word, UNKNOWN) for word in corpus.words], np.int64)
         sentences = Sentences.of(ids[split.tokens], np.diff(split.offsets), split.owners)
-        return Encoded(self.encode_inputs(split), sentences)
+
+        def edit(sentence: int, start: int, end: int, words: Tokens) -> Edit:
+            first = int(sentences.starts[sentence]) + 1
+            return Edit(first + start, first + end, tuple(self.ids.get(w, UNKNOWN) for w in words))
+
+        return Encoded(self.encode_inputs(split), sentences, edit)
 
     def spell(self, ids: Sequence[int], split: Split, index: int) -> Tokens:
         """What the model wrote for that input of the split."""
         return tuple(map(self.words.__getitem__, ids))
 
-    def contrasts(self, rules: Rules) -> Indices:
-        """(words, most contrasts): each word's contrasts. UNKNOWN fills the rest of a row."""
-        table = np.full((len(self), max(map(len, rules.values()), default=0)), UNKNOWN)
-        for term, contrasts in rules.items():
-            table[self.ids[term], : len(contrasts)] = [self.ids[word] for word in contrasts]
-        return table
-
 
 def learn_vocabulary(
     corpus: Corpus, rule_words: Collection[str], settings: ModelSettings
 ) -> Vocabulary:
+    rule_words = tokens_of(rule_words)
     known = corpus.payload.known_words(corpus, rule_words, settings)
     return corpus.payload.vocabulary(known, corpus.format, rule_words, settings)

@@ -5,32 +5,32 @@ since each token lowers a log-likelihood, an ending is dropped as soon as it fal
 reference's whole ending: it has lost, whatever follows.
 """
 
+from itertools import count
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from trainable.contrasts.twins import Twins
 from trainable.corpus.prepared import Floats, Indices
 from trainable.corpus.vocabulary import END, Sentences
 from trainable.evaluation.decoding import advance
 from trainable.models.protocol import Model, State
 from trainable.training.likelihood import each_row
-from trainable.training.packing import as_text, pack, substitutions, upload
+from trainable.training.packing import as_text, pack, upload
 
 
 class Contests:
     """The references that have a crucial term, among those of some consecutive inputs."""
 
     def __init__(
-        self, sentences: Sentences, inputs: slice, contrasts: Indices, device: torch.device
+        self, sentences: Sentences, inputs: slice, twins: Twins, device: torch.device
     ) -> None:
-        self._tokens, self._device = sentences.tokens, device
-        first, last = np.searchsorted(sentences.owners, [inputs.start, inputs.stop])
-        start = sentences.starts[first]
-        end = sentences.starts[last - 1] + sentences.steps[last - 1]
-        offsets, self._contrasts = substitutions(sentences.tokens[start:end], contrasts)
-        self._term_places = start + offsets
-        containing = np.searchsorted(sentences.starts, self._term_places) - 1
+        self._twins, self._device = twins, device
+        bounds = np.searchsorted(sentences.owners, [inputs.start, inputs.stop])
+        self._entered = np.arange(*np.searchsorted(twins.sentences, bounds))
+        self._contrasts, containing = twins.tokens(self._entered, 0), twins.sentences[self._entered]
         crucial, self._references = np.unique(containing, return_inverse=True)
         self.owners: Indices = sentences.owners[crucial] - inputs.start
         """Each reference's input, counted from the first of `inputs`."""
@@ -41,7 +41,7 @@ class Contests:
         places = sentences.starts[crucial][packing.spans] + packing.steps
         rows = self.owners[packing.spans]
         self._text = as_text(sentences.tokens[places], rows, packing.sizes, device)
-        term_steps = self._term_places - sentences.starts[containing] - 1
+        term_steps = twins.places[self._entered] - sentences.starts[containing] - 1
         self._forks = packing.places[self._references, term_steps]
 
         # Nothing before a reference's first term takes part in any comparison.
@@ -69,19 +69,19 @@ class Contests:
 
         # How far each substitution, as far as it has been read, is above the gold ending.
         lead = contrasts - endings[self._references, self._term_steps]
-        references, places = self._references, self._term_places
+        references, twins = self._references, self._entered
         rows, tokens = self._forks, self._contrasts
-        while True:
+        for step in count(1):
             unbeaten, ended = ~(lead < 0), tokens == END
             won[references[unbeaten & ended]] = False
             live = np.flatnonzero(unbeaten & ~ended & won[references])
             if not len(live):
-                return won
+                break
             state = advance(model, state, rows[live], tokens[live])
-            references, places = references[live], places[live] + 1
-            rows, tokens = np.arange(len(live)), self._tokens[places]
-            step = each_row(model, state, upload(tokens, self._device))
-            lead = lead[live] + _on_host(step)
+            references, twins = references[live], twins[live]
+            rows, tokens = np.arange(len(live)), self._twins.tokens(twins, step)
+            lead = lead[live] + _on_host(each_row(model, state, upload(tokens, self._device)))
+        return won
 
 
 def _on_host(values: Tensor) -> Floats:

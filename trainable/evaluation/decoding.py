@@ -3,16 +3,17 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from trainable.corpus.payload import Payload
 from trainable.corpus.prepared import Indices, Split
 from trainable.corpus.vocabulary import END, START, Vocabulary
-from trainable.metrics.text import Tokens
+from trainable.metrics.text import SENTENCE_ENDS, Tokens
 from trainable.models.kernels.stacked import rounded_up
 from trainable.models.protocol import Model, State
 from trainable.settings import Decoding
-from trainable.training.packing import as_text
+from trainable.training.packing import as_text, upload
 
 CPU_ROWS_AT_ONCE, GPU_ROWS_AT_ONCE = 320, 4_096
 
@@ -32,15 +33,20 @@ def advance(model: Model, state: State, rows: Indices, tokens: Indices) -> State
     return model.read(state, as_text(tokens, rows, [len(rows)], state.origins.device))
 
 
-def greedy(model: Model, state: State, max_tokens: int) -> list[list[int]]:
-    """The sentence, without END, for each row of a starting state."""
+def greedy(
+    model: Model, state: State, max_tokens: int, penalties: Tensor | None = None
+) -> list[list[int]]:
+    """The sentence, without END, for each row of a starting state.
+
+    penalties: (words,), taken off the logits.
+    """
     count = len(state.origins)
     outputs, lengths = np.empty((count, max_tokens), np.int64), np.zeros(count, np.int64)
     sentences = rows = np.arange(count)
     tokens = np.full(count, START)
     for step in range(max_tokens):
         state = advance(model, state, rows, tokens)
-        best = _argmax(model.logits(state)[: len(rows)])
+        best = _argmax(_logits(model, state, len(rows), penalties))
         rows = np.flatnonzero(best != END)
         sentences, tokens = sentences[rows], best[rows]
         if not len(rows):
@@ -50,7 +56,12 @@ def greedy(model: Model, state: State, max_tokens: int) -> list[list[int]]:
 
 
 def beam_search(
-    model: Model, state: State, max_tokens: int, width: int, wanted: int = 1
+    model: Model,
+    state: State,
+    max_tokens: int,
+    width: int,
+    wanted: int = 1,
+    penalties: Tensor | None = None,
 ) -> list[list[Hypothesis]]:
     """For each row, the `wanted` likeliest sentences that a beam finds, the likeliest first."""
     count = len(state.origins)
@@ -61,7 +72,7 @@ def beam_search(
     scores, histories = np.zeros(count), np.full((count, 1), START)
     for step in range(max_tokens):
         state = advance(model, state, rows, histories[:, -1])
-        top = model.logits(state)[: len(rows)].float().log_softmax(1)
+        top = _logits(model, state, len(rows), penalties).float().log_softmax(1)
         gains, words = (each.cpu().numpy() for each in top.topk(min(width, top.shape[1])))
         totals = (scores[:, None] + gains).ravel()
         parents = np.repeat(np.arange(len(rows)), words.shape[1])
@@ -84,6 +95,11 @@ def beam_search(
         if not len(rows):
             break
     return found
+
+
+def _logits(model: Model, state: State, rows: int, penalties: Tensor | None) -> Tensor:
+    logits = model.logits(state)[:rows]
+    return logits if penalties is None else logits.float() - penalties
 
 
 def _argmax(logits: Tensor) -> Indices:
@@ -113,12 +129,24 @@ class Decoder:
 
     def __call__(self, model: Model, start: State, split: Split, part: slice) -> list[Tokens]:
         beam, places = self._decoding.beam, range(len(split.ids))[part]
+        longest, penalties = self._max_tokens, self._penalties(start.origins.device)
         if beam == 1:
-            written = zip(greedy(model, start, self._max_tokens), places, strict=True)
+            written = zip(greedy(model, start, longest, penalties), places, strict=True)
             return [self._vocabulary.spell(words, split, index) for words, index in written]
         wanted = beam if self._decoding.rerank or self._decoding.length_penalty else 1
-        found = zip(beam_search(model, start, self._max_tokens, beam, wanted), places, strict=True)
+        found = zip(
+            beam_search(model, start, longest, beam, wanted, penalties), places, strict=True
+        )
         return [self._best(hypotheses, split, index) for hypotheses, index in found]
+
+    def _penalties(self, device: torch.device) -> Tensor | None:
+        if not self._decoding.stop_penalty:
+            return None
+        ids, penalties = self._vocabulary.ids, np.zeros(len(self._vocabulary), np.float32)
+        # Every mark that ends a sentence, or the model would only stop with another.
+        stops = [END, *(ids[mark] for mark in SENTENCE_ENDS if mark in ids)]
+        penalties[stops] = self._decoding.stop_penalty
+        return upload(penalties, device)
 
     def _best(self, hypotheses: list[Hypothesis], split: Split, index: int) -> Tokens:
         """The one with the fewest fact errors, if those count, and then the likeliest."""

@@ -3,11 +3,13 @@
 import numpy as np
 import torch
 
+from trainable.contrasts import contest_twins, scored_terms
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.vocabulary import Vocabulary
 from trainable.evaluation.accuracy import Contests
 from trainable.evaluation.decoding import Decoder
-from trainable.metrics.paper import ACCURACY_COUNTS, OUTPUT_COUNTS, count_output, score
+from trainable.metrics.paper import ACCURACY_COUNTS, OUTPUT_COUNTS, score
+from trainable.metrics.terms import count_output
 from trainable.metrics.text import Tokens
 from trainable.models.protocol import Model
 from trainable.settings import GREEDY, Decoding, Trial
@@ -27,18 +29,19 @@ class Evaluator:
         device: torch.device,
         decoding: Decoding = GREEDY,
     ) -> None:
-        self._trial = trial
+        self._terms, self._bleu_protocol = scored_terms(trial, corpus), corpus.bleu_protocol
         self._decode = Decoder(
             vocabulary, trial.eval.max_tokens, decoding, corpus.payload, corpus.lexicon
         )
-        self._split, self._references = corpus.splits[name], corpus.references(name)
-        inputs, sentences = vocabulary.encode(corpus, name)
-        table, contrasts = InputTable(inputs, device), vocabulary.contrasts(trial.eval_rules)
+        self._split, self._truths = corpus.splits[name], corpus.truths(name)
+        encoded = vocabulary.encode(corpus, name)
+        table = InputTable(encoded.inputs, device)
+        twins = contest_twins(trial, corpus, name, vocabulary, encoded)
         self._parts = [
             (
                 part,
-                table.take(np.arange(len(inputs.hours))[part]),
-                Contests(sentences, part, contrasts, device),
+                table.take(np.arange(len(self._truths))[part]),
+                Contests(encoded.sentences, part, twins, device),
             )
             for part in self._decode.parts(self._split, device.type)
         ]
@@ -55,8 +58,12 @@ class Evaluator:
                 [np.bincount(owners, minlength=len(inputs.hours)) for owners in (entered, won)]
             )
 
-        pairs = zip(outputs, self._references, strict=True)
-        output_counts = np.array([count_output(*pair, self._trial.eval_rules) for pair in pairs])
+        output_counts = np.array(
+            [
+                count_output(output, truth, self._terms, self._bleu_protocol)
+                for output, truth in zip(outputs, self._truths, strict=True)
+            ]
+        )
         counts = dict(zip(OUTPUT_COUNTS, output_counts.T, strict=True))
         counts |= zip(ACCURACY_COUNTS, np.hstack(accuracy_counts), strict=True)
         totals = {name: int(column.sum()) for name, column in counts.items()}

@@ -4,20 +4,16 @@ Each input yields a few counts; the counts are summed, and then scored. The coun
 so a test of significance or a resampling needs no model and no text.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache
-from itertools import zip_longest
 from math import isnan
 from typing import NamedTuple
 
 import numpy as np
 
+from trainable.metrics.bleu import BLEU_COUNTS, NGRAM_ORDERS
 from trainable.metrics.resampling import Formula, Values, percent
 from trainable.metrics.text import Tokens
 from trainable.rules import Rules
-
-NGRAM_ORDERS = (1, 2, 3, 4)
 
 Scores = dict[str, float | None]
 Merit = Callable[[str, float], float]
@@ -33,12 +29,6 @@ class TermCounts(NamedTuple):
     """Generated terms that the reference also has."""
 
 
-BLEU_COUNTS = (
-    "output_length",
-    "reference_length",
-    *(f"matches_{order}" for order in NGRAM_ORDERS),
-    *(f"ngrams_{order}" for order in NGRAM_ORDERS),
-)
 OUTPUT_COUNTS = (*TermCounts._fields, *BLEU_COUNTS)
 ACCURACY_COUNTS = ("contests", "wins")
 """References with a crucial term, and those that were likelier than all their substitutions."""
@@ -103,30 +93,6 @@ def confusions(output: Tokens, references: Iterable[Tokens], rules: Rules) -> li
     ]
 
 
-# A model repeats most of its outputs from epoch to epoch, and so do the trials of a cohort.
-@lru_cache(maxsize=100_000)
-def count_ngrams(output: Tokens, references: tuple[Tokens, ...]) -> tuple[int, ...]:
-    """One input's BLEU_COUNTS, as sacrebleu counts them on the tokens as they are."""
-    allowed, matches = _most_in_any(references).copy(), [0] * len(NGRAM_ORDERS)
-    for start in range(len(output)):
-        for order in NGRAM_ORDERS[: len(output) - start]:
-            ngram = output[start : start + order]
-            left = allowed.get(ngram)
-            if left is None:
-                break  # Nor can a reference hold a longer one that starts so.
-            if left:
-                allowed[ngram] = left - 1
-                matches[order - 1] += 1
-    closest = min(map(len, references), key=lambda length: (abs(length - len(output)), length))
-    ngrams = (max(0, len(output) - order + 1) for order in NGRAM_ORDERS)
-    return (len(output), closest, *matches, *ngrams)
-
-
-def count_output(output: Tokens, references: tuple[Tokens, ...], rules: Rules) -> tuple[int, ...]:
-    """One input's OUTPUT_COUNTS."""
-    return (*count_terms(output, references, rules), *count_ngrams(output, references))
-
-
 def score(totals: Mapping[str, int]) -> Scores:
     """Every metric from summed counts. A ratio of nothing is None."""
     # Imported late, as reports need this module's names but not sacrebleu's start-up time.
@@ -146,26 +112,6 @@ def score(totals: Mapping[str, int]) -> Scores:
             (value,) = formula(np.array([[totals.get(name, 0)] for name in names], float)).tolist()
             scores[metric] = None if isnan(value) else value
     return scores
-
-
-def bleu_signature(reference_counts: Iterable[int], *, running_text: bool = False) -> str:
-    """sacrebleu's signature for inputs with these numbers of references."""
-    from sacrebleu.metrics.bleu import BLEU
-
-    streams = list(zip_longest(*(["word"] * count for count in set(reference_counts))))
-    tokenizer = "13a" if running_text else "none"
-    bleu = BLEU(lowercase=running_text, tokenize=tokenizer, references=streams)
-    return str(bleu.get_signature())
-
-
-@lru_cache(maxsize=50_000)
-def _most_in_any(references: tuple[Tokens, ...]) -> dict[Tokens, int]:
-    """How often each n-gram can be matched."""
-    most: Counter[Tokens] = Counter()
-    for text in references:
-        spans = ((at, at + order) for order in NGRAM_ORDERS for at in range(len(text) - order + 1))
-        most |= Counter(text[start:end] for start, end in spans)
-    return dict(most)
 
 
 def _judged_terms(references: Iterable[Tokens], rules: Rules) -> Iterator[set[str]]:

@@ -11,7 +11,7 @@ Record = tuple[Fact, ...]
 """(field, value) pairs as written. A field may repeat."""
 UNSPOKEN = frozenset({"yes", "no", "true", "false", "none", "dontcare"})
 """Values that a text conveys without spelling them."""
-SENTENCE_ENDS = frozenset(".!?")
+SENTENCE_ENDS = frozenset(".!?。")
 _PLACEHOLDER = re.compile(r"<(.+)>\d*")
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from trainable.contrasts.twins import Twins
 from trainable.corpus.prepared import Indices
 from trainable.corpus.vocabulary import PADDING, Encoded, Sentences
 from trainable.models.protocol import Inputs, Text
 from trainable.settings import Trial, random_stream
-from trainable.training.packing import InputTable, as_text, pack, substitutions, upload
+from trainable.training.packing import InputTable, as_text, matches, pack, upload
 
 FEWEST_PAIRS = 128
 """In a bucketed batch the pairs are padded to a power of two, and to at least this many."""
@@ -28,10 +29,11 @@ class Batch(NamedTuple):
     targets: Tensor  # (tokens,)
     positions: Tensor  # (pairs,) in `targets`
     contrasts: Tensor  # (pairs,)
+    is_used: Tensor  # (trials, pairs) whether a trial's own rules have the pair
 
 
 class Forks(NamedTuple):
-    """Pairs of a sentence and its contrastive twin, which share all before the crucial term.
+    """Pairs of a sentence and its contrastive twin, which share all before they first differ.
 
     The endings are numbered 0 to 2 × pairs: the gold ones first, then their twins. A pair whose
     terms are PADDING counts for nothing.
@@ -40,60 +42,65 @@ class Forks(NamedTuple):
     inputs: Inputs
     prefixes: Text
     fork_rows: Tensor  # (2 × pairs,) where in `prefixes` each ending leaves
-    terms: Tensor  # (2 × pairs,) each ending's first token: the term, or its contrast
+    terms: Tensor  # (2 × pairs,) each ending's first token
     endings: Text
     targets: Tensor  # (ending tokens,)
 
 
 def gold_batch(
-    inputs: Inputs,
-    sentences: Sentences,
-    chosen: Indices,
-    contrasts: Indices,
-    *,
-    bucketed: bool = False,
+    inputs: Inputs, sentences: Sentences, chosen: Indices, twins: Twins, *, bucketed: bool = False
 ) -> Batch:
-    """inputs: a row for each chosen sentence. contrasts: from `Vocabulary.contrasts`."""
-    device = inputs.hours.device
+    """inputs: a row for each chosen sentence."""
+    device, rivals = inputs.hours.device, twins.rivals
     packing = pack(sentences.steps[chosen], bucketed=bucketed)
     places = sentences.starts[chosen][packing.spans] + packing.steps
     tokens = sentences.tokens[places]
     text = as_text(tokens, packing.spans, packing.sizes, device, bucketed=bucketed)
     targets = np.where(packing.is_padding, PADDING, sentences.tokens[places + 1])
-    positions, words = substitutions(targets, contrasts)
+    positions, pairs = matches(np.where(packing.is_padding, -1, places + 1), rivals.places)
+    words, is_used = rivals.tokens[pairs], rivals.is_used.take(pairs, axis=1)
     if bucketed:
         spare = (0, max(FEWEST_PAIRS, 1 << len(words).bit_length()) - len(words))
         positions, words = np.pad(positions, spare), np.pad(words, spare, constant_values=PADDING)
-    return Batch(inputs, text, *(upload(array, device) for array in (targets, positions, words)))
+        is_used = np.pad(is_used, ((0, 0), spare))
+    arrays = (targets, positions, words, is_used)
+    return Batch(inputs, text, *(upload(array, device) for array in arrays))
 
 
 def forks(
-    inputs: Inputs,
-    sentences: Sentences,
-    chosen: Indices,
-    steps: Indices,
-    contrasts: Indices,
-    *,
-    bucketed: bool = False,
+    inputs: Inputs, sentences: Sentences, twins: Twins, chosen: Indices, *, bucketed: bool = False
 ) -> Forks:
-    """Replace the word that each chosen sentence predicts at its step by its contrast."""
-    device, tokens, starts = inputs.hours.device, sentences.tokens, sentences.starts[chosen]
-    prefix = pack(steps + 1, bucketed=bucketed)
-    prefix_tokens = tokens[starts[prefix.spans] + prefix.steps]
-    fork_rows = np.tile(prefix.places[np.arange(len(chosen)), steps], 2)
+    """inputs: a row for each chosen twin, and then any spare rows, which count for nothing."""
+    device, tokens, rows = inputs.hours.device, sentences.tokens, len(inputs.hours)
+    is_spare, chosen = np.tile(np.arange(rows) >= len(chosen), 2), np.resize(chosen, rows)
+    gold, places = twins.sentences[chosen], twins.places[chosen]
+    shared = places - sentences.starts[gold]
+    prefix = pack(shared, bucketed=bucketed)
+    prefix_tokens = tokens[sentences.starts[gold][prefix.spans] + prefix.steps]
+    fork_rows = np.tile(prefix.places[np.arange(rows), shared - 1], 2)
 
-    term_places, is_spare = starts + steps + 1, np.tile(contrasts == PADDING, 2)
-    terms = np.where(is_spare, PADDING, np.concatenate([tokens[term_places], contrasts]))
-    ending = pack(np.tile(sentences.steps[chosen] - steps - 1, 2), bucketed=bucketed)
-    places = np.tile(term_places, 2)[ending.spans] + ending.steps
-    ending_tokens = np.where(ending.steps == 0, terms[ending.spans], tokens[places])
+    def token(endings: Indices, steps: Indices) -> Indices:
+        pairs, is_twin = endings % rows, endings >= rows
+        return np.where(
+            is_twin,
+            twins.tokens(chosen[pairs], np.where(is_twin, steps, 0)),
+            tokens[places[pairs] + np.where(is_twin, 0, steps)],
+        )
+
+    terms = np.where(is_spare, PADDING, token(np.arange(2 * rows), np.zeros(2 * rows, np.int64)))
+    # An ending is read up to its END, so one that starts with END is not read at all.
+    lengths = np.concatenate([sentences.steps[gold] - shared, twins.steps[chosen] - 1])
+    ending = pack(lengths, bucketed=bucketed)
+    steps = np.maximum(ending.steps, 0)
+    ending_tokens = np.where(steps == 0, terms[ending.spans], token(ending.spans, steps))
+    targets = np.where(ending.is_padding, PADDING, token(ending.spans, ending.steps + 1))
     return Forks(
         inputs,
         as_text(prefix_tokens, prefix.spans, prefix.sizes, device, bucketed=bucketed),
         upload(fork_rows, device),
         upload(terms, device),
         as_text(ending_tokens, ending.spans, ending.sizes, device, bucketed=bucketed),
-        upload(np.where(ending.is_padding, PADDING, tokens[places + 1]), device),
+        upload(targets, device),
     )
 
 
@@ -104,7 +111,7 @@ class Batcher:
         self,
         trial: Trial,
         split: Encoded,
-        contrasts: Indices,
+        twins: Twins,
         device: torch.device,
         *,
         second_update: bool,
@@ -112,16 +119,14 @@ class Batcher:
     ) -> None:
         """bucketed: pad the updates to a few shapes, as CUDA graphs need."""
         self._second_update, self._bucketed, sentences = second_update, bucketed, split.sentences
-        self._trial, self._sentences, self._contrasts = trial, sentences, contrasts
+        self._trial, self._sentences, self._twins = trial, sentences, twins
         self._table, self._device = InputTable(split.inputs, device), device
         self._owners = sentences.owners
         if trial.train.shuffle_inputs:
             self._owners = random_stream(trial.seed, 0, "inputs").permutation(self._owners)
 
-        # Sentence s has the pairs from _first_pair[s] up to _first_pair[s + 1].
-        self._pair_places, self._pair_contrasts = substitutions(sentences.tokens, contrasts)
-        bounds = np.append(sentences.starts, len(sentences.tokens))
-        self._first_pair = np.searchsorted(self._pair_places, bounds)
+        # Sentence s has the twins from _first_pair[s] up to _first_pair[s + 1].
+        self._first_pair = np.searchsorted(twins.sentences, np.arange(len(sentences.starts) + 1))
 
     def epoch(self, epoch: int) -> Iterator[tuple[Batch, Forks | None]]:
         """Each batch, with the pairs of SENT's second update if there is to be one."""
@@ -134,7 +139,7 @@ class Batcher:
             chosen = shuffled[start : start + size]
             inputs = self._inputs(chosen, dropout, len(chosen))
             batch = gold_batch(
-                inputs, self._sentences, chosen, self._contrasts, bucketed=self._bucketed
+                inputs, self._sentences, chosen, self._twins, bucketed=self._bucketed
             )
             yield batch, self._draw_forks(chosen, draws) if self._second_update else None
 
@@ -146,12 +151,8 @@ class Batcher:
         if not len(chosen):
             return None
         pairs = random.integers(self._first_pair[chosen], self._first_pair[chosen + 1])
-        steps = self._pair_places[pairs] - self._sentences.starts[chosen] - 1
-        rows = most if self._bucketed else len(chosen)
-        inputs = self._inputs(chosen, random, rows)
-        words = np.pad(self._pair_contrasts[pairs], (0, rows - len(pairs)), constant_values=PADDING)
-        chosen, steps = np.resize(chosen, rows), np.resize(steps, rows)
-        return forks(inputs, self._sentences, chosen, steps, words, bucketed=self._bucketed)
+        inputs = self._inputs(chosen, random, most if self._bucketed else len(chosen))
+        return forks(inputs, self._sentences, self._twins, pairs, bucketed=self._bucketed)
 
     def _inputs(self, chosen: Indices, random: np.random.Generator, count: int) -> Inputs:
         """The chosen sentences' inputs, repeated if need be to make `count` rows."""

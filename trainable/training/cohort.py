@@ -14,11 +14,11 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
+from trainable.contrasts import training_twins
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.vocabulary import learn_vocabulary
 from trainable.models.build import declared_model, torch_seed
 from trainable.models.protocol import Model
-from trainable.rules import merge
 from trainable.settings import Trial
 from trainable.training.batches import Batch, Batcher, Forks
 from trainable.training.device import DTYPES
@@ -59,8 +59,8 @@ class Cohort:
         frozen = {name for name, weight in model.named_parameters() if not weight.requires_grad}
         self._model = model.requires_grad_(False).to(device)
         self._caller = _Caller(self._model)
-        self._objective = Objective(trials, self.vocabulary, device)
-        self._corpus, self._rules = corpus, merge(trial.train_rules for trial in trials)
+        self._objective = Objective(trials, device)
+        self._corpus, self._trials = corpus, trials
         self._run = Replayer(recorder) if recorder else operator.call
 
         initial, rate = dict(self._model.named_parameters()), shared.train.learning_rate
@@ -70,10 +70,11 @@ class Cohort:
     @cached_property
     def batcher(self) -> Batcher:
         """Made on first use, as a cohort that only decodes has no need of it."""
+        train = self.vocabulary.encode(self._corpus, "train")
         return Batcher(
             self._shared,
-            self.vocabulary.encode(self._corpus, "train"),
-            self.vocabulary.contrasts(self._rules),
+            train,
+            training_twins(self._trials, self._corpus, self.vocabulary, train),
             self._device,
             second_update=self._objective.has_second_update,
             bucketed=self._recorder is not None,

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from trainable import usercode
-from trainable.corpus.vocabulary import PADDING, Vocabulary
+from trainable.corpus.vocabulary import PADDING
 from trainable.errors import InputError
 from trainable.settings import Trial
 from trainable.training.batches import Batch, Forks
@@ -78,39 +78,31 @@ def loss_of(trial: Trial) -> Loss:
 
 
 class Objective:
-    """Each trial's loss, with its strength and its rules as tensors.
+    """Each trial's loss, with its strength as a tensor.
 
     The losses of one cohort have the same surprise and the same level: see `Trial.cohort_key`.
     """
 
-    def __init__(
-        self, trials: Sequence[Trial], vocabulary: Vocabulary, device: torch.device
-    ) -> None:
+    def __init__(self, trials: Sequence[Trial], device: torch.device) -> None:
         strengths = [[trial.strength or 0.0] for trial in trials]
         self._strength, self._shared = torch.tensor(strengths, device=device), loss_of(trials[0])
         self.has_second_update = self._shared.level == "sentence"
-
-        # Rule words get slots of their own, to keep the table of allowed pairs small.
-        # All other words share slot 0, to which no rule applies.
-        slot = {word: index for index, word in enumerate(trials[0].rule_words, start=1)}
-        self._slots = torch.zeros(len(vocabulary), dtype=torch.int64)
-        self._slots[[vocabulary.ids[word] for word in slot]] = 1 + torch.arange(len(slot))
-        self._slots = self._slots.to(device)
         self._applies: list[tuple[Loss, Tensor]] = []
+        """Each loss with a penalty, and (trials, 1) whether a trial has it."""
         if not self.has_second_update:
-            losses = {trial.loss: loss_of(trial) for trial in trials if trial.train_rules}
+            losses = {trial.loss: loss_of(trial) for trial in trials if trial.contrasts}
             for name in sorted(losses):
-                self._applies.append((losses[name], _allowed_pairs(trials, name, slot).to(device)))
+                has_it = torch.tensor([[trial.loss == name] for trial in trials], device=device)
+                self._applies.append((losses[name], has_it))
 
     def token_loss(self, batch: Batch, gold: Tensor, contrast: Tensor) -> Tensor:
         """Equation 1, per target token. gold: (trials, tokens). Returns (trials,)."""
         counted = batch.targets != PADDING
         total = (_like(gold, self._shared.surprise(gold, self._strength)) * counted).sum(1)
         crucial = gold.index_select(1, batch.positions)
-        terms, contrasts = self._slots[batch.targets[batch.positions]], self._slots[batch.contrasts]
         for loss, applies in self._applies:
             penalties = _like(crucial, loss.penalty(crucial, contrast, self._strength))
-            total = total + (penalties * applies[:, terms, contrasts]).sum(1)
+            total = total + (penalties * (applies & batch.is_used)).sum(1)
         return total / counted.sum()
 
     def sentence_loss(self, forks: Forks, gold: Tensor, contrast: Tensor) -> Tensor:
@@ -118,16 +110,6 @@ class Objective:
         counted = forks.terms[: gold.shape[1]] != PADDING
         penalties = _like(gold, self._shared.penalty(gold, contrast, self._strength))
         return (penalties * counted).sum(1) / counted.sum()
-
-
-def _allowed_pairs(trials: Sequence[Trial], loss: str, slot: dict[str, int]) -> Tensor:
-    """(trials, term's slot, contrast's slot): 1 where a trial of this loss has that rule."""
-    allowed = torch.zeros(len(trials), 1 + len(slot), 1 + len(slot))
-    for row, trial in enumerate(trials):
-        if trial.loss == loss:
-            for term, contrasts in trial.train_rules.items():
-                allowed[row, slot[term], [slot[word] for word in contrasts]] = 1
-    return allowed
 
 
 def _like(given: Tensor, returned: Tensor) -> Tensor:

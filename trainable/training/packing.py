@@ -1,4 +1,4 @@
-"""Index arithmetic on the host: spans of tokens in packed order, and their crucial terms."""
+"""Index arithmetic on the host: spans of tokens in packed order."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from trainable.corpus.prepared import Indices
-from trainable.corpus.vocabulary import UNKNOWN, EncodedInputs
+from trainable.corpus.vocabulary import EncodedInputs
 from trainable.models.kernels.stacked import rounded_up
 from trainable.models.protocol import Inputs, Text
 
@@ -46,11 +46,16 @@ def pack(lengths: Indices, *, bucketed: bool = False) -> Packing:
     return Packing(spans, np.minimum(steps, last), sizes, places, steps > last)
 
 
-def substitutions(tokens: Indices, contrasts: Indices) -> tuple[Indices, Indices]:
-    """Every (position in `tokens`, contrast of the term there), in order of position."""
-    candidates = contrasts[tokens]
-    positions, columns = (candidates != UNKNOWN).nonzero()
-    return positions, candidates[positions, columns]
+def matches(wanted: Indices, ascending: Indices) -> tuple[Indices, Indices]:
+    """Every pair of positions at which the two hold the same number, in the order of `wanted`.
+
+    >>> [each.tolist() for each in matches(np.array([7, 5, 3]), np.array([3, 7, 7]))]
+    [[0, 0, 2], [1, 2, 0]]
+    """
+    firsts = np.searchsorted(ascending, wanted)
+    counts = np.searchsorted(ascending, wanted, "right") - firsts
+    ours = np.repeat(np.arange(len(wanted)), counts)
+    return ours, np.arange(len(ours)) + (firsts - (np.cumsum(counts) - counts))[ours]
 
 
 def upload(array: NDArray[np.generic], device: torch.device) -> Tensor:

@@ -8,12 +8,15 @@ from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU
 
 from tests.support import CASES, NIKKEI, read_lines
-from trainable.metrics.paper import OUTPUT_COUNTS, bleu_signature, count_output, count_terms, score
+from trainable.metrics.bleu import bleu_signature
+from trainable.metrics.paper import OUTPUT_COUNTS, count_terms, score
+from trainable.metrics.terms import TableTerms, Truth, count_output
 
 
 def totals(pairs):
     counts = [
-        count_output(tuple(out), tuple(map(tuple, refs)), NIKKEI.rules) for out, refs in pairs
+        count_output(tuple(out), Truth(tuple(map(tuple, refs))), TableTerms(NIKKEI.rules))
+        for out, refs in pairs
     ]
     return dict(zip(OUTPUT_COUNTS, np.sum(counts, axis=0).tolist(), strict=True))
 

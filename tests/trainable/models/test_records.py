@@ -11,7 +11,8 @@ from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
 from tests.restaurants import write_corpus
 from tests.support import CPU, make_trial
-from trainable.corpus.vocabulary import END, START, UNKNOWN, EncodedInputs, learn_vocabulary
+from trainable.contrasts.twins import Twins
+from trainable.corpus.vocabulary import END, START, UNKNOWN, Edit, EncodedInputs, learn_vocabulary
 from trainable.evaluation.decoding import advance
 from trainable.models.build import initial_model
 from trainable.settings import ModelSettings, TrainSettings, rule_words
@@ -61,7 +62,7 @@ def prepared(corpus, settings):
 
 def word_by_word(model, encoded, index, swap=None):
     """One sentence's log-probability, with no other beside it and no padding."""
-    (features, hours, _), sentences = encoded
+    (features, hours, _), sentences, _ = encoded
     row = features[sentences.owners[index]]
     alone = EncodedInputs(row[None, row[:, 0] > 0], hours[:1])
     start = model.start(InputTable(alone, CPU).take(np.array([0])))
@@ -79,21 +80,24 @@ def word_by_word(model, encoded, index, swap=None):
 @pytest.mark.parametrize("settings", VARIANTS)
 def test_a_padded_batch_gives_each_sentence_what_it_has_alone_word_by_word(corpus, settings):
     model, vocabulary, encoded = prepared(corpus, settings)
-    chosen, contrasts = np.arange(8), vocabulary.contrasts(RULES)
+    chosen = np.arange(8)
+    steps, words = 1 + chosen % 3, np.full(8, vocabulary.ids["[style=warm]"])
+    places = encoded.sentences.starts[chosen] + 1 + steps
+    edits = [Edit(at, at + 1, (words[0],)) for at in places]
+    twins = Twins.of(encoded.sentences, [edits])
     inputs = InputTable(encoded.inputs, CPU).take(encoded.sentences.owners[chosen])
-    batch = gold_batch(inputs, encoded.sentences, chosen, contrasts)
+    batch = gold_batch(inputs, encoded.sentences, chosen, twins)
     totals = torch.zeros(8).index_add(0, batch.text.rows, token_log_probs(model, batch)[0])
     expected = [word_by_word(model, encoded, index) for index in chosen]
     assert totals.tolist() == pytest.approx(expected, rel=1e-4)
 
-    steps, words = 1 + chosen % 3, np.full(8, vocabulary.ids["low"])
-    gold, twin = ending_log_probs(model, forks(inputs, encoded.sentences, chosen, steps, words))
+    gold, twin = ending_log_probs(model, forks(inputs, encoded.sentences, twins, chosen))
     swapped = [word_by_word(model, encoded, i, (steps[i], words[i])) for i in chosen]
     assert (gold - twin).tolist() == pytest.approx(np.subtract(expected, swapped), abs=1e-3)
 
 
 def test_copying_gives_a_distribution_in_which_only_the_inputs_own_new_words_can_come(corpus):
-    model, vocabulary, (inputs, _) = prepared(corpus, EVERYTHING)
+    model, vocabulary, (inputs, *_) = prepared(corpus, EVERYTHING)
     rows = np.arange(5)
     start = model.start(InputTable(inputs, CPU).take(rows))
     probabilities = model.logits(advance(model, start, rows, np.full(5, START))).exp()

@@ -7,7 +7,8 @@ import torch
 
 from benchmarks.plain import PlainTrial
 from orchestrator.corpora.market.alignment import model_inputs
-from tests.support import CPU, NIKKEI, TINY_MODEL, make_trial
+from tests.support import CPU, TINY_MODEL, make_trial
+from trainable.contrasts import contest_twins
 from trainable.evaluation.evaluator import Evaluator
 from trainable.models.paper import EncoderDecoder
 from trainable.models.protocol import Inputs, Shape
@@ -66,10 +67,9 @@ def test_each_contrastive_loss_moves_contrast_probabilities_the_right_way(corpus
     def contrast_and_lead(trial):
         cohort, split = trained([trial], corpus, epochs=15).cohort, corpus.splits["train"]
         inputs = Inputs(torch.from_numpy(split.features), torch.from_numpy(split.hours))
-        sentences = cohort.vocabulary.encode(corpus, "train").sentences
-        batch = gold_batch(
-            inputs, sentences, split.owners, cohort.vocabulary.contrasts(NIKKEI.rules)
-        )
+        train = cohort.vocabulary.encode(corpus, "train")
+        twins = contest_twins(trial, corpus, "train", cohort.vocabulary, train)
+        batch = gold_batch(inputs, train.sentences, split.owners, twins)
         gold, contrast = token_log_probs(cohort.model(0), batch)
         return contrast.mean(), (gold[batch.positions] - contrast).mean()
 

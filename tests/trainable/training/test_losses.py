@@ -8,6 +8,8 @@ import pytest
 import torch
 
 from tests.support import CASES, CPU, NIKKEI, TINY_MODEL, make_trial
+from trainable.contrasts import training_twins
+from trainable.contrasts.twins import Twins
 from trainable.corpus.numbers import NUMBERS
 from trainable.corpus.prepared import SPLITS, Corpus, Sample
 from trainable.corpus.vocabulary import learn_vocabulary
@@ -58,30 +60,36 @@ def case():
         corpus=corpus,
         vocabulary=vocabulary,
         model=Bigram(table.requires_grad_()),
-        sentences=vocabulary.encode(corpus, "train").sentences,
-        contrasts=vocabulary.contrasts(NIKKEI.rules),
+        train=vocabulary.encode(corpus, "train"),
     )
 
 
-def token_losses(case, *trials):
-    batch = gold_batch(inputs(5), case.sentences, np.arange(5), case.contrasts)
+def twins(case, *trials):
+    return training_twins(trials, case.corpus, case.vocabulary, case.train)
+
+
+def token_losses(case, *settings):
+    trials = [make_trial(case.corpus, *each) for each in settings]
+    batch = gold_batch(inputs(5), case.train.sentences, np.arange(5), twins(case, *trials))
     log_probs = (each.expand(len(trials), -1) for each in token_log_probs(case.model, batch))
-    objective = Objective([make_trial(case.corpus, *t) for t in trials], case.vocabulary, CPU)
-    return objective.token_loss(batch, *log_probs)
+    return Objective(trials, CPU).token_loss(batch, *log_probs)
 
 
 def sentence_loss(case, strength):
-    pairs = CASE["sent_pairs"]
-    chosen, steps = (np.array([pair[key] for pair in pairs]) for key in ("sentence", "position"))
-    contrasts = np.array([case.vocabulary.ids[pair["replacement"]] for pair in pairs])
-    forked = forks(inputs(4), case.sentences, chosen, steps, contrasts)
+    edits = [
+        case.train.edit(p["sentence"], p["position"], p["position"] + 1, (p["replacement"],))
+        for p in CASE["sent_pairs"]
+    ]
+    sentences = case.train.sentences
+    forked = forks(inputs(4), sentences, Twins.of(sentences, [edits]), np.arange(4))
     gold, twin = ending_log_probs(case.model, forked)
-    objective = Objective([make_trial(case.corpus, "sent", strength)], case.vocabulary, CPU)
+    objective = Objective([make_trial(case.corpus, "sent", strength)], CPU)
     return objective.sentence_loss(forked, gold[None], twin[None])
 
 
 def wins(case):
-    contests = Contests(case.sentences, slice(0, 5), case.contrasts, CPU)
+    every = twins(case, make_trial(case.corpus, "token", 1.0))
+    contests = Contests(case.train.sentences, slice(0, 5), every, CPU)
     with torch.no_grad():
         return contests.wins(case.model, case.model.start(inputs(5)))
 

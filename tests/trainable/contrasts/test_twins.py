@@ -1,0 +1,132 @@
+"""Contrasts of any length: what the losses and accuracy see, against whole sentences."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support import CPU, TINY_MODEL, make_trial
+from tests.trainable.training.test_losses import Bigram, inputs
+from trainable.contrasts import contest_twins, training_twins
+from trainable.contrasts.twins import Twins
+from trainable.corpus.numbers import NUMBERS
+from trainable.corpus.prepared import SPLITS, Corpus, Sample
+from trainable.corpus.vocabulary import END, START, Edit, Sentences, learn_vocabulary
+from trainable.evaluation.accuracy import Contests
+from trainable.rules import JOINT, from_pairs
+from trainable.settings import rule_words
+from trainable.training.batches import forks, gold_batch
+from trainable.training.likelihood import ending_log_probs
+
+WORDS = st.lists(st.integers(3, 5), max_size=4)
+TABLE = torch.randn(6, 6, generator=torch.Generator().manual_seed(0))
+
+
+@st.composite
+def edited(draw):
+    """Some sentences, edits of them, and each (sentence's number, edited sentence)."""
+    texts = draw(st.lists(WORDS, min_size=1, max_size=3))
+    arrays = ([word for text in texts for word in text], list(map(len, texts)), range(len(texts)))
+    gold, edits, whole = Sentences.of(*(np.array(each, np.int64) for each in arrays)), [], set()
+    for number, text in enumerate(texts):
+        ends = st.integers(0, len(text))
+        for a, b, words in draw(st.lists(st.tuples(ends, ends, WORDS), max_size=3)):
+            (start, end), first = sorted((a, b)), gold.starts[number] + 1
+            edits.append(Edit(first + start, first + end, tuple(words)))
+            if (twin := [*text[:start], *words, *text[end:]]) != text:
+                whole.add((number, (*twin, END)))
+    return texts, gold, Twins.of(gold, [edits]), whole
+
+
+def spelt_out(gold, twins):
+    for twin, (number, place) in enumerate(zip(twins.sentences, twins.places, strict=True)):
+        ending = twins.tokens(np.full(twins.steps[twin], twin), np.arange(twins.steps[twin]))
+        yield number, (*gold.tokens[gold.starts[number] + 1 : place], *ending)
+
+
+def likelihood(words):
+    return sum(TABLE.log_softmax(1)[pair].item() for pair in pairwise([START, *words]))
+
+
+@given(edited())
+def test_twins_are_the_edited_sentences_and_start_where_those_first_differ(case):
+    _, gold, twins, whole = case
+    assert set(spelt_out(gold, twins)) == whole
+    assert (twins.tokens(np.arange(len(twins.places)), 0) != gold.tokens[twins.places]).all()
+
+
+@pytest.mark.parametrize("bucketed", [False, True])
+@given(case=edited())
+def test_sent_compares_whole_sentences(case, bucketed):
+    texts, gold, twins, _ = case
+    if count := len(twins.places):
+        forked = forks(inputs(count + bucketed), gold, twins, np.arange(count), bucketed=bucketed)
+        ours, theirs = ending_log_probs(Bigram(TABLE), forked)
+        pairs = spelt_out(gold, twins)
+        expected = [likelihood([*texts[at], END]) - likelihood(twin) for at, twin in pairs]
+        assert (ours - theirs)[:count].tolist() == pytest.approx(expected, abs=1e-4)
+
+
+@given(edited())
+def test_accuracy_compares_whole_sentences(case):
+    texts, gold, twins, whole = case
+    model, contests = Bigram(TABLE), Contests(gold, slice(0, len(texts)), twins, CPU)
+    wins = contests.wins(model, model.start(inputs(len(texts))))
+    assert contests.owners.tolist() == sorted({number for number, _ in whole})
+    for number, won in zip(contests.owners, wins, strict=True):
+        best = max(likelihood(twin) for at, twin in whole if at == number)
+        if abs(lead := likelihood([*texts[number], END]) - best) > 1e-4:
+            assert won == (lead > 0)
+
+
+def phrase_rules(*pairs):
+    return from_pairs(tuple(term.replace(" ", JOINT) for term in pair) for pair in pairs)
+
+
+@pytest.fixture
+def phrases():
+    texts = ["it is not available now", "it is available", "it went up a lot"]
+    samples = [Sample("", np.zeros(1), 0, np.zeros(1), [tuple(text.split())]) for text in texts]
+    corpus = Corpus.build("t", NUMBERS, {"x": 1}, dict.fromkeys(SPLITS, samples), has_hours=False)
+    rules = phrase_rules(
+        ("available", "not available"),
+        ("not available", "available"),
+        ("went up", "went down"),
+        ("went up", "went down sharply"),
+    )
+    trial = make_trial(corpus, "token", 1.0, train_rules=rules, eval_rules=rules)
+    trial = replace(trial, rule_words=rule_words(rules))
+    vocabulary = learn_vocabulary(corpus, trial.rule_words, TINY_MODEL)
+    return trial, corpus, vocabulary, vocabulary.encode(corpus, "train")
+
+
+def compared(trials, corpus, vocabulary, train):
+    """Each (gold token, contrast) of a batch, and which trials use it."""
+    twins = training_twins(trials, corpus, vocabulary, train)
+    batch, words = gold_batch(inputs(3), train.sentences, np.arange(3), twins), vocabulary.words
+    pairs = zip(batch.targets[batch.positions], batch.contrasts, batch.is_used.T, strict=True)
+    return sorted((words[gold], words[other], used.tolist()) for gold, other, used in pairs)
+
+
+def test_token_losses_compare_phrases_once_where_they_first_differ(phrases):
+    trial, *rest = phrases
+    assert compared([trial], *rest) == [
+        ("available", "not", [True]),
+        ("not", "available", [True]),
+        ("up", "down", [True]),
+    ]
+    assert len(contest_twins(trial, rest[0], "train", *rest[1:]).places) == 4
+
+
+def test_a_longer_term_hides_a_shorter_one_even_outside_the_subset(phrases):
+    trial, *rest = phrases
+    subset = replace(trial, train_rules=phrase_rules(("available", "not available")))
+    assert compared([subset, trial], *rest) == [
+        ("available", "not", [True, True]),
+        ("not", "available", [False, True]),
+        ("up", "down", [False, True]),
+    ]

@@ -1,0 +1,129 @@
+"""What counts as a crucial term: a phrase of a rule table, or a span that says a record's fact."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
+
+from trainable.metrics import paper
+from trainable.metrics.bleu import count_ngrams
+from trainable.metrics.facts.matcher import Matcher
+from trainable.metrics.facts.phrases import Trie, find_phrases
+from trainable.metrics.paper import TermCounts
+from trainable.metrics.text import Record, Tokens
+from trainable.rules import JOINT, Rules, spelt, terms_of
+
+
+class Truth(NamedTuple):
+    """What an output is judged against."""
+
+    references: tuple[Tokens, ...]
+    record: Record = ()
+
+
+class Mark(NamedTuple):
+    """A term, in the tokens from `start` up to `end`."""
+
+    start: int
+    end: int
+    term: str
+    is_wrong: bool = False
+
+
+class Terms(Protocol):
+    def count(self, output: Tokens, truth: Truth) -> TermCounts: ...
+
+    def confusions(self, output: Tokens, truth: Truth) -> list[tuple[str, str]]:
+        """Each error as (the right term, what the output has instead)."""
+
+    def faults(self, output: Tokens, truth: Truth) -> int:
+        """By which one output is better than another."""
+
+    def marks(self, text: Tokens, truth: Truth) -> list[Mark]:
+        """Its crucial terms, and whatever else in it is wrong. They are in order, and apart."""
+
+
+def count_output(
+    output: Tokens, truth: Truth, terms: Terms, bleu_protocol: str | None = None
+) -> tuple[int, ...]:
+    """One input's OUTPUT_COUNTS."""
+    return (*terms.count(output, truth), *count_ngrams(output, truth.references, bleu_protocol))
+
+
+class Phrases:
+    """Finds terms. The longest wins, so "not available" is no "available"."""
+
+    def __init__(self, terms: Iterable[str]) -> None:
+        self._trie = Trie((tuple(term.split(JOINT)), term) for term in terms)
+
+    def __call__(self, text: Tokens) -> list[Mark]:
+        return [Mark(start, end, term) for start, end, (term,) in find_phrases(text, [self._trie])]
+
+
+class TableTerms(Terms):
+    """The paper's: an output is judged against each reference."""
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules, self._find = rules, Phrases(terms_of(rules))
+        self._has_phrases = any(JOINT in term for term in terms_of(rules))
+
+    def count(self, output: Tokens, truth: Truth) -> TermCounts:
+        return paper.count_terms(self._in(output), map(self._in, truth.references), self._rules)
+
+    def confusions(self, output: Tokens, truth: Truth) -> list[tuple[str, str]]:
+        pairs = paper.confusions(self._in(output), map(self._in, truth.references), self._rules)
+        return [(spelt(term), spelt(said)) for term, said in pairs]
+
+    def faults(self, output: Tokens, truth: Truth) -> int:
+        return len({term for term, _ in self.confusions(output, truth)})
+
+    def marks(self, text: Tokens, truth: Truth) -> list[Mark]:
+        wrong = {said for _, said in self.confusions(text, truth)}
+        return [
+            Mark(start, end, spelt(term), spelt(term) in wrong)
+            for start, end, term, _ in self._find(text)
+            if term in self._rules or spelt(term) in wrong
+        ]
+
+    def _in(self, text: Tokens) -> Tokens:
+        """Something that holds each of its terms as one token."""
+        return tuple(mark.term for mark in self._find(text)) if self._has_phrases else text
+
+
+class FactTerms(Terms):
+    """An output is judged once, against its record. Another value of a field contradicts a fact."""
+
+    def __init__(self, matcher: Matcher) -> None:
+        self._matcher = matcher
+
+    def count(self, output: Tokens, truth: Truth) -> TermCounts:
+        facts, missing, unsupported, _ = self._matcher.check(truth.record, output)
+        said, contradicted = set(facts) - set(missing), {field for field, _ in unsupported}
+        return TermCounts(
+            reference_terms=len(facts),
+            generated_terms=len(said) + len(unsupported),
+            hits=sum(field not in contradicted for field, _ in said),
+            errors=sum(field in contradicted for field, _ in missing),
+            shared_terms=len(said),
+        )
+
+    def confusions(self, output: Tokens, truth: Truth) -> list[tuple[str, str]]:
+        found = self._matcher.check(truth.record, output)
+        return [
+            (f"{field}[{right}]", f"{field}[{said}]")
+            for field, right in found.missing
+            for other, said in found.unsupported
+            if other == field
+        ]
+
+    def faults(self, output: Tokens, truth: Truth) -> int:
+        return self._matcher.count(truth.record, output).errors
+
+    def marks(self, text: Tokens, truth: Truth) -> list[Mark]:
+        marks: list[Mark] = []
+        for each in self._matcher.mentions(truth.record, text):
+            # One token may say two facts, as "action-adventure" does.
+            if not marks or each.start >= marks[-1].end:
+                term = "{}[{}]".format(*each.fact)
+                marks.append(Mark(each.start, each.end, term, not each.is_supported))
+            elif not each.is_supported:
+                marks[-1] = marks[-1]._replace(is_wrong=True)
+        return marks
