@@ -28,7 +28,8 @@ from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import load_corpus, save_corpus
 from trainable.evaluation.evaluator import Evaluator
 from trainable.loop import train
-from trainable.metrics.paper import Scores, count_ngrams
+from trainable.metrics.bleu import count_ngrams
+from trainable.metrics.paper import Scores
 from trainable.models.kernels.stacked import product
 from trainable.settings import Precision
 from trainable.store import Store

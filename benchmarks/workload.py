@@ -11,7 +11,7 @@ from orchestrator.corpora.market.simulator import Simulation
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.vocabulary import SPECIAL_WORDS
 from trainable.files import read_toml
-from trainable.rules import Rules, from_pairs, words_of
+from trainable.rules import Rules, from_pairs, terms_of
 from trainable.settings import (
     EvalSettings,
     ModelSettings,
@@ -44,7 +44,7 @@ def paper_corpus(scale: float) -> Corpus:
     The simulator has under 200 words, which would make the softmax far cheaper than the paper's.
     """
     corpus, random = Simulation(scale, seed=0).corpus(), np.random.default_rng(0)
-    known = corpus.frequent_words(1) | words_of(RULES)
+    known = corpus.frequent_words(1) | terms_of(RULES)
     rare = [f"rare{number}" for number in range(WORDS - len(SPECIAL_WORDS) - len(known))]
     is_plain = np.array([word not in RULES for word in corpus.words])
     splits = {}

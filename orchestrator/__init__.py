@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from orchestrator.tools.generate import generate_comments as generate_comments
     from orchestrator.tools.humaneval.draw import export_humaneval as export_humaneval
     from orchestrator.tools.humaneval.tally import tally_humaneval as tally_humaneval
+    from orchestrator.tools.preview import show_corpus as show_corpus
     from orchestrator.tools.rules.coverage import describe_rules as describe_rules
     from orchestrator.tools.rules.mining import mine_rules as mine_rules
     from orchestrator.tools.score import score_file as score_file
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "audit_corpus": "orchestrator.tools.audit",
     "corpus_stats": "orchestrator.tools.data",
+    "show_corpus": "orchestrator.tools.preview",
     "import_corpus": "orchestrator.tools.data",
     "simulate_corpus": "orchestrator.tools.data",
     "export_run": "orchestrator.report.export",

@@ -1,6 +1,7 @@
 """Reading rule tables: groups of terms in TOML, or the authors' classes in JSON."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 from pathlib import Path
 from typing import Annotated, Self
@@ -8,14 +9,14 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from orchestrator.corpora.validation import FileSection, expecting, validated
-from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError, unknown
 from trainable.files import read_json, read_toml
-from trainable.rules import Rules, from_pairs, merge, words_of
+from trainable.metrics.facts.matcher import Matcher
+from trainable.metrics.terms import FactTerms, TableTerms, Terms
+from trainable.metrics.text import Tokens
+from trainable.rules import FACTS, JOINT, Rules, from_pairs, merge, spelt
 
 PACKAGED_STUDIES = Path(__file__).parents[2] / "studies"
-GIVEN_TABLES = ("nikkei", "truce", "e2e")
-"""The packaged tables that a corpus may be scored with by default. A mined one is not."""
 UNKNOWN_POLARITY = "terms"
 """A group's key for terms whose direction nobody has given. Their rules are in `all` alone."""
 
@@ -25,10 +26,36 @@ class RuleTable:
     subsets: dict[str, Rules]
     """`all` is always there, and holds every other subset."""
     glosses: dict[str, str] = field(default_factory=dict)
+    is_facts: bool = False
+    """If so it has no rules of its own: each record gives its contrasts."""
 
     @property
     def rules(self) -> Rules:
         return self.subsets["all"]
+
+    def fitted(self, words: Collection[str], split: Callable[[str], Tokens]) -> "RuleTable":
+        """With its terms split, and cased, as the texts are that have these words."""
+        cased = {word.casefold(): word for word in sorted(words)}
+
+        def fit(term: str) -> str:
+            if term in words:
+                return term
+            tokens = (w if w in words else cased.get(w.casefold(), w) for w in split(term))
+            return JOINT.join(tokens) or term
+
+        def fit_all(rules: Rules) -> Rules:
+            pairs = ((fit(term), fit(contrast)) for term in rules for contrast in rules[term])
+            return from_pairs(pair for pair in pairs if pair[0] != pair[1])
+
+        subsets = {name: fit_all(rules) for name, rules in self.subsets.items()}
+        glosses = {spelt(fit(term)): gloss for term, gloss in self.glosses.items()}
+        return replace(self, subsets=subsets, glosses=glosses)
+
+    def terms(self, matcher: Matcher) -> Terms:
+        return FactTerms(matcher) if self.is_facts else TableTerms(self.rules)
+
+
+FACTS_TABLE, NO_TABLE = RuleTable({"all": {}}, is_facts=True), RuleTable({"all": {}})
 
 
 def packaged_rule_tables() -> dict[str, Path]:
@@ -36,20 +63,15 @@ def packaged_rule_tables() -> dict[str, Path]:
 
 
 def find_rule_table(name: str) -> RuleTable:
-    """A packaged table's name, or a file."""
+    """A packaged table's name, a file, or "facts"."""
+    if name == FACTS:
+        return FACTS_TABLE
     packaged = packaged_rule_tables()
     if name not in packaged and not Path(name).is_file():
-        raise InputError(f"{unknown('rule table', name, packaged)} Or give a file's path.")
+        raise InputError(
+            f"{unknown('rule table', name, [*packaged, FACTS])} Or give a file's path."
+        )
     return read_rule_table(packaged.get(name, Path(name)))
-
-
-def nearest_packaged_table(corpus: Corpus) -> tuple[str, float]:
-    """The table with the largest share of its terms in the training split, and that share."""
-    seen, shares = corpus.frequent_words(1), {}
-    for name in GIVEN_TABLES:
-        words = words_of(find_rule_table(name).rules)
-        shares[name] = len(words & seen) / len(words)
-    return max(shares.items(), key=lambda item: item[1])
 
 
 def read_rule_table(path: Path) -> RuleTable:
@@ -60,12 +82,12 @@ def read_rule_table(path: Path) -> RuleTable:
     return table
 
 
-Terms = Annotated[
+_Terms = Annotated[
     list[Annotated[str, Field(min_length=1)]],
     expecting('expected a list of words, such as ["rises", "climbs"].'),
 ]
 Classes = Annotated[
-    dict[str, dict[str, Terms]],
+    dict[str, dict[str, _Terms]],
     expecting('write the rules as {"class": {"term": ["contrast", ...]}}.'),
 ]
 
@@ -73,10 +95,10 @@ Classes = Annotated[
 class _Group(FileSection):
     key_noun = "polarity"
 
-    up: Terms = []
-    down: Terms = []
-    neutral: Terms = []
-    terms: Terms = []
+    up: _Terms = []
+    down: _Terms = []
+    neutral: _Terms = []
+    terms: _Terms = []
 
     @model_validator(mode="after")
     def _has_contrasts(self) -> Self:

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from orchestrator.corpora.kinds import kind_for
+from orchestrator.corpora.kinds import kind_for, kind_of
+from orchestrator.corpora.rules import NO_TABLE, RuleTable, find_rule_table
 from orchestrator.corpora.settings import DataSettings
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import add_corpus, load_corpus
@@ -16,6 +17,12 @@ PREPARATION_VERSION = 3
 
 def read_corpus(data: DataSettings) -> Corpus:
     return kind_for(data).read(data)
+
+
+def fitted_table(name: str | None, corpus: Corpus) -> RuleTable:
+    """That rule table, in the corpus's own tokens."""
+    table = NO_TABLE if name is None else find_rule_table(name)
+    return table.fitted(set(corpus.words), kind_of(corpus.format).term_tokens)
 
 
 def prepare_corpus(data: DataSettings, cache: Path) -> Corpus:

@@ -10,9 +10,9 @@ from orchestrator.execution.machines.child import ChildFailed, in_child
 from orchestrator.execution.machines.hardware import Hardware
 from orchestrator.execution.scheduling import PlannedCohort, finishing_time
 from orchestrator.limits import process_bytes
+from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.status import RunStatus, TrialStatus
 from orchestrator.study.memory import least_bytes, parameters_of, require_room, too_large
-from trainable.corpus.storage import load_corpus
 from trainable.errors import is_out_of_memory
 from trainable.settings import Trial
 from trainable.store import Store
@@ -46,9 +46,9 @@ class Estimate(NamedTuple):
 
 
 class Estimator:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, manifest: Manifest) -> None:
         self._store = store
-        self._corpus = cache(lambda fingerprint: load_corpus(store.corpus(fingerprint)))
+        self._corpus = cache(lambda fingerprint: manifest.corpus(store, fingerprint))
         self._counts: dict[object, int] = {}
         self._sharing: dict[object, bool] = {}
 
@@ -141,7 +141,8 @@ class Estimator:
         if each > MAX_PROBED_BYTES[hardware.device] or each * len(trials) > hardware.worker_bytes:
             return None
         folder = str(self._store.corpus(trials[0].corpus))
-        arguments = [trial.as_dict() for trial in trials], folder, hardware.device
+        stored = [trial.as_dict() for trial in trials]
+        arguments = stored, folder, hardware.device, corpus.lexicon
         try:
             if hardware.device == "cuda":
                 return EpochCost(*in_child(epoch_seconds, *arguments, seconds=PROBE_SECONDS))

@@ -235,7 +235,7 @@ def _plan(
     manifest = advance(store, manifest, retry_failed=retry_failed)
     status, placement = read_status(store, manifest), manifest.placement
     left = [t for t in unfinished(status.trials) if retry_failed or t.state != "failed"]
-    estimator = Estimator(store)
+    estimator = Estimator(store, manifest)
     if not (left or status.unscored or status.decodable):
         return Plan(store, status, warnings, estimator)
 

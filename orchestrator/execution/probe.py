@@ -24,12 +24,14 @@ SCORING_PASSES = 2.4
 """Scoring a split costs about this many forward passes over its references."""
 
 
-def epoch_seconds(stored: list[dict[str, Any]], folder: str, device: str) -> tuple[float, float]:
+def epoch_seconds(
+    stored: list[dict[str, Any]], folder: str, device: str, lexicon: dict[str, Any] | None = None
+) -> tuple[float, float]:
     """One trial's share of training an epoch of this cohort, and of scoring it.
 
     The arguments are plain, so that it can be called in another process.
     """
-    trials, corpus = list(map(Trial.from_dict, stored)), load_corpus(Path(folder))
+    trials, corpus = list(map(Trial.from_dict, stored)), load_corpus(Path(folder), lexicon)
     keep_freed_memory()
     # vmap warns of each operation in a user's model that it can only loop over.
     with one_fast_thread(), warnings.catch_warnings(action="ignore"):

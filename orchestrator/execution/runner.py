@@ -118,9 +118,10 @@ def _decode(status: RunStatus, workers: Workers, observer: Observer) -> None:
     manifest, jobs = status.manifest, []
     for each in status.decodable:
         trial, epoch = each.checkpoint.trial.entry.trial, each.checkpoint.commit["epoch"]
-        context = workers.context(trial.corpus)
-        jobs.append(DecodeJob(context, trial, epoch, manifest.decoding, manifest.decoding_key))
-    workers.run(jobs, _counting("Beam search", [each.label for each in status.decodable], observer))
+        context, key = workers.context(trial.corpus), manifest.decoding_key(each.decoding)
+        jobs.append(DecodeJob(context, trial, epoch, each.decoding, key))
+    stage = "Beam search" if manifest.decoding.beam > 1 else "Decoding"
+    workers.run(jobs, _counting(stage, [each.label for each in status.decodable], observer))
 
 
 def _counting(stage: str, labels: list[str], observer: Observer) -> Callable[[Event], None]:

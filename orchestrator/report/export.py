@@ -12,11 +12,12 @@ import pyarrow.parquet as pq
 from orchestrator.outputs import writing_output
 from orchestrator.render.data import csv_text
 from orchestrator.report.tables.search import search_history
-from orchestrator.report.texts import Texts, texts_of
+from orchestrator.report.texts import Texts, fact_errors, texts_of
 from orchestrator.runs.manifest import Manifest
 from orchestrator.selection.rows import Chooser
 from orchestrator.selection.run import Run
 from trainable.errors import InputError
+from trainable.metrics.facts.matcher import Findings
 from trainable.store.schemas import RESULTS, SCORED_SPLITS
 
 OUTPUTS = pa.schema(
@@ -30,6 +31,14 @@ OUTPUTS = pa.schema(
         ("reference_text", pa.string()),
     ]
 )
+
+FACT_ERRORS = pa.schema(
+    [
+        *((name, pa.int32()) for name in ("facts", "fact_errors")),
+        *((f"{kind}_facts", pa.string()) for kind in Findings._fields[1:]),
+    ]
+)
+"""For records: how many facts were checked and how many errors found, and then which."""
 
 
 class SelectedOutput(NamedTuple):
@@ -63,7 +72,9 @@ def run_table(run: Run, *, outputs: bool) -> pa.Table:
 
 def outputs_table(manifest: Manifest, outputs: Iterable[SelectedOutput]) -> pa.Table:
     row = [("target", pa.string()), ("trial_id", pa.string()), *axis_types(manifest)]
-    return pa.Table.from_pylist([output.columns for output in outputs], pa.schema([*row, *OUTPUTS]))
+    of_records = FACT_ERRORS if "fact_errors" in manifest.metrics else ()
+    schema = pa.schema([*row, *OUTPUTS, *of_records])
+    return pa.Table.from_pylist([output.columns for output in outputs], schema)
 
 
 def export_search(
@@ -144,4 +155,12 @@ def selected_outputs(chooser: Chooser) -> Iterator[SelectedOutput]:
                     "output_text": texts.plain(index, output),
                     "reference_text": texts.plain_references(index),
                 }
+                if texts.has_records:
+                    columns |= _fact_columns(texts.findings(index, output))
                 yield SelectedOutput(columns, texts, index)
+
+
+def _fact_columns(found: Findings) -> dict[str, Any]:
+    listed = dict.fromkeys(Findings._fields[1:], "") | fact_errors(found)
+    counts = {"facts": len(found.facts), "fact_errors": sum(map(len, found[1:]))}
+    return counts | {f"{kind}_facts": facts for kind, facts in listed.items()}

@@ -18,13 +18,13 @@ from matplotlib.ticker import MaxNLocator
 
 from orchestrator.outputs import writing_output
 from orchestrator.report.tables.errors import Confusions, count_confusions
+from orchestrator.report.tables.penalties import penalty_curves, traded_metric
 from orchestrator.runs.manifest import show
 from orchestrator.runs.status import SILENCE, is_silent
 from orchestrator.selection.names import heading, in_prose
 from orchestrator.selection.rows import Chooser, Row
 from orchestrator.selection.systems import featured_rows, featured_target
 from trainable.errors import printable
-from trainable.settings import GREEDY
 
 INCHES = (4.2, 3.2)
 # Okabe and Ito's colours, which the colour-blind can tell apart.
@@ -52,8 +52,9 @@ def panels(chooser: Chooser) -> Iterator[Panel]:
 
 def _panels(chooser: Chooser) -> Iterator[Panel]:
     manifest, decoded = chooser.run.manifest, featured_rows(chooser)
+    curves = penalty_curves(chooser) if len(manifest.stop_penalties) > 1 else []
     # Every epoch has greedy scores, and only those compare with each other.
-    chooser = chooser if manifest.decoding == GREEDY else Chooser(chooser.run, greedy=True)
+    chooser = Chooser(chooser.run, greedy=True) if manifest.decodings else chooser
     featured = featured_rows(chooser)
     pen = _pen([*chooser.bases, *chooser.block(featured_target(chooser))])
     for target in manifest.selection.targets:
@@ -67,6 +68,10 @@ def _panels(chooser: Chooser) -> Iterator[Panel]:
     if featured:
         title = "Error rate against recall"
         yield Panel("trade-off", "error-recall", title, partial(_trade_off, featured, pen))
+    if curves:
+        metric = traded_metric(chooser)
+        draw = partial(_by_penalty, curves, metric, pen)
+        yield Panel("penalties", "stop-penalty", f"BLEU against {in_prose(metric)}", draw)
     counts = [count_confusions(chooser.run, row) for row in decoded]
     for number, (row, own) in enumerate(zip(decoded, counts, strict=True), start=1):
         if any(counts):
@@ -169,6 +174,18 @@ def _by_strength(chooser: Chooser, rows: Sequence[Row], target: str, pen: Pen, a
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
     _finish(axes, "Strength (α or δ)", f"Best validation {in_prose(target)} (%)")
+
+
+def _by_penalty(curves: Sequence[Sequence[Row]], metric: str, pen: Pen, axes: Axes) -> None:
+    for curve in curves:
+        points = np.array(
+            [[row.mean("valid", m) for m in (metric, "bleu")] for row in curve], float
+        )
+        axes.plot(*points.T, marker="o", ms=4, lw=1, label=_legend(curve[0]), **pen(curve[0]))
+        for row, (across, up) in zip(curve, points, strict=True):
+            label = show(row.stop_penalty)
+            axes.annotate(label, (across, up), (3, 3), textcoords="offset points", fontsize=7)
+    _finish(axes, f"Validation {in_prose(metric)} (%)", "Validation BLEU (%)")
 
 
 def _trade_off(rows: Sequence[Row], pen: Pen, axes: Axes) -> None:

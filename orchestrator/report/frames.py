@@ -70,7 +70,8 @@ def _selected_schema(manifest: Manifest) -> pa.Schema:
     means = [f"{split}_{metric}" for split in SCORED_SPLITS for metric in manifest.metrics]
     spreads = [f"test_{metric}_sd" for metric in manifest.metrics]
     scores = [(name, pa.float64()) for name in (*means, *spreads)]
-    return pa.schema([("target", pa.string()), *axes, *by_seed, *scores, *STANDING])
+    penalty = [("stop_penalty", pa.float64())] if manifest.stop_penalties else []
+    return pa.schema([("target", pa.string()), *axes, *by_seed, *scores, *STANDING, *penalty])
 
 
 def _input_columns(texts: Texts, index: int) -> dict[str, Any]:

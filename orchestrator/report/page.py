@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.render.layout import Section
 from orchestrator.render.pages import render_page
-from orchestrator.report.texts import texts_of
+from orchestrator.report.texts import fact_errors, texts_of
 from orchestrator.selection.rows import Chooser
 from orchestrator.selection.systems import featured_rows
 
@@ -24,6 +24,7 @@ FIGURE_GROUPS = {
         "Errors and silence",
         "Every epoch of every trial; large dots are selected. Left of the dotted line is silence.",
     ),
+    "penalties": ("Stop penalties", "Means over seeds. Each point is labelled with its penalty."),
     "confusions": ("Confusions", "Summed over seeds and references."),
 }
 
@@ -71,12 +72,11 @@ def _browser_data(chooser: Chooser) -> dict[str, Any] | None:
         {
             "id": texts.ids[index],
             "charts": texts.charts(index),
-            "references": [
-                texts.marked(index, r, is_output=False) for r in texts.references[index]
-            ],
-            "outputs": [texts.marked(index, output, is_output=True) for output in own],
+            "references": texts.marked_references(index),
+            "outputs": [texts.marked(index, output) for output in own],
+            "errors": [fact_errors(texts.findings(index, output)) for output in own],
         }
         for index, own in enumerate(outputs)
     ]
     systems = [f"{row.label} (silent)" if row.silent else row.label for row in rows]
-    return {"seed": seed, "systems": systems, "examples": examples}
+    return {"seed": seed, "systems": systems, "examples": examples, "has_facts": texts.has_records}

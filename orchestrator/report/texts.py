@@ -1,31 +1,33 @@
 """A corpus's test inputs and sentences, made readable."""
 
-from collections.abc import Iterator
 from functools import lru_cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 from orchestrator.corpora.kinds import kind_of
-from orchestrator.corpora.shown import Chart
+from orchestrator.corpora.shown import Chart, Word, as_line, as_written
 from orchestrator.render.layout import Span
 from orchestrator.runs.status import Checkpoint
-from orchestrator.selection.names import glossed
 from orchestrator.selection.rows import Chooser, Row
 from orchestrator.selection.run import Run
 from orchestrator.selection.systems import System, Unavailable
 from trainable.corpus.prepared import Corpus
-from trainable.metrics.paper import confusions
+from trainable.corpus.records import matcher_of
+from trainable.metrics.facts.matcher import Findings
+from trainable.metrics.terms import FactTerms, Mark, TableTerms, Terms
 from trainable.metrics.text import Tokens
-from trainable.rules import Rules
 
 
 class Texts:
     """An input is named by its place in the test split."""
 
-    def __init__(self, corpus: Corpus, rules: Rules, glosses: dict[str, str]) -> None:
-        self._split, self._glosses = corpus.splits["test"], glosses
-        self._kind = kind_of(corpus.format)
-        self.rules, self.references = rules, corpus.references("test")
+    def __init__(self, corpus: Corpus, terms: Terms, glosses: dict[str, str]) -> None:
+        self._split, self._terms, self._glosses = corpus.splits["test"], terms, glosses
+        self._kind, self._matcher = kind_of(corpus.format), matcher_of(corpus.lexicon)
+        self._truths, self._written = corpus.truths("test"), corpus.written("test")
+        self.references = [truth.references for truth in self._truths]
         self.ids: list[str] = self._split.ids.tolist()
+        self.has_records = bool(self._split.records)
 
     def plain(self, index: int, tokens: Tokens) -> str:
         return self._kind.sentence(self._split, index, tokens)
@@ -35,43 +37,74 @@ class Texts:
         return self._kind.record(self._split, index, with_controls=with_controls)
 
     def plain_references(self, index: int) -> str:
-        return "\n".join(self.plain(index, each) for each in self.references[index])
+        spelt = (self.plain(index, each) for each in self.references[index])
+        return "\n".join(self._written[index] or spelt)
 
-    def marked(self, index: int, tokens: Tokens, *, is_output: bool) -> tuple[Span, ...]:
-        """With its terms glossed, and in an output those marked that contradict a reference."""
-        wrong = {said for _, said in self.confusions(index, tokens)} if is_output else set()
+    def marked_references(self, index: int) -> list[tuple[Span, ...]]:
+        """As they were written, with their terms glossed."""
+        marked = []
+        for tokens, text in zip_longest(self.references[index], self._written[index]):
+            words = (
+                as_written(tokens, text) if text else self._kind.words(self._split, index, tokens)
+            )
+            marks = self._terms.marks(tokens, self._truths[index]._replace(references=()))
+            marked.append(self._spans(words, [mark._replace(is_wrong=False) for mark in marks]))
+        return marked
 
-        def spans() -> Iterator[Span]:
-            plain = ""
-            for token, space, word in self._kind.words(self._split, index, tokens):
-                if token in self.rules or token in wrong:
-                    yield Span(plain + space)
-                    yield Span(glossed(word, self._glosses), True, token in wrong)
-                    plain = ""
-                else:
-                    plain += space + word
-            yield Span(plain)
+    def marked(self, index: int, output: Tokens) -> tuple[Span, ...]:
+        """With its terms glossed, and those marked that are wrong."""
+        words = self._kind.words(self._split, index, output)
+        return self._spans(words, self._terms.marks(output, self._truths[index]))
 
-        return tuple(span for span in spans() if span.text)
-
-    def terms(self, tokens: Tokens) -> set[str]:
-        return self.rules.keys() & set(tokens)
+    def terms(self, index: int, tokens: Tokens) -> set[str]:
+        truth = self._truths[index]._replace(references=())
+        return {mark.term for mark in self._terms.marks(tokens, truth)}
 
     def confusions(self, index: int, output: Tokens) -> list[tuple[str, str]]:
-        return confusions(output, self.references[index], self.rules)
+        return self._terms.confusions(output, self._truths[index])
+
+    def faults(self, index: int, output: Tokens) -> int:
+        return self._terms.faults(output, self._truths[index])
+
+    def findings(self, index: int, output: Tokens) -> Findings:
+        return self._matcher.check(self._truths[index].record, output)
 
     def charts(self, index: int, *, with_controls: bool = True) -> list[Chart]:
         return self._kind.charts(self._split, index, with_controls=with_controls)
 
+    def _spans(self, words: list[Word], marks: list[Mark]) -> tuple[Span, ...]:
+        spans, done = [], 0
+        for start, end, term, is_wrong in marks:
+            spans.append(Span(as_line(words[done:start]) + words[start].space))
+            text = as_line(words[start:end]).removeprefix(words[start].space)
+            gloss = f" ({self._glosses[term]})" if term in self._glosses else ""
+            spans.append(Span(text + gloss, True, is_wrong))
+            done = end
+        return tuple(span for span in (*spans, Span(as_line(words[done:]))) if span.text)
+
+
+def fact_errors(found: Findings) -> dict[str, str]:
+    """By kind, for the kinds that there are.
+
+    >>> fact_errors(Findings((), (("food", "Thai"),), (), ()))
+    {'missing': 'food[Thai]'}
+    """
+    kinds = zip(Findings._fields[1:], found[1:], strict=True)
+    return {kind: ", ".join(map("{0[0]}[{0[1]}]".format, own)) for kind, own in kinds if own}
+
 
 def texts_of(run: Run, checkpoint: Checkpoint) -> Texts:
     trial = checkpoint.trial.entry.trial
-    return _texts(run, trial.corpus, tuple(trial.eval_rules.items()))
+    return _texts(run, trial.corpus, tuple(trial.eval_rules.items()), bool(trial.eval_facts))
 
 
 @lru_cache(maxsize=8)
-def _texts(run: Run, fingerprint: str, rules: tuple[tuple[str, tuple[str, ...]], ...]) -> Texts:
-    return Texts(run.corpus(fingerprint), dict(rules), run.manifest.glosses)
+def _texts(
+    run: Run, fingerprint: str, rules: tuple[tuple[str, tuple[str, ...]], ...], of_facts: bool
+) -> Texts:
+    corpus = run.corpus(fingerprint)
+    terms = FactTerms(matcher_of(corpus.lexicon)) if of_facts else TableTerms(dict(rules))
+    return Texts(corpus, terms, run.manifest.glosses)
 
 
 class Duel(NamedTuple):
@@ -86,7 +119,9 @@ class Duel(NamedTuple):
 
     def disagreements(self) -> tuple[list[int], list[int]]:
         """The inputs where each has a term that the other lacks, and those where only one has."""
-        terms = [tuple(map(self.texts.terms, pair)) for pair in self.outputs]
+        terms = [
+            [self.texts.terms(at, each) for each in pair] for at, pair in enumerate(self.outputs)
+        ]
         both = [index for index, (a, b) in enumerate(terms) if a - b and b - a]
         return both, [index for index, (a, b) in enumerate(terms) if a < b or b < a]
 

@@ -9,7 +9,7 @@ from orchestrator.corpora.kinds import kind_named
 from orchestrator.runs.search_settings import Halving, SearchSettings, Space
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import load_corpus
-from trainable.evaluation.rescoring import VERSION, MetricSpec
+from trainable.evaluation.rescoring import MetricSpec
 from trainable.files import content_hash
 from trainable.jobs import Context
 from trainable.metrics.paper import METRICS, merit
@@ -135,6 +135,9 @@ class Manifest:
         default_factory=list
     )
     decoding: Decoding = GREEDY
+    stop_penalties: tuple[float, ...] = ()
+    matcher_version: int = 1
+    """Of the release that declared it, so that a later one finds what it reranked."""
 
     @property
     def axes(self) -> list[str]:
@@ -168,10 +171,21 @@ class Manifest:
         return load_corpus(store.corpus(fingerprint), note.lexicon, note.edition)
 
     @property
-    def decoding_key(self) -> str:
-        lexicons = {content_hash(corpus.lexicon) for corpus in self.corpora.values()}
-        matcher = [VERSION, sorted(lexicons)] if self.decoding.rerank else None
-        return content_hash([asdict(self.decoding), matcher])
+    def decodings(self) -> list[Decoding]:
+        """The ways in which selected checkpoints write outputs again. Validation picks one."""
+        if self.stop_penalties:
+            return [replace(self.decoding, stop_penalty=each) for each in self.stop_penalties]
+        return [] if self.decoding == GREEDY else [self.decoding]
+
+    def decoding_key(self, decoding: Decoding) -> str:
+        matcher = None
+        if decoding.rerank:
+            lexicons = {content_hash(corpus.lexicon) for corpus in self.corpora.values()}
+            matcher = [self.matcher_version, sorted(lexicons)]
+        settings = asdict(decoding)
+        if not decoding.stop_penalty:
+            del settings["stop_penalty"]  # So that what earlier releases decoded is found.
+        return content_hash([settings, matcher])
 
     @property
     def search_key(self) -> str | None:

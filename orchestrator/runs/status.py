@@ -10,7 +10,7 @@ from orchestrator.runs.manifest import Entry, Manifest
 from trainable.errors import counted
 from trainable.evaluation.rescoring import MetricSpec
 from trainable.metrics.paper import Merit, Scores
-from trainable.settings import GREEDY
+from trainable.settings import GREEDY, Decoding
 from trainable.store import Damage, Store, TrialFolder
 from trainable.store.retention import Commit, best_epoch
 from trainable.store.schemas import SCORED_SPLITS
@@ -68,6 +68,11 @@ class Checkpoint(NamedTuple):
     trial: TrialStatus
     commit: Commit
 
+    @property
+    def decoding(self) -> Decoding | None:
+        """That by which it wrote its outputs again, if its scores are of those."""
+        return self.commit.get("decoded")
+
 
 class Undecoded(NamedTuple):
     """A selected checkpoint whose beam search is not stored, or not yet scored."""
@@ -75,10 +80,13 @@ class Undecoded(NamedTuple):
     checkpoint: Checkpoint
     is_lost: bool
     """It needs its weights, and they are gone."""
+    decoding: Decoding = GREEDY
 
     @property
     def label(self) -> str:
-        return f"{self.checkpoint.trial.entry.label}, epoch {self.checkpoint.commit['epoch']}"
+        label = f"{self.checkpoint.trial.entry.label}, epoch {self.checkpoint.commit['epoch']}"
+        penalty = self.decoding.stop_penalty
+        return f"{label}, stop penalty {penalty:g}" if penalty else label
 
 
 @dataclass(frozen=True, repr=False)
@@ -118,7 +126,7 @@ class RunStatus:
     def most_beams(self) -> int:
         """The checkpoints that are left for beam search. While trials train, it is a bound."""
         manifest = self.manifest
-        if self.is_trained or manifest.decoding == GREEDY:
+        if self.is_trained or not manifest.decodings:
             return len(self.decodable)
         rows = ("loss", "seed", *manifest.selection.rows)
         choices = set()
@@ -127,7 +135,8 @@ class RunStatus:
             choices |= {(row, target) for target in manifest.selection.targets}
             if entry.trial.loss == "base":
                 choices.add((row, "bleu"))
-        return min(len(choices), sum(entry.full_epochs for entry in manifest.entries))
+        epochs = sum(entry.full_epochs for entry in manifest.entries)
+        return min(len(choices), epochs) * len(manifest.decodings)
 
     def as_dict(self) -> dict[str, Any]:
         states = Counter[str](trial.state for trial in self.trials)
@@ -197,13 +206,15 @@ def read_trial(store: Store, entry: Entry, output_metrics: Sequence[MetricSpec])
     return trial._replace(commits=commits, is_unscored=not is_whole)
 
 
-def read_decoded(store: Store, manifest: Manifest, checkpoint: Checkpoint) -> Checkpoint | None:
-    """It, with the scores of the run's way of decoding. None if they are not stored."""
-    folder = store.decoded(checkpoint.trial.entry.id, manifest.decoding_key)
+def read_decoded(
+    store: Store, manifest: Manifest, checkpoint: Checkpoint, decoding: Decoding
+) -> Checkpoint | None:
+    """It, with the scores of that way of decoding. None if they are not stored."""
+    folder = store.decoded(checkpoint.trial.entry.id, manifest.decoding_key(decoding))
     if (commit := folder.commit_like(checkpoint.commit)) is None:
         return None
     (commit,), is_whole = with_output_metrics(folder, [commit], manifest.output_metrics)
-    return checkpoint._replace(commit={**commit, "decoded": True}) if is_whole else None
+    return checkpoint._replace(commit={**commit, "decoded": decoding}) if is_whole else None
 
 
 def with_output_metrics(

@@ -1,7 +1,8 @@
 """The rows of a report: for each target, what the selector chose and how it did on test."""
 
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean, stdev
 from typing import Any
 
@@ -14,7 +15,6 @@ from orchestrator.selection.run import Run
 from orchestrator.selection.selector import Candidate, select
 from orchestrator.selection.significance import sign_test
 from trainable.metrics.paper import Scores
-from trainable.settings import GREEDY
 
 SIGNIFICANCE = 0.05
 ENOUGH_SEEDS = 3
@@ -43,6 +43,8 @@ class Row:
     """Why it cannot be judged against BASE, if it cannot."""
     is_decoded: bool = False
     """Whether its scores are a beam's."""
+    decoded: list[dict[int, Checkpoint]] = field(default_factory=list)
+    """Its checkpoints under each of the run's ways of decoding, of which validation chose one."""
     p_value: float | None = None
     warnings: list[str] = field(default_factory=list)
 
@@ -55,6 +57,12 @@ class Row:
     def is_stopped(self) -> bool:
         """Halving stopped the chosen configuration, so it had fewer epochs to choose from."""
         return any(trial.entry.stopped for trial, _ in self.checkpoints.values())
+
+    @property
+    def stop_penalty(self) -> float | None:
+        """None unless it is decoded."""
+        decoding = next((each.decoding for each in self.checkpoints.values()), None)
+        return decoding.stop_penalty if decoding else None
 
     @property
     def epochs(self) -> dict[str, int]:
@@ -116,7 +124,7 @@ class Chooser:
         self.run, self._merit = run, run.manifest.merit
         self._grouping = Grouping(run.manifest, run.status.trials, row_axes)
         self._targets = targets or run.manifest.selection.targets
-        self._wants_beam = not greedy and run.manifest.decoding != GREEDY
+        self._wants_beam = not greedy and bool(run.manifest.decodings)
         self.is_decoded = (
             self._wants_beam
             and not run.status.undecoded
@@ -186,13 +194,20 @@ class Chooser:
 
     def _decode(self, row: Row) -> None:
         decoded = {seed: self.run.decoded(each) for seed, each in row.checkpoints.items()}
-        if None in decoded.values():
+        if not all(decoded.values()):
             row.warnings.append("greedy: its beam search has not been run")
         elif not self.is_decoded:
             row.warnings.append("greedy: another row's beam search has not been run")
         else:
             row.is_decoded = True
-            row.checkpoints = {seed: each for seed, each in decoded.items() if each}
+            ways = zip(*decoded.values(), strict=True)
+            row.decoded = [dict(zip(decoded, way, strict=True)) for way in ways]
+            # On a tie, the first: the smallest penalty.
+            row.checkpoints = max(row.decoded, key=lambda way: self._valid_merit(row, way))
+
+    def _valid_merit(self, row: Row, checkpoints: dict[int, Checkpoint]) -> float:
+        mean = replace(row, checkpoints=checkpoints).mean("valid", row.target)
+        return -math.inf if mean is None else round(self._merit(row.target, mean), 9)
 
     def _compared_row(self, group: list[Configuration], target: str, base: Row | None) -> Row:
         share = self.run.manifest.selection.min_recall if target == "error_rate" else None
@@ -267,7 +282,7 @@ def _why_untested(row: Row, base: Row | None) -> str | None:
 
 def _test_set(row: Row) -> object:
     trial = next(iter(row.checkpoints.values())).trial.entry.trial
-    return trial.corpus, trial.eval_rules, row.is_decoded
+    return trial.corpus, trial.eval_rules, trial.eval_facts, row.is_decoded
 
 
 def _why_empty(candidates: Sequence[Candidate], target: str, floor: float | None) -> str:

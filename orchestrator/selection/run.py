@@ -13,6 +13,7 @@ from trainable.corpus.prepared import Indices
 from trainable.metrics.paper import FORMULAS
 from trainable.metrics.resampling import Resampled, percent, resample
 from trainable.metrics.text import Tokens
+from trainable.settings import Decoding
 from trainable.store import Store, TrialFolder
 
 
@@ -62,9 +63,11 @@ class Run:
             "warnings": self.caveats,
         }
 
-    def decoded(self, checkpoint: Checkpoint) -> Checkpoint | None:
-        """It, with the scores of the run's way of decoding. None if they are not stored."""
-        return read_decoded(self.store, self.manifest, checkpoint)
+    def decoded(self, checkpoint: Checkpoint) -> list[Checkpoint]:
+        """It, with the scores of each of the run's ways of decoding. None unless all are stored."""
+        ways = self.manifest.decodings
+        found = [read_decoded(self.store, self.manifest, checkpoint, way) for way in ways]
+        return [] if None in found else list(filter(None, found))
 
     def counts(self, checkpoint: Checkpoint, name: str) -> Indices:
         """One of the paper's stored counts, for each test input."""
@@ -92,16 +95,16 @@ class Run:
         values: list[Any] = examples[name].to_pylist()
         return values
 
-    def _folder(self, trial_id: str, is_decoded: bool) -> TrialFolder:
-        if is_decoded:
-            return self.store.decoded(trial_id, self.manifest.decoding_key)
+    def _folder(self, trial_id: str, decoding: Decoding | None) -> TrialFolder:
+        if decoding:
+            return self.store.decoded(trial_id, self.manifest.decoding_key(decoding))
         return self.store.trial(trial_id)
 
-    def _read_test_examples(self, trial_id: str, is_decoded: bool, epoch: int) -> pa.Table:
-        examples = self._folder(trial_id, is_decoded).examples(epoch)
+    def _read_test_examples(self, trial_id: str, decoding: Decoding | None, epoch: int) -> pa.Table:
+        examples = self._folder(trial_id, decoding).examples(epoch)
         # Test follows validation, and slicing spares a report the import of Arrow's kernels.
         return examples.slice(examples["split"].to_pylist().index("test"))
 
 
-def _address(checkpoint: Checkpoint) -> tuple[str, bool]:
-    return checkpoint.trial.entry.id, "decoded" in checkpoint.commit
+def _address(checkpoint: Checkpoint) -> tuple[str, Decoding | None]:
+    return checkpoint.trial.entry.id, checkpoint.decoding

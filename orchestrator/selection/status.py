@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from orchestrator.runs.manifest import Manifest
@@ -15,7 +16,6 @@ from orchestrator.runs.status import (
 )
 from orchestrator.selection.grouping import Grouping, with_base_recalls
 from trainable.jobs import ScoreJob, Unobserved
-from trainable.settings import GREEDY
 from trainable.store import Store
 
 
@@ -32,15 +32,15 @@ def run_status(name: str | None = None, *, results: Path | str = "results") -> R
 
 
 def _undecoded(store: Store, manifest: Manifest, trials: list[TrialStatus]) -> list[Undecoded]:
-    if manifest.decoding == GREEDY:
+    if not manifest.decodings:
         return []
-    found = []
-    for checkpoint in Grouping(manifest, trials).selected(manifest.selection.targets):
-        if read_decoded(store, manifest, checkpoint) is None:
+    found, selected = [], Grouping(manifest, trials).selected(manifest.selection.targets)
+    for checkpoint, decoding in product(selected, manifest.decodings):
+        if read_decoded(store, manifest, checkpoint, decoding) is None:
             trial_id, commit = checkpoint.trial.entry.id, checkpoint.commit
             has_weights = commit["epoch"] in store.trial(trial_id).checkpoints()
-            outputs = store.decoded(trial_id, manifest.decoding_key).commit_like(commit)
-            found.append(Undecoded(checkpoint, is_lost=not has_weights and outputs is None))
+            outputs = store.decoded(trial_id, manifest.decoding_key(decoding)).commit_like(commit)
+            found.append(Undecoded(checkpoint, not has_weights and outputs is None, decoding))
     return found
 
 

@@ -25,6 +25,13 @@ def featured_rows(chooser: Chooser) -> list[Row]:
     return [row for row in rows if row.checkpoints]
 
 
+def tuned_alike(chooser: Chooser, wanted: str) -> list[Row]:
+    """BASE and the other rows, on the wanted target if the run has it, or else on its first."""
+    targets = chooser.run.manifest.selection.targets
+    target = wanted if wanted in targets else targets[0]
+    return [*(chooser.retuned(base, target) for base in chooser.bases), *chooser.block(target)]
+
+
 @dataclass(frozen=True)
 class System:
     """As --loss, --target and --where give it. What they leave out is the paper's choice."""

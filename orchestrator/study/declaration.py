@@ -14,7 +14,7 @@ from orchestrator.study.schema import DEFAULTS, GRID_ONLY, checked, is_option, s
 from trainable.errors import InputError, unknown
 from trainable.metrics.facts.matcher import FACT_METRICS
 from trainable.metrics.paper import METRICS
-from trainable.settings import GREEDY, Decoding
+from trainable.settings import GREEDY, Beam, Decoding
 from trainable.usercode import is_reference
 
 MAX_TRIALS = 100_000
@@ -75,8 +75,12 @@ class Study:
 
     @property
     def decoding(self) -> Decoding:
-        decoding: Decoding = section("decode.", Decoding, self.settings)
-        return decoding
+        return Decoding(**vars(section("decode.", Beam, self.settings)))
+
+    @property
+    def stop_penalties(self) -> tuple[float, ...]:
+        given = sorted(set(self.settings["decode.stop_penalty"]))
+        return tuple(given) if any(given) else ()
 
     @property
     def halving(self) -> Halving:

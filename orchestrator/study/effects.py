@@ -140,6 +140,7 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "decode.beam": (),
     "decode.length_penalty": (),
     "decode.rerank": (),
+    "decode.stop_penalty": (),
 }
 
 

@@ -22,6 +22,7 @@ from orchestrator.study.schema import (
 )
 from trainable.errors import InputError, unknown
 from trainable.files import content_hash, read_toml
+from trainable.rules import FACTS
 
 LOCAL = Path("studies")
 PATH_KEYS = ("data.source", "train.rule_table", "eval.rule_table")
@@ -209,7 +210,7 @@ def _unknown_key(key: str) -> str:
 
 def _value(key: str, value: object, layer: Layer) -> Any:
     value = checked(key, value, layer.place)
-    built_in = [SIMULATED] if key == "data.source" else packaged_rule_tables()
+    built_in = [SIMULATED] if key == "data.source" else [*packaged_rule_tables(), FACTS]
     if key not in PATH_KEYS or value in built_in:
         return value
     for path in (layer.folder / os.path.expanduser(value), Path(value)):

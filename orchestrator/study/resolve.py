@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from orchestrator.corpora.kinds import kind_named
-from orchestrator.corpora.rules import find_rule_table
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import prepare_corpus
 from orchestrator.limits import process_bytes
@@ -19,14 +18,15 @@ from orchestrator.study.declaration import Study, metric_name
 from orchestrator.study.memory import parameters_of, require_room
 from orchestrator.study.reading import PATH_KEYS
 from orchestrator.study.schema import is_option, options_in, section
-from orchestrator.study.suitability import check_model, check_targets, idle_warnings
+from orchestrator.study.suitability import check_model, idle_warnings, with_computable_targets
+from orchestrator.study.tables import Tables
 from trainable.corpus.prepared import Corpus
-from trainable.errors import InputError, printable, unknown
+from trainable.errors import printable
 from trainable.evaluation.rescoring import VERSION, MetricSpec, Rescorer
 from trainable.files import content_hash
+from trainable.metrics.bleu import bleu_signature
 from trainable.metrics.own import OwnMetric
-from trainable.metrics.paper import bleu_signature
-from trainable.rules import merge, words_of
+from trainable.rules import merge, spelt
 from trainable.settings import (
     BUILT_IN,
     RECORD_SETTINGS,
@@ -35,6 +35,7 @@ from trainable.settings import (
     Precision,
     TrainSettings,
     Trial,
+    facts_key,
     rule_words,
 )
 from trainable.store import Store
@@ -45,7 +46,7 @@ def resolve(
     study: Study, name: str, store: Store, auto_precision: Callable[[], Precision]
 ) -> tuple[Manifest, list[str]]:
     """The manifest, and warnings. `auto_precision` is asked only once the input is known good."""
-    resolver = _Resolver(store, study.folders)
+    resolver = _Resolver(store, study)
     in_grids, in_search = (
         list(study.configurations(grids)) for grids in (study.grids, study.template_grids)
     )
@@ -67,8 +68,8 @@ def resolve(
         entries.setdefault((each.id, *each.axes.values()), each)
     templates = [entry(values) for _, values in in_search]
     corpora = {corpus.fingerprint: _note(corpus) for corpus in resolver.corpora.values()}
-    names = dict.fromkeys(_eval_table(values) for _, values in configurations)
-    tables = list(map(resolver.table, names))
+    scored_by = (resolver.tables.evaluation(v, resolver.corpus(v)) for _, v in configurations)
+    tables = {id(table): table for table in scored_by}.values()
     same_type = merge(table.subsets.get("same_type", {}) for table in tables)
     manifest = Manifest(
         name,
@@ -78,7 +79,9 @@ def resolve(
         corpora,
         precision,
         glosses={term: gloss for table in tables for term, gloss in table.glosses.items()},
-        same_type={term: list(contrasts) for term, contrasts in same_type.items()},
+        same_type={
+            spelt(term): list(map(spelt, contrasts)) for term, contrasts in same_type.items()
+        },
         search=Search(study.search, _labelled(study.space, paths), templates)
         if templates
         else None,
@@ -87,19 +90,24 @@ def resolve(
             study.selection.metrics, resolver.corpora.values(), resolver.sources
         ),
         decoding=study.decoding,
+        stop_penalties=study.stop_penalties,
+        matcher_version=VERSION,
     )
-    check_targets(study, manifest)
+    manifest, left_out = with_computable_targets(study, manifest, list(resolver.corpora.values()))
     declared = [*entries.values(), *templates]
     idle = dict.fromkeys(idle_warnings(study, manifest, resolver.corpus, resolver.read_by))
     notes = dict.fromkeys(note for corpus in resolver.corpora.values() for note in corpus.notes)
-    warnings = [*notes, *resolver.warnings, *idle, *_coarse_ranges(study)]
+    warnings = [*notes, *left_out, *resolver.warnings, *idle, *_coarse_ranges(study)]
     warnings += _tuned_test_sets(declared, manifest)
     return manifest, list(map(printable, warnings))
 
 
 def _note(corpus: Corpus) -> CorpusNote:
     references = np.bincount(corpus.splits["test"].owners).tolist()
-    signature = bleu_signature(references, running_text=kind_named(corpus.kind).is_running_text)
+    is_running_text = kind_named(corpus.kind).is_running_text
+    signature = bleu_signature(
+        references, running_text=is_running_text, protocol=corpus.bleu_protocol
+    )
     return CorpusNote(corpus.kind, signature, corpus.lexicon, corpus.edition)
 
 
@@ -156,11 +164,11 @@ def _label(key: str, value: Any, paths: dict[str, set[str]]) -> Any:
 
 
 class _Resolver:
-    def __init__(self, store: Store, folders: list[Path]) -> None:
-        self._store, self._folders = store, (*folders, Path())
+    def __init__(self, store: Store, study: Study) -> None:
+        self._store, self._folders = store, (*study.folders, Path())
         self.sources = cache(lambda reference: find_sources(reference, self._folders))
-        self.table = cache(find_rule_table)
-        self._checked: set[tuple[str, ...]] = set()
+        self.tables = Tables(study)
+        self._facts_keys: dict[str, str] = {}
         self._read: dict[object, set[str]] = {}
         self.corpora: dict[DataSettings, Corpus] = {}
         self.warnings: dict[str, None] = {}
@@ -169,44 +177,33 @@ class _Resolver:
         for reference in _references(values):
             self.sources(reference)
         check_model(place, values, self.corpus(values))
-        tables = [(_eval_table(values), "all")]
-        if values["loss"] != "base":
-            tables.append((values["train.rule_table"], values["rules"]))
-        for name, subset in tables:
-            try:
-                subsets = self.table(name).subsets
-            except InputError as error:
-                raise error if Path(name).is_file() else InputError(f"{place}: {error}") from None
-            if subset not in subsets:
-                raise InputError(f"{place}: in {name}, {unknown('rule subset', subset, subsets)}")
-            corpus = self.corpus(values)
-            if (corpus.fingerprint, name, subset) not in self._checked:
-                self._checked.add((corpus.fingerprint, name, subset))
-                self._check_coverage(place, name, subset, corpus)
+        self.warnings |= dict.fromkeys(self.tables.check(place, values, self.corpus(values)))
 
     def trial(self, values: dict[str, Any], auto_precision: Precision | None) -> Trial:
-        is_base = values["loss"] == "base"
-        eval_rules = self.table(_eval_table(values)).rules
-        training = {} if is_base else self.table(values["train.rule_table"]).subsets
+        is_base, corpus = values["loss"] == "base", self.corpus(values)
+        training = self.tables.training(values, corpus)
+        evaluation = self.tables.evaluation(values, corpus)
         precision = values["train.precision"]
         model = section("model.", ModelSettings, values)
         if is_reference(model.kind):
             # Nothing says that a user's model computes rightly in bf16.
             model, auto_precision = replace(model, options=options_in(values)), None
         return Trial(
-            corpus=self.corpus(values).fingerprint,
+            corpus=corpus.fingerprint,
             loss=values["loss"],
             strength=None if is_base else values["strength"],
             subset=None if is_base else values["rules"],
             seed=values["seed"],
-            train_rules=training.get(values["rules"], {}),
-            eval_rules=eval_rules,
-            rule_words=rule_words(eval_rules, training.get("all", {})),
+            train_rules=training.subsets.get(values["rules"], {}),
+            eval_rules=evaluation.rules,
+            rule_words=rule_words(evaluation.rules, training.rules),
             precision=precision if precision != "auto" else auto_precision or "fp32",
             model=model,
             train=section("train.", TrainSettings, values),
             eval=section("eval.", EvalSettings, values),
             code={reference: self.sources(reference) for reference in _references(values)},
+            train_facts=self._facts_key(corpus) if training.is_facts else None,
+            eval_facts=self._facts_key(corpus) if evaluation.is_facts else None,
         )
 
     def corpus(self, values: dict[str, Any]) -> Corpus:
@@ -231,26 +228,14 @@ class _Resolver:
                 self._read[key] = read_by_model(trial, corpus)
         return self._read[key]
 
-    def _check_coverage(self, place: str, name: str, subset: str, corpus: Corpus) -> None:
-        table, seen = self.table(name), corpus.frequent_words(1)
-        if seen.isdisjoint(table.subsets[subset]):
-            which = name if subset == "all" else f"{name} (subset {subset})"
-            terms = ", ".join(list(table.subsets[subset])[:4])
-            raise InputError(
-                f"{place}: the rule table {which} matches no training sentence: none has a token "
-                f"like {terms}. Set train.rule_table to a table for this corpus: truce for TRUCE, "
-                "e2e for E2E, nikkei for Japanese headlines, or a file."
-            )
-        if missing := ", ".join(sorted(words_of(table.rules) - seen)):
-            self.warnings[f"No training sentence has these terms of {name}: {missing}."] = None
+    def _facts_key(self, corpus: Corpus) -> str:
+        if corpus.fingerprint not in self._facts_keys:
+            self._facts_keys[corpus.fingerprint] = facts_key(corpus.lexicon)
+        return self._facts_keys[corpus.fingerprint]
 
 
 def _references(values: dict[str, Any]) -> Iterator[str]:
     return filter(is_reference, (values["loss"], values["model.kind"]))
-
-
-def _eval_table(values: dict[str, Any]) -> str:
-    return str(values["eval.rule_table"] or values["train.rule_table"])
 
 
 def output_metrics_of(

@@ -14,7 +14,7 @@ from trainable.errors import InputError, unknown
 from trainable.settings import (
     BUILT_IN,
     LOSS_NAMES,
-    Decoding,
+    Beam,
     EvalSettings,
     Keep,
     ModelSettings,
@@ -52,6 +52,12 @@ class EvalSection(EvalSettings):
     """Defaults to the training table."""
 
 
+@dataclass(frozen=True)
+class DecodeSection(Beam):
+    stop_penalty: tuple[Annotated[float, Field(ge=0, le=100)], ...] = ()
+    """Several are tuned on validation."""
+
+
 SECTIONS: dict[str, type] = {
     "": Axes,
     "data.": DataSection,
@@ -61,11 +67,11 @@ SECTIONS: dict[str, type] = {
     "select.": Selection,
     "search.": SearchSettings,
     "halving.": Halving,
-    "decode.": Decoding,
+    "decode.": DecodeSection,
 }
 OF_WHOLE_STUDY = ("select.", "search.", "halving.", "decode.")
 _FIELDS = {
-    prefix + field.name: (get_type_hints(section)[field.name], field)
+    prefix + field.name: (get_type_hints(section, include_extras=True)[field.name], field)
     for prefix, section in SECTIONS.items()
     for field in fields(section)
     if field.name != "options"

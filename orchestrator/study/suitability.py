@@ -1,7 +1,8 @@
 """No setting is ignored silently: it is refused, or there is a warning that it does nothing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from orchestrator.corpora.kinds import kind_named
@@ -10,7 +11,10 @@ from orchestrator.study.declaration import Grid, Study
 from orchestrator.study.effects import Use, why_idle
 from orchestrator.study.schema import DEFAULTS
 from trainable.corpus.prepared import Corpus
+from trainable.corpus.records import matcher_of
 from trainable.errors import InputError, unknown
+from trainable.metrics.facts.matcher import FACT_METRICS
+from trainable.metrics.paper import METRICS
 
 NO_RECORDS = "needs a corpus of records, and this one has numbers. Remove it, or change --data."
 
@@ -30,12 +34,39 @@ def check_model(place: str, values: dict[str, Any], corpus: Corpus) -> None:
         raise InputError(f'{place}: there are no controls. Add data.controls, such as ["length"].')
 
 
-def check_targets(study: Study, manifest: Manifest) -> None:
-    missing = {*study.selection.targets, *study.search.targets}.difference(manifest.metrics)
+def with_computable_targets(
+    study: Study, manifest: Manifest, corpora: Sequence[Corpus]
+) -> tuple[Manifest, list[str]]:
+    """A target that was asked for and can have no score is refused. A default one is left out."""
+    targets = {*study.selection.targets, *study.search.targets}
+    missing = targets.difference(manifest.metrics)
     if "obedience" in missing:
         raise InputError(f"{study.path}: the target obedience needs data.controls. Add some.")
     if missing:
         raise InputError(f"{study.path}: the target {min(missing)} {NO_RECORDS}")
+    if (of_facts := targets.intersection(FACT_METRICS)) and not any(map(_has_facts, corpora)):
+        raise InputError(
+            f"{study.path}: the target {min(of_facts)} cannot be computed, as no fact of the "
+            "validation split can be checked. See what was understood with `d2tctl data show`, "
+            "and write a facts.toml, or remove the target."
+        )
+    trials = [entry.trial for entry in (*manifest.entries, *manifest.templates)]
+    of_terms = targets.intersection(METRICS) - {"bleu"}
+    if not of_terms or any(trial.eval_rules or trial.eval_facts for trial in trials):
+        return manifest, []
+    cause = "this corpus has no rule table of its own, nor facts that can be checked"
+    if manifest.search or "select.targets" in study.origins:
+        raise InputError(
+            f"{study.path}: the target {min(of_terms)} cannot be computed, as {cause}. "
+            "Set train.rule_table to a file, or remove the target."
+        )
+    selection = replace(manifest.selection, targets=("bleu",))
+    return replace(manifest, selection=selection), [f"BLEU is the only target, as {cause}."]
+
+
+def _has_facts(corpus: Corpus) -> bool:
+    matcher = matcher_of(corpus.lexicon)
+    return any(matcher.count(each.record, ()).facts for each in corpus.splits["valid"].records)
 
 
 class _Given(NamedTuple):

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from orchestrator.study.schema import OPTIONS
 from trainable import usercode
+from trainable.contrasts.twins import Twins
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.vocabulary import learn_vocabulary
 from trainable.errors import InputError
@@ -72,8 +73,10 @@ def read_by_model(trial: Trial, corpus: Corpus) -> set[str]:
 
     options = _WatchedOptions(trial.model.options)
     vocabulary = learn_vocabulary(corpus, trial.rule_words, trial.model)
-    split, contrasts = vocabulary.encode(corpus, "train"), vocabulary.contrasts({})
-    batcher = Batcher(trial, split, contrasts, CPU, second_update=False, bucketed=False)
+    split = vocabulary.encode(corpus, "train")
+    batcher = Batcher(
+        trial, split, Twins.of(split.sentences, [[]]), CPU, second_update=False, bucketed=False
+    )
     batch, _ = next(batcher.epoch(1))
     watched, kind = Watched(**vars(replace(trial.model, options=options))), trial.model.kind
     with one_fast_thread(), usercode.blaming(kind, trial.code[kind]):

@@ -10,11 +10,13 @@ import numpy as np
 from orchestrator.corpora.kinds import kind_named, kind_of
 from orchestrator.corpora.leakage import overlaps
 from orchestrator.corpora.settings import SIMULATED
-from orchestrator.tools.rules.coverage import corpus_and_table, sentences_of, with_terms
+from orchestrator.tools.rules.coverage import corpus_and_table, sentences_of
 from trainable.corpus.prepared import SPLITS, Corpus
-from trainable.metrics.paper import OUTPUT_COUNTS, Scores, count_output, count_terms, score
+from trainable.corpus.records import matcher_of
+from trainable.metrics.paper import OUTPUT_COUNTS, Scores, score
+from trainable.metrics.terms import Phrases, Terms, Truth, count_output
 from trainable.metrics.text import Tokens
-from trainable.rules import Rules, words_of
+from trainable.rules import spelt, terms_of
 
 SHOWN_UNKNOWN_WORDS = 10
 
@@ -22,23 +24,26 @@ SHOWN_UNKNOWN_WORDS = 10
 def audit_corpus(source: Path | str = SIMULATED, rules: str | Path | None = None) -> dict[str, Any]:
     """What `data audit --json` prints. The baselines are scored on validation, never on test."""
     corpus, name, table = corpus_and_table(source, rules)
-    shared = list(overlaps(corpus))
+    shared, terms = list(overlaps(corpus)), table.terms(matcher_of(corpus.lexicon))
+    said = map(Phrases(terms_of(table.rules)), sentences_of(corpus, "train"))
+    absent = terms_of(table.rules) - {mark.term for mark in chain(*said)}
     return {
         "kind": corpus.kind,
         "simulated": kind_named(corpus.kind).is_simulated,
         "fingerprint": corpus.fingerprint,
         "rule_table": name,
-        "terms_not_in_train": sorted(words_of(table.rules) - corpus.frequent_words(1)),
-        "splits": {split: _describe(corpus, split, table.rules) for split in SPLITS},
+        "terms_not_in_train": sorted(map(spelt, absent)),
+        "splits": {split: _describe(corpus, split, terms) for split in SPLITS},
         "overlaps": [overlap._asdict() for overlap in shared],
-        "baselines": score_baselines(corpus, table.rules),
+        "baselines": score_baselines(corpus, terms),
         "warnings": [warning for overlap in shared for warning in overlap.warnings()],
         "record_warnings": [*corpus.notes, *kind_of(corpus.format).doubts(corpus)],
     }
 
 
-def _describe(corpus: Corpus, split: str, rules: Rules) -> dict[str, Any]:
+def _describe(corpus: Corpus, split: str, terms: Terms) -> dict[str, Any]:
     sentences, known = sentences_of(corpus, split), corpus.frequent_words(1)
+    each = [Truth((text,), record) for texts, record in corpus.truths(split) for text in texts]
     unknown = Counter(word for word in chain(*sentences) if word not in known)
     return {
         "inputs": len(corpus.splits[split].ids),
@@ -48,14 +53,14 @@ def _describe(corpus: Corpus, split: str, rules: Rules) -> dict[str, Any]:
         "tokens": sum(map(len, sentences)),
         "unknown_tokens": unknown.total(),
         "unknown_words": dict(unknown.most_common(SHOWN_UNKNOWN_WORDS)),
-        "sentences_with_terms": with_terms(sentences, rules),
+        "sentences_with_terms": sum(bool(terms.marks(own.references[0], own)) for own in each),
         # The term metrics leave out a sentence that has both a term and its contrast.
-        "sentences_judged": sum(count_terms((), [s], rules).reference_terms > 0 for s in sentences),
+        "sentences_judged": sum(terms.count((), own).reference_terms > 0 for own in each),
     }
 
 
-def score_baselines(corpus: Corpus, rules: Rules) -> dict[str, dict[str, Any]]:
-    train, valid = corpus.references("train"), corpus.references("valid")
+def score_baselines(corpus: Corpus, terms: Terms) -> dict[str, dict[str, Any]]:
+    train, valid = corpus.references("train"), corpus.truths("valid")
     counts = Counter(chain(*train))
     commonest = max(counts, key=counts.__getitem__)
     # Of a neighbour's several sentences, the one that is most often written is the safest.
@@ -63,7 +68,8 @@ def score_baselines(corpus: Corpus, rules: Rules) -> dict[str, dict[str, Any]]:
     copies = [max(train[index], key=counts.__getitem__) for index in nearest]
 
     def scores(outputs: list[Tokens]) -> Scores:
-        rows = [count_output(*pair, rules) for pair in zip(outputs, valid, strict=True)]
+        pairs = zip(outputs, valid, strict=True)
+        rows = [count_output(*pair, terms, corpus.bleu_protocol) for pair in pairs]
         found = score(dict(zip(OUTPUT_COUNTS, np.sum(rows, axis=0).tolist(), strict=True)))
         del found["accuracy"]  # It needs a model's likelihoods.
         return found

@@ -36,20 +36,21 @@ from orchestrator.outputs import new_folder
 from orchestrator.report.tables.corpus import split_counts
 from orchestrator.study.schema import checked
 from orchestrator.tools.rules.coverage import corpus_and_table
+from trainable.corpus.records import matcher_of
 from trainable.corpus.storage import write_corpus_files
 from trainable.errors import InputError
 from trainable.files import as_meant, read_json_lines, write_json
 
 
 def corpus_stats(source: Path | str = SIMULATED, rules: str | Path | None = None) -> dict[str, Any]:
-    """The paper's Table 2 for a corpus. The rule table defaults to the one that suits it."""
+    """The paper's Table 2 for a corpus. The rule table defaults to its own."""
     corpus, _, table = corpus_and_table(source, rules)
     return {
         "kind": corpus.kind,
         "simulated": kind_named(corpus.kind).is_simulated,
         "fingerprint": corpus.fingerprint,
         "training_words": len(corpus.frequent_words(1)),
-        "splits": split_counts(corpus, table.rules),
+        "splits": split_counts(corpus, table.terms(matcher_of(corpus.lexicon))),
         "notes": corpus.notes,
     }
 

@@ -75,7 +75,7 @@ def export_model(
     from orchestrator.tools.portable import PortableModel, write_model
 
     corpus, weights = run.corpus(entry.trial.corpus), stored.checked_file("weights", commit)
-    decoding = run.manifest.decoding if "decoded" in commit else GREEDY
+    decoding = checkpoint.decoding or GREEDY
     with new_folder(Path(out)) as folder:
         write_model(folder, entry.trial, corpus, weights, origin, decoding)
         outputs = PortableModel(folder, trust_code=True).generate(corpus.splits["test"], decoding)

@@ -18,6 +18,7 @@ from trainable.files import read_json, write_json
 from trainable.metrics.text import Tokens
 from trainable.models.build import initial_model, with_weights
 from trainable.models.protocol import Model
+from trainable.rules import tokens_of
 from trainable.settings import Decoding, Trial
 from trainable.trainers.tensor_files import read_tensors
 from trainable.training.device import one_fast_thread
@@ -65,7 +66,7 @@ class PortableModel:
             known = read_json(folder / "vocabulary.json")[len(SPECIAL_WORDS) :]
             self._payload = payload_of(self.format)
             self.vocabulary = self._payload.vocabulary(
-                known, self.format, trial.rule_words, trial.model
+                known, self.format, tokens_of(trial.rule_words), trial.model
             )
             model = initial_model(trial, self.vocabulary)
             weights = read_tensors(folder / "model.safetensors")

@@ -14,7 +14,8 @@ from orchestrator.study.resolve import resolve
 from tests.support import NIKKEI, commit, read_lines, write_lines
 from trainable.corpus.storage import load_corpus
 from trainable.jobs import read_job
-from trainable.metrics.paper import ACCURACY_COUNTS, OUTPUT_COUNTS, count_output, score
+from trainable.metrics.paper import ACCURACY_COUNTS, OUTPUT_COUNTS, score
+from trainable.metrics.terms import TableTerms, Truth, count_output
 from trainable.store import Store
 from trainable.store.schemas import Evaluation, example_table
 
@@ -104,7 +105,8 @@ def with_scripted_workers(plan, scores, rounds=None, observer=None):
 
 
 def _commit(attempt, epoch, outputs, references):
-    rows = [count_output(*pair, NIKKEI.rules) for pair in zip(outputs, references, strict=True)]
+    pairs = zip(outputs, map(Truth, references), strict=True)
+    rows = [count_output(*pair, TableTerms(NIKKEI.rules)) for pair in pairs]
     counts = dict(zip(OUTPUT_COUNTS, np.array(rows).T, strict=True))
     counts |= zip(ACCURACY_COUNTS, (counts["reference_terms"], counts["hits"]), strict=True)
     scores = score({name: int(column.sum()) for name, column in counts.items()})

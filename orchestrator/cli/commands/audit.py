@@ -28,7 +28,7 @@ BASELINES = {"most_frequent": "Most frequent sentence", "nearest_neighbour": "Ne
 def audit(
     source: Annotated[str, typer.Argument(metavar="[DIR]", help="A corpus.")] = "simulated",
     rules: Annotated[
-        str | None, typer.Option(metavar="R", help="A rule table. Default: what suits the corpus.")
+        str | None, typer.Option(metavar="R", help="A rule table. Default: the corpus's own.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -51,7 +51,9 @@ def _print_splits(source: str, found: dict[str, Any]) -> None:
         for name, split in splits.items()
         if split["unknown_words"]
     ]
-    if not splits["train"]["sentences_with_terms"]:
+    if not found["rule_table"]:
+        notes.append("The corpus has no rule table of its own. Name one with --rules.")
+    elif not splits["train"]["sentences_with_terms"]:
         notes.append("The rule table matches no training sentence. Name another with --rules.")
     elif missing := ", ".join(found["terms_not_in_train"]):
         notes.append(f"Rule terms that train lacks: {missing}.")
@@ -63,7 +65,7 @@ def _print_splits(source: str, found: dict[str, Any]) -> None:
         periods = ([time[:16] for time in split["period"]] for split in splits.values())
         sizes += map(list, zip(("From (UTC)", "To"), *periods, strict=True))
     print_table(
-        f"{source}, with the rule table {found['rule_table']}",
+        f"{source}, with the rule table {found['rule_table']}" if found["rule_table"] else source,
         ["", *SPLIT_COLUMNS],
         [*sizes, *_shares(SPLIT_LINES, list(splits.values()))],
         labels=1,

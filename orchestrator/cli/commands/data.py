@@ -1,8 +1,9 @@
 """d2tctl data"""
 
 import textwrap
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,7 +19,9 @@ from orchestrator.cli.options import (
     price_files,
 )
 from orchestrator.cli.printing import print_json, print_table, say
-from trainable.errors import counted
+from trainable.errors import counted, printable
+
+SHOWN_REFERENCES = 3
 
 app = typer.Typer(no_args_is_help=True, help="Import, simulate, fetch and describe corpora.")
 
@@ -72,8 +75,6 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Build a corpus from price files and a table of comments: CSV, TSV, xlsx or Parquet."""
-    from trainable.errors import printable
-
     found = orchestrator.import_corpus(
         price_files(prices),
         comments,
@@ -140,6 +141,47 @@ def fetch(
     folder = out or Path("data") / name
     orchestrator.fetch_corpus(name, folder, url=url)
     say(f"{folder} holds {DOWNLOADS[name].credit}.")
+
+
+@app.command()
+def show(
+    source: Annotated[str, typer.Argument(metavar="[DIR]", help="A corpus.")] = "simulated",
+    split: Annotated[str, typer.Option(metavar="S", help="train, valid or test.")] = "train",
+    count: Annotated[int, typer.Option(metavar="N", help="How many inputs.")] = 5,
+    control: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column that is no fact.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="E", help="Of its tables, such as cp932.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a few inputs as they were understood, with their references and the facts found."""
+    found = orchestrator.show_corpus(
+        source, split=split, count=count, controls=control or (), encoding=encoding
+    )
+    if as_json:
+        print_json(found)
+        return
+    sizes = ", ".join(f"{size:,} {name}" for name, size in found["sizes"].items())
+    lines = [f"{source}: {sizes} inputs. Rule table: {found['rule_table'] or 'none'}."]
+    lines += [*found["notes"], *(f"Warning: {warning}" for warning in found["warnings"])]
+    for each in found["inputs"]:
+        lines += ["", *_input_lines(each)]
+    print("\n".join(map(printable, lines)))
+
+
+def _input_lines(shown: dict[str, Any]) -> Iterator[str]:
+    yield f"{shown['id']}  {shown['record']}".rstrip()
+    for title, values in shown["series"].items():
+        yield f"  {title}: {' '.join(f'{value:.10g}' for value in values)}"
+    for reference in shown["references"][:SHOWN_REFERENCES]:
+        yield f"  > {reference['text']}"
+        for kind in ("said", "missing", "unsupported", "repeated"):
+            if reference[kind]:
+                yield f"      {kind}: {', '.join(reference[kind])}"
+    if (more := len(shown["references"]) - SHOWN_REFERENCES) > 0:
+        yield f"  and {counted(more, 'more reference')}"
 
 
 @app.command()

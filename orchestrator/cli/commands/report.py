@@ -28,8 +28,8 @@ def report(
         str | None,
         typer.Option(
             metavar="T",
-            help="main, data, rules, comparison, errors, examples, search or all. "
-            "Default: main, and for HTML all.",
+            help="main, data, rules, comparison, errors, examples, fields, inputs, penalties, "
+            "search or all. Default: main, and for HTML all.",
         ),
     ] = None,
     format: Annotated[

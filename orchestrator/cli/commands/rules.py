@@ -1,13 +1,14 @@
 """d2tctl rules"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import orchestrator
 from orchestrator.cli.options import RESULTS, AsJson, Results, RunName
 from orchestrator.cli.printing import print_json, print_table, say
+from trainable.errors import printable
 
 app = typer.Typer(no_args_is_help=True, help="Inspect rule tables, and mine them from errors.")
 
@@ -18,30 +19,45 @@ SPLIT_COLUMNS = ("Train", "Valid", "Test")
 def show(
     rules: Annotated[
         str | None,
-        typer.Argument(metavar="[R]", help="A name or a file. Default: what suits the corpus."),
+        typer.Argument(metavar="[R]", help="A name, a file, or facts. Default: the corpus's own."),
     ] = None,
     data: Annotated[str, typer.Option(metavar="PATH", help="The corpus.")] = "simulated",
     as_json: AsJson = False,
 ) -> None:
-    """Print a table's subsets and terms, and how much of a corpus they cover."""
-    from orchestrator.selection.names import glossed
-
+    """Print a table's subsets and terms, how much of a corpus they cover, and some contrasts."""
     found = orchestrator.describe_rules(rules, data)
     if as_json:
         print_json(found)
         return
-    subsets, terms, sizes = found["subsets"], found["terms"], found["sentences"]
+    subsets, sizes = found["subsets"], found["sentences"]
     print_table(
         f"{found['table']} on {data}: sentences with a term",
-        ["Subset", "Rules", *SPLIT_COLUMNS],
+        ["Subset", "Rules" if found["terms"] else "Contrasts", *SPLIT_COLUMNS],
         (
-            [name, str(subset["rules"]), *(share(subset["sentences"][s], sizes[s]) for s in sizes)]
+            [
+                name,
+                f"{subset['rules']:,}",
+                *(share(subset["sentences"][s], sizes[s]) for s in sizes),
+            ]
             for name, subset in subsets.items()
         ),
         labels=1,
         caveats=["The data is simulated."] if found["simulated"] else [],
+        notes=[] if subsets else ["No training text says a fact. See `d2tctl data show`."],
     )
-    notes = []
+    if found["terms"]:
+        _print_terms(found)
+    for sample in found["samples"]:
+        print()
+        print(printable(f"{sample['subset']}: {sample['input']}"))
+        print(printable(f"  Reference: {sample['reference']}"))
+        print(printable(f"  Contrast:  {sample['contrast']}"))
+
+
+def _print_terms(found: dict[str, Any]) -> None:
+    from orchestrator.selection.names import glossed
+
+    subsets, terms, notes = found["subsets"], found["terms"], []
     if not subsets["all"]["sentences"]["train"]:
         notes.append("No training sentence has any of them. Name the table's corpus with --data.")
     elif missing := [term for term in terms if not terms[term]["train"]]:

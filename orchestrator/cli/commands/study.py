@@ -19,6 +19,7 @@ from orchestrator.cli.options import (
 )
 from orchestrator.cli.printing import duration, print_json, print_table, say, size
 from trainable.errors import counted
+from trainable.files import read_toml
 
 if TYPE_CHECKING:
     from orchestrator.execution.plan import Plan
@@ -297,9 +298,12 @@ def init(
     for warning in warnings:
         say(f"Warning: {warning}")
     say("Next, check the rules and the corpus, train, and read the table:")
+    named = read_toml(study)["train"]["rule_table"]
+    table = rules if named == rules.name else named
     for command in (
-        ["rules", "show", rules, "--data", data],
-        ["data", "audit", data, "--rules", rules],
+        ["data", "show", data],
+        ["rules", "show", table, "--data", data],
+        ["data", "audit", data, "--rules", table],
         ["study", "run", study],
         ["report"],
     ):

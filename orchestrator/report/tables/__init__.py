@@ -9,7 +9,9 @@ from orchestrator.report.tables import (
     corpus,
     errors,
     examples,
+    facts,
     findings,
+    penalties,
     scores,
     search,
 )
@@ -17,7 +19,19 @@ from orchestrator.report.tables.published import source_note
 from orchestrator.selection.rows import Chooser
 from orchestrator.selection.systems import System
 
-TABLES = ("main", "data", "rules", "comparison", "errors", "examples", "search", "all")
+TABLES = (
+    "main",
+    "data",
+    "rules",
+    "comparison",
+    "errors",
+    "examples",
+    "fields",
+    "inputs",
+    "penalties",
+    "search",
+    "all",
+)
 PUBLISHED = ("main", "data", "rules", "errors", "findings")
 
 
@@ -30,7 +44,13 @@ def build_sections(chooser: Chooser, table: str, paper: bool, system: System) ->
         "errors": lambda: errors.errors_table(chooser, paper),
         "examples": lambda: examples.examples_table(chooser, system, required=table != "all"),
     }
-    if chooser.run.manifest.search or table == "search":
+    manifest = chooser.run.manifest
+    if "fact_errors" in manifest.metrics or table in ("fields", "inputs"):
+        builders["fields"] = lambda: facts.fields_table(chooser)
+        builders["inputs"] = lambda: facts.inputs_table(chooser)
+    if manifest.stop_penalties or table == "penalties":
+        builders["penalties"] = lambda: penalties.penalties_table(chooser)
+    if manifest.search or table == "search":
         builders["search"] = lambda: search.search_table(chooser.run)
     sections = [build() for name, build in builders.items() if table in (name, "all")]
     if paper and table in ("main", "rules", "comparison", "all"):

@@ -11,6 +11,7 @@ from orchestrator.selection.names import in_prose, p_text
 from orchestrator.selection.rows import NOT_TESTED, SIGNIFICANCE, Chooser, Row, few_seeds
 from orchestrator.selection.run import Run
 from orchestrator.selection.significance import CONFIDENCE, Difference, holm, paired_bootstrap
+from trainable.errors import counted
 from trainable.metrics.resampling import RESAMPLES
 
 
@@ -85,7 +86,7 @@ def comparison_table(chooser: Chooser) -> Section:
     columns = ["Loss", "Verdict", *numbers]
     notes = [
         f"Paired bootstrap over seeds and test inputs ({RESAMPLES:,} resamples). Holm's correction "
-        f"is for all {sum(each.difference is not None for each in comparisons)} tests.",
+        f"is for {counted(sum(each.difference is not None for each in comparisons), 'test')}.",
         "Chosen from: the checkpoints that validation picked among, for the row and for BASE.",
     ]
     if any(each.paired_seeds == 1 for each in comparisons):

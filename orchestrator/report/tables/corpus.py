@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.report.tables.published import TABLE_2, with_paper_columns
 from orchestrator.selection.run import Run
+from trainable.contrasts import scored_terms
 from trainable.corpus.prepared import SPLITS, Corpus
-from trainable.rules import Rules
+from trainable.metrics.terms import Terms, Truth
 
 COUNTS = {
     "inputs": ("Inputs", ","),
@@ -17,11 +18,16 @@ COUNTS = {
 }
 
 
-def split_counts(corpus: Corpus, rules: Rules) -> dict[str, dict[str, float]]:
+def split_counts(corpus: Corpus, terms: Terms) -> dict[str, dict[str, float]]:
     splits = {}
     for name in SPLITS:
-        sentences = [sentence for group in corpus.references(name) for sentence in group]
-        crucial = [sum(word in rules for word in sentence) for sentence in sentences]
+        truths = corpus.truths(name)
+        sentences = [sentence for truth in truths for sentence in truth.references]
+        crucial = [
+            len(terms.marks(sentence, Truth((), record)))
+            for references, record in truths
+            for sentence in references
+        ]
         splits[name] = {
             "inputs": len(corpus.splits[name].ids),
             "sentences": len(sentences),
@@ -43,13 +49,14 @@ def data_table(run: Run, paper: bool) -> Section:
     manifest = run.manifest
     # A search's space may have a corpus that no proposal has used.
     entries = [*manifest.entries, *manifest.templates]
-    rules = {entry.trial.corpus: entry.trial.eval_rules for entry in reversed(entries)}
+    trials = {entry.trial.corpus: entry.trial for entry in reversed(entries)}
     blocks, data_rows = [], []
-    for fingerprint in filter(rules.__contains__, manifest.corpora):
-        splits = split_counts(run.corpus(fingerprint), rules[fingerprint])
+    for fingerprint in filter(trials.__contains__, manifest.corpora):
+        corpus = run.corpus(fingerprint)
+        splits = split_counts(corpus, scored_terms(trials[fingerprint], corpus))
         sources = [splits, TABLE_2] if paper else [splits]
         columns = [source[name] for name in SPLITS for source in sources]
-        heading = f"Corpus {fingerprint}" if len(rules) > 1 else ""
+        heading = f"Corpus {fingerprint}" if len(trials) > 1 else ""
         blocks.append(Block(heading, [list(map(Cell, line)) for line in count_lines(columns)]))
         for name, counts in splits.items():
             published = {f"paper_{key}": value for key, value in TABLE_2[name].items() if paper}

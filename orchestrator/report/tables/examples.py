@@ -4,11 +4,10 @@ from random import Random
 from typing import Any
 
 from orchestrator.render.layout import Block, Cell, Section, Span, Table
-from orchestrator.report.texts import Duel, duel_of
+from orchestrator.report.texts import Duel, duel_of, fact_errors
 from orchestrator.selection.names import in_prose
 from orchestrator.selection.rows import Chooser
 from orchestrator.selection.systems import System, Unavailable
-from trainable.settings import GREEDY
 
 SHOWN_OF_EACH_KIND, SHOWN_REFERENCES = 2, 3
 COLUMNS = ["", "Sentence"]
@@ -36,9 +35,11 @@ def examples_table(chooser: Chooser, system: System, *, required: bool) -> Secti
     ]
     if duel.system.silent:
         notes.append(f"{duel.system.label} is silent: it names few terms, right or wrong.")
-    if chooser.run.manifest.decoding != GREEDY and not duel.system.is_decoded:
+    if chooser.run.manifest.decodings and not duel.system.is_decoded:
         notes.append("These are greedy outputs, without the study's beam.")
-    bold_means = "Contradicts a reference." if blocks else ""
+    is_of_facts = duel.system.checkpoints[duel.seed].trial.entry.trial.eval_facts
+    wrong = "The record does not support it." if is_of_facts else "Contradicts a reference."
+    bold_means = wrong if blocks else ""
     table = Table(TITLE, COLUMNS, 2, blocks, notes=notes, bold_means=bold_means, has_prose=True)
     return Section("examples", table, data_rows)
 
@@ -47,8 +48,8 @@ def _by_outcome(duel: Duel) -> dict[str, list[int]]:
     gains = {}
     for index, outputs in enumerate(duel.outputs):
         if outputs[0] != outputs[1]:
-            theirs, ours = ({term for term, _ in duel.texts.confusions(index, o)} for o in outputs)
-            gains[index] = len(theirs) - len(ours)
+            theirs, ours = (duel.texts.faults(index, output) for output in outputs)
+            gains[index] = theirs - ours
     return {
         f"{duel.system.label} errs less": [index for index in gains if gains[index] > 0],
         f"{duel.base.label} errs less": [index for index in gains if gains[index] < 0],
@@ -57,16 +58,14 @@ def _by_outcome(duel: Duel) -> dict[str, list[int]]:
 
 
 def _lines(duel: Duel, index: int) -> list[list[Cell]]:
-    sentences = [
-        ("Reference", each, False) for each in duel.texts.references[index][:SHOWN_REFERENCES]
-    ]
+    references = duel.texts.marked_references(index)[:SHOWN_REFERENCES]
+    sentences = [("Reference", spans) for spans in references]
     for row, output in zip((duel.base, duel.system), duel.outputs[index], strict=True):
-        sentences.append((row.label, output, True))
+        sentences.append((row.label, duel.texts.marked(index, output)))
+        for kind, facts in fact_errors(duel.texts.findings(index, output)).items():
+            sentences.append((f"... {kind}", (Span(facts),)))
     record = duel.texts.record(index)
-    lines = [
-        [Cell(label), Cell("", spans=duel.texts.marked(index, tokens, is_output=is_output))]
-        for label, tokens, is_output in sentences
-    ]
+    lines = [[Cell(label), Cell("", spans=spans)] for label, spans in sentences]
     return [[Cell("Input"), Cell("", spans=(Span(record),))], *lines] if record else lines
 
 

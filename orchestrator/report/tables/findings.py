@@ -14,7 +14,6 @@ from orchestrator.report.tables.comparison import Comparison, against_base, comp
 from orchestrator.report.tables.scores import by_subset
 from orchestrator.selection.names import axis_text, in_prose
 from orchestrator.selection.rows import NOT_TESTED, Chooser, Row, few_seeds
-from trainable.settings import GREEDY
 
 
 class Finding(NamedTuple):
@@ -153,7 +152,7 @@ def _untested(rows: Iterable[Row]) -> list[str]:
 
 
 def _greedy(chooser: Chooser) -> list[str]:
-    if chooser.run.manifest.decoding == GREEDY or chooser.is_decoded:
+    if not chooser.run.manifest.decodings or chooser.is_decoded:
         return []
     return ["This is on greedy outputs, without the study's beam."]
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.report.tables.published import published_scores, with_paper_columns
+from orchestrator.runs.manifest import Manifest, show
 from orchestrator.runs.status import SILENCE
 from orchestrator.selection.names import NAMES, axis_text, heading, in_prose, shown_axes
 from orchestrator.selection.rows import NOT_TESTED, SIGNIFICANCE, Chooser, Row, few_seeds
 from orchestrator.selection.run import Run
-from trainable.settings import GREEDY
 from trainable.store.schemas import SCORED_SPLITS
 
 EMPTY = Cell("-")
@@ -24,16 +24,20 @@ def main_table(chooser: Chooser, paper: bool) -> Section:
     manifest = chooser.run.manifest
     targets, axes = manifest.selection.targets, shown_axes(manifest, manifest.axes)
     metrics = [metric for metric in manifest.metrics if metric != "f1" or metric in targets]
+    has_penalties = len(manifest.stop_penalties) > 1
 
     def line(row: Row) -> list[Cell]:
         labels = [axis_text(axis, row.axes[axis]) for axis in axes]
+        if has_penalties:
+            labels.append(show(row.stop_penalty))
         epochs = ",".join(map(str, row.epochs.values()))
         labels.append(f"{epochs} (stopped)" if row.is_stopped else epochs)
         return [*map(Cell, labels), *chain(*(_cells(row, metric, paper) for metric in metrics))]
 
     rows = {"": chooser.bases} | {f"Tuned on {in_prose(t)}": chooser.block(t) for t in targets}
     blocks = [Block(title, list(map(line, block))) for title, block in rows.items() if block]
-    labels = [*(NAMES.get(axis, axis) for axis in axes), "Epochs"]
+    labels = [NAMES.get(axis, axis) for axis in axes]
+    labels += ["Stop penalty", "Epochs"] if has_penalties else ["Epochs"]
     columns = [*labels, *with_paper_columns(map(heading, metrics), paper)]
     table = Table("test scores (%)", columns, len(labels), blocks)
     return _section("main", table, list(chain(*rows.values())), chooser.run, paper)
@@ -75,12 +79,9 @@ def selection_notes(run: Run, rows: Sequence[Row]) -> list[str]:
         notes.append(SILENCE_NOTE)
     if any(row.is_stopped for row in rows):
         notes.append("(stopped): halving ended this configuration early, yet validation chose it.")
-    if (decoding := run.manifest.decoding) != GREEDY:
-        reranked = (
-            ", and reranked by the matcher that counts fact errors" if decoding.rerank else ""
-        )
+    if run.manifest.decodings:
         notes.append(
-            f"Chosen on greedy outputs, then decoded with a beam of {decoding.beam}{reranked}."
+            f"Chosen on greedy outputs, then decoded with {_decoding_in_prose(run.manifest)}."
             if any(row.is_decoded for row in rows)
             else "These are greedy outputs, without the study's beam."
         )
@@ -96,10 +97,23 @@ def selection_notes(run: Run, rows: Sequence[Row]) -> list[str]:
     return notes + [f"{', '.join(labels)}: {warning}." for warning, labels in concerned.items()]
 
 
+def _decoding_in_prose(manifest: Manifest) -> str:
+    decoding, penalties, parts = manifest.decoding, manifest.stop_penalties, []
+    if decoding.beam > 1:
+        parts.append(f"a beam of {decoding.beam}")
+    if len(penalties) == 1:
+        parts.append(f"a stop penalty of {show(penalties[0])}")
+    elif penalties:
+        parts.append("the stop penalty that validation chose for each row")
+    reranked = ", and reranked by the matcher that counts fact errors" if decoding.rerank else ""
+    return " and ".join(parts) + reranked
+
+
 def standing(run: Run, row: Row) -> dict[str, Any]:
     """For programs: what the marks and the notes tell people about how far a row can be trusted."""
     return {
         "beam": run.manifest.decoding.beam if row.is_decoded else 1,
+        **({"stop_penalty": row.stop_penalty} if run.manifest.stop_penalties else {}),
         "silent": row.silent,
         "verdict_withheld": row.untested and f"{NOT_TESTED}: {row.untested}",
         "caution": next(iter(few_seeds([row.paired_seeds])), None),

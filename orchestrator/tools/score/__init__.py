@@ -1,27 +1,35 @@
 """Scoring any system's outputs with the metrics that need no model."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from orchestrator.corpora.rules import find_rule_table
+from orchestrator.corpora.market.importing.words import SPLIT_WORD
+from orchestrator.corpora.rules import NO_TABLE, RuleTable, find_rule_table
+from orchestrator.report.tables.facts import by_field
 from orchestrator.tools.score.against_corpus import read_against_corpus
+from orchestrator.tools.score.groups import groups_by
 from orchestrator.tools.score.texts import PairedTexts
 from orchestrator.tools.score.with_references import read_with_references
 from trainable.errors import InputError
-from trainable.metrics.facts.matcher import FactCounts, score_facts
-from trainable.metrics.paper import OUTPUT_COUNTS, Scores, bleu_signature, count_output, score
-from trainable.rules import Rules, merge, words_of
+from trainable.metrics.bleu import bleu_signature
+from trainable.metrics.facts.lexicon import Lexicon
+from trainable.metrics.facts.matcher import FactCounts, Matcher, score_facts
+from trainable.metrics.paper import OUTPUT_COUNTS, Scores, score
+from trainable.metrics.terms import Truth, count_output
+from trainable.metrics.text import Tokens, tokenise
 
-TEXT_METRICS = ("bleu", "recall", "precision", "f1", "error_rate")
+TERM_METRICS = ("recall", "precision", "f1", "error_rate")
 
 
 @dataclass(frozen=True)
 class FileScores:
     scores: Scores
-    """BLEU, the term metrics and, with records, the fact metrics. Accuracy needs a model."""
+    """BLEU, the term metrics if there are rules, and the fact metrics if there are records."""
     reference_terms: int
     generated_terms: int
     bleu_signature: str
@@ -31,17 +39,23 @@ class FileScores:
     """Reasons to doubt the scores, such as the fields whose facts cannot be checked."""
     notes: tuple[str, ...] = ()
     """Which columns were used, and how the rows were paired with the inputs."""
+    groups: dict[str, Scores] = field(default_factory=dict)
+    """With `by`, the scores of the inputs that have each value."""
+    group_sizes: dict[str, int] = field(default_factory=dict)
+    fields: dict[str, FactCounts] = field(default_factory=dict)
+    """Each field's facts, and its missing, unsupported and repeated ones."""
 
 
 def score_file(
     path: Path | str,
-    rules: str | Path,
+    rules: str | Path | None = None,
     *,
     data: Path | str | None = None,
     split: str | None = None,
     controls: Collection[str] = (),
     column: str | None = None,
     encoding: str | None = None,
+    by: str | None = None,
 ) -> FileScores:
     """Score a file of `output` and `reference` or `references`, by a rule table's name or file.
 
@@ -51,8 +65,9 @@ def score_file(
     With `data`, a corpus, the file has an output for each input of `split` (test by default), and
     records have their facts scored too. `controls` are the corpus's columns that are no facts.
     `column` names the outputs' column. `encoding` is that of the text files and tables.
+    `rules` default to the corpus's own. `by` is a column to split the scores by, or "seen".
     """
-    path, table = Path(path), find_rule_table(str(rules)).rules
+    path, given = Path(path), None if rules is None else find_rule_table(str(rules))
     if data is None:
         if split or controls:
             raise InputError(
@@ -61,31 +76,66 @@ def score_file(
         texts = read_with_references(path, column, encoding)
     else:
         texts = read_against_corpus(path, str(data), split or "test", controls, column, encoding)
-    warnings = [*texts.warnings, *_doubts(texts, path)]
-    if texts.running_text:
-        if cased := sorted(word for word in words_of(table) if word != word.lower()):
-            warnings.append(f'{rules}: terms such as "{cased[0]}" are lowercased, as texts are.')
-        table = _lowercased(table, rules, path)
-
-    pairs = list(zip(texts.outputs, texts.references, strict=True))
-    sentences = (text for output, references in pairs for text in (output, *references))
-    if data is None and all(map(table.keys().isdisjoint, sentences)):
+    table, notes = _table(given, texts, path)
+    matcher = texts.gold.matcher if texts.gold else None
+    terms = table.terms(matcher or Matcher(Lexicon()))
+    protocol = texts.gold.bleu_protocol if texts.gold else None
+    records = [each.record for each in texts.inputs] or [()] * len(texts.outputs)
+    pairs = list(zip(texts.outputs, map(Truth, texts.references, records), strict=True))
+    if data is None and given and not any(terms.marks(each, Truth(())) for each in _all(texts)):
         raise InputError(
             f"{path}: no sentence has a term of the rule table {rules}. Give --rules a table for "
             "these texts, and write a language without spaces as lists of tokens."
         )
-    totals = _totals(OUTPUT_COUNTS, [count_output(*pair, table) for pair in pairs])
-    scores = {metric: value for metric, value in score(totals).items() if metric in TEXT_METRICS}
-    facts = _totals(FactCounts._fields, texts.facts) if texts.facts else {}
+    counts = [count_output(*pair, terms, protocol) for pair in pairs]
+    findings = list(map(matcher.check, records, texts.outputs)) if matcher else []
+    metrics = ("bleu", *TERM_METRICS) if table.rules or table.is_facts else ("bleu",)
+
+    def scores_of(inputs: Collection[int]) -> Scores:
+        every = score(_totals(OUTPUT_COUNTS, [counts[at] for at in inputs]))
+        own = {metric: every[metric] for metric in metrics}
+        if not findings:
+            return own
+        facts = [tuple(map(len, findings[at])) for at in inputs]
+        return own | score_facts(_totals(FactCounts._fields, facts))
+
+    totals, groups = _totals(OUTPUT_COUNTS, counts), groups_by(by, texts, path) if by else {}
+    references = map(len, texts.references)
     return FileScores(
-        scores | score_facts(facts) if facts else scores,
+        scores_of(range(len(pairs))),
         totals["reference_terms"],
         totals["generated_terms"],
-        bleu_signature(map(len, texts.references), running_text=texts.running_text),
-        facts.get("facts"),
-        tuple(warnings),
-        tuple(texts.notes),
+        bleu_signature(references, running_text=texts.running_text, protocol=protocol),
+        sum(len(each.facts) for each in findings) if findings else None,
+        (*texts.warnings, *_doubts(texts, path)),
+        (*texts.notes, *notes),
+        {value: scores_of(inputs) for value, inputs in groups.items()},
+        {value: len(inputs) for value, inputs in groups.items()},
+        by_field(findings),
     )
+
+
+def _table(given: RuleTable | None, texts: PairedTexts, path: Path) -> tuple[RuleTable, list[str]]:
+    """In the texts' own tokens, and what to say of it."""
+    own = texts.gold.rule_table if texts.gold else None
+    if given:
+        table, notes = given, []
+    elif own:
+        table, notes = find_rule_table(own), [f"The term metrics use the corpus's rules: {own}."]
+    else:
+        table, notes = NO_TABLE, ["The term metrics are left out: they need --rules."]
+    if table.is_facts and not (texts.gold and texts.gold.matcher):
+        raise InputError(f"{path}: --rules facts needs a corpus of records. Give one with --data.")
+    words = set(chain.from_iterable(_all(texts)))
+    return table.fitted(words, tokenise if texts.running_text else _at_spaces), notes
+
+
+def _at_spaces(term: str) -> Tokens:
+    return tuple(re.findall(SPLIT_WORD, term))
+
+
+def _all(texts: PairedTexts) -> Iterable[Tokens]:
+    return chain(texts.outputs, *texts.references)
 
 
 def _totals(names: tuple[str, ...], counts: Collection[tuple[int, ...]]) -> dict[str, int]:
@@ -99,9 +149,3 @@ def _doubts(texts: PairedTexts, path: Path) -> list[str]:
     if empty := texts.outputs.count(()):
         found.append(f"{path}: {empty:,} of {len(texts.outputs):,} outputs are empty.")
     return found
-
-
-def _lowercased(table: Rules, name: str | Path, path: Path) -> Rules:
-    if term := min((term for term in table if " " in term), default=None):
-        raise InputError(f'{name}: "{term}" can match no word of {path}. Use single words.')
-    return merge({term.lower(): tuple(map(str.lower, table[term]))} for term in table)

@@ -54,10 +54,7 @@ def read_against_corpus(
         facts = f"The facts are {', '.join(sorted(pairer.fields))}."
         notes.append(facts if controls else f"{facts} Name a study's data.controls with --control.")
     texts = _paired(pairer, pairing, found, outputs, [*gold.notes, *notes], list(gold.warnings))
-    if gold.matcher:
-        records = (each.record for each in pairer.inputs)
-        texts = texts._replace(facts=list(map(gold.matcher.count, records, texts.outputs)))
-    return texts._replace(running_text=kind.is_running_text)
+    return texts._replace(running_text=kind.is_running_text, gold=gold)
 
 
 def _pair_either(
@@ -164,6 +161,8 @@ def _paired(
         running_text=False,
         notes=own + notes,
         warnings=found.warnings + warnings,
+        rows=[table.rows[row] for row in pairing.rows],
+        inputs=pairer.inputs,
     )
 
 

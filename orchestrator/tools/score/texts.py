@@ -1,12 +1,12 @@
 """What either way of reading a file of outputs gives."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from orchestrator.corpora.gold import Gold, GoldInput
 from orchestrator.corpora.records.columns import quoted
-from orchestrator.corpora.records.rows import FileTable
+from orchestrator.corpora.records.rows import FileTable, RawRow
 from orchestrator.tools.score.own_files import CHECKPOINT, is_export
-from trainable.metrics.facts.matcher import FactCounts
 from trainable.metrics.text import Tokens
 
 
@@ -17,7 +17,11 @@ class PairedTexts(NamedTuple):
     """Whether they were lowercased and split by 13a."""
     notes: list[str]
     warnings: list[str]
-    facts: list[FactCounts] | None = None
+    rows: list[RawRow]
+    """The file's, for each output."""
+    inputs: Sequence[GoldInput] = ()
+    """The corpus's, for each output."""
+    gold: Gold | None = None
 
 
 def table_notes(table: FileTable, used: Collection[str]) -> list[str]:

@@ -52,7 +52,7 @@ def read_with_references(path: Path, column: str | None, encoding: str | None) -
     if padding := sum(map(len, rows)) - len(rows) - sum(map(len, references)):
         notes.append(f"Empty references that were left out: {padding:,}.")
     notes += table_notes(table, [output, *names])
-    return PairedTexts(outputs, references, running_text, notes, warnings)
+    return PairedTexts(outputs, references, running_text, notes, warnings, table.rows)
 
 
 def _columns(names: list[str], stem: str) -> list[str]:

@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.corpora.kinds import kind_named
+from orchestrator.corpora.kinds import kind_named, kind_of
 from orchestrator.corpora.settings import SIMULATED, DataSettings
 from orchestrator.corpora.sources import read_corpus
 from orchestrator.outputs import writing_folder
 from orchestrator.tools.rules.writing import refuse_to_replace, toml_value
 from orchestrator.tools.starter.rules import starter_rules
+from trainable.contrasts.facts import fact_contrasts
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
 from trainable.files import as_meant
+from trainable.rules import FACTS
 from trainable.settings import MAX_TOKENS
 
 UPDATES = 1_250
@@ -44,11 +46,20 @@ def init_study(folder: Path | str, data: Path | str = SIMULATED) -> Starter:
     rules_text, warnings = starter_rules(corpus, source)
     name = kind_named(corpus.kind).starter_template
     template = Template(Path(__file__).with_name(name).read_text(encoding="utf-8"))
-    study_text = template.substitute(_sizes(corpus), source=toml_value(_seen_from(folder, source)))
+    has_facts = bool(corpus.fields and fact_contrasts(corpus).subsets)
+    study_text = template.substitute(
+        _sizes(corpus),
+        source=toml_value(_seen_from(folder, source)),
+        rule_table=toml_value(FACTS if has_facts else rules.name),
+        target=toml_value("fact_errors" if has_facts else "error_rate"),
+    )
+    doubts = kind_of(corpus.format).doubts(corpus)
     with writing_folder(folder) as draft:
         (draft / rules.name).write_text(rules_text, encoding="utf-8")
         (draft / study.name).write_text(study_text, encoding="utf-8")
-    return Starter(study, rules, [*corpus.notes, *warnings])
+    return Starter(
+        study, rules, [*corpus.notes, *doubts] if has_facts else [*corpus.notes, *doubts, *warnings]
+    )
 
 
 def _sizes(corpus: Corpus) -> dict[str, int]:

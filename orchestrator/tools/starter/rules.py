@@ -8,7 +8,7 @@ from typing import Any
 
 from orchestrator.corpora.rules import (
     UNKNOWN_POLARITY,
-    nearest_packaged_table,
+    find_rule_table,
     packaged_rule_tables,
 )
 from orchestrator.tools.rules.coverage import sentences_of
@@ -18,10 +18,13 @@ from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
 from trainable.files import read_toml
 from trainable.metrics.text import Tokens
+from trainable.rules import terms_of
 
 Group = dict[str, list[str]]
 """Terms by polarity."""
 
+GIVEN_TABLES = ("nikkei", "truce", "e2e")
+"""The packaged tables that were written for a corpus. A mined one was not."""
 OWN_TABLE = 0.75
 """A corpus with this share of a packaged table's terms is what that table was made for."""
 PLACEHOLDER = (
@@ -30,7 +33,7 @@ PLACEHOLDER = (
 )
 GUIDE = [
     "The terms whose confusion would make a sentence false. Each contrasts with the others in its",
-    "group, so keep synonyms apart. Terms are whole tokens, matched exactly. A group lists them",
+    "group, so keep synonyms apart. A term is a word or a phrase, in any case. A group lists them",
     f"under up, down or neutral, or under {UNKNOWN_POLARITY} if they have no direction.",
     "",
 ]
@@ -40,7 +43,7 @@ def starter_rules(corpus: Corpus, source: str) -> tuple[str, list[str]]:
     """The rule file's text, and warnings."""
     sentences = sentences_of(corpus, "train")
     counts = Counter(word for word in chain(*sentences) if word)
-    name, share = nearest_packaged_table(corpus)
+    name, share = _nearest_packaged_table(corpus)
     warnings = []
     if share >= OWN_TABLE:
         groups = _present(_packaged(name)["group"], counts)
@@ -61,6 +64,15 @@ def starter_rules(corpus: Corpus, source: str) -> tuple[str, list[str]]:
     if lines := [f"{toml_value(t)} = {toml_value(gloss)}\n" for t, gloss in glosses if t in terms]:
         parts.append("".join(["[glosses]\n", *lines]))
     return "\n".join(parts), warnings
+
+
+def _nearest_packaged_table(corpus: Corpus) -> tuple[str, float]:
+    """The table with the largest share of its terms in the training split, and that share."""
+    seen, shares = corpus.frequent_words(1), {}
+    for name in GIVEN_TABLES:
+        words = terms_of(find_rule_table(name).rules)
+        shares[name] = len(words & seen) / len(words)
+    return max(shares.items(), key=lambda item: item[1])
 
 
 def _packaged(name: str) -> dict[str, Any]:

@@ -84,9 +84,10 @@ def test_workers_fit_each_nodes_memory_and_the_cap():
 
 
 def test_the_estimated_model_size_is_the_models(declare, corpus, tmp_path):
-    trial = declare(SMALL).entries[0].trial
+    manifest = declare(SMALL)
+    trial = manifest.entries[0].trial
     weights = Cohort([trial], corpus, CPU).optimizer.weights(0).values()
-    assert Estimator(Store(tmp_path / "results")).parameters(trial) == sum(
+    assert Estimator(Store(tmp_path / "results"), manifest).parameters(trial) == sum(
         w.numel() for w in weights
     )
 
@@ -110,7 +111,7 @@ def test_only_new_seeds_and_epochs_are_left(plan):
 
 def test_the_time_estimate_follows_stored_epochs(plan):
     longer = plan("train.epochs=502")
-    parameters = Estimator(longer.store).parameters(longer.cohorts[0].entries[0].trial)
+    parameters = longer.estimator.parameters(longer.cohorts[0].entries[0].trial)
     epoch = 3 + parameters / PARAMETERS_STORED_IN_A_SECOND
     assert longer.seconds == pytest.approx(1_000 * epoch, rel=0.02)
 

@@ -6,15 +6,18 @@ from hypothesis import strategies as st
 from benchmarks.false_positives import LUCK, error_rates, false_positive_rate, simulated_errors
 from orchestrator.selection.significance import paired_bootstrap
 from tests.support import NIKKEI
-from trainable.metrics.paper import FORMULAS, METRICS, OUTPUT_COUNTS, count_output, score
+from trainable.metrics.paper import FORMULAS, METRICS, OUTPUT_COUNTS, score
 from trainable.metrics.resampling import percent, resample
+from trainable.metrics.terms import TableTerms, Truth, count_output
 
 SENTENCES = st.lists(st.sampled_from(["a", "b", "高", "安", "続伸"]), max_size=7).map(tuple)
 
 
 @given(st.lists(st.tuples(SENTENCES, SENTENCES), min_size=1, max_size=4))
 def test_resamples_are_scored_as_a_split_is(pairs):
-    sums = np.sum([count_output(out, (ref,), NIKKEI.rules) for out, ref in pairs], axis=0)
+    sums = np.sum(
+        [count_output(out, Truth((ref,)), TableTerms(NIKKEI.rules)) for out, ref in pairs], axis=0
+    )
     totals = dict(zip(OUTPUT_COUNTS, sums.tolist(), strict=True)) | {"wins": 1, "contests": 3}
     for metric, expected in score(totals).items():
         expected = np.nan if expected is None else expected

@@ -1,0 +1,116 @@
+"""Where the fact errors are: by field, and by input."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+from orchestrator.render.layout import Block, Cell, Section, Span, Table
+from orchestrator.report.texts import texts_of
+from orchestrator.selection.names import heading, in_prose
+from orchestrator.selection.rows import Chooser, Row
+from orchestrator.selection.run import Run
+from orchestrator.selection.systems import tuned_alike
+from trainable.metrics.facts.matcher import FACT_METRICS, FactCounts, Findings, score_facts
+
+SHOWN_FIELDS, SHOWN_INPUTS = 25, 20
+NOTHING_TO_SHOW = "No row has a checkpoint on a corpus of records."
+
+
+def by_field(findings: Iterable[Findings]) -> dict[str, FactCounts]:
+    """The field with the most errors comes first."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for found in findings:
+        for kind, facts in found._asdict().items():
+            for field, _ in facts:
+                counts[field][kind] += 1
+    totals = {
+        name: FactCounts(*(own[k] for k in FactCounts._fields)) for name, own in counts.items()
+    }
+    return dict(sorted(totals.items(), key=lambda item: (-item[1].errors, item[0])))
+
+
+def field_line(field: str, counts: FactCounts) -> list[str]:
+    """Under "Field", "Facts" and FACT_METRICS."""
+    rates = score_facts(counts._asdict()).values()
+    return [field, f"{counts.facts:,}", *("-" if rate is None else f"{rate:.2f}" for rate in rates)]
+
+
+def fields_table(chooser: Chooser) -> Section:
+    rows, blocks, data_rows = _rows(chooser), [], list[dict[str, Any]]()
+    notes = [f"Summed over seeds, in percent of that field's facts. {_tuning(rows)}"]
+    for row in rows:
+        fields = by_field(chain(*_findings(chooser.run, row)))
+        lines = [list(map(Cell, field_line(*each))) for each in fields.items()]
+        blocks.append(Block(row.label, lines[:SHOWN_FIELDS]))
+        if len(lines) > SHOWN_FIELDS:
+            notes[1:] = [f"The {SHOWN_FIELDS} fields with the most errors. CSV and JSON have all."]
+        data_rows += [
+            {"target": row.target, **row.axes, "field": field, "facts": counts.facts}
+            | score_facts(counts._asdict())
+            for field, counts in fields.items()
+        ]
+    columns = ["Field", "Facts", *map(heading, FACT_METRICS)]
+    title = "test fact errors (%) by field"
+    table = Table(title, columns, 1, blocks, notes=notes if rows else [NOTHING_TO_SHOW])
+    return Section("fields", table, data_rows)
+
+
+def inputs_table(chooser: Chooser) -> Section:
+    title, run, rows = "test fact errors by input", chooser.run, _rows(chooser)
+    rows = [row for row in rows if row.shared_seeds(rows[0])]
+    if not rows:
+        return Section("inputs", Table(title, ["Input"], 1, [], notes=[NOTHING_TO_SHOW]), [])
+    texts = texts_of(run, next(iter(rows[0].checkpoints.values())))
+    errors = [list(map(_mean_errors, zip(*_findings(run, row), strict=True))) for row in rows]
+    worst = sorted(range(len(texts.ids)), key=lambda index: -sum(own[index] for own in errors))
+    lines = [
+        [
+            Cell(texts.ids[index]),
+            *(Cell(f"{own[index]:.1f}") for own in errors),
+            Cell("", spans=(Span(texts.record(index)),)),
+        ]
+        for index in worst[:SHOWN_INPUTS]
+    ]
+    data_rows = [
+        {
+            "target": row.target,
+            **row.axes,
+            "input_id": texts.ids[index],
+            "record": texts.record(index),
+            "fact_errors": own[index],
+        }
+        for row, own in zip(rows, errors, strict=True)
+        for index in worst
+    ]
+    notes = [
+        f"Errors in an output, averaged over seeds. {_tuning(rows)}",
+        f"The {len(lines)} inputs with the most, of {len(worst):,}. CSV and JSON have all.",
+    ]
+    columns = ["Input", *(row.label for row in rows), "Record"]
+    table = Table(title, columns, len(columns), [Block("", lines)], notes=notes, has_prose=True)
+    return Section("inputs", table, data_rows)
+
+
+def _rows(chooser: Chooser) -> list[Row]:
+    return [
+        row
+        for row in tuned_alike(chooser, "fact_errors")
+        if any(texts_of(chooser.run, each).has_records for each in row.checkpoints.values())
+    ]
+
+
+def _tuning(rows: list[Row]) -> str:
+    return f"Every row is tuned on {in_prose(rows[0].target)}." if rows else ""
+
+
+def _findings(run: Run, row: Row) -> list[list[Findings]]:
+    """For each seed and test input."""
+    return [
+        [texts_of(run, each).findings(*output) for output in enumerate(run.outputs(each))]
+        for each in row.checkpoints.values()
+    ]
+
+
+def _mean_errors(seeds: tuple[Findings, ...]) -> float:
+    return sum(len(facts) for found in seeds for facts in found[1:]) / len(seeds)

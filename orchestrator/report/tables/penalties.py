@@ -1,0 +1,53 @@
+"""What each stop penalty does to each row: fewer facts left out, at a price in BLEU."""
+
+from dataclasses import replace
+
+from orchestrator.render.layout import Block, Cell, Section, Table
+from orchestrator.runs.manifest import show
+from orchestrator.selection.names import heading, in_prose
+from orchestrator.selection.rows import Chooser, Row
+from orchestrator.selection.systems import tuned_alike
+from trainable.store.schemas import SCORED_SPLITS
+
+
+def traded_metric(chooser: Chooser) -> str:
+    return "fact_errors" if "fact_errors" in chooser.run.manifest.metrics else "recall"
+
+
+def penalty_curves(chooser: Chooser) -> list[list[Row]]:
+    """BASE and every other row, as chosen for one target, under each penalty."""
+    rows = tuned_alike(chooser, traded_metric(chooser))
+    return [[replace(row, checkpoints=way) for way in row.decoded] for row in rows if row.decoded]
+
+
+def penalties_table(chooser: Chooser) -> Section:
+    metrics = ("bleu", traded_metric(chooser))
+    scores = [(split, metric) for split in SCORED_SPLITS for metric in metrics]
+    curves = penalty_curves(chooser) if chooser.run.manifest.stop_penalties else []
+
+    def line(row: Row) -> list[Cell]:
+        means = (row.mean(split, metric) for split, metric in scores)
+        numbers = ("-" if mean is None else f"{mean:.2f}" for mean in means)
+        return list(map(Cell, [row.label, show(row.stop_penalty), *numbers]))
+
+    notes = ["No row has been decoded with a decode.stop_penalty."]
+    if curves:
+        target = in_prose(curves[0][0].target)
+        notes = [
+            f"Means over seeds, of the checkpoints whose greedy outputs were best on {target}."
+        ]
+    names = [f"{heading(metric)}, {split}" for split, metric in scores]
+    blocks = [Block("", list(map(line, curve))) for curve in curves]
+    title = "scores (%) by the penalty on stopping"
+    data_rows = [
+        {
+            "target": row.target,
+            **row.axes,
+            "stop_penalty": row.stop_penalty,
+            **{f"{split}_{metric}": row.mean(split, metric) for split, metric in scores},
+        }
+        for curve in curves
+        for row in curve
+    ]
+    table = Table(title, ["Loss", "Stop penalty", *names], 2, blocks, notes=notes)
+    return Section("penalties", table, data_rows)

@@ -1,0 +1,66 @@
+"""A few of a corpus's inputs as they were understood, to look at before any training."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from orchestrator.corpora.kind import NO_ENCODING
+from orchestrator.corpora.kinds import kind_of
+from orchestrator.corpora.settings import SIMULATED, DataSettings
+from orchestrator.corpora.sources import read_corpus
+from trainable.corpus.prepared import SPLITS
+from trainable.corpus.records import matcher_of
+from trainable.errors import InputError, unknown
+from trainable.metrics.facts.matcher import Findings
+
+
+def show_corpus(
+    source: Path | str = SIMULATED,
+    *,
+    split: str = "train",
+    count: int = 5,
+    controls: Collection[str] = (),
+    encoding: str | None = None,
+) -> dict[str, Any]:
+    """What `data show --json` prints: so many inputs, evenly spaced through the split."""
+    if split not in SPLITS:
+        raise InputError(f"--split: {unknown('split', split, SPLITS)}")
+    if count < 1:
+        raise InputError(f"--count {count}: give 1 or more.")
+    corpus = read_corpus(DataSettings(str(source), controls=tuple(controls), encoding=encoding))
+    if controls and not corpus.fields:
+        raise InputError(f"--control: {source} is no corpus of records, so it has none. Omit it.")
+    kind, matcher, inputs = kind_of(corpus.format), matcher_of(corpus.lexicon), corpus.splits[split]
+    truths, written = corpus.truths(split), corpus.written(split)
+
+    def describe(index: int) -> dict[str, Any]:
+        (references, record), charts = truths[index], kind.charts(inputs, index)
+        texts = written[index] or [kind.sentence(inputs, index, each) for each in references]
+        return {
+            "id": str(inputs.ids[index]),
+            "record": kind.record(inputs, index),
+            "series": {chart.title: chart.values for chart in charts if not chart.is_text},
+            "references": [
+                {"text": text, "tokens": list(tokens), **_facts(matcher.check(record, tokens))}
+                for text, tokens in zip(texts, references, strict=True)
+            ],
+        }
+
+    chosen = np.linspace(0, len(truths) - 1, min(count, len(truths))).round().astype(int)
+    notes = [NO_ENCODING] if encoding and not corpus.fields else []
+    return {
+        "sizes": {name: len(each.ids) for name, each in corpus.splits.items()},
+        "fields": corpus.fields,
+        "rule_table": kind.default_rule_table(corpus),
+        "notes": [*corpus.notes, *notes],
+        "warnings": kind.doubts(corpus),
+        "inputs": list(map(describe, chosen.tolist())),
+    }
+
+
+def _facts(found: Findings) -> dict[str, list[str]]:
+    said = [fact for fact in found.facts if fact not in found.missing]
+    kinds = {"said": said, **dict(zip(Findings._fields[1:], found[1:], strict=True))}
+    return {kind: [f"{field}[{value}]" for field, value in own] for kind, own in kinds.items()}
