@@ -1,0 +1,76 @@
+"""TRUCE's two sets, under their own names and others."""
+
+import json
+
+import pytest
+
+from orchestrator.corpora.kind import Unlabelled
+from orchestrator.corpora.kinds import kind_of
+from orchestrator.corpora.kinds.truce import STOCK, SYNTHETIC
+from orchestrator.corpora.settings import DataSettings
+from orchestrator.corpora.sources import prepare_corpus, read_corpus
+from trainable.errors import InputError
+
+NESTED = [["Rises steadily."], ["{}"], ["ends high"]]
+
+
+def write(folder, names, annotations=NESTED, **saving):
+    folder.mkdir(exist_ok=True)
+    for step, name in enumerate(names, start=1):
+        entry = {"annotations": annotations, "series": [at**step for at in range(12)]}
+        (folder / name).write_text(json.dumps({f"{step}.png": entry}, indent=1), **saving)
+    return DataSettings(str(folder))
+
+
+def test_a_caption_may_be_in_a_list_of_its_own(tmp_path):
+    corpus = read_corpus(write(tmp_path / "a", SYNTHETIC.values()))
+    assert corpus.references("test") == [(("rises", "steadily"), ("ends", "high"))]
+    flat = read_corpus(write(tmp_path / "b", STOCK.values(), ["rises steadily", "ends high"]))
+    assert (corpus.fingerprint, corpus.notes) == (flat.fingerprint, [])
+
+
+@pytest.mark.parametrize("annotations", [[["rises", "steadily"]], [[1]], "rises"])
+def test_what_may_not_be_captions_is_refused(tmp_path, annotations):
+    with pytest.raises(InputError, match=r'train.json, entry "1.png".*a list of captions, like'):
+        read_corpus(write(tmp_path, SYNTHETIC.values(), annotations))
+
+
+@pytest.mark.parametrize("valid", ["val.json", "valid.json", "Dev.JSON"])
+def test_renamed_files_are_known_by_their_content(tmp_path, valid):
+    published = read_corpus(write(tmp_path / "a", SYNTHETIC.values()))
+    data = write(tmp_path / "b", ["train.json", valid, "test.json"], encoding="utf-8-sig")
+    assert read_corpus(data).fingerprint == published.fingerprint
+    asked = Unlabelled(data.source, "valid", {}, None, pytest.fail)
+    assert kind_of(published.format).unlabelled(asked).ids.tolist() == ["2.png"]
+
+
+def test_records_under_the_same_names_stay_records(tmp_path):
+    for name in ("train.json", "val.json", "test.json"):
+        row = {"series": "Dune", "annotations": "none", "text": "Dune is a series."}
+        (tmp_path / name).write_text(json.dumps(row))
+    assert read_corpus(DataSettings(str(tmp_path))).kind == "records"
+
+
+@pytest.mark.parametrize(
+    "names, message",
+    [
+        ([SYNTHETIC["train"], SYNTHETIC["test"]], "pilot13finalval.json is missing"),
+        (["train.json", "val.json"], "test.json is missing"),
+        (["train.json", "val.json", "dev.json", "test.json"], "dev.json and val.json are both"),
+    ],
+)
+def test_a_split_that_is_missing_or_there_twice_is_named(tmp_path, names, message):
+    with pytest.raises(InputError, match=message):
+        read_corpus(write(tmp_path, names))
+
+
+def test_of_both_sets_the_stock_one_is_read_and_that_is_said(tmp_path):
+    data = write(tmp_path / "a", STOCK.values(), ["dips"])
+    stock = prepare_corpus(data, tmp_path / "cache")
+    write(tmp_path / "a", SYNTHETIC.values())
+    both = prepare_corpus(data, tmp_path / "cache")
+    assert (both.fingerprint, stock.notes) == (stock.fingerprint, [])
+    assert "the stock series (pilot16b*.json) were read" in both.notes[0]
+    notices = []
+    kind_of(both.format).unlabelled(Unlabelled(data.source, "test", {}, None, notices.append))
+    assert notices == both.notes
