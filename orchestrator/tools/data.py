@@ -10,6 +10,9 @@ from orchestrator.corpora.market.importing.build import (
     build_corpus,
     cuts_at,
     cuts_by_share,
+    number_counts,
+    priced_comments,
+    settle_amounts,
     tagged_sentences,
 )
 from orchestrator.corpora.market.importing.comments import Columns, read_comments
@@ -30,7 +33,6 @@ from orchestrator.corpora.market.importing.recipe import (
 )
 from orchestrator.corpora.market.importing.words import settle_unit
 from orchestrator.corpora.market.simulator import Simulation
-from orchestrator.corpora.market.tags import is_tag
 from orchestrator.corpora.settings import SIMULATED
 from orchestrator.outputs import new_folder
 from orchestrator.report.tables.corpus import split_counts
@@ -87,6 +89,7 @@ def import_corpus(
     valid_from: str | None = None,
     test_from: str | None = None,
     encoding: PerFile = None,
+    amounts: str | None = None,
 ) -> dict[str, Any]:
     """Write a corpus of comments on the first series, and say what became of every row.
 
@@ -94,6 +97,7 @@ def import_corpus(
     The result's "notes" are to be shown: they name an encoding other than UTF-8, for one.
     """
     names, language = series_names(prices), chosen("--language", language)
+    amounts = None if amounts is None else chosen("--amounts", amounts)
     zones = by_name("--timezone", timezone, [*names, COMMENTS])
     if ALL not in zones:
         raise InputError("--timezone: give the comments' zone too, with no NAME=.")
@@ -128,20 +132,21 @@ def import_corpus(
             files[name] = quotes.account.as_dict() | {"note": assumed}
 
         recipe = Recipe(zones[ALL], language, unit, tolerance, sources)
-        sentences = tagged_sentences(written, histories, recipe, account)
+        priced = priced_comments(written, histories, account)
+        recipe = recipe._replace(amounts=amounts or settle_amounts(priced, recipe))
+        sentences = tagged_sentences(priced, recipe, account)
         if valid_from or test_from:
             cuts = cuts_at(sentences, valid_from, test_from, recipe.timezone)
         else:
             cuts = cuts_by_share(sentences, histories, Path(comments), account)
         corpus = build_corpus(histories, sentences, cuts, recipe)
-        words = [token for _, tokens in sentences for token in tokens]
         summary = {
             "fingerprint": corpus.fingerprint,
             "prices": files,
             "comments": account.as_dict(),
             "notes": notes,
-            "tags": sum(map(is_tag, words)),
-            "other_numbers": sum(word[0].isdecimal() for word in words),
+            "amounts": recipe.amounts,
+            **number_counts(sentences),
             "splits": {
                 name: {"comments": len(part.ids), "from": str(part.ids[0]), "to": str(part.ids[-1])}
                 for name, part in corpus.splits.items()

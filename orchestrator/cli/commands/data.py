@@ -66,6 +66,13 @@ def import_(
     tolerance: Annotated[
         float | None, typer.Option(metavar="N", help="How far a number may be from its tag's.")
     ] = None,
+    amounts: Annotated[
+        str | None,
+        typer.Option(
+            metavar="whole|exact",
+            help="Whether tags keep decimals. Default: exact, if the comments' amounts have any.",
+        ),
+    ] = None,
     valid_from: Annotated[
         str | None, typer.Option(metavar="DATE", help="Default: after 80% of the comments.")
     ] = None,
@@ -91,6 +98,7 @@ def import_(
         decimal=per_file("--decimal", decimal),
         unit=unit,
         tolerance=tolerance,
+        amounts=amounts,
         valid_from=valid_from,
         test_from=test_from,
         encoding=per_file("--encoding", encoding),
@@ -109,10 +117,17 @@ def import_(
         if "note" in file:
             note = textwrap.fill(printable(file["note"]), 96, break_on_hyphens=False)
             print(textwrap.indent(note, "  "))
+    meaning = "keep their decimals" if found["amounts"] == "exact" else "stand for whole numbers"
     print(
-        f"  {counted(found['tags'], 'number')} became tags, which stand for whole numbers. "
-        f"{found['other_numbers']:,} stay as written."
+        f"  {counted(found['tags'], 'number')} became tags, which {meaning} "
+        f"(--amounts {found['amounts']}). {found['other_numbers']:,} stay as written."
     )
+    if by_decimals := found["tags_by_decimals"]:
+        kinds = (
+            f"{n:,} with {counted(int(places), 'decimal')}" for places, n in by_decimals.items()
+        )
+        print(f"  The comments wrote {', '.join(kinds)}.")
+        print(f"  Filled in again, {found['inexact_tags']:,} of them give another number.")
     for name, split in found["splits"].items():
         print(f"  {name}: {split['comments']:,}, from {split['from']} to {split['to']}")
     say(f"Wrote the corpus {found['fingerprint']} to {out}.")

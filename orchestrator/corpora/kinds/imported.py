@@ -5,12 +5,14 @@ from typing import ClassVar
 
 from orchestrator.corpora.kind import Unlabelled
 from orchestrator.corpora.kinds.market import MarketComments
+from orchestrator.corpora.market import english
 from orchestrator.corpora.market.importing.recipe import PriceFiles, Recipe, spellings
 from orchestrator.corpora.settings import DataSettings
 from trainable.corpus.prepared import Corpus, Split
 from trainable.corpus.storage import verified_corpus
 from trainable.errors import InputError
 from trainable.files import Unreadable
+from trainable.metrics.text import Tokens
 
 HEADER = "corpus.json"
 
@@ -22,7 +24,7 @@ class Imported(MarketComments):
 
     @classmethod
     def files(cls, folder: Path) -> list[Path]:
-        return [folder / HEADER, *sorted(folder.glob("*.npy"))]
+        return [folder / HEADER, *sorted([*folder.glob("*.npy"), *folder.glob("*.written.json")])]
 
     @classmethod
     def read(cls, data: DataSettings) -> Corpus:
@@ -33,6 +35,11 @@ class Imported(MarketComments):
         except InputError as error:
             message = f"{data.source}: its files are damaged or incomplete. Import it again."
             raise InputError(message) from error
+
+    def term_tokens(self, term: str) -> Tokens:
+        if self.format.recipe and Recipe.from_dict(self.format.recipe).language == "en":
+            return english.term_tokens(term)
+        return super().term_tokens(term)
 
     def unlabelled(self, asked: Unlabelled) -> Split:
         path = self.file_of(asked)

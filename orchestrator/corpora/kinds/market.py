@@ -25,7 +25,7 @@ class MarketComments(Kind):
 
     def __init__(self, format: InputFormat) -> None:
         super().__init__(format)
-        self._display = Display(format.recipe)
+        self._display = Display(format.recipe, self.spellings)
 
     @classmethod
     def read(cls, data: DataSettings) -> Corpus:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from orchestrator.corpora.market import english
 from orchestrator.corpora.market.features import BAR_MINUTES, WINDOWS
 from orchestrator.corpora.market.importing.recipe import Recipe
 from orchestrator.corpora.market.tags import YEN, fill_tags, previous_close
@@ -13,13 +14,23 @@ from trainable.corpus.prepared import Floats
 class Display:
     """For one corpus, or a model of it. `prices` and `hour` are an input's."""
 
-    def __init__(self, recipe: Mapping[str, Any] | None) -> None:
+    def __init__(
+        self, recipe: Mapping[str, Any] | None, spellings: Mapping[str, str] | None = None
+    ) -> None:
+        """spellings: by lowercased word. Without any, words are shown as their tokens are."""
         self._recipe = Recipe.from_dict(recipe) if recipe else None
+        self._spellings = spellings
 
     def words(self, tokens: Sequence[str], prices: Floats, hour: int) -> list[Word]:
         """With their numbers filled in."""
-        unit = self._recipe.unit if self._recipe else YEN
-        return spaced(tokens, fill_tags(tokens, *self._price_and_close(prices, hour), unit))
+        recipe, (price, close) = self._recipe, self._price_and_close(prices, hour)
+        if recipe is None:
+            return spaced(tokens, fill_tags(tokens, price, close, YEN))
+        words = fill_tags(tokens, price, close, recipe.unit, grouped=recipe.grouped)
+        if not self._spellings:
+            return spaced(tokens, words)
+        spaces = english.spaces(words, recipe.spacing or {})
+        return list(map(Word, tokens, spaces, english.cased(words, self._spellings)))
 
     def charts(self, prices: Floats, hour: int) -> list[Chart]:
         short, long = prices[: WINDOWS["short"]], prices[WINDOWS["short"] :][: WINDOWS["long"]]

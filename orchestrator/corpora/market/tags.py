@@ -1,7 +1,9 @@
 """Number tags: tokens that stand for arithmetic on the target index's price."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
+from decimal import ROUND_DOWN, ROUND_HALF_UP, ROUND_UP, Decimal
 from unicodedata import east_asian_width
 
 from orchestrator.corpora.market.features import WINDOWS
@@ -9,6 +11,10 @@ from trainable.corpus.prepared import Floats
 
 CLOSING_HOUR = 15
 YEN = "円"
+TAG = r'<yen val="[^"]*"/>'
+MAX_PLACES = 12
+ROUNDINGS = {"round": ROUND_HALF_UP, "round-down": ROUND_DOWN, "round-up": ROUND_UP}
+_DECIMAL_STEP = re.compile(rf'-0\.(\d{{1,{MAX_PLACES}}})"')
 
 
 def tag(operation: str) -> str:
@@ -32,8 +38,40 @@ def tag_values(price: float, close: float) -> dict[str, int]:
     return values
 
 
-def nearest_tag(number: int, values: dict[str, int]) -> str:
-    return min(values, key=lambda name: abs(values[name] - number))
+def exact_values(price: float, close: float, places: int) -> dict[str, Decimal]:
+    """The values of the tags for an amount with so many decimals, in the order that settles ties.
+
+    >>> exact_values(14.95, 14.53, 1)['<yen val="z-round-down-0.1"/>']
+    Decimal('14.9')
+    """
+    step = f"{Decimal(1).scaleb(-places):f}"
+    if places == 0:
+        values = {name: Decimal(value) for name, value in tag_values(price, close).items()}
+        # The twelve cut decimals off, so none of them makes 15 of 14.95.
+        return values | _rounded(price, close, 0, {f"round-{step}": ROUND_HALF_UP})
+    operations = {f"{name}-{step}": rounding for name, rounding in ROUNDINGS.items()}
+    return _rounded(price, close, places, operations)
+
+
+def cent_values(price: float, close: float) -> dict[str, Decimal]:
+    """Of the two tags for an amount that is written like 147円80銭."""
+    return _rounded(price, close, 2, {"cents": ROUND_HALF_UP})
+
+
+def _rounded(
+    price: float, close: float, places: int, operations: Mapping[str, str]
+) -> dict[str, Decimal]:
+    # In decimal arithmetic, or 1.005 would be rounded to 1.00.
+    latest, previous = Decimal(str(price)), Decimal(str(close))
+    return {
+        tag(f"{name}-{operation}"): value.scaleb(places).to_integral_value(rounding).scaleb(-places)
+        for name, value in (("Δ", abs(latest - previous)), ("z", latest))
+        for operation, rounding in operations.items()
+    }
+
+
+def nearest_tag(number: int | Decimal, values: Mapping[str, int | Decimal]) -> str:
+    return min(values, key=lambda name: abs(values[name] - Decimal(number)))
 
 
 def previous_close(prices: Floats, hour: int) -> float:
@@ -43,11 +81,32 @@ def previous_close(prices: Floats, hour: int) -> float:
     return float(prices[place]) if place < len(prices) else 0.0
 
 
-def fill_tags(tokens: Iterable[str], price: float, close: float, unit: str) -> list[str]:
-    """Replace tags by amounts. A Japanese unit is part of its tag; any other is a word."""
-    values = tag_values(price, close) if price and close else {}
-    amounts = {name: f"{n}{unit}" if is_wide(unit) else f"{n:,}" for name, n in values.items()}
-    return [amounts.get(token, token) for token in tokens]
+def fill_tags(
+    tokens: Iterable[str], price: float, close: float, unit: str, *, grouped: bool = True
+) -> list[str]:
+    """Replace tags by amounts. A Japanese unit is part of its tag; any other is a word.
+
+    grouped: whether to write 4,512 rather than 4512, which with a Japanese unit is never done.
+
+    >>> fill_tags([tag("z"), tag("z-round-0.01"), tag("Δ-round-0.01")], 4512.58, 4510.08, "")
+    ['4,512', '4,512.58', '2.50']
+    >>> fill_tags([tag("z"), tag("Δ-cents")], 19852.2, 20000, "円")
+    ['19852円', '147円80銭']
+    """
+
+    def filled(token: str) -> str:
+        if (value := cent_values(price, close).get(token)) is not None:
+            whole, cents = f"{value:.2f}".split(".")
+            return f"{whole}{unit}{cents}{'銭' if unit == YEN else 'セント'}"
+        step = _DECIMAL_STEP.search(token)
+        places = len(step[1]) if step else 0
+        if (value := exact_values(price, close, places).get(token)) is None:
+            return token
+        if is_wide(unit):
+            return f"{value:.{places}f}{unit}"
+        return f"{value:,.{places}f}" if grouped else f"{value:.{places}f}"
+
+    return [filled(token) if price and close and is_tag(token) else token for token in tokens]
 
 
 def is_wide(text: str) -> bool:

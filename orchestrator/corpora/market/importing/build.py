@@ -6,10 +6,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from orchestrator.corpora.market import english
 from orchestrator.corpora.market.features import Scalings, find_statistics
+from orchestrator.corpora.market.importing.amounts import Amount
 from orchestrator.corpora.market.importing.comments import Comment
 from orchestrator.corpora.market.importing.dates import find_zone, given_time
 from orchestrator.corpora.market.importing.inputs import (
@@ -20,18 +23,33 @@ from orchestrator.corpora.market.importing.inputs import (
     input_widths,
     previous_closes,
 )
-from orchestrator.corpora.market.importing.recipe import Account, Recipe
+from orchestrator.corpora.market.importing.recipe import EXACT, WHOLE, Account, Recipe
 from orchestrator.corpora.market.importing.words import Tokeniser
+from orchestrator.corpora.market.tags import is_tag
 from trainable.corpus.numbers import NUMBERS
 from trainable.corpus.prepared import SPLITS, Corpus, Sample, checked_sentence, period
+from trainable.corpus.spelling import learn_spellings
 from trainable.errors import InputError
 from trainable.metrics.text import Tokens
 from trainable.settings import MAX_TOKENS
 
 TRAIN_SHARE, VALID_SHARE = 0.8, 0.1
 
-Sentence = tuple[float, Tokens]
-"""With its Unix time."""
+
+class Priced(NamedTuple):
+    comment: Comment
+    price: float
+    """The target's latest, at the comment's time."""
+    close: float
+    """The one against which that price has moved."""
+
+
+class Sentence(NamedTuple):
+    time: float
+    """Unix time."""
+    tokens: Tokens
+    text: str
+    tagged: list[Amount]
 
 
 def build_corpus(
@@ -40,55 +58,116 @@ def build_corpus(
     """cuts: the positions of the first validation sentence and the first test one."""
     spans = pairwise([0, *cuts, len(sentences)])
     parts = {name: sentences[start:end] for name, (start, end) in zip(SPLITS, spans, strict=True)}
-    first, last = as_minutes([parts["train"][0][0], parts["train"][-1][0]]).tolist()
+    first, last = as_minutes([parts["train"][0].time, parts["train"][-1].time]).tolist()
     scalings: Scalings = {}
     for name, (bars, closes, *_) in histories.items():
         for window, statistics in find_statistics(bars, closes, last, first).items():
             scalings |= statistics.scalings(name, window)
 
+    # The other languages keep their case and their spaces in their tokens.
+    is_english = recipe.language == "en"
+
     def labelled(part: list[Sentence]) -> Iterator[Sample]:
         seen = Counter[str]()
-        inputs = examples(histories, scalings, [time for time, _ in part], recipe.timezone)
-        for example, (_, tokens) in zip(inputs, part, strict=True):
+        inputs = examples(histories, scalings, [each.time for each in part], recipe.timezone)
+        for example, sentence in zip(inputs, part, strict=True):
             seen[example.id] += 1
             suffix = f"#{seen[example.id]}" if seen[example.id] > 1 else ""
-            yield example._replace(id=example.id + suffix, references=[tokens])
+            yield example._replace(
+                id=example.id + suffix,
+                references=[sentence.tokens],
+                written=[sentence.text] if is_english else [],
+            )
 
     splits = {name: labelled(part) for name, part in parts.items()}
     corpus = Corpus.build("imported", NUMBERS, input_widths(histories), splits, has_hours=True)
     periods = {
-        name: period(datetime.fromtimestamp(time, UTC) for time, _ in part)
+        name: period(datetime.fromtimestamp(each.time, UTC) for each in part)
         for name, part in parts.items()
     }
-    return replace(corpus, periods=periods, scalings=scalings, recipe=recipe.as_dict())
+    train = parts["train"]
+    spacing = english.learn_spacing(each.text for each in train) if is_english else None
+    return replace(
+        corpus,
+        periods=periods,
+        scalings=scalings,
+        recipe=recipe._replace(grouped=_is_grouped(train), spacing=spacing).as_dict(),
+        spellings=_spellings(train) if is_english else [],
+    )
 
 
-def tagged_sentences(
-    comments: list[Comment], histories: Histories, recipe: Recipe, account: Account
-) -> list[Sentence]:
-    """Those that the prices can describe, in an order that does not depend on the file's."""
-    tokenise = Tokeniser(recipe.language, recipe.unit, recipe.tolerance)
-    target, times = histories[recipe.target], as_minutes([comment.time for comment in comments])
+def _is_grouped(sentences: list[Sentence]) -> bool:
+    large = [amount for each in sentences for amount in each.tagged if amount.value >= 1000]
+    return 2 * sum("," in amount.digits for amount in large) >= len(large)
+
+
+def _spellings(sentences: list[Sentence]) -> list[str]:
+    # Normalised as the tokens were, or S&P’s would not be found as a spelling of s&p's.
+    nothing = np.zeros(0)
+    return learn_spellings(
+        Sample("", nothing, 0, nothing, [each.tokens], written=[english.normalised(each.text)])
+        for each in sentences
+    )
+
+
+def priced_comments(
+    comments: list[Comment], histories: Histories, account: Account
+) -> list[Priced]:
+    """Those that the prices can describe."""
+    target, times = next(iter(histories.values())), as_minutes([each.time for each in comments])
     latest, previous = target.finest.at(times).tolist(), previous_closes(target, times)
-    sentences = []
+    priced = []
     for index, fault in enumerate(faults(histories, times)):
-        time, text, row = comments[index]
         if fault:
-            account.drop(fault, [row])
-            continue
-        tokens = tokenise(text, latest[index], float(target.closes.prices[previous[index]]))
+            account.drop(fault, [comments[index].row])
+        else:
+            close = float(target.closes.prices[previous[index]])
+            priced.append(Priced(comments[index], latest[index], close))
+    return priced
+
+
+def settle_amounts(priced: list[Priced], recipe: Recipe) -> str:
+    """Exact if either choice would tag an amount with decimals. Otherwise the paper's tags do."""
+    for amounts in (EXACT, WHOLE):
+        tokeniser = Tokeniser(recipe.language, recipe.unit, recipe.tolerance, amounts)
+        for comment, price, close in priced:
+            if any(amount.places for amount in tokeniser.tagged(comment.text, price, close)):
+                return EXACT
+    return WHOLE
+
+
+def tagged_sentences(priced: list[Priced], recipe: Recipe, account: Account) -> list[Sentence]:
+    """In an order that does not depend on the file's."""
+    tokeniser = Tokeniser(recipe.language, recipe.unit, recipe.tolerance, recipe.amounts)
+    sentences = []
+    for (time, text, row), price, close in priced:
+        tokens = tokeniser(text, price, close)
         if len(tokens) > MAX_TOKENS:
             account.drop("too long", [row])
         else:
-            sentences.append((time, checked_sentence(tokens, f"row {row}")))
+            tagged = tokeniser.tagged(text, price, close)
+            sentences.append(Sentence(time, checked_sentence(tokens, f"row {row}"), text, tagged))
     return sorted(sentences)
+
+
+def number_counts(sentences: list[Sentence]) -> dict[str, Any]:
+    """What became of the comments' numbers."""
+    words = [token for each in sentences for token in each.tokens]
+    tagged = [amount for each in sentences for amount in each.tagged]
+    by_places = Counter(amount.places for amount in tagged)
+    return {
+        "tags": sum(map(is_tag, words)),
+        "tags_by_decimals": {str(places): by_places[places] for places in sorted(by_places)},
+        "inexact_tags": sum(amount.tag_value != amount.value for amount in tagged),
+        "other_numbers": sum(word[0].isdecimal() for word in words),
+    }
 
 
 def cuts_by_share(
     sentences: list[Sentence], histories: Histories, path: Path, account: Account
 ) -> list[int]:
     """Between trading days, so that comments on one day's move, or at one time, stay together."""
-    target, times = next(iter(histories.values())), as_minutes([time for time, _ in sentences])
+    target, times = next(iter(histories.values())), as_minutes([each.time for each in sentences])
     starts = np.flatnonzero(np.diff(previous_closes(target, times))) + 1
     if len(starts) < 2:
         raise InputError(
@@ -108,7 +187,7 @@ def cuts_at(
         raise InputError("Give both --valid-from and --test-from, or neither.")
     stamps = given_time(valid_from, "--valid-from"), given_time(test_from, "--test-from")
     starts = [stamp.instants(find_zone(timezone))[0] for stamp in stamps]
-    cuts: list[int] = np.searchsorted([time for time, _ in sentences], starts).tolist()
+    cuts: list[int] = np.searchsorted([each.time for each in sentences], starts).tolist()
     for name, size in zip(SPLITS, np.diff([0, *cuts, len(sentences)]), strict=True):
         if size <= 0:
             raise InputError(

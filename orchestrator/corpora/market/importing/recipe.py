@@ -11,7 +11,9 @@ from trainable.errors import InputError, unknown
 
 ALL = ""
 COMMENTS = "comments"
+WHOLE, EXACT = "whole", "exact"
 CHOICES = {
+    "--amounts": (WHOLE, EXACT),
     "--date-order": ("dmy", "mdy", "ymd"),
     "--decimal": ("point", "comma"),
     "--bar-time": ("start", "end"),
@@ -58,6 +60,13 @@ class Recipe(NamedTuple):
     tolerance: float | None
     series: dict[str, SeriesSource]
     """The first is the target."""
+    # The defaults are those of the recipes that were stored without these.
+    amounts: str = WHOLE
+    """Whether tags cut decimals off, or are as exact as the comments."""
+    grouped: bool = True
+    """Whether the comments write 4,512 rather than 4512."""
+    spacing: dict[str, str] | None = None
+    """Of English comments, as `english.learn_spacing` gives it."""
 
     @property
     def target(self) -> str:

@@ -4,21 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 from unicodedata import normalize
 
-from orchestrator.corpora.market.tags import YEN, is_wide, nearest_tag, tag_values
+from orchestrator.corpora.market import english
+from orchestrator.corpora.market.importing.amounts import Amount, Tagger
+from orchestrator.corpora.market.importing.recipe import EXACT, WHOLE
+from orchestrator.corpora.market.tags import TAG, YEN, is_wide
 from trainable.errors import InputError
 
 WIDE_SPACE = "\u3000"
-SHARE_OF_PRICE, SHARE_OF_NUMBER = 0.001, 0.1
-"""By default, a number is within both of these of its tag's value."""
-
-DIGITS = r"\d{1,12}(?:[,，]\d{3}){0,4}(?:[.．]\d+)?"
-NUMBER = rf"(?<![\d.,万千億兆])(?P<number>(?:{DIGITS} ?[万千] ?){{0,2}}{DIGITS}(?: ?[万千])?)"
-NAMES_BEFORE = "".join(rf"(?<!{name} )" for name in ("nikkei", "s&p", "ftse", "nasdaq", "russell"))
-MEASURES = r"%|(?:per ?cent|pct|[ap]\.?m|(?:day|session|week|month|year|[bm]illion)s?)\b"
-BARE_NUMBER = rf"{NAMES_BEFORE}(?<![\w:/])(?<!\w-){NUMBER}(?![\w:/]|[.,]\d|-\w| ?(?:{MEASURES}))"
-"""English gives a level no unit, so there any number is an amount, unless it is plainly not."""
-ENGLISH_WORD = r"\d+(?:[.,:]\d+)+|\w+(?:[&'.-]\w+)*|[^\w\s]"
-SPLIT_WORD = r'<yen val="[^"]*"/>|[^ \t\r\n]+'
+SPLIT_WORD = rf"{TAG}|[^ \t\r\n]+"
 
 
 def settle_unit(unit: str | None, language: str, texts: Sequence[str]) -> str:
@@ -32,59 +25,40 @@ def settle_unit(unit: str | None, language: str, texts: Sequence[str]) -> str:
 
 
 class Tokeniser:
-    def __init__(self, language: str, unit: str, tolerance: float | None) -> None:
-        self._language, self._unit, self._tolerance = language, unit, tolerance
+    def __init__(
+        self, language: str, unit: str, tolerance: float | None, amounts: str = WHOLE
+    ) -> None:
+        self._language = language
         self._words: Callable[[str], list[str]] = (
             _japanese()
             if language == "ja"
-            else re.compile(ENGLISH_WORD if language == "en" else SPLIT_WORD).findall
+            else re.compile(english.WORD if language == "en" else SPLIT_WORD).findall
         )
-        self._amounts = re.compile(_amounts(unit), re.IGNORECASE)
+        self._tagger = Tagger(unit, tolerance, is_exact=amounts == EXACT)
 
     def __call__(self, text: str, price: float, close: float) -> list[str]:
         """price: the latest. close: the one against which its move is measured."""
-        if self._language != "split":
-            text = " ".join(normalize("NFKC", text).split())
-        if self._language == "en":
-            text = text.lower().replace("’", "'")
-        values = tag_values(price, close)
-        tokens, start = [], 0
-        for amount in self._amounts.finditer(text):
-            number = _value(amount["number"])
-            name = nearest_tag(number, values)
-            allowed = min(SHARE_OF_PRICE * price, SHARE_OF_NUMBER * number)
-            allowed = allowed if self._tolerance is None else self._tolerance
-            if number and abs(values[name] - number) <= allowed:
-                tokens += [*self._words(text[start : amount.start()]), name]
-                start = amount.end()
+        text = self._normalised(text)
+        tokens, done = [], 0
+        for amount in self._tagger(text, price, close):
+            start, end = amount.span
+            if amount.tag:
+                tokens += [*self._words(text[done:start]), amount.tag]
+                done = end
             elif self._language == "ja":
                 # Cut all the same, or 147円高 would end in 円高, a strong yen.
-                tokens += self._words(text[start : amount.end()])
-                start = amount.end()
-        return tokens + self._words(text[start:])
+                tokens += self._words(text[done:end])
+                done = end
+        return tokens + self._words(text[done:])
 
+    def tagged(self, text: str, price: float, close: float) -> list[Amount]:
+        """The amounts that it turns into tags."""
+        return [each for each in self._tagger(self._normalised(text), price, close) if each.tag]
 
-def _amounts(unit: str) -> str:
-    """A Japanese unit becomes part of the tag, as in the paper. Any other stays a word."""
-    if not unit:
-        return BARE_NUMBER
-    escaped = re.escape(unit)
-    if is_wide(unit):
-        return rf"{NUMBER} ?{escaped}(?: ?\d\d? ?(?:銭|セント))?"
-    if unit[0].isalpha():
-        return rf"{NUMBER}(?= ?{escaped.removesuffix('s')}s?\b)"
-    return rf"(?:(?<={escaped})|(?<={escaped} )|(?={DIGITS} ?{escaped})){NUMBER}"
-
-
-def _value(number: str) -> int:
-    """Truncated, as the tags' values are.
-
-    >>> [_value(text) for text in ("19,852.6", "1万9852", "2万3千", "2.5万", "１４７")]
-    [19852, 19852, 23000, 25000, 147]
-    """
-    parts = re.findall(r"([\d.]+)([万千]?)", re.sub("[ ,]", "", normalize("NFKC", number)))
-    factors = {"万": 10_000, "千": 1_000, "": 1}
-    return int(round(sum(float(digits) * factors[factor] for digits, factor in parts), 6))
+    def _normalised(self, text: str) -> str:
+        if self._language == "en":
+            return english.normalised(text).lower()
+        return " ".join(normalize("NFKC", text).split()) if self._language == "ja" else text
 
 
 def _japanese() -> Callable[[str], list[str]]:
