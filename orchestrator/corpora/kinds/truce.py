@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -70,7 +71,7 @@ class Truce(Kind):
 
     @staticmethod
     def tokens(text: str) -> Tokens:
-        return tuple(_WORD.findall(text.lower()))
+        return tuple(_WORD.findall(_lowered(text)))
 
     def unlabelled(self, asked: Unlabelled) -> Split:
         folder = Path(asked.source)
@@ -124,6 +125,11 @@ def _starts_with_a_series(path: Path) -> bool:
     return isinstance(entry, dict) and {"series", "annotations"} <= entry.keys()
 
 
+def _lowered(text: str) -> str:
+    # Composed, or an accent that was saved as a mark of its own would end its word.
+    return normalize("NFC", text.lower())
+
+
 def _captions(annotations: object, place: str) -> list[str]:
     if isinstance(annotations, list):
         # The synthetic set has each in a list of its own. A longer list could be one's words.
@@ -151,7 +157,7 @@ def _samples(path: Path, *, labelled: bool = True) -> Iterator[Sample]:
             raise InputError(f'{place}: "series" has {len(series)} points. Give {POINTS}.')
         captions = _captions(entry.get("annotations"), place) if labelled else []
         # A few of the corpus's captions are just "{}".
-        sentences = [words for text in captions if (words := re.findall(r"\w+", text.lower()))]
+        sentences = [words for text in captions if (words := re.findall(r"\w+", _lowered(text)))]
         if labelled and not sentences:
             raise InputError(f"{place}: no caption has a word. Add one, or remove the entry.")
         shape = (series - series.mean()) / (series.std() or 1.0)

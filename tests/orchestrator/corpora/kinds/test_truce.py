@@ -29,6 +29,11 @@ def test_a_caption_may_be_in_a_list_of_its_own(tmp_path):
     assert (corpus.fingerprint, corpus.notes) == (flat.fingerprint, [])
 
 
+def test_an_accent_saved_as_a_mark_stays_in_its_word(tmp_path):
+    corpus = read_corpus(write(tmp_path, SYNTHETIC.values(), [["Nai\u0308ve"]]))
+    assert corpus.words == list(kind_of(corpus.format).tokens("Nai\u0308ve")) == ["na\u00efve"]
+
+
 @pytest.mark.parametrize("annotations", [[["rises", "steadily"]], [[1]], "rises"])
 def test_what_may_not_be_captions_is_refused(tmp_path, annotations):
     with pytest.raises(InputError, match=r'train.json, entry "1.png".*a list of captions, like'):
