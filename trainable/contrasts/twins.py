@@ -72,8 +72,8 @@ class Twins:
     def tokens(self, twins: Indices, steps: Indices | int) -> Indices:
         """Each one's token so many steps after its place."""
         sizes = self._sizes[twins]
-        first = np.where(steps < sizes, self._firsts[twins], self._resumes[twins] - sizes)
-        return self._pool.take(first + steps)
+        first: Indices = np.where(steps < sizes, self._firsts[twins], self._resumes[twins] - sizes)
+        return self._pool[first + np.asarray(steps, np.int64)]
 
     @cached_property
     def rivals(self) -> Rivals:

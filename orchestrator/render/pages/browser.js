@@ -11,7 +11,7 @@ const terms = (spans) =>
 const listed = (errors) =>
   ["missing", "unsupported", "repeated"]
     .filter((kind) => kind in errors)
-    .map((kind) => `${kind}: ${errors[kind]}`)
+    .map((kind) => `${kind}: ${errors[kind].replaceAll("], ", `]; ${kind}: `)}`)
     .join("; ");
 
 function isWanted({ id, references, outputs, errors }) {
