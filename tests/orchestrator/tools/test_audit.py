@@ -17,6 +17,7 @@ from tests.support import d2tctl, read_lines, write_lines
 from trainable.corpus.numbers import NUMBERS
 from trainable.corpus.prepared import SPLITS, Corpus, Sample
 from trainable.corpus.storage import load_corpus, save_corpus
+from trainable.metrics.terms import TableTerms
 
 RULES = {"rises": ("falls",), "falls": ("rises",)}
 
@@ -98,7 +99,7 @@ def test_baselines_are_scored_on_validation_alone():
     up, down = "the price rises at the end", "the price falls at the start"
     train = [(1, 9, up), (2, 9, up), (9, 9, "it sinks", down), (20, 9, down), (0, 9, up)]
     valid = [(1.2, 9, up), (8, 9, down), (7, 9, down), (3, 9, down)]
-    found = score_baselines(corpus_of(train, valid, [(1, 9, up)]), RULES)
+    found = score_baselines(corpus_of(train, valid, [(1, 9, up)]), TableTerms(RULES))
     assert found == score_baselines(corpus_of(train, valid, [(8, 9, down)] * 9), RULES)
     assert found["most_frequent"]["sentence"] == up.split()
     for name, outputs, error_rate in (

@@ -102,6 +102,6 @@ def test_a_corpus_that_cannot_be_used_leaves_nothing_behind(own_corpus, tmp_path
 
 def test_the_commands_that_it_suggests_work(corpus_folder, tmp_path):
     said = d2tctl("study", "init", "my study", "--data", corpus_folder, cwd=tmp_path).stderr
-    _, audit, run, _ = (shlex.split(line)[1:] for line in said.splitlines() if line[0] == " ")
+    _, _, audit, run, _ = (shlex.split(line)[1:] for line in said.splitlines() if line[0] == " ")
     assert "No serious leakage" in d2tctl(*audit, cwd=tmp_path).stdout
     assert run == ["study", "run", "my study/study.toml"]
