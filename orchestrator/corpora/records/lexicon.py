@@ -10,10 +10,21 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from orchestrator.corpora.validation import FileSection, expecting, validated
 from trainable.errors import InputError, unknown
 from trainable.files import read_toml
-from trainable.metrics.facts.lexicon import VALUE, Lexicon
+from trainable.metrics.facts.lexicon import NEGATION_REACH, VALUE, Lexicon
 from trainable.metrics.facts.phrases import count_phrases, is_pattern, plain_words
 
 PACKAGED = Path(__file__).parent / "lexicons"
+SIGNATURES: dict[str, list[set[str]]] = {
+    "e2e": [{"eatType"}, {"familyFriendly"}, {"priceRange"}, {"customer rating", "near"}],
+    "viggo": [{"act", "esrb"}, {"act", "genres"}, {"has_multiplayer"}, {"player_perspective"}],
+    "tv": [{"hdmiport"}, {"hasusbport"}, {"ecorating"}, {"screensizerange"}],
+    "laptop": [{"isforbusinesscomputing"}, {"batteryrating"}, {"driverange"}, {"weightrange"}],
+    "venues": [{"act", "food"}, {"goodformeal"}, {"dogsallowed"}, {"hasinternet"}],
+}
+"""For each packaged lexicon, sets of fields that another corpus would hardly have by chance."""
+MOST_UNDESCRIBED = 0.2
+"""The share of a corpus's fields that may be strange to its packaged lexicon."""
+MAX_NEGATION_REACH = 20
 MAX_PHRASES = 20_000
 MAX_FORMS = 100
 MAX_PATTERN_CHARACTERS = 300
@@ -61,11 +72,14 @@ _Switch = Annotated[bool, expecting("write true or false, without quotes.")]
 class _Wording(FileSection):
     forms: _Patterns = [VALUE]
     phrases: Annotated[dict[str, _Patterns], _TABLE] = {}
+    hints: Annotated[dict[str, _Patterns], _TABLE] = {}
     same: _Groups = []
     opposites: _Groups = []
     generic: Annotated[list[_Text], _LIST] = []
+    ordinary: _Switch = False
     repeatable: _Switch = False
     checked: _Switch = True
+    asks: _Switch = False
 
     @field_validator("forms")
     @classmethod
@@ -96,13 +110,32 @@ class _LexiconFile(FileSection):
     ignore: _Words = []
     synonyms: Annotated[dict[_Word, _Words], _TABLE] = {}
     negations: _Words = []
+    negation_reach: Annotated[int, Field(ge=1, le=MAX_NEGATION_REACH)] = NEGATION_REACH
+    negations_after: _Patterns = []
     neutral: _Patterns = []
 
     @model_validator(mode="after")
     def _is_not_too_large(self) -> Self:
-        phrases = (own for wording in self.fields.values() for own in wording.phrases.values())
-        _check_size(chain(*phrases, self.neutral), MAX_PHRASES)
+        tables = (table for each in self.fields.values() for table in (each.phrases, each.hints))
+        phrases = (own for table in tables for own in table.values())
+        _check_size(chain(*phrases, self.neutral, self.negations_after), MAX_PHRASES)
         return self
+
+
+def packaged_lexicon(fields: Collection[str]) -> Path | None:
+    """The one that was written for a corpus whose facts have these fields.
+
+    >>> packaged_lexicon(["name", "eatType"]).name, packaged_lexicon(["name", "food", "price"])
+    ('e2e.toml', None)
+    """
+    present = set(fields)
+    for name, signatures in SIGNATURES.items():
+        if any(signature <= present for signature in signatures):
+            path = PACKAGED / f"{name}.toml"
+            undescribed = present.difference(read_toml(path)["fields"])
+            if len(undescribed) <= MOST_UNDESCRIBED * len(present):
+                return path
+    return None
 
 
 def read_lexicon(path: Path, corpus_fields: Collection[str] | None = None) -> Lexicon:
@@ -121,7 +154,7 @@ def check_values(lexicon: Lexicon, facts: Collection[tuple[str, str]], path: Pat
     for name, wording in lexicon.fields.items():
         values = sorted(value for each, value in facts if each == name)
         present, groups = set(map(plain_words, values)), [*wording.same, *wording.opposites]
-        for value in chain(wording.phrases, wording.generic, *groups):
+        for value in chain(wording.phrases, wording.hints, wording.generic, *groups):
             related = chain([value], *(group for group in groups if value in group))
             if present.isdisjoint(map(plain_words, related)):
                 cause = unknown("value", value, values[:SHOWN_VALUES])

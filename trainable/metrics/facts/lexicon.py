@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 VALUE = "{}"
+NEGATION_REACH = 3
 
 
 @dataclass(frozen=True)
@@ -12,15 +13,21 @@ class FieldWording:
     """Patterns that say any value, which "{}" stands for."""
     phrases: dict[str, list[str]] = field(default_factory=dict)
     """Further patterns, by value."""
+    hints: dict[str, list[str]] = field(default_factory=dict)
+    """Patterns that convey a value of the record, but are too vague to be held against a text."""
     same: list[list[str]] = field(default_factory=list)
     """Groups of values that mean one thing."""
     opposites: list[list[str]] = field(default_factory=list)
     """Pairs of values that a negation turns into each other."""
     generic: list[str] = field(default_factory=list)
     """Values that any text may say, any number of times."""
+    ordinary: bool = False
+    """Whether its values are everyday words, so that its `forms` are no more than hints."""
     repeatable: bool = False
     """Whether a text may say the value again, as it does its subject's name."""
     checked: bool = True
+    asks: bool = False
+    """Whether its value names a field that is asked about, of which a text may say anything."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +39,16 @@ class Lexicon:
     synonyms: dict[str, list[str]] = field(default_factory=dict)
     """Words that are read as the word they are listed under."""
     negations: list[str] = field(default_factory=list)
+    negation_reach: int = NEGATION_REACH
+    """How many words before a phrase a negation may stand, not counting the ignored ones."""
+    negations_after: list[str] = field(default_factory=list)
+    """Patterns that negate the phrase or the list just before them."""
     neutral: list[str] = field(default_factory=list)
     """Patterns that say no fact, though a part of them would."""
     known: dict[str, list[str]] = field(default_factory=dict)
     """Each field's values that are looked for in every text. They are learnt, not written."""
+    entities: dict[str, str] = field(default_factory=dict)
+    """Those of them that come from triples, each with its commonest field. Also learnt."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

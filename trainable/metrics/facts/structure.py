@@ -11,6 +11,8 @@ from trainable.metrics.text import Fact, Record
 SUBJECT, PREDICATE, OBJECT = "subject", "predicate", "object"
 OPEN, CLOSE = "[", "]"
 """The fields of the pairs that start and end a tree's inner node."""
+_TABLE_MARKS = frozenset({"[tablecontext]", "[title]"})
+"""What DART puts in place of an entity, to tie a triple to its table."""
 
 
 class Triple(NamedTuple):
@@ -36,6 +38,10 @@ def node(label: str, children: Iterable[Fact]) -> Record:
     return ((OPEN, label), *children, (CLOSE, CLOSE))
 
 
+def is_tree(record: Record) -> bool:
+    return any(field == OPEN for field, _ in record)
+
+
 def facts_of(record: Record) -> Record:
     """A triple's fact is its object, under its predicate. A subject is one unless it is an object.
 
@@ -47,5 +53,6 @@ def facts_of(record: Record) -> Record:
     if triples := triples_in(record):
         objects = {triple.object for triple in triples}
         subjects = dict.fromkeys(each.subject for each in triples if each.subject not in objects)
-        return (*((SUBJECT, name) for name in subjects), *(triple[1:] for triple in triples))
+        facts = (*((SUBJECT, name) for name in subjects), *(triple[1:] for triple in triples))
+        return tuple(fact for fact in facts if fact[1].lower() not in _TABLE_MARKS)
     return tuple(pair for pair in record if pair[0] not in (OPEN, CLOSE))
