@@ -1,14 +1,15 @@
 """python -m benchmarks.facts DIR   The figures of docs/facts.md.
 
-DIR holds the folders e2e, rnnlg-tv and e2e-outputs. With --sample it prints the sentences of
-facts_labels.csv instead, without labels or verdicts, so that they can be labelled again.
+DIR holds the folders e2e, e2e-outputs, rnnlg-tv, viggo and webnlg. With --sample it prints the
+sentences of facts_labels.csv instead, without labels or verdicts, so that they can be labelled
+again.
 """
 
 import argparse
 import csv
 import random
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.measure import print_table
@@ -21,7 +22,8 @@ from orchestrator.tools.score.pairing import Pairer
 from trainable.corpus.record_text import show
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import FACT_METRICS, Matcher, score_facts
-from trainable.metrics.text import Record, tokenise
+from trainable.metrics.facts.structure import Triple, facts_of, triples_in, triples_record
+from trainable.metrics.text import Fact, Record, tokenise
 
 SYSTEMS = ("tgen", "tnt1", "chen", "sheff2")
 SAMPLE_SIZES = {"valid": 60, **dict.fromkeys(SYSTEMS, 15), "test": 30}
@@ -29,6 +31,15 @@ PARTS = {"Validation references": ["valid"], "Systems": SYSTEMS, "Flagged refere
 LABELS = Path(__file__).with_name("facts_labels.csv")
 """For each sentence of the sample, the fields with each kind of error. Model-labelled."""
 KINDS = ("missing", "unsupported", "repeated")
+CORPORA = {
+    "e2e": ("train", "valid", "test"),
+    "rnnlg-tv": ("train", "valid", "test"),
+    "viggo": ("train", "valid"),
+    "webnlg": ("train", "valid"),
+}
+"""Each folder, with the splits whose references are scored."""
+EDITS = ("added", "dropped", "changed")
+VIGGO_FIELDS = ("rating", "has_multiplayer", "esrb")
 
 Sentences = dict[str, dict[int, tuple[Record, str]]]
 """By source, and then by row: from 1, in the order of the inputs."""
@@ -95,12 +106,63 @@ def human_rates(lexicon: Lexicon, entries: Iterable[Described]) -> list[str]:
     return [f"{totals['facts']:,}", *(f"{rate:.2f}" for rate in score_facts(totals).values())]
 
 
-def human_lines(corpus: RecordCorpus) -> Iterator[list[str]]:
-    for split, entries in corpus.splits.items():
-        yield [corpus.name, split, *human_rates(corpus.lexicon, entries)]
+def human_lines(name: str, corpus: RecordCorpus) -> Iterator[list[str]]:
+    for split in CORPORA[name]:
+        yield [name, split, *human_rates(corpus.lexicon, corpus.splits[split])]
     train = {entry.record: entry.references for entry in corpus.splits["train"]}
-    learnt = learn_lexicon(Lexicon(), train)
-    yield [f"{corpus.name}, no lexicon", "valid", *human_rates(learnt, corpus.splits["valid"])]
+    if not corpus.lexicon.entities:
+        learnt = learn_lexicon(Lexicon(), train)
+        yield [f"{name}, no lexicon", "valid", *human_rates(learnt, corpus.splits["valid"])]
+
+
+def edited(record: Record, old: Fact | None, new: Fact | None) -> Record:
+    """With one fact in place of another. A triple keeps its subject."""
+    if triples := triples_in(record):
+        subject = next((each for each in triples if each[1:] == old), triples[0]).subject
+        kept = [each for each in triples if each[1:] != old]
+        return triples_record([*kept, Triple(subject, *new)] if new else kept)
+    return (*(fact for fact in record if fact != old), *([new] if new else []))
+
+
+def edit_rates(corpus: RecordCorpus, only_field: str | None = None) -> list[str]:
+    """How often the matcher finds the fact by which a record was made to differ from its text.
+
+    Each validation reference gets one seeded edit of each kind, with the training split's facts.
+    """
+    matcher, draws = Matcher(corpus.lexicon), random.Random(0)
+
+    def editable(record: Record) -> list[Fact]:
+        pairs = [each[1:] for each in triples_in(record)] or record
+        checked = matcher.check(record, ()).facts
+        return [fact for fact in checked if fact in pairs and only_field in (None, fact[0])]
+
+    values: dict[str, dict[str, None]] = {}
+    for entry in corpus.splits["train"]:
+        for field, value in editable(entry.record):
+            values.setdefault(field, {})[value] = None
+
+    def strange_fact(fields: Sequence[str], record: Record) -> Fact | None:
+        field = draws.choice(fields) if fields else ""
+        others = [value for value in values.get(field, ()) if (field, value) not in record]
+        return (field, draws.choice(others)) if others else None
+
+    tried, found = Counter[str](), Counter[str]()
+    for record, references, _ in corpus.splits["valid"]:
+        own, facts = editable(record), facts_of(record)
+        absent = [field for field in values if field not in dict(facts)]
+        for tokens in map(tokenise, references):
+            old = draws.choice(own) if own else None
+            if new := strange_fact(absent, facts):
+                tried["added"] += 1
+                found["added"] += new in matcher.check(edited(record, None, new), tokens).missing
+            if old and (rest := edited(record, old, None)):
+                before = matcher.count(record, tokens).unsupported
+                tried["dropped"] += 1
+                found["dropped"] += matcher.count(rest, tokens).unsupported > before
+            if old and (new := strange_fact([old[0]], facts)):
+                tried["changed"] += 1
+                found["changed"] += new in matcher.check(edited(record, old, new), tokens).missing
+    return [f"{100 * found[edit] / tried[edit]:.1f} of {tried[edit]:,}" for edit in EDITS]
 
 
 def agreement_lines(matcher: Matcher, sentences: Sentences) -> Iterator[list[str]]:
@@ -129,9 +191,14 @@ def main() -> None:
     if arguments.sample:
         print_sample(matcher, sentences)
         return
-    corpora = (e2e, read_records(arguments.folder / "rnnlg-tv"))
-    lines = (line for corpus in corpora for line in human_lines(corpus))
+    corpora = {name: read_records(arguments.folder / name) for name in CORPORA if name != "e2e"}
+    corpora = {"e2e": e2e, **corpora}
+    lines = (line for name, corpus in corpora.items() for line in human_lines(name, corpus))
     print_table(["Corpus", "Split", "Facts", *FACT_METRICS], lines)
+    print("\nPercent of the edits to a record that are found\n")
+    edits = [[name, *edit_rates(corpus)] for name, corpus in corpora.items()]
+    edits += [[f"viggo, {field}", *edit_rates(corpora["viggo"], field)] for field in VIGGO_FIELDS]
+    print_table(["Corpus", *EDITS], edits)
     print("\nFields labelled / found by the matcher / both\n")
     print_table(["Sample", "Same verdict", *KINDS], agreement_lines(matcher, sentences))
     print()
