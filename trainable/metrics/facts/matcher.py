@@ -4,7 +4,7 @@ The text is reduced to plain words, the lexicon's phrases are found in it, and e
 fact of the record if it can be one.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -181,8 +181,8 @@ class Matcher:
     def _every_reading(self, words: Tokens, expected: _Expected) -> Iterator[_Reading]:
         """Each phrase as a fact of the record if it can be one, and the least said of those."""
         phrases = list(find_phrases(words, (self._trie, expected.new_phrases)))
-        negated = self._negation.covered(words, list(self._negatable(phrases)))
-        said = Counter[_Key]()
+        negated = self._negation.covered(words, self._negatable(phrases))
+        said: defaultdict[_Key, int] = defaultdict(int)
         for start, end, found in phrases:
             phrase, is_negated = words[start:end], start in negated
             is_hint = {

@@ -1,6 +1,6 @@
 """Which phrases of a text a negation covers."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from trainable.metrics.text import Tokens
@@ -32,10 +32,13 @@ class Negation:
     def __init__(self, before: Iterable[str], after: Iterable[Tokens], reach: int) -> None:
         self._before, self._after, self._reach = set(before), set(after), reach
         self._lengths_after = set(map(len, self._after))
+        self._cues = self._before | {phrase[-1] for phrase in self._after}
 
-    def covered(self, words: Tokens, phrases: Sequence[Negatable]) -> set[int]:
+    def covered(self, words: Tokens, phrases: Iterable[Negatable]) -> set[int]:
         """The starts of those that are negated."""
-        starts = set()
+        starts: set[int] = set()
+        if self._cues.isdisjoint(words):
+            return starts
         for items in _lists(words, phrases):
             is_negated = self._follows(words, items[-1])
             for item in items:
@@ -56,7 +59,7 @@ class Negation:
         return any(words[end : end + length] in self._after for length in self._lengths_after)
 
 
-def _lists(words: Tokens, phrases: Sequence[Negatable]) -> Iterator[list[Negatable]]:
+def _lists(words: Tokens, phrases: Iterable[Negatable]) -> Iterator[list[Negatable]]:
     """A list has each field once: "not for children and adults only" says one thing twice."""
     items: list[Negatable] = []
     for phrase in phrases:
