@@ -4,12 +4,15 @@ from collections.abc import ItemsView, Iterable, Iterator, Mapping, Sized
 from itertools import chain
 from pathlib import Path
 
-import numpy as np
-
 from orchestrator.corpora.kind import Kind, Unlabelled
+from orchestrator.corpora.records.cells import as_json
+from orchestrator.corpora.records.columns import ID, TEXT_COLUMNS
+from orchestrator.corpora.records.formats.request import PLAIN, Contents
+from orchestrator.corpora.records.inputs import Entry, refuse_tokens
+from orchestrator.corpora.records.notation.triples import listed_triples, record_of_triples
 from orchestrator.corpora.records.preparing import control_columns, prepare_records
-from orchestrator.corpora.records.reading import NOT_FIELDS, records_from_rows, refuse_tokens
-from orchestrator.corpora.records.rows import MR, RawRow, RecordRow, name_key
+from orchestrator.corpora.records.reading import records_from
+from orchestrator.corpora.records.rows import MR, RawRow, name_key
 from orchestrator.corpora.settings import SIMULATED, DataSettings
 from trainable import usercode
 from trainable.corpus.numbers import NUMBERS
@@ -44,9 +47,12 @@ class OwnReader(Kind):
     def read(cls, data: DataSettings) -> Corpus:
         examples, source = _examples(data), Path(data.source)
         if examples["train"][0][1].record:
-            rows = [(name, source, [_row(*each) for each in own]) for name, own in examples.items()]
+            splits = (
+                (name, source, Contents(PLAIN, [_entry(*each) for each in own], []))
+                for name, own in examples.items()
+            )
             folder = source if source.is_dir() else source.parent
-            found = records_from_rows("records", folder, rows, control_columns(data.controls), [])
+            found = records_from(splits, folder, control_columns(data.controls))
             return prepare_records(found, data)
         width = len(examples["train"][0][1].numbers)
         samples = {name: _samples(own, f"{name}-", width) for name, own in examples.items()}
@@ -103,9 +109,9 @@ def _check(place: str, example: Example, first: Example) -> None:
     is_pairs = isinstance(record, list | tuple | ItemsView) and all(
         isinstance(pair, list | tuple) and len(pair) == 2 for pair in record
     )
-    if not (is_pairs or isinstance(record, Mapping)):
+    if not (is_pairs or isinstance(record, Mapping) or listed_triples(as_json(record, place))):
         raise InputError(
-            f"{place}: its record is {record!r:.60}. Give a dict, pairs or numbers=[...]."
+            f"{place}: its record is {record!r:.60}. Give a dict, pairs, triples or numbers=[...]."
         )
     if not isinstance(numbers, Sized) or isinstance(numbers, str | Mapping):
         raise InputError(f"{place}: its numbers are {numbers!r:.60}. Give a list of them.")
@@ -113,25 +119,20 @@ def _check(place: str, example: Example, first: Example) -> None:
         raise InputError(f"{place}: give every example a record, or give every example numbers.")
 
 
-def _row(place: str, example: Example) -> RecordRow:
+def _entry(place: str, example: Example) -> Entry:
     record = example.record
-    pairs = record.items() if isinstance(record, Mapping) else record
-    row = RawRow(place, [(str(field), _plain(value)) for field, value in pairs])
+    items = as_json(list(record.items() if isinstance(record, Mapping) else record), place)
+    # The triples may be the record itself, or its one value.
+    triples = listed_triples(items)
+    if not triples and len(items) == 1:
+        triples = listed_triples(items[0][1])
+    if triples:
+        return Entry(place, record_of_triples(triples, place), example.texts)
+    row = RawRow(place, [(str(field), value) for field, value in items])
     names = [name for name, _ in row.cells]
-    if taken := [name for name in names if name_key(name) in (*NOT_FIELDS, MR)]:
+    if taken := [name for name in names if name_key(name) in (*TEXT_COLUMNS, ID, MR)]:
         raise InputError(f'{place}: "{taken[0]}" cannot name a field. Rename it, or leave it out.')
-    return RecordRow(place, [*row.only(names).cells, *(("text", text) for text in example.texts)])
-
-
-def _plain(value: object) -> object:
-    """As JSON would have it, though it may be NumPy's, pandas' or a date."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    if isinstance(value, str | int | float | dict | None):
-        return value
-    return None if str(value) in ("<NA>", "NaT") else str(value)
+    return Entry(place, row.facts(names), example.texts, is_from_columns=True)
 
 
 def _samples(examples: list[Placed], prefix: str, width: int) -> Iterator[Sample]:

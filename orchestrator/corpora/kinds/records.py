@@ -1,7 +1,7 @@
-"""Records with texts: E2E, RNNLG's TV, and users' own tables."""
+"""Records with texts: the published corpora of pairs, triples and trees, and users' own tables."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,30 +10,35 @@ from orchestrator.corpora.gold import Gold, GoldInput
 from orchestrator.corpora.kind import Kind, NoEffect, Unlabelled, existing_folder
 from orchestrator.corpora.likeness import nearest_records
 from orchestrator.corpora.records.doubts import doubts
+from orchestrator.corpora.records.formats import NAMES
+from orchestrator.corpora.records.inputs import identity
+from orchestrator.corpora.records.lexicon import PACKAGED
 from orchestrator.corpora.records.preparing import as_inputs, control_columns, prepare_records
 from orchestrator.corpora.records.reading import (
     RecordCorpus,
     corpus_files,
-    identity,
     read_records,
     read_unlabelled,
 )
+from orchestrator.corpora.records.rows import name_key
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.shown import Chart, Word, as_written
 from trainable.corpus.prepared import SPLITS, Corpus, Given, Indices, Split
 from trainable.corpus.record_text import as_sentence, read_sentence, show
-from trainable.files import file_checksum
+from trainable.files import entries, file_checksum
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.obedience import LENGTH
-from trainable.metrics.text import Tokens, tokenise
+from trainable.metrics.text import Record, Tokens, tokenise
 from trainable.rules import FACTS
 from trainable.settings import BUILT_IN
 from trainable.store.schemas import SCORED_SPLITS
 
+CATEGORY = "category"
+
 
 class RecordTables(Kind):
-    names = ("e2e", "tv", "records")
+    names = ("e2e", *NAMES)
     precedence = 1  # Many a folder has a train.json.
     refused_keys = ()
     starter_template = "records.template"
@@ -53,8 +58,11 @@ class RecordTables(Kind):
 
     @classmethod
     def origin(cls, data: DataSettings) -> object:
-        files = {path.name: file_checksum(path) for path in cls.files(Path(data.source))}
-        return [files, data.scale, data.seed, data.controls, data.encoding]
+        folder = Path(data.source)
+        files = {str(path.relative_to(folder)): file_checksum(path) for path in cls.files(folder)}
+        # Which of them is used depends on the fields, which only reading tells.
+        lexicons = list(map(file_checksum, entries(PACKAGED)))
+        return [files, lexicons, data.scale, data.seed, data.controls, data.encoding]
 
     @classmethod
     def read(cls, data: DataSettings) -> Corpus:
@@ -77,6 +85,7 @@ class RecordTables(Kind):
             Matcher(corpus.lexicon),
             rule_table=_rule_table(fields),
             bleu_protocol=corpus.bleu_protocol,
+            seen_categories=_seen_categories(corpus),
         )
 
     def unlabelled(self, asked: Unlabelled) -> Split:
@@ -142,15 +151,44 @@ class RecordTables(Kind):
 def gold_inputs(corpus: RecordCorpus, split: str, *, pooled: bool = False) -> list[GoldInput]:
     """A study's inputs, of which a record in two styles is two. Pooled, each record is one."""
     inputs: list[GoldInput] = []
-    for entry, ids in zip(corpus.splits[split], corpus.ids[split], strict=True):
+    described = zip(corpus.splits[split], corpus.ids[split], corpus.labels[split], strict=True)
+    for (record, texts, columns), ids, labels in described:
         groups = defaultdict(list)
-        for text, columns, row_id in zip(entry.references, entry.columns, ids, strict=True):
-            groups[() if pooled else tuple(columns.items())].append((tokenise(text), row_id))
-        for controls, group in groups.items():
-            references, row_ids = zip(*group, strict=True)
-            name = "" if pooled else f"{split}-{len(inputs) + 1}"
-            inputs.append(GoldInput(name, references, entry.record, controls, row_ids))
+        for at, own in enumerate(columns):
+            groups[() if pooled else tuple(own.items())].append(at)
+        for controls, rows in groups.items():
+            inputs.append(
+                GoldInput(
+                    "" if pooled else f"{split}-{len(inputs) + 1}",
+                    tuple(tokenise(texts[at]) for at in rows),
+                    record,
+                    controls,
+                    tuple(ids[at] for at in rows),
+                    _joined(labels[at] for at in rows),
+                )
+            )
     return inputs
+
+
+def _joined(labels: Iterable[Record]) -> Record:
+    """One value for each name, though an input's rows may differ.
+
+    >>> _joined([(("fixed", "1"), ("size", "2")), (("fixed", "0"), ("size", "2"), ("note", ""))])
+    (('fixed', '0, 1'), ('size', '2'))
+    """
+    values = defaultdict(set)
+    for own in labels:
+        for name, value in own:
+            if value:
+                values[name].add(value)
+    return tuple((name, ", ".join(sorted(own))) for name, own in values.items())
+
+
+def _seen_categories(corpus: RecordCorpus) -> set[str]:
+    records = [each.record for each in corpus.splits["train"]]
+    labels = [each for own in corpus.labels["train"] for each in own]
+    pairs = (pair for own in (*records, *labels) for pair in own)
+    return {value for name, value in pairs if value and name_key(name) == CATEGORY}
 
 
 def _rule_table(fields: Collection[str]) -> str:

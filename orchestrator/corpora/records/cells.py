@@ -4,9 +4,18 @@ import ast
 import json
 import re
 import warnings
+from collections.abc import Iterator
 from typing import Any
+from unicodedata import normalize
+
+import numpy as np
 
 from trainable.errors import InputError
+from trainable.metrics.facts.structure import node
+from trainable.metrics.text import Fact
+
+MAX_DEPTH = 50
+"""Of lists and objects, or a tree's nodes, inside one another."""
 
 _STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{_STRING}|None|nan))*+\s*\]")
@@ -53,6 +62,62 @@ def texts(cell: Any, place: str) -> list[str]:
         )
     listed = value if isinstance(value, list) else [value]
     return [_text(each, place) for each in listed]
+
+
+def facts(field: str, cell: Any, place: str, depth: int = 1) -> Iterator[Fact]:
+    """An object gives dotted fields, and an object in a list is a tree's node.
+
+    >>> list(facts("home", {"coach": {"name": "Ada"}, "goals": [3, 80]}, ""))
+    [('home.coach.name', 'Ada'), ('home.goals', '3'), ('home.goals', '80')]
+    >>> list(facts("scorer", [{"name": "Ada"}], ""))
+    [('[', 'scorer'), ('name', 'Ada'), (']', ']')]
+    """
+    check_depth(depth, place)
+    value = structure(cell)
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from facts(f"{field}.{key}", inner, place, depth + 1)
+    elif is_nested(value):
+        for item in value:
+            if isinstance(item, dict):
+                inside = (facts(str(key), inner, place, depth + 2) for key, inner in item.items())
+                yield from node(field, (fact for own in inside for fact in own))
+            elif isinstance(item, list):
+                yield from node(field, facts(field, item, place, depth + 1))
+            else:
+                yield field, tidy(_text(item, place))
+    else:
+        yield from ((field, tidy(text)) for text in texts(value, place))
+
+
+def is_nested(value: object) -> bool:
+    """Whether it is an object, or a list with a list or an object in it."""
+    if isinstance(value, list):
+        return any(isinstance(item, list | dict) for item in value)
+    return isinstance(value, dict)
+
+
+def check_depth(depth: int, place: str) -> None:
+    if depth > MAX_DEPTH:
+        raise InputError(f"{place}: nested over {MAX_DEPTH} levels deep. Flatten or remove it.")
+
+
+def as_json(value: object, place: str, depth: int = 0) -> Any:
+    """As JSON would have it, though it may be NumPy's, pandas' or a date."""
+    check_depth(depth, place)
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [as_json(item, place, depth + 1) for item in value]
+    if isinstance(value, dict):
+        return {str(key): as_json(item, place, depth + 1) for key, item in value.items()}
+    if isinstance(value, str | int | float | None):
+        return value
+    return None if str(value) in ("<NA>", "NaT") else str(value)
+
+
+def tidy(text: str) -> str:
+    return normalize("NFC", " ".join(text.split()))
 
 
 def _text(value: object, place: str) -> str:

@@ -1,57 +1,122 @@
 """What each column of a file of records is: the text, the record, a field or none of these."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from orchestrator.corpora.records.cells import is_structure, structure
-from orchestrator.corpora.records.rows import MR, UNNAMED, FileTable, RecordRow, as_record, name_key
+from orchestrator.corpora.records.cells import (
+    facts,
+    is_nested,
+    is_structure,
+    structure,
+    texts,
+    tidy,
+)
+from orchestrator.corpora.records.inputs import Entry
+from orchestrator.corpora.records.notation import as_record, parse_record
+from orchestrator.corpora.records.notation.triples import (
+    listed_triples,
+    parse_triples,
+    record_of_triples,
+)
+from orchestrator.corpora.records.rows import MR, UNNAMED, FileTable, RawRow, name_key
+from trainable.errors import InputError
+from trainable.metrics.text import Fact, Record
 
 TEXT = "text"
 TEXT_COLUMNS = (TEXT, "ref", "reference", "references", "target")
+HUB_TEXT_COLUMN = "humanreference"
+"""E2E's on the Hugging Face Hub. Beside another column of texts it is a field."""
 RECORD_COLUMNS = (MR, "meaningrepresentation")
+TRIPLE_COLUMNS = ("triples", "triple", "tripleset")
 ID = "id"
+ROW_IDS = (ID, "gemid")
+GEM_GROUPS = ("webnlgid", "dartid")
+"""They name the published entry that a row of GEM was made from."""
+GEM_LABELS = ("gemparentid", *GEM_GROUPS)
 
 _NUMBERED_TEXT = re.compile(rf"({'|'.join(TEXT_COLUMNS)})[.-]?\d+")
 
 
 class Understood(NamedTuple):
-    rows: list[RecordRow]
-    """Without the columns that were set aside, and with a whole record under MR."""
+    entries: list[Entry]
     notes: list[str]
 
 
-def understand(table: FileTable, controls: Collection[str]) -> Understood:
-    names, notes = table.names, []
-    texts = text_columns(names)
-    kept = {ID, *map(name_key, [*texts, *controls])}
-    no_fields = {name for name in names if name_key(name) in kept}
-    fields = [name for name in names if name not in no_fields and not UNNAMED.fullmatch(name)]
-    written = record_columns(table, fields)
-    whole = [name for name in written if written == fields or name_key(name) in RECORD_COLUMNS]
-    renamed = dict.fromkeys(whole, MR)
-    if numbered := [name for name in texts if name_key(name) not in TEXT_COLUMNS]:
-        renamed |= dict.fromkeys(texts, _stem(numbered[0]))
-        notes.append(f"each of {quoted(texts)} is a text.")
-    if others := [name for name in written if name_key(name) != MR]:
-        notes.append(f"{quoted(others)} is read as fields and their values.")
+def understand(table: FileTable, controls: Collection[str], *, needs_texts: bool) -> Understood:
+    columns = _Columns(table, controls)
+    entries = [columns.entry(row, needs_texts) for row in table.rows]
+    return Understood(entries, [*table.notes, *(f"{table.path}: {n}" for n in columns.notes())])
 
-    rows, used = [], set(no_fields)
-    for raw in table.rows:
-        facts = [name for name, _ in raw.cells if name in whole] or fields
-        used.update(facts)
-        cells: list[tuple[str, str]] = []
-        for name, text in raw.only({*facts, *no_fields}).cells:
-            if name in written and name not in whole:
-                cells += as_record(text) or ()
-            else:
-                cells.append((renamed.get(name, name), text))
-        rows.append(RecordRow(raw.place, cells))
-    if unused := [name for name in table.filled if name not in used or name_key(name) == ID]:
-        notes.append(f"left out of the records: {quoted(unused)}.")
-    if listed := [name for name in names if name in used and _has_lists(table, name)]:
-        notes.append(f"the lists in the cells of {quoted(listed)} are read as their items.")
-    return Understood(rows, [*table.notes, *(f"{table.path}: {note}" for note in notes)])
+
+class _Columns:
+    def __init__(self, table: FileTable, controls: Collection[str]) -> None:
+        def named(keys: Collection[str]) -> list[str]:
+            return [name for name in table.names if name_key(name) in keys]
+
+        self._table = table
+        self._texts = text_columns(table.names)
+        self._ids = next(filter(None, (named([key]) for key in ROW_IDS)), [])
+        self._controls = named(set(map(name_key, controls)))
+        is_gem = bool(named(["gemid"]))
+        self._groups = named(GEM_GROUPS) if is_gem else []
+        apart = {*self._texts, *self._controls, *named(ROW_IDS + GEM_LABELS if is_gem else [ID])}
+        self._fields = [n for n in table.names if n not in apart and not UNNAMED.fullmatch(n)]
+        self._written = record_columns(table, self._fields)
+        self._whole = [name for name in self._written if self._is_whole(name)]
+        self._used = {*self._texts, *self._controls}
+
+    def entry(self, row: RawRow, needs_texts: bool) -> Entry:
+        whole = [name for name, _ in row.cells if name in self._whole]
+        used = whole or self._fields
+        self._used.update(used)
+        return Entry(
+            row.place,
+            written_record(row, whole) if whole else tuple(self._pairs(row)),
+            references(row, self._texts) if needs_texts else row.texts(*self._texts),
+            "".join(row.texts(*self._ids)).strip(),
+            labels(row, {*used, *self._texts, *self._ids}),
+            "".join(row.texts(*self._groups)),
+            is_from_columns=not whole,
+        )
+
+    def notes(self) -> Iterator[str]:
+        """On the entries that it has made."""
+        table = self._table
+        if any(_NUMBERED_TEXT.fullmatch(name_key(name)) for name in self._texts):
+            yield f"each of {quoted(self._texts)} is a text."
+        triples = [name for name in self._whole if _holds_triples(table, name)]
+        if triples:
+            yield f"{quoted(triples)} is read as triples."
+        if others := [n for n in self._written if name_key(n) != MR and n not in triples]:
+            yield f"{quoted(others)} is read as fields and their values."
+        if unused := [name for name in table.filled if name not in self._used]:
+            yield f"left out of the records: {quoted(unused)}."
+        used = [name for name in table.names if name in self._used and name not in triples]
+        if listed := [name for name in used if _has_lists(table, name)]:
+            yield f"the lists in the cells of {quoted(listed)} are read as their items."
+
+    def _is_whole(self, name: str) -> bool:
+        """Whether no other column is a field where this one is given."""
+        if name_key(name) in RECORD_COLUMNS:
+            return True
+        if not _holds_triples(self._table, name):
+            return self._written == self._fields
+        if len(self._written) > 1:
+            raise InputError(
+                f"{self._table.path}: {quoted(self._written)} could each be the triples. "
+                'Call the right one "mr".'
+            )
+        return True
+
+    def _pairs(self, row: RawRow) -> Iterator[Fact]:
+        for name, cell in row.cells:
+            place = f'{row.place}, "{name}"'
+            if name in self._written:
+                for text in texts(cell, place):
+                    yield from as_record(text) or ()
+            elif name in self._fields:
+                yield from facts(name, cell, place)
 
 
 def text_columns(names: Collection[str]) -> list[str]:
@@ -63,19 +128,93 @@ def text_columns(names: Collection[str]) -> list[str]:
     numbered = [name for name in names if _NUMBERED_TEXT.fullmatch(name_key(name))]
     if plain:
         return plain + [name for name in numbered if _stem(name) in map(name_key, plain)]
-    return numbered if len(set(map(_stem, numbered))) == 1 else []
+    if len(set(map(_stem, numbered))) == 1:
+        return numbered
+    return [name for name in names if name_key(name) == HUB_TEXT_COLUMN]
 
 
 def record_columns(table: FileTable, names: Collection[str]) -> list[str]:
-    """Those of these that hold records in E2E's or RNNLG's notation, whatever they are called."""
+    """Those of these that hold triples, or records in a notation, whatever they are called."""
     for known in RECORD_COLUMNS:
         if found := [name for name in names if name_key(name) == known]:
             return found
-    return [name for name in names if _are_records(table.column(name))]
+    triples = [name for name in names if _holds_triples(table, name)]
+    return triples or [name for name in names if _are_records(table.column(name))]
+
+
+def written_record(row: RawRow, names: Collection[str]) -> Record:
+    """What these of the `record_columns` spell."""
+    pairs: list[Fact] = []
+    for name, cell in row.cells:
+        if name not in names:
+            continue
+        value = structure(cell)
+        items = value if isinstance(value, list) else [value]
+        # Three facts in a list are no triple.
+        is_notation = all(isinstance(item, str) and as_record(item) for item in items)
+        if not is_notation and (triples := listed_triples(value, is_expected=True)):
+            pairs += record_of_triples(triples, row.place)
+        elif is_nested(value):
+            pairs += row.facts([name])
+        else:
+            written = texts(value, f'{row.place}, "{name}"')
+            pairs += [pair for text in written for pair in parse_record(text, row.place)]
+    return tuple(pairs)
+
+
+def references(row: RawRow, names: Collection[str]) -> list[str]:
+    """The texts in these of the `text_columns`."""
+    found: dict[str, list[str]] = {}
+    filled = []
+    for name, cell in row.cells:
+        if name in names and (own := [*filter(str.strip, texts(cell, f'{row.place}, "{name}"'))]):
+            found.setdefault(_stem(name), []).extend(own)
+            filled.append(name)
+    if found.keys() == {"target", "references"}:
+        # As in GEM, whose target is one of the references.
+        return [t for t in found["target"] if t not in found["references"]] + found["references"]
+    if len(found) > 1 and not any(_NUMBERED_TEXT.fullmatch(name_key(name)) for name in names):
+        raise InputError(
+            f"{row.place}: {' and '.join(dict.fromkeys(filled))} could each be the text. "
+            "Rename or remove one."
+        )
+    return [text for own in found.values() for text in own]
+
+
+def labels(row: RawRow, taken: Collection[str]) -> Record:
+    """The other columns' plain values. An index has none."""
+    return tuple(
+        (name, tidy(text))
+        for name, cell in row.cells
+        if name not in taken and not (UNNAMED.fullmatch(name) and str(cell).strip().isdigit())
+        for text in _plain_texts(cell)
+    )
 
 
 def quoted(names: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)
+
+
+def _plain_texts(cell: object) -> list[str]:
+    try:
+        return texts(cell, "")
+    except InputError:  # A column that is left out may hold anything.
+        return []
+
+
+def _holds_triples(table: FileTable, name: str) -> bool:
+    is_expected = name_key(name) in TRIPLE_COLUMNS
+
+    def are_triples(cell: object) -> bool:
+        if isinstance(cell, str) and parse_triples(cell.strip()):
+            return True
+        return bool(listed_triples(cell, is_expected=is_expected))
+
+    filled = [cell for cell in table.column(name) if cell]
+    # Under such a name, one cell is enough: a faulty one is then refused, with its place.
+    if is_expected:
+        return any(map(are_triples, filled))
+    return bool(filled) and all(map(are_triples, filled))
 
 
 def _are_records(cells: list[object]) -> bool:

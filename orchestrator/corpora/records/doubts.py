@@ -1,34 +1,77 @@
 """What a corpus of records may hold by mistake, and what its fact metrics pass over."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import Matcher
+from trainable.metrics.facts.structure import facts_of, triples_in
 from trainable.metrics.text import Record
 
 GAPS = frozenset({"na", "n/a", "#n/a", "nan", "null", "<na>"})
 """How programs write an empty cell. They are read as typed, since NA may be North America."""
+MOST_LISTED = 10
+FEWEST_IDS = 5
+"""Among fewer inputs, any field may well differ in each."""
+
+_ID = re.compile(r"(?!-?\d*\.\d+$)\S+")
+_FIELD_MARK = re.compile(r"[^\W\d] ?(?:\[|=|:(?!//))| \| ")
 
 
 def doubts(splits: Mapping[str, Sequence[Record]], lexicon: Lexicon) -> Iterator[str]:
-    fields = {name: _fields(records) for name, records in splits.items()}
-    for name in splits:
-        if new := fields[name] - fields["train"]:
-            yield (
-                f"The {name} split has fields that train lacks, so no model can learn them: "
-                f"{_listed(new)}. Name the columns alike in every file."
-            )
-    facts = set(chain.from_iterable(chain(*splits.values())))
-    if gaps := {f"{field}[{value}]" for field, value in facts if value.lower() in GAPS}:
+    facts = {name: list(map(facts_of, records)) for name, records in splits.items()}
+    fields = {name: _fields(own) for name, own in facts.items()}
+    # A predicate is words to a model, so it can describe one that it has not seen.
+    if not all(map(triples_in, splits["train"])):
+        for name in splits:
+            if new := fields[name] - fields["train"]:
+                yield (
+                    f"The {name} split has fields that train lacks, so no model can learn them: "
+                    f"{_listed(new)}. Name the columns alike in every file."
+                )
+    every = set(chain.from_iterable(chain(*facts.values())))
+    if gaps := {f"{field}[{value}]" for field, value in every if value.lower() in GAPS}:
         yield f"These are read as facts: {_listed(gaps)}. If they are gaps, leave the cells empty."
-    matcher = Matcher(lexicon)
-    checked = _fields([matcher.check(record, ()).facts for record in splits["valid"]])
-    if unchecked := fields["valid"] - checked:
+
+    checked = checked_fields(splits["valid"], lexicon)
+    yield from _odd_fields(facts["train"], checked)
+    how = "A facts.toml can say how their values are worded: see docs/facts.md."
+    if not checked:
         yield (
-            f"The fact metrics do not check {_listed(unchecked)}. "
-            "A facts.toml can say how their values are worded: see docs/facts.md."
+            "No fact can be checked, since the texts do not spell the values of "
+            f"{_listed(fields['valid']) or 'any field'}. So there are no fact metrics. {how}"
         )
+    elif unchecked := fields["valid"] - checked:
+        yield f"The fact metrics do not check {_listed(unchecked)}. {how}"
+
+
+def checked_fields(records: Sequence[Record], lexicon: Lexicon) -> set[str]:
+    """Those with a fact that the matcher looks for. Without any, there are no fact metrics."""
+    matcher = Matcher(lexicon)
+    return _fields([matcher.check(record, ()).facts for record in records])
+
+
+def _odd_fields(train: Sequence[Record], checked: Collection[str]) -> Iterator[str]:
+    values = defaultdict(list)
+    for field, value in chain(*train):
+        values[field].append(value)
+    for field, own in values.items():
+        if field in checked:
+            continue
+        if 2 * sum(len(_FIELD_MARK.findall(value)) > 1 for value in own) > len(train):
+            yield (
+                f'The field "{field}" looks like a whole record, such as "{own[0]:.60}", but is '
+                "read as one value. Give each field a column, or write it as name[The Mill], "
+                "food[Thai]."
+            )
+        elif len(set(own)) == len(own) == len(train) >= FEWEST_IDS and all(map(_ID.fullmatch, own)):
+            yield (
+                f'The field "{field}" looks like an id: each input has its own, such as '
+                f'"{own[0]:.60}", and the texts do not say it. The model reads it, and rows that '
+                'differ only in it are not one input. Call the column "id" to leave it out.'
+            )
 
 
 def _fields(records: Sequence[Record]) -> set[str]:
@@ -36,4 +79,5 @@ def _fields(records: Sequence[Record]) -> set[str]:
 
 
 def _listed(names: set[str]) -> str:
-    return ", ".join(sorted(names))
+    more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
+    return ", ".join(sorted(names)[:MOST_LISTED]) + more

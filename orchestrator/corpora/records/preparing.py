@@ -8,10 +8,8 @@ from random import Random
 
 import numpy as np
 
-from orchestrator.corpora.records.reading import (
-    Described,
-    RecordCorpus,
-)
+from orchestrator.corpora.records.inputs import Described
+from orchestrator.corpora.records.reading import RecordCorpus
 from orchestrator.corpora.records.rows import name_key
 from orchestrator.corpora.settings import DataSettings
 from trainable.corpus.prepared import SPLITS, Corpus, Given, InputFormat, Sample, Split

@@ -1,37 +1,31 @@
-"""The rows of one file of records, whether it is a table, JSON Lines or RNNLG's JSON."""
+"""The rows of one file of records, whether it is a table, JSON or Parquet."""
 
-import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
-from orchestrator.corpora.records.cells import structure, texts
-from orchestrator.corpora.sheets import IsHeader, Sheet, folded, read_table
+from orchestrator.corpora.records.cells import as_json, facts, structure, texts
+from orchestrator.corpora.sheets import (
+    IsHeader,
+    Sheet,
+    check_bytes,
+    folded,
+    read_parquet,
+    read_table,
+)
 from trainable.errors import InputError
-from trainable.files import read_json_lines, reading
+from trainable.files import read_json, read_json_lines, reading
 from trainable.metrics.text import Record
 
 MR = "mr"
-ACT = "act"
-"""The field that holds a dialogue act's type."""
 WRAPPERS = (MR, "record", "fields", "data", "input", "controls")
 """JSON objects whose own name adds nothing to their keys."""
 JSON_SUFFIXES = (".json", ".jsonl")
 UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?")
 """As pandas calls a column without a name, which is most often an index."""
-
-_PAIR = re.compile(r"([^\[\],]+)\[([^\[\]]*)\][\s,;]*")
-_ACT = re.compile(r"(\??\w+)\((.*)\)", re.DOTALL)
-
-
-class RecordRow(NamedTuple):
-    place: str
-    cells: list[tuple[str, str]]
-    """(column, content). A column may repeat, and its content may be empty."""
 
 
 class RawRow(NamedTuple):
@@ -39,18 +33,23 @@ class RawRow(NamedTuple):
     cells: list[tuple[str, Any]]
     """An object has been taken apart into columns, but a list is still whole."""
 
-    def only(self, names: Collection[str]) -> RecordRow:
-        """These columns, each repeated for the items of a list."""
-        cells = [
-            (name, text)
+    def texts(self, *names: str) -> list[str]:
+        """What these columns hold, with a text for each item of a list."""
+        return [
+            text
             for name, cell in self.cells
             if name in names
             for text in texts(cell, f'{self.place}, "{name}"')
         ]
-        return RecordRow(self.place, cells)
 
-    def texts(self, *names: str) -> list[str]:
-        return [text for _, text in self.only(names).cells]
+    def facts(self, names: Collection[str]) -> Record:
+        """These columns as fields, however they are nested. A value may be empty."""
+        return tuple(
+            fact
+            for name, cell in self.cells
+            if name in names
+            for fact in facts(name, cell, f'{self.place}, "{name}"')
+        )
 
 
 @dataclass(frozen=True)
@@ -87,9 +86,33 @@ def read_rows(
     """is_header, expected, encoding: as for `read_table`."""
     if path.suffix.lower() not in JSON_SUFFIXES:
         return sheet_table(read_table(path, is_header, expected, encoding))
-    if is_rnnlg(path):
-        return FileTable(path, list(_rnnlg_rows(path)), _always_utf8(path, encoding))
     return json_table(path, encoding)
+
+
+def read_typed_rows(
+    path: Path, is_header: IsHeader, expected: str, encoding: str | None = None
+) -> FileTable:
+    """Like `read_rows`, but Parquet's cells keep their types, and JSON may be one list of rows."""
+    if path.suffix.lower() == ".parquet":
+        placed = ((f"{path}, row {at}", row) for at, row in enumerate(read_parquet(path), start=1))
+        rows = [raw_row(place, as_json(row, place).items()) for place, row in placed]
+        return FileTable(path, rows, encoding_unused(path, encoding))
+    if path.suffix.lower() in JSON_SUFFIXES and beginning(path).lstrip().startswith("["):
+        check_bytes(path)
+        rows = []
+        for number, row in enumerate(read_json(path), start=1):
+            place = f"{path}, entry {number}"
+            if not isinstance(row, dict):
+                raise InputError(f"{place}: not a JSON object. Give a list of objects.")
+            rows.append(raw_row(place, row.items()))
+        return FileTable(path, rows, encoding_unused(path, encoding))
+    return read_rows(path, is_header, expected, encoding)
+
+
+def beginning(path: Path) -> str:
+    """Its first ASCII characters, which tell its format in any encoding."""
+    with reading(path), path.open("rb") as file:
+        return file.read(4_000).replace(b"\0", b"").decode("ascii", "ignore")
 
 
 def sheet_table(sheet: Sheet) -> FileTable:
@@ -107,50 +130,11 @@ def sheet_table(sheet: Sheet) -> FileTable:
 
 def json_table(path: Path, encoding: str | None) -> FileTable:
     rows = [raw_row(place, row.items()) for place, row in read_json_lines(path)]
-    return FileTable(path, rows, _always_utf8(path, encoding))
+    return FileTable(path, rows, encoding_unused(path, encoding))
 
 
 def raw_row(place: str, cells: Iterable[tuple[str, object]]) -> RawRow:
     return RawRow(place, [each for name, cell in cells for each in _flattened(name, cell)])
-
-
-def is_rnnlg(path: Path) -> bool:
-    with reading(path), path.open(encoding="utf-8-sig") as file:
-        return bool(re.match(r"\s*(#|\[\s*\[)", file.read(1_000)))
-
-
-def parse_record(text: str, place: str) -> Record:
-    """E2E's notation or RNNLG's.
-
-    >>> parse_record("name[The Mill], customer rating[5 out of 5]", "")
-    (('name', 'The Mill'), ('customer rating', '5 out of 5'))
-    >>> parse_record("?select(family=l1;family=l6)", "")
-    (('act', '?select'), ('family', 'l1'), ('family', 'l6'))
-    """
-    if record := as_record(text):
-        return record
-    raise InputError(
-        f'{place}: cannot read the record "{text:.60}". Write it as name[The Mill], food[Thai].'
-    )
-
-
-@lru_cache(maxsize=1_000)
-def as_record(text: str) -> Record | None:
-    text = text.strip()
-    if act := _ACT.fullmatch(text):
-        slots = (slot.partition("=") for slot in act[2].split(";") if slot.strip())
-        # A slot without a value is one that the act asks about.
-        asked = ((name, value) if equals else ("slot", name) for name, equals, value in slots)
-        return ((ACT, act[1]), *((tidy(name), tidy(value)) for name, value in asked))
-    pairs, at = [], 0
-    while pair := _PAIR.match(text, at):
-        pairs.append((tidy(pair[1]), tidy(pair[2])))
-        at = pair.end()
-    return tuple(pairs) if at == len(text) else None
-
-
-def tidy(text: str) -> str:
-    return normalize("NFC", " ".join(text.split()))
 
 
 @lru_cache(maxsize=10_000)
@@ -159,14 +143,12 @@ def name_key(name: str) -> str:
     return folded(name).replace(" ", "")
 
 
-def cells_named(row: RecordRow, names: Collection[str]) -> list[str]:
-    return [content for column, content in row.cells if name_key(column) in names]
-
-
-def _always_utf8(path: Path, encoding: str | None) -> list[str]:
-    if encoding and not re.match("utf[-_]?8", encoding, re.IGNORECASE):
-        return [f"{path}: JSON is UTF-8, so the encoding {encoding} is not used for it."]
-    return []
+def encoding_unused(path: Path, encoding: str | None) -> list[str]:
+    """The note for a file whose format says how it is encoded."""
+    if not encoding or re.match("utf[-_]?8", encoding, re.IGNORECASE):
+        return []
+    reason = "JSON is UTF-8" if path.suffix.lower() in JSON_SUFFIXES else "it names its own"
+    return [f"{path}: {reason}, so the encoding {encoding} is not used for it."]
 
 
 def _flattened(key: str, value: object) -> list[tuple[str, object]]:
@@ -180,20 +162,3 @@ def _flattened(key: str, value: object) -> list[tuple[str, object]]:
         return [(key, value)]
     prefix = "" if name_key(key) in WRAPPERS else f"{key}."
     return [(f"{prefix}{name}", content) for name, content in value.items()]
-
-
-def _rnnlg_rows(path: Path) -> Iterator[RawRow]:
-    with reading(path):
-        text = re.sub(r"(?m)^#.*", "", path.read_text(encoding="utf-8-sig"))
-    remedy = "`d2tctl data fetch tv` gets a fresh copy."
-    try:
-        entries = json.loads(text)
-    except (RecursionError, ValueError) as error:
-        raise InputError(f"{path}: not valid JSON ({error}). {remedy}") from error
-    for number, entry in enumerate(entries if isinstance(entries, list) else [entries], start=1):
-        place = f"{path}, entry {number}"
-        match entry:
-            case [str(act), str(human), *_]:
-                yield RawRow(place, [(MR, act), ("text", human)])
-            case _:
-                raise InputError(f"{place}: expected [act, text, template text]. {remedy}")

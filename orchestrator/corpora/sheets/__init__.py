@@ -1,6 +1,7 @@
 """The one reader of users' tables: text with any separator and encoding, xlsx and Parquet.
 
-It finds the header and gives every cell as text. What a cell means is for the caller to say.
+It finds the header and gives every cell as text, or Parquet's with its type if that is asked for.
+What a cell means is for the caller to say.
 """
 
 import codecs
@@ -8,10 +9,12 @@ import csv
 import re
 import unicodedata
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 from orchestrator.corpora.sheets.rows import (
@@ -19,6 +22,7 @@ from orchestrator.corpora.sheets.rows import (
     Delimited,
     Rows,
     check_size,
+    parquet_objects,
     parquet_rows,
     workbook_tabs,
 )
@@ -172,6 +176,22 @@ def read_tables(
     return _read(path, is_header, max_bytes, encoding, as_shown)[0]
 
 
+def read_parquet(path: Path) -> list[dict[str, Any]]:
+    """Its rows, with their numbers, lists and objects as they are."""
+    with _naming_faults(path):
+        return list(parquet_objects(path, read_bytes(path), MAX_BYTES))
+
+
+def read_bytes(path: Path) -> bytes:
+    """Of a file in any format, within the limit for a table."""
+    return _content(path, MAX_BYTES)
+
+
+def check_bytes(path: Path) -> None:
+    with reading(path):
+        check_size(path, path.stat().st_size, MAX_BYTES, "bytes")
+
+
 def _read(
     path: Path, is_header: IsHeader, max_bytes: int, encoding: str | None, as_shown: bool
 ) -> tuple[list[Sheet], list[str]]:
@@ -179,7 +199,7 @@ def _read(
     if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
         raise InputError(f"{path}: this kind of file is not read. {REMEDY}")
     notes = [f"{path}: --encoding has no effect on this kind of file."] if encoding else []
-    try:
+    with _naming_faults(path):
         content = _content(path, max_bytes)
         if suffix in (".xlsx", ".xlsm"):
             tabs = workbook_tabs(path, content, max_bytes, as_shown)
@@ -190,13 +210,19 @@ def _read(
         else:
             text, notes = decode(path, content, encoding)
             sheets = [_delimited(path, text, is_header)]
+    return [replace(sheet, notes=notes) for sheet in sheets if sheet and sheet.rows], notes
+
+
+@contextmanager
+def _naming_faults(path: Path) -> Iterator[None]:
+    try:
+        yield
     except MemoryError as error:
         raise InputError(
             f"{path}: too little memory to read it. Keep only the rows and columns needed."
         ) from error
     except _UNREADABLE as error:
         raise InputError(f"{path}: cannot read it ({error}). {REMEDY}") from error
-    return [replace(sheet, notes=notes) for sheet in sheets if sheet and sheet.rows], notes
 
 
 def _content(path: Path, max_bytes: int) -> bytes:

@@ -145,15 +145,13 @@ def _spread(texts: dict[int, str]) -> list[str]:
 
 def parquet_rows(path: Path, content: bytes, max_bytes: int, as_shown: bool) -> Rows:
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
     def text(cell: object) -> str:
         if as_shown and isinstance(cell, datetime):
             return shown(cell)
         return "" if cell is None else str(cell)
 
-    file = pq.ParquetFile(pa.BufferReader(content), pre_buffer=False)
-    _measure_parquet(path, file, len(content), max_bytes)
+    file = _parquet_file(path, content, max_bytes)
     yield 1, file.schema_arrow.names
     number = 1
     for batch in file.iter_batches(use_threads=False):
@@ -162,6 +160,32 @@ def parquet_rows(path: Path, content: bytes, max_bytes: int, as_shown: bool) -> 
         for cells in zip(*(map(text, column.to_pylist()) for column in columns), strict=True):
             number += 1
             yield number, list(cells)
+
+
+def parquet_objects(path: Path, content: bytes, max_bytes: int) -> Iterator[dict[str, Any]]:
+    import pyarrow as pa
+
+    def values(column: Any) -> list[Any]:
+        if pa.types.is_float32(column.type):
+            column = column.cast(pa.string()).cast(pa.float64())
+        return [shown(each) if isinstance(each, datetime) else each for each in column.to_pylist()]
+
+    file = _parquet_file(path, content, max_bytes)
+    names = file.schema_arrow.names
+    if len(set(names)) < len(names):
+        raise InputError(f"{path}: two columns have the same name. Rename or remove one.")
+    for batch in file.iter_batches(use_threads=False):
+        for cells in zip(*map(values, batch), strict=True):
+            yield dict(zip(names, cells, strict=True))
+
+
+def _parquet_file(path: Path, content: bytes, max_bytes: int) -> Any:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    file = pq.ParquetFile(pa.BufferReader(content), pre_buffer=False)
+    _measure_parquet(path, file, len(content), max_bytes)
+    return file
 
 
 def _measure_parquet(path: Path, file: Any, packed: int, max_bytes: int) -> None:

@@ -37,7 +37,9 @@ OUTPUT_COLUMNS = (
 """In order of preference. `text` comes after them all, since a corpus's own texts are called so."""
 BINARY_SUFFIXES = (".xlsx", ".xlsm", ".parquet", ".pq")
 
-_STARTS_WITH_RECORD = re.compile(r"""["']?(\w[\w ]*\[[^\]]*\]|\??\w+\(\w+=)""")
+_STARTS_WITH_RECORD = re.compile(
+    r"""["']?(\w[\w ]*\[[^\]]*\]|\??\w+\(\w+[=\[]|\([^|]* \| [^|]* \| |\w[\w ]*\{.*\[)"""
+)
 _STARTS_WITH_NUMBER = re.compile(r"(\d+)(?:[,;:|)]|\.? )")
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 _HEADER = 'a header line with "MR" and "output"'

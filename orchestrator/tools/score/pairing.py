@@ -9,24 +9,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from orchestrator.corpora.gold import GoldInput
-from orchestrator.corpora.records.columns import ID, quoted, record_columns
-from orchestrator.corpora.records.reading import RecordReader, identity
-from orchestrator.corpora.records.rows import (
-    MR,
-    FileTable,
-    RawRow,
-    RecordRow,
-    name_key,
-    parse_record,
-    tidy,
-)
+from orchestrator.corpora.records.cells import tidy
+from orchestrator.corpora.records.columns import ROW_IDS, quoted, record_columns, written_record
+from orchestrator.corpora.records.inputs import Entry, RecordReader, identity
+from orchestrator.corpora.records.rows import FileTable, RawRow, name_key
 from orchestrator.tools.score.own_files import INPUT_ID, is_generated
 from trainable.corpus.record_text import show
 from trainable.errors import InputError
+from trainable.metrics.facts.structure import OPEN
 from trainable.metrics.text import Record, Tokens
 
 INDEX_COLUMNS = ("idx", "index")
-ID_COLUMNS = (name_key(INPUT_ID), ID, "articleid", "exampleid", *INDEX_COLUMNS)
+ID_COLUMNS = (name_key(INPUT_ID), *ROW_IDS, "eid", "articleid", "exampleid", *INDEX_COLUMNS)
 
 
 class Pairing(NamedTuple):
@@ -82,11 +76,24 @@ class Pairer:
                 '"output" (or its --column); or choose a --split.'
             )
         if strays := [at for at, own in enumerate(candidates) if at not in own]:
+            if rows := self._twins_in_turn(candidates):
+                return Pairing(rows, columns, True)
             raise InputError(
                 f"{table.rows[strays[0]].place}: the rows are not in the inputs' order, and "
                 f"{quoted(columns)} cannot tell all inputs apart. Add the whole record, or sort."
             )
         return Pairing(list(range(len(outputs))), columns, True)
+
+    def _twins_in_turn(self, candidates: list[set[int]]) -> list[int] | None:
+        """The row of each input, if the only choice is among inputs that a corpus lists twice."""
+        rows: dict[int, int] = {}
+        for row, own in enumerate(candidates):
+            given = {(identity(self.inputs[at].record), self.inputs[at].controls) for at in own}
+            free = [at for at in own if at not in rows]
+            if len(given) > 1 or not free or not self.fields:
+                return None
+            rows[min(free)] = row
+        return [rows[at] for at in range(len(self.inputs))]
 
     def _clues(self, table: FileTable, names: Sequence[str]) -> Iterator[_Clue | None]:
         """The surest first. Each is worked out only if those before it leave a choice."""
@@ -104,20 +111,29 @@ class Pairer:
     def _by_record(self, table: FileTable, name: str, names: Sequence[str]) -> _Clue:
         reader, columns, records = RecordReader(self.controls), self._field_columns(names), []
         for row in table.rows:
-            cells = [(MR, text) for text in row.texts(name)] or row.only(columns).cells
-            records.append(reader.read(RecordRow(row.place, cells))[0])
+            if written := written_record(row, [name]):
+                entry = Entry(row.place, written)
+            else:
+                entry = Entry(row.place, row.facts(columns), is_from_columns=True)
+            records.append(reader.read(entry)[0])
         return self._by_facts(table, [name], records, self.fields)
 
     def _field_columns(self, names: Sequence[str]) -> list[str]:
-        keys = set(map(name_key, self.fields))
-        return [name for name in names if name_key(name) in keys]
+        """Those that are a field, an object with fields or a list of a tree's nodes."""
+        nodes = {label for each in self.inputs for field, label in each.record if field == OPEN}
+        keys = set(map(name_key, self.fields | nodes))
+        return [
+            name
+            for name in names
+            if name_key(name) in keys or any(key.startswith(f"{name_key(name)}.") for key in keys)
+        ]
 
     def _by_fields(self, table: FileTable, names: Sequence[str]) -> _Clue | None:
         if not (columns := self._field_columns(names)):
             return None
-        rows = (row.only(columns).cells for row in table.rows)
-        records = [tuple((name, tidy(text)) for name, text in row if tidy(text)) for row in rows]
-        return self._by_facts(table, columns, records, columns)
+        records = [tuple(fact for fact in row.facts(columns) if fact[1]) for row in table.rows]
+        fields = {*columns, *(field for record in records for field, _ in record)}
+        return self._by_facts(table, columns, records, fields)
 
     def _by_facts(
         self, table: FileTable, columns: list[str], records: list[Record], fields: Iterable[str]
@@ -142,7 +158,7 @@ class Pairer:
         columns = [name for name in names if name_key(name) == key]
         found = self._lookup(lambda each: [dict(each.controls).get(control, "").casefold()])
         for row in table.rows:
-            facts = [fact for text in row.texts(*written) for fact in parse_record(text, row.place)]
+            facts = written_record(row, written)
             values = [value for field, value in facts if name_key(field) == key]
             values += row.texts(*columns)
             candidates.append(found.get(tidy(values[-1] if values else "").casefold(), set()))

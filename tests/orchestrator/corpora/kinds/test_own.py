@@ -8,6 +8,7 @@ from orchestrator.corpora.sources import read_corpus
 from tests import restaurants
 from tests.orchestrator.examples import EXAMPLES
 from tests.support import read_lines, without_ray, write_lines
+from trainable.corpus.record_text import show
 
 SMALL = ["model.hidden=16", "model.word_embedding=8", "train.epochs=2", "eval.max_tokens=12"]
 SLOPES = """
@@ -116,6 +117,22 @@ def test_values_of_numpy_and_pandas_are_read_as_people_write_them(folder):
     corpus = read_corpus(DataSettings(str(folder), reader="frames:Own", code_folders=(folder,)))
     expected = (("a", "3"), ("d", "2024-05-01"), ("e", "1"), ("e", "2"))
     assert corpus.splits["test"].records[0].record == expected
+
+
+@pytest.mark.parametrize(
+    "record, shown",
+    [
+        ("[('Ada', 'bornIn', 'Bath')]", "(Ada | born in | Bath)"),
+        ("{'triples': ['Ada | bornIn | Bath']}", "(Ada | born in | Bath)"),
+        ("{'a': {'b': {'c': 1}}, 'd': [{'e': 2}]}", "a.b.c[1], d{e[2]}"),
+    ],
+)
+def test_a_readers_record_may_be_triples_or_nested(folder, record, shown):
+    start = "from trainable.plugins import Example, Reader\nclass Own(Reader):\n"
+    body = f"  def read(self, source, split):\n    yield Example(['a b'], {record})\n"
+    (folder / "deep.py").write_text(start + body)
+    corpus = read_corpus(DataSettings(str(folder), reader="deep:Own", code_folders=(folder,)))
+    assert show(corpus.splits["test"].records[0].record) == shown
 
 
 def test_a_reader_needs_a_source(folder):

@@ -179,7 +179,7 @@ def test_a_column_that_is_set_aside_or_taken_apart_is_named(tmp_path, content, n
     records = ("name[The Mill], stars[3]", {"name": "The Mill", "stars": 3})
     found = read_records(corpus(tmp_path, content.format(*records)))
     assert found.splits["test"] == [Described(MILL, ["One.", "It's two."], [{}, {}])]
-    assert len(found.notes) == 3 and note in found.notes[0]
+    assert sum(note in each for each in found.notes) == 3
 
 
 def test_values_that_only_look_like_structure_stay_as_typed(tmp_path):

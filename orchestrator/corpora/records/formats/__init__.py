@@ -1,0 +1,29 @@
+"""The formats of files of records. Each is told by its content, and gives the same entries."""
+
+from pathlib import Path
+
+from orchestrator.corpora.records.columns import understand
+from orchestrator.corpora.records.formats import dart, rnnlg, weather, webnlg
+from orchestrator.corpora.records.formats.request import PLAIN, Contents, Request
+from orchestrator.corpora.records.rows import read_typed_rows
+
+FILE_FORMATS = (
+    (webnlg.is_xml, webnlg.read_xml),
+    (rnnlg.is_rnnlg, rnnlg.read_rnnlg),
+    (weather.is_weather, weather.read_weather),
+)
+"""How each is recognised, and read. Any other file is a table."""
+TABLE_FORMATS = ((dart.is_dart, dart.read_dart), (webnlg.is_export, webnlg.read_export))
+"""Likewise. Any other table has the columns that a user's own may have."""
+NAMES = (PLAIN, rnnlg.NAME, webnlg.NAME, dart.NAME, weather.NAME)
+
+
+def read_file(path: Path, request: Request) -> Contents:
+    for recognises, read in FILE_FORMATS:
+        if recognises(path):
+            return read(path, request)
+    table = read_typed_rows(path, request.is_header, request.expected, request.encoding)
+    for has_its_columns, read_table in TABLE_FORMATS:
+        if has_its_columns(table):
+            return read_table(table)
+    return Contents(PLAIN, *understand(table, request.controls, needs_texts=request.needs_texts))

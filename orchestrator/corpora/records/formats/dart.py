@@ -1,0 +1,83 @@
+"""DART, as published and as the Hugging Face Hub and GEM have it. Each entry is an input."""
+
+from orchestrator.corpora.records.cells import structure, texts
+from orchestrator.corpora.records.columns import labels, references, text_columns
+from orchestrator.corpora.records.formats.request import Contents
+from orchestrator.corpora.records.inputs import Entry
+from orchestrator.corpora.records.notation.triples import listed_triples, plain_triple
+from orchestrator.corpora.records.rows import FileTable, RawRow
+from trainable.errors import InputError
+from trainable.metrics.facts.structure import Triple, triples_record
+
+NAME = "dart"
+TRIPLES, ANNOTATIONS = "tripleset", "annotations"
+EXPORTED_TEXTS = "annotations.text"
+EXPORTED_SOURCES = ("annotations.source", "target_sources")
+GEM_ROW, GEM_ENTRY = "gem_id", "dart_id"
+
+
+def is_dart(table: FileTable) -> bool:
+    marks = {ANNOTATIONS, EXPORTED_TEXTS, GEM_ENTRY}
+    return TRIPLES in table.names and not marks.isdisjoint(table.names)
+
+
+def read_dart(table: FileTable) -> Contents:
+    columns, entries, partial = text_columns(table.names), [], []
+    for row in table.rows:
+        triples = _triples(row)
+        partial += [row.place for triple in triples if not all(triple)]
+        entries.append(_entry(row, list(filter(all, triples)), columns))
+
+    # DART's own scripts pass over its entries that nobody described.
+    has_texts = any(entry.texts for entry in entries)
+    kept, empty = [], []
+    for entry in entries:
+        if entry.pairs and (entry.texts or not has_texts):
+            kept.append(entry)
+        else:
+            empty.append(entry.place)
+    faults = {"Triples with an empty part": partial, "Entries without a text or a triple": empty}
+    notes = [
+        f"{fault}, which were passed over: {len(places):,}, first at {places[0]}."
+        for fault, places in faults.items()
+        if places
+    ]
+    return Contents(NAME, kept, [*table.notes, *notes])
+
+
+def _triples(row: RawRow) -> list[Triple]:
+    cell = structure(dict(row.cells).get(TRIPLES))
+    listed = listed_triples(cell)
+    if not listed and cell != []:
+        raise InputError(
+            f'{row.place}: "{TRIPLES}" is no list of [subject, predicate, object]. '
+            "Correct or remove the entry."
+        )
+    return [plain_triple(parts, row.place) for parts in listed]
+
+
+def _entry(row: RawRow, triples: list[Triple], columns: list[str]) -> Entry:
+    written = [*_annotated(row, "text"), *row.texts(EXPORTED_TEXTS), *references(row, columns)]
+    sources = dict.fromkeys([*_annotated(row, "source"), *row.texts(*EXPORTED_SOURCES)])
+    taken = [TRIPLES, ANNOTATIONS, EXPORTED_TEXTS, *EXPORTED_SOURCES, GEM_ROW, "id", *columns]
+    return Entry(
+        row.place,
+        triples_record(triples),
+        list(filter(str.strip, written)),
+        "".join(row.texts(GEM_ROW) or row.texts("id")),
+        (*(("source", source) for source in sources), *labels(row, taken)),
+        # For training, GEM makes a row of each text.
+        group="".join(row.texts(GEM_ENTRY)) or row.place,
+    )
+
+
+def _annotated(row: RawRow, key: str) -> list[str]:
+    annotations = structure(dict(row.cells).get(ANNOTATIONS)) or []
+    if not isinstance(annotations, list) or not all(
+        isinstance(each, dict) and "text" in each for each in annotations
+    ):
+        raise InputError(
+            f'{row.place}: "{ANNOTATIONS}" is no list of objects with a "text". '
+            "Correct or remove the entry."
+        )
+    return texts([each.get(key) for each in annotations], row.place)

@@ -1,0 +1,139 @@
+"""Which of a folder's files are the training, validation and test splits."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from trainable.errors import InputError
+from trainable.files import entries, reading
+
+STEMS = {"train": ("train",), "valid": ("valid", "dev", "val", "validation"), "test": ("test",)}
+E2E_FILES = {"train": "trainset.csv", "valid": "devset.csv", "test": "testset_w_refs.csv"}
+CLEANED_E2E_FILES = {
+    "train": "train-fixed.no-ol.csv",
+    "valid": "devel-fixed.no-ol.csv",
+    "test": "test-fixed.csv",
+}
+TABLE_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx")
+SUFFIXES = (*TABLE_SUFFIXES, ".parquet", ".xml")
+HUB_SUBFOLDER = "data"
+MAX_SPLIT_BYTES = 1_000_000_000
+"""Of a split in several files."""
+
+_SHARD = re.compile(r"-(\d+)-of-(\d+)(?:-\w+)?(?=\.\w+$)")
+_PREFIXED = re.compile(r"dart-.*-([a-z]+)\.json|(?!challenge).*-([a-z]+)\.parquet")
+_WEBNLG_TEST = re.compile(r"testdata_with_lex\.xml|rdf-to-text.*-with-refs.*\.xml")
+
+Paths = dict[str, list[Path]]
+"""By split."""
+
+
+class SplitFiles(NamedTuple):
+    folder: Path
+    """The one that was asked for, or its subfolder."""
+    paths: Paths
+    notes: list[str]
+
+
+def split_files(folder: Path) -> SplitFiles | None:
+    """The first layout in which all three splits are there. None if there is no sign of any."""
+    partial = []
+    for root, paths in _layouts(folder):
+        if all(paths.values()):
+            for split, own in paths.items():
+                _check_parts(root, split, own)
+            return _without_extras(root, paths)
+        if any(paths.values()):
+            partial.append((root, paths))
+    if not partial:
+        return None
+    root, paths = partial[0]
+    raise InputError(
+        f"{root}: {_missing(root, paths)} is missing. A corpus needs all three splits."
+    )
+
+
+def _layouts(folder: Path) -> Iterator[tuple[Path, Paths]]:
+    for root in (folder, folder / HUB_SUBFOLDER):
+        files = entries(root)
+        namings: list[Callable[[Path, str], bool]] = [_is_table, _is_published]
+        for is_named in namings:
+            yield root, {split: [p for p in files if is_named(p, split)] for split in STEMS}
+        subfolders = {s: [p for p in files if p.name.lower() in STEMS[s]] for s in STEMS}
+        yield root, {split: _files_below(own) for split, own in subfolders.items()}
+
+
+def _is_table(path: Path, split: str) -> bool:
+    is_named = path.stem.lower() in STEMS[split] and path.suffix.lower() in TABLE_SUFFIXES
+    return is_named or path.name.lower() == E2E_FILES[split]
+
+
+def _is_published(path: Path, split: str) -> bool:
+    """Or is a table, since one corpus may have both."""
+    name = _SHARD.sub("", path.name.lower())
+    if name in (E2E_FILES[split], CLEANED_E2E_FILES[split]):
+        return True
+    if prefixed := _PREFIXED.fullmatch(name):
+        return (prefixed[1] or prefixed[2]) in STEMS[split]
+    return Path(name).stem in STEMS[split] and Path(name).suffix in SUFFIXES
+
+
+def _files_below(folders: list[Path]) -> list[Path]:
+    found = []
+    for folder in folders:
+        for path in (each for each in entries(folder) if not each.name.startswith(".")):
+            if path.suffix.lower() in (".xml", ".parquet", ".jsonl"):
+                found.append(path)
+            elif path.is_dir() and not any(map(path.samefile, path.parents)):
+                found += _files_below([path])
+    return found
+
+
+def _check_parts(root: Path, split: str, paths: list[Path]) -> None:
+    """Several files make one split only as the shards of one file, or from one subfolder."""
+    wholes = {
+        (_SHARD.sub("", path.relative_to(root).parts[0]), path.suffix): path for path in paths
+    }
+    if len(wholes) > 1:
+        first, second, *_ = (path.relative_to(root) for path in wholes.values())
+        raise InputError(f"{root}: {first} and {second} are both the {split} split. Move one away.")
+    shards = [_SHARD.search(path.name) for path in paths]
+    if any(shards):
+        numbers = {shard and int(shard[1]) for shard in shards}
+        totals = {shard and int(shard[2]) for shard in shards}
+        if totals != {len(paths)} or len(numbers) < len(paths):
+            raise InputError(
+                f"{root}: the {split} split has {len(paths):,} files, which are not the shards "
+                f"that {paths[0].name} belongs with. Export it again, into an empty folder."
+            )
+    if len(paths) > 1:
+        with reading(root):
+            size = sum(path.stat().st_size for path in paths)
+        if size > MAX_SPLIT_BYTES:
+            raise InputError(
+                f"{root}: the {split} split has over {MAX_SPLIT_BYTES:,} bytes. Keep fewer files."
+            )
+
+
+def _without_extras(root: Path, paths: Paths) -> SplitFiles:
+    """WebNLG's test set lies beside parts and copies of itself, and GEM's beside challenge sets."""
+    whole = [path for path in paths["test"] if _WEBNLG_TEST.fullmatch(path.name.lower())]
+    extras = [path for path in paths["test"] if whole and path not in whole]
+    extras += [path for path in entries(root) if re.search(r"\bchallenge_", path.name.lower())]
+    names = ", ".join(path.relative_to(root).as_posix() for path in extras)
+    notes = [f"{root}: passed over {names}."] if extras else []
+    return SplitFiles(root, paths | {"test": whole or paths["test"]}, notes)
+
+
+def _missing(root: Path, paths: Paths) -> str:
+    """The first absent split's name, after the pattern of one that is there."""
+    absent = next(split for split, own in paths.items() if not own)
+    split, present = next((split, own[0]) for split, own in paths.items() if own)
+    name = present.relative_to(root).parts[0].lower()
+    for known in (E2E_FILES, CLEANED_E2E_FILES):
+        if name in known.values():
+            return known[absent]
+    word = "dev" if absent == "valid" and name.startswith("dart-") else absent
+    renamed = re.sub(rf"\b({'|'.join(STEMS[split])})\b", word, _SHARD.sub("-*", name))
+    return renamed if present.parent == root else f"{renamed}/"

@@ -1,0 +1,193 @@
+"""From the entries of a file, whatever its format, to inputs with their references."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.corpora.records.cells import tidy
+from orchestrator.corpora.records.rows import name_key
+from trainable.corpus.record_text import show
+from trainable.errors import InputError, counted
+from trainable.metrics.facts.structure import OPEN
+from trainable.metrics.text import Record, tokenise
+from trainable.settings import MAX_TOKENS
+
+MAX_CHARACTERS = 100 * MAX_TOKENS
+"""Of a text or a record. It spares counting the tokens of a huge one."""
+MOST_WORDS_AS_REFERENCES = 3
+"""A file whose rows average more texts than this, all of one word, holds lists of tokens."""
+PROVENANCE = ("origmr", "fixed", "gemparentid")
+"""Labels of the cleaned E2E and of GEM that tell only where a row came from."""
+
+
+class Entry(NamedTuple):
+    """A row, or whatever else gives one input."""
+
+    place: str
+    pairs: Record
+    """A value may be empty, and a field may be a control attribute."""
+    texts: Sequence[str] = ()
+    id: str = ""
+    labels: Record = ()
+    """What else the file says of it."""
+    group: str = ""
+    """Entries of different groups are different inputs, even if their records are equal."""
+    is_from_columns: bool = False
+    """Whether its fields' order is only that of a file's columns."""
+
+
+class Described(NamedTuple):
+    record: Record
+    references: list[str]
+    columns: list[dict[str, str]]
+    """Each reference's control attributes: all that were asked for, and "" where it has none."""
+
+
+class Grouped(NamedTuple):
+    inputs: list[Described]
+    ids: list[list[str]]
+    """For each input, the id of each reference's entry, or ""."""
+    labels: list[list[Record]]
+    """Likewise."""
+    notes: list[str]
+
+
+@lru_cache(maxsize=1_000)
+def identity(record: Record) -> tuple[object, ...]:
+    """Equal for two spellings of one input. Order counts only if it tells what goes together."""
+    pairs = [(name_key(field), tokenise(value.replace("’", "'"))) for field, value in record]
+    return tuple(pairs if _order_matters([field for field, _ in pairs]) else sorted(pairs))
+
+
+class RecordReader:
+    """Reads entries as records. Fields keep the spelling and the order in which they first came."""
+
+    def __init__(self, controls: Collection[str] = (), fields: Iterable[str] = ()) -> None:
+        self._controls = {name_key(control): control for control in controls}
+        self._fields: dict[str, tuple[int, str]] = {}
+        for field in fields:
+            self._field(field)
+
+    @property
+    def fields(self) -> list[str]:
+        return [field for _, field in self._fields.values()]
+
+    def read(self, entry: Entry) -> tuple[Record, dict[str, str]]:
+        """The record, and the control attributes."""
+        columns = dict.fromkeys(self._controls.values(), "")
+        if columns:
+            for name, value in (*entry.pairs, *entry.labels):
+                if name_key(name) in self._controls:
+                    columns[self._controls[name_key(name)]] = value
+
+        ranked = [
+            (*self._field(name), value) for name, value in self._without_controls(entry.pairs)
+        ]
+        if entry.is_from_columns and not _order_matters([field for _, field, _ in ranked]):
+            ranked.sort()
+        record = tuple((field, value) for _, field, value in ranked if value)
+        if not record:
+            raise InputError(
+                f"{entry.place}: no field has a value. Fill one in, or remove the row."
+            )
+        check_length(" ".join(value for _, value in record), "record", entry.place)
+        return record, columns
+
+    def group(self, path: Path, entries: Sequence[Entry]) -> Grouped:
+        """Entries with the same record are one input. path: the file that messages are to name."""
+        if not entries:
+            raise InputError(f'{path}: no rows. Write lines like {{"name": ..., "text": ...}}.')
+        found, places, firsts = Grouped([], [], [], []), dict[object, int](), list[Entry]()
+        merged: dict[str, list[tuple[Entry, Entry]]] = {}
+        texts = list(map(_references, entries))
+        for entry, references in zip(entries, texts, strict=True):
+            record, columns = self.read(entry)
+            at = places.setdefault((identity(record), entry.group), len(places))
+            if at == len(firsts):
+                firsts.append(entry)
+                found.inputs.append(Described(record, [], []))
+                found.ids.append([])
+                found.labels.append([])
+            elif difference := self._difference(firsts[at], entry):
+                merged.setdefault(difference, []).append((firsts[at], entry))
+            found.inputs[at].references.extend(references)
+            found.inputs[at].columns.extend(columns for _ in references)
+            found.ids[at].extend(entry.id for _ in references)
+            found.labels[at].extend(entry.labels for _ in references)
+        refuse_tokens(texts, entries[0].place)
+        found.notes.extend(_merger_note(*each) for each in merged.items())
+        return found
+
+    def _difference(self, first: Entry, second: Entry) -> str | None:
+        """What two entries of one input differ in, which may have been meant to set them apart."""
+        if first.pairs != second.pairs and self._as_typed(first) != self._as_typed(second):
+            return "letter case, spacing or empty values"
+        labels = set(self._without_controls(first.labels)) ^ set(
+            self._without_controls(second.labels)
+        )
+        names = {name for name, value in labels if value and name_key(name) not in PROVENANCE}
+        return f'"{min(names)}", which is no part of the record' if names else None
+
+    def _as_typed(self, entry: Entry) -> set[tuple[str, int, str]]:
+        """Each value with its place among its field's. An empty cell is no value."""
+        seen, typed = Counter[str](), set()
+        for name, value in self._without_controls(entry.pairs):
+            seen[name_key(name)] += 1
+            if value or not entry.is_from_columns:
+                typed.add((name_key(name), seen[name_key(name)], value))
+        return typed
+
+    def _without_controls(self, pairs: Record) -> Record:
+        if not self._controls:
+            return pairs
+        return tuple(pair for pair in pairs if name_key(pair[0]) not in self._controls)
+
+    def _field(self, name: str) -> tuple[int, str]:
+        if (key := name_key(name)) not in self._fields:
+            self._fields[key] = len(self._fields), tidy(name)
+        return self._fields[key]
+
+
+def check_length(text: str, kind: str, place: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        size, limit = f"{len(text):,} characters", MAX_CHARACTERS
+    elif len(text) > MAX_TOKENS and (length := len(tokenise(text))) > MAX_TOKENS:
+        size, limit = f"{length:,} tokens", MAX_TOKENS
+    else:
+        return
+    raise InputError(f"{place}: a {kind} of {size}; the limit is {limit:,}. Shorten or remove it.")
+
+
+def refuse_tokens(texts: Sequence[Sequence[str]], place: str) -> None:
+    """texts: each row's. place: the first row's."""
+    are_words = all(" " not in text for references in texts for text in references)
+    if are_words and sum(map(len, texts)) > MOST_WORDS_AS_REFERENCES * len(texts):
+        raise InputError(
+            f"{place}: its list of texts looks like one text's tokens. "
+            "Give each text as one string, with spaces between its words."
+        )
+
+
+def _order_matters(fields: list[str]) -> bool:
+    return OPEN in fields or len(set(fields)) < len(fields)
+
+
+def _references(entry: Entry) -> list[str]:
+    texts = list(filter(None, map(tidy, entry.texts)))
+    if not texts:
+        raise InputError(f'{entry.place}: no "text". Give the record a text, or remove the row.')
+    for text in texts:
+        check_length(text, "text", entry.place)
+    return texts
+
+
+def _merger_note(difference: str, merged: list[tuple[Entry, Entry]]) -> str:
+    first, second = merged[0]
+    return (
+        f"{second.place}: it is read as the same input as {first.place.rpartition(', ')[2]}, "
+        f"{show(first.pairs):.80}, though they differ in {difference} "
+        f"({counted(len(merged), 'such row')}). To keep them apart, give their records a field "
+        "that differs."
+    )

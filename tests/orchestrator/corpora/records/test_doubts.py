@@ -1,0 +1,31 @@
+import pytest
+
+from tests.orchestrator.corpora.records.files import corpus, gold
+
+NAMES = ["Ada", "Bob", "Cleo", "Dan", "Eve", "Finn"]
+
+
+@pytest.mark.parametrize(
+    ("field", "warning"),
+    [
+        (lambda name: {"key": f"row-{NAMES.index(name)}"}, '"key" looks like an id'),
+        (lambda name: {"info": f"who: {name}, town: Bath"}, '"info" looks like a whole record'),
+        (lambda name: {"height": f"1.{NAMES.index(name)}"}, "do not check height"),
+    ],
+)
+def test_an_odd_field_is_named(tmp_path, field, warning):
+    rows = [{"name": name, **field(name), "text": f"Meet {name}."} for name in NAMES]
+    assert warning in gold(corpus(tmp_path, rows)).warnings[0]
+
+
+def test_a_corpus_with_no_fact_to_check_is_named(tmp_path):
+    rows = [{"source": f"{name} went home early.", "text": f"{name} left."} for name in NAMES]
+    (warning,) = gold(corpus(tmp_path, rows)).warnings
+    assert warning.startswith("No fact can be checked") and "source" in warning
+
+
+def test_a_predicate_that_train_lacks_is_no_doubt(tmp_path):
+    for split in ("train", "dev", "test"):
+        row = {"triples": [["Ada", f"{split}Town", "Bath"]], "text": "Ada is of Bath."}
+        corpus(tmp_path, [row], splits=[split])
+    assert gold(tmp_path).warnings == []
