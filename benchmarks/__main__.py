@@ -5,7 +5,7 @@ import platform
 
 import torch
 
-from benchmarks import compute, scale, studies
+from benchmarks import compute, reading, scale, studies
 
 PARTS = {
     "epoch": compute.epoch,
@@ -13,6 +13,7 @@ PARTS = {
     "study": studies.quick_study,
     "overhead": studies.overhead,
     "scale": scale.scale,
+    "reading": reading.reading,
 }
 
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.text import Record, Tokens
 
+CATEGORY = "category"
+
 
 class GoldInput(NamedTuple):
     id: str

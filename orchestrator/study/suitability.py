@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from orchestrator.corpora.kinds import kind_named
+from orchestrator.corpora.records.doubts import checked_fields
 from orchestrator.runs.manifest import Manifest
 from orchestrator.study.declaration import Grid, Study
 from orchestrator.study.effects import Use, why_idle
 from orchestrator.study.schema import DEFAULTS
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.records import matcher_of
 from trainable.errors import InputError, unknown
+from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import FACT_METRICS
 from trainable.metrics.paper import METRICS
 
@@ -65,8 +66,8 @@ def with_computable_targets(
 
 
 def _has_facts(corpus: Corpus) -> bool:
-    matcher = matcher_of(corpus.lexicon)
-    return any(matcher.count(each.record, ()).facts for each in corpus.splits["valid"].records)
+    records = [each.record for each in corpus.splits["valid"].records]
+    return bool(corpus.lexicon and checked_fields(records, Lexicon.from_json(corpus.lexicon)))
 
 
 class _Given(NamedTuple):

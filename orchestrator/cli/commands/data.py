@@ -146,16 +146,24 @@ def simulate(
 
 @app.command()
 def fetch(
-    name: Annotated[str, typer.Argument(help="truce, e2e or tv.")],
+    name: Annotated[
+        str,
+        typer.Argument(
+            help="truce, truce-synthetic, e2e, e2e-cleaned, viggo, webnlg, dart, weather, "
+            "or RNNLG's tv, laptop, hotel or restaurant."
+        ),
+    ],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: data/NAME.")] = None,
     url: Annotated[str | None, typer.Option(help="A mirror's folder with the same files.")] = None,
 ) -> None:
-    """Download a public corpus, and check it against its checksums."""
+    """Download a public corpus, and check the files whose checksums are known."""
     from orchestrator.corpora.fetch import DOWNLOADS
 
     folder = out or Path("data") / name
     orchestrator.fetch_corpus(name, folder, url=url)
     say(f"{folder} holds {DOWNLOADS[name].credit}.")
+    if caveat := DOWNLOADS[name].caveat:
+        say(caveat)
 
 
 @app.command()

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from orchestrator.corpora.gold import Gold, GoldInput
+from orchestrator.corpora.gold import CATEGORY, Gold, GoldInput
 from orchestrator.corpora.kind import Kind, NoEffect, Unlabelled, existing_folder
 from orchestrator.corpora.likeness import nearest_records
 from orchestrator.corpora.records.doubts import doubts
@@ -33,8 +33,6 @@ from trainable.metrics.text import Record, Tokens, tokenise
 from trainable.rules import FACTS
 from trainable.settings import BUILT_IN
 from trainable.store.schemas import SCORED_SPLITS
-
-CATEGORY = "category"
 
 
 class RecordTables(Kind):

@@ -26,6 +26,7 @@ from orchestrator.tools.score.pairing import Pairer, Pairing
 from orchestrator.tools.score.texts import PairedTexts, table_notes
 from trainable.corpus.prepared import checked_sentence
 from trainable.errors import InputError, unknown
+from trainable.metrics.facts.structure import facts_of
 from trainable.metrics.text import Tokens
 from trainable.store.schemas import SCORED_SPLITS
 
@@ -50,7 +51,7 @@ def read_against_corpus(
     found = find_outputs(table, column, _reference_test(pairer), gold.fields)
     outputs = _tokens(found, gold.split_output)
     pairer, pairing, notes = _pair_either(pairer, pooled, found, outputs)
-    if gold.matcher:
+    if gold.matcher and all(facts_of(each.record) == each.record for each in pairer.inputs):
         facts = f"The facts are {', '.join(sorted(pairer.fields))}."
         notes.append(facts if controls else f"{facts} Name a study's data.controls with --control.")
     texts = _paired(pairer, pairing, found, outputs, [*gold.notes, *notes], list(gold.warnings))

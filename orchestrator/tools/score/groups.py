@@ -1,15 +1,18 @@
 """Dividing scored outputs by what the corpus, or their own file, says of each input."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
-from orchestrator.corpora.gold import GoldInput
-from orchestrator.corpora.records.rows import name_key, tidy
+from orchestrator.corpora.gold import CATEGORY
+from orchestrator.corpora.records.cells import tidy
+from orchestrator.corpora.records.rows import name_key
 from orchestrator.tools.score.texts import PairedTexts
 from trainable.errors import InputError, unknown
 from trainable.metrics.facts.structure import facts_of
+from trainable.metrics.text import Record
 
-SEEN, UNSEEN, CATEGORY = "seen", "unseen", "category"
+SEEN, UNSEEN = "seen", "unseen"
 SHOWN_COLUMNS = 30
 
 
@@ -19,7 +22,7 @@ def groups_by(column: str, texts: PairedTexts, path: Path) -> dict[str, list[int
     if values is None and name_key(column) == SEEN:
         values = _seen(texts, path)
     if values is None:
-        known = [name for each in texts.inputs for name, _ in _attributes(each)]
+        known = [name for source in _sources(texts) for own in source for name, _ in own]
         known += [name for row in texts.rows for name, _ in row.cells]
         choices = list(dict.fromkeys([SEEN, *known]))[:SHOWN_COLUMNS]
         raise InputError(f"{path}, --by: {unknown('column', column, choices)}")
@@ -30,15 +33,14 @@ def groups_by(column: str, texts: PairedTexts, path: Path) -> dict[str, list[int
 
 
 def _values(column: str, texts: PairedTexts) -> list[str] | None:
-    """The corpus is asked first, and then the file. None if neither has the column."""
+    """From the first source that has the column, since a predicate may have a label's name."""
     key = name_key(column)
-    found = [[v for name, v in _attributes(each) if name_key(name) == key] for each in texts.inputs]
-    if not any(found):
-        found = [
-            row.texts(*(name for name, _ in row.cells if name_key(name) == key))
-            for row in texts.rows
-        ]
-    return [", ".join(map(tidy, own)) for own in found] if any(found) else None
+    for source in _sources(texts):
+        found = [[value for name, value in own if name_key(name) == key] for own in source]
+        if any(found):
+            return [", ".join(own) for own in found]
+    cells = [row.texts(*(n for n, _ in row.cells if name_key(n) == key)) for row in texts.rows]
+    return [", ".join(map(tidy, own)) for own in cells] if any(cells) else None
 
 
 def _seen(texts: PairedTexts, path: Path) -> list[str]:
@@ -51,8 +53,11 @@ def _seen(texts: PairedTexts, path: Path) -> list[str]:
     return [SEEN if each in texts.gold.seen_categories else UNSEEN for each in categories]
 
 
-def _attributes(each: GoldInput) -> tuple[tuple[str, str], ...]:
-    return (*each.labels, *each.controls, *facts_of(each.record))
+def _sources(texts: PairedTexts) -> Iterator[list[Record]]:
+    """What the corpus says of each input."""
+    yield [each.labels for each in texts.inputs]
+    yield [each.controls for each in texts.inputs]
+    yield [facts_of(each.record) for each in texts.inputs]
 
 
 def _order(value: str) -> tuple[bool, int, str]:

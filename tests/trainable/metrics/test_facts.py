@@ -12,8 +12,8 @@ from orchestrator.corpora.records.lexicon import (
     packaged_lexicon,
     read_lexicon,
 )
+from orchestrator.corpora.records.notation import parse_record
 from orchestrator.corpora.records.reading import read_records
-from orchestrator.corpora.records.rows import parse_record
 from trainable.corpus.record_text import show
 from trainable.errors import InputError
 from trainable.metrics.facts.lexicon import FieldWording, Lexicon
