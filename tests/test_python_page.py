@@ -9,6 +9,7 @@ from unittest.mock import patch
 import pytest
 
 import orchestrator
+from orchestrator.report.export import FACT_ERRORS
 from tests import support
 from trainable.metrics.paper import METRICS
 
@@ -72,7 +73,8 @@ def test_the_columns_are_those_on_the_page(session):
     documented = names_in_table("Selected rows")
     expanded = {name.replace("METRIC", metric) for name in documented for metric in METRICS}
     assert set(session.selected.columns) == axes | expanded
-    assert set(session.outputs.columns) == axes | names_in_table("Outputs") - {"record"}
+    of_records = {"record", *FACT_ERRORS.names}
+    assert set(session.outputs.columns) == axes | names_in_table("Outputs") - of_records
 
 
 def test_every_public_name_is_on_the_page():

@@ -8,9 +8,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from orchestrator.corpora.kinds import kind_of
+from orchestrator.corpora.records.doubts import checked_fields
 from orchestrator.study.declaration import Study
 from orchestrator.study.schema import is_option
 from trainable.corpus.prepared import Corpus
+from trainable.corpus.records import lexicon_of
 from trainable.usercode import is_reference
 
 
@@ -44,6 +46,12 @@ def _is_built_in(use: Use) -> bool:
     return not is_reference(use.values["model.kind"])
 
 
+def has_facts(corpus: Corpus) -> bool:
+    """Whether the matcher checks any of the validation split's."""
+    records = [each.record for each in corpus.splits["valid"].records]
+    return bool(checked_fields(records, lexicon_of(corpus.lexicon)))
+
+
 def _has_base(study: Study) -> bool:
     grids = (*study.grids, *study.template_grids)
     return any("base" in grid.axes.get("loss", ["base"]) for grid in grids)
@@ -68,6 +76,7 @@ UNREAD = Idle(lambda use: _is_unread(use, "model.kind"), "your model never reads
 UNREAD_AND_ON = Idle(lambda use: use.values[use.key] > 0 and UNREAD.holds(use), UNREAD.cause)
 BUILT_IN_MODEL = Idle(_is_built_in, "the built-in models take no options")
 NO_CONTROLS = Idle(lambda use: not use.corpus.controls, "data.controls names none")
+NO_FACTS = Idle(lambda use: not has_facts(use.corpus), "no fact of the corpus can be checked")
 ONE_EPOCH = Idle(
     lambda use: use.values["train.epochs"] == 1, "it starts after the first epoch, the only one"
 )
@@ -139,7 +148,7 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "halving.factor": (NO_RUNGS, LATE_RUNGS._replace(in_packaged=False), NO_RIVALS),
     "decode.beam": (),
     "decode.length_penalty": (),
-    "decode.rerank": (),
+    "decode.rerank": (NO_FACTS,),
     "decode.stop_penalty": (),
 }
 

@@ -6,14 +6,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from orchestrator.corpora.kinds import kind_named
-from orchestrator.corpora.records.doubts import checked_fields
 from orchestrator.runs.manifest import Manifest
 from orchestrator.study.declaration import Grid, Study
-from orchestrator.study.effects import Use, why_idle
+from orchestrator.study.effects import Use, has_facts, why_idle
 from orchestrator.study.schema import DEFAULTS
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError, unknown
-from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import FACT_METRICS
 from trainable.metrics.paper import METRICS
 
@@ -45,7 +43,7 @@ def with_computable_targets(
         raise InputError(f"{study.path}: the target obedience needs data.controls. Add some.")
     if missing:
         raise InputError(f"{study.path}: the target {min(missing)} {NO_RECORDS}")
-    if (of_facts := targets.intersection(FACT_METRICS)) and not any(map(_has_facts, corpora)):
+    if (of_facts := targets.intersection(FACT_METRICS)) and not any(map(has_facts, corpora)):
         raise InputError(
             f"{study.path}: the target {min(of_facts)} cannot be computed, as no fact of the "
             "validation split can be checked. See what was understood with `d2tctl data show`, "
@@ -63,11 +61,6 @@ def with_computable_targets(
         )
     selection = replace(manifest.selection, targets=("bleu",))
     return replace(manifest, selection=selection), [f"BLEU is the only target, as {cause}."]
-
-
-def _has_facts(corpus: Corpus) -> bool:
-    records = [each.record for each in corpus.splits["valid"].records]
-    return bool(corpus.lexicon and checked_fields(records, Lexicon.from_json(corpus.lexicon)))
 
 
 class _Given(NamedTuple):

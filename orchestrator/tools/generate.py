@@ -16,7 +16,7 @@ from orchestrator.selection.rows import Chooser, Row
 from orchestrator.selection.run import Run
 from orchestrator.selection.systems import System, cautions
 from trainable.corpus.prepared import SPLITS
-from trainable.errors import InputError, unknown
+from trainable.errors import InputError, counted, unknown
 from trainable.metrics.paper import Merit
 from trainable.metrics.text import Tokens
 from trainable.settings import GREEDY, MAX_BEAM
@@ -134,6 +134,11 @@ def generate_comments(
             f"{len(values):,} of {len(inputs.ids):,} inputs have a value that the model cannot "
             f"write, so it may say another. The first has {values[0]}. "
             "Train with model.copy or model.delexicalise."
+        )
+    if predicates := portable.vocabulary.unknown_predicates(inputs):
+        notice(
+            f"The model does not know {counted(len(predicates), 'predicate')}, so it may say "
+            f'another. The first is "{predicates[0]}".'
         )
     outputs = portable.generate(
         inputs, replace(portable.decoding, beam=beam or portable.decoding.beam)

@@ -25,7 +25,8 @@ from trainable.corpus.vocabulary import (
     Shape,
     Vocabulary,
 )
-from trainable.metrics.text import Tokens
+from trainable.metrics.facts.structure import triples_in
+from trainable.metrics.text import Tokens, tokenise
 from trainable.settings import ModelSettings
 
 COPY_SLOTS = 64
@@ -82,6 +83,10 @@ class RecordVocabulary(Vocabulary):
             if facts:
                 found.append(show(facts))
         return found
+
+    def unknown_predicates(self, split: Split) -> list[str]:
+        used = {each.predicate for given in split.records for each in triples_in(given.record)}
+        return sorted(name for name in used if not self.ids.keys() >= set(tokenise(name)))
 
     def encode(self, corpus: Corpus, name: str) -> Encoded:
         split, random = corpus.splits[name], Random(0)

@@ -55,7 +55,7 @@ class Records(Payload):
         return Case(references, np.zeros(0), *split.records[index])
 
     def metrics(self, corpus: Corpus) -> dict[str, Metric]:
-        metrics = fact_rates(_lexicon(corpus.lexicon))
+        metrics = fact_rates(lexicon_of(corpus.lexicon))
         if corpus.controls:
             metrics["obedience"] = Obedience(corpus.controls, lambda: corpus.cases("train"))
         return metrics
@@ -69,8 +69,8 @@ RECORDS = Records()
 
 
 def matcher_of(lexicon: dict[str, Any] | None) -> Matcher:
-    return Matcher(_lexicon(lexicon))
+    return Matcher(lexicon_of(lexicon))
 
 
-def _lexicon(stored: dict[str, Any] | None) -> Lexicon:
+def lexicon_of(stored: dict[str, Any] | None) -> Lexicon:
     return Lexicon.from_json(stored) if stored else Lexicon()

@@ -98,6 +98,10 @@ class Vocabulary:
         """For each input that has any, the values that the model neither knows nor can copy."""
         return []
 
+    def unknown_predicates(self, split: Split) -> list[str]:
+        """Those of its triples that have a word which the model does not know."""
+        return []
+
     def encode(self, corpus: Corpus, name: str) -> Encoded:
         split = corpus.splits[name]
         ids = np.array([self.ids.get(word, UNKNOWN) for word in corpus.words], np.int64)

@@ -66,7 +66,7 @@ def score(
     if "recall" in result.scores:
         terms = f"{result.reference_terms:,} reference terms, {result.generated_terms:,} generated"
         notes.insert(0, f"{terms} terms.")
-    if result.facts is not None:
+    if result.facts:
         notes.insert(0, f"Fact errors are in percent of the inputs' {result.facts:,} facts.")
     print_table(str(file), ["Metric", "Score (%)"], lines, labels=1, notes=notes)
     if by:

@@ -9,7 +9,7 @@ from typing import Any
 from orchestrator.corpora.gold import CATEGORY, Gold, GoldInput
 from orchestrator.corpora.kind import Kind, NoEffect, Unlabelled, existing_folder
 from orchestrator.corpora.likeness import nearest_records
-from orchestrator.corpora.records.doubts import doubts
+from orchestrator.corpora.records.doubts import checked_fields, doubts
 from orchestrator.corpora.records.formats import NAMES
 from orchestrator.corpora.records.inputs import identity
 from orchestrator.corpora.records.lexicon import PACKAGED
@@ -25,6 +25,7 @@ from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.shown import Chart, Word, as_written
 from trainable.corpus.prepared import SPLITS, Corpus, Given, Indices, Split
 from trainable.corpus.record_text import as_sentence, read_sentence, show
+from trainable.corpus.records import lexicon_of
 from trainable.files import entries, file_checksum
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import Matcher
@@ -81,7 +82,7 @@ class RecordTables(Kind):
             list(doubts(records, corpus.lexicon)),
             fields,
             Matcher(corpus.lexicon),
-            rule_table=_rule_table(fields),
+            rule_table=_rule_table(fields, records["valid"], corpus.lexicon),
             bleu_protocol=corpus.bleu_protocol,
             seen_categories=_seen_categories(corpus),
         )
@@ -90,13 +91,14 @@ class RecordTables(Kind):
         path, controls = Path(asked.source), tuple(self.format.controls)
         if path.is_dir():
             corpus = self.read(DataSettings(str(path), controls=controls, encoding=asked.encoding))
-            givens, prefix = corpus.splits[asked.split].records, f"{asked.split}-"
+            split = corpus.splits[asked.split]
+            givens = dict(zip(split.ids.tolist(), split.records, strict=True))
             for note in corpus.notes:
                 asked.notice(note)
         else:
             rows = read_unlabelled(path, controls, self.format.fields, asked.encoding, asked.notice)
-            givens, prefix = [Given(row.record, row.columns[0]) for row in rows], ""
-        return as_inputs(givens, path, prefix, self.format, asked.controls)
+            givens = {name: Given(row.record, row.columns[0]) for name, row in rows.items()}
+        return as_inputs(givens, path, self.format, asked.controls)
 
     def words(self, split: Split, index: int, tokens: Tokens) -> list[Word]:
         return as_written(tokens, self.sentence(split, index, tokens))
@@ -112,8 +114,9 @@ class RecordTables(Kind):
     def charts(self, split: Split, index: int, *, with_controls: bool = True) -> list[Chart]:
         return [Chart(self.record(split, index, with_controls=with_controls), None)]
 
-    def default_rule_table(self, corpus: Corpus) -> str:
-        return _rule_table(corpus.fields)
+    def default_rule_table(self, corpus: Corpus) -> str | None:
+        valid = [each.record for each in corpus.splits["valid"].records]
+        return _rule_table(corpus.fields, valid, lexicon_of(corpus.lexicon))
 
     def idle_keys(self, values: Mapping[str, Any]) -> dict[str, NoEffect]:
         idle = {}
@@ -189,5 +192,7 @@ def _seen_categories(corpus: RecordCorpus) -> set[str]:
     return {value for name, value in pairs if value and name_key(name) == CATEGORY}
 
 
-def _rule_table(fields: Collection[str]) -> str:
-    return "e2e" if {"eatType", "priceRange", "customer rating"} <= set(fields) else FACTS
+def _rule_table(fields: Collection[str], valid: list[Record], lexicon: Lexicon) -> str | None:
+    if {"eatType", "priceRange", "customer rating"} <= set(fields):
+        return "e2e"
+    return FACTS if checked_fields(valid, lexicon) else None

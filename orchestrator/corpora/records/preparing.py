@@ -67,14 +67,14 @@ def control_columns(controls: Iterable[str]) -> list[str]:
 
 
 def as_inputs(
-    givens: Sequence[Given], path: Path, prefix: str, format: InputFormat, asked: Mapping[str, str]
+    givens: Mapping[str, Given], path: Path, format: InputFormat, asked: Mapping[str, str]
 ) -> Split:
-    """For a model of this format. prefix: of the ids. asked: controls that hold for them all."""
+    """For a model of this format. givens: by id. asked: controls that hold for them all."""
     fields, controls = format.fields, format.controls
     for name in asked.keys() & controls.keys():
         _value(asked[name], name, controls[name], "--control")
-    inputs: list[_Input] = []
-    for number, (record, own) in enumerate(givens, start=1):
+    inputs = []
+    for number, (input_id, (record, own)) in enumerate(givens.items(), start=1):
         place = f"{path}, record {number}"
         if strange := [field for field, _ in record if field not in fields]:
             raise InputError(f"{place}: {unknown('field', strange[0], fields)}")
@@ -84,8 +84,8 @@ def as_inputs(
         chosen = {
             name: _value(wanted.get(name, ""), name, controls[name], place) for name in controls
         }
-        inputs.append((Given(record, chosen), []))
-    return Split.of(_examples(inputs, prefix), {})
+        inputs.append(Sample(input_id, NOTHING, 0, NOTHING, [], Given(record, chosen)))
+    return Split.of(inputs, {})
 
 
 def _value(wanted: str, name: str, values: Sequence[str], place: str) -> str:

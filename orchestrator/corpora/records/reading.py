@@ -91,7 +91,7 @@ def records_from(
     for record, references, _ in inputs["train"]:
         train.setdefault(record, []).extend(references)
     lexicon = learn_lexicon(_written_lexicon(folder, inputs.values(), reader.fields), train)
-    return RecordCorpus(name, inputs, lexicon, ids, labels, notes, BLEU_PROTOCOLS.get(name))
+    return RecordCorpus(name, inputs, lexicon, ids, labels, _once(notes), BLEU_PROTOCOLS.get(name))
 
 
 def read_unlabelled(
@@ -100,9 +100,10 @@ def read_unlabelled(
     fields: Collection[str] = (),
     encoding: str | None = None,
     notice: Callable[[str], None] = lambda _: None,
-) -> list[Described]:
+) -> dict[str, Described]:
     """An entry for each row, with no references and one `columns`. Rows with texts count once.
 
+    They are under the rows' ids if each has its own, and otherwise numbered from 1.
     fields: a trained model's, in order. They tell a table's header, and how to spell its names.
     """
     reader, names = RecordReader(controls, fields), {*RECORD_COLUMNS, *map(name_key, fields)}
@@ -118,14 +119,20 @@ def read_unlabelled(
     for note in contents.notes:
         notice(note)
     inputs: dict[object, Described] = {}
+    ids: dict[object, str] = {}
     for entry in contents.entries:
         record, attributes = reader.read(entry)
         has_text = "".join(entry.texts).strip()
         key = (identity(record), entry.group, *attributes.values()) if has_text else entry.place
         inputs.setdefault(key, Described(record, [], [attributes]))
+        ids.setdefault(key, entry.id)
     if not inputs:
         raise InputError(f"{path}: no records. Give one on each line.")
-    return list(inputs.values())
+    if len(set(ids.values()) - {""}) == len(ids):
+        return {ids[key]: each for key, each in inputs.items()}
+    if any(ids.values()):
+        notice(f"{path}: not every row has an id of its own, so the inputs are numbered.")
+    return {str(number): each for number, each in enumerate(inputs.values(), start=1)}
 
 
 def _splits(found: SplitFiles, request: Request) -> Iterator[tuple[str, Path, Contents]]:
@@ -135,6 +142,23 @@ def _splits(found: SplitFiles, request: Request) -> Iterator[tuple[str, Path, Co
         entries: list[Entry] = [entry for each in files for entry in each.entries]
         name = "e2e" if paths[0].name.lower() == E2E_FILES[split] else files[0].format
         yield split, paths[0], Contents(name, entries, [n for each in files for n in each.notes])
+
+
+def _once(notes: Iterable[str]) -> list[str]:
+    """
+    >>> _once(["a/train.csv: no ids.", "a/test.csv: no ids.", "Other."])
+    ['a/train.csv: no ids. The same holds for test.csv.', 'Other.']
+    """
+    places: dict[str, list[str]] = {}
+    for note in notes:
+        place, _, said = note.partition(": ")
+        places.setdefault(said or note, []).append(place if said else "")
+    merged = []
+    for said, (first, *others) in places.items():
+        names = dict.fromkeys(Path(each).name for each in others if each != first)
+        too = f" The same holds for {', '.join(names)}." if names else ""
+        merged.append(f"{first}: {said}{too}" if first else said)
+    return merged
 
 
 def _is_header(names: list[str]) -> bool:

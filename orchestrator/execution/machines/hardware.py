@@ -155,6 +155,16 @@ def _warnings(nodes: Sequence[Node], placement: Placement, room: int) -> Iterato
     for node in nodes:
         if node.why_no_gpu:
             yield f"torch cannot use the GPUs of {node.name}, so its CPU trains. {node.why_no_gpu}"
+        if node.memory < WORKER_BYTES:
+            yield (
+                f"There is {node.memory / 1e9:.1f} GB for the run on {node.name}, and a worker may "
+                f"need {WORKER_BYTES / 1e9:.1f}. If one is killed, ask for more memory."
+            )
+        elif not (node.gpus or placement.workers) and node.most_workers < node.cores:
+            yield (
+                f"Only {node.most_workers} of the {node.cores} cores of {node.name} are used, as "
+                f"each worker gets {WORKER_BYTES / 1e9:.1f} GB of its {node.memory / 1e9:.1f}."
+            )
     asked = sum(node.gpus for node in nodes) * placement.workers_per_gpu
     if placement.workers_per_gpu > 1 and room < asked:
         yield (

@@ -114,6 +114,8 @@ def _samples(
         index, gold = int(train.owners[number]), sentences[number]
         yield {
             "input": kind.record(train, index) or str(train.ids[index]),
-            "reference": kind.sentence(train, index, gold),
+            "reference": train.written[number]
+            if train.written
+            else kind.sentence(train, index, gold),
             "contrast": kind.sentence(train, index, (*gold[:start], *words, *gold[end:])),
         }

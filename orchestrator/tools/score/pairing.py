@@ -170,8 +170,8 @@ class Pairer:
         if "" in ids:
             return None
         lookups = [self._lookup(lambda each: [each.id])]
-        # An index, like the ids that `generate` gives a file's rows, is none of the corpus's.
-        if name_key(name) not in INDEX_COLUMNS and not is_generated(table):
+        # An index, like the numbers that `generate` gives rows, is none of the corpus's.
+        if name_key(name) not in INDEX_COLUMNS and not (is_generated(table) and ids in numbers):
             lookups.insert(0, self._lookup(lambda each: each.row_ids))
         for found in (each for each in lookups if each.keys() >= set(ids)):
             # Rows that are only numbered can match some of a corpus's ids by chance.

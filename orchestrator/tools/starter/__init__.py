@@ -51,6 +51,7 @@ def init_study(folder: Path | str, data: Path | str = SIMULATED) -> Starter:
         _sizes(corpus),
         source=toml_value(_seen_from(folder, source)),
         rule_table=toml_value(FACTS if has_facts else rules.name),
+        has_facts=str(has_facts).lower(),
         target=toml_value("fact_errors" if has_facts else "error_rate"),
     )
     doubts = kind_of(corpus.format).doubts(corpus)

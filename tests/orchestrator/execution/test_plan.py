@@ -79,6 +79,9 @@ def test_workers_fit_each_nodes_memory_and_the_cap():
     nodes = [Node("wide", 128, 64 * 10**9, 0, 0, False, ""), LAPTOP]
     hardware = combined(nodes, Placement(), is_cluster=True)
     assert hardware.workers == 42 + 1 and hardware.reserved_bytes == 1_500_000_000
+    assert hardware.warnings[0].startswith("Only 42 of the 128 cores of wide are used")
+    (warning,) = combined([LAPTOP._replace(memory=2 * 10**8)], Placement()).warnings
+    assert "0.2 GB for the run" in warning
     assert str(combined(nodes, Placement(workers=3))) == "3 CPU cores"
     assert "room for 43" in combined(nodes, Placement(workers=50)).warnings[0]
 

@@ -18,7 +18,9 @@ from orchestrator import (
 )
 from orchestrator.runs.manifest import Placement
 from orchestrator.runs.registry import Runs
+from orchestrator.selection.status import run_status, scoring_jobs
 from tests.support import ROOT, train_all, without_ray
+from trainable.jobs import Unobserved
 from trainable.store import FORMAT_VERSION, Store
 
 
@@ -73,5 +75,8 @@ def test_a_run_in_an_older_store_marks_it_and_keeps_its_clusters_address(stored,
     other = plan_study(stored / "study.toml", name="other", results=store.root)
     assert without_ray(other).complete
     assert json.loads((store.root / "store.json").read_bytes()) == {"format": FORMAT_VERSION}
+    # The stored run has an earlier matcher's metrics, which the new epoch lacks.
+    for job in scoring_jobs(store, run_status("study", results=store.root)):
+        job.run(Unobserved())
     resumed = plan_resumption("study", results=store.root)
     assert resumed.status.manifest.placement.address == "127.0.0.1:1"

@@ -183,7 +183,10 @@ def test_where_no_fact_can_be_checked_only_bleu_is_a_target(tmp_path):
         rows = [{"source": f"Es regnet {split} {n}.", "text": "It rains."} for n in range(5)]
         write_lines(tmp_path / "data" / f"{split}.jsonl", rows)
     (tmp_path / "mine.toml").write_text(f'[data]\nsource = "data"\n{WITHOUT_TABLE}[[grid]]\n')
-    planned = plan(tmp_path)
+    planned = plan(tmp_path, "decode.beam=2", "decode.rerank=true")
+    assert any("decode.rerank has no effect" in warning for warning in planned.warnings)
+    (tmp_path / "out.txt").write_text("It rains.\n" * 5)
+    assert "recall" not in score_file(tmp_path / "out.txt", data=tmp_path / "data").scores
     assert planned.status.manifest.selection.targets == ("bleu",)
     assert any("BLEU is the only target" in warning for warning in planned.warnings)
     for target in ("fact_errors", "recall"):
@@ -194,3 +197,31 @@ def test_where_no_fact_can_be_checked_only_bleu_is_a_target(tmp_path):
     )
     with pytest.raises(InputError, match="its loss needs contrasts"):
         plan(tmp_path)
+
+
+def test_generated_texts_keep_their_rows_ids_and_are_scored_by_them(tmp_path):
+    (tmp_path / "data").mkdir()
+    rows = [
+        {
+            "id": f"r{n}",
+            "triples": [[f"P{n}", "bornIn", f"C{n}"]],
+            "text": f"P{n} was born in C{n}.",
+        }
+        for n in range(6)
+    ]
+    for split in ("train", "valid", "test"):
+        write_lines(tmp_path / "data" / f"{split}.jsonl", rows)
+    (tmp_path / "mine.toml").write_text(f'[data]\nsource = "data"\n{WITHOUT_TABLE}[[grid]]\n')
+    without_ray(plan(tmp_path))
+    export_model(out=tmp_path / "model", target="bleu", results=tmp_path / "results")
+    rows[0]["triples"][0][1], notices = "diedIn", []
+    new = write_lines(tmp_path / "new.jsonl", rows[::-1])
+    written = generate_comments(tmp_path / "model", new, notice=notices.append)
+    assert [each.input_id for each in written] == ["r5", "r4", "r3", "r2", "r1", "r0"]
+    assert 'The first is "died in"' in notices[-1]
+    lines = [
+        {"input_id": row["id"], "text": "", "tokens": row["text"].lower()[:-1].split()}
+        for row in rows[::-1]
+    ]
+    scored = score_file(write_lines(tmp_path / "out.jsonl", lines), data=tmp_path / "data")
+    assert scored.scores["fact_errors"] == 0

@@ -353,3 +353,9 @@ def test_the_matcher_agrees_with_most_of_the_labelled_sample(public_data):
     for sources in PARTS.values():
         totals = agreement(Matcher(e2e.lexicon), sentences, sources)
         assert totals["agreed"] >= 0.75 * totals["sentences"] > 0
+
+
+def test_a_grades_minus_makes_it_another_value():
+    grades = Matcher(Lexicon(known={"grade": ["B", "B-"]}))
+    assert errors(grades, "grade[B-]", "She got a B.") == ("grade[B-]", "grade[B]", "")
+    assert errors(grades, "grade[B-]", "She got a B-.") == NONE

@@ -121,7 +121,7 @@ def test_the_checklist_ticks_a_fact_off_when_its_word_is_read_and_not_before(cor
 
 @pytest.mark.parametrize("settings", VARIANTS[1:])
 def test_the_ids_of_a_reference_spell_it_again(corpus, settings):
-    _, vocabulary, (_, sentences) = prepared(corpus, settings)
+    _, vocabulary, (_, sentences, _) = prepared(corpus, settings)
     for index, (reference,) in enumerate(corpus.references("valid")):
         ids = sentences.tokens[sentences.starts[index] + 1 :][: len(reference)].tolist()
         assert UNKNOWN not in ids

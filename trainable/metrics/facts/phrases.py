@@ -15,7 +15,8 @@ from trainable.metrics.text import Tokens, tokenise
 Meaning = TypeVar("Meaning")
 
 _GROUP = re.compile(r"\(([^()]*)\)")
-_WORD = re.compile(r"(?:^-)?\d+(?:[.,]\d+)*|\w+(?:'\w+)*|[^\s'-]")
+# The minus of a grade, a credit rating or a blood group is part of its word.
+_WORD = re.compile(r"^[a-fo]{1,3}-$|(?:^-)?\d+(?:[.,]\d+)*|\w+(?:'\w+)*|[^\s'-]")
 _NUMBER_PADDING = re.compile(r"(?<=\d),(?=\d{3}(?!\d))|(?<=\d)\.00?$")
 
 

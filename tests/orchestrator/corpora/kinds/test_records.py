@@ -213,7 +213,7 @@ def test_lengths_are_a_texts_own_in_training_and_asked_for_in_turn_elsewhere(fin
 
 def test_a_corpus_of_records_is_audited_and_gets_a_study_that_runs(copy):
     audit = audit_corpus(copy / "data")
-    assert audit["warnings"] == [] and audit["rule_table"] == "e2e"
+    assert audit["warnings"] == [] and audit["rule_table"] == "facts"
     commonest, nearest = (each["valid"]["bleu"] for each in audit["baselines"].values())
     assert nearest > 70 > commonest
     starter = init_study(copy / "new", copy / "data")

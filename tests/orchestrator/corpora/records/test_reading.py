@@ -137,9 +137,9 @@ def test_unlabelled_rows_keep_their_order_and_take_the_models_names(tmp_path):
     path.write_text("To describe\nStars,NAME,style\n3,The Mill,loud\n,Aromi,\n,Aromi,\n")
     plain = Described(AROMI, [], [{"style": ""}])
     expected = [Described(MILL, [], [{"style": "loud"}]), plain, plain]
-    assert read_unlabelled(path, ["style"], ["name", "stars"]) == expected
+    assert list(read_unlabelled(path, ["style"], ["name", "stars"]).values()) == expected
     path.write_text("name,text\nAromi,One.\nAromi,Two.\n")
-    assert read_unlabelled(path) == [Described(AROMI, [], [{}])]
+    assert read_unlabelled(path) == {"1": Described(AROMI, [], [{}])}
 
 
 @pytest.mark.parametrize(
