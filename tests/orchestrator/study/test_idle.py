@@ -58,6 +58,8 @@ CASES = [
     ("records", "data.scale=2; data.seed=1", BASE, "data.scale data.seed"),
     ("records", "", BASE + "data.scale = [0.5, 2]", "data.scale"),
     ("records", "", BASE + "data.scale = [0.5, 1]", ""),
+    ("sources", "decode.beam=2; decode.rerank=true", BASE, "decode.rerank"),
+    ("tables", "decode.beam=2; decode.rerank=true", BASE, ""),
     ("tables", "data.encoding='cp1252'", BASE, ""),
     ("authors", "data.scale=1; model.hour_embedding=8; model.encoder_hidden=8", BASE, ""),
     ("truce", "model.hour_embedding=8; model.dropout=0.1", BASE, "model.hour_embedding"),
@@ -127,10 +129,12 @@ def folder(corpus, corpus_folder, tmp_path_factory):
     write_corpus(folder / "records")
     (folder / "truce").mkdir()
     (folder / "tables").mkdir()
+    (folder / "sources").mkdir()
     for split, name in Truce.file_names.items():
         series = {"a": {"series": [*range(12)], "annotations": ["goes up"]}}
         (folder / "truce" / name).write_text(json.dumps(series))
         (folder / "tables" / f"{split}.csv").write_text("price,text\ncheap,It is cheap.\n")
+        (folder / "sources" / f"{split}.csv").write_text("source,text\nbillig,It is cheap.\n")
     return folder
 
 

@@ -104,7 +104,7 @@ def test_rows_that_are_one_input_though_they_differ_are_named(tmp_path, first, s
         note for note in found.notes if "line 2: it is read as the same input as line 1" in note
     ]
     assert len(found.splits["test"]) == 1
-    assert [cause in note for note in notes] == ([True] * 3 if cause else [])
+    assert [cause in note for note in notes] == ([True] if cause else [])
 
 
 @pytest.mark.parametrize(

@@ -179,7 +179,8 @@ def test_a_column_that_is_set_aside_or_taken_apart_is_named(tmp_path, content, n
     records = ("name[The Mill], stars[3]", {"name": "The Mill", "stars": 3})
     found = read_records(corpus(tmp_path, content.format(*records)))
     assert found.splits["test"] == [Described(MILL, ["One.", "It's two."], [{}, {}])]
-    assert sum(note in each for each in found.notes) == 3
+    (said,) = [each for each in found.notes if note in each]
+    assert "The same holds for valid" in said
 
 
 def test_values_that_only_look_like_structure_stay_as_typed(tmp_path):
@@ -210,4 +211,4 @@ def test_the_notes_on_an_encoding_reach_the_corpus_and_a_models_inputs(tmp_path)
     assert found.words == ["яр", "тут"] and "train.csv: read as cp1251" in found.notes[0]
     asked = Unlabelled(str(tmp_path / "test.csv"), "test", {}, "cp1251", said.append)
     inputs = kind_of(found.format).unlabelled(asked)
-    assert inputs.records[0].record == (("name", "Яр"),) and said == found.notes[2:]
+    assert inputs.records[0].record == (("name", "Яр"),) and "test.csv: read as cp1251" in said[0]

@@ -175,4 +175,4 @@ def test_an_encoding_holds_for_the_outputs_and_the_corpus(tmp_path, content):
     (tmp_path / "a.csv").write_text(content, "cp1251")
     result = score_file(tmp_path / "a.csv", "e2e", data=tmp_path, encoding="cp1251")
     assert result.scores["missing"] == 0
-    assert sum("cp1251" in note and "Мельница" in note for note in result.notes) == 4
+    assert sum("cp1251" in note and "Мельница" in note for note in result.notes) == 2

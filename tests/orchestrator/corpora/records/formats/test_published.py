@@ -100,8 +100,8 @@ def test_dart_gives_triples_and_sources_and_names_what_it_passes_over(tmp_path):
     assert inputs(tmp_path) == [("(21 | away team | Hull)", ["Hull is away."])] * 2
     found = gold(tmp_path)
     assert found.inputs["test"][0].labels == (("source", "wiki"),)
-    assert "empty part" in found.notes[0] and found.notes[0].endswith("entry 2.")
-    assert "without a text" in found.notes[1] and found.notes[1].endswith("entry 3.")
+    assert "empty part" in found.notes[0] and "entry 2." in found.notes[0]
+    assert "without a text" in found.notes[1] and "entry 3." in found.notes[1]
 
 
 def weather(tree, text, question="Rain?"):
