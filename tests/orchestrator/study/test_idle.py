@@ -153,7 +153,9 @@ def test_every_key_says_when_it_has_no_effect_and_each_such_key_has_a_case():
 @pytest.mark.parametrize(("data", "settings", "grids", "keys"), CASES)
 def test_just_the_keys_that_do_nothing_are_warned_of(folder, data, settings, grids, keys):
     table = {"records": "e2e", "tables": "e2e", "truce": "truce"}.get(data, "nikkei")
-    lines = [f"data.source='{data}'", f"train.rule_table='{table}'", *settings.split("; "), grids]
+    lines = [f"data.source='{data}'", *settings.split("; "), grids]
+    if data != "sources":  # It has no rules.
+        lines.insert(1, f"train.rule_table='{table}'")
     (folder / "mine.toml").write_text("\n".join(lines))
     warnings = "\n".join(idle(load_study(folder / "mine.toml"), folder))
     assert re.findall(r"mine\.toml.*?: (\S+) has no effect", warnings) == keys.split()

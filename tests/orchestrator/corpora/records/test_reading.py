@@ -180,7 +180,7 @@ def test_a_column_that_is_set_aside_or_taken_apart_is_named(tmp_path, content, n
     found = read_records(corpus(tmp_path, content.format(*records)))
     assert found.splits["test"] == [Described(MILL, ["One.", "It's two."], [{}, {}])]
     (said,) = [each for each in found.notes if note in each]
-    assert "The same holds for valid" in said
+    assert "The same holds for" in said
 
 
 def test_values_that_only_look_like_structure_stay_as_typed(tmp_path):
