@@ -30,6 +30,13 @@ class Selection:
     """The share of BASE's validation recall that an epoch needs to be chosen on error rate."""
     metrics: tuple[str, ...] = ()
     """The user's own, as module:name."""
+    max_bleu_drop: float | None = bounded(None, ge=0, le=100)
+    """The validation BLEU that a row may lose against BASE, when it is tuned on another metric."""
+
+    def bleu_floor(self, target: str, base_bleu: float | None) -> float | None:
+        if self.max_bleu_drop is None or base_bleu is None or target == "bleu":
+            return None
+        return base_bleu - self.max_bleu_drop
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from orchestrator.runs.status import RunStatus, TrialStatus, is_silent
-from orchestrator.selection.grouping import Configuration, Grouping, axes_of, valid_recall
+from orchestrator.selection.grouping import Configuration, Grouping, axes_of, valid_mean
 from orchestrator.selection.selector import select
 from trainable.metrics.paper import Merit, merit
 
@@ -48,7 +48,8 @@ class Standings:
         grouping = self.grouping
         base_recall = grouping.settled_base_recall(configuration)
         floors = {target: grouping.recall_floor(configuration, target) for target in targets}
-        recalls = [valid_recall(grouping.chosen([configuration], t, floors[t])) for t in targets]
+        choices = (grouping.chosen([configuration], target, floors[target]) for target in targets)
+        recalls = [valid_mean(choice, "recall") for choice in choices]
         if base_recall is None:
             # Whatever BASE would come to, a recall of 0 is silence.
             return True if 0 in recalls else None

@@ -43,7 +43,7 @@ class Grouping:
         self._manifest = manifest
         self.row_axes = row_axes or manifest.selection.rows
         self._curves: dict[int, Sequence[Commit]] = {}
-        self._base_recalls: dict[AxisValues, float | None] = {}
+        self._chosen_bases: dict[AxisValues, dict[int, Checkpoint]] = {}
         self.configurations = configurations(trials)
         groups: dict[AxisValues, list[Configuration]] = defaultdict(list)
         for each in self.configurations:
@@ -71,7 +71,12 @@ class Grouping:
         self, group: Sequence[Configuration], target: str, floor: float | None = None
     ) -> dict[int, Checkpoint]:
         """The selector's choice among these, by seed. Empty if it has none."""
-        choice = select(list(map(self.candidate, group)), target, floor, self._manifest.merit)
+        min_bleu = None
+        if group and target != "bleu":
+            base_bleu = valid_mean(self._chosen_base(self.reference_key(group[0])), "bleu")
+            min_bleu = self._manifest.selection.bleu_floor(target, base_bleu)
+        candidates = list(map(self.candidate, group))
+        choice = select(candidates, target, floor, self._manifest.merit, min_bleu)
         if choice is None:
             return {}
         trials = group[choice.candidate]
@@ -82,7 +87,7 @@ class Grouping:
 
     def selected(self, targets: Sequence[str]) -> list[Checkpoint]:
         """Each checkpoint once: BASE's on BLEU, and every row's, BASE's too, on these targets."""
-        choices = [self.chosen(group, "bleu") for group in self.bases.values()]
+        choices = list(map(self._chosen_base, self.bases))
         for target in targets:
             for group in (*self.others, *self.bases.values()):
                 choices.append(self.chosen(group, target, self.recall_floor(group[0], target)))
@@ -107,7 +112,7 @@ class Grouping:
         share = self._manifest.selection.min_recall
         if target != "error_rate" or share is None:
             return None
-        recall = self._base_recall(self.reference_key(configuration))
+        recall = valid_mean(self._chosen_base(self.reference_key(configuration)), "recall")
         return None if recall is None else share * recall
 
     def settled_base_recall(self, configuration: Configuration) -> float | None:
@@ -115,13 +120,12 @@ class Grouping:
         key = self.reference_key(configuration)
         if key not in self.bases or self.is_partial(self.bases[key]):
             return None
-        return self._base_recall(key) or None
+        return valid_mean(self._chosen_base(key), "recall") or None
 
-    def _base_recall(self, key: AxisValues) -> float | None:
-        if key not in self._base_recalls:
-            chosen = self.chosen(self.bases.get(key, []), "bleu")
-            self._base_recalls[key] = valid_recall(chosen)
-        return self._base_recalls[key]
+    def _chosen_base(self, key: AxisValues) -> dict[int, Checkpoint]:
+        if key not in self._chosen_bases:
+            self._chosen_bases[key] = self.chosen(self.bases.get(key, []), "bleu")
+        return self._chosen_bases[key]
 
     def _curve(self, trial: TrialStatus) -> Sequence[Commit]:
         if id(trial) not in self._curves:
@@ -129,9 +133,9 @@ class Grouping:
         return self._curves[id(trial)]
 
 
-def valid_recall(checkpoints: dict[int, Checkpoint]) -> float | None:
-    recalls = [commit["valid_recall"] for _, commit in checkpoints.values()]
-    return fmean(recalls) if recalls and None not in recalls else None
+def valid_mean(checkpoints: dict[int, Checkpoint], metric: str) -> float | None:
+    scores = [commit[f"valid_{metric}"] for _, commit in checkpoints.values()]
+    return fmean(scores) if scores and None not in scores else None
 
 
 def with_base_recalls(manifest: Manifest, trials: Sequence[TrialStatus]) -> list[TrialStatus]:

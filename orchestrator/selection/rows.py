@@ -2,17 +2,24 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
 
+from orchestrator.runs.manifest import show
 from orchestrator.runs.status import SILENCE, WON_BY_SILENCE, Checkpoint, is_silent
-from orchestrator.selection.grouping import Configuration, Grouping, axes_of, first_entry
+from orchestrator.selection.grouping import (
+    Configuration,
+    Grouping,
+    axes_of,
+    first_entry,
+    valid_mean,
+)
 from orchestrator.selection.names import row_label, shown_axes
 from orchestrator.selection.run import Run
-from orchestrator.selection.selector import Candidate, select
+from orchestrator.selection.selector import Candidate, select, shortfall
 from orchestrator.selection.significance import sign_test
 from trainable.metrics.paper import Scores
 
@@ -167,7 +174,14 @@ class Chooser:
             return Row(row.label, row.target, group, row.axes)
         return self._compared_row(group, row.target, row.reference)
 
-    def _row(self, group: list[Configuration], target: str, floor: float | None = None) -> Row:
+    def _row(
+        self,
+        group: list[Configuration],
+        target: str,
+        floor: float | None = None,
+        min_bleu: float | None = None,
+    ) -> Row:
+        """floor: on recall. min_bleu: for its outputs as this chooser decodes them."""
         trials = [trial for configuration in group for trial in configuration.values()]
         first = trials[0].entry.axes
         common = {
@@ -189,10 +203,10 @@ class Chooser:
         chosen = next(iter(row.checkpoints.values())).trial.entry.axes
         row.axes = {axis: chosen[axis] for axis in self._axes}
         if self._wants_beam:
-            self._decode(row)
+            self._decode(row, min_bleu)
         return row
 
-    def _decode(self, row: Row) -> None:
+    def _decode(self, row: Row, min_bleu: float | None) -> None:
         decoded = {seed: self.run.decoded(each) for seed, each in row.checkpoints.items()}
         if not all(decoded.values()):
             row.warnings.append("greedy: its beam search has not been run")
@@ -203,16 +217,22 @@ class Chooser:
             ways = zip(*decoded.values(), strict=True)
             row.decoded = [dict(zip(decoded, way, strict=True)) for way in ways]
             # On a tie, the first: the smallest penalty.
-            row.checkpoints = max(row.decoded, key=lambda way: self._valid_merit(row, way))
+            row.checkpoints = min(row.decoded, key=lambda way: self._rank(row, way, min_bleu))
 
-    def _valid_merit(self, row: Row, checkpoints: dict[int, Checkpoint]) -> float:
-        mean = replace(row, checkpoints=checkpoints).mean("valid", row.target)
-        return -math.inf if mean is None else round(self._merit(row.target, mean), 9)
+    def _rank(
+        self, row: Row, checkpoints: dict[int, Checkpoint], min_bleu: float | None
+    ) -> tuple[float, float]:
+        """As the selector ranks configurations: the lowest wins."""
+        mean = valid_mean(checkpoints, row.target)
+        merit = -math.inf if mean is None else round(self._merit(row.target, mean), 9)
+        return shortfall((commit for _, commit in checkpoints.values()), min_bleu), -merit
 
     def _compared_row(self, group: list[Configuration], target: str, base: Row | None) -> Row:
-        share = self.run.manifest.selection.min_recall if target == "error_rate" else None
+        selection = self.run.manifest.selection
+        share = selection.min_recall if target == "error_rate" else None
         floor = self._grouping.recall_floor(group[0], target)
-        row = self._row(group, target, floor)
+        min_bleu = selection.bleu_floor(target, base.mean("valid", "bleu") if base else None)
+        row = self._row(group, target, floor, min_bleu)
         row.reference = base
         if share is not None and floor is None:
             row.warnings.append("min_recall is not applied, as there is no BASE recall to hold to")
@@ -220,6 +240,9 @@ class Chooser:
         if base is None or not base.checkpoints or not row.checkpoints:
             return row
 
+        if shortfall((commit for _, commit in row.checkpoints.values()), min_bleu):
+            drop = show(selection.max_bleu_drop)
+            row.untested = row.untested or f"no choice is within {drop} of BASE's validation BLEU"
         recall, base_recall = row.mean("test", "recall"), base.mean("test", "recall")
         if is_silent(recall, base_recall):
             row.silent = True

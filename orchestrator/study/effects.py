@@ -87,6 +87,10 @@ NO_ERROR_RATE = Idle(
 NO_BASE = Idle(
     lambda use: not _has_base(use.study), "it is a share of BASE's recall, and no grid has BASE"
 )
+ONLY_BLEU = Idle(
+    lambda use: set(use.study.selection.targets) == {"bleu"}, "BLEU is the only target"
+)
+NO_BASE_BLEU = NO_BASE._replace(cause="it is measured from BASE's BLEU, and no grid has BASE")
 NO_SPACE = Idle(lambda use: not use.study.dimensions, "there is no [search.space]")
 NO_RUNGS = Idle(lambda use: not use.study.halving.epochs, "halving.epochs names no epoch")
 LATE_RUNGS = Idle(
@@ -137,6 +141,7 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "select.targets": (),
     "select.min_recall": (NO_ERROR_RATE, NO_BASE),
     "select.metrics": (),
+    "select.max_bleu_drop": (ONLY_BLEU, NO_BASE_BLEU),
     "search.budget": (),
     "search.targets": (NO_SPACE,),
     "search.seeds": (NO_SPACE,),

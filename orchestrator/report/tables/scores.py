@@ -87,6 +87,8 @@ def selection_notes(run: Run, rows: Sequence[Row]) -> list[str]:
         )
     if (share := run.manifest.selection.min_recall) is not None:
         notes.append(f"Error rate is tuned among epochs with {share:.0%} of BASE's recall or more.")
+    if (drop := run.manifest.selection.max_bleu_drop) is not None:
+        notes.append(f"Tuning on any metric may cost {show(drop)} of BASE's validation BLEU.")
     concerned: dict[str, dict[str, None]] = defaultdict(dict)
     for row in rows:
         for warning in row.warnings:

@@ -43,6 +43,14 @@ def test_min_recall_rules_out_silent_epochs():
     assert select(silent_first, "error_rate", 51) is None
 
 
+def test_a_floor_on_bleu_puts_the_configurations_that_reach_it_first_and_then_the_nearest():
+    # Here fewer errors always cost BLEU: each score is both.
+    traded = [candidate(1, [9], [7]), candidate(2, [7], [5]), candidate(3, [4], [4])]
+    floors = (None, 4, 6, 6.1, 50)
+    chosen = [select(traded, "error_rate", min_bleu=floor).candidate for floor in floors]
+    assert chosen == [2, 2, 1, 0, 0]
+
+
 def test_the_selector_is_handed_no_test_column():
     record = {f"{split}_{metric}": 1 for split in ("valid", "test") for metric in METRICS}
     (handed,) = validation_only([record | {"epoch": 1}])

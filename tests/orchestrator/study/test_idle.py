@@ -104,6 +104,9 @@ CASES = [
     ("authors", "select.min_recall=0.9; select.targets=['bleu']", BASE, "select.min_recall"),
     ("authors", "select.min_recall=0.9", TOKEN, "select.min_recall"),
     ("authors", "select.min_recall=0.9", BASE + TOKEN, ""),
+    ("authors", "select.max_bleu_drop=1; select.targets=['bleu']", BASE, "select.max_bleu_drop"),
+    ("authors", "select.max_bleu_drop=1", TOKEN, "select.max_bleu_drop"),
+    ("authors", "select.max_bleu_drop=1", BASE + TOKEN, ""),
     (
         "authors",
         "search.targets=['bleu']; search.seeds=[1]; search.batch=2; search.sampler='random'; "

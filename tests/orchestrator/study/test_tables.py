@@ -81,6 +81,40 @@ def test_a_stop_penalty_lengthens_outputs_and_validation_chooses_it(finished):
         )
 
 
+def test_a_penalty_of_nothing_changes_no_score_and_none_changes_accuracy(finished):
+    chooser = load_report(results=finished / "results").chooser
+    for row in chooser.block("bleu"):
+        plain, penalised = (way[0] for way in row.decoded)
+        greedy = plain.trial.commits[plain.commit["epoch"] - 1]
+        assert {column: plain.commit[column] for column in greedy} == greedy
+        assert penalised.commit["valid_accuracy"] == greedy["valid_accuracy"]
+
+
+LENGTH = """
+from trainable.plugins import Metric
+class Length(Metric):
+    def count(self, output, case):
+        return len(output), 100
+"""
+
+
+def test_max_bleu_drop_keeps_a_row_from_buying_its_target_with_bleu(copy):
+    def tuned(*overrides):
+        planned = plan(copy, "select.targets=['long:Length']", *overrides)
+        assert planned.cohorts == [] and without_ray(planned).complete
+        return table(copy)
+
+    (copy / "long.py").write_text(LENGTH)
+    base, *free = tuned()
+    assert [row["stop_penalty"] for row in free] == [4, 4, 4]
+    assert tuned("select.max_bleu_drop=100") == [base, *free]
+    guarded = tuned("select.max_bleu_drop=15")[1:]
+    assert [row["stop_penalty"] for row in guarded] == [0, 0, 0]
+    too_low = [row["valid"]["bleu"] < base["valid"]["bleu"] - 15 for row in guarded]
+    assert ["within 15 of BASE's" in str(row["verdict_withheld"]) for row in guarded] == too_low
+    assert set(too_low) == {True, False}
+
+
 def test_an_exported_model_keeps_its_stop_penalty_and_a_new_one_retrains_nothing(copy):
     def words(penalty):
         planned = plan(copy, f"decode.stop_penalty={penalty}", "grid.loss=[base]")
