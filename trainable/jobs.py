@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, Protocol, get_args
 
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import load_corpus
+from trainable.evaluation.counting import OutputCounter
 from trainable.evaluation.rescoring import MetricSpec, Rescorer
 from trainable.settings import Decoding, Device, Keep, Trial
 from trainable.store import Store
 from trainable.store.retention import Commit
-from trainable.store.schemas import example_table, scores_of
+from trainable.store.schemas import SCORED_SPLITS, accuracy_counts, example_table, scores_of
 
 if TYPE_CHECKING:
     import torch
@@ -99,7 +100,7 @@ class TrainJob:
 
 @dataclass(frozen=True)
 class DecodeJob:
-    """Write a stored checkpoint's outputs again, with a beam, and score them."""
+    """Write a stored checkpoint's outputs again, by another decoding, and score them."""
 
     context: Context
     trial: Trial
@@ -119,7 +120,12 @@ class DecodeJob:
             with one_fast_thread():
                 trainer = trainer_for([self.trial], corpus, self.context.open_device(observer))
                 trainer.restore(0, folder.checked_file("weights", commit))
-                evaluations = trainer.evaluate(0, self.decoding)
+                outputs = {name: trainer.decode(0, name, self.decoding) for name in SCORED_SPLITS}
+            # Accuracy does not depend on the decoding, and costs several times as much.
+            greedy, evaluations = folder.examples(self.epoch), {}
+            for name in SCORED_SPLITS:
+                count = OutputCounter(self.trial, corpus, name)
+                evaluations[name] = count(outputs[name], accuracy_counts(greedy, name))
             examples = example_table(self.epoch, evaluations)
             decoded.write({**commit, **scores_of(evaluations)}, examples)
         Rescorer(self.context.output_metrics, corpus).update(decoded, [commit])

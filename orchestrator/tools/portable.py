@@ -5,7 +5,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
 import torch
 from safetensors import SafetensorError
 
@@ -22,7 +21,6 @@ from trainable.rules import tokens_of
 from trainable.settings import Decoding, Trial
 from trainable.trainers.tensor_files import read_tensors
 from trainable.training.device import one_fast_thread
-from trainable.training.packing import InputTable
 from trainable.usercode import require_trust
 
 FORMAT_VERSION = 2
@@ -76,10 +74,5 @@ class PortableModel:
 
     def generate(self, split: Split, decoding: Decoding) -> list[Tokens]:
         decode = Decoder(self.vocabulary, self._max_tokens, decoding, self._payload, self._lexicon)
-        table = InputTable(self.vocabulary.encode_inputs(split), torch.device("cpu"))
-        outputs = []
-        with one_fast_thread(), torch.inference_mode():
-            for part in decode.parts(split, "cpu"):
-                start = self._model.start(table.take(np.arange(len(split.ids))[part]))
-                outputs += decode(self._model, start, split, part)
-        return outputs
+        with one_fast_thread():
+            return decode.whole(self._model, split, torch.device("cpu"))

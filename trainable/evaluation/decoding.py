@@ -13,7 +13,7 @@ from trainable.metrics.text import SENTENCE_ENDS, Tokens
 from trainable.models.kernels.stacked import rounded_up
 from trainable.models.protocol import Model, State
 from trainable.settings import Decoding
-from trainable.training.packing import as_text, upload
+from trainable.training.packing import InputTable, as_text, upload
 
 CPU_ROWS_AT_ONCE, GPU_ROWS_AT_ONCE = 320, 4_096
 
@@ -138,6 +138,14 @@ class Decoder:
             beam_search(model, start, longest, beam, wanted, penalties), places, strict=True
         )
         return [self._best(hypotheses, split, index) for hypotheses, index in found]
+
+    @torch.inference_mode()
+    def whole(self, model: Model, split: Split, device: torch.device) -> list[Tokens]:
+        table, outputs = InputTable(self._vocabulary.encode_inputs(split), device), []
+        for part in self.parts(split, device.type):
+            start = model.start(table.take(np.arange(len(split.ids))[part]))
+            outputs += self(model, start, split, part)
+        return outputs
 
     def _penalties(self, device: torch.device) -> Tensor | None:
         if not self._decoding.stop_penalty:

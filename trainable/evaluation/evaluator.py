@@ -1,18 +1,17 @@
-"""Scoring one model on one split: its outputs, each input's counts, and the metrics."""
+"""Scoring one model on one split: its greedy outputs, each input's counts, and the metrics."""
 
 import numpy as np
 import torch
 
-from trainable.contrasts import contest_twins, scored_terms
+from trainable.contrasts import contest_twins
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.vocabulary import Vocabulary
 from trainable.evaluation.accuracy import Contests
+from trainable.evaluation.counting import OutputCounter
 from trainable.evaluation.decoding import Decoder
-from trainable.metrics.paper import ACCURACY_COUNTS, OUTPUT_COUNTS, score
-from trainable.metrics.terms import count_output
 from trainable.metrics.text import Tokens
 from trainable.models.protocol import Model
-from trainable.settings import GREEDY, Decoding, Trial
+from trainable.settings import GREEDY, Trial
 from trainable.store.schemas import Evaluation
 from trainable.training.packing import InputTable
 
@@ -21,26 +20,19 @@ class Evaluator:
     """Holds all that is the same for every epoch and every trial of a cohort."""
 
     def __init__(
-        self,
-        trial: Trial,
-        corpus: Corpus,
-        name: str,
-        vocabulary: Vocabulary,
-        device: torch.device,
-        decoding: Decoding = GREEDY,
+        self, trial: Trial, corpus: Corpus, name: str, vocabulary: Vocabulary, device: torch.device
     ) -> None:
-        self._terms, self._bleu_protocol = scored_terms(trial, corpus), corpus.bleu_protocol
         self._decode = Decoder(
-            vocabulary, trial.eval.max_tokens, decoding, corpus.payload, corpus.lexicon
+            vocabulary, trial.eval.max_tokens, GREEDY, corpus.payload, corpus.lexicon
         )
-        self._split, self._truths = corpus.splits[name], corpus.truths(name)
+        self._split, self._count = corpus.splits[name], OutputCounter(trial, corpus, name)
         encoded = vocabulary.encode(corpus, name)
         table = InputTable(encoded.inputs, device)
         twins = contest_twins(trial, corpus, name, vocabulary, encoded)
         self._parts = [
             (
                 part,
-                table.take(np.arange(len(self._truths))[part]),
+                table.take(np.arange(len(self._split.ids))[part]),
                 Contests(encoded.sentences, part, twins, device),
             )
             for part in self._decode.parts(self._split, device.type)
@@ -57,14 +49,4 @@ class Evaluator:
             accuracy_counts.append(
                 [np.bincount(owners, minlength=len(inputs.hours)) for owners in (entered, won)]
             )
-
-        output_counts = np.array(
-            [
-                count_output(output, truth, self._terms, self._bleu_protocol)
-                for output, truth in zip(outputs, self._truths, strict=True)
-            ]
-        )
-        counts = dict(zip(OUTPUT_COUNTS, output_counts.T, strict=True))
-        counts |= zip(ACCURACY_COUNTS, np.hstack(accuracy_counts), strict=True)
-        totals = {name: int(column.sum()) for name, column in counts.items()}
-        return Evaluation(outputs, counts, score(totals))
+        return self._count(outputs, list(np.hstack(accuracy_counts)))

@@ -67,6 +67,11 @@ def example_table(epoch: int, evaluations: Mapping[str, Evaluation]) -> pa.Table
     return pa.table(columns, EXAMPLES)
 
 
+def accuracy_counts(examples: pa.Table, split: str) -> list[Indices]:
+    is_wanted = np.array(examples["split"].to_pylist()) == split
+    return [examples[name].to_numpy().astype(np.int64)[is_wanted] for name in ACCURACY_COUNTS]
+
+
 def as_commit(scores: Mapping[str, Any], examples: pa.Table) -> pa.Table:
     """One row that holds the whole epoch, so that one file can commit it."""
     nested = pa.ListArray.from_arrays([0, len(examples)], examples.to_struct_array().chunk(0))

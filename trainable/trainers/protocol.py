@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from trainable.settings import GREEDY, Decoding
+from trainable.metrics.text import Tokens
+from trainable.settings import Decoding
 from trainable.store.attempt import Chunks
 from trainable.store.schemas import Evaluation
 
@@ -19,8 +20,10 @@ class Trainer(Protocol):
     def train_epoch(self, epoch: int) -> list[float]:
         """Returns each member's mean loss, which is not finite if the member has diverged."""
 
-    def evaluate(self, member: int, decoding: Decoding = GREEDY) -> dict[str, Evaluation]:
-        """On validation and test."""
+    def evaluate(self, member: int) -> dict[str, Evaluation]:
+        """On validation and test, decoding greedily."""
+
+    def decode(self, member: int, split: str, decoding: Decoding) -> list[Tokens]: ...
 
     def save(self, member: int) -> Snapshot: ...
 

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import torch
 
 from trainable.corpus.prepared import Corpus
+from trainable.evaluation.decoding import Decoder
 from trainable.evaluation.evaluator import Evaluator
-from trainable.settings import GREEDY, Decoding, Trial
+from trainable.metrics.text import Tokens
+from trainable.settings import Decoding, Trial
 from trainable.store.schemas import SCORED_SPLITS, Evaluation
 from trainable.trainers.protocol import Snapshot, Trainer
 from trainable.trainers.tensor_files import read_tensors, tensor_chunks
@@ -22,15 +25,19 @@ class StackedTrainer(Trainer):
     ) -> None:
         self._cohort = Cohort(trials, corpus, device, CudaGraphs() if cuda_graphs else None)
         self._shared, self._corpus, self._device = trials[0], corpus, device
-        self._evaluators: dict[tuple[str, Decoding], Evaluator] = {}
 
     def train_epoch(self, epoch: int) -> list[float]:
         losses = enumerate(self._cohort.train_epoch(epoch))
         return [loss if self._has_finite_weights(member) else math.nan for member, loss in losses]
 
-    def evaluate(self, member: int, decoding: Decoding = GREEDY) -> dict[str, Evaluation]:
+    def evaluate(self, member: int) -> dict[str, Evaluation]:
         model = self._cohort.model(member)
-        return {split: self._evaluator(split, decoding)(model) for split in SCORED_SPLITS}
+        return {split: evaluator(model) for split, evaluator in self._evaluators.items()}
+
+    def decode(self, member: int, split: str, decoding: Decoding) -> list[Tokens]:
+        corpus, longest = self._corpus, self._shared.eval.max_tokens
+        decode = Decoder(self._cohort.vocabulary, longest, decoding, corpus.payload, corpus.lexicon)
+        return decode.whole(self._cohort.model(member), corpus.splits[split], self._device)
 
     def save(self, member: int) -> Snapshot:
         optimizer = self._cohort.optimizer
@@ -48,9 +55,10 @@ class StackedTrainer(Trainer):
         weights = self._cohort.optimizer.weights(member).values()
         return math.isfinite(sum(weight.sum() for weight in weights))
 
-    def _evaluator(self, split: str, decoding: Decoding) -> Evaluator:
-        if (split, decoding) not in self._evaluators:
-            self._evaluators[split, decoding] = Evaluator(
-                self._shared, self._corpus, split, self._cohort.vocabulary, self._device, decoding
-            )
-        return self._evaluators[split, decoding]
+    @cached_property
+    def _evaluators(self) -> dict[str, Evaluator]:
+        vocabulary = self._cohort.vocabulary
+        return {
+            split: Evaluator(self._shared, self._corpus, split, vocabulary, self._device)
+            for split in SCORED_SPLITS
+        }

@@ -3,42 +3,49 @@
 from dataclasses import replace
 
 import pytest
+from safetensors.torch import save_file
 
 from tests.support import CPU
 from tests.trainable.gpu.pretend import GPU, pretend_gpu
-from trainable.evaluation.evaluator import Evaluator
-from trainable.settings import GREEDY, Decoding, TrainSettings
+from trainable.settings import Decoding, TrainSettings
+from trainable.trainers.stacked import StackedTrainer
 from trainable.training.cohort import Cohort
 
 BEAM = Decoding(beam=3, length_penalty=1.0, rerank=True)
 
 
 @pytest.fixture(scope="module")
-def trained(each_model):
+def trained(each_model, tmp_path_factory):
     """A trial, its corpus and its weights."""
     (trial,) = each_model.trials(("token", 1.0), train=TrainSettings(0.03, batch_size=40))
     cohort = Cohort([trial], each_model.corpus, CPU)
     for epoch in (1, 2, 3, 4):
         cohort.train_epoch(epoch)
-    return trial, each_model.corpus, cohort.optimizer.weights(0)
+    weights = tmp_path_factory.mktemp("trained") / "weights.safetensors"
+    save_file(cohort.optimizer.weights(0), weights)
+    return trial, each_model.corpus, weights
 
 
-def evaluated(trial, corpus, weights, device, decoding):
+def restored(trial, corpus, weights, device):
     # The second of two, so that the weights are not those that the model was built with.
-    cohort = Cohort([trial, trial], corpus, device)
-    cohort.optimizer.restore(1, weights)
-    return Evaluator(trial, corpus, "valid", cohort.vocabulary, device, decoding)(cohort.model(1))
+    trainer = StackedTrainer([trial, trial], corpus, device, cuda_graphs=False)
+    trainer.restore(1, weights)
+    return trainer
 
 
-@pytest.mark.parametrize(
-    ("decoding", "precision"), [(GREEDY, "bf16"), (BEAM, "fp32")], ids=["greedy", "beam"]
-)
-def test_outputs_and_scores_match_the_cpus(trained, decoding, precision):
+def test_greedy_outputs_and_scores_match_the_cpus(trained):
     trial, corpus, weights = trained
-    trial = replace(trial, precision=precision)
-    expected = evaluated(trial, corpus, weights, CPU, decoding)
+    trial = replace(trial, precision="bf16")
+    expected = restored(trial, corpus, weights, CPU).evaluate(1)["valid"]
     with pretend_gpu():
-        found = evaluated(trial, corpus, weights, GPU, decoding)
+        found = restored(trial, corpus, weights, GPU).evaluate(1)["valid"]
     assert all(expected.outputs) and expected.scores["accuracy"] > 0
     assert found.outputs == expected.outputs
     assert found.scores == expected.scores
+
+
+def test_a_beams_outputs_match_the_cpus(trained):
+    expected = restored(*trained, CPU).decode(1, "valid", BEAM)
+    with pretend_gpu():
+        assert restored(*trained, GPU).decode(1, "valid", BEAM) == expected
+    assert all(expected)
