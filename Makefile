@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := .venv-oldest
 
-.PHONY: install install-dev demo test test-slow test-oldest lint
+.PHONY: install install-dev demo test test-models test-slow test-oldest lint
 
 install: .venv/installed
 
@@ -14,6 +14,9 @@ demo: install
 
 test: install-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-models: install-dev
+	$(BIN)/python -m tests.pretrained
 
 test-slow: install-dev
 	$(BIN)/pytest -m slow

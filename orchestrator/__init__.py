@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from orchestrator.runs.verify import verify_store as verify_store
     from orchestrator.selection.status import run_status as run_status
     from orchestrator.tools.audit import audit_corpus as audit_corpus
+    from orchestrator.tools.compare import compare_systems as compare_systems
+    from orchestrator.tools.compare import render_comparison as render_comparison
     from orchestrator.tools.data import corpus_stats as corpus_stats
     from orchestrator.tools.data import import_corpus as import_corpus
     from orchestrator.tools.data import simulate_corpus as simulate_corpus
@@ -59,6 +61,8 @@ _HOMES = {
     "init_study": "orchestrator.tools.starter",
     "run_plan": "orchestrator.execution.runner",
     "score_file": "orchestrator.tools.score",
+    "compare_systems": "orchestrator.tools.compare",
+    "render_comparison": "orchestrator.tools.compare",
     "remove_run": "orchestrator.runs.registry",
     "run_status": "orchestrator.selection.status",
     "verify_store": "orchestrator.runs.verify",

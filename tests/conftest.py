@@ -1,5 +1,6 @@
 import os
 import shutil
+import uuid
 from pathlib import Path
 
 import pytest
@@ -13,9 +14,18 @@ from tests.support import TINY_STUDY
 from trainable.corpus.storage import save_corpus
 from trainable.store import Store
 
+# Fixed now, since it would follow each test's own XDG_CACHE_HOME.
+os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # The tests run in parallel, and more threads would only contend.
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    """Costly scores are kept in neither the user's cache nor another test's."""
+    folder = tmp_path_factory.getbasetemp() / f"cache-{uuid.uuid4().hex}"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
 
 
 @pytest.fixture(scope="session")

@@ -56,6 +56,9 @@ class Context:
     def corpus(self) -> Corpus:
         return load_corpus(self.store.corpus(self.fingerprint), self.lexicon, self.edition)
 
+    def rescorer(self, corpus: Corpus, observer: Observer) -> Rescorer:
+        return Rescorer(self.output_metrics, corpus, self.store, self.device, observer.notice)
+
     def open_device(self, observer: Observer) -> torch.device:
         from trainable.training.device import working_device
 
@@ -128,7 +131,7 @@ class DecodeJob:
                 evaluations[name] = count(outputs[name], accuracy_counts(greedy, name))
             examples = example_table(self.epoch, evaluations)
             decoded.write({**commit, **scores_of(evaluations)}, examples)
-        Rescorer(self.context.output_metrics, corpus).update(decoded, [commit])
+        self.context.rescorer(corpus, observer).update(decoded, [commit])
 
 
 @dataclass(frozen=True)
@@ -140,13 +143,30 @@ class ScoreJob:
     """How many of each trial's, by its id."""
 
     def run(self, observer: Observer) -> None:
-        rescorer = Rescorer(self.context.output_metrics, self.context.corpus())
+        rescorer = self.context.rescorer(self.context.corpus(), observer)
         for trial_id, epochs in self.epochs.items():
             folder = self.context.store.trial(trial_id)
             rescorer.update(folder, folder.commits()[:epochs])
 
 
-Job = TrainJob | DecodeJob | ScoreJob
+@dataclass(frozen=True)
+class ScoreSelectedJob:
+    """Give one trial's selected epochs the metrics that are too costly for every epoch."""
+
+    context: Context
+    trial_id: str
+    epochs: list[tuple[int, str | None]]
+    """Each with the key of the decoding whose outputs are meant, or None for the greedy ones."""
+
+    def run(self, observer: Observer) -> None:
+        store, rescorer = self.context.store, self.context.rescorer(self.context.corpus(), observer)
+        trial = store.trial(self.trial_id)
+        for epoch, key in self.epochs:
+            folder = store.decoded(self.trial_id, key) if key else trial
+            rescorer.update(folder, [trial.commits()[epoch - 1]])
+
+
+Job = TrainJob | DecodeJob | ScoreJob | ScoreSelectedJob
 
 _JOBS = {kind.__name__: kind for kind in get_args(Job)}
 _READERS: dict[str, Callable[[Any], Any]] = {

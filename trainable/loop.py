@@ -19,7 +19,7 @@ from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import load_corpus
 from trainable.evaluation.rescoring import MetricSpec, Rescorer
 from trainable.files import is_disk_full
-from trainable.settings import Keep, Trial
+from trainable.settings import Device, Keep, Trial
 from trainable.store import Attempt, Store, Superseded
 from trainable.store.folder import TENSOR_KINDS
 from trainable.store.retention import Commit
@@ -74,7 +74,9 @@ def train(
     try:
         with one_fast_thread():
             corpus = load_corpus(store.corpus(trials[0].corpus), lexicon, edition)
-            task = _Task(epochs, keep, device, cuda_graphs, Rescorer(output_metrics, corpus))
+            place: Device = "cpu" if device.type == "cpu" else "auto"
+            rescorer = Rescorer(output_metrics, corpus, store, place, notice)
+            task = _Task(epochs, keep, device, cuda_graphs, rescorer)
             size = most_together or len(members)
             for first in range(0, len(members), size):
                 yield from _train_members(members[first : first + size], corpus, task)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
+from orchestrator.corpora.shown import Chart
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.text import Record, Tokens
 
@@ -19,6 +20,10 @@ class GoldInput(NamedTuple):
     """As the corpus's own file calls it."""
     labels: Record = ()
     """What its file says of it beside the record, such as its category, to split scores by."""
+    written: tuple[str, ...] = ()
+    """The references as people wrote them, if they describe a record."""
+    prices: Sequence[float] = ()
+    charts: Sequence[Chart] = ()
 
 
 class Gold(NamedTuple):
@@ -38,3 +43,4 @@ class Gold(NamedTuple):
     bleu_protocol: str | None = None
     seen_categories: Collection[str] = ()
     """The values that the label or field "category" has in the training split."""
+    is_running_text: bool = False

@@ -5,7 +5,7 @@ its files, `read` and `unlabelled`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -102,13 +102,36 @@ class Kind(ABC):
             raise InputError(
                 f"--control: {data.source} is no corpus of records, so it has none. Omit it."
             )
-        corpus = cls.read(data)
-        inputs = {
-            name: list(map(GoldInput, corpus.splits[name].ids.tolist(), corpus.references(name)))
-            for name in SCORED_SPLITS
-        }
-        table = cls(corpus.format).default_rule_table(corpus)
-        return Gold(inputs, inputs, cls.tokens, cls.tokens, corpus.notes, rule_table=table)
+        return cls.gold_of(cls.read(data))
+
+    @classmethod
+    def gold_of(cls, corpus: Corpus) -> Gold:
+        """As far as a prepared corpus knows it: without its files' own ids and other columns."""
+        kind = cls(corpus.format)
+        inputs = {name: list(kind._gold_inputs(corpus, name)) for name in SCORED_SPLITS}
+        return Gold(
+            inputs,
+            inputs,
+            cls.tokens,
+            cls.tokens,
+            corpus.notes,
+            rule_table=kind.default_rule_table(corpus),
+            bleu_protocol=corpus.bleu_protocol,
+            is_running_text=cls.is_running_text,
+        )
+
+    def _gold_inputs(self, corpus: Corpus, name: str) -> Iterator[GoldInput]:
+        split, written = corpus.splits[name], corpus.payload.written(corpus, name)
+        for index, case in enumerate(corpus.cases(name)):
+            yield GoldInput(
+                str(split.ids[index]),
+                case.references,
+                case.record,
+                tuple(case.controls.items()),
+                written=tuple(written[index]) if written else (),
+                prices=case.prices.tolist(),
+                charts=self.charts(split, index),
+            )
 
     @staticmethod
     def tokens(text: str) -> Tokens:

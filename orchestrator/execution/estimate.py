@@ -12,7 +12,7 @@ from orchestrator.execution.scheduling import PlannedCohort, finishing_time
 from orchestrator.limits import process_bytes
 from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.status import RunStatus, TrialStatus
-from orchestrator.study.memory import least_bytes, parameters_of, require_room, too_large
+from orchestrator.study.checks.memory import least_bytes, parameters_of, require_room, too_large
 from trainable.errors import is_out_of_memory
 from trainable.settings import Trial
 from trainable.store import Store
@@ -67,7 +67,7 @@ class Estimator:
             return True
         key = trial.corpus, trial.precision, *trial.code, *trial.model.options.items()
         if key not in self._sharing:
-            from orchestrator.study.tryout import can_share_cohort
+            from orchestrator.study.checks.tryout import can_share_cohort
 
             self.require_room(trial, process_bytes())
             self._sharing[key] = can_share_cohort(trial, self._corpus(trial.corpus))

@@ -236,7 +236,7 @@ def _plan(
     status, placement = read_status(store, manifest), manifest.placement
     left = [t for t in unfinished(status.trials) if retry_failed or t.state != "failed"]
     estimator = Estimator(store, manifest)
-    if not (left or status.unscored or status.decodable):
+    if not (left or status.unscored or status.decodable or status.unmeasured):
         return Plan(store, status, warnings, estimator)
 
     hardware, address = look(), cluster_address(placement.address)

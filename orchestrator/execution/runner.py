@@ -1,7 +1,9 @@
 """Carrying out a plan: record the run, hand what is left to Ray Tune, and read the outcome."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import count
 from typing import Protocol, runtime_checkable
 
@@ -15,7 +17,7 @@ from orchestrator.runs.status import RunStatus
 from orchestrator.search.rounds import advance
 from orchestrator.selection.status import read_status, scoring_jobs
 from trainable.errors import counted
-from trainable.jobs import DecodeJob, Observer, ScoreJob, TrainJob, Unobserved
+from trainable.jobs import DecodeJob, Observer, ScoreJob, ScoreSelectedJob, TrainJob, Unobserved
 from trainable.store import Store
 
 POLL_SECONDS = 2
@@ -51,6 +53,9 @@ def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
             observer.notice(message)
         if plan.hardware and status.decodable:
             _decode(status, workers, observer)
+            status = read_status(store, manifest)
+        if plan.hardware and status.unmeasured:
+            _score_selected(status, workers, observer)
             status = read_status(store, manifest)
     return status
 
@@ -122,6 +127,27 @@ def _decode(status: RunStatus, workers: Workers, observer: Observer) -> None:
         jobs.append(DecodeJob(context, trial, epoch, each.decoding, key))
     stage = "Beam search" if manifest.decoding.beam > 1 else "Decoding"
     workers.run(jobs, _counting(stage, [each.label for each in status.decodable], observer))
+
+
+def _score_selected(status: RunStatus, workers: Workers, observer: Observer) -> None:
+    """One job for each trial, since its epochs' scores share a file."""
+    manifest, entries = status.manifest, {}
+    epochs: dict[str, list[tuple[int, str | None]]] = defaultdict(list)
+    for checkpoint in status.unmeasured:
+        entry, way = checkpoint.trial.entry, checkpoint.decoding
+        entries[entry.id] = entry
+        key = manifest.decoding_key(way) if way else None
+        epochs[entry.id].append((checkpoint.commit["epoch"], key))
+    jobs = [
+        ScoreSelectedJob(
+            replace(workers.context(entry.trial.corpus), output_metrics=manifest.late_metrics),
+            entry.id,
+            epochs[entry.id],
+        )
+        for entry in entries.values()
+    ]
+    labels = [entry.label for entry in entries.values()]
+    workers.run(jobs, _counting("Scoring the selected checkpoints", labels, observer))
 
 
 def _counting(stage: str, labels: list[str], observer: Observer) -> Callable[[Event], None]:

@@ -66,7 +66,7 @@ class Workers(ExitStack):
         plan, hardware, manifest = self._plan, self._hardware, self._plan.status.manifest
         # Ray is started once, and what comes later may be more jobs than these.
         most_jobs = max(len(jobs), len(plan.cohorts), plan.status.most_beams)
-        if manifest.epochs_to_come:
+        if manifest.epochs_to_come or manifest.late_metrics:
             most_jobs = hardware.workers
         needs_gpu = any(job.context.device != "cpu" for job in jobs)
         return {

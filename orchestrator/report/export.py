@@ -61,7 +61,7 @@ def run_table(run: Run, *, outputs: bool) -> pa.Table:
     if outputs:
         return outputs_table(run.manifest, selected_outputs(Chooser(run)))
     trial = [("trial_id", pa.string()), *axis_types(run.manifest)]
-    names = [spec.name for spec in run.manifest.output_metrics]
+    names = [spec.name for spec in run.manifest.metric_specs]
     output_metrics = [
         (f"{split}_{name}", pa.float64()) for split in SCORED_SPLITS for name in names
     ]

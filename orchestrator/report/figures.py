@@ -21,7 +21,7 @@ from orchestrator.report.tables.errors import Confusions, count_confusions
 from orchestrator.report.tables.penalties import penalty_curves, traded_metric
 from orchestrator.runs.manifest import show
 from orchestrator.runs.status import SILENCE, is_silent
-from orchestrator.selection.names import heading, in_prose
+from orchestrator.selection.names import heading, in_prose, unit_of
 from orchestrator.selection.rows import Chooser, Row
 from orchestrator.selection.systems import featured_rows, featured_target
 from trainable.errors import printable
@@ -143,7 +143,7 @@ def _curves(rows: Sequence[Row], target: str, pen: Pen, axes: Axes) -> None:
             axes.plot(1 + np.arange(len(curve)), curve, lw=0.9, alpha=0.7, label=label, **pen(row))
             axes.plot(chosen["epoch"], chosen[column], "o", color=pen(row)["color"], mec="white")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _finish(axes, "Epoch", f"Validation {in_prose(target)} (%)")
+    _finish(axes, "Epoch", f"Validation {in_prose(target)}{unit_of([target])}")
 
 
 def _by_strength(chooser: Chooser, rows: Sequence[Row], target: str, pen: Pen, axes: Axes) -> None:
@@ -173,7 +173,7 @@ def _by_strength(chooser: Chooser, rows: Sequence[Row], target: str, pen: Pen, a
     elif strengths[-1] > 20 * strengths[0] > 0:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
-    _finish(axes, "Strength (α or δ)", f"Best validation {in_prose(target)} (%)")
+    _finish(axes, "Strength (α or δ)", f"Best validation {in_prose(target)}{unit_of([target])}")
 
 
 def _by_penalty(curves: Sequence[Sequence[Row]], metric: str, pen: Pen, axes: Axes) -> None:

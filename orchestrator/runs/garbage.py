@@ -14,7 +14,7 @@ DRAFT = "a draft that a stopped command left"
 
 class Garbage(NamedTuple):
     path: Path
-    """A whole trial's folder, or one file or draft."""
+    """A whole trial's or model's folder, or one file or draft."""
     size: int
     reason: str
 
@@ -33,11 +33,16 @@ def collect_garbage(
     runs = Runs(store)
     # A run saves its manifest before it leases a trial, so none can begin to need one meanwhile.
     with runs.lock(), store.leases() as lease:
-        wants = wants_by_trial(map(runs.read, runs.every_revision()))
+        manifests = list(map(runs.read, runs.every_revision()))
+        wants = wants_by_trial(manifests)
         doubts = [*runs.losses(), *runs.doubts()] if store.trial_ids() else []
         if doubts:
             notice("\n".join(["Every trial is kept, since a run may be lost.", *doubts]))
         found = [_garbage(path, DRAFT) for path in _drafts_outside_trials(store)]
+        used = {spec.model[1] for each in manifests for spec in each.metric_specs if spec.model}
+        if not doubts:
+            unused = (name for name in store.model_fingerprints() if name not in used)
+            found += [_garbage(store.model(name), "a model that no run uses") for name in unused]
         for trial_id in filter(lease, store.trial_ids()):
             folder = store.trial(trial_id)
             if trial_id not in wants and not doubts:
@@ -87,7 +92,7 @@ def _unneeded_files(
 
 
 def _drafts_outside_trials(store: Store) -> Iterator[Path]:
-    for folder in (store.root, store.root / "trials"):
+    for folder in (store.root, store.root / "trials", store.models):
         yield from filter(is_abandoned, entries(folder))
     for folder in (store.corpora, store.runs):
         yield from _drafts_below(folder)

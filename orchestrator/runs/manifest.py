@@ -29,7 +29,7 @@ class Selection:
     min_recall: float | None = bounded(None, ge=0, le=10)
     """The share of BASE's validation recall that an epoch needs to be chosen on error rate."""
     metrics: tuple[str, ...] = ()
-    """The user's own, as module:name."""
+    """Standard ones by their keys, and the user's own as module:name."""
     max_bleu_drop: float | None = bounded(None, ge=0, le=100)
     """The validation BLEU that a row may lose against BASE, when it is tuned on another metric."""
 
@@ -145,6 +145,8 @@ class Manifest:
     stop_penalties: tuple[float, ...] = ()
     matcher_version: int = 1
     """Of the release that declared it, so that a later one finds what it reranked."""
+    late_metrics: list[MetricSpec] = field(default_factory=list)
+    """The costly ones that are no target. Only the selected checkpoints are scored on them."""
 
     @property
     def axes(self) -> list[str]:
@@ -155,12 +157,21 @@ class Manifest:
         return self.search.templates if self.search else []
 
     @property
+    def metric_specs(self) -> list[MetricSpec]:
+        return [*self.output_metrics, *self.late_metrics]
+
+    @property
     def metrics(self) -> list[str]:
+        return [*METRICS, *(spec.name for spec in self.metric_specs)]
+
+    @property
+    def tunable_metrics(self) -> list[str]:
+        """Those that every epoch is scored on."""
         return [*METRICS, *(spec.name for spec in self.output_metrics)]
 
     def merit(self, metric: str, value: float) -> float:
         """The score, signed so that more is better."""
-        is_cost = any(m.name == metric and not m.higher_is_better for m in self.output_metrics)
+        is_cost = any(m.name == metric and not m.higher_is_better for m in self.metric_specs)
         return -value if is_cost else merit(metric, value)
 
     @property
@@ -206,6 +217,18 @@ class Manifest:
         return content_hash(
             [stored["search"], stored["halving"], self.selection.min_recall, *targets]
         )
+
+    def corpus_name(self, fingerprint: str) -> str:
+        """By the settings that set it apart from the run's other corpora."""
+        axes = next(
+            e.axes for e in (*self.entries, *self.templates) if e.trial.corpus == fingerprint
+        )
+        parts = [
+            show(value) if axis == "data.source" else f"{axis.removeprefix('data.')}={show(value)}"
+            for axis, value in axes.items()
+            if axis.startswith("data.") and value is not None
+        ]
+        return " ".join(parts) or self.corpora[fingerprint].kind
 
     @property
     def simulated(self) -> bool:

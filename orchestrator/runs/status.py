@@ -61,7 +61,7 @@ class TrialStatus(NamedTuple):
         return commit[f"valid_{metric}"] if commit else None
 
     def best_valid(self, manifest: Manifest) -> Scores:
-        return {metric: self.best(metric, manifest.merit) for metric in manifest.metrics}
+        return {metric: self.best(metric, manifest.merit) for metric in manifest.tunable_metrics}
 
 
 class Checkpoint(NamedTuple):
@@ -94,6 +94,8 @@ class RunStatus:
     manifest: Manifest
     trials: list[TrialStatus]
     undecoded: list[Undecoded] = field(default_factory=list)
+    unmeasured: list[Checkpoint] = field(default_factory=list)
+    """The selected checkpoints that lack one of the late metrics."""
 
     def __repr__(self) -> str:
         return f"<Status of {self.name!r}: {self.summary()}>"
@@ -110,8 +112,8 @@ class RunStatus:
 
     @property
     def complete(self) -> bool:
-        """Nothing is left to train or to decode."""
-        return self.is_trained and not self.undecoded
+        """Nothing is left to train, to decode or to score."""
+        return self.is_trained and not (self.undecoded or self.unmeasured)
 
     @property
     def unscored(self) -> list[TrialStatus]:
@@ -178,6 +180,8 @@ class RunStatus:
             beam = f", and {counted(left, 'checkpoint')} left for beam search"
         if unscored := sum(not trial.epochs_left for trial in self.unscored):
             later += f", and {counted(unscored, 'trial')} with outputs for `study resume` to score"
+        if self.unmeasured and self.is_trained:
+            beam += f", and {counted(len(self.unmeasured), 'checkpoint')} left to score"
         return f"{trials}, {done:,} of {wanted:,} epochs{later}{beam}"
 
     def lost_beams(self) -> list[str]:
@@ -200,10 +204,22 @@ def is_silent(recall: float | None, base_recall: float | None) -> bool:
     return recall is not None and base_recall is not None and recall < SILENCE * base_recall
 
 
-def read_trial(store: Store, entry: Entry, output_metrics: Sequence[MetricSpec]) -> TrialStatus:
-    trial = _as_stored(store.trial(entry.id), entry)
-    commits, is_whole = with_output_metrics(store.trial(entry.id), trial.commits, output_metrics)
+def read_trial(
+    store: Store,
+    entry: Entry,
+    output_metrics: Sequence[MetricSpec],
+    late_metrics: Sequence[MetricSpec] = (),
+) -> TrialStatus:
+    folder = store.trial(entry.id)
+    trial = _as_stored(folder, entry)
+    commits, is_whole = with_output_metrics(folder, trial.commits, output_metrics)
+    commits, _ = with_output_metrics(folder, commits, late_metrics)
     return trial._replace(commits=commits, is_unscored=not is_whole)
+
+
+def folder_of(store: Store, manifest: Manifest, trial_id: str, way: Decoding | None) -> TrialFolder:
+    """That which has the outputs of this way of decoding. None is the greedy one."""
+    return store.decoded(trial_id, manifest.decoding_key(way)) if way else store.trial(trial_id)
 
 
 def read_decoded(
@@ -214,6 +230,7 @@ def read_decoded(
     if (commit := folder.commit_like(checkpoint.commit)) is None:
         return None
     (commit,), is_whole = with_output_metrics(folder, [commit], manifest.output_metrics)
+    (commit,), _ = with_output_metrics(folder, [commit], manifest.late_metrics)
     return checkpoint._replace(commit={**commit, "decoded": decoding}) if is_whole else None
 
 

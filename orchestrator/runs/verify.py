@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from orchestrator.pretrained import fingerprint_of
 from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.needs import Want, promised_weights, wants_by_trial
 from orchestrator.runs.registry import Runs
@@ -46,6 +47,11 @@ def verify_store(*, repair: bool = False, results: Path | str = "results") -> Ve
     for fingerprint, edition in sorted(corpora, key=str):
         with found.noting():
             verified_corpus(store.corpus(fingerprint), edition)
+    for name in store.model_fingerprints():
+        with found.noting():
+            if fingerprint_of(store.model(name)) != name:
+                remedy = "Delete the folder, and `d2tctl study run` copies the model again."
+                found.problems.append(f"{store.model(name)}: damaged. {remedy}")
     wants = wants_by_trial(manifests)
     for trial_id in store.trial_ids():
         found.trials += 1

@@ -1,9 +1,10 @@
 """What tables and figures call metrics, axes and terms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from orchestrator.runs.manifest import Manifest, show
+from trainable.metrics.standard import STANDARD
 from trainable.settings import LOSS_NAMES
 
 NAMES = {
@@ -13,6 +14,7 @@ NAMES = {
     "precision": "Precision",
     "f1": "F1",
     "error_rate": "Error rate",
+    **{key: metric.heading for key, metric in STANDARD.items()},
     "loss": "Loss",
     "strength": "α/δ",
     "rules": "Rules",
@@ -24,7 +26,33 @@ def heading(metric: str) -> str:
 
 
 def in_prose(metric: str) -> str:
-    return heading(metric) if heading(metric).isupper() else heading(metric).lower()
+    is_name = metric == "bleu" or metric in STANDARD
+    return heading(metric) if is_name else heading(metric).lower()
+
+
+def decimals(metric: str) -> int:
+    """As it is published."""
+    return 4 if metric in STANDARD and not STANDARD[metric].is_percent else 2
+
+
+def score_text(metric: str, value: float | None) -> str:
+    return "-" if value is None else f"{value:.{decimals(metric)}f}"
+
+
+def unit_of(metrics: Iterable[str]) -> str:
+    """
+    >>> unit_of(["bleu"]), unit_of(["bleu", "nist", "cider"]), unit_of(["nist"])
+    (' (%)', ' (%, but for NIST and CIDEr)', '')
+    """
+    names = list(metrics)
+    others = [heading(metric) for metric in names if decimals(metric) != 2]
+    if not others:
+        return " (%)"
+    return f" (%, but for {' and '.join(others)})" if len(others) < len(names) else ""
+
+
+def signature_notes(signatures: Mapping[str, str]) -> list[str]:
+    return [f"{heading(metric)}: {signature}" for metric, signature in signatures.items()]
 
 
 def axis_text(axis: str, value: Any) -> str:

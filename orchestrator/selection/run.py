@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.runs.status import Checkpoint, RunStatus, read_decoded
+from orchestrator.runs.status import Checkpoint, RunStatus, folder_of, read_decoded
 from orchestrator.selection.status import run_status
 from trainable.corpus.prepared import Indices
 from trainable.metrics.paper import FORMULAS
@@ -32,6 +32,13 @@ class Run:
     def bleu_signature(self) -> str:
         corpora = self.manifest.corpora.values()
         return ", ".join(dict.fromkeys(corpus.bleu_signature for corpus in corpora))
+
+    @property
+    def signatures(self) -> dict[str, str]:
+        standard = {
+            each.name: each.signature for each in self.manifest.metric_specs if each.signature
+        }
+        return {"bleu": self.bleu_signature, **standard}
 
     @property
     def caveats(self) -> list[str]:
@@ -60,6 +67,7 @@ class Run:
             "complete": self.status.complete,
             "simulated": self.manifest.simulated,
             "bleu_signature": self.bleu_signature,
+            "signatures": self.signatures,
             "warnings": self.caveats,
         }
 
@@ -96,9 +104,7 @@ class Run:
         return values
 
     def _folder(self, trial_id: str, decoding: Decoding | None) -> TrialFolder:
-        if decoding:
-            return self.store.decoded(trial_id, self.manifest.decoding_key(decoding))
-        return self.store.trial(trial_id)
+        return folder_of(self.store, self.manifest, trial_id, decoding)
 
     def _read_test_examples(self, trial_id: str, decoding: Decoding | None, epoch: int) -> pa.Table:
         examples = self._folder(trial_id, decoding).examples(epoch)

@@ -7,6 +7,7 @@ three resampled seeds would be far too narrow.
 """
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -25,18 +26,24 @@ class Difference(NamedTuple):
 
 
 def paired_bootstrap(ours: Sequence[Resampled], theirs: Sequence[Resampled]) -> Difference | None:
-    """Our mean score over seeds, less theirs. Each side has the same seeds. None for a null."""
+    """Our mean score over seeds, less theirs. None for a null.
+
+    The inputs are always paired. So are the seeds, in order, if there are equally many.
+    """
     from scipy.special import stdtr, stdtrit
 
-    pairs = list(zip(ours, theirs, strict=True))
-    differences = np.array([own.scores - other.scores for own, other in pairs])
-    observed, resampled = differences[:, 0], differences[:, 1:]
-    if np.isnan(observed).any():
+    own, other = (np.array([each.scores for each in side]) for side in (ours, theirs))
+    is_paired = len(ours) == len(theirs)
+    samples = [own - other] if is_paired else [own, -other]
+    is_null = np.isnan(np.vstack(samples).sum(axis=0))
+    if is_null[0]:
         return None
-    variance, freedom = _variance(observed, resampled[:, ~np.isnan(resampled).any(axis=0)])
-    differs = np.array([(own.statistics != other.statistics).any(axis=0) for own, other in pairs])
+    variance, freedom = _variance([sample[:, ~is_null] for sample in samples])
+    pairs = zip(ours, theirs, strict=True) if is_paired else product(ours, theirs)
+    differs = np.array([(a.statistics != b.statistics).any(axis=0) for a, b in pairs])
 
-    mean, error, freedom = float(observed.mean()), variance**0.5, min(freedom, differs.size)
+    mean = float(sum(sample[:, 0].mean() for sample in samples))
+    error, freedom = variance**0.5, min(freedom, differs.size)
     margin = float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * error
     p_value = 2 * float(stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
     # Chance alone puts all of k inputs on one side once in 2^(k-1) times.
@@ -46,18 +53,22 @@ def paired_bootstrap(ours: Sequence[Resampled], theirs: Sequence[Resampled]) -> 
     )
 
 
-def _variance(observed: Floats, resampled: Floats) -> tuple[float, float]:
-    """Of the mean difference, with its degrees of freedom by Satterthwaite's rule."""
-    seeds, from_inputs = len(observed), float(resampled.mean(axis=0).var())
-    if seeds == 1:
-        return from_inputs, np.inf
-    from_seeds = float(observed.var(ddof=1)) / seeds
-    # A seed's luck on single inputs shows in both, and must be counted once.
-    overlap = float((resampled - observed[:, None]).var(axis=0, ddof=1).mean()) / seeds
-    variance = from_inputs + max(0.0, from_seeds - overlap)
-    if not from_seeds:
-        return variance, np.inf
-    return variance, (seeds - 1) * max(1.0, variance / from_seeds) ** 2
+def _variance(samples: list[Floats]) -> tuple[float, float]:
+    """Of the sum of independent samples' means, with Satterthwaite's degrees of freedom.
+
+    Each is (seeds, 1 + resamples).
+    """
+    variance = float(np.sum([sample[:, 1:].mean(axis=0) for sample in samples], axis=0).var())
+    from_seeds = unsureness = 0.0
+    for sample in samples:
+        if (seeds := len(sample)) > 1:
+            observed, resampled = sample[:, 0], sample[:, 1:]
+            own = float(observed.var(ddof=1)) / seeds
+            # A seed's luck on single inputs shows in both, and must be counted once.
+            overlap = float((resampled - observed[:, None]).var(axis=0, ddof=1).mean()) / seeds
+            variance += max(0.0, own - overlap)
+            from_seeds, unsureness = from_seeds + own, unsureness + own**2 / (seeds - 1)
+    return variance, max(variance, from_seeds) ** 2 / unsureness if unsureness else np.inf
 
 
 def sign_test(wins: int, losses: int) -> float:

@@ -1,4 +1,4 @@
-"""Reading a run's status. Selection has a part in it: it says which checkpoints need the beam."""
+"""Reading a run's status. Selection has a part in it: it says which checkpoints need more work."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -8,11 +8,13 @@ from pathlib import Path
 from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.registry import Runs
 from orchestrator.runs.status import (
+    Checkpoint,
     RunStatus,
-    TrialStatus,
     Undecoded,
+    folder_of,
     read_decoded,
     read_trial,
+    with_output_metrics,
 )
 from orchestrator.selection.grouping import Grouping, with_base_recalls
 from trainable.jobs import ScoreJob, Unobserved
@@ -20,9 +22,13 @@ from trainable.store import Store
 
 
 def read_status(store: Store, manifest: Manifest) -> RunStatus:
-    trials = [read_trial(store, entry, manifest.output_metrics) for entry in manifest.entries]
-    trials = with_base_recalls(manifest, trials)
-    return RunStatus(manifest, trials, _undecoded(store, manifest, trials))
+    metrics = manifest.output_metrics, manifest.late_metrics
+    trials = [read_trial(store, entry, *metrics) for entry in manifest.entries]
+    trials, selected = with_base_recalls(manifest, trials), []
+    if manifest.decodings or manifest.late_metrics:
+        selected = Grouping(manifest, trials).selected(manifest.selection.targets)
+    undecoded = _undecoded(store, manifest, selected)
+    return RunStatus(manifest, trials, undecoded, _unmeasured(store, manifest, selected))
 
 
 def run_status(name: str | None = None, *, results: Path | str = "results") -> RunStatus:
@@ -31,10 +37,8 @@ def run_status(name: str | None = None, *, results: Path | str = "results") -> R
     return read_status(store, Runs(store).load(name))
 
 
-def _undecoded(store: Store, manifest: Manifest, trials: list[TrialStatus]) -> list[Undecoded]:
-    if not manifest.decodings:
-        return []
-    found, selected = [], Grouping(manifest, trials).selected(manifest.selection.targets)
+def _undecoded(store: Store, manifest: Manifest, selected: list[Checkpoint]) -> list[Undecoded]:
+    found = []
     for checkpoint, decoding in product(selected, manifest.decodings):
         if read_decoded(store, manifest, checkpoint, decoding) is None:
             trial_id, commit = checkpoint.trial.entry.id, checkpoint.commit
@@ -42,6 +46,22 @@ def _undecoded(store: Store, manifest: Manifest, trials: list[TrialStatus]) -> l
             outputs = store.decoded(trial_id, manifest.decoding_key(decoding)).commit_like(commit)
             found.append(Undecoded(checkpoint, not has_weights and outputs is None, decoding))
     return found
+
+
+def _unmeasured(store: Store, manifest: Manifest, selected: list[Checkpoint]) -> list[Checkpoint]:
+    """If the run decodes them again, it is those outputs that count, once they are there."""
+    if not manifest.late_metrics:
+        return []
+
+    def is_measured(checkpoint: Checkpoint) -> bool:
+        folder = folder_of(store, manifest, checkpoint.trial.entry.id, checkpoint.decoding)
+        return with_output_metrics(folder, [checkpoint.commit], manifest.late_metrics)[1]
+
+    decoded = (
+        read_decoded(store, manifest, *each) for each in product(selected, manifest.decodings)
+    )
+    shown = filter(None, decoded) if manifest.decodings else selected
+    return [checkpoint for checkpoint in shown if not is_measured(checkpoint)]
 
 
 def stored_runs(results: Path | str) -> list[RunStatus]:
@@ -72,7 +92,7 @@ def status_with_targets(store: Store, manifest: Manifest) -> RunStatus:
     targets = [
         m for m in manifest.output_metrics if m.name in manifest.selection.targets + searched
     ]
-    manifest = replace(manifest, output_metrics=targets)
+    manifest = replace(manifest, output_metrics=targets, late_metrics=[])
     status = read_status(store, manifest)
     jobs = scoring_jobs(store, status)
     for job in jobs:

@@ -42,7 +42,7 @@ class System:
 
     def row(self, chooser: Chooser) -> Row:
         name, target = chooser.run.manifest.name, (self.target or featured_target(chooser)).lower()
-        if target not in (metrics := chooser.run.manifest.metrics):
+        if target not in (metrics := chooser.run.manifest.tunable_metrics):
             raise InputError(f"--target: {unknown('metric', target, metrics)}")
         chooser = chooser.including(target)
         rows = [*chooser.block(target), *(chooser.retuned(base, target) for base in chooser.bases)]

@@ -14,6 +14,7 @@ from orchestrator.study.schema import DEFAULTS, GRID_ONLY, checked, is_option, s
 from trainable.errors import InputError, unknown
 from trainable.metrics.facts.matcher import FACT_METRICS
 from trainable.metrics.paper import METRICS
+from trainable.metrics.standard import STANDARD
 from trainable.settings import GREEDY, Beam, Decoding
 from trainable.usercode import is_reference
 
@@ -67,10 +68,12 @@ class Study:
 
     @property
     def selection(self) -> Selection:
-        """A target may be a module:name, and is then one of the metrics, under its name."""
+        """A target that is standard or a module:name is one of the metrics too, under its name."""
         given: Selection = section("select.", Selection, self.settings)
-        own = filter(is_reference, (*given.targets, *self.settings["search.targets"]))
-        metrics = tuple(dict.fromkeys([*given.metrics, *own]))
+        targets = (*given.targets, *self.settings["search.targets"])
+        own = {metric_name(each) for each in given.metrics if is_reference(each)}
+        more = [each for each in targets if is_reference(each) or each in STANDARD.keys() - own]
+        metrics = tuple(dict.fromkeys([*given.metrics, *more]))
         return replace(given, targets=tuple(map(metric_name, given.targets)), metrics=metrics)
 
     @property
@@ -145,13 +148,19 @@ def check_whole(study: Study) -> None:
     metrics = [*METRICS, *RECORD_METRICS]
     for reference in study.selection.metrics:
         place = f"{study.path}, select.metrics"
-        if not is_reference(reference):
-            raise InputError(f'{place}: write "{reference}" as module:name, without .py.')
+        if reference in metrics:
+            raise InputError(f'{place}: "{reference}" is scored without being named. Remove it.')
+        if not is_reference(reference) and reference not in STANDARD:
+            raise InputError(
+                f"{place}: {unknown('metric', reference, STANDARD)} "
+                "Write your own as module:name, without .py."
+            )
         if metric_name(reference) in metrics:
             raise InputError(
                 f'{place}: there is a metric "{metric_name(reference)}". Rename yours.'
             )
         metrics.append(metric_name(reference))
+    metrics += [name for name in STANDARD if name not in metrics]
     row_axes = [axis for axis in study.axes if axis != "seed"]
     for key, kind, given, choices in (
         ("select.rows", "axis", study.selection.rows, row_axes),

@@ -1,6 +1,6 @@
 """From a study's settings to its trials: corpora prepared, rules read and checked, ids fixed."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -14,18 +14,21 @@ from orchestrator.corpora.sources import prepare_corpus
 from orchestrator.limits import process_bytes
 from orchestrator.runs.manifest import NOT_FOR_BASE, CorpusNote, Entry, Manifest, Search
 from orchestrator.runs.search_settings import Space
-from orchestrator.study.declaration import Study, metric_name
-from orchestrator.study.memory import parameters_of, require_room
+from orchestrator.study.checks.memory import parameters_of, require_room
+from orchestrator.study.checks.suitability import (
+    check_model,
+    idle_warnings,
+    with_computable_targets,
+)
+from orchestrator.study.declaration import Study
+from orchestrator.study.metrics import metrics_of, misleading_names
 from orchestrator.study.reading import PATH_KEYS
 from orchestrator.study.schema import is_option, options_in, section
-from orchestrator.study.suitability import check_model, idle_warnings, with_computable_targets
 from orchestrator.study.tables import Tables
 from trainable.corpus.prepared import Corpus
 from trainable.errors import printable
-from trainable.evaluation.rescoring import VERSION, MetricSpec, Rescorer
-from trainable.files import content_hash
+from trainable.evaluation.rescoring import VERSION
 from trainable.metrics.bleu import bleu_signature
-from trainable.metrics.own import OwnMetric
 from trainable.rules import merge, spelt
 from trainable.settings import (
     BUILT_IN,
@@ -39,7 +42,7 @@ from trainable.settings import (
     rule_words,
 )
 from trainable.store import Store
-from trainable.usercode import Sources, find_sources, is_reference
+from trainable.usercode import find_sources, is_reference
 
 
 def resolve(
@@ -71,6 +74,7 @@ def resolve(
     scored_by = (resolver.tables.evaluation(v, resolver.corpus(v)) for _, v in configurations)
     tables = {id(table): table for table in scored_by}.values()
     same_type = merge(table.subsets.get("same_type", {}) for table in tables)
+    output_metrics, late_metrics = metrics_of(study, resolver.corpora.values(), store)
     manifest = Manifest(
         name,
         study.description,
@@ -86,9 +90,8 @@ def resolve(
         if templates
         else None,
         halving=study.halving,
-        output_metrics=output_metrics_of(
-            study.selection.metrics, resolver.corpora.values(), resolver.sources
-        ),
+        output_metrics=output_metrics,
+        late_metrics=late_metrics,
         decoding=study.decoding,
         stop_penalties=study.stop_penalties,
         matcher_version=VERSION,
@@ -98,7 +101,7 @@ def resolve(
     idle = dict.fromkeys(idle_warnings(study, manifest, resolver.corpus, resolver.read_by))
     notes = dict.fromkeys(note for corpus in resolver.corpora.values() for note in corpus.notes)
     warnings = [*notes, *left_out, *resolver.warnings, *idle, *_coarse_ranges(study)]
-    warnings += _tuned_test_sets(declared, manifest)
+    warnings += [*_tuned_test_sets(declared, manifest), *misleading_names(study.selection.metrics)]
     return manifest, list(map(printable, warnings))
 
 
@@ -218,7 +221,7 @@ class _Resolver:
         switches = [values[f"model.{name}"] for name in RECORD_SETTINGS]
         key = (values[code], corpus.fingerprint, *switches, *options_in(values).items())
         if key not in self._read:
-            from orchestrator.study.tryout import read_by_loss, read_by_model
+            from orchestrator.study.checks.tryout import read_by_loss, read_by_model
 
             trial = self.trial(values, "fp32")
             if code == "loss":
@@ -236,25 +239,3 @@ class _Resolver:
 
 def _references(values: dict[str, Any]) -> Iterator[str]:
     return filter(is_reference, (values["loss"], values["model.kind"]))
-
-
-def output_metrics_of(
-    references: Sequence[str], corpora: Collection[Corpus], sources: Callable[[str], Sources]
-) -> list[MetricSpec]:
-    """Those that the corpora have of themselves, and then the user's."""
-    built_in = {name: each for c in corpora for name, each in c.payload.metrics(c).items()}
-    version = content_hash([VERSION, sorted({content_hash(corpus.lexicon) for corpus in corpora})])
-    output_metrics = [
-        MetricSpec(name, metric.higher_is_better, content_hash([name, version]), {})
-        for name, metric in built_in.items()
-    ]
-    # A user's metric sees the raw prices, which a later edition may have corrected.
-    editions = sorted({corpus.edition for corpus in corpora if corpus.edition})
-    for reference in references:
-        code = {reference: sources(reference)}
-        key = content_hash([code, editions] if editions else code)
-        name, own = metric_name(reference), OwnMetric(code)
-        output_metrics.append(MetricSpec(name, own.higher_is_better, key, code, own.is_ratio))
-        for corpus in corpora:
-            Rescorer(output_metrics[-1:], corpus).try_out()
-    return output_metrics

@@ -11,6 +11,7 @@ from orchestrator.corpora.settings import DataSection
 from orchestrator.runs.manifest import Selection
 from orchestrator.runs.search_settings import Halving, SearchSettings
 from trainable.errors import InputError, unknown
+from trainable.metrics.standard.base import DEFAULT_MODELS
 from trainable.settings import (
     BUILT_IN,
     LOSS_NAMES,
@@ -58,13 +59,19 @@ class DecodeSection(Beam):
     """Several are tuned on validation."""
 
 
+@dataclass(frozen=True)
+class SelectSection(Selection):
+    bertscore_model: str = DEFAULT_MODELS["bertscore_model"]
+    nli_model: str = DEFAULT_MODELS["nli_model"]
+
+
 SECTIONS: dict[str, type] = {
     "": Axes,
     "data.": DataSection,
     "model.": ModelSettings,
     "train.": TrainSection,
     "eval.": EvalSection,
-    "select.": Selection,
+    "select.": SelectSection,
     "search.": SearchSettings,
     "halving.": Halving,
     "decode.": DecodeSection,

@@ -7,6 +7,7 @@ from typing import Any
 from trainable.corpus.payload import Payload
 from trainable.corpus.prepared import Corpus, InputFormat, Split
 from trainable.corpus.vocabulary import Vocabulary
+from trainable.metrics.batched import as_text
 from trainable.metrics.protocol import Case, Metric
 from trainable.metrics.text import Tokens
 from trainable.settings import ModelSettings
@@ -41,6 +42,12 @@ class Numbers(Payload):
 
     def case(self, split: Split, index: int, references: tuple[Tokens, ...]) -> Case:
         return Case(references, split.prices[index].copy(), (), {})
+
+    def text(self, corpus: Corpus, case: Case, tokens: Tokens) -> str:
+        return as_text(tokens)
+
+    def written(self, corpus: Corpus, name: str) -> list[list[str]] | None:
+        return None
 
     def metrics(self, corpus: Corpus) -> dict[str, Metric]:
         return {}

@@ -43,6 +43,12 @@ class Payload(Protocol):
 
     def case(self, split: Split, index: int, references: tuple[Tokens, ...]) -> Case: ...
 
+    def text(self, corpus: Corpus, case: Case, tokens: Tokens) -> str:
+        """An output, as a metric of running text is to read it."""
+
+    def written(self, corpus: Corpus, name: str) -> list[list[str]] | None:
+        """Likewise a split's references. None if its tokens are all there is to go by."""
+
     def metrics(self, corpus: Corpus) -> dict[str, Metric]:
         """Those that every study on it gets, beside the paper's."""
 

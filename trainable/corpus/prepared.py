@@ -185,6 +185,10 @@ class Corpus:
     def format(self) -> InputFormat:
         return InputFormat(*(getattr(self, each.name) for each in dataclasses.fields(InputFormat)))
 
+    @cached_property
+    def spelling_of(self) -> dict[str, str]:
+        return {word.lower(): word for word in self.spellings}
+
     def frequent_words(self, min_count: int) -> set[str]:
         """The words that the training split has at least this often."""
         counts = np.bincount(self.splits["train"].tokens)

@@ -10,6 +10,7 @@ import numpy as np
 
 from trainable.corpus.payload import Payload
 from trainable.corpus.prepared import Corpus, Given, InputFormat, Split
+from trainable.corpus.record_text import as_sentence
 from trainable.corpus.record_vocabulary import RecordVocabulary, known_words
 from trainable.corpus.vocabulary import Vocabulary
 from trainable.files import read_json, write_json
@@ -53,6 +54,16 @@ class Records(Payload):
 
     def case(self, split: Split, index: int, references: tuple[Tokens, ...]) -> Case:
         return Case(references, np.zeros(0), *split.records[index])
+
+    def text(self, corpus: Corpus, case: Case, tokens: Tokens) -> str:
+        return as_sentence(tokens, case.record, corpus.spelling_of)
+
+    def written(self, corpus: Corpus, name: str) -> list[list[str]] | None:
+        # An earlier release stored only the tokens.
+        return [
+            texts or [self.text(corpus, case, each) for each in case.references]
+            for texts, case in zip(corpus.written(name), corpus.cases(name), strict=True)
+        ]
 
     def metrics(self, corpus: Corpus) -> dict[str, Metric]:
         metrics = fact_rates(lexicon_of(corpus.lexicon))

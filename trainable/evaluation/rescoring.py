@@ -1,20 +1,29 @@
-"""Metrics of the outputs alone: users' own, and those that a corpus has of itself.
+"""Metrics of the outputs alone: the standard ones, users' own, and those that a corpus has.
 
 They are scored from stored outputs, so naming one retrains nothing.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 
-import numpy as np
-
-from trainable.corpus.prepared import Corpus, Floats
+from trainable.corpus.prepared import Corpus
+from trainable.errors import InputError
+from trainable.metrics.batched import (
+    EvaluationSet,
+    OneByOne,
+    Output,
+    Remembering,
+    SplitMetric,
+    bootstrapped,
+)
 from trainable.metrics.own import OwnMetric
-from trainable.metrics.protocol import Case, CorpusMetric, Metric, Ratio
-from trainable.metrics.resampling import resample
+from trainable.metrics.protocol import Case, Metric, Ratio
+from trainable.metrics.standard import STANDARD
+from trainable.metrics.standard.base import Pretrained, StandardMetric
 from trainable.metrics.text import Tokens
-from trainable.store import TrialFolder
+from trainable.settings import Device
+from trainable.store import Store, TrialFolder
 from trainable.store.metric_file import ScoredEpoch
 from trainable.store.retention import Commit
 from trainable.store.schemas import SCORED_SPLITS
@@ -36,15 +45,31 @@ class MetricSpec:
     """Empty for a built-in one."""
     is_ratio: bool = True
     """If so, a report can resample it. Any other's resamples are stored."""
+    signature: str | None = None
+    """A standard metric has one."""
+    model: tuple[str, str, int | None] | None = None
+    """Its pretrained model's name, fingerprint and layer. The store has the files."""
+
+
+def evaluation_set(corpus: Corpus, split: str) -> EvaluationSet:
+    return EvaluationSet(list(corpus.cases(split)), corpus.payload.written(corpus, split))
 
 
 class Rescorer:
     """Scores the stored outputs of trials on one corpus."""
 
-    def __init__(self, output_metrics: Sequence[MetricSpec], corpus: Corpus) -> None:
-        self._specs, self._corpus = output_metrics, corpus
-        # A model repeats most of its outputs from epoch to epoch, and so do a cohort's trials.
-        self._statistics = lru_cache(maxsize=200_000)(self._compute_statistics)
+    def __init__(
+        self,
+        output_metrics: Sequence[MetricSpec],
+        corpus: Corpus,
+        store: Store,
+        device: Device = "cpu",
+        notice: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self._specs, self._corpus, self._store = output_metrics, corpus, store
+        self._device, self._notice, self._told = device, notice, set[str]()
+        self._inputs = cache(lambda split: evaluation_set(corpus, split))
+        self._prepared: dict[tuple[str, str], Remembering] = {}
 
     def update(self, folder: TrialFolder, commits: Sequence[Commit]) -> None:
         """Score whichever of these epochs a metric lacks."""
@@ -57,57 +82,87 @@ class Rescorer:
             epoch = commit["epoch"]
             if all(epoch in known for known in valid_scores):
                 continue
-            outputs = map(tuple, folder.examples(epoch)["output"].to_pylist())
-            by_input = list(map(self._statistics, range(len(self._cases)), outputs))
-            for index, known in enumerate(valid_scores):
-                statistics = np.array([each[index] for each in by_input], float)
-                earlier = [score for before, score in known.items() if before < epoch]
-                new[index].append(self._scored(index, commit, statistics, earlier))
-                known[epoch] = new[index][-1].valid
+            outputs = self._outputs(list(map(tuple, folder.examples(epoch)["output"].to_pylist())))
+            for spec, known, scored in zip(self._specs, valid_scores, new, strict=True):
+                if epoch not in known:
+                    earlier = [score for before, score in known.items() if before < epoch]
+                    scored.append(self._scored(spec, commit, outputs, earlier))
+                    known[epoch] = scored[-1].valid
         for file, epochs in zip(files, new, strict=True):
             file.add(epochs)
 
     def try_out(self) -> None:
         """On a reference and on silence, so that a fault shows before any training."""
-        for output in (self._cases[0].references[0], ()):
-            for metric, statistics in zip(self._metrics, self._statistics(0, output), strict=True):
-                metric.score(statistics)
+        for tokens in (self._inputs("valid").cases[0].references[0], ()):
+            for metric in (self._metric(spec, "valid") for spec in self._specs):
+                statistics = metric.statistics(self._outputs([tokens])["valid"])
+                metric.metric.score(statistics[:, 0].tolist())
+
+    def _outputs(self, stored: list[Tokens]) -> dict[str, list[Output]]:
+        """stored: validation's, and then test's."""
+        corpus, left = self._corpus, iter(stored)
+        needs_text = any(spec.signature for spec in self._specs)
+        return {
+            split: [
+                Output(at, tokens, corpus.payload.text(corpus, case, tokens) if needs_text else "")
+                for at, (case, tokens) in enumerate(
+                    zip(self._inputs(split).cases, left, strict=False)
+                )
+            ]
+            for split in SCORED_SPLITS
+        }
 
     def _scored(
-        self, index: int, commit: Commit, statistics: Floats, earlier: Iterable[float | None]
+        self,
+        spec: MetricSpec,
+        commit: Commit,
+        outputs: dict[str, list[Output]],
+        earlier: Iterable[float | None],
     ) -> ScoredEpoch:
-        """statistics: (inputs, statistics), validation's first. earlier: scores on validation."""
-        spec, metric = self._specs[index], self._metrics[index]
-        valid, test = np.split(statistics, [len(self._corpus.splits["valid"].ids)])
-        score = metric.score(valid.sum(axis=0).tolist())
-        resampled = None
+        """earlier: scores on validation."""
+        valid, test = (self._metric(spec, split).statistics(outputs[split]) for split in outputs)
+        metric = self._metric(spec, "test").metric
+        if isinstance(metric, StandardMetric) and spec.name not in self._told:
+            for doubt in metric.doubts():
+                self._told.add(spec.name)
+                self._notice(doubt)
+        score, resampled = metric.score(valid.sum(axis=1).tolist()), None
         # Only an epoch that beats all before it can be selected, and so be compared with another.
         if not spec.is_ratio and _beats_all(score, earlier, spec.higher_is_better):
-            resampled = resample(test.T, lambda totals: _each_score(metric, totals)).scores
+            resampled = bootstrapped(test, metric.score).scores
         return ScoredEpoch(
             commit["epoch"],
             commit["weights_sha256"],
             spec.higher_is_better,
             score,
-            metric.score(test.sum(axis=0).tolist()),
-            list(test.T),
+            metric.score(test.sum(axis=1).tolist()),
+            list(test),
             resampled,
         )
 
-    @cached_property
-    def _cases(self) -> list[Case]:
-        return [case for name in SCORED_SPLITS for case in self._corpus.cases(name)]
+    def _metric(self, spec: MetricSpec, split: str) -> Remembering:
+        if (spec.key, split) not in self._prepared:
+            self._prepared[spec.key, split] = Remembering(self._prepare(spec, self._inputs(split)))
+        return self._prepared[spec.key, split]
+
+    def _prepare(self, spec: MetricSpec, inputs: EvaluationSet) -> SplitMetric:
+        if spec.code:
+            return OneByOne(OwnMetric(spec.code), inputs)
+        if spec.signature:
+            return STANDARD[spec.name](inputs, self._model(spec))
+        return OneByOne(Ratio(self._built_in.get(spec.name, _Absent())), inputs)
+
+    def _model(self, spec: MetricSpec) -> Pretrained | None:
+        if spec.model is None:
+            return None
+        name, fingerprint, layer = spec.model
+        if not (folder := self._store.model(fingerprint)).is_dir():
+            raise InputError(f"{folder}: the copy of {name} is gone. `d2tctl study run` makes one.")
+        return Pretrained(name, fingerprint, folder, layer, self._device)
 
     @cached_property
-    def _metrics(self) -> list[CorpusMetric]:
-        built_in = self._corpus.payload.metrics(self._corpus)
-        return [
-            OwnMetric(spec.code) if spec.code else Ratio(built_in.get(spec.name, _Absent()))
-            for spec in self._specs
-        ]
-
-    def _compute_statistics(self, index: int, output: Tokens) -> list[Sequence[float]]:
-        return [metric.statistics(output, self._cases[index]) for metric in self._metrics]
+    def _built_in(self) -> dict[str, Metric]:
+        return self._corpus.payload.metrics(self._corpus)
 
 
 class _Absent(Metric):
@@ -115,10 +170,6 @@ class _Absent(Metric):
 
     def count(self, output: Tokens, case: Case) -> tuple[float, float]:
         return 0, 0
-
-
-def _each_score(metric: CorpusMetric, totals: Floats) -> Floats:
-    return np.array(list(map(metric.score, totals.T.tolist())), float)
 
 
 def _beats_all(score: float | None, others: Iterable[float | None], higher_is_better: bool) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
@@ -58,6 +58,16 @@ def count_ngrams(
     closest = min(map(len, references), key=lambda length: (abs(length - len(output)), length))
     ngrams = (max(0, len(output) - order + 1) for order in NGRAM_ORDERS)
     return (len(output), closest, *matches, *ngrams)
+
+
+def bleu_score(totals: Sequence[float]) -> float:
+    """From the sums of BLEU_COUNTS."""
+    # Imported late, as reports need this module but not sacrebleu's start-up time.
+    from sacrebleu.metrics.bleu import BLEU
+
+    output_length, reference_length, *counts = map(round, totals)
+    matches, ngrams = counts[: len(NGRAM_ORDERS)], counts[len(NGRAM_ORDERS) :]
+    return BLEU.compute_bleu(matches, ngrams, output_length, reference_length, "exp").score
 
 
 def bleu_signature(

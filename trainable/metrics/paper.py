@@ -4,13 +4,13 @@ Each input yields a few counts; the counts are summed, and then scored. The coun
 so a test of significance or a resampling needs no model and no text.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import isnan
 from typing import NamedTuple
 
 import numpy as np
 
-from trainable.metrics.bleu import BLEU_COUNTS, NGRAM_ORDERS
+from trainable.metrics.bleu import BLEU_COUNTS, bleu_score
 from trainable.metrics.resampling import Formula, Values, percent
 from trainable.metrics.text import Tokens
 from trainable.rules import Rules
@@ -95,23 +95,19 @@ def confusions(output: Tokens, references: Iterable[Tokens], rules: Rules) -> li
 
 def score(totals: Mapping[str, int]) -> Scores:
     """Every metric from summed counts. A ratio of nothing is None."""
-    # Imported late, as reports need this module's names but not sacrebleu's start-up time.
-    from sacrebleu.metrics.bleu import BLEU
+    return {
+        metric: score_of(metric, [totals.get(name, 0) for name in names])
+        for metric, (names, _) in FORMULAS.items()
+    }
 
-    bleu = BLEU.compute_bleu(
-        correct=[totals[f"matches_{order}"] for order in NGRAM_ORDERS],
-        total=[totals[f"ngrams_{order}"] for order in NGRAM_ORDERS],
-        sys_len=totals["output_length"],
-        ref_len=totals["reference_length"],
-        smooth_method="exp",
-    )
-    # The score that is quoted is sacrebleu's own. Our formula is for thousands of resamples.
-    scores: Scores = {"bleu": bleu.score}
-    for metric, (names, formula) in FORMULAS.items():
-        if metric not in scores:
-            (value,) = formula(np.array([[totals.get(name, 0)] for name in names], float)).tolist()
-            scores[metric] = None if isnan(value) else value
-    return scores
+
+def score_of(metric: str, totals: Sequence[float]) -> float | None:
+    """totals: of the statistics that FORMULAS names."""
+    if metric == "bleu":
+        # The score that is quoted is sacrebleu's own. Our formula is for thousands of resamples.
+        return bleu_score(totals)
+    (value,) = FORMULAS[metric][1](np.array(totals, float)[:, None]).tolist()
+    return None if isnan(value) else float(value)
 
 
 def _judged_terms(references: Iterable[Tokens], rules: Rules) -> Iterator[set[str]]:

@@ -33,7 +33,7 @@ __all__ = ["Attempt", "Damage", "Store", "Superseded", "TrialFolder"]
 
 FORMAT_VERSION = 3
 MARKERS = [{"format": version} for version in range(1, FORMAT_VERSION + 1)]
-OWN_FOLDERS = ("corpora", "runs", "trials")
+OWN_FOLDERS = ("corpora", "models", "runs", "trials")
 OWN_FILES = ("store.json", "latest.json", "revisions.json", "leases.lock", "runs.lock")
 
 
@@ -42,6 +42,7 @@ class Store:
         """vetted: this run has looked for links in it already."""
         self.root = as_meant(root)
         self.corpora, self.runs = self.root / "corpora", self.root / "runs"
+        self.models = self.root / "models"
         self._trials, self._marker = self.root / "trials", self.root / "store.json"
         if not vetted:
             for name in (*OWN_FOLDERS, *OWN_FILES):
@@ -104,6 +105,13 @@ class Store:
 
     def corpus_fingerprints(self) -> list[str]:
         return _ids_in(self.corpora)
+
+    def model(self, fingerprint: str) -> Path:
+        """A pretrained one's files."""
+        return self.models / checked_id(fingerprint)
+
+    def model_fingerprints(self) -> list[str]:
+        return _ids_in(self.models)
 
     def trial(self, trial_id: str) -> TrialFolder:
         return TrialFolder(self._trials / checked_id(trial_id))

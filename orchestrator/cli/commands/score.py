@@ -1,16 +1,48 @@
-"""d2tctl score"""
+"""d2tctl score and d2tctl compare"""
 
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import orchestrator
-from orchestrator.cli.options import AsJson
-from orchestrator.cli.printing import percent, print_json, print_table, say
+from orchestrator.cli.options import RESULTS, AsJson, OutFile, Results, format_for
+from orchestrator.cli.printing import print_json, print_or_write, print_table, say
+from trainable.errors import InputError, printable, unknown
 
 if TYPE_CHECKING:
     from orchestrator.tools.score import FileScores
+
+STANDARD = (
+    "chrf, ter, nist, rouge_l, cider, meteor, bertscore, nli_omitted, nli_unsupported, "
+    "or your own as module:name"
+)
+Rules = Annotated[
+    str | None,
+    typer.Option(metavar="R", help="A file, or facts|nikkei|truce|e2e. Default: the corpus's."),
+]
+Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The corpus that was described.")]
+Split = Annotated[
+    str | None, typer.Option(metavar="S", help="Its split: valid or test. Default: test.")
+]
+Controls = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="A column of it that is no fact.")
+]
+Column = Annotated[str | None, typer.Option(metavar="NAME", help="A file's column of outputs.")]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="E", help="Of the text files and tables, such as cp932.")
+]
+By = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Split the scores by it, or by: seen.")
+]
+NliModel = Annotated[
+    str | None,
+    typer.Option(metavar="MODEL", help="A Hub name or a folder. Default: roberta-large-mnli."),
+]
+BertScoreModel = Annotated[
+    str | None, typer.Option(metavar="MODEL[@LAYER]", help="Likewise. Default: roberta-large.")
+]
 
 
 def score(
@@ -18,32 +50,22 @@ def score(
         Path,
         typer.Argument(help="Outputs with their references, or with --data, alone."),
     ],
-    rules: Annotated[
-        str | None,
-        typer.Option(metavar="R", help="A file, or facts|nikkei|truce|e2e. Default: the corpus's."),
+    rules: Rules = None,
+    data: Data = None,
+    split: Split = None,
+    control: Controls = None,
+    column: Column = None,
+    encoding: Encoding = None,
+    by: By = None,
+    metrics: Annotated[
+        list[str] | None, typer.Option(metavar="M,...", help=f"Further ones: {STANDARD}.")
     ] = None,
-    data: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The corpus that was described.")
-    ] = None,
-    split: Annotated[
-        str | None, typer.Option(metavar="S", help="Its split: valid or test. Default: test.")
-    ] = None,
-    control: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="A column of it that is no fact.")
-    ] = None,
-    column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The file's column of outputs.")
-    ] = None,
-    encoding: Annotated[
-        str | None, typer.Option(metavar="E", help="Of the text files and tables, such as cp932.")
-    ] = None,
-    by: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Split the scores by it, or by: seen.")
-    ] = None,
+    nli_model: NliModel = None,
+    bertscore_model: BertScoreModel = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score any system's outputs: BLEU, the crucial-term metrics and, with --data, facts."""
-    from trainable.errors import printable
+    """Score any system's outputs: BLEU, the term and fact metrics, and the standard ones."""
+    from orchestrator.selection.names import score_text, signature_notes, unit_of
 
     result = orchestrator.score_file(
         file,
@@ -54,34 +76,105 @@ def score(
         column=column,
         encoding=encoding,
         by=by,
+        metrics=metrics or (),
+        nli_model=nli_model,
+        bertscore_model=bertscore_model,
+        notice=say,
     )
     for warning in result.warnings:
         say(printable(warning))
+    notes = list(map(printable, (*signature_notes(result.signatures), *result.notes)))
     if as_json:
-        say("\n".join(map(printable, result.notes)))
+        say("\n".join(notes))
         print_json({**result.scores, "groups": result.groups} if by else result.scores)
         return
-    lines = [[metric, percent(value)] for metric, value in result.scores.items()]
-    notes = [f"BLEU: {result.bleu_signature}", *map(printable, result.notes)]
+    lines = [[metric, score_text(metric, value)] for metric, value in result.scores.items()]
     if "recall" in result.scores:
         terms = f"{result.reference_terms:,} reference terms, {result.generated_terms:,} generated"
         notes.insert(0, f"{terms} terms.")
     if result.facts:
         notes.insert(0, f"Fact errors are in percent of the inputs' {result.facts:,} facts.")
-    print_table(str(file), ["Metric", "Score (%)"], lines, labels=1, notes=notes)
+    print_table(
+        str(file), ["Metric", f"Score{unit_of(result.scores)}"], lines, labels=1, notes=notes
+    )
     if by:
         _print_groups(by, result)
     if any(counts.errors for counts in result.fields.values()):
         _print_fields(result)
 
 
+def compare(
+    systems: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SYSTEM...",
+            help="A file of outputs; NAME=FILE,FILE or 'NAME=seed*.txt' for several seeds; or a "
+            "run's row, as RUN@LOSS[,target=METRIC][,AXIS=VALUE]. The first is the baseline.",
+        ),
+    ],
+    data: Data = None,
+    metrics: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="M,...",
+            help=f"bleu, a term or fact metric, {STANDARD}. Default: bleu, chrf and the errors.",
+        ),
+    ] = None,
+    by: By = None,
+    format: Annotated[
+        str | None,
+        typer.Option(
+            metavar="F",
+            help="text, md, latex, csv, json or html. Default: by --out's ending, or text.",
+        ),
+    ] = None,
+    out: OutFile = None,
+    rules: Rules = None,
+    split: Split = None,
+    control: Controls = None,
+    column: Column = None,
+    encoding: Encoding = None,
+    nli_model: NliModel = None,
+    bertscore_model: BertScoreModel = None,
+    results: Results = RESULTS,
+) -> None:
+    """Set systems in one table, and test each one's differences from the first."""
+    from orchestrator.tools.compare import FORMATS
+
+    if (format := format_for(format, out)) not in FORMATS:
+        raise InputError(f"--format: {unknown('format', format, FORMATS)}")
+    comparison = orchestrator.compare_systems(
+        systems,
+        data=data,
+        metrics=metrics or (),
+        by=by,
+        rules=rules,
+        split=split,
+        controls=control or (),
+        column=column,
+        encoding=encoding,
+        nli_model=nli_model,
+        bertscore_model=bertscore_model,
+        results=results,
+        notice=say,
+    )
+    if out or format in ("csv", "json"):
+        for warning in comparison.warnings:
+            say(printable(warning))
+    files = [path for entrant in comparison.entrants for path in entrant.files]
+    print_or_write(orchestrator.render_comparison(comparison, format), out, files)
+
+
 def _print_groups(by: str, result: "FileScores") -> None:
+    from orchestrator.selection.names import score_text, unit_of
+
     lines = (
-        [value or "(none)", f"{result.group_sizes[value]:,}", *map(percent, scores.values())]
+        [value or "(none)", f"{result.group_sizes[value]:,}", *starmap(score_text, scores.items())]
         for value, scores in result.groups.items()
     )
     print()
-    print_table(f"Scores (%) by {by}", ["", "Inputs", *result.scores], lines, labels=1)
+    title = f"Scores{unit_of(result.scores)} by {by}"
+    print_table(title, ["", "Inputs", *result.scores], lines, labels=1)
 
 
 def _print_fields(result: "FileScores") -> None:

@@ -172,6 +172,8 @@ def status(name: RunName = None, as_json: AsJson = False, results: Results = RES
     notes += [f"{t.damage}. To train it again: {resume}" for t in run.trials if t.damage]
     if run.is_trained and run.decodable:
         notes.append(f"To finish the beam search: {resume}")
+    elif run.is_trained and run.unmeasured:
+        notes.append(f"To finish the scoring: {resume}")
     notes += run.lost_beams()
     columns = ["Trial", "State", "Epochs", *map(heading, metrics)]
     print_table(f"{run.name}: {run.summary()}", columns, lines, labels=2, notes=notes)
@@ -230,7 +232,7 @@ def _describe(plan: "Plan") -> str:
         time = "unknown until an epoch is stored"
         if plan.seconds is not None:
             time = f"about {duration(plan.seconds)}"
-        if run.unscored:
+        if run.unscored or run.manifest.late_metrics:
             time += ", and the scoring"
         lines += [f"Left:  {'; then '.join(_work_left(plan))}", f"On:    {place}", f"Time:  {time}"]
         if plan.cohorts:
@@ -256,6 +258,8 @@ def _work_left(plan: "Plan") -> Iterator[str]:
     if run.most_beams:
         bound = "" if run.is_trained else "up to "
         yield f"beam search of {bound}{counted(run.most_beams, 'checkpoint')}"
+    if late := run.manifest.late_metrics:
+        yield f"{', '.join(spec.name for spec in late)} of the selected checkpoints"
 
 
 def _run(plan: "Plan", results: Path) -> None:
@@ -278,7 +282,7 @@ def _run(plan: "Plan", results: Path) -> None:
         return
     if failed := [trial for trial in run.trials if trial.failure]:
         say(f"{failed[0].entry.label} failed: see {failed[0].failure}")
-    if run.is_trained:
+    if run.is_trained and run.undecoded:
         say(f"For the table, on greedy outputs: d2tctl report {which}")
     elif not any(trial.epochs_left for trial in run.trials):
         say(f"Some outputs are not scored. To try again: d2tctl study resume {which}")

@@ -32,9 +32,9 @@ class MarketComments(Kind):
         return alignment.read(Path(data.source))
 
     @classmethod
-    def gold(cls, data: DataSettings) -> Gold:
+    def gold_of(cls, corpus: Corpus) -> Gold:
         # A text has numbers where the references have tags.
-        return super().gold(data)._replace(split_output=None)
+        return super().gold_of(corpus)._replace(split_output=None)
 
     def term_tokens(self, term: str) -> Tokens:
         return tuple(re.findall(SPLIT_WORD, term))

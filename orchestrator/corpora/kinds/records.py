@@ -25,7 +25,7 @@ from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.shown import Chart, Word, as_written
 from trainable.corpus.prepared import SPLITS, Corpus, Given, Indices, Split
 from trainable.corpus.record_text import as_sentence, read_sentence, show
-from trainable.corpus.records import lexicon_of
+from trainable.corpus.records import lexicon_of, matcher_of
 from trainable.files import entries, file_checksum
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import Matcher
@@ -85,7 +85,14 @@ class RecordTables(Kind):
             rule_table=_rule_table(fields, records["valid"], corpus.lexicon),
             bleu_protocol=corpus.bleu_protocol,
             seen_categories=_seen_categories(corpus),
+            is_running_text=True,
         )
+
+    @classmethod
+    def gold_of(cls, corpus: Corpus) -> Gold:
+        gold, split_output = super().gold_of(corpus), partial(read_sentence, fields=corpus.fields)
+        matcher = matcher_of(corpus.lexicon)
+        return gold._replace(split_output=split_output, fields=corpus.fields, matcher=matcher)
 
     def unlabelled(self, asked: Unlabelled) -> Split:
         path, controls = Path(asked.source), tuple(self.format.controls)
@@ -166,6 +173,8 @@ def gold_inputs(corpus: RecordCorpus, split: str, *, pooled: bool = False) -> li
                     controls,
                     tuple(ids[at] for at in rows),
                     _joined(labels[at] for at in rows),
+                    tuple(texts[at] for at in rows),
+                    charts=[Chart(show((*record, *controls)), None)],
                 )
             )
     return inputs

@@ -1,8 +1,6 @@
 // A sentence is a list of spans, each [text, is a crucial term, is wrong].
 // An output's errors are its record's facts, by the kind of error.
 const { systems, examples } = JSON.parse(byId("examples-data").textContent);
-const AT_A_TIME = 20;
-let matching = [];
 
 const plain = (spans) => spans.map(([text]) => text).join("");
 const terms = (spans) =>
@@ -32,26 +30,11 @@ function line(label, spans, errors = {}) {
   return html("tr", {}, html("td", { class: "note" }, label), html("td", { class: "sentence" }, ...marked));
 }
 
-function showMore() {
-  const shown = byId("cards").childElementCount;
-  for (const { id, charts, references, outputs, errors } of matching.slice(shown, shown + AT_A_TIME)) {
-    const lines = [
-      ...references.map((spans) => line("Reference", spans)),
-      ...outputs.map((spans, index) => line(systems[index], spans, errors[index])),
-    ];
-    byId("cards").append(card(id, charts, lines));
-  }
-  byId("more").hidden = shown + AT_A_TIME >= matching.length;
+function exampleCard({ id, charts, references, outputs, errors }) {
+  return card(id, charts, [
+    ...references.map((spans) => line("Reference", spans)),
+    ...outputs.map((spans, index) => line(systems[index], spans, errors[index])),
+  ]);
 }
 
-function applyFilters() {
-  matching = examples.filter(isWanted);
-  byId("count").textContent = `${matching.length} of ${examples.length} inputs`;
-  byId("cards").replaceChildren();
-  showMore();
-}
-
-byId("search").addEventListener("input", applyFilters);
-byId("filter").addEventListener("change", applyFilters);
-byId("more").addEventListener("click", showMore);
-applyFilters();
+browse(examples, isWanted, exampleCard, ["search", "filter"]);

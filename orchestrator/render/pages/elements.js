@@ -39,3 +39,26 @@ function card(heading, charts, lines) {
   const text = html("div", {}, html("h3", {}, heading), html("table", {}, html("tbody", {}, ...lines)));
   return html("article", {}, html("div", { class: "charts" }, ...charts.map(chart)), text);
 }
+
+// Fills #cards with the wanted examples, some at a time, and again whenever a control changes.
+function browse(examples, isWanted, draw, controls) {
+  const AT_A_TIME = 20;
+  let matching = [];
+
+  function showMore() {
+    const shown = byId("cards").childElementCount;
+    byId("cards").append(...matching.slice(shown, shown + AT_A_TIME).map(draw));
+    byId("more").hidden = shown + AT_A_TIME >= matching.length;
+  }
+
+  function applyFilters() {
+    matching = examples.filter(isWanted);
+    byId("count").textContent = `${matching.length} of ${examples.length} inputs`;
+    byId("cards").replaceChildren();
+    showMore();
+  }
+
+  for (const id of controls) byId(id).addEventListener("input", applyFilters);
+  byId("more").addEventListener("click", showMore);
+  applyFilters();
+}

@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.report.tables.scores import EMPTY, selection_notes, standing
-from orchestrator.selection.names import in_prose, p_text
+from orchestrator.selection.names import (
+    decimals,
+    in_prose,
+    p_text,
+    score_text,
+    signature_notes,
+    unit_of,
+)
 from orchestrator.selection.rows import NOT_TESTED, SIGNIFICANCE, Chooser, Row, few_seeds
 from orchestrator.selection.run import Run
 from orchestrator.selection.significance import CONFIDENCE, Difference, holm, paired_bootstrap
@@ -75,8 +82,8 @@ def against_base(chooser: Chooser, targets: Sequence[str]) -> list[Comparison]:
 
 
 def comparison_table(chooser: Chooser) -> Section:
-    run = chooser.run
-    comparisons = against_base(chooser, run.manifest.selection.targets)
+    run, targets = chooser.run, chooser.run.manifest.selection.targets
+    comparisons = against_base(chooser, targets)
     blocks = [
         Block(f"Tuned and compared on {in_prose(target)}", list(map(_line, block)))
         for target, block in groupby(comparisons, lambda each: each.metric)
@@ -94,12 +101,13 @@ def comparison_table(chooser: Chooser) -> Section:
     # Whatever keeps a pair from being tested is said once, of its row.
     bases = [replace(each.other, untested=None) for each in comparisons]
     notes += selection_notes(run, [*(each.row for each in comparisons), *bases])
-    notes.append(f"BLEU: {run.bleu_signature}")
+    shown = ("bleu", *targets)
+    notes += signature_notes({m: each for m, each in run.signatures.items() if m in shown})
     if not comparisons:
         notes = [f"{NOT_TESTED.capitalize()}: this needs BASE and another loss."]
     has_gain = any(each.is_gain for each in comparisons)
     bold_means = f"Better than BASE, with Holm p < {SIGNIFICANCE}." if has_gain else ""
-    title = "each row against BASE tuned on the same metric, on test (%)"
+    title = f"each row against BASE tuned on the same metric, on test{unit_of(targets)}"
     table = Table(title, columns, 2, blocks, notes=notes, bold_means=bold_means)
     data_rows = [_data_row(each) | standing(run, each.row) for each in comparisons]
     flat = [data_row | {"warnings": "; ".join(data_row["warnings"])} for data_row in data_rows]
@@ -120,12 +128,18 @@ def _line(each: Comparison) -> list[Cell]:
     line = [Cell(each.row.label), Cell(each.verdict)]
     for side in (each.row, each.other):
         mean = side.mean("test", each.metric)
-        line.append(EMPTY if mean is None else Cell(f"{mean:.2f}", silent=side.silent))
+        line.append(
+            EMPTY if mean is None else Cell(score_text(each.metric, mean), silent=side.silent)
+        )
     if each.difference is None or each.verdict == NOT_TESTED:
         line += [EMPTY] * 4
     else:
         mean, low, high, p_value = each.difference
-        line += [Cell(f"{mean:+z.2f}", bold=each.is_gain), Cell(f"{low:+z.2f} to {high:+z.2f}")]
+        style = f"+z.{decimals(each.metric)}f"
+        line += [
+            Cell(f"{mean:{style}}", bold=each.is_gain),
+            Cell(f"{low:{style}} to {high:{style}}"),
+        ]
         line += [Cell(p_text(p_value)), Cell(p_text(each.corrected_p))]
     return [*line, Cell(f"{each.row.chosen_from:,} / {each.other.chosen_from:,}")]
 

@@ -56,10 +56,11 @@ def data_table(run: Run, paper: bool) -> Section:
         splits = split_counts(corpus, scored_terms(trials[fingerprint], corpus))
         sources = [splits, TABLE_2] if paper else [splits]
         columns = [source[name] for name in SPLITS for source in sources]
-        heading = f"Corpus {fingerprint}" if len(trials) > 1 else ""
+        named = {"corpus": fingerprint, "corpus_name": manifest.corpus_name(fingerprint)}
+        heading = named["corpus_name"] if len(trials) > 1 else ""
         blocks.append(Block(heading, [list(map(Cell, line)) for line in count_lines(columns)]))
         for name, counts in splits.items():
             published = {f"paper_{key}": value for key, value in TABLE_2[name].items() if paper}
-            data_rows.append({"corpus": fingerprint, "split": name, **counts, **published})
+            data_rows.append({**named, "split": name, **counts, **published})
     names = with_paper_columns(map(str.capitalize, SPLITS), paper)
     return Section("data", Table("the corpus", ["", *names], 1, blocks), data_rows)

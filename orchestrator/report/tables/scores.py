@@ -10,7 +10,17 @@ from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.report.tables.published import published_scores, with_paper_columns
 from orchestrator.runs.manifest import Manifest, show
 from orchestrator.runs.status import SILENCE
-from orchestrator.selection.names import NAMES, axis_text, heading, in_prose, shown_axes
+from orchestrator.selection.names import (
+    NAMES,
+    axis_text,
+    decimals,
+    heading,
+    in_prose,
+    score_text,
+    shown_axes,
+    signature_notes,
+    unit_of,
+)
 from orchestrator.selection.rows import NOT_TESTED, SIGNIFICANCE, Chooser, Row, few_seeds
 from orchestrator.selection.run import Run
 from trainable.store.schemas import SCORED_SPLITS
@@ -39,7 +49,7 @@ def main_table(chooser: Chooser, paper: bool) -> Section:
     labels = [NAMES.get(axis, axis) for axis in axes]
     labels += ["Stop penalty", "Epochs"] if has_penalties else ["Epochs"]
     columns = [*labels, *with_paper_columns(map(heading, metrics), paper)]
-    table = Table("test scores (%)", columns, len(labels), blocks)
+    table = Table(f"test scores{unit_of(metrics)}", columns, len(labels), blocks)
     return _section("main", table, list(chain(*rows.values())), chooser.run, paper)
 
 
@@ -131,7 +141,7 @@ def _section(name: str, table: Table, rows: list[Row], run: Run, paper: bool) ->
         over = "One seed." if seeds == [1] else f"Mean ± standard deviation over {counts} seeds."
         table.notes.append(f"{over} Chosen on validation; BASE on BLEU.")
     if "BLEU" in table.columns:
-        table.notes.append(f"BLEU: {run.bleu_signature}")
+        table.notes.extend(signature_notes(run.signatures))
     if any(row.bold for row in rows):
         table = replace(table, bold_means="Better than BASE on the metric tuned on.")
     data_rows = [_data_row(row, run.manifest.metrics, paper) | standing(run, row) for row in rows]
@@ -142,8 +152,8 @@ def _section(name: str, table: Table, rows: list[Row], run: Run, paper: bool) ->
 def _cells(row: Row, metric: str, paper: bool) -> list[Cell]:
     mean, spread = row.mean("test", metric), row.spread(metric)
     ours = Cell(
-        "-" if mean is None else f"{mean:.2f}",
-        spread="" if spread is None else f"{spread:.1f}",
+        score_text(metric, mean),
+        spread="" if spread is None else f"{spread:.{decimals(metric) - 1}f}",
         bold=row.bold and metric == row.target,
         star=row.star and metric == "error_rate",
         silent=row.silent and metric == "error_rate",

@@ -9,7 +9,7 @@ from orchestrator.runs.status import WON_BY_SILENCE
 from orchestrator.search.history import Observation, observations
 from orchestrator.search.rounds import search_summary
 from orchestrator.search.standings import Standings, pareto_front
-from orchestrator.selection.names import NAMES, axis_text, heading
+from orchestrator.selection.names import NAMES, axis_text, heading, unit_of
 from orchestrator.selection.rows import NOT_TESTED
 from orchestrator.selection.run import Run
 from trainable.errors import InputError
@@ -74,7 +74,7 @@ def search_table(run: Run) -> Section:
     meaning += "." if run.status.is_trained else " so far."
     columns = ["From", *(NAMES.get(axis, axis) for axis in axes), "Outcome", "Epochs"]
     table = Table(
-        "the search, on validation (%)",
+        f"the search, on validation{unit_of(targets)}",
         [*columns, *(heading(target) for target in targets)],
         len(columns) - 1,
         [Block("", lines)],

@@ -1,35 +1,25 @@
-"""Scoring any system's outputs with the metrics that need no model."""
+"""Scoring any system's outputs."""
 
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 
-import numpy as np
-
-from orchestrator.corpora.market.importing.words import SPLIT_WORD
-from orchestrator.corpora.rules import NO_TABLE, RuleTable, find_rule_table
+from orchestrator.corpora.gold import Gold
 from orchestrator.report.tables.facts import by_field
-from orchestrator.tools.score.against_corpus import read_against_corpus
+from orchestrator.tools.score.against_corpus import read_against_corpus, read_gold
 from orchestrator.tools.score.groups import groups_by
+from orchestrator.tools.score.panel import TERM_METRICS, Panel, checked_metrics, terms_for
 from orchestrator.tools.score.texts import PairedTexts
 from orchestrator.tools.score.with_references import read_with_references
 from trainable.errors import InputError
-from trainable.metrics.bleu import bleu_signature
-from trainable.metrics.facts.lexicon import Lexicon
-from trainable.metrics.facts.matcher import FactCounts, Matcher, score_facts
-from trainable.metrics.paper import OUTPUT_COUNTS, Scores, score
-from trainable.metrics.terms import Truth, count_output
-from trainable.metrics.text import Tokens, tokenise
-
-TERM_METRICS = ("recall", "precision", "f1", "error_rate")
+from trainable.metrics.facts.matcher import FACT_METRICS, FactCounts
+from trainable.metrics.paper import Scores
 
 
 @dataclass(frozen=True)
 class FileScores:
     scores: Scores
-    """BLEU, the term metrics if there are rules, and the fact metrics if there are records."""
+    """BLEU, the term metrics if there are rules, the fact metrics on records, and any asked for."""
     reference_terms: int
     generated_terms: int
     bleu_signature: str
@@ -44,6 +34,8 @@ class FileScores:
     group_sizes: dict[str, int] = field(default_factory=dict)
     fields: dict[str, FactCounts] = field(default_factory=dict)
     """Each field's facts, and its missing, unsupported and repeated ones."""
+    signatures: dict[str, str] = field(default_factory=dict)
+    """BLEU's and each standard metric's."""
 
 
 def score_file(
@@ -56,6 +48,10 @@ def score_file(
     column: str | None = None,
     encoding: str | None = None,
     by: str | None = None,
+    metrics: Iterable[str] | str = (),
+    nli_model: str | None = None,
+    bertscore_model: str | None = None,
+    notice: Callable[[str], None] = lambda _: None,
 ) -> FileScores:
     """Score a file of `output` and `reference` or `references`, by a rule table's name or file.
 
@@ -66,86 +62,54 @@ def score_file(
     records have their facts scored too. `controls` are the corpus's columns that are no facts.
     `column` names the outputs' column. `encoding` is that of the text files and tables.
     `rules` default to the corpus's own. `by` is a column to split the scores by, or "seen".
+    `metrics` are further ones, standard or module:name. `notice` is told how far the slow ones are.
     """
-    path, given = Path(path), None if rules is None else find_rule_table(str(rules))
-    if data is None:
-        if split or controls:
-            raise InputError(
-                f"{path}: --split and --control need a corpus. Give its folder with --data."
-            )
-        texts = read_with_references(path, column, encoding)
-    else:
-        texts = read_against_corpus(path, str(data), split or "test", controls, column, encoding)
-    table, notes = _table(given, texts, path)
-    matcher = texts.gold.matcher if texts.gold else None
-    terms = table.terms(matcher or Matcher(Lexicon()))
-    protocol = texts.gold.bleu_protocol if texts.gold else None
-    records = [each.record for each in texts.inputs] or [()] * len(texts.outputs)
-    pairs = list(zip(texts.outputs, map(Truth, texts.references, records), strict=True))
-    if data is None and given and not any(terms.marks(each, Truth(())) for each in _all(texts)):
-        raise InputError(
-            f"{path}: no sentence has a term of the rule table {rules}. Give --rules a table for "
-            "these texts, and write a language without spaces as lists of tokens."
-        )
-    counts = [count_output(*pair, terms, protocol) for pair in pairs]
-    findings = list(map(matcher.check, records, texts.outputs)) if matcher else []
-    metrics = ("bleu", *TERM_METRICS) if table.rules or table.is_facts else ("bleu",)
+    models = {"nli_model": nli_model, "bertscore_model": bertscore_model}
+    path, asked = Path(path), checked_metrics(metrics, models)
+    gold = None if data is None else read_gold(data, controls, encoding)
+    texts = read_outputs(path, gold, split, controls, column, encoding)
+    terms, note = terms_for(rules, [texts])
+    matcher, groups = gold and gold.matcher, groups_by(by, texts, path) if by else {}
+    usual = ["bleu", *(TERM_METRICS if terms else ()), *(FACT_METRICS if matcher else ())]
+    panel = Panel(texts, dict.fromkeys([*usual, *asked]), terms, models, notice)
+    statistics = {name: panel.statistics(name, texts.outputs) for name in panel.names}
 
-    def scores_of(inputs: Collection[int]) -> Scores:
-        every = score(_totals(OUTPUT_COUNTS, [counts[at] for at in inputs]))
-        own = {metric: every[metric] for metric in metrics}
-        if not findings:
-            return own
-        facts = [tuple(map(len, findings[at])) for at in inputs]
-        return own | score_facts(_totals(FactCounts._fields, facts))
+    def scores_of(inputs: Sequence[int]) -> Scores:
+        totals = {name: own[:, inputs].sum(axis=1).tolist() for name, own in statistics.items()}
+        return {name: panel.metric(name).score(own) for name, own in totals.items()}
 
-    totals, groups = _totals(OUTPUT_COUNTS, counts), groups_by(by, texts, path) if by else {}
-    references = map(len, texts.references)
+    def whole_of(ratio: str) -> int:
+        return int(statistics[ratio][1].sum()) if ratio in statistics else 0
+
+    pairs = zip(texts.inputs, texts.outputs, strict=True)
+    findings = [matcher.check(given.record, each.tokens) for given, each in pairs if matcher]
     return FileScores(
-        scores_of(range(len(pairs))),
-        totals["reference_terms"],
-        totals["generated_terms"],
-        bleu_signature(references, running_text=texts.running_text, protocol=protocol),
-        sum(len(each.facts) for each in findings) if findings else None,
-        (*texts.warnings, *_doubts(texts, path)),
-        (*texts.notes, *notes),
+        scores_of(range(len(texts.outputs))),
+        whole_of("recall"),
+        whole_of("precision"),
+        panel.signatures["bleu"],
+        whole_of("missing") if matcher else None,
+        (*texts.doubts(path), *panel.doubts),
+        tuple(filter(None, (*texts.notes, note))),
         {value: scores_of(inputs) for value, inputs in groups.items()},
         {value: len(inputs) for value, inputs in groups.items()},
         by_field(findings),
+        panel.signatures,
     )
 
 
-def _table(given: RuleTable | None, texts: PairedTexts, path: Path) -> tuple[RuleTable, list[str]]:
-    """In the texts' own tokens, and what to say of it."""
-    own = texts.gold.rule_table if texts.gold else None
-    if given:
-        table, notes = given, []
-    elif own:
-        table, notes = find_rule_table(own), [f"The term metrics use the corpus's rules: {own}."]
-    else:
-        table, notes = NO_TABLE, ["The term metrics are left out: they need --rules."]
-    if table.is_facts and not (texts.gold and texts.gold.matcher):
-        raise InputError(f"{path}: --rules facts needs a corpus of records. Give one with --data.")
-    words = set(chain.from_iterable(_all(texts)))
-    return table.fitted(words, tokenise if texts.running_text else _at_spaces), notes
-
-
-def _at_spaces(term: str) -> Tokens:
-    return tuple(re.findall(SPLIT_WORD, term))
-
-
-def _all(texts: PairedTexts) -> Iterable[Tokens]:
-    return chain(texts.outputs, *texts.references)
-
-
-def _totals(names: tuple[str, ...], counts: Collection[tuple[int, ...]]) -> dict[str, int]:
-    return dict(zip(names, np.sum(list(counts), axis=0).tolist(), strict=True))
-
-
-def _doubts(texts: PairedTexts, path: Path) -> list[str]:
-    found = []
-    if all(map(tuple.__contains__, texts.references, texts.outputs)):
-        found.append(f"{path}: every output is one of its references. Is --column the right one?")
-    if empty := texts.outputs.count(()):
-        found.append(f"{path}: {empty:,} of {len(texts.outputs):,} outputs are empty.")
-    return found
+def read_outputs(
+    path: Path,
+    gold: Gold | None,
+    split: str | None,
+    controls: Collection[str],
+    column: str | None,
+    encoding: str | None,
+) -> PairedTexts:
+    if gold:
+        return read_against_corpus(path, gold, split or "test", controls, column, encoding)
+    if split or controls:
+        raise InputError(
+            f"{path}: --split and --control need a corpus. Give its folder with --data."
+        )
+    return read_with_references(path, column, encoding)

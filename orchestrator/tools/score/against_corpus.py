@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
+from orchestrator.corpora.gold import Gold
 from orchestrator.corpora.kinds import kind_for
 from orchestrator.corpora.records.cells import structure
-from orchestrator.corpora.records.columns import quoted
+from orchestrator.corpora.records.columns import TEXT, quoted
 from orchestrator.corpora.records.rows import FileTable, RawRow, name_key
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.tools.score.outputs import (
@@ -23,7 +24,7 @@ from orchestrator.tools.score.own_files import (
     is_generated,
 )
 from orchestrator.tools.score.pairing import Pairer, Pairing
-from orchestrator.tools.score.texts import PairedTexts, table_notes
+from orchestrator.tools.score.texts import PairedTexts, as_outputs, table_notes
 from trainable.corpus.prepared import checked_sentence
 from trainable.errors import InputError, unknown
 from trainable.metrics.facts.structure import facts_of
@@ -31,9 +32,14 @@ from trainable.metrics.text import Tokens
 from trainable.store.schemas import SCORED_SPLITS
 
 
+def read_gold(data: Path | str, controls: Collection[str], encoding: str | None) -> Gold:
+    settings = DataSettings(str(data), controls=tuple(controls), encoding=encoding)
+    return kind_for(settings).gold(settings)
+
+
 def read_against_corpus(
     path: Path,
-    data: str,
+    gold: Gold,
     split: str,
     controls: Collection[str],
     column: str | None,
@@ -41,9 +47,6 @@ def read_against_corpus(
 ) -> PairedTexts:
     if split not in SCORED_SPLITS:
         raise InputError(f"--split: {unknown('split', split, SCORED_SPLITS)}")
-    settings = DataSettings(data, controls=tuple(controls), encoding=encoding)
-    kind = kind_for(settings)
-    gold = kind.gold(settings)
     others = {name: inputs for name, inputs in gold.inputs.items() if name != split}
     pairer = Pairer(gold.inputs[split], split, gold.split_reference, controls, others)
     pooled = replace(pairer, inputs=gold.pooled[split])
@@ -55,7 +58,7 @@ def read_against_corpus(
         facts = f"The facts are {', '.join(sorted(pairer.fields))}."
         notes.append(facts if controls else f"{facts} Name a study's data.controls with --control.")
     texts = _paired(pairer, pairing, found, outputs, [*gold.notes, *notes], list(gold.warnings))
-    return texts._replace(running_text=kind.is_running_text, gold=gold)
+    return texts._replace(running_text=gold.is_running_text, gold=gold)
 
 
 def _pair_either(
@@ -156,15 +159,26 @@ def _paired(
             'input. If they may be in another order, add the record or its "id".'
         )
         warnings = [doubt, *warnings]
+    tokens, texts = (outputs[row] for row in pairing.rows), _as_written(found)
     return PairedTexts(
-        [outputs[row] for row in pairing.rows],
-        [each.references for each in pairer.inputs],
+        as_outputs(pairer.inputs, tokens, (texts[row] for row in pairing.rows)),
+        pairer.inputs,
         running_text=False,
         notes=own + notes,
         warnings=found.warnings + warnings,
         rows=[table.rows[row] for row in pairing.rows],
-        inputs=pairer.inputs,
     )
+
+
+def _as_written(found: Outputs) -> list[str]:
+    """Our own files have each output's text beside its tokens."""
+    texts = []
+    for row, output in zip(found.table.rows, found.texts, strict=True):
+        if not isinstance(output, str):
+            spelt = row.texts(OUTPUT_TEXT, TEXT) if found.is_ours else []
+            output = exported_text(spelt[0]) if spelt else " ".join(output)
+        texts.append(output)
+    return texts
 
 
 def _may_identify(table: FileTable, name: str) -> bool:

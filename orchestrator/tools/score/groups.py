@@ -16,7 +16,7 @@ SEEN, UNSEEN = "seen", "unseen"
 SHOWN_COLUMNS = 30
 
 
-def groups_by(column: str, texts: PairedTexts, path: Path) -> dict[str, list[int]]:
+def groups_by(column: str, texts: PairedTexts, path: Path | str) -> dict[str, list[int]]:
     """The outputs that have each value. Those that have none are under ""."""
     values = _values(column, texts)
     if values is None and name_key(column) == SEEN:
@@ -43,7 +43,7 @@ def _values(column: str, texts: PairedTexts) -> list[str] | None:
     return [", ".join(map(tidy, own)) for own in cells] if any(cells) else None
 
 
-def _seen(texts: PairedTexts, path: Path) -> list[str]:
+def _seen(texts: PairedTexts, path: Path | str) -> list[str]:
     categories = _values(CATEGORY, texts)
     if not (categories and texts.gold and texts.gold.seen_categories):
         raise InputError(

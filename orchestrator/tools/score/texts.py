@@ -1,27 +1,69 @@
 """What either way of reading a file of outputs gives."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
+
+import numpy as np
 
 from orchestrator.corpora.gold import Gold, GoldInput
 from orchestrator.corpora.records.columns import quoted
 from orchestrator.corpora.records.rows import FileTable, RawRow
 from orchestrator.tools.score.own_files import CHECKPOINT, is_export
+from trainable.metrics.batched import EvaluationSet, Output, as_text
+from trainable.metrics.protocol import Case
 from trainable.metrics.text import Tokens
 
 
 class PairedTexts(NamedTuple):
-    outputs: list[Tokens]
-    references: list[tuple[Tokens, ...]]
+    """One system's outputs, each with its input."""
+
+    outputs: list[Output]
+    inputs: Sequence[GoldInput]
     running_text: bool
     """Whether they were lowercased and split by 13a."""
     notes: list[str]
     warnings: list[str]
-    rows: list[RawRow]
+    rows: Sequence[RawRow] = ()
     """The file's, for each output."""
-    inputs: Sequence[GoldInput] = ()
-    """The corpus's, for each output."""
     gold: Gold | None = None
+
+    @property
+    def references(self) -> list[tuple[Tokens, ...]]:
+        return [each.references for each in self.inputs]
+
+    @property
+    def every_text(self) -> Iterator[Tokens]:
+        return chain((each.tokens for each in self.outputs), *self.references)
+
+    def evaluation_set(self) -> EvaluationSet:
+        cases = [
+            Case(each.references, np.array(each.prices, float), each.record, dict(each.controls))
+            for each in self.inputs
+        ]
+        written = [each.written for each in self.inputs]
+        return EvaluationSet(cases, written if all(written) else None)
+
+    def doubts(self, source: object) -> list[str]:
+        outputs, found = [each.tokens for each in self.outputs], list(self.warnings)
+        if all(map(tuple.__contains__, self.references, outputs)):
+            found.append(
+                f"{source}: every output is one of its references. Is --column the right one?"
+            )
+        if empty := outputs.count(()):
+            found.append(f"{source}: {empty:,} of {len(outputs):,} outputs are empty.")
+        return found
+
+
+def as_outputs(
+    inputs: Sequence[GoldInput], tokens: Iterable[Tokens], texts: Iterable[str]
+) -> list[Output]:
+    """An output is read as it was written only if its references are."""
+    every = enumerate(zip(inputs, tokens, texts, strict=True))
+    return [
+        Output(place, own, text if given.written else as_text(own))
+        for place, (given, own, text) in every
+    ]
 
 
 def table_notes(table: FileTable, used: Collection[str]) -> list[str]:

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from orchestrator.corpora.gold import GoldInput
 from orchestrator.corpora.records.cells import is_structure, structure
 from orchestrator.corpora.records.columns import quoted, text_columns
 from orchestrator.corpora.records.rows import RawRow, json_table, name_key
 from orchestrator.tools.score.outputs import output_column, read_output_table
 from orchestrator.tools.score.own_files import one_checkpoint
-from orchestrator.tools.score.texts import PairedTexts, table_notes
+from orchestrator.tools.score.texts import PairedTexts, as_outputs, table_notes
 from trainable.corpus.prepared import checked_sentence
 from trainable.errors import InputError
 from trainable.metrics.text import Tokens, tokenise
@@ -40,19 +41,22 @@ def read_with_references(path: Path, column: str | None, encoding: str | None) -
             text = list(tokenise(text) if running_text else filter(None, text.split(" ")))
         return checked_sentence(text, row.place)
 
-    outputs, references = [], []
+    outputs, inputs = [], []
     for row, (written, *given) in zip(table.rows, rows, strict=True):
         outputs.append(tokens(written, row))
         # An empty reference only pads the list. Its length would lift BLEU's brevity penalty.
-        references.append(tuple(filter(None, (tokens(text, row) for text in given))))
-        if not references[-1]:
+        kept = [(text, own) for text in given if (own := tokens(text, row))]
+        texts = tuple(str(text) for text, _ in kept if running_text)
+        inputs.append(GoldInput(str(len(outputs)), tuple(own for _, own in kept), written=texts))
+        if not kept:
             raise InputError(f"{row.place}: it has no reference. Give one, or remove the row.")
     form = "running text" if running_text else "tokens"
     notes = [f'Scored "{output}" against {quoted(names)} of the same row, as {form}.']
-    if padding := sum(map(len, rows)) - len(rows) - sum(map(len, references)):
+    if padding := sum(map(len, rows)) - len(rows) - sum(len(each.references) for each in inputs):
         notes.append(f"Empty references that were left out: {padding:,}.")
     notes += table_notes(table, [output, *names])
-    return PairedTexts(outputs, references, running_text, notes, warnings, table.rows)
+    paired = as_outputs(inputs, outputs, (str(written) for written, *_ in rows))
+    return PairedTexts(paired, inputs, running_text, notes, warnings, table.rows)
 
 
 def _columns(names: list[str], stem: str) -> list[str]:

@@ -8,7 +8,7 @@ import pytest
 
 from orchestrator.corpora.kinds.truce import Truce
 from orchestrator.corpora.rules import PACKAGED_STUDIES
-from orchestrator.study.effects import IDLE_WHEN
+from orchestrator.study.checks.effects import IDLE_WHEN
 from orchestrator.study.reading import load_study
 from orchestrator.study.resolve import resolve
 from orchestrator.study.schema import DEFAULTS
@@ -105,6 +105,8 @@ CASES = [
     ("authors", "select.min_recall=0.9", TOKEN, "select.min_recall"),
     ("authors", "select.min_recall=0.9", BASE + TOKEN, ""),
     ("authors", "select.max_bleu_drop=1; select.targets=['bleu']", BASE, "select.max_bleu_drop"),
+    ("authors", "select.nli_model=a; select.metrics=['chrf']", BASE, "select.nli_model"),
+    ("authors", "select.bertscore_model=a", BASE, "select.bertscore_model"),
     ("authors", "select.max_bleu_drop=1", TOKEN, "select.max_bleu_drop"),
     ("authors", "select.max_bleu_drop=1", BASE + TOKEN, ""),
     (

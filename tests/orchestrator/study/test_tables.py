@@ -108,10 +108,11 @@ def test_max_bleu_drop_keeps_a_row_from_buying_its_target_with_bleu(copy):
     base, *free = tuned()
     assert [row["stop_penalty"] for row in free] == [4, 4, 4]
     assert tuned("select.max_bleu_drop=100") == [base, *free]
-    guarded = tuned("select.max_bleu_drop=15")[1:]
-    assert [row["stop_penalty"] for row in guarded] == [0, 0, 0]
-    too_low = [row["valid"]["bleu"] < base["valid"]["bleu"] - 15 for row in guarded]
-    assert ["within 15 of BASE's" in str(row["verdict_withheld"]) for row in guarded] == too_low
+    assert [row["stop_penalty"] for row in tuned("select.max_bleu_drop=15")[1:]] == [0, 0, 0]
+
+    base, *rows = tuned("select.max_bleu_drop=15", "select.targets=['fact_errors']")
+    too_low = [row["valid"]["bleu"] < base["valid"]["bleu"] - 15 for row in rows]
+    assert ["within 15 of BASE's" in str(row["verdict_withheld"]) for row in rows] == too_low
     assert set(too_low) == {True, False}
 
 

@@ -24,5 +24,5 @@ class FactRate(Metric):
 
 def fact_rates(lexicon: Lexicon) -> dict[str, Metric]:
     """They share one reading of each output."""
-    count = lru_cache(maxsize=1)(Matcher(lexicon).count)
+    count = lru_cache(maxsize=50_000)(Matcher(lexicon).count)
     return {kind: FactRate(kind, count) for kind in FACT_METRICS}

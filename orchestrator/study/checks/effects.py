@@ -13,6 +13,7 @@ from orchestrator.study.declaration import Study
 from orchestrator.study.schema import is_option
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.records import lexicon_of
+from trainable.metrics.standard import STANDARD
 from trainable.usercode import is_reference
 
 
@@ -91,6 +92,13 @@ ONLY_BLEU = Idle(
     lambda use: set(use.study.selection.targets) == {"bleu"}, "BLEU is the only target"
 )
 NO_BASE_BLEU = NO_BASE._replace(cause="it is measured from BASE's BLEU, and no grid has BASE")
+NO_SUCH_METRIC = Idle(
+    lambda use: all(
+        f"select.{STANDARD[name].model_option}" != use.key
+        for name in STANDARD.keys() & use.study.selection.metrics
+    ),
+    "no metric of the study uses that model",
+)
 NO_SPACE = Idle(lambda use: not use.study.dimensions, "there is no [search.space]")
 NO_RUNGS = Idle(lambda use: not use.study.halving.epochs, "halving.epochs names no epoch")
 LATE_RUNGS = Idle(
@@ -141,6 +149,8 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "select.targets": (),
     "select.min_recall": (NO_ERROR_RATE, NO_BASE),
     "select.metrics": (),
+    "select.bertscore_model": (NO_SUCH_METRIC,),
+    "select.nli_model": (NO_SUCH_METRIC,),
     "select.max_bleu_drop": (ONLY_BLEU, NO_BASE_BLEU),
     "search.budget": (),
     "search.targets": (NO_SPACE,),

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from orchestrator.corpora.kinds import kind_named
 from orchestrator.runs.manifest import Manifest
+from orchestrator.study.checks.effects import Use, has_facts, why_idle
 from orchestrator.study.declaration import Grid, Study
-from orchestrator.study.effects import Use, has_facts, why_idle
 from orchestrator.study.schema import DEFAULTS
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError, unknown

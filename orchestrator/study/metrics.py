@@ -1,0 +1,80 @@
+"""The metrics that a study scores from stored outputs, each checked before any training."""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
+from pathlib import Path
+
+from orchestrator.pretrained import find_model, keep_in
+from orchestrator.study.declaration import Study, metric_name
+from trainable.corpus.prepared import Corpus
+from trainable.errors import InputError
+from trainable.evaluation.rescoring import VERSION, MetricSpec, Rescorer, evaluation_set
+from trainable.files import content_hash
+from trainable.metrics.own import OwnMetric
+from trainable.metrics.standard import STANDARD, base
+from trainable.store import Store
+from trainable.usercode import find_sources, is_reference
+
+
+def metrics_of(
+    study: Study, corpora: Collection[Corpus], store: Store
+) -> tuple[list[MetricSpec], list[MetricSpec]]:
+    """Those for every epoch, the corpora's own first, and those for the selected ones alone."""
+    built_in = {name: each for c in corpora for name, each in c.payload.metrics(c).items()}
+    version = content_hash([VERSION, sorted({content_hash(corpus.lexicon) for corpus in corpora})])
+    every = [
+        MetricSpec(name, metric.higher_is_better, content_hash([name, version]), {})
+        for name, metric in built_in.items()
+    ]
+    folders, late = (*study.folders, Path()), list[MetricSpec]()
+    find = cache(lambda option: find_model(study.settings[f"select.{option}"], folders))
+    targets = {*study.selection.targets, *study.search.targets}
+    for name in study.selection.metrics:
+        if is_reference(name):
+            every.append(_own(name, folders, corpora, store))
+            continue
+        if STANDARD[name].needs_records and not any(corpus.fields for corpus in corpora):
+            raise InputError(f"{study.path}: {name} needs a corpus of records. Remove it.")
+        is_late = STANDARD[name].is_costly and name not in targets
+        (late if is_late else every).append(_standard(name, find, corpora, store))
+    return every, late
+
+
+def _own(
+    reference: str, folders: tuple[Path, ...], corpora: Collection[Corpus], store: Store
+) -> MetricSpec:
+    code, editions = {reference: find_sources(reference, folders)}, _editions(corpora)
+    key, own = content_hash([code, editions] if editions else code), OwnMetric(code)
+    spec = MetricSpec(metric_name(reference), own.higher_is_better, key, code, own.is_ratio)
+    for corpus in corpora:
+        Rescorer([spec], corpus, store).try_out()
+    return spec
+
+
+def _standard(
+    name: str, find: Callable[[str], base.Pretrained], corpora: Collection[Corpus], store: Store
+) -> MetricSpec:
+    kind = STANDARD[name]
+    kind.require_installed()
+    model = find(kind.model_option) if kind.model_option else None
+    signatures = [kind(evaluation_set(corpus, "test"), model).signature for corpus in corpora]
+    pinned = model and (model.name, model.fingerprint, model.layer)
+    if model:
+        keep_in(store, model)
+    key = content_hash([name, base.VERSION, pinned, _editions(corpora)])
+    signature = ", ".join(dict.fromkeys(signatures))
+    return MetricSpec(name, kind.higher_is_better, key, {}, False, signature, pinned)
+
+
+def _editions(corpora: Collection[Corpus]) -> list[str]:
+    """A metric sees the raw prices and spellings, which a later edition may have corrected."""
+    return sorted({corpus.edition for corpus in corpora if corpus.edition})
+
+
+def misleading_names(metrics: Collection[str]) -> Iterator[str]:
+    for reference in filter(is_reference, metrics):
+        if standard := STANDARD.get(metric_name(reference)):
+            yield (
+                f"{reference} has a standard metric's name, so tables call it {standard.heading}. "
+                f'Rename it, or ask for "{metric_name(reference)}" instead.'
+            )

@@ -1,0 +1,92 @@
+"""Metrics that prepare a split's references once, and then take many outputs at a time."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from trainable.metrics.protocol import Case, CorpusMetric
+from trainable.metrics.resampling import Resampled, Values, resample
+from trainable.metrics.text import Tokens
+
+Statistics = Sequence[float]
+MOST_REMEMBERED = 200_000
+
+
+class Output(NamedTuple):
+    place: int
+    """Its input's, in the evaluation set."""
+    tokens: Tokens
+    text: str
+
+
+@dataclass(frozen=True)
+class EvaluationSet:
+    cases: Sequence[Case]
+    written: Sequence[Sequence[str]] | None = None
+    """Each input's references as people wrote them. None if they are only known as tokens."""
+
+    @cached_property
+    def texts(self) -> Sequence[Sequence[str]]:
+        """Each input's references."""
+        return self.written or [list(map(as_text, case.references)) for case in self.cases]
+
+    @property
+    def references_signature(self) -> str:
+        counts = {len(case.references) for case in self.cases}
+        return f"nrefs:{min(counts) if len(counts) == 1 else 'var'}"
+
+
+class SplitMetric(Protocol):
+    higher_is_better: bool = True
+
+    def statistics(self, outputs: Sequence[Output]) -> Iterable[Statistics]:
+        """Each one's, in order, and as soon as it is known."""
+
+    def score(self, totals: Statistics) -> float | None: ...
+
+
+class OneByOne(SplitMetric):
+    """A metric that needs nothing but an output and its own input."""
+
+    def __init__(self, metric: CorpusMetric, inputs: EvaluationSet) -> None:
+        self._metric, self._cases = metric, inputs.cases
+        self.higher_is_better = metric.higher_is_better
+
+    def statistics(self, outputs: Sequence[Output]) -> Iterable[Statistics]:
+        return (self._metric.statistics(each.tokens, self._cases[each.place]) for each in outputs)
+
+    def score(self, totals: Statistics) -> float | None:
+        return self._metric.score(totals)
+
+
+class Remembering:
+    """Counts each distinct output once. Epochs, seeds and systems have many in common."""
+
+    def __init__(self, metric: SplitMetric) -> None:
+        self.metric = metric
+        self._known: dict[Output, Statistics] = {}
+
+    def statistics(self, outputs: Sequence[Output]) -> Values:
+        """Returns (statistics, outputs)."""
+        if len(self._known) > MOST_REMEMBERED:
+            self._known.clear()
+        if new := [each for each in dict.fromkeys(outputs) if each not in self._known]:
+            self._known.update(zip(new, self.metric.statistics(new), strict=True))
+        return np.array([self._known[each] for each in outputs], float).T
+
+
+def bootstrapped(statistics: Values, score: Callable[[Statistics], float | None]) -> Resampled:
+    return resample(statistics, lambda totals: np.array(list(map(score, totals.T.tolist())), float))
+
+
+def as_text(tokens: Tokens) -> str:
+    """Splitting it at white space gives as many tokens again.
+
+    >>> as_text(("up", '<yen val="z"/>'))
+    'up <yen_val="z"/>'
+    """
+    return " ".join(re.sub(r"\s", "_", token) for token in tokens)

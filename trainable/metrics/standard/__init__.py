@@ -1,0 +1,24 @@
+"""The metrics that papers report beside BLEU, by the keys that users name them with.
+
+Importing this loads none of their libraries.
+"""
+
+from trainable.metrics.standard.base import StandardMetric
+from trainable.metrics.standard.bertscore import BertScore
+from trainable.metrics.standard.captions import Cider, RougeL
+from trainable.metrics.standard.entailment import Omitted, Unsupported
+from trainable.metrics.standard.meteor import Meteor
+from trainable.metrics.standard.nist import Nist
+from trainable.metrics.standard.translation import Chrf, Ter
+
+STANDARD: dict[str, type[StandardMetric]] = {
+    "chrf": Chrf,
+    "ter": Ter,
+    "nist": Nist,
+    "rouge_l": RougeL,
+    "cider": Cider,
+    "meteor": Meteor,
+    "bertscore": BertScore,
+    "nli_omitted": Omitted,
+    "nli_unsupported": Unsupported,
+}

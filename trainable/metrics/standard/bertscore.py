@@ -1,0 +1,88 @@
+"""BERTScore's F1 (Zhang et al., 2020) against the best reference, with no IDF and no rescaling."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from trainable.errors import InputError
+from trainable.metrics.batched import EvaluationSet, Output, Statistics
+from trainable.metrics.standard.base import Pretrained
+from trainable.metrics.standard.neural import NeuralMetric
+
+if TYPE_CHECKING:
+    from trainable.metrics.standard.network import Network
+
+BEST_LAYERS = {
+    "roberta-large": 17,
+    "roberta-base": 10,
+    "bert-base-uncased": 9,
+    "bert-large-uncased": 18,
+    "bert-base-multilingual-cased": 9,
+    "distilbert-base-uncased": 5,
+    "xlm-roberta-base": 9,
+    "xlm-roberta-large": 17,
+    "deberta-xlarge-mnli": 40,
+}
+"""Those that its authors tuned. Any other model's is its last."""
+MOST_KEPT_VECTORS = 250_000
+"""Of references' tokens: a gigabyte, with the default model."""
+
+
+class BertScore(NeuralMetric):
+    heading = "BERTScore"
+    model_option = "bertscore_model"
+
+    def __init__(self, inputs: EvaluationSet, model: Pretrained | None = None) -> None:
+        super().__init__(inputs, model)
+        self._references: dict[str, Any] = {}
+
+    @property
+    def signature(self) -> str:
+        settings = f"{self.model_signature}|layer:{self._layer}|idf:no|rescale:no"
+        return f"{self.inputs.references_signature}|{settings}"
+
+    @property
+    def _layer(self) -> int:
+        layers: int = self.config.get("num_hidden_layers") or self.config.get("n_layers", 0)
+        layer = self.model.layer or BEST_LAYERS.get(self.model.name.rpartition("/")[2], layers)
+        if not 1 <= layer <= layers:
+            raise InputError(
+                f"{self.model.name}: BERTScore needs a model like BERT, and after any @ one of "
+                f"its layers. This has {layers}."
+            )
+        return layer
+
+    def _load(self) -> "Network":
+        from transformers import AutoModel
+
+        from trainable.metrics.standard.network import Network
+
+        return Network(self.model, AutoModel, num_hidden_layers=self._layer)
+
+    def _count(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
+        if sum(map(len, self._references.values())) > MOST_KEPT_VECTORS:
+            self._references.clear()
+        needed = dict.fromkeys(text for each in outputs for text in self.inputs.texts[each.place])
+        self._references |= self._vectors([text for text in needed if text not in self._references])
+        vectors = self._vectors(list(dict.fromkeys(each.text for each in outputs)))
+        for place, _, text in outputs:
+            references = map(self._references.__getitem__, self.inputs.texts[place])
+            yield max(_f1(vectors[text], reference) for reference in references), 1
+
+    def _vectors(self, texts: list[str]) -> dict[str, Any]:
+        """Each text's (tokens, width), of length 1."""
+        # With a space before it, a first word is split as it would be anywhere else.
+        spaced = [f" {text.strip()}".rstrip() for text in texts]
+        found = {}
+        for rows, masks, result in self.network.batches(spaced):
+            for row, mask, states in zip(rows, masks, result.last_hidden_state, strict=True):
+                found[texts[row]] = states[mask] / states[mask].norm(dim=1, keepdim=True)
+        return found
+
+
+def _f1(output: Any, reference: Any) -> float:
+    """The marks at either end can be matched to, but need no match themselves."""
+    if min(len(output), len(reference)) <= 2:
+        return 0.0
+    cosines = output @ reference.T
+    precision, recall = cosines[1:-1].amax(1).mean(), cosines[:, 1:-1].amax(0).mean()
+    return float(2 * precision * recall / (precision + recall))

@@ -1,0 +1,63 @@
+"""A pretrained network from a folder, run on batches of texts of like length."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from trainable.errors import InputError
+from trainable.metrics.standard.base import Pretrained
+
+TOKENS_AT_ONCE = {"cpu": 1_024, "cuda": 16_384}
+
+
+class Network:
+    """Its weights are safetensors, and none of the folder's code is run."""
+
+    def __init__(self, source: Pretrained, kind: Any, **settings: Any) -> None:
+        """kind: one of transformers' Auto classes. settings: to change in its config."""
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        local = {"local_files_only": True, "trust_remote_code": False}
+        try:
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(source.folder, **local)
+            model = kind.from_pretrained(
+                source.folder, use_safetensors=True, dtype=torch.float32, **local, **settings
+            )
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            cause = str(error).splitlines()[0].removesuffix(".")
+            raise InputError(
+                f"{source.name}: transformers cannot load it ({cause}). Name another model."
+            ) from error
+        has_gpu = source.device != "cpu" and torch.cuda.is_available()
+        self._model = model.eval().to("cuda" if has_gpu else "cpu")
+        # RoBERTa's kin keep two of their positions for padding.
+        positions = getattr(model.config, "max_position_embeddings", 514) - 2
+        self.most_tokens: int = min(self._tokenizer.model_max_length, positions)
+        self.cut = 0
+        """How many inputs were longer than that."""
+
+    @torch.inference_mode()
+    def batches(self, *texts: Sequence[str]) -> Iterator[tuple[list[int], Any, Any]]:
+        """texts: one list, or two to be read in pairs.
+
+        Yields which of them a batch has, its attention mask, and what the network made of it.
+        """
+        if not texts[0]:
+            return
+        lengths = list(map(len, self._tokenizer(*texts, verbose=False)["input_ids"]))
+        self.cut += sum(length > self.most_tokens for length in lengths)
+        left = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
+        while left:
+            size = max(1, TOKENS_AT_ONCE[self._model.device.type] // lengths[left[0]])
+            rows, left = left[:size], left[size:]
+            batch = self._tokenizer(
+                *([column[row] for row in rows] for column in texts),
+                padding=True,
+                truncation=True,
+                max_length=self.most_tokens,
+                return_tensors="pt",
+            ).to(self._model.device)
+            yield rows, batch["attention_mask"].bool(), self._model(**batch)

@@ -1,0 +1,62 @@
+"""NIST (Doddington, 2002), as the script mteval-v13a counts it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from trainable.metrics.batched import Output, Statistics
+from trainable.metrics.standard.base import StandardMetric, ngram_counts
+from trainable.metrics.text import Tokens
+
+ORDERS = range(1, 6)
+BREVITY = math.log(0.5) / math.log(2 / 3) ** 2
+"""So that an output of two thirds the references' length gets half the score."""
+
+
+class Nist(StandardMetric):
+    heading = "NIST"
+    is_percent = False
+
+    @property
+    def signature(self) -> str:
+        words = "case:lc|tok:13a" if self.inputs.written else "tok:none"
+        return f"{self.inputs.references_signature}|{words}|n:{len(ORDERS)}|as:mteval-v13a"
+
+    def statistics(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
+        information, most_in_any = self._prepared
+        for place, tokens, _ in outputs:
+            matched, allowed = [0.0] * len(ORDERS), most_in_any[place]
+            for ngram, count in ngram_counts(tokens, ORDERS).items():
+                if ngram in allowed:
+                    matched[len(ngram) - 1] += information[ngram] * min(count, allowed[ngram])
+            ngrams = (max(0, len(tokens) - order + 1) for order in ORDERS)
+            references = self.inputs.cases[place].references
+            yield (*matched, *ngrams, sum(map(len, references)), len(references), 1)
+
+    def score(self, totals: Statistics) -> float:
+        *counts, reference_tokens, references, inputs = totals
+        matched, ngrams = counts[: len(ORDERS)], counts[len(ORDERS) :]
+        if not (ngrams[0] and reference_tokens):
+            return 0.0
+        ratio = min(1.0, ngrams[0] / (reference_tokens / (references / inputs)))
+        gain = sum(each / max(1, count) for each, count in zip(matched, ngrams, strict=True))
+        return gain * math.exp(BREVITY * math.log(ratio) ** 2)
+
+    @cached_property
+    def _prepared(self) -> tuple[dict[Tokens, float], list[dict[Tokens, int]]]:
+        """The bits that each n-gram's last word carries, and how often an input can match each."""
+        everywhere: Counter[Tokens] = Counter()
+        most_in_any = []
+        for case in self.inputs.cases:
+            most: dict[Tokens, int] = {}
+            for reference in case.references:
+                counts = ngram_counts(reference, ORDERS)
+                everywhere.update(counts)
+                everywhere[()] += len(reference)
+                most |= {ngram: n for ngram, n in counts.items() if n > most.get(ngram, 0)}
+            most_in_any.append(most)
+        bits = {
+            each: math.log2(everywhere[each[:-1]] / n) for each, n in everywhere.items() if each
+        }
+        return bits, most_in_any
