@@ -190,9 +190,8 @@ def test_a_packaged_study_has_no_idle_setting_on_its_kind_of_corpus(folder, name
         if source == "simulated":
             study.settings["data.scale"] = 0.01
         else:
-            study.settings["data.source"] = str(
-                folder / ("records" if "e2e" in source else "truce")
-            )
+            kind = "truce" if "truce" in source else "records"
+            study.settings["data.source"] = str(folder / kind)
             study.settings["model.delexicalise"] = ()
         # As if the user had written it, so that nothing is passed over.
         study.origins = {k: own._replace(is_packaged=False) for k, own in study.origins.items()}
