@@ -1,11 +1,13 @@
 """Tables in LaTeX, as a float to \\input. They compile with booktabs alone."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from orchestrator.render.layout import Cell, Span, Table
+from orchestrator.render.layout import Block, Cell, Span, Table
 from trainable.errors import printable
 
+FULL_PAGE = 15
+"""After so many lines, a part that may be as long again starts another float."""
 _ESCAPES = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},
@@ -40,20 +42,41 @@ _MACROS = {
 
 
 def render(table: Table) -> str:
+    notes = [note for note in table.footnotes("Bold:") if note not in table.asides]
+    caption = [f"{table.title}.", *table.caveats, *(f"{n.removesuffix('.')}." for n in notes)]
+    first, *later = _pages(table.blocks)
+    lines = _float(table, first, caption)
+    for blocks in later:
+        lines += _float(table, blocks, [f"{table.title}, continued."])
+    needs = [r"% Needs \usepackage{booktabs}."]
+    needs += [macro for name, macro in _MACROS.items() if any(name in line for line in lines)]
+    asides = [f"% {printable(aside)}" for aside in table.asides]
+    return "\n".join([*needs, *asides, *lines]) + "\n"
+
+
+def _pages(blocks: Sequence[Block]) -> list[list[Block]]:
+    pages: list[list[Block]] = [[]]
+    for block in blocks:
+        if block.may_start_page and sum(len(each.lines) + 1 for each in pages[-1]) > FULL_PAGE:
+            pages.append([])
+        pages[-1].append(block)
+    return pages
+
+
+def _float(table: Table, blocks: Sequence[Block], caption: Sequence[str]) -> list[str]:
     width = len(table.columns)
     body = [_line(map(escape, table.columns))]
-    for block in table.blocks:
+    for block in blocks:
         body.append(r"\midrule")
         if block.heading:
             body.append(
                 _line([rf"\multicolumn{{{width}}}{{l}}{{\emph{{{escape(block.heading)}}}}}"])
             )
         body += [_line(map(_cell, line)) for line in block.lines]
-    caption = [f"{table.title}.", *table.caveats, *table.footnotes("Bold:")]
     alignment = "l" * table.labels + "r" * (width - table.labels)
     if table.has_prose:
         alignment = alignment[:-1] + r"p{0.7\linewidth}"
-    lines = [
+    return [
         r"\begin{table*}",
         r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
         rf"\begin{{tabular}}{{{alignment}}}",
@@ -64,9 +87,6 @@ def render(table: Table) -> str:
         r"\caption{" + "\n".join(map(escape, caption)) + "}",
         r"\end{table*}",
     ]
-    needs = [r"% Needs \usepackage{booktabs}."]
-    needs += [macro for name, macro in _MACROS.items() if any(name in line for line in lines)]
-    return "\n".join([*needs, *lines]) + "\n"
 
 
 def escape(text: str) -> str:
@@ -93,7 +113,8 @@ def _marked(span: Span) -> str:
 def _cell(cell: Cell) -> str:
     if cell.spans:
         return "".join(map(_marked, cell.spans))
-    text = rf"\textbf{{{escape(cell.text)}}}" if cell.bold else escape(cell.text)
+    text = re.sub(r"^-(?=\d+\.\d+$)", "$-$", escape(cell.text))
+    text = rf"\textbf{{{text}}}" if cell.bold else text
     if cell.spread:
         text += rf"{{\tiny$\pm${cell.spread}}}"
     marks = cell.marks

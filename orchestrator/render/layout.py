@@ -31,6 +31,8 @@ class Cell:
 class Block:
     heading: str
     lines: list[list[Cell]]
+    may_start_page: bool = False
+    """Whether a table that is too long for one may be cut before it."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Table:
     """For the legend, which each format words for its own kind of emphasis."""
     has_prose: bool = False
     """Its last column holds sentences, which may need wrapping."""
+    asides: list[str] = field(default_factory=list)
+    """Those of the notes that are for the user alone, and not for a paper's caption."""
 
     def footnotes(self, emphasis: str) -> list[str]:
         return [f"{emphasis} {self.bold_means}", *self.notes] if self.bold_means else self.notes

@@ -42,6 +42,11 @@ class System:
 
     def row(self, chooser: Chooser) -> Row:
         name, target = chooser.run.manifest.name, (self.target or featured_target(chooser)).lower()
+        if any(spec.name == target for spec in chooser.run.manifest.late_metrics):
+            raise InputError(
+                f"{name}: only its selected checkpoints have {target}, so no row can be tuned on "
+                "it. Add it to select.targets, and run the study again."
+            )
         if target not in (metrics := chooser.run.manifest.tunable_metrics):
             raise InputError(f"--target: {unknown('metric', target, metrics)}")
         chooser = chooser.including(target)

@@ -41,5 +41,7 @@ class OwnMetric(CorpusMetric):
     @property
     def _expected(self) -> str:
         if self.is_ratio:
-            return "count must return two finite numbers, (part, whole)"
+            return (
+                "unless it is a CorpusMetric, count must return two finite numbers, (part, whole)"
+            )
         return "statistics must return a list of finite numbers, equally long for every output"

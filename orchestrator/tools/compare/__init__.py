@@ -86,7 +86,7 @@ def compare_systems(
     if groups:
         tests += f", and among the groups for {correct(groups):,}"
     notes = [f"Paired bootstrap over seeds and inputs ({RESAMPLES:,} resamples). {tests}."]
-    notes += [*_on_seeds(entrants), *_notes(entrants), *([on_terms] if has_terms else [])]
+    notes += [*_on_seeds(entrants), *([on_terms] if has_terms else [])]
     warnings = [*(each for own in entrants for each in own.warnings), *panel.doubts]
     warnings += few_seeds(len(each.seeds) for each in entrants if len(each.seeds) > 1)
     return Comparison(
@@ -95,6 +95,7 @@ def compare_systems(
         by,
         [whole, *groups],
         list(filter(None, notes)),
+        list(_notes(entrants)),
         list(dict.fromkeys(warnings)),
         panel,
         counts,

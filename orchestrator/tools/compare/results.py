@@ -33,6 +33,8 @@ class Comparison:
     judged: list[Group]
     """All the inputs, and then each group."""
     notes: list[str]
+    asides: list[str]
+    """How the files were read."""
     warnings: list[str]
     panel: Panel
     counts: Sequence[Counts]
@@ -56,7 +58,8 @@ class Comparison:
         return f"<Comparison of {len(self.entrants)} systems on {', '.join(self.metrics)}>"
 
     def facts(self) -> dict[str, Any]:
-        facts = {"signatures": self.signatures, "warnings": self.warnings, "notes": self.notes}
+        notes = [*self.notes, *self.asides]
+        facts = {"signatures": self.signatures, "warnings": self.warnings, "notes": notes}
         return facts | {"groups": self.groups} if self.by else facts
 
     def section(self) -> Section:
@@ -74,8 +77,9 @@ class Comparison:
             1,
             blocks,
             self.warnings,
-            [*notes, *self.notes, *signature_notes(self.signatures)],
+            [*notes, *self.notes, *self.asides, *signature_notes(self.signatures)],
             f"Better than {baseline}, {test}" if any(cell.bold for cell in cells) else "",
+            asides=self.asides,
         )
         return Section("compare", table, self.rows, list(self._flat_rows()))
 
@@ -83,8 +87,13 @@ class Comparison:
         for group in self.judged:
             title = ""
             if group.value is not None:
-                title = f"{self.by} = {group.value or '(none)'}: {counted(group.inputs, 'input')}"
-            yield Block(title, self._lines(group, _score))
+                value = group.value or "(none)"
+                name = value if self.by == "seen" else f"{self.by} = {value}"
+                untested = "" if group.is_tested else ", too few to test"
+                title = f"{name}: {counted(group.inputs, 'input')}{untested}"
+            yield Block(title, self._lines(group, _score), may_start_page=True)
+            if not group.is_tested:
+                continue
             against = f"Difference from {self.entrants[0].name}, with its {CONFIDENCE:.0%} interval"
             yield Block(against, self._lines(group, _difference)[1:])
             yield Block("Holm p", self._lines(group, lambda _, each: Cell(p_text(each.p_holm)))[1:])

@@ -160,7 +160,15 @@ def _matches(pattern: str) -> list[Path]:
         return []
     if (path := as_meant(pattern)).exists():
         return [path]
-    return sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207
+    return list(map(Path, sorted(glob.glob(str(path)), key=_by_number)))  # noqa: PTH207
+
+
+def _by_number(name: str) -> str:
+    """
+    >>> sorted(["seed10", "seed2"], key=_by_number)
+    ['seed2', 'seed10']
+    """
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
 def _run_row(source: str, results: Path | str) -> RunRow:

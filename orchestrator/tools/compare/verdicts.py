@@ -14,6 +14,8 @@ from trainable.metrics.resampling import Resampled, Values
 
 Counts = Mapping[str, Sequence[Values]]
 """One system's: by metric, each seed's (statistics, inputs)."""
+FEWEST_IN_A_GROUP = 5
+"""Resampling fewer inputs gives far too narrow an interval."""
 
 
 @dataclass
@@ -61,6 +63,10 @@ class Group:
     outcomes: list[dict[str, Outcome]] = field(default_factory=list)
     """For each system, by metric."""
 
+    @property
+    def is_tested(self) -> bool:
+        return self.value is None or self.inputs >= FEWEST_IN_A_GROUP
+
 
 def judged(
     panel: Panel,
@@ -77,7 +83,7 @@ def judged(
         for name in panel.names:
             metric, seeds = panel.metric(name), [each[:, inputs] for each in counts[name]]
             outcome = outcomes[name] = Outcome([metric.score(s.sum(1).tolist()) for s in seeds])
-            if name not in shown:
+            if name not in shown or not group.is_tested:
                 continue
             resampled = [bootstrapped(each, metric.score) for each in seeds]
             if baseline.setdefault(name, resampled) is not resampled:

@@ -12,7 +12,10 @@ from orchestrator.corpora.records.rows import FileTable, RawRow
 from orchestrator.tools.score.own_files import CHECKPOINT, is_export
 from trainable.metrics.batched import EvaluationSet, Output, as_text
 from trainable.metrics.protocol import Case
+from trainable.metrics.resampling import Values
 from trainable.metrics.text import Tokens
+
+FEWEST_TO_JUDGE = 10
 
 
 class PairedTexts(NamedTuple):
@@ -52,7 +55,29 @@ class PairedTexts(NamedTuple):
             )
         if empty := outputs.count(()):
             found.append(f"{source}: {empty:,} of {len(outputs):,} outputs are empty.")
+        if shift := slip(outputs, self.references):
+            neighbour = "next" if shift > 0 else "previous"
+            found.append(
+                f"{source}: its outputs fit the {neighbour} input's references better than their "
+                "own. Look for a line that is missing, or a header that is read as an output."
+            )
         return found
+
+
+def slip(outputs: Sequence[Tokens], references: Sequence[Sequence[Tokens]]) -> int:
+    """1 or -1 if the outputs, or their last quarter, clearly describe their inputs' neighbours."""
+    said, right = list(map(set, outputs)), [set(chain(*own)) for own in references]
+
+    def overlaps(shift: int) -> Values:
+        pairs = zip(said, right[shift:] + right[:shift], strict=True)
+        return np.array([len(ours & theirs) / (len(ours | theirs) or 1) for ours, theirs in pairs])
+
+    for shift in (1, -1):
+        every = overlaps(shift) - overlaps(0)
+        for gains in (every, every[len(every) * 3 // 4 :]):
+            if len(gains) >= FEWEST_TO_JUDGE and gains.mean() > 4 * gains.std() / len(gains) ** 0.5:
+                return shift
+    return 0
 
 
 def as_outputs(

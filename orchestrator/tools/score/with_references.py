@@ -1,12 +1,13 @@
 """Outputs whose rows have their own references, in JSON Lines or Parquet."""
 
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 
 from orchestrator.corpora.gold import GoldInput
 from orchestrator.corpora.records.cells import is_structure, structure
 from orchestrator.corpora.records.columns import quoted, text_columns
-from orchestrator.corpora.records.rows import RawRow, json_table, name_key
+from orchestrator.corpora.records.rows import JSON_SUFFIXES, FileTable, RawRow, json_table, name_key
 from orchestrator.tools.score.outputs import output_column, read_output_table
 from orchestrator.tools.score.own_files import one_checkpoint
 from orchestrator.tools.score.texts import PairedTexts, as_outputs, table_notes
@@ -26,7 +27,7 @@ def read_with_references(path: Path, column: str | None, encoding: str | None) -
     if path.suffix.lower() in (".parquet", ".pq"):
         table = read_output_table(path, [1], column, encoding)
     else:
-        table = one_checkpoint(json_table(path, encoding))
+        table = one_checkpoint(_json_lines(path, encoding))
     if not table.rows:
         raise InputError(f'{path}: no rows. Write lines like {{"output": ..., "reference": ...}}.')
     names = _columns(table.names, "reference") or _columns(table.names, "ref")
@@ -57,6 +58,18 @@ def read_with_references(path: Path, column: str | None, encoding: str | None) -
     notes += table_notes(table, [output, *names])
     paired = as_outputs(inputs, outputs, (str(written) for written, *_ in rows))
     return PairedTexts(paired, inputs, running_text, notes, warnings, table.rows)
+
+
+def _json_lines(path: Path, encoding: str | None) -> FileTable:
+    try:
+        return json_table(path, encoding)
+    except InputError as error:
+        if path.suffix.lower() in JSON_SUFFIXES or not isinstance(error.__cause__, JSONDecodeError):
+            raise
+        raise InputError(
+            f"{path}: outputs alone need a corpus. Give its folder with --data, or JSON Lines "
+            "with references."
+        ) from error
 
 
 def _columns(names: list[str], stem: str) -> list[str]:

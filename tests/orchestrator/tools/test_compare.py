@@ -130,6 +130,34 @@ def test_groups_are_scored_and_tested_by_themselves():
     assert "style = warm" in str(found)
 
 
+def test_a_group_of_a_few_inputs_is_scored_but_not_tested():
+    found = compare(write_system("a.txt", 0.1), write_system("b.txt", 0.5), by="name")
+    for _, row in found.groups.values():
+        assert row["scores"]["chrf"] > 0 and row["p_value"]["chrf"] is None
+    assert "1 input, too few to test" in str(found) and "groups for 0" in str(found)
+
+
+def test_a_long_latex_table_is_cut_between_groups_and_its_caption_is_for_a_paper():
+    files = [write_system(f"{n}.txt", n / 10) for n in range(1, 6)]
+    found = compare(*files, by="food", metrics="bleu")
+    latex = render_comparison(found, "latex")
+    assert latex.count(r"\begin{table*}") == 4 and "& $-$" in latex
+    assert f"% {found.asides[0]}\n" in latex and found.asides[0] not in latex.split(r"\caption")[1]
+
+
+@pytest.mark.parametrize(("shift", "neighbour"), [(1, "next"), (-1, "previous")])
+def test_outputs_that_slipped_by_a_line_are_warned_of(folder, shift, neighbour):
+    lines = (folder / write_system("a.txt", 0.1)).read_text().splitlines()
+    (folder / "b.txt").write_text("\n".join(lines[shift:] + lines[:shift]))
+    (warning,) = compare("a.txt", "b.txt").warnings
+    assert warning.startswith(f"b.txt: its outputs fit the {neighbour} input's")
+
+
+def test_plain_outputs_without_a_corpus_ask_for_one():
+    with pytest.raises(InputError, match=r"a\.txt: outputs alone need a corpus.*--data"):
+        compare_systems([write_system("a.txt", 0.1), write_system("b.txt", 0.5)])
+
+
 def test_a_users_metric_is_taken_by_both_commands(folder):
     (folder / "mine.py").write_text(WORDS)
     files = write_system("a.txt", 0), write_system("b.txt", 0.5)
