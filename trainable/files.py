@@ -191,6 +191,18 @@ def writing(path: Path) -> Iterator[Path]:
         publish(draft, path)
 
 
+def link(source: Path, path: Path) -> None:
+    """Give a file a second name, or copy it where the file system has no hard links."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    try:
+        path.hardlink_to(source)
+        sync(path.parent)
+    except OSError:
+        with writing(path) as draft:
+            shutil.copyfile(source, draft)
+
+
 def write_json(path: Path, value: object) -> None:
     with writing(path) as draft:
         draft.write_text(json.dumps(value, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")

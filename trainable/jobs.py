@@ -14,7 +14,7 @@ from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import load_corpus
 from trainable.evaluation.counting import OutputCounter
 from trainable.evaluation.rescoring import MetricSpec, Rescorer
-from trainable.settings import Decoding, Device, Keep, Trial
+from trainable.settings import Decoding, Device, Keep, Patience, Trial
 from trainable.store import Store
 from trainable.store.retention import Commit
 from trainable.store.schemas import SCORED_SPLITS, accuracy_counts, example_table, scores_of
@@ -74,6 +74,9 @@ class TrainJob:
     cuda_graphs: bool
     most_together: int
     """The trials take turns in groups of this many."""
+    shared_epochs: int = 0
+    patience: Patience | None = None
+    may_go_on: bool = True
 
     def halved(self) -> TrainJob:
         """The same work in half the memory."""
@@ -97,6 +100,9 @@ class TrainJob:
             edition=context.edition,
             notice=observer.notice,
             most_together=self.most_together,
+            shared_epochs=self.shared_epochs,
+            patience=self.patience,
+            may_go_on=self.may_go_on,
         ):
             observer.epoch(*committed)
 
@@ -121,7 +127,8 @@ class DecodeJob:
             from trainable.training.device import one_fast_thread
 
             with one_fast_thread():
-                trainer = trainer_for([self.trial], corpus, self.context.open_device(observer))
+                device = self.context.open_device(observer)
+                trainer = trainer_for([self.trial], corpus, device, store)
                 trainer.restore(0, folder.checked_file("weights", commit))
                 outputs = {name: trainer.decode(0, name, self.decoding) for name in SCORED_SPLITS}
             # Accuracy does not depend on the decoding, and costs several times as much.
@@ -175,6 +182,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     ),
     "trial": Trial.from_dict,
     "trials": lambda stored: list(map(Trial.from_dict, stored)),
+    "keep": lambda stored: stored if isinstance(stored, str) else tuple(stored),
+    "patience": lambda stored: stored and Patience(*stored),
     "decoding": lambda stored: Decoding(**stored),
 }
 """For the fields that JSON does not give back as they were."""

@@ -19,10 +19,10 @@ from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import load_corpus
 from trainable.evaluation.rescoring import MetricSpec, Rescorer
 from trainable.files import is_disk_full
-from trainable.settings import Device, Keep, Trial
+from trainable.settings import Device, Keep, Patience, Trial
 from trainable.store import Attempt, Store, Superseded
 from trainable.store.folder import TENSOR_KINDS
-from trainable.store.retention import Commit
+from trainable.store.retention import ENDS, Commit
 from trainable.store.schemas import example_table, scores_of
 from trainable.trainers import trainer_for
 from trainable.training.device import describe, is_out_of_memory, one_fast_thread, release_memory
@@ -47,9 +47,18 @@ class _Member:
 class _Task(NamedTuple):
     epochs: int
     keep: Keep
+    patience: Patience | None
+    may_go_on: bool
+    rescorer: Rescorer
+    store: Store
     device: torch.device
     cuda_graphs: bool
-    rescorer: Rescorer
+    parts: int = 1
+    """Each batch is accumulated in so many."""
+
+    def wants_more(self, attempt: Attempt) -> bool:
+        has_ended = attempt.diverged_at() or attempt.ended_by(self.patience, attempt.history)
+        return len(attempt.history) < self.epochs and not has_ended
 
 
 def train(
@@ -65,8 +74,15 @@ def train(
     edition: str | None = None,
     notice: Callable[[str], None] = lambda _: None,
     most_together: int | None = None,
+    shared_epochs: int = 0,
+    patience: Patience | None = None,
+    may_go_on: bool = True,
 ) -> Iterator[Committed]:
-    """Bring these trials, which share a cohort key, to `epochs`. Yields after each commit."""
+    """Bring these trials, which share a cohort key, to `epochs`. Yields after each commit.
+
+    shared_epochs: those that they take from their trunk, if the store has it.
+    may_go_on: whether the run may yet want more epochs of them.
+    """
     members = [_Member(trial, store.claim(trial.id, trial)) for trial in trials]
     for member in members:
         for damage in member.attempt.found_damage:
@@ -76,7 +92,10 @@ def train(
             corpus = load_corpus(store.corpus(trials[0].corpus), lexicon, edition)
             place: Device = "cpu" if device.type == "cpu" else "auto"
             rescorer = Rescorer(output_metrics, corpus, store, place, notice)
-            task = _Task(epochs, keep, device, cuda_graphs, rescorer)
+            task = _Task(epochs, keep, patience, may_go_on, rescorer, store, device, cuda_graphs)
+            for member in members:
+                with suppress(Superseded):
+                    _catch_up(member, shared_epochs, task)
             size = most_together or len(members)
             for first in range(0, len(members), size):
                 yield from _train_members(members[first : first + size], corpus, task)
@@ -85,6 +104,14 @@ def train(
         if not is_disk_full(error):
             _mark_failed(members)
         raise
+
+
+def _catch_up(member: _Member, shared_epochs: int, task: _Task) -> None:
+    attempt = member.attempt
+    if shared_epochs:
+        attempt.adopt(task.store.trial(member.trial.trunk(shared_epochs).id), shared_epochs)
+    if task.patience:  # A kill may have come between a commit and its scores.
+        task.rescorer.update(attempt, attempt.history)
 
 
 def _mark_failed(members: list[_Member]) -> None:
@@ -98,7 +125,7 @@ def _mark_failed(members: list[_Member]) -> None:
 def _train_members(members: list[_Member], corpus: Corpus, task: _Task) -> Iterator[Committed]:
     # A kill between two commits leaves a cohort's trials at different epochs. Those behind catch
     # up first, and then all go on together.
-    while wanting := [m for m in members if m.active and _wants_more(m.attempt, task.epochs)]:
+    while wanting := [m for m in members if m.active and task.wants_more(m.attempt)]:
         starts = [m.attempt.last_resume_point(len(m.attempt.history)) for m in wanting]
         start = min(starts)
         group = [member for member, own in zip(wanting, starts, strict=True) if own == start]
@@ -108,17 +135,17 @@ def _train_members(members: list[_Member], corpus: Corpus, task: _Task) -> Itera
             yield from _Stretch(group, corpus, start, task).until(pause)
             continue
         except Exception as error:
-            if len(group) == 1 or not is_out_of_memory(error):
+            can_shrink = len(group) > 1 or task.parts < group[0].trial.train.batch_size
+            if not (can_shrink and is_out_of_memory(error)):
                 raise
         # Out here the traceback is gone, and with it the tensors that did not fit.
         release_memory()
+        if len(group) == 1:
+            yield from _train_members(group, corpus, task._replace(parts=2 * task.parts))
+            continue
         middle = len(group) // 2
         for half in (group[:middle], group[middle:]):
             yield from _train_members(half, corpus, task)
-
-
-def _wants_more(attempt: Attempt, epochs: int) -> bool:
-    return len(attempt.history) < epochs and attempt.diverged_at() is None
 
 
 class _Stretch:
@@ -128,7 +155,9 @@ class _Stretch:
         self._members, self._start, self._task = members, start, task
         self._writes: list[tuple[_Member, Future[None]]] = []
         trials = [member.trial for member in members]
-        self._trainer = trainer_for(trials, corpus, task.device, cuda_graphs=task.cuda_graphs)
+        self._trainer = trainer_for(
+            trials, corpus, task.device, task.store, cuda_graphs=task.cuda_graphs, parts=task.parts
+        )
         if start:
             for index, member in enumerate(members):
                 commit = member.attempt.history[start - 1]
@@ -161,10 +190,16 @@ class _Stretch:
                 write.result()
                 # Before pruning, which keeps each metric's best epoch.
                 self._task.rescorer.update(attempt, attempt.history)
+                wants_more, keep = self._task.wants_more(attempt), self._task.keep
                 if attempt.diverged_at() is None:
-                    yield Committed(member.trial.id, attempt.history[-1])
-                member.active = _wants_more(attempt, self._task.epochs)
-                (attempt.prune if member.active else attempt.finish)(self._task.keep)
+                    commit = attempt.history[-1]
+                    is_early = not wants_more and commit["epoch"] < self._task.epochs
+                    yield Committed(member.trial.id, {**commit, ENDS: True} if is_early else commit)
+                member.active = wants_more
+                if wants_more:
+                    attempt.prune(keep)
+                else:
+                    attempt.finish(keep, may_go_on=self._task.may_go_on)
             except Superseded:
                 member.active = False
 

@@ -5,8 +5,8 @@ The defaults are the paper's. These are plain dataclasses, so training needs no 
 """
 
 import zlib
-from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -28,7 +28,18 @@ BUILT_IN = "built-in"
 
 Precision = Literal["fp32", "bf16"]
 Device = Literal["auto", "cpu", "cuda"]
-Keep = Literal["best", "all"]
+Keep = Literal["best", "all"] | tuple[str, ...]
+"""Whose weights stay: each metric's best epoch, every epoch, or the best on just these metrics.
+
+In the store a metric of the paper's goes by its name, and any other by the key of its file.
+"""
+
+
+class Patience(NamedTuple):
+    """A trial ends once this metric has not improved on validation for so many epochs."""
+
+    metric: str
+    epochs: int
 
 
 def bounded(default: float | None, **bounds: float) -> Any:
@@ -72,12 +83,64 @@ class TrainSettings:
     """A control: give each training sentence another's input, so only the text is learnt."""
     decay: float = bounded(1.0, gt=0, le=1)
     """What the learning rate is multiplied by after each epoch."""
+    warmup_steps: int = bounded(0, ge=0)
+    """The batches over which the learning rate rises from 0."""
+    weight_decay: float = bounded(0.0, ge=0, le=10)
+    """Decoupled from the gradient, as in AdamW."""
+    clip_norm: float | None = bounded(None, gt=0)
+    label_smoothing: float = bounded(0.0, ge=0, lt=1)
+    epoch_size: int | None = bounded(None, ge=1, le=100_000_000)
+    """In sentences. By default, all that training has."""
+    shared_epochs: int = bounded(0, ge=0)
+    """The first so many epochs are trained with BASE's loss."""
 
 
 @dataclass(frozen=True)
 class EvalSettings:
     max_tokens: int = bounded(128, ge=1, le=MAX_TOKENS)
     """Where greedy decoding stops if the sentence has not ended."""
+    accuracy_sentences: int | None = bounded(None, ge=1)
+    """Accuracy is scored on a fixed draw of so many of a split's references."""
+
+
+@dataclass(frozen=True)
+class Lora:
+    rank: int = bounded(0, ge=0, le=4_096)
+    """With 0, every weight is trained."""
+    alpha: float | None = bounded(None, gt=0)
+    """By default, twice the rank."""
+    dropout: float = bounded(0.0, ge=0, lt=1)
+    modules: tuple[str, ...] = ()
+    """By default, every linear layer but the output's."""
+
+
+@dataclass(frozen=True)
+class Template:
+    """How an input is written out for a pretrained model."""
+
+    prompt: str = "Describe: {input}"
+    fact: str = "{field}: {value}"
+    triple: str = "{subject} | {predicate} | {object}"
+    node: str = "{label} ({children})"
+    separator: str = "; "
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    """What a trial of a pretrained model has beside any other's settings."""
+
+    model: str
+    """The fingerprint of its files."""
+    texts: str
+    """A hash of what it reads and the corpus's fingerprint leaves out: letter case, and prices."""
+    lora: Lora = Lora()
+    template: Template = Template()
+    max_input_tokens: int = 512
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        lora, template = Lora(**with_tuples(values["lora"])), Template(**values["template"])
+        return replace(cls(**values), lora=lora, template=template)
 
 
 @dataclass(frozen=True)
@@ -90,7 +153,18 @@ class Beam:
 
 
 @dataclass(frozen=True)
-class Decoding(Beam):
+class Sampling:
+    temperature: float | None = bounded(None, gt=0, le=100)
+    top_p: float | None = bounded(None, gt=0, le=1)
+    """Only the likeliest tokens that together have this probability are drawn."""
+
+    @property
+    def samples(self) -> bool:
+        return bool(self.temperature or self.top_p)
+
+
+@dataclass(frozen=True)
+class Decoding(Sampling, Beam):
     """How selected checkpoints write their outputs. Every other epoch's are greedy."""
 
     stop_penalty: float = 0.0
@@ -103,11 +177,15 @@ UNWRITTEN: dict[str, dict[str, Any]] = {
     "model": {
         name: getattr(ModelSettings(), name) for name in ("kind", *RECORD_SETTINGS, "options")
     },
-    "train": {"decay": TrainSettings.decay},
-    "eval": {},
+    "train": {
+        name: default
+        for name, default in vars(TrainSettings()).items()
+        if name not in ("learning_rate", "batch_size", "shuffle_inputs")
+    },
+    "eval": {"accuracy_sentences": None},
 }
 """Settings that stored format 1 lacks. Left out at their defaults, they change no id."""
-_OPTIONAL = ("code", "train_facts", "eval_facts")
+_OPTIONAL = ("code", "train_facts", "eval_facts", "pretrained")
 
 
 @dataclass(frozen=True)
@@ -136,6 +214,7 @@ class Trial:
     """If its contrasts come from the records, the `facts_key` of the lexicon that finds them."""
     eval_facts: str | None = None
     """Likewise, if accuracy and the term metrics take their terms from the records."""
+    pretrained: FineTuning | None = None
 
     @property
     def id(self) -> str:
@@ -144,6 +223,8 @@ class Trial:
     @property
     def cohort_key(self) -> str:
         """Equal for trials that can share batches, initial weights and the number of updates."""
+        if self.pretrained:
+            return self.id  # Such a model keeps a worker busy by itself.
         # SENT skips its second update when a batch has no term of its subset, and to Adam
         # a skipped update is not a zero gradient.
         # A user's loss may be like it, and its code keeps it apart from other losses.
@@ -156,9 +237,22 @@ class Trial:
         """Equal for trials that train against the same ones."""
         return (self.train_facts, self.subset) if self.train_facts else self.train_rules
 
+    def trunk(self, epochs: int) -> Self:
+        """The trial that is trained for so many epochs on behalf of all that share them."""
+        return replace(
+            self,
+            loss="base",
+            strength=None,
+            subset=None,
+            train_rules={},
+            train_facts=None,
+            train=replace(self.train, shared_epochs=epochs),
+            code={name: own for name, own in self.code.items() if name == self.model.kind},
+        )
+
     def as_dict(self) -> dict[str, Any]:
         # `dataclasses.asdict` copies every rule, which takes most of a large study's planning.
-        values = dict(vars(self))
+        values = vars(self) | {"pretrained": self.pretrained and asdict(self.pretrained)}
         for name, defaults in UNWRITTEN.items():
             own = vars(values[name]).items()
             values[name] = {k: v for k, v in own if k not in defaults or v != defaults[k]}
@@ -174,6 +268,8 @@ class Trial:
             "train": TrainSettings(**values["train"]),
             "eval": EvalSettings(**values["eval"]),
         }
+        if "pretrained" in values:
+            nested["pretrained"] = FineTuning.from_dict(values["pretrained"])
         return cls(**(values | nested))
 
 

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from statistics import fmean
@@ -23,7 +24,7 @@ from orchestrator.selection.names import axis_text
 from orchestrator.selection.rows import NOT_TESTED
 from trainable.errors import counted, printable
 from trainable.metrics.paper import METRICS, Merit, merit
-from trainable.store.retention import Commit
+from trainable.store.retention import ENDS, Commit
 
 SHOWN_METRICS = {"bleu": "BLEU", "accuracy": "Accuracy", "error_rate": "Error rate"}
 LINE_SECONDS = 10
@@ -35,7 +36,7 @@ def best_text(trials: Sequence[TrialStatus], metric: str, merit: Merit = merit) 
     values = [value for trial in trials if (value := trial.best(metric, merit)) is not None]
     if values:
         return percent(max(values, key=partial(merit, metric)))
-    scored = [t for t in trials if any(r[f"valid_{metric}"] is not None for r in t.commits)]
+    scored = [t for t in trials if any(r[f"valid_{metric}"] is not None for r in t.own_commits)]
     if not scored:
         return percent(None)
     return NOT_TESTED if any(metric in trial.untested for trial in scored) else "silent"
@@ -56,6 +57,8 @@ class Progress:
 
     def epoch(self, trial_id: str, commit: Commit) -> None:
         self._note(trial_id, commit)
+        if commit.get(ENDS):
+            self._end(trial_id, commit["epoch"])
         self._work_done += self._weights[trial_id]
         self._seconds_spent += commit["train_seconds"] + commit["eval_seconds"]
         self._last_epoch = now = time.monotonic()
@@ -104,10 +107,15 @@ class Progress:
     def _follow(self, status: RunStatus) -> None:
         entries = [trial.entry for trial in status.trials]
         # The entries come last, since the display's own thread looks the others up by them.
-        self._weights = {entry.id: epoch_weight(entry.trial) for entry in entries}
+        needed = {trial.needed_trunk for trial in status.trials}
+        self._trunks = [trunk.entry for trunk in status.trunks if trunk.entry.id in needed]
+        self._branches: dict[str | None, list[str]] = defaultdict(list)
+        for trial in status.trials:
+            self._branches[trial.needed_trunk].append(trial.entry.id)
+        self._weights = {e.id: epoch_weight(e.trial) for e in (*entries, *self._trunks)}
         self._entries, self._epochs_to_come = entries, status.manifest.epochs_to_come
         self._status = status
-        for trial in status.trials:
+        for trial in (*status.trials, *status.trunks):
             for commit in trial.commits:
                 self._note(trial.entry.id, commit)
 
@@ -115,6 +123,21 @@ class Progress:
         self._epochs[trial_id] = max(self._epochs[trial_id], commit["epoch"])
         columns = ("epoch", *(f"valid_{metric}" for metric in METRICS))
         self._scores[trial_id][commit["epoch"]] = {column: commit[column] for column in columns}
+        for branch in self._branches[trial_id]:
+            self._note(branch, commit)
+
+    def _end(self, trial_id: str, epoch: int) -> None:
+        """Its patience has run out."""
+        trials = [
+            t._replace(entry=replace(t.entry, epochs=epoch, goal=None))
+            if t.entry.id == trial_id
+            else t
+            for t in self._status.trials
+        ]
+        self._status, self._entries = (
+            replace(self._status, trials=trials),
+            [t.entry for t in trials],
+        )
 
     def _trials(self) -> list[TrialStatus]:
         """As they are now. What is silent can only be told once BASE has finished."""
@@ -144,8 +167,9 @@ class Progress:
         seconds = self._planned_seconds
         if self._work_done:
             work_left = self._epochs_to_come * fmean(self._weights.values()) + sum(
-                max(0, entry.epochs - self._epochs[entry.id]) * self._weights[entry.id]
-                for entry in self._entries
+                max(0, entry.epochs - max(self._epochs[entry.id], entry.shared_epochs))
+                * self._weights[entry.id]
+                for entry in (*self._entries, *self._trunks)
             )
             seconds = work_left * self._seconds_spent / self._work_done / self._workers
             seconds += self._beam_seconds

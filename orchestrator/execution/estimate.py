@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from orchestrator.limits import process_bytes
 from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.status import RunStatus, TrialStatus
 from orchestrator.study.checks.memory import least_bytes, parameters_of, require_room, too_large
+from orchestrator.study.checks.pretrained import Size, size_of
 from trainable.errors import is_out_of_memory
 from trainable.settings import Trial
 from trainable.store import Store
@@ -29,6 +31,8 @@ KEPT_CHECKPOINTS = 8
 """About how many epochs a trial keeps: each metric's best, the front, and the last."""
 BYTES_PER_OUTPUT = 12
 PROBE_SECONDS = 120
+SMALL_MODEL = 5_000_000
+"""A pretrained one of more parameters is probed in a child, which gives its memory back."""
 
 
 class EpochCost(NamedTuple):
@@ -47,22 +51,38 @@ class Estimate(NamedTuple):
 
 class Estimator:
     def __init__(self, store: Store, manifest: Manifest) -> None:
-        self._store = store
+        self._store, self._manifest = store, manifest
         self._corpus = cache(lambda fingerprint: manifest.corpus(store, fingerprint))
         self._counts: dict[object, int] = {}
         self._sharing: dict[object, bool] = {}
 
     def parameters(self, trial: Trial) -> int:
+        """Those that are trained."""
+        if trial.pretrained:
+            return size_of(self._store, trial.pretrained).trained
         key = trial.corpus, trial.rule_words, trial.model
         if key not in self._counts:
             self._counts[key] = parameters_of(trial, self._corpus(trial.corpus))
         return self._counts[key]
 
+    def worker_bytes(self) -> int:
+        """What a worker on a CPU needs for the largest pretrained model, or 0."""
+        entries = (*self._manifest.entries, *self._manifest.templates)
+        tunings = filter(None, {entry.trial.pretrained for entry in entries})
+        return max((size_of(self._store, each).usual_bytes for each in tunings), default=0)
+
     def require_room(self, trial: Trial, available: int) -> None:
-        require_room(trial, self.parameters(trial), self._corpus(trial.corpus), available)
+        if tuning := trial.pretrained:
+            size_of(self._store, tuning).require_room(
+                self._manifest.models[tuning.model], available
+            )
+        else:
+            require_room(trial, self.parameters(trial), self._corpus(trial.corpus), available)
 
     def can_share(self, trial: Trial) -> bool:
         """A user's code is tried out to see, and refused if it cannot train at all."""
+        if trial.pretrained:
+            return False
         if not trial.code:
             return True
         key = trial.corpus, trial.precision, *trial.code, *trial.model.options.items()
@@ -75,7 +95,7 @@ class Estimator:
 
     def seconds(
         self,
-        cohorts: Sequence[PlannedCohort],
+        stages: Sequence[Sequence[PlannedCohort]],
         status: RunStatus,
         hardware: Hardware,
         *,
@@ -85,10 +105,11 @@ class Estimator:
 
         Raises InputError if a trial cannot fit into any worker's memory.
         """
+        cohorts = list(chain(*stages))
         for cohort in cohorts:
             if hardware.most_bytes:
                 self.require_room(cohort.entries[0].trial, hardware.most_bytes)
-        known = _stored_costs(status.trials, hardware)
+        known = _stored_costs([*status.trials, *status.trunks], hardware)
         probed: list[tuple[Trial, EpochCost]] = []
         for cohort in cohorts:
             first = cohort.entries[0].trial
@@ -116,19 +137,22 @@ class Estimator:
         # A beam carries so many sentences where greedy decoding carries one.
         beam = status.manifest.decoding.beam * fmean(each.scoring for each in known.values())
         return Estimate(
-            finishing_time(map(cost, cohorts), hardware.workers),
+            sum(finishing_time(map(cost, stage), hardware.workers) for stage in stages),
             finishing_time([beam] * status.most_beams, hardware.workers),
         )
 
     def disk_bytes(self, cohorts: Sequence[PlannedCohort]) -> int:
         total = 0
         for entries, left in cohorts:
-            trial = entries[0].trial
-            kept = left if entries[0].keep == "all" else min(left, KEPT_CHECKPOINTS)
+            trial, keep = entries[0].trial, entries[0].keep
+            # Adam's state is twice the weights.
+            kept: float = 2 + (left if keep == "all" else min(left, KEPT_CHECKPOINTS))
+            if isinstance(keep, tuple):
+                # About every other target is best at an epoch of its own.
+                kept = min(left, (1 + len(keep)) / 2) + (2 if entries[0].may_go_on else 0)
             splits = self._corpus(trial.corpus).splits
             outputs = left * (len(splits["valid"].ids) + len(splits["test"].ids))
-            # Adam's state is twice the weights.
-            each = 4 * self.parameters(trial) * (kept + 2) + outputs * BYTES_PER_OUTPUT
+            each = round(4 * self.parameters(trial) * kept) + outputs * BYTES_PER_OUTPUT
             total += len(entries) * each
         return total
 
@@ -136,6 +160,8 @@ class Estimator:
         from orchestrator.execution.probe import epoch_seconds
 
         trials = [entry.trial for entry in cohort.entries]
+        if tuning := trials[0].pretrained:
+            return self._probe_pretrained(trials[0], size_of(self._store, tuning), hardware)
         corpus, parameters = self._corpus(trials[0].corpus), self.parameters(trials[0])
         each = least_bytes(trials[0], parameters, corpus)
         if each > MAX_PROBED_BYTES[hardware.device] or each * len(trials) > hardware.worker_bytes:
@@ -157,12 +183,24 @@ class Estimator:
                 raise too_large(trials[0], parameters, "ran out of it") from error
             return None  # A worker halves a cohort that does not fit.
 
+    def _probe_pretrained(self, trial: Trial, size: Size, hardware: Hardware) -> EpochCost | None:
+        from orchestrator.execution.probe import pretrained_seconds
+
+        corpus = self._corpus(trial.corpus)
+        arguments = trial.as_dict(), str(self._store.root), hardware.device, corpus.lexicon
+        if hardware.device == "cpu" and size.parameters < SMALL_MODEL:
+            return EpochCost(*pretrained_seconds(*arguments))
+        try:
+            return EpochCost(*in_child(pretrained_seconds, *arguments, seconds=PROBE_SECONDS))
+        except ChildFailed:
+            return None
+
 
 def _stored_costs(trials: Sequence[TrialStatus], hardware: Hardware) -> dict[object, EpochCost]:
     """From the latest epochs that such a device has trained."""
     stored: dict[object, list[Commit]] = defaultdict(list)
     for trial in trials:
-        for commit in trial.commits[-5:]:
+        for commit in trial.commits[trial.entry.shared_epochs :][-5:]:
             if (commit["device"] == "cpu") == (hardware.device == "cpu"):
                 stored[_cost_class(trial.entry.trial)].append(commit)
     return {
@@ -176,4 +214,5 @@ def _stored_costs(trials: Sequence[TrialStatus], hardware: Hardware) -> dict[obj
 def _cost_class(trial: Trial) -> object:
     """Equal for trials whose epochs cost about the same."""
     updates = trial.loss if trial.loss in ("sent", *trial.code) else None
-    return trial.corpus, trial.model, trial.train.batch_size, trial.precision, updates
+    sizes = trial.train.batch_size, trial.train.epoch_size, trial.eval.accuracy_sentences
+    return trial.corpus, trial.model, trial.pretrained, sizes, trial.precision, updates

@@ -11,13 +11,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any, cast, get_args
 
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.leakage import leakage_warnings
 from orchestrator.execution.estimate import START_SECONDS, Estimator
-from orchestrator.execution.machines.hardware import Hardware, combined, local_node
+from orchestrator.execution.machines.hardware import Hardware, combined, local_node, with_room_for
 from orchestrator.execution.machines.inspection import fit_nodes
 from orchestrator.execution.machines.locks import require_locks
 from orchestrator.execution.ray.launcher import cluster_address, inspect_cluster
@@ -25,6 +26,7 @@ from orchestrator.execution.scheduling import (
     PlannedCohort,
     cohort_warnings,
     form_cohorts,
+    in_stages,
     unfinished,
 )
 from orchestrator.runs.manifest import Manifest, Placement
@@ -170,6 +172,8 @@ def _changes(previous: Manifest, manifest: Manifest) -> Iterator[str]:
     changed = [f"The code of {name}" for name in now if before.get(name, now[name]) != now[name]]
     if previous.corpora.keys() - manifest.corpora.keys():
         changed.append("The data")
+    if previous.models.keys() - manifest.models.keys():
+        changed.append("The pretrained model")
     if manifest.search and previous.search_key not in (None, manifest.search_key):
         changed.append("The search")
     for what in changed:
@@ -242,8 +246,14 @@ def _plan(
     hardware, address = look(), cluster_address(placement.address)
     for template in manifest.templates:
         estimator.can_share(template.trial)  # A fault in the user's code shows now, and not later.
-    cohorts = form_cohorts(left, hardware, estimator, placement.cohort)
-    estimate = estimator.seconds(cohorts, status, hardware, local=address is None)
+    hardware = with_room_for(hardware, estimator.worker_bytes())
+    trunks = (t for t in status.trunks if retry_failed or t.state != "failed")
+    stages = [
+        form_cohorts(each, hardware, estimator, placement.cohort)
+        for each in in_stages(left, trunks)
+    ]
+    cohorts = list(chain(*stages))
+    estimate = estimator.seconds(stages, status, hardware, local=address is None)
     # Later rounds are taken to cost, for each epoch, what this one does.
     epochs = sum(len(each.entries) * each.epochs_left for each in cohorts)
     whole = 1 + manifest.epochs_to_come / epochs if epochs else 1
@@ -258,6 +268,8 @@ def _plan(
         )
     if placement.cuda_graphs and hardware.device != "cuda":
         warnings.append("--cuda-graphs does nothing without a GPU.")
+    elif placement.cuda_graphs and manifest.models:
+        warnings.append("--cuda-graphs does nothing for a pretrained model.")
     if disk_bytes > shutil.disk_usage(store.root).free:
         warnings.append(
             f"The disk under {store.root} may not hold this study. "

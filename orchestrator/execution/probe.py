@@ -3,18 +3,23 @@
 import math
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
-from timeit import repeat
+from timeit import repeat, timeit
 from typing import Any
 
 import torch
 
+from orchestrator.execution.scheduling import epoch_weight
+from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import load_corpus
 from trainable.settings import Trial
+from trainable.store import Store
 from trainable.store.schemas import SCORED_SPLITS
+from trainable.trainers import trainer_for
 from trainable.training.cohort import Cohort
 from trainable.training.device import keep_freed_memory, one_fast_thread
 from trainable.training.likelihood import token_log_probs
@@ -22,6 +27,8 @@ from trainable.training.likelihood import token_log_probs
 BATCHES, REPEATS = 4, 3
 SCORING_PASSES = 2.4
 """Scoring a split costs about this many forward passes over its references."""
+WRITING_COST, CONTEST_COST = 0.4, 1.5
+"""Of a pretrained model's output and of a reference's accuracy, against training on a sentence."""
 
 
 def epoch_seconds(
@@ -42,10 +49,34 @@ def epoch_seconds(
         with torch.inference_mode():
             forward = _warm_seconds(lambda: token_log_probs(model, batch)[0].sum().item())
 
-    batches = math.ceil(len(corpus.splits["train"].owners) / trials[0].train.batch_size)
+    batches = math.ceil(_epoch_size(trials[0], corpus) / trials[0].train.batch_size)
     scored = sum(len(corpus.splits[name].owners) for name in SCORED_SPLITS)
     scoring = scored / len(batch.inputs.hours) * forward * SCORING_PASSES
     return batches * step / len(trials), scoring
+
+
+def pretrained_seconds(
+    stored: dict[str, Any], results: str, device: str, lexicon: dict[str, Any] | None = None
+) -> tuple[float, float]:
+    """The same for a pretrained model, from epochs of one batch."""
+    trial, store = Trial.from_dict(stored), Store(results, vetted=True)
+    corpus = load_corpus(store.corpus(trial.corpus), lexicon)
+    size = min(trial.train.batch_size, _epoch_size(trial, corpus))
+    brief = replace(trial, train=replace(trial.train, epoch_size=size, shared_epochs=0))
+    keep_freed_memory()
+    with one_fast_thread():
+        trainer = trainer_for([brief], corpus, torch.device(device), store)
+        trainer.train_epoch(1)
+        sentence = fmean(timeit(partial(trainer.train_epoch, n), number=1) for n in (2, 3)) / size
+    splits, most = [corpus.splits[name] for name in SCORED_SPLITS], trial.eval.accuracy_sentences
+    written = sum(len(split.ids) for split in splits)
+    contested = sum(min(len(split.owners), most or math.inf) for split in splits)
+    scoring = (written * WRITING_COST + contested * CONTEST_COST) * sentence / epoch_weight(trial)
+    return _epoch_size(trial, corpus) * sentence, scoring
+
+
+def _epoch_size(trial: Trial, corpus: Corpus) -> int:
+    return trial.train.epoch_size or len(corpus.splits["train"].owners)
 
 
 def _warm_seconds(call: Callable[[], object]) -> float:

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Protocol, runtime_checkable
 
 from orchestrator.execution.plan import Plan
-from orchestrator.execution.scheduling import PlannedCohort, form_cohorts, unfinished
+from orchestrator.execution.scheduling import PlannedCohort, form_cohorts, in_stages, unfinished
 from orchestrator.execution.tries import Tries
 from orchestrator.execution.workers import Event, Workers, cause_of
 from orchestrator.runs.manifest import Manifest
@@ -33,6 +33,7 @@ def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
     """Do what the plan has left. The status is read from the store, whatever Tune says."""
     store, manifest, observer = plan.store, plan.status.manifest, observer or Unobserved()
     tries = Tries(store, (entry.id for cohort in plan.cohorts for entry in cohort.entries))
+    tries.admit(plan.status.trunks)
     with Workers(plan, observer) as workers:
         while True:
             # Saved first, so that a proposal is on disk before any of its epochs.
@@ -42,7 +43,7 @@ def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
             if manifest == before:
                 break
             status = read_status(store, manifest)
-            tries.admit(unfinished(status.trials))
+            tries.admit(unfinished([*status.trials, *status.trunks]))
             if isinstance(observer, RoundObserver):
                 observer.round(status)
         if plan.hardware and status.unscored:
@@ -69,6 +70,8 @@ def _train_round(
             status = read_status(store, manifest)
             _tidy(store, status, lease)
             left = [trial for trial in unfinished(status.trials) if tries.has_more(trial.entry.id)]
+            # Without their trunk, trials train its epochs themselves.
+            left, _ = in_stages(left, (t for t in status.trunks if tries.has_more(t.entry.id)))
             if not left or plan.hardware is None:
                 return status
             if mine := [trial for trial in left if lease(trial.entry.id)]:
@@ -99,6 +102,9 @@ def _train(
             cohort.entries[0].keep,
             manifest.placement.cuda_graphs,
             most_together=tries.start(cohort),
+            shared_epochs=cohort.entries[0].shared_epochs,
+            patience=cohort.entries[0].patience,
+            may_go_on=cohort.entries[0].may_go_on,
         )
         for cohort in cohorts
     ]
@@ -167,10 +173,10 @@ def _counting(stage: str, labels: list[str], observer: Observer) -> Callable[[Ev
 
 def _tidy(store: Store, status: RunStatus, lease: Callable[[str], bool]) -> None:
     """Finish the trials whose worker was stopped between the last commit and the compaction."""
-    for trial in status.trials:
+    for trial in (*status.trials, *status.trunks):
         entry, folder = trial.entry, store.trial(trial.entry.id)
         if trial.epochs_left or folder.is_compact():
             continue
         # One with more epochs than this study wants is in the middle of another's.
         if len(folder.commits()) <= entry.epochs and lease(entry.id):
-            store.claim(entry.id, entry.trial).finish(entry.keep)
+            store.claim(entry.id, entry.trial).finish(entry.keep, may_go_on=entry.may_go_on)

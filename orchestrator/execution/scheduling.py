@@ -44,6 +44,16 @@ def unfinished(trials: Iterable[TrialStatus]) -> list[TrialStatus]:
     return list({trial.entry.id: trial for trial in by_length if trial.epochs_left}.values())
 
 
+def in_stages(
+    left: Sequence[TrialStatus], trunks: Iterable[TrialStatus]
+) -> tuple[list[TrialStatus], list[TrialStatus]]:
+    """What can start now, the trunks that are needed among it, and what must wait for those."""
+    needed = {trial.needed_trunk for trial in left}
+    growing = {t.entry.id: t for t in trunks if t.epochs_left and t.entry.id in needed}
+    waiting = [trial for trial in left if trial.needed_trunk in growing]
+    return [*growing.values(), *(t for t in left if t.needed_trunk not in growing)], waiting
+
+
 def form_cohorts(
     trials: Sequence[TrialStatus],
     hardware: Hardware,
@@ -51,12 +61,11 @@ def form_cohorts(
     size: int | None = None,
 ) -> list[PlannedCohort]:
     """The cohorts, in the order to start them: those with BASE first, and then the longest."""
-    compatible: dict[tuple[int, int, str, str], list[Entry]] = defaultdict(list)
+    compatible: dict[tuple[int, object], list[Entry]] = defaultdict(list)
     for status in trials:
         entry = status.entry
-        compatible[status.epochs_left, entry.epochs, entry.keep, entry.trial.cohort_key].append(
-            entry
-        )
+        course = entry.epochs, entry.keep, entry.shared_epochs, entry.patience, entry.may_go_on
+        compatible[status.epochs_left, (course, entry.trial.cohort_key)].append(entry)
     groups = [PlannedCohort(entries, key[0]) for key, entries in compatible.items()]
     overhead = OVERHEAD_PARAMETERS[hardware.device]
 
@@ -91,7 +100,11 @@ def cohort_warnings(
     """size: what --cohort asked for."""
     trials = (cohort.entries[0].trial for cohort in cohorts)
     alone = sorted({name for trial in trials if not models.can_share(trial) for name in trial.code})
-    if size in (None, 1) or not alone:
+    if size in (None, 1):
+        return []
+    if any(cohort.entries[0].trial.pretrained for cohort in cohorts):
+        return [f"--cohort {size} has no effect on a pretrained model, which trains alone."]
+    if not alone:
         return []
     return [f"--cohort {size} has no effect on {', '.join(alone)}: vmap cannot batch that code."]
 

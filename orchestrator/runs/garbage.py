@@ -40,6 +40,7 @@ def collect_garbage(
             notice("\n".join(["Every trial is kept, since a run may be lost.", *doubts]))
         found = [_garbage(path, DRAFT) for path in _drafts_outside_trials(store)]
         used = {spec.model[1] for each in manifests for spec in each.metric_specs if spec.model}
+        used = used.union(*(each.models for each in manifests))
         if not doubts:
             unused = (name for name in store.model_fingerprints() if name not in used)
             found += [_garbage(store.model(name), "a model that no run uses") for name in unused]

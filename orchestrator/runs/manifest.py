@@ -1,5 +1,6 @@
 """A run's manifest: all that resuming and reporting need, with no study file and no path."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Any
 
@@ -13,11 +14,21 @@ from trainable.evaluation.rescoring import MetricSpec
 from trainable.files import content_hash
 from trainable.jobs import Context
 from trainable.metrics.paper import METRICS, merit
-from trainable.settings import GREEDY, Decoding, Device, Keep, Precision, Trial, bounded
+from trainable.settings import (
+    GREEDY,
+    Beam,
+    Decoding,
+    Device,
+    Keep,
+    Patience,
+    Precision,
+    Trial,
+    bounded,
+)
 from trainable.store import Store
 from trainable.usercode import Sources
 
-NOT_FOR_BASE = ("strength", "rules", "train.rule_table")
+NOT_FOR_BASE = ("strength", "rules", "train.rule_table", "train.shared_epochs")
 """The axes on which BASE has no value."""
 
 
@@ -75,6 +86,30 @@ class Entry:
     stopped: bool = False
     batch: int | None = None
     """The search's batch that proposed it, from 1. A warm start has 0, and a grid's trial none."""
+    shared_epochs: int = 0
+    """Those that it takes from its trunk. BASE does too, though they are no part of its id."""
+    patience: Patience | None = None
+
+    @property
+    def trunk(self) -> "Entry | None":
+        if not self.shared_epochs:
+            return None
+        trial = self.trial.trunk(self.shared_epochs)
+        axes = self.axes | dict.fromkeys(self.axes.keys() & NOT_FOR_BASE)
+        return Entry(
+            trial.id, axes | {"loss": "shared epochs"}, self.shared_epochs, self.keep, trial
+        )
+
+    @property
+    def may_go_on(self) -> bool:
+        """Whether the run may want to train on from its last epoch."""
+        is_trunk = self.trial.loss == "base" and self.trial.train.shared_epochs > 0
+        return is_trunk or self.goal is not None
+
+    @property
+    def unselectable(self) -> int:
+        """Its first so many epochs are BASE's, and not its own loss's."""
+        return 0 if self.trial.loss == "base" else self.shared_epochs
 
     @property
     def full_epochs(self) -> int:
@@ -147,6 +182,8 @@ class Manifest:
     """Of the release that declared it, so that a later one finds what it reranked."""
     late_metrics: list[MetricSpec] = field(default_factory=list)
     """The costly ones that are no target. Only the selected checkpoints are scored on them."""
+    models: dict[str, str] = field(default_factory=dict)
+    """The names of the pretrained models that it trains, by fingerprint."""
 
     @property
     def axes(self) -> list[str]:
@@ -200,9 +237,8 @@ class Manifest:
         if decoding.rerank:
             lexicons = {content_hash(corpus.lexicon) for corpus in self.corpora.values()}
             matcher = [self.matcher_version, sorted(lexicons)]
-        settings = asdict(decoding)
-        if not decoding.stop_penalty:
-            del settings["stop_penalty"]  # So that what earlier releases decoded is found.
+        # Later settings count only if used, so that what earlier releases decoded is found.
+        settings = {k: v for k, v in asdict(decoding).items() if v or k in vars(Beam())}
         return content_hash([settings, matcher])
 
     @property
@@ -251,6 +287,11 @@ class Manifest:
 
 
 _STORED_FORM = TypeAdapter(Manifest)
+
+
+def trunks_of(entries: Iterable[Entry]) -> list[Entry]:
+    """Each once."""
+    return list({trunk.id: trunk for entry in entries if (trunk := entry.trunk)}.values())
 
 
 def show(value: object) -> str:

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from orchestrator.runs.manifest import Manifest
-from trainable.settings import Keep
+from orchestrator.runs.manifest import Manifest, trunks_of
+from trainable.settings import Keep, Patience
 from trainable.store import TrialFolder
 from trainable.store.retention import Commit, worth_keeping
 
@@ -16,33 +16,39 @@ class Want(NamedTuple):
     epochs: int
     keep: Keep
     metric_keys: tuple[str, ...]
+    patience: Patience | None = None
+
+    def commits(self, folder: TrialFolder, stored: Sequence[Commit]) -> Sequence[Commit]:
+        own = stored[: self.epochs]
+        return own[: folder.ended_by(self.patience, own)]
 
 
 def wants_by_trial(manifests: Iterable[Manifest]) -> dict[str, set[Want]]:
     wants = defaultdict(set)
     for manifest in manifests:
         keys = tuple(spec.key for spec in manifest.output_metrics)
-        for entry in manifest.entries:
-            wants[entry.id].add(Want(entry.epochs, entry.keep, keys))
+        for entry in (*manifest.entries, *trunks_of(manifest.entries)):
+            wants[entry.id].add(Want(entry.epochs, entry.keep, keys, entry.patience))
     return dict(wants)
 
 
 def needed_weights(folder: TrialFolder, commits: Sequence[Commit], want: Want) -> set[int]:
     """The epochs that it can select: all of them, if one of its metrics has not scored them all."""
-    own = commits[: want.epochs]
+    own = want.commits(folder, commits)
     is_scored = all(
         len(folder.metric_file(key).scores(own)) == len(own) for key in want.metric_keys
     )
     if want.keep == "all" or not is_scored:
         return {commit["epoch"] for commit in own}
-    return (folder.selectable(own) | {len(own)}) - {0}
+    return (folder.selectable(own, want.keep) | {len(own)}) - {0}
 
 
 def promised_weights(folder: TrialFolder, commits: Sequence[Commit], wants: set[Want]) -> set[int]:
     """Those that retention kept and a run needs. A later run may need some that it never kept."""
-    promised = {len(commits)}
-    if any(want.epochs >= len(commits) for want in wants):
-        promised |= worth_keeping(commits)
+    is_lean = folder.is_lean() or any(isinstance(want.keep, tuple) for want in wants)
+    promised = set() if is_lean else {len(commits)}
+    if not is_lean and any(want.epochs >= len(commits) for want in wants):
+        promised |= worth_keeping(folder.own(commits))
     if (kept := folder.kept_when_finished()) is not None:
         needs = (needed_weights(folder, commits, want) for want in wants)
         return promised | (kept & set().union(*needs))
@@ -52,9 +58,12 @@ def promised_weights(folder: TrialFolder, commits: Sequence[Commit], wants: set[
 
 
 def _surely_needed(folder: TrialFolder, commits: Sequence[Commit], want: Want) -> set[int]:
-    own = commits[: want.epochs]
+    wanted = want.commits(folder, commits)
+    own = folder.own(wanted)
     if want.keep == "all":
         return {commit["epoch"] for commit in own}
+    if isinstance(want.keep, tuple):
+        return folder.selectable(wanted, want.keep) & worth_keeping(own)
     metrics = map(folder.metric_file, want.metric_keys)
     best = (each.best_epoch(own) for each in metrics if len(each.scores(own)) == len(own))
     return worth_keeping(own) | {epoch for epoch in best if epoch is not None}

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -43,7 +43,19 @@ class TrialStatus(NamedTuple):
     def epochs_left(self) -> int:
         if self.state == "diverged":
             return 0
-        return self.entry.epochs - len(self.commits) + self.to_redo
+        return self.entry.epochs - max(len(self.commits) - self.to_redo, self.entry.shared_epochs)
+
+    @property
+    def own_commits(self) -> list[Commit]:
+        """Those that a selection chooses among."""
+        return self.commits[self.entry.unselectable :]
+
+    @property
+    def needed_trunk(self) -> str | None:
+        """The id of its trunk, while it has yet to take that one's epochs."""
+        is_behind = len(self.commits) - self.to_redo < self.entry.shared_epochs
+        trunk = self.entry.trunk if is_behind and self.epochs_left else None
+        return trunk.id if trunk else None
 
     @property
     def untested(self) -> tuple[str, ...]:
@@ -54,7 +66,7 @@ class TrialStatus(NamedTuple):
         """On validation. Where silence would win, it is among the epochs that are not silent."""
         if metric in self.untested:
             return None
-        commits = self.commits
+        commits = self.own_commits
         if metric in WON_BY_SILENCE:
             commits = [r for r in commits if not is_silent(r["valid_recall"], self.base_recall)]
         commit = best_epoch(commits, metric, merit)
@@ -96,6 +108,8 @@ class RunStatus:
     undecoded: list[Undecoded] = field(default_factory=list)
     unmeasured: list[Checkpoint] = field(default_factory=list)
     """The selected checkpoints that lack one of the late metrics."""
+    trunks: list[TrialStatus] = field(default_factory=list)
+    """They are trained on behalf of the trials that share epochs, and are in no table."""
 
     def __repr__(self) -> str:
         return f"<Status of {self.name!r}: {self.summary()}>"
@@ -255,6 +269,8 @@ def with_output_metrics(
 
 def _as_stored(folder: TrialFolder, entry: Entry) -> TrialStatus:
     commits, damage = folder.read()
+    if last := folder.ended_by(entry.patience, commits[: entry.epochs]):
+        entry = replace(entry, epochs=last, goal=None)
     commits = commits[: entry.epochs]
     if (redo := folder.redo_from()) and redo <= len(commits):
         damage = damage or Damage(folder.path, "a checkpoint or its outputs", redo)

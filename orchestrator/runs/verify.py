@@ -110,7 +110,9 @@ def _missing_tensors(folder: TrialFolder, wants: set[Want]) -> list[Damage]:
     if not (commits := folder.commits()):
         return []
     promised = [("weights", epoch) for epoch in sorted(promised_weights(folder, commits, wants))]
-    files = {folder.tensor_file(*each): each[1] for each in (*promised, ("state", len(commits)))}
+    if not folder.is_lean():
+        promised.append(("state", len(commits)))
+    files = {folder.tensor_file(*each): each[1] for each in promised}
     missing = [Damage(p, "it is missing", epoch) for p, epoch in files.items() if not p.exists()]
     # A worker may have gone on, and pruned them rightly.
     return missing if len(folder.commits()) == len(commits) else []

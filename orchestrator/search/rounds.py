@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
-from orchestrator.runs.manifest import Entry, Manifest, Search
+from orchestrator.runs.manifest import Entry, Manifest, Search, trunks_of
 from orchestrator.search.halving import halved, unhalved
 from orchestrator.search.history import Observation, observations
 from orchestrator.search.standings import Standings
@@ -33,18 +34,21 @@ def advance(store: Store, manifest: Manifest, *, retry_failed: bool = False) -> 
         history = observations(search, standings(manifest))
         if any(observation.outcome == "running" for observation in history):
             return replace(manifest, epochs_to_come=manifest.epochs_to_come + left)
-        if not (batch := _next_batch(manifest, search, history, left)):
+        if not (batch := _next_batch(manifest, search, history)):
             return manifest
         manifest = replace(manifest, entries=[*manifest.entries, *batch])
 
 
 def most_spent(manifest: Manifest) -> int:
     """The budget that the batches so far can take, whichever of their proposals survive."""
-    goals = defaultdict(list)
-    for entry in manifest.entries:
-        if entry.batch:
-            goals[entry.batch, entry.trial.seed].append(entry.full_epochs)
-    return sum(map(manifest.halving.most_epochs, goals.values()))
+    goals, proposed = defaultdict(list), [entry for entry in manifest.entries if entry.batch]
+    for entry in proposed:
+        goals[entry.batch, entry.trial.seed].append(entry.full_epochs)
+    # Shared epochs are paid for once, and not at all if a grid has them.
+    given = {trunk.id for trunk in trunks_of(e for e in manifest.entries if not e.batch)}
+    shared = sum(trunk.epochs for trunk in trunks_of(proposed) if trunk.id not in given)
+    saved = sum(entry.shared_epochs for entry in proposed) - shared
+    return sum(map(manifest.halving.most_epochs, goals.values())) - saved
 
 
 def search_summary(manifest: Manifest) -> str:
@@ -72,17 +76,15 @@ def continuing(manifest: Manifest, trial_ids: Sequence[str]) -> Manifest:
     return replace(manifest, continued=[*manifest.continued, *more])
 
 
-def _next_batch(
-    manifest: Manifest, search: Search, history: Sequence[Observation], budget: int
-) -> list[Entry]:
+def _next_batch(manifest: Manifest, search: Search, history: Sequence[Observation]) -> list[Entry]:
     from orchestrator.search.sampler import proposals
 
     number = 1 + max((entry.batch or 0 for entry in manifest.entries), default=0)
     batch: list[list[Entry]] = []
     for point in proposals(search, history, number, manifest.merit):
         entries = entries_at(search, point, number)
-        goals = [each[0].epochs for each in (*batch, entries)]
-        if len(entries) * manifest.halving.most_epochs(goals) > budget:
+        every = [*manifest.entries, *chain(*batch), *entries]
+        if most_spent(replace(manifest, entries=every)) > search.budget:
             break
         batch.append(entries)
         if len(batch) == search.settings.batch:
@@ -95,4 +97,6 @@ def _cheapest_proposal(search: Search) -> int:
         min(own["train.epochs"].values) if "train.epochs" in own else search.templates[0].epochs
         for own in search.space.values()
     ]
-    return len(search.settings.seeds) * min(lengths)
+    return len(search.settings.seeds) * (
+        min(lengths) - max(each.shared_epochs for each in search.templates)
+    )

@@ -64,7 +64,7 @@ class Grouping:
         return tuple(axes_of(configuration)[axis] for axis in shared)
 
     def candidate(self, configuration: Configuration, epochs: int | None = None) -> Candidate:
-        curves = {seed: self._curve(trial)[:epochs] for seed, trial in configuration.items()}
+        curves = {seed: self._curve(trial, epochs) for seed, trial in configuration.items()}
         return Candidate(axes_of(configuration)["strength"], curves)
 
     def chosen(
@@ -127,10 +127,10 @@ class Grouping:
             self._chosen_bases[key] = self.chosen(self.bases.get(key, []), "bleu")
         return self._chosen_bases[key]
 
-    def _curve(self, trial: TrialStatus) -> Sequence[Commit]:
+    def _curve(self, trial: TrialStatus, epochs: int | None) -> Sequence[Commit]:
         if id(trial) not in self._curves:
             self._curves[id(trial)] = validation_only(trial.commits)
-        return self._curves[id(trial)]
+        return self._curves[id(trial)][trial.entry.unselectable : epochs]
 
 
 def valid_mean(checkpoints: dict[int, Checkpoint], metric: str) -> float | None:

@@ -58,7 +58,7 @@ class Row:
     @property
     def chosen_from(self) -> int:
         """How many checkpoints, over all its seeds."""
-        return sum(len(trial.commits) for each in self.group for trial in each.values())
+        return sum(len(trial.own_commits) for each in self.group for trial in each.values())
 
     @property
     def is_stopped(self) -> bool:

@@ -15,6 +15,7 @@ from trainable.metrics.resampling import Resampled, percent, resample
 from trainable.metrics.text import Tokens
 from trainable.settings import Decoding
 from trainable.store import Store, TrialFolder
+from trainable.store.schemas import outputs_in
 
 
 class Run:
@@ -96,12 +97,14 @@ class Run:
         return Resampled(statistics, np.array(stored.test_resampled))
 
     def outputs(self, checkpoint: Checkpoint) -> list[Tokens]:
-        return list(map(tuple, self._column(checkpoint, "output")))
+        return outputs_in(self._examples(checkpoint))
 
     def _column(self, checkpoint: Checkpoint, name: str) -> list[Any]:
-        examples = self._test_examples(*_address(checkpoint), checkpoint.commit["epoch"])
-        values: list[Any] = examples[name].to_pylist()
+        values: list[Any] = self._examples(checkpoint)[name].to_pylist()
         return values
+
+    def _examples(self, checkpoint: Checkpoint) -> pa.Table:
+        return self._test_examples(*_address(checkpoint), checkpoint.commit["epoch"])
 
     def _folder(self, trial_id: str, decoding: Decoding | None) -> TrialFolder:
         return folder_of(self.store, self.manifest, trial_id, decoding)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from orchestrator.runs.manifest import Manifest
+from orchestrator.runs.manifest import Manifest, trunks_of
 from orchestrator.runs.registry import Runs
 from orchestrator.runs.status import (
     Checkpoint,
@@ -28,7 +28,8 @@ def read_status(store: Store, manifest: Manifest) -> RunStatus:
     if manifest.decodings or manifest.late_metrics:
         selected = Grouping(manifest, trials).selected(manifest.selection.targets)
     undecoded = _undecoded(store, manifest, selected)
-    return RunStatus(manifest, trials, undecoded, _unmeasured(store, manifest, selected))
+    trunks = [read_trial(store, entry, ()) for entry in trunks_of(manifest.entries)]
+    return RunStatus(manifest, trials, undecoded, _unmeasured(store, manifest, selected), trunks)
 
 
 def run_status(name: str | None = None, *, results: Path | str = "results") -> RunStatus:

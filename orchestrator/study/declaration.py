@@ -15,7 +15,7 @@ from trainable.errors import InputError, unknown
 from trainable.metrics.facts.matcher import FACT_METRICS
 from trainable.metrics.paper import METRICS
 from trainable.metrics.standard import STANDARD
-from trainable.settings import GREEDY, Beam, Decoding
+from trainable.settings import Beam, Decoding, Sampling
 from trainable.usercode import is_reference
 
 MAX_TRIALS = 100_000
@@ -78,7 +78,8 @@ class Study:
 
     @property
     def decoding(self) -> Decoding:
-        return Decoding(**vars(section("decode.", Beam, self.settings)))
+        beam, sampling = (section("decode.", kind, self.settings) for kind in (Beam, Sampling))
+        return Decoding(**vars(beam), **vars(sampling))
 
     @property
     def stop_penalties(self) -> tuple[float, ...]:
@@ -141,7 +142,11 @@ def check_whole(study: Study) -> None:
     rungs = study.halving.epochs
     if list(rungs) != sorted(set(rungs)) or min(rungs, default=1) < 1:
         raise InputError(f"{study.path}, halving.epochs: give rising epochs, such as [2, 6].")
-    if study.decoding.beam == 1 and study.decoding != GREEDY:
+    _check_shared_epochs(study)
+    decoding = study.decoding
+    if decoding.beam > 1 and decoding.samples:
+        raise InputError(f"{study.path}, [decode]: a beam draws no samples. Remove one of them.")
+    if decoding.beam == 1 and (decoding.rerank or decoding.length_penalty):
         raise InputError(
             f"{study.path}, [decode]: there is one sentence to choose from. Add beam = 10."
         )
@@ -173,6 +178,25 @@ def check_whole(study: Study) -> None:
         for name in given:
             if name not in choices:
                 raise InputError(f"{place}: {unknown(kind, name, choices)}")
+
+
+def _check_shared_epochs(study: Study) -> None:
+    searched = [
+        Grid(f"{study.path}, search.space", {key: each.values for key, each in own.items()})
+        for own in study.space.values()
+    ]
+    for place, axes in (*study.grids, *searched):
+        shared = max(axes.get("train.shared_epochs", [study.settings["train.shared_epochs"]]))
+        if shared >= min(axes.get("train.epochs", [study.settings["train.epochs"]])):
+            raise InputError(
+                f"{place}: with train.shared_epochs = {shared}, no epoch is left for a trial's own "
+                "loss. Lower it, or raise train.epochs."
+            )
+        if shared >= min(study.halving.epochs, default=math.inf):
+            raise InputError(
+                f"{place}: halving cannot tell trials apart within their {shared} shared epochs. "
+                "Start halving.epochs later."
+            )
 
 
 def _check_option(study: Study, key: str) -> None:

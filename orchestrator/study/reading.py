@@ -25,7 +25,7 @@ from trainable.files import content_hash, read_toml
 from trainable.rules import FACTS
 
 LOCAL = Path("studies")
-PATH_KEYS = ("data.source", "train.rule_table", "eval.rule_table")
+PATH_KEYS = ("data.source", "train.rule_table", "eval.rule_table", "model.pretrained")
 MAX_DEPTH = 20
 """Of tables and lists within each other. No study needs half as many."""
 MAX_PARENTS = 100

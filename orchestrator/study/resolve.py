@@ -15,6 +15,7 @@ from orchestrator.limits import process_bytes
 from orchestrator.runs.manifest import NOT_FOR_BASE, CorpusNote, Entry, Manifest, Search
 from orchestrator.runs.search_settings import Space
 from orchestrator.study.checks.memory import parameters_of, require_room
+from orchestrator.study.checks.pretrained import PretrainedModels
 from orchestrator.study.checks.suitability import (
     check_model,
     idle_warnings,
@@ -34,7 +35,9 @@ from trainable.settings import (
     BUILT_IN,
     RECORD_SETTINGS,
     EvalSettings,
+    Keep,
     ModelSettings,
+    Patience,
     Precision,
     TrainSettings,
     Trial,
@@ -61,10 +64,24 @@ def resolve(
 
     axis_keys, paths = study.axes, _paths(study)
 
+    output_metrics, late_metrics = metrics_of(study, resolver.corpora.values(), store)
+    # As the store knows them.
+    keys = {spec.name: spec.key for spec in output_metrics}
+    targets = [keys.get(name, name) for name in (*study.selection.targets, *study.search.targets)]
+
     def entry(values: dict[str, Any]) -> Entry:
         trial = resolver.trial(values, precision)
         axes = {key: _axis_value(key, values, paths) for key in axis_keys}
-        return Entry(trial.id, axes, values["train.epochs"], values["train.keep"], trial)
+        resolver.warnings |= dict.fromkeys(resolver.models.try_out(trial, resolver.corpus(values)))
+        return Entry(
+            trial.id,
+            axes,
+            values["train.epochs"],
+            _keep(values, targets),
+            trial,
+            shared_epochs=values["train.shared_epochs"],
+            patience=values["train.patience"] and Patience(targets[0], values["train.patience"]),
+        )
 
     entries: dict[object, Entry] = {}
     for each in (entry(values) for _, values in in_grids):
@@ -74,7 +91,6 @@ def resolve(
     scored_by = (resolver.tables.evaluation(v, resolver.corpus(v)) for _, v in configurations)
     tables = {id(table): table for table in scored_by}.values()
     same_type = merge(table.subsets.get("same_type", {}) for table in tables)
-    output_metrics, late_metrics = metrics_of(study, resolver.corpora.values(), store)
     manifest = Manifest(
         name,
         study.description,
@@ -95,6 +111,7 @@ def resolve(
         decoding=study.decoding,
         stop_penalties=study.stop_penalties,
         matcher_version=VERSION,
+        models=resolver.models.names,
     )
     manifest, left_out = with_computable_targets(study, manifest, list(resolver.corpora.values()))
     declared = [*entries.values(), *templates]
@@ -103,6 +120,13 @@ def resolve(
     warnings = [*notes, *left_out, *resolver.warnings, *idle, *_coarse_ranges(study)]
     warnings += [*_tuned_test_sets(declared, manifest), *misleading_names(study.selection.metrics)]
     return manifest, list(map(printable, warnings))
+
+
+def _keep(values: dict[str, Any], targets: list[str]) -> Keep:
+    keep = values["train.keep"]
+    if keep == "targets" or (keep == "auto" and values["model.pretrained"]):
+        return tuple(dict.fromkeys(["bleu", *targets]))  # BASE's own row is tuned on BLEU.
+    return "all" if keep == "all" else "best"
 
 
 def _note(corpus: Corpus) -> CorpusNote:
@@ -149,6 +173,7 @@ def _labelled(space: Space, paths: dict[str, set[str]]) -> Space:
 
 def _axis_value(key: str, values: dict[str, Any], paths: dict[str, set[str]]) -> Any:
     is_absent = values["loss"] == "base" and key in NOT_FOR_BASE
+    is_absent |= not values["model.pretrained"] and key.startswith("model.lora.")
     is_absent |= values["model.kind"] == BUILT_IN and is_option(key)
     return None if is_absent else _label(key, values.get(key), paths)
 
@@ -170,7 +195,7 @@ class _Resolver:
     def __init__(self, store: Store, study: Study) -> None:
         self._store, self._folders = store, (*study.folders, Path())
         self.sources = cache(lambda reference: find_sources(reference, self._folders))
-        self.tables = Tables(study)
+        self.tables, self.models = Tables(study), PretrainedModels(store, self._folders)
         self._facts_keys: dict[str, str] = {}
         self._read: dict[object, set[str]] = {}
         self.corpora: dict[DataSettings, Corpus] = {}
@@ -191,6 +216,9 @@ class _Resolver:
         if is_reference(model.kind):
             # Nothing says that a user's model computes rightly in bf16.
             model, auto_precision = replace(model, options=options_in(values)), None
+        if tuning := self.models.tuning(values, corpus):
+            model = ModelSettings(controls=model.controls)
+        train: TrainSettings = section("train.", TrainSettings, values)
         return Trial(
             corpus=corpus.fingerprint,
             loss=values["loss"],
@@ -202,11 +230,12 @@ class _Resolver:
             rule_words=rule_words(evaluation.rules, training.rules),
             precision=precision if precision != "auto" else auto_precision or "fp32",
             model=model,
-            train=section("train.", TrainSettings, values),
+            train=replace(train, shared_epochs=0) if is_base else train,
             eval=section("eval.", EvalSettings, values),
             code={reference: self.sources(reference) for reference in _references(values)},
             train_facts=self._facts_key(corpus) if training.is_facts else None,
             eval_facts=self._facts_key(corpus) if evaluation.is_facts else None,
+            pretrained=tuning,
         )
 
     def corpus(self, values: dict[str, Any]) -> Corpus:

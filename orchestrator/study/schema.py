@@ -17,9 +17,12 @@ from trainable.settings import (
     LOSS_NAMES,
     Beam,
     EvalSettings,
-    Keep,
+    FineTuning,
+    Lora,
     ModelSettings,
     Precision,
+    Sampling,
+    Template,
     TrainSettings,
     bounded,
 )
@@ -39,12 +42,21 @@ class Axes:
 
 
 @dataclass(frozen=True)
+class ModelSection(ModelSettings):
+    pretrained: str | None = None
+    """A name on the Hugging Face Hub, or a folder."""
+    max_input_tokens: int = bounded(FineTuning.max_input_tokens, ge=2, le=1_000_000)
+
+
+@dataclass(frozen=True)
 class TrainSection(TrainSettings):
     epochs: int = bounded(100, ge=1, le=100_000)
     rule_table: str = "nikkei"
     precision: Literal["auto", Precision] = "auto"
     """auto is bf16 where the hardware computes it natively, and otherwise fp32."""
-    keep: Keep = "best"
+    keep: Literal["auto", "targets", "best", "all"] = "auto"
+    """auto is targets for a pretrained model, and otherwise best."""
+    patience: int | None = bounded(None, ge=1)
 
 
 @dataclass(frozen=True)
@@ -54,7 +66,7 @@ class EvalSection(EvalSettings):
 
 
 @dataclass(frozen=True)
-class DecodeSection(Beam):
+class DecodeSection(Sampling, Beam):
     stop_penalty: tuple[Annotated[float, Field(ge=0, le=100)], ...] = ()
     """Several are tuned on validation."""
 
@@ -68,7 +80,9 @@ class SelectSection(Selection):
 SECTIONS: dict[str, type] = {
     "": Axes,
     "data.": DataSection,
-    "model.": ModelSettings,
+    "model.": ModelSection,
+    "model.lora.": Lora,
+    "model.template.": Template,
     "train.": TrainSection,
     "eval.": EvalSection,
     "select.": SelectSection,

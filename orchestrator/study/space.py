@@ -13,16 +13,20 @@ from trainable.settings import BUILT_IN, EvalSettings, ModelSettings, TrainSetti
 
 PREFIX = "search.space."
 SEARCHABLE = tuple(key for key in AXIS_KEYS if key != "seed")
-PLAIN_KEYS = {
-    "strength",
-    "train.epochs",
-    *(f"model.{field.name}" for field in fields(ModelSettings)),
-    *(f"train.{field.name}" for field in fields(TrainSettings)),
-    *(f"eval.{field.name}" for field in fields(EvalSettings)),
-} - {
-    f"model.{name}"
-    for name in ("kind", "delexicalise", "attention", "copy", "checklist", "options")
-}
+PLAIN_KEYS = (
+    {
+        "strength",
+        "train.epochs",
+        *(f"model.{field.name}" for field in fields(ModelSettings)),
+        *(f"train.{field.name}" for field in fields(TrainSettings)),
+        *(f"eval.{field.name}" for field in fields(EvalSettings)),
+    }
+    - {
+        f"model.{name}"
+        for name in ("kind", "delexicalise", "attention", "copy", "checklist", "options")
+    }
+    - {"train.shared_epochs"}
+)
 """These go into a trial as they are. The others need files or checks, so a manifest has a template
 for each combination of them."""
 _OPTION = re.compile(re.escape(OPTIONS) + "[^.]*$")

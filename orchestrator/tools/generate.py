@@ -15,11 +15,13 @@ from orchestrator.runs.status import Checkpoint
 from orchestrator.selection.rows import Chooser, Row
 from orchestrator.selection.run import Run
 from orchestrator.selection.systems import System, cautions
+from orchestrator.study.checks.pretrained import size_of
 from trainable.corpus.prepared import SPLITS
-from trainable.errors import InputError, counted, unknown
+from trainable.errors import InputError, unknown
 from trainable.metrics.paper import Merit
+from trainable.metrics.standard.base import Pretrained
 from trainable.metrics.text import Tokens
-from trainable.settings import GREEDY, MAX_BEAM
+from trainable.settings import GREEDY, MAX_BEAM, Trial
 from trainable.store.schemas import RESULTS
 from trainable.usercode import require_trust
 
@@ -77,7 +79,7 @@ def export_model(
     corpus, weights = run.corpus(entry.trial.corpus), stored.checked_file("weights", commit)
     decoding = checkpoint.decoding or GREEDY
     with new_folder(Path(out)) as folder:
-        write_model(folder, entry.trial, corpus, weights, origin, decoding)
+        write_model(folder, entry.trial, corpus, weights, origin, decoding, _base(run, entry.trial))
         outputs = PortableModel(folder, trust_code=True).generate(corpus.splits["test"], decoding)
     same = sum(a == b for a, b in zip(outputs, run.outputs(checkpoint), strict=True))
     return ExportedModel(description, same, len(outputs), cautions(run, row))
@@ -129,17 +131,10 @@ def generate_comments(
         inputs = (
             kind.simulated_inputs(asked) if asked.source == SIMULATED else kind.unlabelled(asked)
         )
-    if values := portable.vocabulary.unwritable(inputs):
-        notice(
-            f"{len(values):,} of {len(inputs.ids):,} inputs have a value that the model cannot "
-            f"write, so it may say another. The first has {values[0]}. "
-            "Train with model.copy or model.delexicalise."
-        )
-    if predicates := portable.vocabulary.unknown_predicates(inputs):
-        notice(
-            f"The model does not know {counted(len(predicates), 'predicate')}, so it may say "
-            f'another. The first is "{predicates[0]}".'
-        )
+    for doubt in portable.doubts(inputs):
+        notice(doubt)
+    if (beam or 1) > 1 and portable.decoding.samples:
+        notice("--beam takes the place of its study's sampling.")
     outputs = portable.generate(
         inputs, replace(portable.decoding, beam=beam or portable.decoding.beam)
     )
@@ -147,6 +142,15 @@ def generate_comments(
         Generated(name, kind.sentence(inputs, index, tokens), tokens)
         for index, (name, tokens) in enumerate(zip(inputs.ids.tolist(), outputs, strict=True))
     ]
+
+
+def _base(run: Run, trial: Trial) -> Pretrained | None:
+    if (tuning := trial.pretrained) is None:
+        return None
+    size_of(run.store, tuning)  # It says if the extra or the model's copy is missing.
+    return Pretrained(
+        run.manifest.models[tuning.model], tuning.model, run.store.model(tuning.model)
+    )
 
 
 def _one_encoding(encoding: PerFile) -> str | None:

@@ -1,19 +1,22 @@
 """A trained model as a folder of JSON and safetensors, which runs without a store or a corpus."""
 
 import shutil
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 import torch
 from safetensors import SafetensorError
 
+from orchestrator.study.checks.pretrained import naming, require_extra
 from trainable.corpus.prepared import Corpus, InputFormat, Split
 from trainable.corpus.storage import payload_of
 from trainable.corpus.vocabulary import SPECIAL_WORDS, learn_vocabulary
-from trainable.errors import InputError
-from trainable.evaluation.decoding import Decoder
+from trainable.errors import InputError, counted
+from trainable.evaluation.decoding import Decoder, Speller, decode_split
 from trainable.files import read_json, write_json
+from trainable.metrics.standard.base import Pretrained
 from trainable.metrics.text import Tokens
 from trainable.models.build import initial_model, with_weights
 from trainable.models.protocol import Model
@@ -23,7 +26,7 @@ from trainable.trainers.tensor_files import read_tensors
 from trainable.training.device import one_fast_thread
 from trainable.usercode import require_trust
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def write_model(
@@ -33,14 +36,20 @@ def write_model(
     weights: Path,
     origin: dict[str, Any],
     decoding: Decoding,
+    pretrained: Pretrained | None = None,
 ) -> None:
     settings = {"format": FORMAT_VERSION, "origin": origin, "trial": trial.as_dict()}
     write_json(
         folder / "settings.json", settings | {"decode": asdict(decoding), "lexicon": corpus.lexicon}
     )
+    write_json(folder / "features.json", asdict(corpus.format))
+    if pretrained:
+        from trainable.pretrained.export import write_pretrained
+
+        write_pretrained(folder, trial, pretrained, read_tensors(weights), decoding)
+        return
     vocabulary = learn_vocabulary(corpus, trial.rule_words, trial.model)
     write_json(folder / "vocabulary.json", vocabulary.words)
-    write_json(folder / "features.json", asdict(corpus.format))
     shutil.copyfile(weights, folder / "model.safetensors")
 
 
@@ -60,19 +69,63 @@ class PortableModel:
                 require_trust({trial.model.kind: trial.code[trial.model.kind]}, folder)
             self.format = InputFormat(**read_json(folder / "features.json"))
             self.decoding = Decoding(**settings.get("decode", {}))
-            self._lexicon, self._max_tokens = settings.get("lexicon"), trial.eval.max_tokens
-            known = read_json(folder / "vocabulary.json")[len(SPECIAL_WORDS) :]
-            self._payload = payload_of(self.format)
-            self.vocabulary = self._payload.vocabulary(
-                known, self.format, tokens_of(trial.rule_words), trial.model
+            self._trial, self._lexicon = trial, settings.get("lexicon")
+            self._writer: _Writer = (_pretrained if trial.pretrained else _Small)(
+                folder, trial, self.format
             )
-            model = initial_model(trial, self.vocabulary)
-            weights = read_tensors(folder / "model.safetensors")
-            self._model = cast(Model, with_weights(model, weights))
         except (KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise InputError(f"{folder}: its files are damaged or incomplete. {remedy}") from error
 
+    def doubts(self, split: Split) -> list[str]:
+        """Of the inputs that it may describe wrongly."""
+        return list(self._writer.doubts(split))
+
     def generate(self, split: Split, decoding: Decoding) -> list[Tokens]:
-        decode = Decoder(self.vocabulary, self._max_tokens, decoding, self._payload, self._lexicon)
+        writer, payload, seed = self._writer, payload_of(self.format), self._trial.seed
+        decode = Decoder(writer.speller, writer.max_tokens, decoding, payload, self._lexicon, seed)
         with one_fast_thread():
-            return decode.whole(self._model, split, torch.device("cpu"))
+            return writer.write(decode, split)
+
+
+class _Writer(Protocol):
+    max_tokens: int
+
+    @property
+    def speller(self) -> Speller: ...
+
+    def doubts(self, split: Split) -> Iterator[str]: ...
+
+    def write(self, decode: Decoder, split: Split) -> list[Tokens]: ...
+
+
+class _Small:
+    def __init__(self, folder: Path, trial: Trial, format: InputFormat) -> None:
+        known = read_json(folder / "vocabulary.json")[len(SPECIAL_WORDS) :]
+        rule_words, self.max_tokens = tokens_of(trial.rule_words), trial.eval.max_tokens
+        self.speller = payload_of(format).vocabulary(known, format, rule_words, trial.model)
+        weights = read_tensors(folder / "model.safetensors")
+        self._model = cast(Model, with_weights(initial_model(trial, self.speller), weights))
+
+    def doubts(self, split: Split) -> Iterator[str]:
+        if values := self.speller.unwritable(split):
+            yield (
+                f"{len(values):,} of {len(split.ids):,} inputs have a value that the model cannot "
+                f"write, so it may say another. The first has {values[0]}. "
+                "Train with model.copy or model.delexicalise."
+            )
+        if predicates := self.speller.unknown_predicates(split):
+            yield (
+                f"The model does not know {counted(len(predicates), 'predicate')}, so it may say "
+                f'another. The first is "{predicates[0]}".'
+            )
+
+    def write(self, decode: Decoder, split: Split) -> list[Tokens]:
+        return decode_split(decode, self._model, self.speller, split, torch.device("cpu"))
+
+
+def _pretrained(folder: Path, trial: Trial, format: InputFormat) -> _Writer:
+    require_extra()
+    from trainable.pretrained.export import Exported
+
+    with naming(str(folder)):
+        return Exported(folder, trial, format)

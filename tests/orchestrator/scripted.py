@@ -8,6 +8,7 @@ import numpy as np
 
 from orchestrator import run_plan
 from orchestrator.execution.ray.launcher import Driver
+from orchestrator.runs.manifest import trunks_of
 from orchestrator.runs.registry import Runs
 from orchestrator.study.reading import load_study
 from orchestrator.study.resolve import resolve
@@ -89,7 +90,8 @@ def with_scripted_workers(plan, scores, rounds=None, observer=None):
         if next(requests) == rounds:
             raise Killed
         # A worker can only be given what the stored manifest has already.
-        axes = {entry.id: entry.axes for entry in Runs(plan.store).load(plan.status.name).entries}
+        entries = Runs(plan.store).load(plan.status.name).entries
+        axes = {entry.id: entry.axes for entry in (*entries, *trunks_of(entries))}
         for job in map(read_job, request["jobs"]):
             for trial in job.trials:
                 attempt = plan.store.claim(trial.id, trial)

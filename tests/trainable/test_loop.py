@@ -109,12 +109,12 @@ def test_a_diverged_trial_is_recorded_once_and_spares_its_cohort(corpus, new_sto
 def test_running_out_of_memory_splits_the_cohort(corpus, new_store, monkeypatch, error):
     real = Cohort.train
 
-    def greedy_for_memory(cohort, updates):
+    def greedy_for_memory(cohort, *updates, **options):
         if cohort._size > 2:
             if error:
                 raise error
             torch.empty(1 << 60, dtype=torch.uint8)
-        return real(cohort, updates)
+        return real(cohort, *updates, **options)
 
     monkeypatch.setattr(Cohort, "train", greedy_for_memory)
     trials = [make_trial(corpus, "token", float(strength)) for strength in range(5)]
@@ -125,7 +125,7 @@ def test_running_out_of_memory_splits_the_cohort(corpus, new_store, monkeypatch,
 def test_a_failure_is_stored_until_an_attempt_succeeds(corpus, new_store, monkeypatch):
     trial, store = make_trial(corpus), new_store()
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Cohort, "train", lambda *_: 1 / 0)
+        patch.setattr(Cohort, "train_epoch", lambda *_: 1 / 0)
         train_all(store, [trial], 1)
     assert "ZeroDivisionError" in store.trial(trial.id).failure().read_text()
     train_all(store, [trial], 1)

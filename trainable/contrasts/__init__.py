@@ -1,9 +1,11 @@
 """The contrastive sentences of a trial: by its rule table (section 2.1), or from each record."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from random import Random
 
-from trainable.contrasts.facts import VALUES, fact_contrasts
-from trainable.contrasts.table import table_edits
+from trainable.contrasts.facts import VALUES, Contrast, FactContrasts, fact_contrasts
+from trainable.contrasts.table import table_contrasts, table_edits
 from trainable.contrasts.twins import Twins
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.records import matcher_of
@@ -45,7 +47,34 @@ def contest_twins(
     else:
         rules = trial.eval_rules
         edits = table_edits(rules, terms_of(rules), vocabulary, split.sentences)
-    return Twins.of(split.sentences, [edits])
+    starts, entered = split.sentences.starts, _entered(trial, len(split.sentences.starts))
+    owners = (starts.searchsorted([edit.start for edit in edits]) - 1).tolist()
+    kept = [edit for edit, sentence in zip(edits, owners, strict=True) if sentence in entered]
+    return Twins.of(split.sentences, [kept])
+
+
+def training_contrasts(trial: Trial, corpus: Corpus) -> Callable[[int], list[Contrast]]:
+    """By sentence, in the corpus's own tokens. They are drawn only as they are asked for."""
+    if not trial.train_facts:
+        return table_contrasts(trial.train_rules, trial.rule_words, corpus, "train")
+    facts = _facts(trial.train_facts, corpus)
+    return lambda sentence: [
+        each for each in facts.of(sentence, trial.seed) if trial.subset in each.subsets
+    ]
+
+
+def contest_contrasts(trial: Trial, corpus: Corpus, name: str) -> Iterator[Contrast]:
+    """Those of `contest_twins`, in the corpus's own tokens."""
+    entered = _entered(trial, len(corpus.splits[name].owners))
+    if trial.eval_facts:
+        drawn = _facts(trial.eval_facts, corpus).draw(name, seed=0)
+        return (each for each in drawn if VALUES in each.subsets and each.sentence in entered)
+    of = table_contrasts(trial.eval_rules, terms_of(trial.eval_rules), corpus, name)
+    return chain.from_iterable(map(of, sorted(entered)))
+
+
+def _entered(trial: Trial, sentences: int) -> set[int]:
+    return set(Random(0).sample(range(sentences), sentences)[: trial.eval.accuracy_sentences])
 
 
 def scored_terms(trial: Trial, corpus: Corpus) -> Terms:
@@ -57,10 +86,14 @@ def scored_terms(trial: Trial, corpus: Corpus) -> Terms:
 def _fact_edits(
     key: str, corpus: Corpus, name: str, split: Encoded, seed: int
 ) -> Iterator[tuple[Edit, frozenset[str]]]:
+    for each in _facts(key, corpus).draw(name, seed):
+        yield split.edit(each.sentence, each.start, each.end, each.words), each.subsets
+
+
+def _facts(key: str, corpus: Corpus) -> FactContrasts:
     if key != facts_key(corpus.lexicon):
         raise InputError(
             "These trials were declared with another lexicon, or by a release that finds facts "
             "otherwise. Start the study again with `d2tctl study run`."
         )
-    for each in fact_contrasts(corpus).draw(name, seed):
-        yield split.edit(each.sentence, each.start, each.end, each.words), each.subsets
+    return fact_contrasts(corpus)

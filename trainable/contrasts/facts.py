@@ -62,6 +62,11 @@ class FactContrasts:
             yield from self._wrong_values(number, reference, random)
             yield from _omissions(number, reference)
 
+    def of(self, sentence: int, seed: int) -> list[Contrast]:
+        """One training sentence's, with draws of its own."""
+        reference, random = self._references("train")[sentence], Random(f"{seed} {sentence}")
+        return [*self._wrong_values(sentence, reference, random), *_omissions(sentence, reference)]
+
     def _read(self, split: str) -> list[_Reference]:
         return [
             _Reference(

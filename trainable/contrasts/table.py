@@ -1,9 +1,12 @@
 """Contrasts by a rule table: a sentence with one of its terms replaced."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import chain
 
 import numpy as np
 
+from trainable.contrasts.facts import Contrast
+from trainable.corpus.prepared import Corpus
 from trainable.corpus.vocabulary import SPECIAL_WORDS, Edit, Sentences, Vocabulary
 from trainable.metrics.terms import Phrases
 from trainable.rules import JOINT, Rules, terms_of
@@ -22,5 +25,17 @@ def table_edits(
     return [
         Edit(start, end, ids[contrast])
         for start, end, term, _ in Phrases(terms)(tuple(words[sentences.tokens]))
+        for contrast in rules.get(term, ())
+    ]
+
+
+def table_contrasts(
+    rules: Rules, terms: Iterable[str], corpus: Corpus, split: str
+) -> Callable[[int], list[Contrast]]:
+    """The same by sentence, in the corpus's own tokens."""
+    find, sentences = Phrases(terms), list(chain.from_iterable(corpus.references(split)))
+    return lambda sentence: [
+        Contrast(sentence, start, end, tuple(contrast.split(JOINT)), frozenset())
+        for start, end, term, _ in find(sentences[sentence])
         for contrast in rules.get(term, ())
     ]

@@ -1,16 +1,21 @@
 """Inputs that are a fixed number of numbers, such as windows of prices."""
 
+import re
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 from trainable.corpus.payload import Payload
 from trainable.corpus.prepared import Corpus, InputFormat, Split
+from trainable.corpus.record_text import spell_out
 from trainable.corpus.vocabulary import Vocabulary
 from trainable.metrics.batched import as_text
 from trainable.metrics.protocol import Case, Metric
 from trainable.metrics.text import Tokens
-from trainable.settings import ModelSettings
+from trainable.settings import ModelSettings, Template
+
+_TOKEN = re.compile(r"<[^<>]+>|\S+")
+"""A number's tag has a space in it."""
 
 
 class Numbers(Payload):
@@ -48,6 +53,16 @@ class Numbers(Payload):
 
     def written(self, corpus: Corpus, name: str) -> list[list[str]] | None:
         return None
+
+    def spelt_out(
+        self, format: InputFormat, split: Split, index: int, template: Template, controls: bool
+    ) -> str:
+        values = split.prices[index] if split.prices[index].any() else split.features[index]
+        hour = [("hour", str(split.hours[index]))] if format.has_hours else []
+        return spell_out((*hour, ("values", " ".join(f"{v:.7g}" for v in values))), template)
+
+    def tokens(self, text: str) -> Tokens:
+        return tuple(_TOKEN.findall(text))
 
     def metrics(self, corpus: Corpus) -> dict[str, Metric]:
         return {}

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from trainable.corpus.vocabulary import Vocabulary
     from trainable.metrics.protocol import Case, Metric
     from trainable.metrics.text import Tokens
-    from trainable.settings import ModelSettings
+    from trainable.settings import ModelSettings, Template
 
 
 class Payload(Protocol):
@@ -48,6 +48,14 @@ class Payload(Protocol):
 
     def written(self, corpus: Corpus, name: str) -> list[list[str]] | None:
         """Likewise a split's references. None if its tokens are all there is to go by."""
+
+    def spelt_out(
+        self, format: InputFormat, split: Split, index: int, template: Template, controls: bool
+    ) -> str:
+        """An input, as a text for a pretrained model."""
+
+    def tokens(self, text: str) -> Tokens:
+        """What such a model wrote, split as the references are."""
 
     def metrics(self, corpus: Corpus) -> dict[str, Metric]:
         """Those that every study on it gets, beside the paper's."""

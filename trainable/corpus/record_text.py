@@ -7,7 +7,8 @@ from functools import lru_cache
 
 from trainable.corpus.vocabulary import SPECIAL_WORDS
 from trainable.metrics.facts.structure import CLOSE, OPEN, facts_of, triples_in
-from trainable.metrics.text import SENTENCE_ENDS, UNSPOKEN, Record, Tokens, tokenise
+from trainable.metrics.text import SENTENCE_ENDS, UNSPOKEN, Record, Tokens, Written, tokenise
+from trainable.settings import Template
 
 _CLINGS_LEFT = frozenset(".,;:!?%)]/+")
 _CLINGS_RIGHT = frozenset("([/$#")
@@ -33,6 +34,31 @@ def show(record: Record) -> str:
             text += f"{comma}{value}{{" if field == OPEN else f"{comma}{field}[{value}]"
         is_first = field == OPEN
     return text
+
+
+def spell_out(record: Record, template: Template) -> str:
+    """For a pretrained model.
+
+    >>> spell_out((("[", "inform"), ("city", "Oslo"), ("low", "2"), ("]", "]")), Template())
+    'inform (city: Oslo; low: 2)'
+    >>> spell_out((("subject", "Ada"), ("predicate", "born in"), ("object", "Bath")), Template())
+    'Ada | born in | Bath'
+    """
+    join = template.separator.join
+    if triples := triples_in(record):
+        return join(template.triple.format(**triple._asdict()) for triple in triples)
+    labels: list[str] = []
+    levels: list[list[str]] = [[]]
+    for field, value in record:
+        if field == OPEN:
+            labels.append(value)
+            levels.append([])
+        elif field == CLOSE:
+            node = template.node.format(label=labels.pop(), children=join(levels.pop()))
+            levels[-1].append(node)
+        else:
+            levels[-1].append(template.fact.format(field=field, value=value))
+    return join(levels[0])
 
 
 def linearise(record: Record, delexicalised: Collection[str] = ()) -> list[tuple[str, Tokens]]:
@@ -87,6 +113,8 @@ def as_sentence(tokens: Tokens, record: Record, spellings: dict[str, str] | None
     >>> as_sentence(tokenise("so i met mcqueen."), (("name", "Steve McQueen"),), {"i": "I"})
     'So I met McQueen.'
     """
+    if isinstance(tokens, Written):
+        return tokens.text
     values = _spelt_values(record)
     own = {word.lower(): word for value in values.values() for word in re.findall(r"\w+", value)}
     words = ChainMap(spellings, own) if spellings else ChainMap[str, str]()

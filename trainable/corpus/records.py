@@ -10,7 +10,7 @@ import numpy as np
 
 from trainable.corpus.payload import Payload
 from trainable.corpus.prepared import Corpus, Given, InputFormat, Split
-from trainable.corpus.record_text import as_sentence
+from trainable.corpus.record_text import as_sentence, read_sentence, spell_out
 from trainable.corpus.record_vocabulary import RecordVocabulary, known_words
 from trainable.corpus.vocabulary import Vocabulary
 from trainable.files import read_json, write_json
@@ -19,8 +19,8 @@ from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.facts.rates import fact_rates
 from trainable.metrics.obedience import Obedience
 from trainable.metrics.protocol import Case, Metric
-from trainable.metrics.text import Tokens
-from trainable.settings import ModelSettings
+from trainable.metrics.text import Tokens, Written
+from trainable.settings import ModelSettings, Template
 
 
 class Records(Payload):
@@ -64,6 +64,16 @@ class Records(Payload):
             texts or [self.text(corpus, case, each) for each in case.references]
             for texts, case in zip(corpus.written(name), corpus.cases(name), strict=True)
         ]
+
+    def spelt_out(
+        self, format: InputFormat, split: Split, index: int, template: Template, controls: bool
+    ) -> str:
+        given = split.records[index]
+        parts = (tuple(given.controls.items()) if controls else (), given.record)
+        return template.separator.join(spell_out(part, template) for part in parts if part)
+
+    def tokens(self, text: str) -> Tokens:
+        return Written(read_sentence(text, ()), text)
 
     def metrics(self, corpus: Corpus) -> dict[str, Metric]:
         metrics = fact_rates(lexicon_of(corpus.lexicon))

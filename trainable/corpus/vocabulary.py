@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainable.corpus.prepared import Corpus, Indices, Split
-from trainable.metrics.text import Tokens
+from trainable.metrics.text import SENTENCE_ENDS, Tokens
 from trainable.rules import tokens_of
 from trainable.settings import ModelSettings
 
@@ -90,6 +90,10 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return self.shape.words
+
+    @property
+    def stops(self) -> list[int]:
+        return [END, *(self.ids[mark] for mark in SENTENCE_ENDS if mark in self.ids)]
 
     def encode_inputs(self, split: Split) -> EncodedInputs:
         return EncodedInputs(split.features, split.hours)

@@ -8,7 +8,7 @@ from trainable.corpus.prepared import Corpus
 from trainable.corpus.vocabulary import Vocabulary
 from trainable.evaluation.accuracy import Contests
 from trainable.evaluation.counting import OutputCounter
-from trainable.evaluation.decoding import Decoder
+from trainable.evaluation.decoding import Decoder, StateReader, parts
 from trainable.metrics.text import Tokens
 from trainable.models.protocol import Model
 from trainable.settings import GREEDY, Trial
@@ -35,7 +35,7 @@ class Evaluator:
                 table.take(np.arange(len(self._split.ids))[part]),
                 Contests(encoded.sentences, part, twins, device),
             )
-            for part in self._decode.parts(self._split, device.type)
+            for part in parts(self._split, device)
         ]
 
     @torch.inference_mode()
@@ -44,7 +44,8 @@ class Evaluator:
         accuracy_counts = []
         for part, inputs, contests in self._parts:
             start = model.start(inputs)
-            outputs += self._decode(model, start, self._split, part)
+            places = range(len(self._split.ids))[part]
+            outputs += self._decode(StateReader(model, start), self._split, places)
             entered, won = contests.owners, contests.owners[contests.wins(model, start)]
             accuracy_counts.append(
                 [np.bincount(owners, minlength=len(inputs.hours)) for owners in (entered, won)]

@@ -26,7 +26,7 @@ from trainable.settings import Device
 from trainable.store import Store, TrialFolder
 from trainable.store.metric_file import ScoredEpoch
 from trainable.store.retention import Commit
-from trainable.store.schemas import SCORED_SPLITS
+from trainable.store.schemas import SCORED_SPLITS, outputs_in
 from trainable.usercode import Sources
 
 VERSION = 2
@@ -78,14 +78,15 @@ class Rescorer:
             {epoch: row["valid"] for epoch, row in file.scores(commits).items()} for file in files
         ]
         new: list[list[ScoredEpoch]] = [[] for _ in files]
+        shared = folder.shared_epochs() if files else 0
         for commit in commits:
             epoch = commit["epoch"]
             if all(epoch in known for known in valid_scores):
                 continue
-            outputs = self._outputs(list(map(tuple, folder.examples(epoch)["output"].to_pylist())))
+            outputs = self._outputs(outputs_in(folder.examples(epoch)))
             for spec, known, scored in zip(self._specs, valid_scores, new, strict=True):
                 if epoch not in known:
-                    earlier = [score for before, score in known.items() if before < epoch]
+                    earlier = [score for before, score in known.items() if shared < before < epoch]
                     scored.append(self._scored(spec, commit, outputs, earlier))
                     known[epoch] = scored[-1].valid
         for file, epochs in zip(files, new, strict=True):

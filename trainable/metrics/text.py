@@ -1,8 +1,9 @@
 """What metrics compare: texts as tokens, and the records that they describe."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
+from typing import Self
 from unicodedata import normalize
 
 Tokens = tuple[str, ...]
@@ -13,6 +14,17 @@ UNSPOKEN = frozenset({"yes", "no", "true", "false", "none", "dontcare"})
 """Values that a text conveys without spelling them."""
 SENTENCE_ENDS = frozenset(".!?。")
 _PLACEHOLDER = re.compile(r"<(.+)>\d*")
+
+
+class Written(tuple[str, ...]):
+    """Tokens that remember the text that they were split from, with its case and spacing."""
+
+    text: str
+
+    def __new__(cls, tokens: Iterable[str], text: str = "") -> Self:
+        written = super().__new__(cls, tokens)
+        written.text = text
+        return written
 
 
 def tokenise(text: str) -> Tokens:

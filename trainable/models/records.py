@@ -138,7 +138,9 @@ class RecordModel(nn.Module):
         generating = self.switch(output).float().sigmoid()
         generated = pad(generating * scores.float().softmax(1), (0, self._shape.copy_slots))
         words = state.memory.source.words[state.origins]
-        return generated.scatter_add(1, words, (1 - generating) * attention).log()
+        mixed = generated.scatter_add(1, words, (1 - generating) * attention)
+        # Label smoothing takes the gradient of this, which at 0 would be no number.
+        return (mixed + LEAST_PROBABILITY if self.training else mixed).log()
 
     def log_probs(self, state: State, rows: Tensor, words: Tensor) -> Tensor:
         output, attention = state.hidden.tensor_split([self._settings.hidden], 1)

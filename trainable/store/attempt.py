@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,10 +14,10 @@ import pyarrow.parquet as pq
 from filelock import FileLock
 
 from trainable.errors import D2TError
-from trainable.files import DRAFT_SUFFIX, draft_beside, publish, write_json
+from trainable.files import DRAFT_SUFFIX, draft_beside, link, publish, write_json
 from trainable.settings import TRAINING_VERSION, Keep, Trial
-from trainable.store.folder import KEPT, TENSOR_KINDS, TrialFolder
-from trainable.store.parquet import WRITER_OPTIONS, Damage, parquet_writer, write_parquet
+from trainable.store.folder import KEPT, LEAN, TENSOR_KINDS, TrialFolder
+from trainable.store.parquet import WRITER_OPTIONS, Damage, Damaged, parquet_writer, write_parquet
 from trainable.store.schemas import EXAMPLES, SCORES, as_commit
 
 Chunks = Iterable[bytes | memoryview]
@@ -61,34 +62,64 @@ class Attempt(TrialFolder):
         with self._publishing() as write:
             for kind, chunks in zip(TENSOR_KINDS, (weights, state), strict=True):
                 commit[f"{kind}_sha256"] = write(self.tensor_file(kind, epoch), chunks)
-            parquet = pa.BufferOutputStream()
-            pq.write_table(as_commit(commit, examples), parquet, **WRITER_OPTIONS)
             # The scores come last: their file is the commit.
-            write(self._commit_file(epoch), [parquet.getvalue()])
+            write(self._commit_file(epoch), _commit_chunks(commit, examples))
         self.history.append(commit)
+
+    def adopt(self, trunk: TrialFolder, epochs: int) -> None:
+        """Take the trunk's first epochs for its own, if it is behind them and on the same course.
+
+        Otherwise it is left as it is, and trains them itself.
+        """
+        theirs, done = trunk.commits()[:epochs], len(self.history)
+        checksums = ([c["weights_sha256"] for c in own] for own in (self.history, theirs[:done]))
+        if not done < epochs == len(theirs) or operator.ne(*checksums):
+            return
+        kept = trunk.checkpoints()
+        wanted = [("weights", c) for c in self.own(theirs[:-1]) if c["epoch"] in kept]
+        wanted += [(kind, theirs[-1]) for kind in TENSOR_KINDS]
+        try:
+            files = [trunk.checked_file(kind, commit) for kind, commit in wanted]
+            examples = [trunk.examples(commit["epoch"]) for commit in theirs[done:]]
+        except Damaged:
+            return
+        with self._holding():
+            # Files are only ever replaced, so a change to one trial's never reaches the other's.
+            for path in (*files, *trunk._metric_files()):
+                link(path, self.path / path.relative_to(trunk.path))
+        with self._publishing() as write:
+            for commit, own in zip(theirs[done:], examples, strict=True):
+                write(self._commit_file(commit["epoch"]), _commit_chunks(commit, own))
+        self.history += theirs[done:]
 
     def prune(self, keep: Keep, resume_points: int = 2) -> None:
         """Delete what no selection and no resumption needs. What a finished trial kept stays."""
         last = len(self.history)
         recent = set(range(last - resume_points + 1, last + 1))
         settled = set(range(1, (last if keep == "all" else self._compacted) + 1))
-        needed = {"state": recent, "weights": recent | settled | self.selectable(self.history)}
+        selectable = self.selectable(self.history, keep)
+        needed = {"state": recent, "weights": recent | settled | selectable}
         with self._holding():
             for kind, epochs in needed.items():
                 for epoch, path in self._numbered(kind).items():
                     if epoch not in epochs:
                         path.unlink()
 
-    def finish(self, keep: Keep) -> None:
+    def finish(self, keep: Keep, *, may_go_on: bool = True) -> None:
         """Prune, and fold the loose commits into one file of scores and one of examples."""
-        self.prune(keep, resume_points=1)
+        is_lean = isinstance(keep, tuple)
+        self.prune(keep, resume_points=0 if is_lean and not may_go_on else 1)
         with self._holding():
+            columns = self.examples(1).schema if self.history else EXAMPLES
             # The scores say which epochs are compacted, so the examples must be there first.
-            with parquet_writer(self._examples, EXAMPLES) as writer:
+            with parquet_writer(self._examples, columns) as writer:
                 for commit in self.history:
                     examples = self.examples(commit["epoch"])
                     writer.write_table(examples, row_group_size=len(examples))
-            schema = SCORES.with_metadata({KEPT: json.dumps(sorted(self.checkpoints()))})
+            metadata = {KEPT: json.dumps(sorted(self.checkpoints()))}
+            if is_lean or self.is_lean():
+                metadata[LEAN] = "true"
+            schema = SCORES.with_metadata(metadata)
             write_parquet(self._scores, pa.Table.from_pylist(self.history, schema))
             for path in self._numbered("epochs").values():
                 path.unlink()
@@ -168,3 +199,9 @@ class Attempt(TrialFolder):
 
     def _lock(self) -> FileLock:
         return FileLock(self.path / "trial.lock")
+
+
+def _commit_chunks(commit: Mapping[str, Any], examples: pa.Table) -> Chunks:
+    parquet = pa.BufferOutputStream()
+    pq.write_table(as_commit(commit, examples), parquet, **WRITER_OPTIONS)
+    return [parquet.getvalue()]

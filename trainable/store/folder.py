@@ -13,15 +13,19 @@ import pyarrow as pa
 
 from trainable.errors import InputError
 from trainable.files import Unreadable, entries, read_json, reading, write_json, writing
+from trainable.metrics.paper import METRICS, merit
+from trainable.settings import Keep, Patience
 from trainable.store.metric_file import MetricFile
 from trainable.store.parquet import Damage, Damaged, read_parquet, write_parquet
-from trainable.store.retention import Commit, worth_keeping
-from trainable.store.schemas import EXAMPLES, SCORES, as_commit, examples_in
+from trainable.store.retention import Commit, Merits, best_of, last_of_patience, worth_keeping
+from trainable.store.schemas import EXAMPLES, SCORES, TEXT, as_commit, examples_in
 
 TENSOR_KINDS = ("weights", "state")
 PARQUET_ENDING = b"PAR1"
 KEPT = b"kept_weights"
 """In the metadata of scores.parquet: the epochs whose weights it had when it was finished."""
+LEAN = b"lean"
+"""There too, if it kept the weights for a few metrics only."""
 ID = re.compile("[0-9a-f]{16}")
 
 
@@ -67,7 +71,7 @@ class TrialFolder:
         except Damaged:
             if self._commit_file(epoch).exists():
                 raise
-            return read_parquet(self._examples, epoch, EXAMPLES.names, row_group=epoch - 1)
+            return read_parquet(self._examples, epoch, EXAMPLES.names, epoch - 1, TEXT)
 
     def damage(self, *, tensors: bool = True) -> list[Damage]:
         """Read everything, against its checksum. Each damaged file once, earliest epoch first."""
@@ -93,20 +97,46 @@ class TrialFolder:
     def metric_file(self, key: str) -> MetricFile:
         return MetricFile(self.path / "metrics" / f"{checked_id(key)}.parquet")
 
-    def selectable(self, commits: Sequence[Commit]) -> set[int]:
-        """The epochs among these that some selection could ask for: all, if there is no telling."""
+    def shared_epochs(self) -> int:
+        """Its first so many are BASE's, and no selection chooses among them."""
+        with suppress(InputError, KeyError, TypeError):
+            header = read_json(self._header)
+            return 0 if header["loss"] == "base" else int(header["train"]["shared_epochs"])
+        return 0
+
+    def own(self, commits: Sequence[Commit]) -> Sequence[Commit]:
+        return commits[self.shared_epochs() :]
+
+    def selectable(self, commits: Sequence[Commit], keep: Keep = "best") -> set[int]:
+        """The epochs among these that a selection could ask for: all, if there is no telling."""
+        commits = self.own(commits)
         try:
-            best = {MetricFile(path).best_epoch(commits) for path in self._metric_files()}
+            if isinstance(keep, tuple):
+                best = {best_of(self._merits(commits, metric)) for metric in keep}
+            else:
+                best = {MetricFile(path).best_epoch(commits) for path in self._metric_files()}
+                best |= worth_keeping(commits)
         except Damaged:
             return {commit["epoch"] for commit in commits}
-        return worth_keeping(commits) | {epoch for epoch in best if epoch is not None}
+        return {epoch for epoch in best if epoch is not None}
+
+    def ended_by(self, patience: Patience | None, commits: Sequence[Commit]) -> int | None:
+        """The epoch among these after which patience has run out, if it has."""
+        if patience and (own := self.own(commits)):
+            with suppress(Damaged):
+                merits = self._merits(own, patience.metric)
+                return last_of_patience(merits, own[0]["epoch"], patience.epochs)
+        return None
 
     def kept_when_finished(self) -> set[int] | None:
         """The epochs whose weights it had then. None before that, or by an earlier release."""
-        with suppress(Damaged, KeyError, TypeError, ValueError):
-            metadata = read_parquet(self._scores, 1, SCORES.names).schema.metadata
-            return set(json.loads(metadata[KEPT]))
+        with suppress(TypeError, ValueError):
+            return set(json.loads(self._metadata().get(KEPT, b"null")))
         return None
+
+    def is_lean(self) -> bool:
+        """Whether it was finished with only its targets' weights."""
+        return LEAN in self._metadata()
 
     def derived_damage(self) -> list[Damage]:
         """In its metrics and its decoded epochs, which a run makes again from what is stored."""
@@ -171,6 +201,17 @@ class TrialFolder:
 
     def is_compact(self) -> bool:
         return not self._numbered("epochs")
+
+    def _metadata(self) -> dict[bytes, bytes]:
+        with suppress(Damaged):
+            return read_parquet(self._scores, 1, SCORES.names).schema.metadata or {}
+        return {}
+
+    def _merits(self, commits: Sequence[Commit], metric: str) -> Merits:
+        if metric not in METRICS:
+            return self.metric_file(metric).merits(commits)
+        scores = ((commit["epoch"], commit[f"valid_{metric}"]) for commit in commits)
+        return {epoch: score and merit(metric, score) for epoch, score in scores}
 
     def _compacted_commits(self) -> list[Commit]:
         if not self._scores.exists():

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from trainable.store.parquet import Damage, Damaged, read_parquet, write_parquet
-from trainable.store.retention import Commit
+from trainable.store.retention import Commit, Merits, best_of
 
 SCHEMA = pa.schema(
     [
@@ -46,14 +46,15 @@ class MetricFile:
         except Damaged:
             return {}
 
-    def best_epoch(self, commits: Iterable[Commit]) -> int | None:
-        """On validation, and the earliest on a tie. Raises Damaged if there is no telling."""
-        ranked = [
-            (-row["valid"] if row["higher_is_better"] else row["valid"], epoch)
+    def merits(self, commits: Iterable[Commit]) -> Merits:
+        """Raises Damaged if there is no telling."""
+        return {
+            epoch: row["valid"] and row["valid"] * (1 if row["higher_is_better"] else -1)
             for epoch, row in self._scores(commits).items()
-            if row["valid"] is not None
-        ]
-        return min(ranked)[1] if ranked else None
+        }
+
+    def best_epoch(self, commits: Iterable[Commit]) -> int | None:
+        return best_of(self.merits(commits))
 
     def damage(self) -> Damage | None:
         try:

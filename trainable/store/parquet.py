@@ -41,15 +41,17 @@ class Damaged(InputError):
 
 
 def read_parquet(
-    path: Path, epoch: int, columns: list[str], row_group: int | None = None
+    path: Path, epoch: int, columns: list[str], row_group: int | None = None, optional: str = ""
 ) -> pa.Table:
-    """epoch: the first that is spoiled if the file is damaged."""
+    """epoch: the first that is spoiled if the file is damaged. optional: a further column."""
     altered = Damaged(Damage(path, "it is cut short or altered", epoch))
     with reading(path):
         try:
             with path.open("rb") as source:
                 file = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
                 groups = range(file.num_row_groups) if row_group is None else [row_group]
+                if optional and optional in file.schema_arrow.names:
+                    columns = [*columns, optional]
                 table = file.read_row_groups(groups, columns, use_threads=False)
         except FileNotFoundError:
             raise Damaged(Damage(path, "it is missing", epoch)) from None

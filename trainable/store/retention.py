@@ -1,5 +1,6 @@
 """Which epochs' weights a trial keeps: every one that some selection could ask for."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,32 @@ from trainable.metrics.paper import METRICS, Merit, merit
 
 Commit = Mapping[str, Any]
 """One epoch's stored scores, by column."""
+ENDS = "ends"
+"""A further key of a commit that a worker reports, if patience has run out with it."""
+Merits = dict[int, float | None]
+"""By epoch, the validation scores on one metric, signed so that more is better."""
+
+
+def best_of(merits: Merits) -> int | None:
+    """The earliest on a tie."""
+    ranked = [(-value, epoch) for epoch, value in merits.items() if value is not None]
+    return min(ranked)[1] if ranked else None
+
+
+def last_of_patience(merits: Merits, first: int, patience: int) -> int | None:
+    """The first epoch that is so many after the best before it.
+
+    >>> last_of_patience({1: 5, 2: 7, 3: 7, 4: None, 5: 9}, first=1, patience=2)
+    4
+    """
+    epoch, best, best_at = first, -math.inf, first - 1
+    while epoch in merits:
+        if (value := merits[epoch]) is not None and value > best:
+            best, best_at = value, epoch
+        if epoch - best_at >= patience:
+            return epoch
+        epoch += 1
+    return None
 
 
 def best_epoch(commits: Iterable[Commit], metric: str, merit: Merit = merit) -> Commit | None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from trainable.corpus.prepared import Indices
 from trainable.metrics.paper import ACCURACY_COUNTS, METRICS, OUTPUT_COUNTS, Scores
-from trainable.metrics.text import Tokens
+from trainable.metrics.text import Tokens, Written
 
 SCORED_SPLITS = ("valid", "test")
 
@@ -38,6 +38,8 @@ EXAMPLES = pa.schema(
         *((name, pa.int32()) for name in (*OUTPUT_COUNTS, *ACCURACY_COUNTS)),
     ]
 )
+TEXT = "text"
+"""A further column of the examples, if the model wrote running text and not tokens."""
 
 
 class Evaluation(NamedTuple):
@@ -56,7 +58,7 @@ def scores_of(evaluations: Mapping[str, Evaluation]) -> Scores:
 
 def example_table(epoch: int, evaluations: Mapping[str, Evaluation]) -> pa.Table:
     sizes = [len(evaluation.outputs) for evaluation in evaluations.values()]
-    columns = {
+    columns: dict[str, Any] = {
         "epoch": np.full(sum(sizes), epoch),
         "split": np.repeat(list(evaluations), sizes),
         "input": np.concatenate([np.arange(size) for size in sizes]),
@@ -64,7 +66,16 @@ def example_table(epoch: int, evaluations: Mapping[str, Evaluation]) -> pa.Table
     }
     for name in (*OUTPUT_COUNTS, *ACCURACY_COUNTS):
         columns[name] = np.concatenate([each.counts[name] for each in evaluations.values()])
-    return pa.table(columns, EXAMPLES)
+    table, outputs = pa.table(columns, EXAMPLES), columns["output"]
+    texts = [each.text for each in outputs if isinstance(each, Written)]
+    return table.append_column(TEXT, pa.array(texts, pa.string())) if texts else table
+
+
+def outputs_in(examples: pa.Table) -> list[Tokens]:
+    tokens = examples["output"].to_pylist()
+    if TEXT in examples.column_names:
+        return list(map(Written, tokens, examples[TEXT].to_pylist()))
+    return list(map(tuple, tokens))
 
 
 def accuracy_counts(examples: pa.Table, split: str) -> list[Indices]:
@@ -80,4 +91,6 @@ def as_commit(scores: Mapping[str, Any], examples: pa.Table) -> pa.Table:
 
 def examples_in(commit: pa.Table) -> pa.Table:
     nested = commit["examples"].combine_chunks().flatten()
-    return pa.Table.from_struct_array(nested).cast(EXAMPLES)
+    table = pa.Table.from_struct_array(nested)
+    has_text = TEXT in table.column_names
+    return table.cast(EXAMPLES.append(pa.field(TEXT, pa.string())) if has_text else EXAMPLES)

@@ -6,12 +6,24 @@ import torch
 
 from trainable.corpus.prepared import Corpus
 from trainable.settings import Trial
+from trainable.store import Store
 from trainable.trainers.protocol import Trainer
 from trainable.trainers.stacked import StackedTrainer
 
 
 def trainer_for(
-    trials: Sequence[Trial], corpus: Corpus, device: torch.device, *, cuda_graphs: bool = False
+    trials: Sequence[Trial],
+    corpus: Corpus,
+    device: torch.device,
+    store: Store | None = None,
+    *,
+    cuda_graphs: bool = False,
+    parts: int = 1,
 ) -> Trainer:
-    """The trials share a cohort key."""
-    return StackedTrainer(trials, corpus, device, cuda_graphs=cuda_graphs)
+    """The trials share a cohort key. store: where any pretrained model is. parts: of each batch."""
+    if (tuning := trials[0].pretrained) is None:
+        return StackedTrainer(trials, corpus, device, cuda_graphs=cuda_graphs, parts=parts)
+    from trainable.trainers.pretrained import PretrainedTrainer
+
+    assert store is not None and len(trials) == 1
+    return PretrainedTrainer(trials[0], corpus, device, store.model(tuning.model), parts)

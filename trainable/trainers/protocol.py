@@ -10,7 +10,7 @@ from trainable.store.schemas import Evaluation
 
 
 class Snapshot(NamedTuple):
-    """The content of an epoch's two files. Further training does not change it."""
+    """The content of an epoch's two files. On a GPU, further training does not change it."""
 
     weights: Chunks
     state: Chunks

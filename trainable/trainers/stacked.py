@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from trainable.corpus.prepared import Corpus
-from trainable.evaluation.decoding import Decoder
+from trainable.evaluation.decoding import Decoder, decode_split
 from trainable.evaluation.evaluator import Evaluator
 from trainable.metrics.text import Tokens
 from trainable.settings import Decoding, Trial
@@ -21,9 +21,15 @@ from trainable.training.graphs import CudaGraphs
 
 class StackedTrainer(Trainer):
     def __init__(
-        self, trials: Sequence[Trial], corpus: Corpus, device: torch.device, *, cuda_graphs: bool
+        self,
+        trials: Sequence[Trial],
+        corpus: Corpus,
+        device: torch.device,
+        *,
+        cuda_graphs: bool,
+        parts: int = 1,
     ) -> None:
-        self._cohort = Cohort(trials, corpus, device, CudaGraphs() if cuda_graphs else None)
+        self._cohort = Cohort(trials, corpus, device, CudaGraphs() if cuda_graphs else None, parts)
         self._shared, self._corpus, self._device = trials[0], corpus, device
 
     def train_epoch(self, epoch: int) -> list[float]:
@@ -35,9 +41,12 @@ class StackedTrainer(Trainer):
         return {split: evaluator(model) for split, evaluator in self._evaluators.items()}
 
     def decode(self, member: int, split: str, decoding: Decoding) -> list[Tokens]:
-        corpus, longest = self._corpus, self._shared.eval.max_tokens
-        decode = Decoder(self._cohort.vocabulary, longest, decoding, corpus.payload, corpus.lexicon)
-        return decode.whole(self._cohort.model(member), corpus.splits[split], self._device)
+        corpus, trial, vocabulary = self._corpus, self._shared, self._cohort.vocabulary
+        decode = Decoder(
+            vocabulary, trial.eval.max_tokens, decoding, corpus.payload, corpus.lexicon, trial.seed
+        )
+        model = self._cohort.model(member)
+        return decode_split(decode, model, vocabulary, corpus.splits[split], self._device)
 
     def save(self, member: int) -> Snapshot:
         optimizer = self._cohort.optimizer

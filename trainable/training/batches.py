@@ -13,6 +13,7 @@ from trainable.corpus.vocabulary import PADDING, Encoded, Sentences
 from trainable.models.protocol import Inputs, Text
 from trainable.settings import Trial, random_stream
 from trainable.training.packing import InputTable, as_text, matches, pack, upload
+from trainable.training.schedule import batches_of, input_owners, parts_of
 
 FEWEST_PAIRS = 128
 """In a bucketed batch the pairs are padded to a power of two, and to at least this many."""
@@ -104,6 +105,19 @@ def forks(
     )
 
 
+class _Drawn(NamedTuple):
+    """Sentences or twins, with their inputs."""
+
+    inputs: Inputs
+    chosen: Indices
+
+    def parts(self, count: int) -> Iterator["_Drawn"]:
+        features, hours, dropout = self.inputs
+        assert dropout is not None
+        for part in parts_of(len(self.chosen), count):
+            yield _Drawn(Inputs(features[part], hours[part], dropout[part]), self.chosen[part])
+
+
 class Batcher:
     """The training split, kept on the device, as the updates of each epoch."""
 
@@ -121,29 +135,39 @@ class Batcher:
         self._second_update, self._bucketed, sentences = second_update, bucketed, split.sentences
         self._trial, self._sentences, self._twins = trial, sentences, twins
         self._table, self._device = InputTable(split.inputs, device), device
-        self._owners = sentences.owners
-        if trial.train.shuffle_inputs:
-            self._owners = random_stream(trial.seed, 0, "inputs").permutation(self._owners)
+        self._owners = input_owners(trial, sentences.owners)
 
         # Sentence s has the twins from _first_pair[s] up to _first_pair[s + 1].
         self._first_pair = np.searchsorted(twins.sentences, np.arange(len(sentences.starts) + 1))
 
     def epoch(self, epoch: int) -> Iterator[tuple[Batch, Forks | None]]:
         """Each batch, with the pairs of SENT's second update if there is to be one."""
-        order, dropout, draws = (
-            random_stream(self._trial.seed, epoch, purpose)
-            for purpose in ("order", "dropout", "sent")
-        )
-        shuffled, size = order.permutation(len(self._owners)), self._trial.train.batch_size
-        for start in range(0, len(shuffled), size):
-            chosen = shuffled[start : start + size]
-            inputs = self._inputs(chosen, dropout, len(chosen))
-            batch = gold_batch(
-                inputs, self._sentences, chosen, self._twins, bucketed=self._bucketed
-            )
-            yield batch, self._draw_forks(chosen, draws) if self._second_update else None
+        for gold, pairs in self._draws(epoch):
+            yield self._batch(gold), pairs and self._forks(pairs)
 
-    def _draw_forks(self, batch: Indices, random: np.random.Generator) -> Forks | None:
+    def in_parts(self, epoch: int, parts: int) -> Iterator[tuple[list[Batch], list[Forks] | None]]:
+        """The same updates, each cut into at most so many parts."""
+        for gold, pairs in self._draws(epoch):
+            batches = list(map(self._batch, gold.parts(parts)))
+            yield batches, pairs and list(map(self._forks, pairs.parts(parts)))
+
+    def _batch(self, drawn: _Drawn) -> Batch:
+        inputs, chosen = drawn
+        return gold_batch(inputs, self._sentences, chosen, self._twins, bucketed=self._bucketed)
+
+    def _forks(self, drawn: _Drawn) -> Forks:
+        inputs, chosen = drawn
+        return forks(inputs, self._sentences, self._twins, chosen, bucketed=self._bucketed)
+
+    def _draws(self, epoch: int) -> Iterator[tuple[_Drawn, _Drawn | None]]:
+        dropout, draws = (
+            random_stream(self._trial.seed, epoch, purpose) for purpose in ("dropout", "sent")
+        )
+        for chosen in batches_of(self._trial, len(self._owners), epoch):
+            gold = _Drawn(self._inputs(chosen, dropout, len(chosen)), chosen)
+            yield gold, self._draw_pairs(chosen, draws) if self._second_update else None
+
+    def _draw_pairs(self, batch: Indices, random: np.random.Generator) -> _Drawn | None:
         """One pair from each sentence that has any, for at most half a batch of sentences."""
         crucial = batch[self._first_pair[batch + 1] > self._first_pair[batch]]
         most = max(1, self._trial.train.batch_size // 2)
@@ -151,8 +175,7 @@ class Batcher:
         if not len(chosen):
             return None
         pairs = random.integers(self._first_pair[chosen], self._first_pair[chosen + 1])
-        inputs = self._inputs(chosen, random, most if self._bucketed else len(chosen))
-        return forks(inputs, self._sentences, self._twins, pairs, bucketed=self._bucketed)
+        return _Drawn(self._inputs(chosen, random, most if self._bucketed else len(chosen)), pairs)
 
     def _inputs(self, chosen: Indices, random: np.random.Generator, count: int) -> Inputs:
         """The chosen sentences' inputs, repeated if need be to make `count` rows."""

@@ -5,8 +5,8 @@ model over the stack, and nothing sums across trials, so even a NaN stays in its
 """
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, TypeVar, cast
 
@@ -21,13 +21,16 @@ from trainable.models.build import declared_model, torch_seed
 from trainable.models.protocol import Model
 from trainable.settings import Trial
 from trainable.training.batches import Batch, Batcher, Forks
-from trainable.training.device import DTYPES
+from trainable.training.device import DTYPES, own_generator
 from trainable.training.graphs import Recorder, Replayer
-from trainable.training.likelihood import ending_log_probs, token_log_probs
+from trainable.training.likelihood import ending_log_probs, smoothed_log_probs, token_log_probs
 from trainable.training.losses import Objective
 from trainable.training.optimizer import StackedAdam, Tensors
+from trainable.training.schedule import learning_rates
 
 Examples = TypeVar("Examples", Batch, Forks)
+Part = Batch | Forks
+Update = tuple[Batch | list[Batch], Forks | list[Forks] | None]
 
 
 class _Caller(nn.Module):
@@ -48,55 +51,88 @@ class Cohort:
         corpus: Corpus,
         device: torch.device,
         recorder: Recorder | None = None,
+        parts: int = 1,
     ) -> None:
-        """With a recorder, the updates are padded to a few shapes and replayed."""
+        """With a recorder, the updates are padded to a few shapes and replayed.
+
+        parts: into how many each batch is cut, to save memory. Those are never replayed.
+        """
+        recorder = recorder if parts == 1 else None
         if len({trial.cohort_key for trial in trials}) != 1:
             raise ValueError("a cohort's trials may differ only in loss, strength and subset")
         shared, self._device, self._size = trials[0], device, len(trials)
-        self._shared, self._recorder = shared, recorder
+        self._shared, self._recorder, self._parts = shared, recorder, parts
         self.vocabulary = learn_vocabulary(corpus, shared.rule_words, shared.model)
         model = declared_model(shared, self.vocabulary)
         frozen = {name for name, weight in model.named_parameters() if not weight.requires_grad}
         self._model = model.requires_grad_(False).to(device)
         self._caller = _Caller(self._model)
         self._objective = Objective(trials, device)
+        self._base = Objective([shared.trunk(0)] * len(trials), device)
         self._corpus, self._trials = corpus, trials
         self._run = Replayer(recorder) if recorder else operator.call
 
-        initial, rate = dict(self._model.named_parameters()), shared.train.learning_rate
+        initial, settings = dict(self._model.named_parameters()), shared.train
         self._has_ties = len(initial) < len([*self._model.named_parameters(remove_duplicate=False)])
-        self.optimizer = StackedAdam(initial, len(trials), DTYPES[shared.precision], rate, frozen)
+        self.optimizer = StackedAdam(
+            initial,
+            len(trials),
+            DTYPES[shared.precision],
+            settings.learning_rate,
+            frozen,
+            weight_decay=settings.weight_decay,
+            clip_norm=settings.clip_norm,
+        )
 
     @cached_property
     def batcher(self) -> Batcher:
         """Made on first use, as a cohort that only decodes has no need of it."""
+        return self._batcher_of(self._trials, self._objective)
+
+    @cached_property
+    def _base_batcher(self) -> Batcher:
+        """Even contrasts that count for nothing would change how BASE's gradients are rounded."""
+        return self._batcher_of([self._shared.trunk(0)] * self._size, self._base)
+
+    def _batcher_of(self, trials: Sequence[Trial], objective: Objective) -> Batcher:
         train = self.vocabulary.encode(self._corpus, "train")
         return Batcher(
             self._shared,
             train,
-            training_twins(self._trials, self._corpus, self.vocabulary, train),
+            training_twins(trials, self._corpus, self.vocabulary, train),
             self._device,
-            second_update=self._objective.has_second_update,
+            second_update=objective.has_second_update,
             bucketed=self._recorder is not None,
         )
 
     def train_epoch(self, epoch: int, batches: int | None = None) -> list[float]:
         """batches: only the first so many."""
         settings = self._shared.train
-        self.optimizer.set_learning_rate(settings.learning_rate * settings.decay ** (epoch - 1))
+        as_base = epoch <= settings.shared_epochs and self._shared.loss != "base"
+        batcher = self._base_batcher if as_base else self.batcher
+        rates = learning_rates(settings, len(self._corpus.splits["train"].owners), epoch)
+        updates: Iterable[Update] = (
+            batcher.epoch(epoch) if self._parts == 1 else batcher.in_parts(epoch, self._parts)
+        )
         # A user's model may draw from torch's own generator, as nn.Dropout does.
-        with torch.random.fork_rng([self._device] if self._device.type == "cuda" else []):
-            torch.manual_seed(torch_seed(self._shared.seed, epoch, "model"))
-            return self.train(islice(self.batcher.epoch(epoch), batches))
+        with own_generator(torch_seed(self._shared.seed, epoch, "model"), self._device):
+            return self.train(islice(updates, batches), rates, as_base=as_base)
 
-    def train(self, updates: Iterable[tuple[Batch, Forks | None]]) -> list[float]:
+    def train(
+        self, updates: Iterable[Update], rates: Sequence[float] = (), *, as_base: bool = False
+    ) -> list[float]:
         """Make these updates. Returns each trial's mean loss per batch, SENT's two added."""
         total, batches = torch.zeros(self._size, device=self._device), 0
+        update = partial(self._update, self._base if as_base else self._objective)
+        # Shared epochs come here only without a trunk. Their graphs would be taken for the others'.
+        run = operator.call if as_base else self._run
         self._model.train()
         for batch, forks in updates:
-            total += self._run(self._update, batch)
+            if rates:
+                self.optimizer.set_learning_rate(rates[batches])
+            total += run(update, batch)
             if forks is not None:
-                total += self._run(self._update, forks)
+                total += run(update, forks)
             batches += 1
         return (total / batches).tolist()
 
@@ -106,26 +142,45 @@ class Cohort:
             weight.data = self.optimizer.stacks[name].detach()[member]
         return cast(Model, self._model.eval())
 
-    def _update(self, examples: Batch | Forks) -> Tensor:
-        if isinstance(examples, Batch):
-            log_probs = self._for_each_trial(token_log_probs, examples)
-            losses = self._objective.token_loss(examples, *log_probs)
-        else:
-            log_probs = self._for_each_trial(ending_log_probs, examples)
-            losses = self._objective.sentence_loss(examples, *log_probs)
-        self.optimizer.update(losses.sum())
-        return losses.detach()
+    def _update(self, objective: Objective, examples: Part | list[Batch] | list[Forks]) -> Tensor:
+        found: list[Tensor] = []
+
+        def losses() -> Iterator[Tensor]:
+            for part, share in _shares(examples):
+                own = self._losses(objective, part)
+                own = own if share == 1 else own * share
+                found.append(own.detach())
+                yield own.sum()
+
+        self.optimizer.update(losses())
+        return sum(found[1:], found[0])
+
+    def _losses(self, objective: Objective, part: Part) -> Tensor:
+        if isinstance(part, Forks):
+            return objective.sentence_loss(part, *self._for_each_trial(ending_log_probs, part))
+        if self._shared.train.label_smoothing:
+            smoothed = partial(smoothed_log_probs, words=len(self.vocabulary.words))
+            return objective.token_loss(part, *self._for_each_trial(smoothed, part))
+        return objective.token_loss(part, *self._for_each_trial(token_log_probs, part))
 
     def _for_each_trial(
-        self, function: Callable[[Model, Examples], tuple[Tensor, Tensor]], examples: Examples
-    ) -> tuple[Tensor, Tensor]:
+        self, function: Callable[[Model, Examples], tuple[Tensor, ...]], examples: Examples
+    ) -> tuple[Tensor, ...]:
         def one_trial(weights: Tensors) -> Any:
             arguments = (function, examples)
             return functional_call(self._caller, weights, arguments, tie_weights=self._has_ties)
 
         weights = {f"model.{name}": stack for name, stack in self.optimizer.stacks.items()}
         if self._size == 1:
-            gold, contrast = one_trial({name: w.squeeze(0) for name, w in weights.items()})
-            return gold[None], contrast[None]
-        gold, contrast = vmap(one_trial, randomness="same")(weights)
-        return gold, contrast
+            alone = one_trial({name: w.squeeze(0) for name, w in weights.items()})
+            return tuple(each[None] for each in alone)
+        return tuple(vmap(one_trial, randomness="same")(weights))
+
+
+def _shares(examples: Part | list[Batch] | list[Forks]) -> list[tuple[Part, float]]:
+    """Each part, with its share of the tokens or pairs over which the loss is averaged."""
+    if not isinstance(examples, list):
+        return [(examples, 1)]
+    parts: list[Part] = [*examples]
+    sizes = [len(part.targets if isinstance(part, Batch) else part.terms) for part in parts]
+    return [(parts[at], size / sum(sizes)) for at, size in enumerate(sizes)]

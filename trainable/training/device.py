@@ -43,6 +43,14 @@ def one_fast_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+@contextmanager
+def own_generator(seed: int, device: torch.device) -> Iterator[None]:
+    """Within it torch's draws follow from the seed, and afterwards they go on as they were."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        yield
+
+
 def keep_freed_memory() -> None:
     """Stop glibc from returning each step's buffers to the kernel, only to fault them in again."""
     if platform.libc_ver()[0] == "glibc":

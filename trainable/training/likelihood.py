@@ -15,7 +15,18 @@ def each_row(model: Model, state: State, words: Tensor) -> Tensor:
 
 def token_log_probs(model: Model, batch: Batch) -> tuple[Tensor, Tensor]:
     """Of each target, (tokens,), and of each contrast in a target's place, (pairs,)."""
-    states, tokens = model.read(model.start(batch.inputs), batch.text), len(batch.targets)
+    return _picked(model, model.read(model.start(batch.inputs), batch.text), batch)
+
+
+def smoothed_log_probs(model: Model, batch: Batch, words: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The same, and in each target's place the mean over the first so many words, (tokens,)."""
+    states = model.read(model.start(batch.inputs), batch.text)
+    every = model.logits(states).float().log_softmax(1)
+    return *_picked(model, states, batch), every[:, :words].mean(1)
+
+
+def _picked(model: Model, states: State, batch: Batch) -> tuple[Tensor, Tensor]:
+    tokens = len(batch.targets)
     rows = torch.cat([torch.arange(tokens, device=batch.targets.device), batch.positions])
     picked = model.log_probs(states, rows, torch.cat([batch.targets, batch.contrasts]))
     return picked[:tokens], picked[tokens:]

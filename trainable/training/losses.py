@@ -87,6 +87,7 @@ class Objective:
         strengths = [[trial.strength or 0.0] for trial in trials]
         self._strength, self._shared = torch.tensor(strengths, device=device), loss_of(trials[0])
         self.has_second_update = self._shared.level == "sentence"
+        self._smoothing = trials[0].train.label_smoothing
         self._applies: list[tuple[Loss, Tensor]] = []
         """Each loss with a penalty, and (trials, 1) whether a trial has it."""
         if not self.has_second_update:
@@ -95,21 +96,46 @@ class Objective:
                 has_it = torch.tensor([[trial.loss == name] for trial in trials], device=device)
                 self._applies.append((losses[name], has_it))
 
-    def token_loss(self, batch: Batch, gold: Tensor, contrast: Tensor) -> Tensor:
-        """Equation 1, per target token. gold: (trials, tokens). Returns (trials,)."""
-        counted = batch.targets != PADDING
-        total = (_like(gold, self._shared.surprise(gold, self._strength)) * counted).sum(1)
-        crucial = gold.index_select(1, batch.positions)
+    @property
+    def has_rivals(self) -> bool:
+        """Whether the first update compares tokens with their contrasts."""
+        return bool(self._applies)
+
+    def token_loss(
+        self, batch: Batch, gold: Tensor, contrast: Tensor, uniform: Tensor | None = None
+    ) -> Tensor:
+        """Equation 1, per target token. Returns (trials,).
+
+        gold: (trials, tokens). uniform: likewise, the mean over all words, for label smoothing.
+        """
+        counted, pairs = batch.targets != PADDING, (batch.positions, contrast, batch.is_used)
+        return self.token_total(gold, uniform, counted, *pairs) / counted.sum()
+
+    def token_total(
+        self,
+        gold: Tensor,
+        uniform: Tensor | None,
+        counted: Tensor | bool,
+        positions: Tensor,
+        contrast: Tensor,
+        is_used: Tensor | bool,
+    ) -> Tensor:
+        surprise = _like(gold, self._shared.surprise(gold, self._strength))
+        if uniform is not None:
+            surprise = (1 - self._smoothing) * surprise - self._smoothing * uniform
+        total, crucial = (surprise * counted).sum(1), gold.index_select(1, positions)
         for loss, applies in self._applies:
             penalties = _like(crucial, loss.penalty(crucial, contrast, self._strength))
-            total = total + (penalties * (applies & batch.is_used)).sum(1)
-        return total / counted.sum()
+            total = total + (penalties * (applies & is_used)).sum(1)
+        return total
 
     def sentence_loss(self, forks: Forks, gold: Tensor, contrast: Tensor) -> Tensor:
         """The second update's penalty, averaged over the pairs. Returns (trials,)."""
         counted = forks.terms[: gold.shape[1]] != PADDING
-        penalties = _like(gold, self._shared.penalty(gold, contrast, self._strength))
-        return (penalties * counted).sum(1) / counted.sum()
+        return (self.sentence_penalties(gold, contrast) * counted).sum(1) / counted.sum()
+
+    def sentence_penalties(self, gold: Tensor, contrast: Tensor) -> Tensor:
+        return _like(gold, self._shared.penalty(gold, contrast, self._strength))
 
 
 def _like(given: Tensor, returned: Tensor) -> Tensor:

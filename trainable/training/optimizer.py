@@ -4,7 +4,7 @@ Each kind of number lies in one buffer that lasts as long as the cohort. So an u
 fused call that allocates nothing, and a CUDA graph finds everything where it was.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -35,8 +35,12 @@ class StackedAdam:
         dtype: torch.dtype,
         learning_rate: float,
         frozen: Collection[str] = (),
+        *,
+        weight_decay: float = 0.0,
+        clip_norm: float | None = None,
     ) -> None:
         """frozen: the weights that are stored but never updated."""
+        self._weight_decay, self._clip_norm = weight_decay, clip_norm
         self._shapes = {name: torch.Size([trials, *w.shape]) for name, w in initial.items()}
         self._sizes = [-(-s.numel() // ALIGNMENT) * ALIGNMENT for s in self._shapes.values()]
         device = next(iter(initial.values())).device
@@ -66,11 +70,18 @@ class StackedAdam:
         """For every later update, even one that is replayed."""
         self._learning_rate.fill_(rate)
 
-    def update(self, loss: Tensor) -> None:
-        if not self._trained:
+    def update(self, losses: Iterable[Tensor]) -> None:
+        """By the sum of these. Each one's graph is freed before the next is asked for."""
+        stacks, gradients = [each.stack for each in self._trained], list[Tensor]()
+        for loss in losses:
+            if stacks:
+                more = torch.autograd.grad(loss, stacks, materialize_grads=True)
+                sums = (total.float() + own for total, own in zip(gradients, more, strict=True))
+                gradients = list(sums if gradients else more)
+        if not stacks:
             return
-        stacks = [each.stack for each in self._trained]
-        gradients = torch.autograd.grad(loss, stacks, materialize_grads=True)
+        if self._clip_norm:
+            gradients = _clipped(gradients, self._clip_norm)
         adam(
             params=[each.weights for each in self._trained],
             grads=self._flat(gradients),
@@ -83,7 +94,8 @@ class StackedAdam:
             beta1=0.9,
             beta2=0.999,
             lr=self._learning_rate,
-            weight_decay=0.0,
+            weight_decay=self._weight_decay,
+            decoupled_weight_decay=True,
             eps=1e-8,
             maximize=False,
         )
@@ -129,3 +141,11 @@ class StackedAdam:
     def _named(self, buffer: Tensor) -> Tensors:
         parts = zip(self._shapes.items(), buffer.split(self._sizes), strict=True)
         return {name: part[: shape.numel()].view(shape) for (name, shape), part in parts}
+
+
+def _clipped(gradients: Sequence[Tensor], most: float) -> list[Tensor]:
+    """Each trial's by its own norm, as `clip_grad_norm_` would."""
+    rows = [gradient.reshape(len(gradient), -1).float() for gradient in gradients]
+    norms = torch.stack([own.norm(dim=1) for own in rows]).norm(dim=0)
+    scale = (most / (norms + 1e-6)).clamp(max=1)[:, None]
+    return [(own * scale).view(like.shape) for own, like in zip(rows, gradients, strict=True)]

@@ -249,10 +249,13 @@ def _describe(plan: "Plan") -> str:
 def _work_left(plan: "Plan") -> Iterator[str]:
     run = plan.status
     if plan.cohorts:
-        trials = sum(len(cohort.entries) for cohort in plan.cohorts)
+        trunks = {trunk.entry.id for trunk in run.trunks}
+        trials = sum(e.id not in trunks for cohort in plan.cohorts for e in cohort.entries)
+        shared = sum(each.epochs_left for each in plan.cohorts if each.entries[0].id in trunks)
         epochs = sum(len(cohort.entries) * cohort.epochs_left for cohort in plan.cohorts)
         cohorts = counted(len(plan.cohorts), "cohort")
-        yield f"{counted(trials, 'trial')}, {counted(epochs, 'epoch')}, in {cohorts}"
+        of_them = f" ({shared:,} of them shared)" if shared else ""
+        yield f"{counted(trials, 'trial')}, {counted(epochs, 'epoch')}{of_them}, in {cohorts}"
     if run.unscored:
         yield f"scoring the stored outputs of {counted(len(run.unscored), 'trial')}"
     if run.most_beams:

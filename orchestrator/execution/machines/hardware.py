@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from orchestrator.execution.machines.gpus import Gpus, local_gpus
@@ -136,6 +136,24 @@ def combined(nodes: Sequence[Node], placement: Placement, *, is_cluster: bool = 
             (node.gpus and node.gpu_memory) or node.process_bytes or node.memory for node in used
         ),
         reserved_bytes=min(WORKER_BYTES, *(node.memory for node in used)) if is_cluster else 0,
+    )
+
+
+def with_room_for(hardware: Hardware, needed: int) -> Hardware:
+    """Fewer workers on CPUs, if each needs more memory than is usual."""
+    if hardware.device != "cpu" or needed <= WORKER_BYTES:
+        return hardware
+    memory, warnings = hardware.workers * hardware.worker_bytes, hardware.warnings
+    workers = max(1, min(hardware.workers, memory // needed))
+    if workers < hardware.workers:
+        cause = f"a worker needs about {needed / 1e9:.1f} GB of the {memory / 1e9:.1f}"
+        warnings += (f"Only {workers} of {hardware.workers} cores are used, as {cause}.",)
+    return replace(
+        hardware,
+        workers=workers,
+        worker_bytes=memory // workers,
+        warnings=warnings,
+        reserved_bytes=hardware.reserved_bytes and min(needed, hardware.most_bytes or needed),
     )
 
 

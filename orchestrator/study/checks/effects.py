@@ -13,7 +13,9 @@ from orchestrator.study.declaration import Study
 from orchestrator.study.schema import is_option
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.records import lexicon_of
+from trainable.metrics.facts.structure import is_tree, triples_in
 from trainable.metrics.standard import STANDARD
+from trainable.metrics.text import Record
 from trainable.usercode import is_reference
 
 
@@ -47,6 +49,10 @@ def _is_built_in(use: Use) -> bool:
     return not is_reference(use.values["model.kind"])
 
 
+def _any_record(use: Use, test: Callable[[Record], object]) -> bool:
+    return any(test(given.record) for given in use.corpus.splits["train"].records)
+
+
 def has_facts(corpus: Corpus) -> bool:
     """Whether the matcher checks any of the validation split's."""
     records = [each.record for each in corpus.splits["valid"].records]
@@ -76,6 +82,24 @@ NO_HOURS = Idle(
 UNREAD = Idle(lambda use: _is_unread(use, "model.kind"), "your model never reads it")
 UNREAD_AND_ON = Idle(lambda use: use.values[use.key] > 0 and UNREAD.holds(use), UNREAD.cause)
 BUILT_IN_MODEL = Idle(_is_built_in, "the built-in models take no options")
+PRETRAINED = Idle(
+    lambda use: bool(use.values["model.pretrained"]), "a pretrained model has its own config"
+)
+NOT_PRETRAINED = Idle(lambda use: not PRETRAINED.holds(use), "it is for model.pretrained")
+NO_RANK = Idle(lambda use: not use.values["model.lora.rank"], "model.lora.rank is not set")
+NO_TRIPLES = Idle(lambda use: not _any_record(use, triples_in), "the corpus has no triples")
+NO_TREES = Idle(lambda use: not _any_record(use, is_tree), "the corpus has no trees")
+ONLY_TRIPLES = Idle(
+    lambda use: (
+        not (use.corpus.controls or NO_TRIPLES.holds(use))
+        and not _any_record(use, lambda record: not triples_in(record))
+    ),
+    "the corpus has only triples",
+)
+LONG_PATIENCE = Idle(
+    lambda use: use.values[use.key] + 1 >= use.values["train.epochs"],
+    "the trials end before it can run out",
+)
 NO_CONTROLS = Idle(lambda use: not use.corpus.controls, "data.controls names none")
 NO_FACTS = Idle(lambda use: not has_facts(use.corpus), "no fact of the corpus can be checked")
 ONE_EPOCH = Idle(
@@ -123,19 +147,37 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "data.encoding": (),
     "data.reader": (),
     "model.kind": (),
-    "model.encoder_hidden": (UNREAD,),
-    "model.encoder_output": (UNREAD,),
-    "model.hidden": (UNREAD,),
-    "model.word_embedding": (UNREAD,),
-    "model.hour_embedding": (NO_HOURS, UNREAD_AND_ON),
-    "model.dropout": (UNREAD_AND_ON,),
-    "model.min_word_count": (),
-    "model.delexicalise": (),
-    "model.attention": (UNREAD,),
-    "model.copy": (),
-    "model.checklist": (UNREAD,),
+    "model.encoder_hidden": (PRETRAINED, UNREAD),
+    "model.encoder_output": (PRETRAINED, UNREAD),
+    "model.hidden": (PRETRAINED, UNREAD),
+    "model.word_embedding": (PRETRAINED, UNREAD),
+    "model.hour_embedding": (PRETRAINED, NO_HOURS, UNREAD_AND_ON),
+    "model.dropout": (PRETRAINED, UNREAD_AND_ON),
+    "model.min_word_count": (PRETRAINED,),
+    "model.delexicalise": (PRETRAINED,),
+    "model.attention": (PRETRAINED, UNREAD),
+    "model.copy": (PRETRAINED,),
+    "model.checklist": (PRETRAINED, UNREAD),
     "model.controls": (NO_CONTROLS, UNREAD),
+    "model.pretrained": (),
+    "model.max_input_tokens": (NOT_PRETRAINED,),
+    "model.lora.rank": (NOT_PRETRAINED,),
+    "model.lora.alpha": (NOT_PRETRAINED, NO_RANK),
+    "model.lora.dropout": (NOT_PRETRAINED, NO_RANK),
+    "model.lora.modules": (NOT_PRETRAINED, NO_RANK),
+    "model.template.prompt": (NOT_PRETRAINED,),
+    "model.template.fact": (NOT_PRETRAINED, ONLY_TRIPLES),
+    "model.template.triple": (NOT_PRETRAINED, NO_TRIPLES),
+    "model.template.node": (NOT_PRETRAINED, NO_TREES),
+    "model.template.separator": (NOT_PRETRAINED,),
     "train.learning_rate": (),
+    "train.warmup_steps": (),
+    "train.weight_decay": (),
+    "train.clip_norm": (),
+    "train.label_smoothing": (),
+    "train.epoch_size": (),
+    "train.shared_epochs": (),
+    "train.patience": (LONG_PATIENCE,),
     "train.batch_size": (),
     "train.shuffle_inputs": (),
     "train.decay": (ONE_EPOCH,),
@@ -144,6 +186,7 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "train.precision": (),
     "train.keep": (),
     "eval.max_tokens": (),
+    "eval.accuracy_sentences": (),
     "eval.rule_table": (),
     "select.rows": (),
     "select.targets": (),
@@ -165,6 +208,8 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "decode.length_penalty": (),
     "decode.rerank": (NO_FACTS,),
     "decode.stop_penalty": (),
+    "decode.temperature": (),
+    "decode.top_p": (),
 }
 
 

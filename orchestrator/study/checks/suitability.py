@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from orchestrator.corpora.kinds import kind_named
 from orchestrator.runs.manifest import Manifest
 from orchestrator.study.checks.effects import Use, has_facts, why_idle
+from orchestrator.study.checks.pretrained import check_settings
 from orchestrator.study.declaration import Grid, Study
 from orchestrator.study.schema import DEFAULTS
 from trainable.corpus.prepared import Corpus
@@ -19,6 +20,7 @@ NO_RECORDS = "needs a corpus of records, and this one has numbers. Remove it, or
 
 
 def check_model(place: str, values: dict[str, Any], corpus: Corpus) -> None:
+    check_settings(place, values)
     if refused := [k for k in kind_named(corpus.kind).refused_keys if values[k] != DEFAULTS[k]]:
         raise InputError(f"{place}: {refused[0]} {NO_RECORDS}")
     if strange := [name for name in values["model.delexicalise"] if name not in corpus.fields]:

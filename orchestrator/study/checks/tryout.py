@@ -14,7 +14,8 @@ from trainable.contrasts.twins import Twins
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.vocabulary import learn_vocabulary
 from trainable.errors import InputError
-from trainable.evaluation.decoding import greedy
+from trainable.evaluation.decoding import StateReader
+from trainable.evaluation.search import greedy
 from trainable.models.build import declared_model
 from trainable.models.protocol import Model
 from trainable.settings import ModelSettings, Trial
@@ -59,7 +60,7 @@ def _train_alone(trial: Trial, corpus: Corpus) -> None:
         width, words = model.logits(model.read(start, batch.text)).shape[1], len(cohort.vocabulary)
         if width != words:
             raise ValueError(f"logits must have a column for each of {words} words, not {width}")
-        greedy(model, start, max_tokens=3)
+        greedy(StateReader(model, start), max_tokens=3)
 
 
 def read_by_model(trial: Trial, corpus: Corpus) -> set[str]:

@@ -102,6 +102,6 @@ def test_a_rule_term_cannot_steer_the_terminal_or_forge_a_line(tmp_path, corpus_
     plan = ["study", "plan", "main_table", "--data", corpus_folder, "--set", "grid.loss=[base]"]
     plan += ["--set", "train.rule_table=own.toml", "--set", "model.encoder_hidden=4"]
     (tmp_path / "own.toml").write_text(f'[[group]]\nup = ["高"]\ndown = [{term}]', "utf-8")
-    assert r"\x1b[2J\nx." in d2tctl(*plan, cwd=tmp_path).stdout
+    assert r"\x1b[2J x." in d2tctl(*plan, cwd=tmp_path).stdout
     (tmp_path / "own.toml").write_text(f"[[group]]\nup = [{term}]\ndown = [{term}]")
     assert r'"\x1b[2J\nx" has two polarities' in d2tctl(*plan, cwd=tmp_path, status=2).stderr

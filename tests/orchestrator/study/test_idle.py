@@ -13,6 +13,7 @@ from orchestrator.study.reading import load_study
 from orchestrator.study.resolve import resolve
 from orchestrator.study.schema import DEFAULTS
 from tests.orchestrator.examples import write_examples
+from tests.pretrained import tiny_writer
 from tests.restaurants import write_corpus
 from trainable.corpus.storage import save_corpus
 from trainable.store import Store
@@ -105,8 +106,8 @@ CASES = [
     ("authors", "select.min_recall=0.9", TOKEN, "select.min_recall"),
     ("authors", "select.min_recall=0.9", BASE + TOKEN, ""),
     ("authors", "select.max_bleu_drop=1; select.targets=['bleu']", BASE, "select.max_bleu_drop"),
-    ("authors", "select.nli_model=a; select.metrics=['chrf']", BASE, "select.nli_model"),
-    ("authors", "select.bertscore_model=a", BASE, "select.bertscore_model"),
+    ("authors", "select.nli_model='a'; select.metrics=['chrf']", BASE, "select.nli_model"),
+    ("authors", "select.bertscore_model='a'", BASE, "select.bertscore_model"),
     ("authors", "select.max_bleu_drop=1", TOKEN, "select.max_bleu_drop"),
     ("authors", "select.max_bleu_drop=1", BASE + TOKEN, ""),
     (
@@ -117,6 +118,27 @@ CASES = [
         "search.targets search.seeds search.batch search.sampler search.sampler_seed "
         "search.warm_start",
     ),
+    ("authors", "train.patience=2; train.epochs=3", BASE, "train.patience"),
+    ("authors", "train.patience=2; train.epochs=4", BASE, ""),
+    (
+        "records",
+        "model.max_input_tokens=9; model.lora.rank=2; model.lora.alpha=1; "
+        "model.template.prompt='{input}'; model.template.separator=','",
+        BASE,
+        "model.max_input_tokens model.lora.rank model.lora.alpha model.template.prompt "
+        "model.template.separator",
+    ),
+    (
+        "records",
+        "model.pretrained='t5'; model.min_word_count=2; model.delexicalise=['name']; "
+        "model.copy=true; model.lora.dropout=0.1; model.lora.modules=['q']; "
+        "model.template.triple='{subject}{predicate}{object}'; model.template.node='{children}'",
+        BASE,
+        "model.min_word_count model.delexicalise model.copy model.lora.dropout model.lora.modules "
+        "model.template.triple model.template.node",
+    ),
+    ("records", "model.template.fact='{value}'", BASE, "model.template.fact"),
+    ("records", "model.pretrained='t5'; model.template.fact='{value}'", BASE, ""),
     ("authors", "halving.factor=2", TOKEN, "halving.factor"),
     ("authors", "halving.factor=2; halving.epochs=[2]", TOKEN, ""),
     ("authors", "halving.epochs=[2]; train.epochs=2", TOKEN, "halving.epochs"),
@@ -132,6 +154,7 @@ def folder(corpus, corpus_folder, tmp_path_factory):
     shutil.copytree(corpus_folder, folder / "authors")
     save_corpus(corpus, folder / "imported")
     write_corpus(folder / "records")
+    tiny_writer(folder / "t5", "t5")
     (folder / "truce").mkdir()
     (folder / "tables").mkdir()
     (folder / "sources").mkdir()
@@ -193,6 +216,8 @@ def test_a_packaged_study_has_no_idle_setting_on_its_kind_of_corpus(folder, name
             kind = "truce" if "truce" in source else "records"
             study.settings["data.source"] = str(folder / kind)
             study.settings["model.delexicalise"] = ()
+        if study.settings["model.pretrained"]:
+            study.settings["model.pretrained"] = str(folder / "t5")
         # As if the user had written it, so that nothing is passed over.
         study.origins = {k: own._replace(is_packaged=False) for k, own in study.origins.items()}
         assert idle(study, folder) == []

@@ -11,7 +11,7 @@ def test_on_a_cpu_a_schedule_gives_the_very_bits_that_rates_as_numbers_give():
     for step in range(20):
         rate = 0.001 * 0.9**step
         ours.set_learning_rate(rate)
-        ours.update(ours.stacks["w"].square().sum())
+        ours.update([ours.stacks["w"].square().sum()])
         plain.param_groups[0]["lr"], weight.grad = rate, 2 * weight.detach()
         plain.step()
     assert ours.weights(0)["w"].equal(weight)

@@ -11,6 +11,8 @@ from trainable.errors import InputError
 from trainable.metrics.standard.base import Pretrained
 
 TOKENS_AT_ONCE = {"cpu": 1_024, "cuda": 16_384}
+WEIGHTS_ALONE = {"use_safetensors": True, "use_kernels": False, "dtype": torch.float32}
+"""Unless it is told not to, transformers runs compiled kernels that it fetches from the Hub."""
 
 
 class Network:
@@ -23,9 +25,7 @@ class Network:
         local = {"local_files_only": True, "trust_remote_code": False}
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(source.folder, **local)
-            model = kind.from_pretrained(
-                source.folder, use_safetensors=True, dtype=torch.float32, **local, **settings
-            )
+            model = kind.from_pretrained(source.folder, **WEIGHTS_ALONE, **local, **settings)
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             cause = str(error).splitlines()[0].removesuffix(".")
             raise InputError(

@@ -1,0 +1,157 @@
+"""Shared epochs, patience and lean retention, from the plan to the store."""
+
+import json
+
+import pytest
+from rich.console import Console
+
+from orchestrator import (
+    InputError,
+    collect_garbage,
+    load_report,
+    plan_study,
+    render_report,
+    run_status,
+    verify_store,
+)
+from orchestrator.cli.progress import Progress
+from orchestrator.search.rounds import most_spent
+from tests.orchestrator.scripted import with_scripted_workers
+from tests.support import d2tctl, stored, train_all, without_ray
+from trainable.jobs import Unobserved
+from trainable.store import Store
+
+SHARED = ["train.shared_epochs=2", "grid.seed=[0]"]
+
+
+class Counting(Unobserved):
+    def __init__(self):
+        self.epochs = []
+
+    def epoch(self, trial_id, commit):
+        self.epochs.append(commit["epoch"])
+
+
+@pytest.fixture
+def plan(tiny_study, tmp_path):
+    def planned(*overrides, results="results", **options):
+        results = tmp_path / results
+        return plan_study(tiny_study, overrides=overrides, results=results, cohort=1, **options)
+
+    return planned
+
+
+def is_sound(store):
+    found = verify_store(results=store.root)
+    return not (found.problems or found.notes or collect_garbage(results=store.root))
+
+
+def test_shared_epochs_are_trained_and_stored_once_and_a_branch_equals_a_trial_alone(
+    plan, new_store
+):
+    planned, observer = plan(*SHARED, "train.keep=all"), Counting()
+    assert sum(len(each.entries) * each.epochs_left for each in planned.cohorts) == 2 + 7
+    status, store = without_ray(planned, observer), planned.store
+    assert status.complete and observer.epochs == [1, 2] + [3] * 7
+    alone = new_store("alone")
+    for trial in status.trials:
+        train_all(alone, [trial.entry.trial], 3)
+        assert stored(store, trial.entry.id)[:2] == stored(alone, trial.entry.id)[:2]
+    files = [store.trial(trial.entry.id).checkpoints()[2] for trial in status.trials]
+    assert len({path.stat().st_ino for path in files}) == 1
+    assert len({trial.commits[2]["weights_sha256"] for trial in status.trials}) == 7
+    assert is_sound(store)
+    # BASE is the trial that it would be without sharing.
+    assert not plan("grid.seed=[0]", "grid.loss=[base]").cohorts
+
+
+def test_a_later_branch_needs_no_trunk_trained_and_a_lost_trunk_only_costs_time(plan, new_store):
+    store = plan(*SHARED).store
+    (trunk,) = without_ray(plan(*SHARED, "grid.loss=[base]")).trunks
+    observer = Counting()
+    without_ray(plan(*SHARED, "grid.loss=[token]", "grid.strength=[1]"), observer)
+    store.trial(trunk.entry.id).checkpoints("state")[2].write_bytes(b"spoiled")
+    assert without_ray(plan(*SHARED, "grid.loss=[sent]", "grid.strength=[1]"), observer).complete
+    assert observer.epochs == [3, 1, 2, 3]
+
+
+def test_a_contrastive_row_is_chosen_among_its_own_epochs_and_base_among_all(plan):
+    planned = plan(*SHARED, "select.targets=[bleu]")
+    with_scripted_workers(planned, lambda axes, epoch: {"valid_bleu": 50.0 - epoch})
+    report = render_report(load_report(results=planned.store.root), "json")
+    chosen = {row["loss"]: row["epochs"]["0"] for row in json.loads(report)["rows"]}
+    assert chosen == {"base": 1, "unlike": 3, "sent": 3, "token": 3}
+
+
+def test_the_command_runs_trunks_first_on_ray_and_says_what_is_shared(tiny_study, tmp_path):
+    sets = [part for each in SHARED for part in ("--set", each)]
+    done = d2tctl("study", "run", tiny_study, *sets, cwd=tmp_path)
+    assert "7 trials, 9 epochs (2 of them shared)" in done.stderr
+    assert "7 of 7 trials done" in done.stderr and is_sound(Store(tmp_path / "results"))
+
+
+def test_a_search_pays_for_shared_epochs_once(plan):
+    space = ["search.space.loss=[token]", "search.space.strength.log=[0.1, 9]", "search.budget=5"]
+    status = without_ray(plan(*SHARED, "grid.loss=[base]", *space, "search.batch=3"))
+    assert status.complete and len(status.trials) == 1 + 5 and most_spent(status.manifest) == 5
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["train.shared_epochs=3"], "no epoch is left"),
+        ([*SHARED, "halving.epochs=[2]"], "halving cannot tell"),
+        (["decode.beam=2", "decode.top_p=0.9"], "a beam draws no samples"),
+    ],
+)
+def test_what_cannot_work_is_refused(plan, overrides, message):
+    with pytest.raises(InputError, match=message):
+        plan(*overrides)
+
+
+@pytest.mark.parametrize("target", ["accuracy", "chrf"])
+def test_patience_ends_a_trial_after_its_best_epoch_and_more_of_it_trains_on(plan, target):
+    common = ["grid.loss=[base]", "train.epochs=40", f"select.targets=[{target}]"]
+    common.append("train.learning_rate=0.1")
+    for patience in (1, 2):
+        planned = plan(*common, f"train.patience={patience}")
+        progress = Progress(planned, Console(quiet=True))
+        status = without_ray(planned, progress)
+        for trial in status.trials:
+            scores = [commit[f"valid_{target}"] for commit in trial.commits]
+            assert trial.state == "done" and len(scores) == scores.index(max(scores)) + 1 + patience
+            assert len(planned.store.trial(trial.entry.id).commits()) == len(scores)
+        assert progress._summary().startswith("2/2 trials") and is_sound(planned.store)
+        assert not plan(*common, f"train.patience={patience}").cohorts
+
+
+def test_keeping_targets_leaves_only_their_weights_and_more_epochs_are_retraced(plan):
+    common = ["grid.loss=[token]", "grid.strength=[10]", "grid.seed=[0]", "train.keep=targets"]
+    common.append("select.targets=[recall]")
+    planned = plan(*common, "train.epochs=5")
+    (trial,), store = without_ray(planned).trials, planned.store
+    best = {
+        max(trial.commits, key=lambda c: (c[column], -c["epoch"]))["epoch"]
+        for column in ("valid_bleu", "valid_recall")
+    }
+    folder = store.trial(trial.entry.id)
+    assert set(folder.checkpoints()) == best and not folder.checkpoints("state") and is_sound(store)
+    without_ray(plan(*common, "train.epochs=6"))
+    unbroken = plan(*common, "train.epochs=6", results="other")
+    without_ray(unbroken)
+    assert stored(store, trial.entry.id)[:2] == stored(unbroken.store, trial.entry.id)[:2]
+    folder.checkpoints()[min(best)].unlink()
+    assert "it is missing" in verify_store(results=store.root).problems[0]
+
+
+def test_sampled_outputs_differ_from_greedy_ones_and_repeat(plan):
+    common = ["grid.loss=[base]", "select.targets=[bleu]"]
+
+    def bleu(*overrides, results):
+        planned = plan(*common, *overrides, results=results)
+        without_ray(planned)
+        assert run_status(results=planned.store.root).complete
+        return render_report(load_report(results=planned.store.root), "csv")
+
+    sampled = bleu("decode.temperature=1", results="a")
+    assert sampled == bleu("decode.temperature=1", results="b") != bleu(results="a")

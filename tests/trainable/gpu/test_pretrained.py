@@ -1,0 +1,46 @@
+"""Fine-tuning on the pretend GPU."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from tests.trainable.gpu.pretend import GPU, pretend_gpu
+from tests.trainable.pretrained.tuning import LORA, Setup
+from trainable.settings import Decoding, EvalSettings
+
+
+@pytest.fixture(autouse=True)
+def keeping_ties():
+    """A move to CUDA keeps tied weights tied. One to the pretend GPU does only if it is asked."""
+    torch.__future__.set_swap_module_params_on_conversion(True)
+    yield
+    torch.__future__.set_swap_module_params_on_conversion(False)
+
+
+@pytest.mark.parametrize(
+    ("family", "loss", "lora"),
+    [("t5", "token", None), ("llama", "sent", None), ("t5", "unlike", LORA)],
+)
+def test_it_trains_and_scores_as_the_cpu_does_and_no_update_waits(tmp_path, family, loss, lora):
+    setup = Setup(tmp_path, family)
+    trial = setup.trial(loss, 1.0, lora, clip_norm=1.0, label_smoothing=0.1, warmup_steps=2)
+    trial = replace(trial, eval=EvalSettings(max_tokens=3, accuracy_sentences=2))
+
+    def outputs(trainer):
+        scores = trainer.evaluate(0)["valid"].scores
+        return scores, trainer.decode(0, "valid", Decoding(beam=2, stop_penalty=1))
+
+    on_cpu = setup.trainer(trial)
+    expected_loss, expected = on_cpu.train_epoch(1), outputs(on_cpu)
+    with pretend_gpu() as gpu:
+        trainer = setup.trainer(trial, GPU)
+        assert trainer.tuner
+        gpu.syncs.clear()
+        trainer.tuner.train_epoch(1)
+        assert len(gpu.syncs) == 1, gpu.syncs
+        assert outputs(trainer) == expected
+        found_loss = trainer.train_epoch(2)
+    assert (
+        found_loss == pytest.approx(on_cpu.train_epoch(2), rel=1e-3) and found_loss != expected_loss
+    )

@@ -1,0 +1,149 @@
+"""Fine-tuning, against plain transformers and the paper's equations."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
+
+from tests.support import CPU, stored
+from tests.trainable.pretrained.tuning import LORA, plain_log_probs, plain_total
+from trainable.loop import train
+from trainable.pretrained.loading import model_of
+from trainable.pretrained.optimizer import AdamW
+from trainable.settings import TrainSettings
+from trainable.training.losses import Objective
+
+SENTENCES = list(range(12))
+
+
+def padded(rows, value):
+    return pad_sequence(list(map(torch.tensor, rows)), batch_first=True, padding_value=value)
+
+
+def batch_and_loss(setup, trial, parts=1):
+    trainer, objective = setup.trainer(trial, parts=parts), Objective([trial], CPU)
+    batch = trainer.tuner.batch(SENTENCES, objective)
+    return trainer, batch, sum(trainer.tuner.token_losses(batch, objective))
+
+
+@pytest.mark.parametrize("parts", [1, 5])
+def test_bases_loss_and_gradients_are_those_of_a_padded_batch(each_family, parts):
+    trainer, batch, loss = batch_and_loss(each_family, each_family.trial(), parts)
+    plain = model_of(each_family.folder)
+    if plain.config.is_encoder_decoder:
+        inputs, labels = [e.source for e in batch], [e.target for e in batch]
+    else:
+        inputs = [e.source + e.target for e in batch]
+        labels = [[-100] * len(e.source) + e.target for e in batch]
+    mask = padded(inputs, -1) >= 0
+    expected = plain(input_ids=padded(inputs, 0), attention_mask=mask, labels=padded(labels, -100))
+    (loss + expected.loss).backward()
+    assert loss.item() == pytest.approx(expected.loss.item(), rel=1e-5)
+    for name, weight in plain.named_parameters():
+        torch.testing.assert_close(trainer.network.trained[name].grad, weight.grad)
+
+
+def test_no_kernel_is_taken_from_the_hub(t5):
+    assert t5.trainer().network.model.use_kernels is False
+
+
+def test_sentences_share_rows_unless_the_model_counts_positions_itself(setup_of):
+    families = ("t5", "bart", "llama", "gpt2")
+    shares = [setup_of(family).trainer().network._shares_rows for family in families]
+    assert shares == [True, False, True, True]
+
+
+@pytest.mark.parametrize("loss", ["unlike", "token"])
+def test_a_token_loss_compares_each_first_differing_subword_once(each_kind, loss):
+    trainer, batch, found = batch_and_loss(each_kind, each_kind.trial(loss, 2.0))
+    total = 0
+    for example in batch:
+        every = plain_log_probs(trainer.network.model, example)
+        total -= plain_total(trainer.network.model, example)
+        for place, word in {(twin.place, twin.ending[0]) for twin in example.twins}:
+            gold, rival = every[place, example.target[place]], every[place, word]
+            total += (2 - gold + rival).relu() if loss == "token" else -2 * (1 - rival.exp()).log()
+    assert all(example.twins for example in batch)
+    assert found.item() == pytest.approx(total.item() / sum(len(e.target) for e in batch), rel=1e-5)
+
+
+def test_sent_is_a_hinge_on_whole_sentences(each_kind):
+    trainer, batch, _ = batch_and_loss(each_kind, each_kind.trial("sent", 9.0), parts=2)
+    pairs, model = (
+        [(e, e.twins[at % len(e.twins)]) for at, e in enumerate(batch)],
+        trainer.network.model,
+    )
+    leads = [plain_total(model, e) - plain_total(model, e.as_twin(twin)) for e, twin in pairs]
+    expected = (9 - torch.stack(leads)).relu().mean().item()
+    assert sum(trainer.tuner.sentence_losses(pairs)).item() == pytest.approx(expected, rel=1e-4)
+
+
+def test_label_smoothing_is_torchs(t5):
+    trainer, batch, found = batch_and_loss(t5, t5.trial(label_smoothing=0.2))
+    every = torch.cat([plain_log_probs(trainer.network.model, each) for each in batch])
+    targets = torch.tensor([token for each in batch for token in each.target])
+    assert found.item() == pytest.approx(cross_entropy(every, targets, label_smoothing=0.2).item())
+
+
+def test_the_optimizer_is_torchs_adamw_with_clipping_and_no_decay_of_biases():
+    ours, theirs = (torch.nn.Linear(3, 2) for _ in range(2))
+    theirs.load_state_dict(ours.state_dict())
+    optimizer = AdamW(dict(ours.named_parameters()), TrainSettings(weight_decay=0.3, clip_norm=1))
+    groups = [{"params": theirs.weight}, {"params": theirs.bias, "weight_decay": 0}]
+    plain = torch.optim.AdamW(groups, 0.1, weight_decay=0.3)
+    for step in range(1, 4):
+        plain.zero_grad()
+        sum(layer(torch.ones(3) * step).square().sum() for layer in (ours, theirs)).backward()
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1)
+        optimizer.step(0.1)
+        plain.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_twins_are_cased_and_spaced_as_their_reference(t5):
+    trainer, batch, _ = batch_and_loss(t5, t5.trial("token", 1.0))
+    split = t5.corpus.splits["train"]
+    texts = {
+        trainer.subwords.spell(each.as_twin(twin).target, split, 0).text
+        for each in batch
+        for twin in each.twins
+    }
+    assert all(text.startswith("Train") and " ." not in text for text in texts)
+    assert {word[:5] for text in texts for word in text.split() if "reek" in word} == {"Greek"}
+    assert any(text.count(" ") == 0 and text.endswith("x.") for text in texts)
+
+
+@pytest.mark.parametrize("lora", [None, LORA])
+@pytest.mark.parametrize("loss", ["token", "sent"])
+def test_a_resumed_trial_equals_an_unbroken_one_despite_dropout(setup_of, tmp_path, lora, loss):
+    setup = setup_of("t5", 0.1)
+    trial = setup.trial(loss, 1.0, lora, warmup_steps=3, weight_decay=0.1, clip_norm=1.0)
+    trial = replace(trial, eval=replace(trial.eval, max_tokens=4, accuracy_sentences=3))
+    whole, broken = setup.store(tmp_path / "a"), setup.store(tmp_path / "b")
+    for store, epochs in ((broken, 1), (whole, 2), (broken, 2)):
+        list(train(store, [trial], epochs, "all", CPU, lexicon=setup.corpus.lexicon))
+    assert stored(whole, trial.id) == stored(broken, trial.id)
+    names = load_file(whole.trial(trial.id).checkpoints()[2])
+    assert all("lora_" in name for name in names) if lora else "shared.weight" in names
+
+
+def test_lora_trials_share_one_frozen_model_which_none_changes(each_kind):
+    trial = each_kind.trial(lora=LORA)
+    first = each_kind.trainer(trial)
+    losses = [first.train_epoch(1), first.train_epoch(2)]
+    other = each_kind.trainer(each_kind.trial(lora=replace(LORA, rank=2)))
+    other.train_epoch(1)
+    again = each_kind.trainer(trial)
+    assert again.network.model is other.network.model is first.network.model
+    assert [again.train_epoch(1), again.train_epoch(2)] == losses
+
+
+@pytest.mark.parametrize("lora", [None, LORA])
+def test_bf16_stays_near_fp32(each_kind, lora):
+    trial = each_kind.trial("unlike", 1.0, lora)
+    (expected,) = each_kind.trainer(trial).train_epoch(1)
+    (found,) = each_kind.trainer(replace(trial, precision="bf16")).train_epoch(1)
+    assert found != expected and found == pytest.approx(expected, rel=0.02)

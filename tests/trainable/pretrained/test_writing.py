@@ -1,0 +1,71 @@
+"""Decoding and accuracy, against plain transformers."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from tests.trainable.pretrained.tuning import plain_total
+from trainable.corpus.prepared import Given
+from trainable.evaluation.search import beam_search
+from trainable.pretrained.accuracy import wins
+from trainable.pretrained.examples import Example
+from trainable.pretrained.writing import CachedReader
+from trainable.settings import GREEDY, Decoding
+
+
+def test_greedy_outputs_are_those_of_generate(each_family):
+    trainer, split = each_family.trained, each_family.corpus.splits["test"]
+    model, subwords, expected = trainer.network.model, trainer.subwords, []
+    for at, source in enumerate(subwords.inputs(split, range(len(split.ids)))):
+        options = {"max_new_tokens": 40, "do_sample": False, "forced_eos_token_id": None}
+        (ids,) = model.generate(torch.tensor([source]), **options).tolist()
+        written = ids[1:] if model.config.is_encoder_decoder else ids[len(source) :]
+        expected.append(subwords.spell(written, split, at).text)
+    assert [each.text for each in trainer.decode(0, "test", GREEDY)] == expected
+    assert expected[0][0].isupper()
+
+
+@torch.no_grad()
+def test_a_beams_scores_are_its_sentences_log_probabilities(each_kind):
+    network, subwords = each_kind.trained.network, each_kind.trained.subwords
+    sources = subwords.inputs(each_kind.corpus.splits["test"], range(6))
+    found = beam_search(CachedReader(network, sources, subwords.end), 80, width=3, wanted=3)
+    for source, hypotheses in zip(sources, found, strict=True):
+        assert len(hypotheses) == 3
+        for score, words in hypotheses:
+            expected = plain_total(network.model, Example(source, [*words, subwords.end]))
+            assert score == pytest.approx(expected.item(), abs=1e-3)
+
+
+@torch.no_grad()
+def test_accuracy_is_that_of_scoring_every_twin_whole(each_kind):
+    trainer = each_kind.trained
+    _, examples = trainer._references_with_twins("test")
+    # With one twin each, some references win and some lose.
+    examples += [each._replace(twins=each.twins[-1:]) for each in examples]
+    model = trainer.network.model
+    expected = [
+        all(plain_total(model, e) > plain_total(model, e.as_twin(twin)) for twin in e.twins)
+        for e in examples
+    ]
+    assert wins(trainer.network, examples, trainer.subwords.end) == expected
+    assert len(set(expected)) == 2
+
+
+def test_a_stop_penalty_lengthens_texts_and_samples_follow_from_the_seed(t5):
+    def texts(decoding):
+        return [each.text for each in t5.trained.decode(0, "valid", decoding)]
+
+    assert len("".join(texts(Decoding(stop_penalty=9)))) > len("".join(texts(GREEDY)))
+    assert texts(Decoding(temperature=1)) == texts(Decoding(temperature=1)) != texts(GREEDY)
+    assert texts(Decoding(top_p=0.001)) == texts(GREEDY)
+
+
+@pytest.mark.parametrize("name", ["Rīga Łódź", "大阪 Inn"])
+def test_a_value_that_the_tokeniser_cannot_write_comes_out_as_it_went_in(t5, name):
+    subwords = t5.trainer().subwords
+    split = replace(t5.corpus.splits["test"], records=[Given((("name", name),), {})])
+    (ids,) = subwords.targets([f"{name} is cheap."])
+    assert subwords.spell(ids, split, 0).text == f"{name} is cheap."
+    assert subwords.lacking([name]) == {each for each in name if not each.isascii()}

@@ -1,0 +1,88 @@
+"""Accuracy with subwords: is a reference likelier than each of its twins?
+
+As for the small models, a twin is read only from where it leaves its reference, and only until it
+has fallen below the reference's whole ending.
+"""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainable.corpus.prepared import Floats
+from trainable.pretrained.examples import Example
+from trainable.pretrained.network import Network
+from trainable.pretrained.writing import CachedReader, groups_of
+from trainable.training.packing import upload
+
+ROWS_FOR_EACH = 6
+"""About so many of a reference's twins are read at a time."""
+
+
+class _Path(NamedTuple):
+    """A reference or a twin, as far as it has been read."""
+
+    example: int
+    row: int
+    rest: Sequence[int]
+    lead: float | None = None
+    """A twin's log-probability from its place so far, less that of the reference's whole ending."""
+
+
+@torch.no_grad()
+def wins(network: Network, examples: Sequence[Example], end: int, parts: int = 1) -> list[bool]:
+    """For each, whether its target strictly beats all its twins."""
+    won: dict[int, bool] = {}
+    network.model.eval()
+    with network.computing():
+        for group in groups_of([e.source for e in examples], ROWS_FOR_EACH * parts, network.device):
+            found = _wins(network, [examples[at] for at in group], end)
+            won |= zip(group, found, strict=True)
+    return [won[at] for at in range(len(examples))]
+
+
+def _wins(network: Network, examples: Sequence[Example], end: int) -> list[bool]:
+    targets = [token for each in examples for token in each.target]
+    gold = _picked(network.logits(examples), range(len(targets)), targets)
+    bounds = np.cumsum([len(each.target) for each in examples])[:-1]
+    endings = [own[::-1].cumsum()[::-1] for own in np.split(gold, bounds)]
+    last_places = [max(twin.place for twin in each.twins) for each in examples]
+
+    reader, won = CachedReader(network, [e.source for e in examples], end), [True] * len(examples)
+    paths = [_Path(at, at, each.target) for at, each in enumerate(examples)]
+    logits = reader.start()
+    for step in count():
+        paths += [
+            _Path(at, row, twin.ending, -endings[at][step])
+            for at, row, _, lead in paths
+            for twin in examples[at].twins
+            if lead is None and twin.place == step
+        ]
+        gains = _picked(logits, [path.row for path in paths], [path.rest[0] for path in paths])
+        going = []
+        for path, gain in zip(paths, gains, strict=True):
+            if path.lead is None:
+                if step < last_places[path.example]:
+                    going.append(path)
+            elif not path.lead + gain < 0:
+                won[path.example] &= len(path.rest) > 1
+                going.append(path._replace(lead=path.lead + gain))
+        if not (going := [path for path in going if won[path.example]]):
+            break
+        # Twins that have been alike so far share a row.
+        moves = [(path.row, path.rest[0]) for path in going]
+        distinct, rows = np.unique(moves, axis=0, return_inverse=True)
+        logits = reader.step(distinct[:, 0], distinct[:, 1])
+        paths = [
+            path._replace(row=row, rest=path.rest[1:])
+            for path, row in zip(going, rows.ravel().tolist(), strict=True)
+        ]
+    return won
+
+
+def _picked(logits: Tensor, rows: Sequence[int], words: Sequence[int]) -> Floats:
+    places = upload(np.array([rows, words], np.int64), logits.device)
+    return logits.log_softmax(1, dtype=torch.float32)[places[0], places[1]].cpu().double().numpy()

@@ -1,0 +1,123 @@
+"""An epoch of fine-tuning: the paper's losses on subwords."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainable.contrasts import training_contrasts
+from trainable.contrasts.facts import Contrast
+from trainable.corpus.prepared import Corpus
+from trainable.models.build import torch_seed
+from trainable.pretrained.examples import Example, Examples, Twin
+from trainable.pretrained.network import Network
+from trainable.pretrained.optimizer import AdamW
+from trainable.pretrained.subwords import Subwords
+from trainable.settings import Trial, random_stream
+from trainable.training.device import own_generator
+from trainable.training.losses import Objective
+from trainable.training.packing import upload
+from trainable.training.schedule import batches_of, input_owners, learning_rates, parts_of
+
+CPU_TOKENS_AT_ONCE, GPU_TOKENS_AT_ONCE = 2_048, 32_768
+"""A larger batch is accumulated in parts."""
+
+
+class FineTuner:
+    def __init__(
+        self, trial: Trial, corpus: Corpus, network: Network, subwords: Subwords, parts: int = 1
+    ) -> None:
+        self._trial, self._corpus, self._network, self._parts = trial, corpus, network, parts
+        self._device = network.device
+        self._examples = Examples(corpus, "train", subwords)
+        self._owners = input_owners(trial, corpus.splits["train"].owners)
+        self._objective = Objective([trial], self._device)
+        self._base = Objective([trial.trunk(0)], self._device)
+        self.optimizer = AdamW(network.trained, trial.train)
+
+    def train_epoch(self, epoch: int) -> float:
+        """Returns the mean loss per batch, SENT's two added."""
+        trial, sentences = self._trial, len(self._owners)
+        objective = self._base if epoch <= trial.train.shared_epochs else self._objective
+        batches, draws = (
+            batches_of(trial, sentences, epoch),
+            random_stream(trial.seed, epoch, "sent"),
+        )
+        total = torch.zeros((), device=self._device)
+        self._network.model.train()
+        with own_generator(torch_seed(trial.seed, epoch, "model"), self._device):
+            for chosen, rate in zip(
+                batches, learning_rates(trial.train, sentences, epoch), strict=True
+            ):
+                batch = self.batch(chosen.tolist(), objective)
+                total += self._update(self.token_losses(batch, objective), rate)
+                if objective.has_second_update and (pairs := self._pairs(batch, draws)):
+                    total += self._update(self.sentence_losses(pairs), rate)
+        return total.item() / len(batches)
+
+    def batch(self, sentences: list[int], objective: Objective) -> list[Example]:
+        contrasts = []
+        if objective.has_rivals or objective.has_second_update:
+            contrasts = [each for number in sentences for each in self._contrasts(number)]
+        return self._examples.take(sentences, self._owners[sentences].tolist(), contrasts)
+
+    def token_losses(self, batch: Sequence[Example], objective: Objective) -> Iterator[Tensor]:
+        """Equation 1, in parts that add up to it."""
+        tokens = sum(len(each.target) for each in batch)
+        for part in self._parts_of(batch):
+            targets, rivals = list[int](), dict[tuple[int, int], None]()
+            for each in batch[part]:
+                rivals |= dict.fromkeys((len(targets) + at, own[0]) for at, own in each.twins)
+                targets += each.target
+            picks = upload(np.array([*enumerate(targets), *rivals]).T.copy(), self._device)
+            every = self._log_probs(batch[part])
+            gold, contrast = every[picks[0], picks[1]][None].tensor_split([len(targets)], 1)
+            uniform = every.mean(1)[None] if self._trial.train.label_smoothing else None
+            positions = picks[0, len(targets) :]
+            yield objective.token_total(gold, uniform, True, positions, contrast, True)[0] / tokens
+
+    def sentence_losses(self, pairs: Sequence[tuple[Example, Twin]]) -> Iterator[Tensor]:
+        """Equation 3 likewise. What the two sentences share cancels, and is not scored."""
+        for part in self._parts_of([gold for gold, _ in pairs], copies=2):
+            own = pairs[part]
+            examples = [*(gold for gold, _ in own), *(gold.as_twin(twin) for gold, twin in own)]
+            places, picks, first = [twin.place for _, twin in own] * 2, [], 0
+            for number, (each, place) in enumerate(zip(examples, places, strict=True)):
+                picks += [(first + at, word, number) for at, word in enumerate(each.target)][place:]
+                first += len(each.target)
+            rows, words, owners = upload(np.array(picks).T.copy(), self._device)
+            picked = self._log_probs(examples)[rows, words]
+            gold, twin = picked.new_zeros(len(examples)).index_add(0, owners, picked).chunk(2)
+            yield self._objective.sentence_penalties(gold[None], twin[None]).sum() / len(pairs)
+
+    def _update(self, losses: Iterator[Tensor], rate: float) -> Tensor:
+        total = torch.zeros((), device=self._device)
+        for loss in losses:
+            loss.backward()
+            total += loss.detach()
+        self.optimizer.step(rate)
+        return total
+
+    def _pairs(
+        self, batch: Sequence[Example], random: np.random.Generator
+    ) -> list[tuple[Example, Twin]]:
+        """One from each sentence that has any, for at most half a batch of sentences."""
+        crucial, most = [each for each in batch if each.twins], self._trial.train.batch_size // 2
+        chosen = [crucial[at] for at in random.permutation(len(crucial))[: max(1, most)]]
+        return [(each, each.twins[random.integers(len(each.twins))]) for each in chosen]
+
+    def _parts_of(self, examples: Sequence[Example], copies: int = 1) -> list[slice]:
+        tokens = copies * sum(len(each.source) + len(each.target) for each in examples)
+        budget = CPU_TOKENS_AT_ONCE if self._device.type == "cpu" else GPU_TOKENS_AT_ONCE
+        return parts_of(len(examples), self._parts * -(-tokens // budget))
+
+    def _log_probs(self, examples: Sequence[Example]) -> Tensor:
+        with self._network.computing():
+            logits = self._network.logits(examples)
+        return logits.log_softmax(1, dtype=torch.float32)
+
+    @cached_property
+    def _contrasts(self) -> Callable[[int], list[Contrast]]:
+        return training_contrasts(self._trial, self._corpus)
