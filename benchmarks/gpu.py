@@ -1,6 +1,7 @@
 """python -m benchmarks.gpu   Checks a GPU's results against the CPU's, and times them.
 
-It needs neither Ray nor pydantic. With `--device cpu` it tries itself out, without CUDA graphs.
+It needs neither Ray nor pydantic, and only the part `pretrained` needs transformers and peft.
+With `--device cpu` it tries itself out, without CUDA graphs.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from benchmarks.record_workload import record_corpus, record_trial
 from benchmarks.workload import paper_corpus, paper_trial
 from trainable.training.device import describe
 
-PARTS = ("checks", "paper", "records")
+PARTS = ("checks", "paper", "records", "pretrained")
 
 
 def main() -> None:
@@ -48,6 +49,13 @@ def main() -> None:
         if "records" in options.parts:
             print("\nThe records model, timed\n")
             print_table(gpu_timings.RECORD_COLUMNS, timer.record_lines(records))
+        if "pretrained" in options.parts:
+            from benchmarks import gpu_pretrained
+
+            print("\nA pretrained model's trainer, against the CPU and timed\n")
+            folder = gpu_pretrained.write_model(Path(name, "t5"), records)
+            lines = gpu_pretrained.lines(records, folder, device, max(1, round(50 * options.scale)))
+            print_table(gpu_pretrained.COLUMNS, lines)
 
 
 if __name__ == "__main__":

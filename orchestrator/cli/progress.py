@@ -163,7 +163,7 @@ class Progress:
         if self._epochs_to_come:
             summary += f" and up to {self._epochs_to_come:,} more"
         if self._beams:
-            summary += ", then beam search"
+            summary += f", then {self._status.manifest.decoding_stage}"
         seconds = self._planned_seconds
         if self._work_done:
             work_left = self._epochs_to_come * fmean(self._weights.values()) + sum(

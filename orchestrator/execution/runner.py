@@ -131,7 +131,7 @@ def _decode(status: RunStatus, workers: Workers, observer: Observer) -> None:
         trial, epoch = each.checkpoint.trial.entry.trial, each.checkpoint.commit["epoch"]
         context, key = workers.context(trial.corpus), manifest.decoding_key(each.decoding)
         jobs.append(DecodeJob(context, trial, epoch, each.decoding, key))
-    stage = "Beam search" if manifest.decoding.beam > 1 else "Decoding"
+    stage = manifest.decoding_stage.capitalize()
     workers.run(jobs, _counting(stage, [each.label for each in status.decodable], observer))
 
 

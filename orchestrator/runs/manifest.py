@@ -232,6 +232,10 @@ class Manifest:
             return [replace(self.decoding, stop_penalty=each) for each in self.stop_penalties]
         return [] if self.decoding == GREEDY else [self.decoding]
 
+    @property
+    def decoding_stage(self) -> str:
+        return "beam search" if self.decoding.beam > 1 else "decoding"
+
     def decoding_key(self, decoding: Decoding) -> str:
         matcher = None
         if decoding.rerank:

@@ -191,7 +191,7 @@ class RunStatus:
         left = len(self.undecoded)
         beam = ""
         if left and (self.is_trained or states["failed"]):
-            beam = f", and {counted(left, 'checkpoint')} left for beam search"
+            beam = f", and {counted(left, 'checkpoint')} left for {self.manifest.decoding_stage}"
         if unscored := sum(not trial.epochs_left for trial in self.unscored):
             later += f", and {counted(unscored, 'trial')} with outputs for `study resume` to score"
         if self.unmeasured and self.is_trained:

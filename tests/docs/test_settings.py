@@ -14,7 +14,7 @@ def documented():
     """The key and the default of each row. A default is TOML in backticks, or the word none."""
     for table in re.findall(r"(?m)^\| Key \| Default \| Meaning \|\n.*\n((?:\|.*\n)+)", PAGE):
         for row in table.splitlines():
-            key, default = (cell.strip() for cell in row.split("|")[1:3])
+            key, default = (cell.replace(r"\|", "|") for cell in row[2:].split(" | ")[:2])
             if key != f"`{OPEN_KEYS}`":
                 yield key.strip("`"), parsed(default)
 

@@ -23,6 +23,7 @@ from trainable.pretrained.loading import (
     count_parameters,
     model_of,
     round_linear_layers,
+    spare_tied_gradients,
 )
 from trainable.settings import Lora, Precision
 from trainable.training.device import DTYPES, own_generator
@@ -64,6 +65,8 @@ class Network:
         if not (self._shares_rows or self._agrees_with_plain()):
             raise Unfit("it is no encoder-decoder or causal transformer. Name one that is.")
         self.model, self.device, self._dtype = model.to(device), device, DTYPES[precision]
+        if device.type == "cpu":
+            spare_tied_gradients(model)
 
     def adapt(self, lora: Lora) -> None:
         """Give it a new adapter, in place of any that it has."""

@@ -1,6 +1,7 @@
 """An epoch of fine-tuning: the paper's losses on subwords."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,7 @@ from trainable.contrasts import training_contrasts
 from trainable.contrasts.facts import Contrast
 from trainable.corpus.prepared import Corpus
 from trainable.models.build import torch_seed
+from trainable.pretrained.dropout import QuickDropout
 from trainable.pretrained.examples import Example, Examples, Twin
 from trainable.pretrained.network import Network
 from trainable.pretrained.optimizer import AdamW
@@ -35,6 +37,7 @@ class FineTuner:
         self._owners = input_owners(trial, corpus.splits["train"].owners)
         self._objective = Objective([trial], self._device)
         self._base = Objective([trial.trunk(0)], self._device)
+        self._dropout: AbstractContextManager[object] = nullcontext()
         self.optimizer = AdamW(network.trained, trial.train)
 
     def train_epoch(self, epoch: int) -> float:
@@ -47,7 +50,10 @@ class FineTuner:
         )
         total = torch.zeros((), device=self._device)
         self._network.model.train()
-        with own_generator(torch_seed(trial.seed, epoch, "model"), self._device):
+        seed = torch_seed(trial.seed, epoch, "model")
+        if self._device.type == "cpu":
+            self._dropout = QuickDropout(seed)
+        with own_generator(seed, self._device):
             for chosen, rate in zip(
                 batches, learning_rates(trial.train, sentences, epoch), strict=True
             ):
@@ -114,7 +120,7 @@ class FineTuner:
         return parts_of(len(examples), self._parts * -(-tokens // budget))
 
     def _log_probs(self, examples: Sequence[Example]) -> Tensor:
-        with self._network.computing():
+        with self._network.computing(), self._dropout:
             logits = self._network.logits(examples)
         return logits.log_softmax(1, dtype=torch.float32)
 

@@ -171,7 +171,7 @@ def status(name: RunName = None, as_json: AsJson = False, results: Results = RES
     notes += [f"{t.entry.label} failed: see {t.failure}" for t in run.trials if t.failure]
     notes += [f"{t.damage}. To train it again: {resume}" for t in run.trials if t.damage]
     if run.is_trained and run.decodable:
-        notes.append(f"To finish the beam search: {resume}")
+        notes.append(f"To finish the {run.manifest.decoding_stage}: {resume}")
     elif run.is_trained and run.unmeasured:
         notes.append(f"To finish the scoring: {resume}")
     notes += run.lost_beams()
@@ -260,7 +260,7 @@ def _work_left(plan: "Plan") -> Iterator[str]:
         yield f"scoring the stored outputs of {counted(len(run.unscored), 'trial')}"
     if run.most_beams:
         bound = "" if run.is_trained else "up to "
-        yield f"beam search of {bound}{counted(run.most_beams, 'checkpoint')}"
+        yield f"{run.manifest.decoding_stage} of {bound}{counted(run.most_beams, 'checkpoint')}"
     if late := run.manifest.late_metrics:
         yield f"{', '.join(spec.name for spec in late)} of the selected checkpoints"
 

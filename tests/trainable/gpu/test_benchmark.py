@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks import gpu_checks
+from benchmarks import gpu_checks, gpu_pretrained
 from benchmarks.record_workload import record_corpus, record_trial
 from benchmarks.workload import packaged_rules
 from orchestrator.corpora.rules import find_rule_table
@@ -58,3 +58,11 @@ def test_its_check_stops_at_a_device_that_ignores_the_schedule(monkeypatch):
     monkeypatch.setattr(StackedAdam, "set_learning_rate", lambda *_: None)
     with pytest.raises(SystemExit, match="The loss of base in fp32"):
         next(lines)
+
+
+def test_its_check_of_fine_tuning_runs_on_a_small_model(tmp_path):
+    corpus = record_corpus(0.001)
+    sizes = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2}
+    folder = gpu_pretrained.write_model(tmp_path, corpus, vocab_size=len(corpus.words) + 3, **sizes)
+    lines = list(gpu_pretrained.lines(corpus, folder, CPU, timed_batches=1))
+    assert len(lines) == 8 and all(line[3] == line[4] for line in lines[::2])
