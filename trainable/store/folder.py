@@ -17,7 +17,14 @@ from trainable.metrics.paper import METRICS, merit
 from trainable.settings import Keep, Patience
 from trainable.store.metric_file import MetricFile
 from trainable.store.parquet import Damage, Damaged, read_parquet, write_parquet
-from trainable.store.retention import Commit, Merits, best_of, last_of_patience, worth_keeping
+from trainable.store.retention import (
+    Commit,
+    Merits,
+    best_of,
+    error_front,
+    last_of_patience,
+    worth_keeping,
+)
 from trainable.store.schemas import EXAMPLES, SCORES, TEXT, as_commit, examples_in
 
 TENSOR_KINDS = ("weights", "state")
@@ -113,6 +120,8 @@ class TrialFolder:
         try:
             if isinstance(keep, tuple):
                 best = {best_of(self._merits(commits, metric)) for metric in keep}
+                if "error_rate" in keep:  # select.min_recall may pass over its best.
+                    best |= error_front(commits)
             else:
                 best = {MetricFile(path).best_epoch(commits) for path in self._metric_files()}
                 best |= worth_keeping(commits)

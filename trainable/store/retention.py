@@ -45,11 +45,14 @@ def best_epoch(commits: Iterable[Commit], metric: str, merit: Merit = merit) -> 
 
 def worth_keeping(commits: Sequence[Commit]) -> set[int]:
     """Each metric's best epoch, and the error rate's under any floor on recall."""
-    best = [best_epoch(commits, metric) for metric in METRICS]
-    winner = best_epoch(commits, "error_rate")
-    while winner is not None:
-        best.append(winner)
+    best = (best_epoch(commits, metric) for metric in METRICS)
+    return {commit["epoch"] for commit in best if commit is not None} | error_front(commits)
+
+
+def error_front(commits: Sequence[Commit]) -> set[int]:
+    front = set()
+    while (winner := best_epoch(commits, "error_rate")) is not None:
+        front.add(winner["epoch"])
         floor = winner["valid_recall"]
         commits = [commit for commit in commits if commit["valid_recall"] > floor]
-        winner = best_epoch(commits, "error_rate")
-    return {commit["epoch"] for commit in best if commit is not None}
+    return front
