@@ -77,7 +77,7 @@ def resolve(
             trial.id,
             axes,
             values["train.epochs"],
-            _keep(values, targets),
+            _keep(values, targets, is_given="train.keep" in (*study.origins, *axis_keys)),
             trial,
             shared_epochs=values["train.shared_epochs"],
             patience=values["train.patience"] and Patience(targets[0], values["train.patience"]),
@@ -122,9 +122,9 @@ def resolve(
     return manifest, list(map(printable, warnings))
 
 
-def _keep(values: dict[str, Any], targets: list[str]) -> Keep:
+def _keep(values: dict[str, Any], targets: list[str], *, is_given: bool) -> Keep:
     keep = values["train.keep"]
-    if keep == "targets" or (keep == "auto" and values["model.pretrained"]):
+    if keep == "targets" or (values["model.pretrained"] and not is_given):
         return tuple(dict.fromkeys(["bleu", *targets]))  # BASE's own row is tuned on BLEU.
     return "all" if keep == "all" else "best"
 

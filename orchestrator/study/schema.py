@@ -54,7 +54,7 @@ class TrainSection(TrainSettings):
     rule_table: str = "nikkei"
     precision: Literal["auto", Precision] = "auto"
     """auto is bf16 where the hardware computes it natively, and otherwise fp32."""
-    keep: Literal["auto", "targets", "best", "all"] = "auto"
+    keep: Literal["targets", "best", "all"] = "best"
     """auto is targets for a pretrained model, and otherwise best."""
     patience: int | None = bounded(None, ge=1)
 

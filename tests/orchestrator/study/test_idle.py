@@ -218,6 +218,9 @@ def test_a_packaged_study_has_no_idle_setting_on_its_kind_of_corpus(folder, name
             study.settings["model.delexicalise"] = ()
         if study.settings["model.pretrained"]:
             study.settings["model.pretrained"] = str(folder / "t5")
+        if profile:  # TOML has no way for a short profile to take the study's patience away.
+            study.settings["train.patience"] = None
+            study.origins.pop("train.patience", None)
         # As if the user had written it, so that nothing is passed over.
         study.origins = {k: own._replace(is_packaged=False) for k, own in study.origins.items()}
         assert idle(study, folder) == []

@@ -95,7 +95,7 @@ def test_a_column_needs_no_training_and_equals_score_on_the_export(copy, file):
 def test_a_costly_metric_scores_the_selected_checkpoints_unless_it_is_a_target(copy):
     assert without_ray(plan(copy, "select.metrics=[ter, chrf]")).complete
     assert (scored_epochs(copy, "test_ter"), scored_epochs(copy, "test_chrf")) == (4, 12)
-    with pytest.raises(InputError, match='unknown metric "ter"'):
+    with pytest.raises(InputError, match="only its selected checkpoints have ter"):
         load_report(table="examples", target="ter", results=copy / "results")
 
     assert without_ray(plan(copy, "select.targets=[ter]")).complete

@@ -167,12 +167,12 @@ def test_base_has_no_strength_subset_or_training_table(declare, tmp_path):
 @pytest.mark.parametrize(
     ("key", "suggestion"),
     [
-        *[(f"train.{name}", None) for name in ("weight_decay", "warmup_epochs", "seed")],
+        *[(f"train.{name}", None) for name in ("margin_decay", "warmup_epochs", "seed")],
         *[(f"model.{name}", None) for name in ("decoder_hidden", "hidden_layers", "scale")],
         *[(f"eval.{name}", None) for name in ("batch_size", "min_tokens")],
         ("select.min_precision", None),
-        ("grid.train.weight_decay", None),
-        ("search.space.train.weight_decay", None),
+        ("grid.train.margin_decay", None),
+        ("search.space.train.margin_decay", None),
         ("train.decy", "train.decay"),
         ("train.learningrate", "train.learning_rate"),
         ("train.batch", "train.batch_size"),

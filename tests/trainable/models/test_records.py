@@ -100,7 +100,7 @@ def test_copying_gives_a_distribution_in_which_only_the_inputs_own_new_words_can
     model, vocabulary, (inputs, *_) = prepared(corpus, EVERYTHING)
     rows = np.arange(5)
     start = model.start(InputTable(inputs, CPU).take(rows))
-    probabilities = model.logits(advance(model, start, rows, np.full(5, START))).exp()
+    probabilities = model.eval().logits(advance(model, start, rows, np.full(5, START))).exp()
     assert probabilities.sum(1).tolist() == pytest.approx([1] * 5)
     slots = probabilities[:, len(vocabulary.words) :]
     assert (slots[:, 0] > 0).all() and (slots[:, 1:] == 0).all()

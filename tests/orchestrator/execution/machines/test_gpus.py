@@ -118,9 +118,9 @@ def test_the_self_test_finds_a_device_that_computes_wrongly(monkeypatch):
     assert device_faults(["cpu:0"]) == {"cpu": None, "cpu:0": None}
     real = Cohort.train
 
-    def wrong_on_the_second(cohort, updates):
+    def wrong_on_the_second(cohort, *given, **options):
         error = 1.01 if cohort._device.index == 0 else 1
-        return [loss * error for loss in real(cohort, updates)]
+        return [loss * error for loss in real(cohort, *given, **options)]
 
     monkeypatch.setattr(Cohort, "train", wrong_on_the_second)
     assert "in fp32 it gives a loss of" in device_faults(["cpu:0"])["cpu:0"]
