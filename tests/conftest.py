@@ -16,6 +16,11 @@ from trainable.store import Store
 
 # Fixed now, since it would follow each test's own XDG_CACHE_HOME.
 os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
+os.environ |= {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "WANDB_ERROR_REPORTING": "false",
+    "WANDB_MODE": "offline",
+}
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # The tests run in parallel, and more threads would only contend.

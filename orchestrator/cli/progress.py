@@ -15,9 +15,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.cli.printing import duration, percent, say
+from orchestrator.cli.printing import percent, say
 from orchestrator.execution.plan import Plan
 from orchestrator.execution.scheduling import epoch_weight
+from orchestrator.render.quantities import duration
 from orchestrator.runs.status import RunStatus, TrialStatus
 from orchestrator.selection.grouping import with_base_recalls
 from orchestrator.selection.names import axis_text

@@ -15,6 +15,8 @@ class Chart(NamedTuple):
     """Oldest first. None if the title is all there is to show."""
     level: float | None = None
     """The previous close, against which a move is described."""
+    today: int | None = None
+    """The place of today's first value, if that is known."""
 
     @property
     def is_text(self) -> bool:

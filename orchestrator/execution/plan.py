@@ -37,6 +37,7 @@ from orchestrator.search.rounds import advance, continuing
 from orchestrator.selection.status import read_status
 from orchestrator.study.reading import load_study
 from orchestrator.study.resolve import resolve
+from orchestrator.tracking.targets import Target, targets_of
 from trainable.errors import InputError, unknown
 from trainable.settings import Device, Precision
 from trainable.store import Store
@@ -61,6 +62,7 @@ class Plan:
     quicker_profile: str | None = None
     beam_seconds: float = 0.0
     """The part of `seconds` that comes after the training."""
+    trackers: list[Target] = field(default_factory=list)
 
     def __repr__(self) -> str:
         warnings = "".join(f"\nWarning: {warning}" for warning in self.warnings)
@@ -80,11 +82,12 @@ def plan_study(
     cuda_graphs: bool = False,
     device: str = "auto",
     workers: int | None = None,
+    log: Sequence[str] = (),
     retry_failed: bool = False,
     results: Path | str = "results",
 ) -> Plan:
     """Check a study, prepare its corpus, and say what is left to train. Trains nothing."""
-    loaded = load_study(study, profile, overrides, data)
+    loaded, trackers = load_study(study, profile, overrides, data), targets_of(log)
     name = loaded.run_name if name is None else name
     store = Store.create(results)
     runs = Runs(store)
@@ -113,7 +116,7 @@ def plan_study(
         manifest = inheriting(store, manifest, list(map(runs.load, runs.names())))
     quicker = "quick" if profile is None and "quick" in loaded.profiles else None
     plan = _plan(store, manifest, hardware, warnings, retry_failed=retry_failed)
-    return replace(plan, quicker_profile=quicker)
+    return _tracked(replace(plan, quicker_profile=quicker), trackers)
 
 
 def plan_resumption(
@@ -125,6 +128,7 @@ def plan_resumption(
     cuda_graphs: bool | None = None,
     device: str | None = None,
     workers: int | None = None,
+    log: Sequence[str] = (),
     retry_failed: bool = False,
     continue_stopped: Sequence[str] = (),
     trust_code: bool = False,
@@ -152,7 +156,7 @@ def plan_resumption(
         before.workers if workers is None else workers,
     )
     manifest = replace(manifest, placement=placement)
-    warnings = []
+    trackers, warnings = (targets_of(log), []) if log else _former_trackers(store, before)
     is_forgotten = before.address not in (None, "local", remembered)
     if is_forgotten and not address and cluster_address(placement.address) is None:
         warnings.append(
@@ -160,7 +164,26 @@ def plan_resumption(
             f"this machine. For that cluster, add --address {before.address}."
         )
     hardware = _lazy_hardware(store, placement)
-    return _plan(store, manifest, hardware, warnings, retry_failed=retry_failed)
+    return _tracked(_plan(store, manifest, hardware, warnings, retry_failed=retry_failed), trackers)
+
+
+def _former_trackers(store: Store, placement: Placement) -> tuple[list[Target], list[str]]:
+    """Those to go on with, and warnings about the others."""
+    targets = list(map(Target.parse, placement.log))
+    if targets and placement.log_for not in store.identities:
+        flags = " ".join(f"--log {target}" for target in targets)
+        return [], [f"{store.root} is a copy of the folder that had {flags}. Give that to go on."]
+    return targets, []
+
+
+def _tracked(plan: Plan, trackers: list[Target]) -> Plan:
+    log = tuple(str(target) for target in trackers if not target.may_hold_a_secret)
+    manifest, warnings = plan.status.manifest, list(plan.warnings)
+    if len(log) < len(trackers):
+        warnings.append("MLflow's URI may hold a password, so `resume` will not remember it.")
+    placement = replace(manifest.placement, log=log, log_for=plan.store.identity if log else None)
+    status = replace(plan.status, manifest=replace(manifest, placement=placement))
+    return replace(plan, status=status, warnings=warnings, trackers=trackers)
 
 
 def _changes(previous: Manifest, manifest: Manifest) -> Iterator[str]:

@@ -16,6 +16,7 @@ from orchestrator.runs.registry import Runs
 from orchestrator.runs.status import RunStatus
 from orchestrator.search.rounds import advance
 from orchestrator.selection.status import read_status, scoring_jobs
+from orchestrator.tracking import tracking
 from trainable.errors import counted
 from trainable.jobs import DecodeJob, Observer, ScoreJob, ScoreSelectedJob, TrainJob, Unobserved
 from trainable.store import Store
@@ -31,17 +32,24 @@ class RoundObserver(Protocol):
 
 def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
     """Do what the plan has left. The status is read from the store, whatever Tune says."""
-    store, manifest, observer = plan.store, plan.status.manifest, observer or Unobserved()
+    observer = observer or Unobserved()
+    Runs(plan.store).save(plan.status.manifest)
+    with tracking(plan.store, plan.status.name, plan.trackers, observer.notice):
+        return _carry_out(plan, observer)
+
+
+def _carry_out(plan: Plan, observer: Observer) -> RunStatus:
+    store, manifest = plan.store, plan.status.manifest
     tries = Tries(store, (entry.id for cohort in plan.cohorts for entry in cohort.entries))
     tries.admit(plan.status.trunks)
     with Workers(plan, observer) as workers:
         while True:
-            # Saved first, so that a proposal is on disk before any of its epochs.
-            Runs(store).save(manifest)
             status = _train_round(plan, manifest, workers, tries, observer)
             before, manifest = manifest, advance(store, manifest)
             if manifest == before:
                 break
+            # Saved now, so that a proposal is on disk before any of its epochs.
+            Runs(store).save(manifest)
             status = read_status(store, manifest)
             tries.admit(unfinished([*status.trials, *status.trunks]))
             if isinstance(observer, RoundObserver):

@@ -8,6 +8,8 @@ from orchestrator.render.layout import Section
 
 _LAID_OUT = {"text": text.render, "md": markdown.render, "latex": latex.render}
 _AS_DATA = {"csv": data.as_csv, "json": data.as_json}
+PROSE = {"text": text.listing, "md": markdown.listing}
+"""The formats in which sentences may follow the tables."""
 FORMATS = (*_LAID_OUT, *_AS_DATA)
 
 

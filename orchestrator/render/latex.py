@@ -106,7 +106,7 @@ def _line(cells: Iterable[str]) -> str:
 
 
 def _marked(span: Span) -> str:
-    text = rf"\textbf{{{escape(span.text)}}}" if span.is_wrong else escape(span.text)
+    text = rf"\textbf{{{escape(span.glossed)}}}" if span.is_wrong else escape(span.glossed)
     return rf"\underline{{{text}}}" if span.is_term else text
 
 

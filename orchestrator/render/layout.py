@@ -1,7 +1,7 @@
 """A table as data. All its text is plain; each renderer escapes it for its own format."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 
 class Span(NamedTuple):
@@ -10,6 +10,11 @@ class Span(NamedTuple):
     text: str
     is_term: bool = False
     is_wrong: bool = False
+    gloss: str = ""
+
+    @property
+    def glossed(self) -> str:
+        return f"{self.text} ({self.gloss})" if self.gloss else self.text
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,8 @@ class Table:
     """Its last column holds sentences, which may need wrapping."""
     asides: list[str] = field(default_factory=list)
     """Those of the notes that are for the user alone, and not for a paper's caption."""
+    emphasis: Literal["Bold", "Shaded", "Red"] = "Shaded"
+    """How HTML shows what other formats embolden. On a page, bold only ever means better."""
 
     def footnotes(self, emphasis: str) -> list[str]:
         return [f"{emphasis} {self.bold_means}", *self.notes] if self.bold_means else self.notes

@@ -1,7 +1,7 @@
 """Tables in GitHub's Markdown."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from orchestrator.render.layout import Cell, Span, Table
 from trainable.errors import printable
@@ -23,6 +23,11 @@ def render(table: Table) -> str:
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
+def listing(heading: str, sentences: Sequence[str]) -> str:
+    points = "".join(f"- {escape(sentence)}\n" for sentence in sentences)
+    return f"\n**{escape(heading)}**\n\n{points}" if points else ""
+
+
 def escape(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|~&$])", r"\\\1", printable(text))
 
@@ -33,7 +38,7 @@ def _line(cells: Iterable[str]) -> str:
 
 def _marked(span: Span) -> str:
     # As tags, because asterisks mark nothing in the middle of a text without spaces.
-    text = f"<b>{escape(span.text)}</b>" if span.is_wrong else escape(span.text)
+    text = f"<b>{escape(span.glossed)}</b>" if span.is_wrong else escape(span.glossed)
     return f"<ins>{text}</ins>" if span.is_term else text
 
 

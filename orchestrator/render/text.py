@@ -36,14 +36,22 @@ def render(table: Table) -> str:
     return "".join(line.rstrip() + "\n" for line in output)
 
 
+def listing(heading: str, sentences: Sequence[str]) -> str:
+    return (
+        "".join(f"{line}\n" for line in ("", heading, *map(printable, sentences)))
+        if sentences
+        else ""
+    )
+
+
 def _labels(cells: Sequence[Cell]) -> list[str]:
     return [printable("".join(map(_marked, cell.spans)) or cell.text) for cell in cells]
 
 
 def _marked(span: Span) -> str:
     if not span.is_term:
-        return span.text
-    return f"[{span.text}]+" if span.is_wrong else f"[{span.text}]"
+        return span.glossed
+    return f"[{span.glossed}]+" if span.is_wrong else f"[{span.glossed}]"
 
 
 def _numbers(cells: Sequence[Cell]) -> list[str]:

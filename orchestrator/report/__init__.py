@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.render import formats
 from orchestrator.render.layout import Section
+from orchestrator.report.conclusion import conclusion
 from orchestrator.report.tables import TABLES, build_sections
 from orchestrator.selection.rows import Chooser
 from orchestrator.selection.run import Run
@@ -74,14 +75,16 @@ def load_report(
 
     `loss`, `target` and `where` name the system whose examples are shown.
     """
+    return report_of(Run.load(name, results), table, paper, System(loss, target, where))
+
+
+def report_of(run: Run, table: str, paper: bool, system: System) -> Report:
     if table not in TABLES:
         raise InputError(unknown("table", table, TABLES))
-    if (loss or target or where) and table not in ("examples", "all"):
+    if (system.loss or system.target or system.where) and table not in ("examples", "all"):
         raise InputError("--loss, --target and --where choose a system for --table examples.")
-    chooser = Chooser(Run.load(name, results))
-    return Report(
-        table, chooser, build_sections(chooser, table, paper, System(loss, target, where))
-    )
+    chooser = Chooser(run)
+    return Report(table, chooser, build_sections(chooser, table, paper, system))
 
 
 def render_report(report: Report, format: str = "text") -> str:
@@ -92,7 +95,10 @@ def render_report(report: Report, format: str = "text") -> str:
     if format not in formats.FORMATS:
         raise InputError(unknown("format", format, [*formats.FORMATS, "html"]))
     facts = report.chooser.run.facts | {"table": report.table}
-    return formats.render(report.sections, format, facts)
+    rendered = formats.render(report.sections, format, facts)
+    if format in formats.PROSE and report.table in ("main", "comparison", "all"):
+        rendered += formats.PROSE[format]("Conclusion", conclusion(report.chooser))
+    return rendered
 
 
 def save_figures(report: Report, folder: Path | str) -> list[Path]:

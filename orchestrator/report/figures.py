@@ -1,131 +1,110 @@
-"""A run's figures. Each is one panel, so that it fits a paper's column and a narrow window."""
+"""What a run's figures show. Each is one plot, so that it fits a column and a narrow window."""
 
-import io
-import warnings
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any, NamedTuple
-
-import matplotlib
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.font_manager import findfont, fontManager, get_font
-from matplotlib.ticker import MaxNLocator
 
 from orchestrator.outputs import writing_output
+from orchestrator.render.plots import Dashes, Guide, Lines, Matrix, Plot, Point, Series, Shape
 from orchestrator.report.tables.errors import Confusions, count_confusions
 from orchestrator.report.tables.penalties import penalty_curves, traded_metric
 from orchestrator.runs.manifest import show
-from orchestrator.runs.status import SILENCE, is_silent
-from orchestrator.selection.names import heading, in_prose, unit_of
+from orchestrator.runs.status import SILENCE, TrialStatus, is_silent
+from orchestrator.selection.names import axis_text, heading, in_prose, unit_of
 from orchestrator.selection.rows import Chooser, Row
 from orchestrator.selection.systems import featured_rows, featured_target
-from trainable.errors import printable
 
-INCHES = (4.2, 3.2)
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = {"base": "#444444", "unlike": "#0072B2", "sent": "#E69F00", "token": "#009E73"}
-DASHES = ("-", "--", ":", "-.")
-JAPANESE_FONTS = ("Noto Sans CJK JP", "Noto Sans JP", "Hiragino Sans", "IPAexGothic", "Yu Gothic")
+OWN_LOSS_COLOUR, SILENT_COLOUR = "#CC79A7", "#B3261E"
+DASHES: tuple[Dashes, ...] = ("solid", "dash", "dot", "dashdot")
+SEED_SHAPES: tuple[Shape, ...] = ("circle", "square", "diamond", "triangle-up", "triangle-down")
 MAX_TERMS = 16
 """A confusion matrix shows the terms that are confused most."""
 
-Pen = Callable[[Row], dict[str, Any]]
+Pen = Callable[[Row, list[Point]], Series]
+"""Makes a line that looks as all of that row's do."""
 
 
-class Panel(NamedTuple):
-    group: str
-    name: str
-    title: str
-    draw: Callable[[Axes], None]
+def plots(chooser: Chooser) -> Iterator[Plot]:
+    run = chooser.run
+    before = "" if run.status.complete else "PARTIAL: "
+    after = " (simulated data)" if run.manifest.simulated else ""
+    return (plot._replace(title=before + plot.title + after) for plot in _plots(chooser))
 
 
-def panels(chooser: Chooser) -> Iterator[Panel]:
-    for panel in _panels(chooser):
-        is_complete = chooser.run.status.complete
-        yield panel if is_complete else panel._replace(title=f"PARTIAL: {panel.title}")
+def write_figures(chooser: Chooser, folder: Path) -> list[Path]:
+    from orchestrator.render.plots.printed import picture
+
+    paths = []
+    for plot in plots(chooser):
+        for format in ("pdf", "png"):
+            paths.append(folder / f"{plot.name}.{format}")
+            with writing_output(paths[-1]) as draft:
+                draft.write_bytes(picture(plot, format))
+    return paths
 
 
-def _panels(chooser: Chooser) -> Iterator[Panel]:
+def training_loss(trials: Sequence[TrialStatus]) -> Plot:
+    series = [
+        Series(
+            axis_text("loss", trial.entry.axes["loss"]),
+            _curve(trial, "train_loss"),
+            _colour(trial.entry.axes["loss"]),
+            "solid",
+        )
+        for trial in trials
+    ]
+    lines = Lines("Epoch", "Training loss", series, scale="whole")
+    return Plot("training", "training-loss", "Training loss by epoch", lines)
+
+
+def _plots(chooser: Chooser) -> Iterator[Plot]:
     manifest, decoded = chooser.run.manifest, featured_rows(chooser)
     curves = penalty_curves(chooser) if len(manifest.stop_penalties) > 1 else []
     # Every epoch has greedy scores, and only those compare with each other.
     chooser = Chooser(chooser.run, greedy=True) if manifest.decodings else chooser
-    featured = featured_rows(chooser)
     pen = _pen([*chooser.bases, *chooser.block(featured_target(chooser))])
     for target in manifest.selection.targets:
         bases = [chooser.retuned(base, target) for base in chooser.bases]
         if rows := [row for row in (*bases, *chooser.block(target)) if row.checkpoints]:
             title = f"{heading(target)} by epoch"
-            yield Panel("curves", f"curves-{target}", title, partial(_curves, rows, target, pen))
+            yield Plot("curves", f"curves-{target}", title, _curves(rows, target, pen))
         if not all(row.is_base for row in rows):
-            draw = partial(_by_strength, chooser, rows, target, pen)
-            yield Panel("strength", f"strength-{target}", f"{heading(target)} by strength", draw)
-    if featured:
+            lines = _by_strength(chooser, rows, target, pen)
+            yield Plot("strength", f"strength-{target}", f"{heading(target)} by strength", lines)
+    if featured := featured_rows(chooser):
         title = "Error rate against recall"
-        yield Panel("trade-off", "error-recall", title, partial(_trade_off, featured, pen))
+        yield Plot("trade-off", "error-recall", title, _trade_off(featured, pen))
     if curves:
         metric = traded_metric(chooser)
-        draw = partial(_by_penalty, curves, metric, pen)
-        yield Panel("penalties", "stop-penalty", f"BLEU against {in_prose(metric)}", draw)
+        lines = _by_penalty(curves, metric, pen)
+        yield Plot("penalties", "stop-penalty", f"BLEU against {in_prose(metric)}", lines)
     counts = [count_confusions(chooser.run, row) for row in decoded]
     for number, (row, own) in enumerate(zip(decoded, counts, strict=True), start=1):
         if any(counts):
-            draw = partial(_confusions, own, counts, manifest.glosses)
             name = f"confusions-{number}-{(row.axes['loss'] or 'all').rpartition(':')[2]}"
             title = f"Test errors of {row.label}" + (", which is silent" if row.silent else "")
-            yield Panel("confusions", name, title, draw)
+            yield Plot("confusions", name, title, _confusions(own, counts, manifest.glosses))
 
 
-def picture(panel: Panel, format: str, *, simulated: bool) -> bytes:
-    style: Any = {
-        "font.family": ["DejaVu Sans", *_japanese_fonts()],
-        "font.size": 9,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "text.parse_math": False,
-        "text.usetex": False,
-        "svg.hashsalt": "d2tctl",
-    }
-    with matplotlib.rc_context(style), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, content = Figure(INCHES, layout="constrained"), io.BytesIO()
-        axes = figure.subplots()
-        title = f"{panel.title} (simulated data)" if simulated else panel.title
-        axes.set_title(printable(title), fontsize=9)
-        panel.draw(axes)
-        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
-        figure.savefig(content, format=format, dpi=200, metadata=undated)
-    return content.getvalue()
-
-
-def write_figures(chooser: Chooser, folder: Path) -> list[Path]:
-    paths = []
-    for panel in panels(chooser):
-        for format in ("pdf", "png"):
-            paths.append(folder / f"{panel.name}.{format}")
-            with writing_output(paths[-1]) as draft:
-                draft.write_bytes(picture(panel, format, simulated=chooser.run.manifest.simulated))
-    return paths
+def _colour(loss: str) -> str:
+    return COLOURS.get(loss, OWN_LOSS_COLOUR)
 
 
 def _pen(rows: Sequence[Row]) -> Pen:
     """A colour for each loss, and dashes to tell its rows apart, the same in every figure."""
 
-    def style(row: Row) -> dict[str, Any]:
+    def line(row: Row, points: list[Point]) -> Series:
         alike = [other.label for other in rows if other.axes["loss"] == row.axes["loss"]]
         dashes = DASHES[[*alike, row.label].index(row.label) % len(DASHES)]
-        return {"color": COLOURS.get(row.axes["loss"], "#CC79A7"), "linestyle": dashes}
+        name = f"{row.label} (silent)" if _is_silent_on_valid(row) else row.label
+        return Series(name, points, _colour(row.axes["loss"]), dashes)
 
-    return style
-
-
-def _legend(row: Row) -> str:
-    return printable(f"{row.label} (silent)" if _is_silent_on_valid(row) else row.label)
+    return line
 
 
 def _is_silent_on_valid(row: Row) -> bool:
@@ -134,119 +113,101 @@ def _is_silent_on_valid(row: Row) -> bool:
     return is_silent(row.mean("valid", "recall"), base_recall)
 
 
-def _curves(rows: Sequence[Row], target: str, pen: Pen, axes: Axes) -> None:
-    column = f"valid_{target}"
+def _curve(trial: TrialStatus, column: str) -> list[Point]:
+    label = trial.entry.label
+    return [Point(commit["epoch"], commit[column], label) for commit in trial.commits]
+
+
+def _chosen(row: Row, across: str, up: str, pen: Pen) -> Iterator[Series]:
+    """Its selected checkpoints, in a shape for each seed."""
+    for (trial, commit), shape in zip(row.checkpoints.values(), cycle(SEED_SHAPES)):
+        about = f"{trial.entry.label}, selected epoch {commit['epoch']}"
+        points = [] if commit[across] is None else [Point(commit[across], commit[up], about)]
+        yield replace(pen(row, points), dashes=None, shape=shape, weight="chosen")
+
+
+def _curves(rows: Sequence[Row], target: str, pen: Pen) -> Lines:
+    column, series = f"valid_{target}", []
     for row in rows:
-        for number, (trial, chosen) in enumerate(row.checkpoints.values()):
-            curve = np.array([commit[column] for commit in trial.commits], dtype=float)
-            label = None if number else _legend(row)
-            axes.plot(1 + np.arange(len(curve)), curve, lw=0.9, alpha=0.7, label=label, **pen(row))
-            axes.plot(chosen["epoch"], chosen[column], "o", color=pen(row)["color"], mec="white")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _finish(axes, "Epoch", f"Validation {in_prose(target)}{unit_of([target])}")
+        seeds = [_curve(trial, column) for trial, _ in row.checkpoints.values()]
+        means = []
+        for points in zip(*seeds, strict=False):
+            scores = [point.y for point in points if point.y is not None]
+            mean = fmean(scores) if len(scores) == len(points) else None
+            means.append(Point(points[0].x, mean, "mean over seeds"))
+        series.append(pen(row, means))
+        series += [replace(pen(row, points), weight="faint") for points in seeds]
+        series += _chosen(row, "epoch", column, pen)
+    up = f"Validation {in_prose(target)}{unit_of([target])}"
+    return Lines("Epoch", up, series, scale="whole")
 
 
-def _by_strength(chooser: Chooser, rows: Sequence[Row], target: str, pen: Pen, axes: Axes) -> None:
+def _by_strength(chooser: Chooser, rows: Sequence[Row], target: str, pen: Pen) -> Lines:
     manifest = chooser.run.manifest
     strengths = sorted({entry.axes["strength"] for entry in manifest.entries} - {None})
     # A grid's strengths span decades and may include 0, so they are spaced evenly.
     places = strengths if manifest.search else range(len(strengths))
-    silent: list[tuple[float, float]] = []
+    series, guides, silent = [], [], []
     for row in rows:
         if row.is_base:
-            axes.axhline(row.mean("valid", target) or 0, lw=1, label=_legend(row), **pen(row))
+            look = pen(row, [])
+            guides.append(Guide("y", row.mean("valid", target) or 0, look.name, look.colour))
             continue
-        at_each = [chooser.at_strength(row, strength) for strength in strengths]
-        scores = [each.values("valid", target) for each in at_each]
-        means = [fmean(each) if each else np.nan for each in scores]
-        spreads = [stdev(each) if len(each) > 1 else 0.0 for each in scores]
-        style: dict[str, Any] = pen(row) | ({"linestyle": ""} if manifest.search else {})
-        label = printable(row.label)
-        axes.errorbar(places, means, spreads, marker="o", ms=4, lw=1, label=label, **style)
-        points = zip(places, means, at_each, strict=True)
-        silent += [(place, mean) for place, mean, each in points if _is_silent_on_valid(each)]
+        points = []
+        for place, strength in zip(places, strengths, strict=True):
+            at_strength = chooser.at_strength(row, strength)
+            if scores := at_strength.values("valid", target):
+                spread = stdev(scores) if len(scores) > 1 else 0.0
+                points.append(Point(place, fmean(scores), spread=spread))
+                if _is_silent_on_valid(at_strength):
+                    silent.append(Point(place, fmean(scores), row.label))
+        line = replace(pen(row, points), name=row.label, shape="circle")
+        series.append(replace(line, dashes=None) if manifest.search else line)
     if silent:
-        across, up = zip(*silent, strict=True)
-        axes.plot(across, up, "x", color="#B3261E", ms=8, zorder=4, label="Silent")
+        series.append(Series("Silent", silent, SILENT_COLOUR, shape="x", weight="chosen"))
+    up = f"Best validation {in_prose(target)}{unit_of([target])}"
+    lines = Lines("Strength (α or δ)", up, series, guides)
     if not manifest.search:
-        axes.set_xticks(places, map(show, strengths))
-    elif strengths[-1] > 20 * strengths[0] > 0:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:g}")
-    _finish(axes, "Strength (α or δ)", f"Best validation {in_prose(target)}{unit_of([target])}")
+        return replace(lines, ticks=list(map(show, strengths)))
+    return replace(lines, scale="log") if strengths[-1] > 20 * strengths[0] > 0 else lines
 
 
-def _by_penalty(curves: Sequence[Sequence[Row]], metric: str, pen: Pen, axes: Axes) -> None:
+def _by_penalty(curves: Sequence[Sequence[Row]], metric: str, pen: Pen) -> Lines:
+    series = []
     for curve in curves:
-        points = np.array(
-            [[row.mean("valid", m) for m in (metric, "bleu")] for row in curve], float
-        )
-        axes.plot(*points.T, marker="o", ms=4, lw=1, label=_legend(curve[0]), **pen(curve[0]))
-        for row, (across, up) in zip(curve, points, strict=True):
-            label = show(row.stop_penalty)
-            axes.annotate(label, (across, up), (3, 3), textcoords="offset points", fontsize=7)
-    _finish(axes, f"Validation {in_prose(metric)} (%)", "Validation BLEU (%)")
+        points = [
+            Point(across, row.mean("valid", "bleu"), label=show(row.stop_penalty))
+            for row in curve
+            if (across := row.mean("valid", metric)) is not None
+        ]
+        series.append(replace(pen(curve[0], points), shape="circle"))
+    return Lines(f"Validation {in_prose(metric)} (%)", "Validation BLEU (%)", series)
 
 
-def _trade_off(rows: Sequence[Row], pen: Pen, axes: Axes) -> None:
-    columns = ("valid_recall", "valid_error_rate")
+def _trade_off(rows: Sequence[Row], pen: Pen) -> Lines:
+    across, up = "valid_recall", "valid_error_rate"
+    series: list[Series] = []
+    guides = []
     for row in rows:
-        colour = pen(row)["color"]
-        every = [r for each in row.group for trial in each.values() for r in trial.commits]
-        points = np.array([[commit[c] for c in columns] for commit in every], dtype=float)
-        axes.scatter(
-            points[:, 0], points[:, 1], s=4, color=colour, alpha=0.25, lw=0, rasterized=True
-        )
-        chosen = np.array([[r[c] for c in columns] for _, r in row.checkpoints.values()], float)
-        label = _legend(row)
-        axes.scatter(
-            chosen[:, 0],
-            chosen[:, 1],
-            s=36,
-            color=colour,
-            edgecolors="white",
-            label=label,
-            zorder=3,
-        )
+        trials = {t.entry.label: t.commits for each in row.group for t in each.values()}
+        every = [
+            Point(commit[across], commit[up], f"{label}, epoch {commit['epoch']}")
+            for label, commits in trials.items()
+            for commit in commits
+            if commit[across] is not None
+        ]
+        series += _chosen(row, across, up, pen)
+        series.append(replace(pen(row, every), dashes=None, shape="circle", weight="faint"))
         if row.is_base and (recall := row.mean("valid", "recall")):
-            axes.axvline(SILENCE * recall, color=colour, lw=0.8, linestyle=":")
-    _finish(axes, "Validation recall (%)", "Validation error rate (%)")
+            guides.append(Guide("x", SILENCE * recall, "Limit of silence", COLOURS["base"]))
+    return Lines("Validation recall (%)", "Validation error rate (%)", series, guides)
 
 
-def _confusions(
-    own: Confusions, every: Sequence[Confusions], glosses: dict[str, str], axes: Axes
-) -> None:
-    involved: dict[str, int] = defaultdict(int)
+def _confusions(own: Confusions, every: Sequence[Confusions], glosses: dict[str, str]) -> Matrix:
+    involved = Counter[str]()
     for pair, count in sum(every, Confusions()).items():
-        for term in pair:
-            involved[term] += count
+        involved.update(dict.fromkeys(pair, count))
     terms = sorted(involved, key=lambda term: (-involved[term], term))[:MAX_TERMS]
-    matrix = np.array([[own[term, generated] for generated in terms] for term in terms])
-    most = max(max(counts.values(), default=0) for counts in every)
-    axes.imshow(matrix, cmap="Blues", vmin=0, vmax=most, aspect="auto", interpolation="none")
-    for row, column in zip(*matrix.nonzero(), strict=True):
-        colour = "white" if matrix[row, column] > most / 2 else "black"
-        text = str(matrix[row, column])
-        axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=7)
-    labels = [printable(t if _can_draw(t) else glosses.get(t, t)) for t in terms]
-    axes.set_xticks(range(len(terms)), labels, rotation=45, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(terms)), labels)
-    axes.set(xlabel="Generated", ylabel="Reference")
-
-
-def _finish(axes: Axes, across: str, up: str) -> None:
-    axes.set(xlabel=across, ylabel=up)
-    axes.grid(alpha=0.2)
-    legend: Any = axes.figure.legend
-    legend(loc="outside lower center", ncols=4, frameon=False, fontsize=7, columnspacing=1)
-
-
-@cache
-def _japanese_fonts() -> list[str]:
-    installed = set(fontManager.get_font_names())
-    return [name for name in JAPANESE_FONTS if name in installed][:1]
-
-
-def _can_draw(text: str) -> bool:
-    fonts = [get_font(findfont(name)) for name in ("DejaVu Sans", *_japanese_fonts())]
-    return all(any(font.get_char_index(ord(letter)) for font in fonts) for letter in text)
+    counts = [[own[term, generated] for generated in terms] for term in terms]
+    most = max(max(each.values(), default=0) for each in every)
+    return Matrix("Generated", "Reference", terms, glosses, counts, most)

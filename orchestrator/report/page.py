@@ -1,20 +1,28 @@
 """A report as HTML that needs no other file and no network: a page, or a part of a notebook."""
 
-from base64 import b64encode
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 from orchestrator.render.layout import Section
 from orchestrator.render.pages import render_page
-from orchestrator.report.texts import fact_errors, texts_of
+from orchestrator.render.plots import Plot, interactive
+from orchestrator.report.conclusion import conclusion
+from orchestrator.report.examples import browser_data
+from orchestrator.report.figures import plots, training_loss
+from orchestrator.report.meanings import meanings_in, meanings_of
+from orchestrator.report.progress import progress_of, under_way
 from orchestrator.selection.rows import Chooser
 from orchestrator.selection.systems import featured_rows
 
 FIGURE_GROUPS = {
+    "training": (
+        "Training loss",
+        "The trials under way, and those of the chosen configurations. Each loss adds its own "
+        "term, so compare a line with its own past.",
+    ),
     "curves": (
         "Learning curves",
-        "Each seed of the configuration chosen for that metric. Dots are the selected epochs.",
+        "The configuration chosen for each metric. A thick line is the mean over seeds and a thin "
+        "one is a seed. Hollow marks are the selected epochs, in a shape for each seed.",
     ),
     "strength": (
         "Strength",
@@ -22,31 +30,38 @@ FIGURE_GROUPS = {
     ),
     "trade-off": (
         "Errors and silence",
-        "Every epoch of every trial; large dots are selected. Left of the dotted line is silence.",
+        f"A dot for each epoch, up to {interactive.MOST_POINTS} of a row's; hollow marks are "
+        "selected. Left of the dotted line is silence.",
     ),
     "penalties": ("Stop penalties", "Means over seeds. Each point is labelled with its penalty."),
     "confusions": ("Confusions", "Summed over seeds and references."),
 }
+FIRST_TABLES = ("main", "comparison")
 
 
-def report_page(chooser: Chooser, sections: Sequence[Section]) -> str:
-    # Imported here, since a notebook's tables have no use for matplotlib.
-    from orchestrator.report.figures import panels, picture
-
-    run, figures = chooser.run, defaultdict(list)
-    for panel in panels(chooser):
-        svg = picture(panel, "svg", simulated=run.manifest.simulated)
-        figures[panel.group].append((panel.title, b64encode(svg).decode()))
+def report_page(chooser: Chooser, sections: Sequence[Section], *, is_live: bool = False) -> str:
+    """is_live: it is served, and asks its server for the charting library and for news."""
+    status, sentences = chooser.run.status, conclusion(chooser)
+    drawn = [*_training(chooser), *plots(chooser)]
     return render_page(
         "report.html",
-        manifest=run.manifest,
-        summary=run.status.summary(),
+        manifest=status.manifest,
+        summary=status.summary(),
         caveats=_caveats(sections),
-        sections=sections,
+        progress=None if status.complete else progress_of(status),
+        conclusion=sentences,
+        sections=sorted(sections, key=lambda section: section.name not in FIRST_TABLES),
         figures=[
-            (key, *about, figures[key]) for key, about in FIGURE_GROUPS.items() if figures[key]
+            (key, *about, own)
+            for key, about in FIGURE_GROUPS.items()
+            if (own := [plot for plot in drawn if plot.group == key])
         ],
-        browser=_browser_data(chooser),
+        plots={plot.name: interactive.specification(plot) for plot in drawn},
+        browser=browser_data(chooser),
+        is_live=is_live,
+        library=None if is_live else interactive.library(),
+        meanings_in=meanings_in,
+        meanings_of=meanings_of,
     )
 
 
@@ -59,24 +74,7 @@ def _caveats(sections: Sequence[Section]) -> list[str]:
     return list(dict.fromkeys(caveat for section in sections for caveat in section.table.caveats))
 
 
-def _browser_data(chooser: Chooser) -> dict[str, Any] | None:
-    """The first row's test set, with every featured row that shares it and its first seed."""
-    run, rows = chooser.run, featured_rows(chooser)
-    if not rows:
-        return None
-    seed = min(rows[0].checkpoints)
-    rows = [row for row in rows if seed in row.shared_seeds(rows[0])]
-    texts = texts_of(run, rows[0].checkpoints[seed])
-    outputs = zip(*(run.outputs(row.checkpoints[seed]) for row in rows), strict=True)
-    examples = [
-        {
-            "id": texts.ids[index],
-            "charts": texts.charts(index),
-            "references": texts.marked_references(index),
-            "outputs": [texts.marked(index, output) for output in own],
-            "errors": [fact_errors(texts.findings(index, output)) for output in own],
-        }
-        for index, own in enumerate(outputs)
-    ]
-    systems = [f"{row.label} (silent)" if row.silent else row.label for row in rows]
-    return {"seed": seed, "systems": systems, "examples": examples, "has_facts": texts.has_records}
+def _training(chooser: Chooser) -> list[Plot]:
+    chosen = [trial for row in featured_rows(chooser) for trial, _ in row.checkpoints.values()]
+    trials = {trial.entry.id: trial for trial in (*chosen, *under_way(chooser.run.status))}
+    return [training_loss(list(trials.values()))] if trials else []

@@ -28,6 +28,7 @@ class Texts:
         self.references = [truth.references for truth in self._truths]
         self.ids: list[str] = self._split.ids.tolist()
         self.has_records = bool(self._split.records)
+        self.are_terms_facts = isinstance(terms, FactTerms)
 
     def plain(self, index: int, tokens: Tokens) -> str:
         return self._kind.sentence(self._split, index, tokens)
@@ -52,9 +53,14 @@ class Texts:
         return marked
 
     def marked(self, index: int, output: Tokens) -> tuple[Span, ...]:
-        """With its terms glossed, and those marked that are wrong."""
-        words = self._kind.words(self._split, index, output)
-        return self._spans(words, self._terms.marks(output, self._truths[index]))
+        """With its terms glossed, and those terms and facts marked that are wrong."""
+        faults = self._wrong_facts(index, output)
+        marks = faults + [
+            mark
+            for mark in self._terms.marks(output, self._truths[index])
+            if not any(mark.start < fault.end and fault.start < mark.end for fault in faults)
+        ]
+        return self._spans(self._kind.words(self._split, index, output), sorted(marks))
 
     def terms(self, index: int, tokens: Tokens) -> set[str]:
         truth = self._truths[index]._replace(references=())
@@ -72,13 +78,24 @@ class Texts:
     def charts(self, index: int, *, with_controls: bool = True) -> list[Chart]:
         return self._kind.charts(self._split, index, with_controls=with_controls)
 
+    def _wrong_facts(self, index: int, output: Tokens) -> list[Mark]:
+        """Where it says what the record lacks, or repeats itself."""
+        if not self.has_records:
+            return []
+        repeated, said, marks = self.findings(index, output).repeated, set(), list[Mark]()
+        for each in self._matcher.mentions(self._truths[index].record, output):
+            is_wrong = not each.is_supported or (each.fact in repeated and each.fact in said)
+            if is_wrong and (not marks or each.start >= marks[-1].end):
+                marks.append(Mark(each.start, each.end, "{}[{}]".format(*each.fact), True))
+            said.add(each.fact)
+        return marks
+
     def _spans(self, words: list[Word], marks: list[Mark]) -> tuple[Span, ...]:
         spans, done = [], 0
         for start, end, term, is_wrong in marks:
             spans.append(Span(as_line(words[done:start]) + words[start].space))
             text = as_line(words[start:end]).removeprefix(words[start].space)
-            gloss = f" ({self._glosses[term]})" if term in self._glosses else ""
-            spans.append(Span(text + gloss, True, is_wrong))
+            spans.append(Span(text, True, is_wrong, self._glosses.get(term, "")))
             done = end
         return tuple(span for span in (*spans, Span(as_line(words[done:]))) if span.text)
 

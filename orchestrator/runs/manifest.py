@@ -1,4 +1,4 @@
-"""A run's manifest: all that resuming and reporting need, with no study file and no path."""
+"""A run's manifest: all that resuming and reporting need, with no study file and no data."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
@@ -65,6 +65,9 @@ class Placement:
     device: Device = "auto"
     workers: int | None = None
     """The most that work at once."""
+    log: tuple[str, ...] = ()
+    log_for: str | None = None
+    """The identity of the store whose curves go to those trackers."""
 
 
 StoredTrial = Annotated[Trial, PlainValidator(Trial.from_dict), PlainSerializer(Trial.as_dict)]

@@ -173,6 +173,7 @@ class RunStatus:
                     "state": trial.state,
                     "epochs_wanted": trial.entry.epochs,
                     "epochs_done": len(trial.commits),
+                    "train_loss": trial.commits[-1]["train_loss"] if trial.commits else None,
                     "best_valid": trial.best_valid(self.manifest),
                     "not_tested": list(trial.untested),
                 }

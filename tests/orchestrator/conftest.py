@@ -61,13 +61,19 @@ def chromium():
 def browse(chromium):
     """Opens a local page, which may raise no error, show no dialog and fetch nothing."""
     context, troubles = chromium.new_context(), []
+    context.grant_permissions(["clipboard-read", "clipboard-write"])
 
-    def opened(path, width=1200):
+    def opened(path, width=1200, before=""):
+        """before: a script that runs ahead of the page's."""
         page = context.new_page()
+        page.add_init_script(before)
         page.set_viewport_size({"width": width, "height": 800})
         for event in ("pageerror", "console", "dialog"):
             page.on(event, lambda trouble: troubles.append(trouble))
-        page.on("request", lambda r: r.url == path.as_uri() or troubles.append(r.url))
+        page.on(
+            "request",
+            lambda r: r.url.startswith((path.as_uri(), "blob:")) or troubles.append(r.url),
+        )
         page.goto(path.as_uri())
         return page
 

@@ -20,6 +20,7 @@ from orchestrator.cli.options import (
     format_for,
 )
 from orchestrator.cli.printing import print_or_write, say
+from trainable.errors import InputError
 
 
 def report(
@@ -46,12 +47,29 @@ def report(
     figures: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write the figures, as PDF and PNG.")
     ] = None,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Show the page in a browser, and keep it current.")
+    ] = False,
+    port: Annotated[
+        int | None, typer.Option(metavar="N", help="For --serve. Default: any free one.")
+    ] = None,
     loss: LossName = None,
     target: Target = None,
     where: Where = None,
     results: Results = RESULTS,
 ) -> None:
     """Pick the best checkpoints on validation, and show their test scores."""
+    if serve:
+        if out or figures or (format or "html").lower() != "html":
+            raise InputError("--serve shows the page. Leave out --format, --out and --figures.")
+        from orchestrator.report.serving import serve_report
+        from orchestrator.selection.systems import System
+
+        system = System(loss, target, axis_values(where))
+        serve_report(name, (table or "all").lower(), paper, system, results, port or 0, say)
+        return
+    if port is not None:
+        raise InputError("--port is for --serve.")
     format = format_for(format, out)
     loaded = orchestrator.load_report(
         name,

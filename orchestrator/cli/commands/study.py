@@ -17,7 +17,8 @@ from orchestrator.cli.options import (
     TrustCode,
     run_arguments,
 )
-from orchestrator.cli.printing import duration, print_json, print_table, say, size
+from orchestrator.cli.printing import print_json, print_table, say
+from orchestrator.render.quantities import duration, size
 from trainable.errors import counted
 from trainable.files import read_toml
 
@@ -55,6 +56,14 @@ DeviceChoice = Annotated[
 MostWorkers = Annotated[
     int | None, typer.Option(metavar="N", help="The most that work at once. Default: all that fit.")
 ]
+Trackers = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--log",
+        metavar="WHERE",
+        help="Send the curves to tensorboard:DIR, mlflow[:URI] or wandb[:PROJECT]. Repeatable.",
+    ),
+]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Train failed trials again.")]
 
 
@@ -85,6 +94,7 @@ def plan_or_run(
     cuda_graphs: UseCudaGraphs = None,
     device: DeviceChoice = None,
     workers: MostWorkers = None,
+    log: Trackers = None,
     retry_failed: RetryFailed = False,
     results: Results = RESULTS,
 ) -> None:
@@ -100,6 +110,7 @@ def plan_or_run(
         cuda_graphs=bool(cuda_graphs),
         device=device or "auto",
         workers=workers,
+        log=log or (),
         retry_failed=retry_failed,
         results=results,
     )
@@ -118,6 +129,7 @@ def resume(
     cuda_graphs: UseCudaGraphs = None,
     device: DeviceChoice = None,
     workers: MostWorkers = None,
+    log: Trackers = None,
     retry_failed: RetryFailed = False,
     continue_stopped: Annotated[
         list[str] | None,
@@ -135,6 +147,7 @@ def resume(
         cuda_graphs=cuda_graphs,
         device=device,
         workers=workers,
+        log=log or (),
         retry_failed=retry_failed,
         continue_stopped=continue_stopped or (),
         trust_code=trust_code,
@@ -147,11 +160,13 @@ def resume(
 def status(name: RunName = None, as_json: AsJson = False, results: Results = RESULTS) -> None:
     """Show each trial's progress and best validation scores."""
     from orchestrator.cli.progress import SHOWN_METRICS, best_text
+    from orchestrator.execution.pace import seconds_left
+    from orchestrator.report.progress import loss_text, time_left
     from orchestrator.selection.names import heading
 
     run = orchestrator.run_status(name, results=results)
     if as_json:
-        print_json(run.as_dict())
+        print_json(run.as_dict() | {"seconds_left": seconds_left(run)})
         return
     lines, targets = [], run.manifest.selection.targets
     metrics = [*SHOWN_METRICS, *(m.name for m in run.manifest.output_metrics if m.name in targets)]
@@ -160,10 +175,10 @@ def status(name: RunName = None, as_json: AsJson = False, results: Results = RES
         state = f"stopped {entry.id}" if trial.state == "stopped" else trial.state
         epochs = f"{len(trial.commits)}/{entry.full_epochs}"
         best = (best_text([trial], metric, run.manifest.merit) for metric in metrics)
-        lines.append([entry.label, state, epochs, *best])
+        lines.append([entry.label, state, epochs, *best, loss_text(trial)])
     notes = [
         "Scores are each metric's best on validation. The error rate's leaves out silent epochs, "
-        "and is not tested without a finished BASE that has recall."
+        "and is not tested without a finished BASE that has recall. The loss is the last epoch's."
     ]
     resume = f"d2tctl study resume {run_arguments(run.name, results)}"
     if any(trial.state == "stopped" for trial in run.trials):
@@ -175,8 +190,9 @@ def status(name: RunName = None, as_json: AsJson = False, results: Results = RES
     elif run.is_trained and run.unmeasured:
         notes.append(f"To finish the scoring: {resume}")
     notes += run.lost_beams()
-    columns = ["Trial", "State", "Epochs", *map(heading, metrics)]
-    print_table(f"{run.name}: {run.summary()}", columns, lines, labels=2, notes=notes)
+    columns = ["Trial", "State", "Epochs", *map(heading, metrics), "Training loss"]
+    title, left = f"{run.name}: {run.summary()}", list(filter(None, [time_left(run)]))
+    print_table(title, columns, lines, labels=2, caveats=left, notes=notes)
 
 
 @app.command()
@@ -242,6 +258,9 @@ def _describe(plan: "Plan") -> str:
             if plan.quicker_profile:
                 advice += f" For a table in minutes, add --profile {plan.quicker_profile}."
             lines.append(f"This will take hours. {advice}")
+    if plan.trackers:
+        shown = (each.kind if each.may_hold_a_secret else str(each) for each in plan.trackers)
+        lines.append(f"Log:   {', '.join(shown)}")
     lines += [f"Warning: {warning}" for warning in (*plan.warnings, *run.lost_beams())]
     return "\n".join(map(printable, lines))
 

@@ -6,7 +6,8 @@ import typer
 
 import orchestrator
 from orchestrator.cli.options import RESULTS, Results, run_arguments
-from orchestrator.cli.printing import say, size
+from orchestrator.cli.printing import say
+from orchestrator.render.quantities import size
 from trainable.errors import counted
 
 

@@ -39,11 +39,24 @@ class Display:
         minutes = self._recipe.series[self._recipe.target].minutes if self._recipe else BAR_MINUTES
         if minutes is None:
             return [Chart("Closes", closes, level)]
-        title = f"Every {minutes} minutes, to hour {hour}"
-        return [Chart(title, recent, level), Chart("Closes", closes)]
+        title = f"Every {minutes} minutes. The time is between {hour}:00 and {hour}:59"
+        return [
+            Chart(title, recent, level, _start_of_today(recent, level)),
+            Chart("Closes", closes),
+        ]
 
     def _price_and_close(self, prices: Floats, hour: int) -> tuple[float, float]:
         if self._recipe:
             # An import knows its previous close, which the hour alone would not tell.
             return float(prices[0] or prices[WINDOWS["short"]]), float(prices[-1])
         return float(prices[0]), previous_close(prices, hour)
+
+
+def _start_of_today(recent: Sequence[float], previous_close: float | None) -> int | None:
+    """Prices are stored without their times, so yesterday's last is known only by its value.
+
+    >>> _start_of_today([7, 8, 9, 6], 8), _start_of_today([7, 8, 9, 8, 6], 8)
+    (2, None)
+    """
+    places = [place for place, price in enumerate(recent, start=1) if price == previous_close]
+    return places[0] if len(places) == 1 and places[0] < len(recent) else None

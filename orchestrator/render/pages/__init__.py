@@ -4,6 +4,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from orchestrator.render import latex, markdown
+
 
 def render_page(template: str, **values: Any) -> str:
     environment = Environment(
@@ -14,4 +16,5 @@ def render_page(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    environment.globals["copies"] = {"LaTeX": latex.render, "Markdown": markdown.render}
     return environment.get_template(template).render(values) + "\n"

@@ -14,51 +14,35 @@ const html = (tag, attributes, ...children) =>
 const svg = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-function chart([title, values, level]) {
+const amount = (value) => value.toLocaleString("en", { maximumSignificantDigits: 7 });
+
+function chart([title, values, level, today]) {
   if (values === null) return html("figure", {}, title);
   if (!values.length) return html("figure", {}, `${title}: none`);
+  const latest = values.at(-1);
   const shown = level === null ? values : [...values, level];
   const low = Math.min(...shown);
   const high = Math.max(...shown);
-  const x = (index) => 44 + (170 * index) / Math.max(1, values.length - 1);
-  const y = (value) => (high > low ? 90 - (80 * (value - low)) / (high - low) : 50);
+  const x = (index) => 52 + (162 * index) / Math.max(1, values.length - 1);
+  const y = (value) => (high > low ? 90 - (76 * (value - low)) / (high - low) : 50);
   const label = (value) =>
-    svg("text", { x: 40, y: y(value) + 3, "text-anchor": "end" }, String(+value.toPrecision(5)));
+    svg("text", { x: 48, y: y(value) + 3, "text-anchor": "end" }, amount(+value.toPrecision(5)));
   const marks = [
     svg("polyline", { points: values.map((value, index) => `${x(index)},${y(value)}`).join(" ") }),
-    svg("circle", { cx: x(values.length - 1), cy: y(values.at(-1)), r: 2.5 }),
+    svg("circle", { cx: x(values.length - 1), cy: y(latest), r: 2.5 }),
     label(high),
     label(low),
   ];
-  if (level !== null) marks.push(svg("line", { x1: 44, x2: 214, y1: y(level), y2: y(level) }));
+  const caption = [title, `Latest (dot): ${amount(latest)}`];
+  if (level !== null) {
+    marks.push(svg("line", { x1: 52, x2: 214, y1: y(level), y2: y(level) }));
+    caption.push(`Previous close (dashed): ${amount(level)}`);
+  }
+  if (today !== null) {
+    const start = x(today - 0.5);
+    marks.unshift(svg("rect", { x: start, y: 0, width: 220 - start, height: 100 }));
+    caption.push("Today is shaded");
+  }
   const picture = svg("svg", { viewBox: "0 0 220 100", role: "img", "aria-label": title }, ...marks);
-  return html("figure", {}, picture, html("figcaption", {}, title));
-}
-
-function card(heading, charts, lines) {
-  const text = html("div", {}, html("h3", {}, heading), html("table", {}, html("tbody", {}, ...lines)));
-  return html("article", {}, html("div", { class: "charts" }, ...charts.map(chart)), text);
-}
-
-// Fills #cards with the wanted examples, some at a time, and again whenever a control changes.
-function browse(examples, isWanted, draw, controls) {
-  const AT_A_TIME = 20;
-  let matching = [];
-
-  function showMore() {
-    const shown = byId("cards").childElementCount;
-    byId("cards").append(...matching.slice(shown, shown + AT_A_TIME).map(draw));
-    byId("more").hidden = shown + AT_A_TIME >= matching.length;
-  }
-
-  function applyFilters() {
-    matching = examples.filter(isWanted);
-    byId("count").textContent = `${matching.length} of ${examples.length} inputs`;
-    byId("cards").replaceChildren();
-    showMore();
-  }
-
-  for (const id of controls) byId(id).addEventListener("input", applyFilters);
-  byId("more").addEventListener("click", showMore);
-  applyFilters();
+  return html("figure", {}, picture, html("figcaption", {}, `${caption.join(". ")}.`));
 }

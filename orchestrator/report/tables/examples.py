@@ -37,10 +37,22 @@ def examples_table(chooser: Chooser, system: System, *, required: bool) -> Secti
         notes.append(f"{duel.system.label} is silent: it names few terms, right or wrong.")
     if chooser.run.manifest.decodings and not duel.system.is_decoded:
         notes.append("These are greedy outputs, without the study's beam.")
-    is_of_facts = duel.system.checkpoints[duel.seed].trial.entry.trial.eval_facts
-    wrong = "The record does not support it." if is_of_facts else "Contradicts a reference."
+    wrong = "Contradicts a reference."
+    if duel.texts.are_terms_facts:
+        wrong = "The record does not support it, or it is said again."
+    elif duel.texts.has_records:
+        wrong = "Contradicts a reference or the record, or is said again."
     bold_means = wrong if blocks else ""
-    table = Table(TITLE, COLUMNS, 2, blocks, notes=notes, bold_means=bold_means, has_prose=True)
+    table = Table(
+        TITLE,
+        COLUMNS,
+        2,
+        blocks,
+        notes=notes,
+        bold_means=bold_means,
+        has_prose=True,
+        emphasis="Red",
+    )
     return Section("examples", table, data_rows)
 
 

@@ -134,7 +134,10 @@ def standing(run: Run, row: Row) -> dict[str, Any]:
 
 def _section(name: str, table: Table, rows: list[Row], run: Run, paper: bool) -> Section:
     if any(row.star for row in rows):
-        table.notes.append(f"* Fewer errors than BASE by the sign test (p < {SIGNIFICANCE}).")
+        table.notes.append(
+            f"* Fewer errors than BASE by the sign test (p < {SIGNIFICANCE}), as in the paper. "
+            "It ignores the luck of the seeds, and BASE is not tuned on errors."
+        )
     table.notes.extend(selection_notes(run, rows))
     if seeds := sorted({len(row.checkpoints) for row in rows} - {0}):
         counts = " or ".join(map(str, seeds))
@@ -143,7 +146,9 @@ def _section(name: str, table: Table, rows: list[Row], run: Run, paper: bool) ->
     if "BLEU" in table.columns:
         table.notes.extend(signature_notes(run.signatures))
     if any(row.bold for row in rows):
-        table = replace(table, bold_means="Better than BASE on the metric tuned on.")
+        table = replace(
+            table, bold_means="Better than BASE on the metric tuned on.", emphasis="Bold"
+        )
     data_rows = [_data_row(row, run.manifest.metrics, paper) | standing(run, row) for row in rows]
     cautions = few_seeds(row.paired_seeds for row in rows)
     return Section(name, table, data_rows, list(map(_flat, data_rows)), cautions)

@@ -80,6 +80,7 @@ class Comparison:
             [*notes, *self.notes, *self.asides, *signature_notes(self.signatures)],
             f"Better than {baseline}, {test}" if any(cell.bold for cell in cells) else "",
             asides=self.asides,
+            emphasis="Bold",
         )
         return Section("compare", table, self.rows, list(self._flat_rows()))
 

@@ -81,7 +81,8 @@ def export_humaneval(
     with new_folder(Path(out)) as folder:
         key.save(folder / "key.json")
         (folder / "judge").mkdir()
-        page = render_page("judging.html", instructions=instructions(items), data=data)
+        guide = instructions(items, to_skip='choose "I cannot judge"')
+        page = render_page("judging.html", instructions=guide, data=data)
         (folder / "judge" / "page.html").write_text(page, encoding="utf-8")
         write_sheet(items, folder / "judge" / "sheet.xlsx")
     return Drawn({label: len(chosen) for label, chosen in sets.items()}, cautions(run, duel.system))

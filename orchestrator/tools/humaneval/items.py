@@ -23,7 +23,7 @@ class Item(NamedTuple):
     """In the order of LETTERS."""
 
 
-def instructions(items: Sequence[Item]) -> list[str]:
+def instructions(items: Sequence[Item], to_skip: str = "leave all three ranks empty") -> list[str]:
     has_prices = not items[0].charts[0].is_text
     subject, shown = (
         ("the prices in the charts", "charts") if has_prices else ("the record", "record")
@@ -34,7 +34,7 @@ def instructions(items: Sequence[Item]) -> list[str]:
         f"Correctness: how well it describes {subject}. Fluency: how natural it is as language, "
         "whether or not it is true.",
         *([level] if has_prices else []),
-        f"If you cannot judge an item from its {shown}, leave all three of those ranks empty.",
+        f"If you cannot judge an item from its {shown}, {to_skip}.",
     ]
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import openpyxl
 from openpyxl.chart import LineChart, Reference
@@ -28,6 +28,12 @@ RankCells = dict[int, dict[str, str]]
 """The cells by row number and column."""
 Ranks = dict[tuple[str, str], list[int]]
 """By item and criterion, in the order of LETTERS. What was skipped is absent."""
+
+
+class Judgment(NamedTuple):
+    ranks: Ranks
+    judges: set[str]
+    """The names in its column `judge`, which the page writes."""
 
 
 def write_sheet(items: Sequence[Item], path: Path) -> None:
@@ -68,17 +74,17 @@ def write_sheet(items: Sequence[Item], path: Path) -> None:
 
 def read_ranks(
     path: Path, items: Collection[str], encoding: str | None, notice: Callable[[str], None]
-) -> Ranks:
+) -> Judgment:
     sheets = read_tables(path, _is_header, MAX_BYTES, encoding, as_shown=False)
     for note in dict.fromkeys(note for sheet in sheets for note in sheet.notes):
         notice(note)
-    tables = [_ranks_in(_rows(sheet), path, items) for sheet in sheets]
+    tables = [Judgment(_ranks_in(_rows(sheet), path, items), _judges(sheet)) for sheet in sheets]
     if not tables:
         raise InputError(
             f"{path}: no rows under a header with item, {', '.join(RANK_COLUMNS)}. "
             "Give the judge's sheet, saved as .xlsx or .csv."
         )
-    filled = list(filter(None, tables))
+    filled = [table for table in tables if table.ranks]
     if not filled:
         raise InputError(f"{path}: no item is ranked. Give the sheet that the judge filled in.")
     if len(filled) > 1:
@@ -156,3 +162,9 @@ def _rows(sheet: Sheet) -> RankCells:
         number: {column: folded(cells[place]) for column, place in places.items()}
         for number, cells in sheet.rows.items()
     }
+
+
+def _judges(sheet: Sheet) -> set[str]:
+    if (place := sheet.find("judge")) is None:
+        return set()
+    return {" ".join(folded(cells[place]).split()) for cells in sheet.rows.values()} - {""}

@@ -1,6 +1,8 @@
 """Tables 4 and 5: how often each writer was ranked above each other one."""
 
-from collections.abc import Callable, Sequence
+import filecmp
+from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ from orchestrator.selection.names import p_text
 from orchestrator.selection.rows import SIGNIFICANCE
 from orchestrator.selection.significance import sign_test
 from orchestrator.tools.humaneval.items import CRITERIA, REFERENCE, SETS, Key
-from orchestrator.tools.humaneval.sheet import Ranks, read_ranks
+from orchestrator.tools.humaneval.sheet import Judgment, Ranks, read_ranks
 from trainable.errors import InputError, unknown
 
 
@@ -24,7 +26,7 @@ def tally_humaneval(
 ) -> str:
     """The win counts, from one sheet for each judge, in any format of a report but HTML.
 
-    `notice` is told of a sheet that is not UTF-8.
+    `notice` is told of a sheet that is not UTF-8, and of two that may be one judge's.
     """
     if format not in formats.FORMATS:
         raise InputError(unknown("format", format, formats.FORMATS))
@@ -32,7 +34,9 @@ def tally_humaneval(
     if not paths or len({path.resolve() for path in paths}) < len(paths):
         raise InputError("Give one sheet for each judge, and each only once.")
     answers = Key.load(Path(key))
-    judges = [read_ranks(path, answers.answers, encoding, notice) for path in paths]
+    judgments = {path: read_ranks(path, answers.answers, encoding, notice) for path in paths}
+    _check_apart(judgments, notice)
+    judges = [judgment.ranks for judgment in judgments.values()]
     pairs = [(answers.system, answers.base), (REFERENCE, answers.system), (REFERENCE, answers.base)]
     data_rows = [
         _count(answers, judges, criterion, subset, pair)
@@ -54,6 +58,24 @@ def tally_humaneval(
     table = Table(f"{answers.run}: human evaluation", columns, 1, blocks, caveats, notes)
     facts = {"name": answers.run, "simulated": answers.simulated, "judges": len(judges)}
     return formats.render([Section("humaneval", table, data_rows)], format, facts)
+
+
+def _check_apart(judgments: Mapping[Path, Judgment], notice: Callable[[str], None]) -> None:
+    """A judge whose file is given twice would have two votes."""
+    for (path, one), (other_path, other) in combinations(judgments.items(), 2):
+        both = f"{path} and {other_path}"
+        if names := one.judges & other.judges:
+            raise InputError(
+                f'{both} are both by the judge "{min(names)}". Give only the later one, or load '
+                "both into the page and save them as one."
+            )
+        if one.ranks == other.ranks and not (one.judges and other.judges):
+            if filecmp.cmp(path, other_path, shallow=False):
+                raise InputError(
+                    f"{both} are copies of one file. Give only one. If two judges did rank "
+                    'alike, add a column "judge" with their names.'
+                )
+            notice(f"{both} have the very same ranks. They are counted as two judges.")
 
 
 def _count(

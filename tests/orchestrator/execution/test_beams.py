@@ -15,7 +15,7 @@ from orchestrator import (
     run_plan,
     run_status,
 )
-from orchestrator.report.figures import panels
+from orchestrator.report.figures import plots
 from orchestrator.report.texts import duel_of
 from orchestrator.selection.systems import System
 from tests.orchestrator.scripted import Killed
@@ -86,7 +86,7 @@ def test_a_run_killed_in_the_beam_stage_is_partial_and_wholly_greedy(killed, tmp
     assert [row["beam"] for row in found["rows"]] == [1, 1]
     assert shown(killed, "beam") == shown(killed, "greedy")
     chooser = load_report(results=results).chooser
-    assert all(panel.title.startswith("PARTIAL") for panel in panels(chooser))
+    assert all(plot.title.startswith("PARTIAL") for plot in plots(chooser))
     duel = duel_of(System(), chooser)
     assert duel.outputs == duel_of(System(), load_report("greedy", results=results).chooser).outputs
     assert "greedy" in " ".join(export_humaneval(out=tmp_path / "out", results=results).warnings)

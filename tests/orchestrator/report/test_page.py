@@ -3,10 +3,14 @@
 import pytest
 from matplotlib.figure import Figure
 
-from orchestrator import load_report
-from orchestrator.report.figures import panels
+from orchestrator import load_report, render_report
+from orchestrator.render.plots.printed import draw
+from orchestrator.report.conclusion import conclusion
+from orchestrator.report.figures import plots
 from tests.orchestrator.scripted import AWKWARD
 from tests.support import d2tctl
+
+IS_BOLD = "each => getComputedStyle(each).fontWeight > 400"
 
 
 @pytest.fixture(scope="module")
@@ -17,38 +21,129 @@ def written(scripted, tmp_path_factory):
     return folder
 
 
-def test_the_page_shows_every_table_and_figure_with_text_as_text(written, browse):
-    page = browse(written / "report.html")
+@pytest.fixture
+def page(written, browse):
+    return browse(written / "report.html")
+
+
+def count(page):
+    return int(page.inner_text("#count").split()[0])
+
+
+def test_it_opens_with_the_conclusion_and_explains_its_words(page, scripted):
+    assert page.locator("section").first.get_attribute("id") == "conclusion"
+    sentences = page.locator("#conclusion li").all_inner_texts()
+    assert len(sentences) == 5 and sentences == conclusion(load_report(results=scripted).chooser)
+    assert {"BASE", "TOKEN", "Error rate", "Holm p"} <= {
+        *page.locator("#conclusion dt").all_inner_texts()
+    }
+    assert "α/δ" in page.locator("#main dt").all_text_contents()
+    bold = f"all => all.filter({IS_BOLD}).map(each => each.closest('section').id)"
+    assert set(page.locator("td *").evaluate_all(bold)) == {"main", "rules"}
+
+
+def test_it_shows_every_table_and_figure_with_text_as_text(page):
     assert page.locator("section > .scroll").count() == 7
     assert page.locator(".caveat").first.inner_text().startswith("The data is simulated")
-    widths = page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth)")
-    assert len(widths) == 5 + 5 + 1 + 3 and all(widths)
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator(".plot:has(.main-svg)").count() == 1 + 5 + 5 + 1 + 3
     sentence = f"{AWKWARD}、続伸 (continual rise)、147円で始まる"
     assert sentence in page.locator("#examples").inner_text()
     assert page.locator("article .sentence").first.inner_text() == sentence
     assert page.locator("article h3").first.inner_text() == "simulated-<i>0"
+    assert page.locator(".checkpoint").nth(2).inner_text().startswith("α/δ 10, seed 0, epoch 2")
 
 
-def test_the_browser_filters_and_charts_the_examples(written, browse):
-    page = browse(written / "report.html")
+def test_a_chart_names_its_lines_gives_values_and_hides_a_row(page):
+    plot = page.locator("#plot-curves-error_rate")
+    plot.scroll_into_view_if_needed()
+    plot.locator(".legend").wait_for()
+    assert plot.locator(".legendtext").all_text_contents() == ["BASE", "UNLIKE", "TOKEN"]
+    plot.locator(".point").last.hover(force=True)
+    assert "Validation error rate (%): 4.167" in plot.locator(".hovertext").text_content()
+    shapes = plot.evaluate("plot => plot.data.slice(-3).map(trace => trace.marker.symbol)")
+    assert shapes == ["circle-open", "square-open", "diamond-open"]
+    plot.locator(".legendtoggle").last.click()
+    page.wait_for_function(
+        "() => document.querySelectorAll('#plot-curves-error_rate .point').length == 6"
+    )
+
+
+def test_search_finds_the_text_as_written_and_marks_it(page):
+    page.fill("#search", "続落、147円")
+    assert count(page) == 10
+    hits = page.locator("article").first.locator(".line", has_text="BASE").locator(".hit")
+    assert hits.all_inner_texts() == ["続落", "、147円"]
+    for search, found in (("[BOLD]a_b|c", 120), ("turn down", 5), (".*", 0)):
+        page.fill("#search", search)
+        assert count(page) == found
+
+
+def test_filters_combine_and_start_at_their_first_match(page):
     assert page.locator("article").count() == 20
     page.click("#more")
     assert page.locator("article").count() == 40
-    page.select_option("#filter", "differ")
-    assert page.inner_text("#count") == "55 of 120 inputs"
-    page.fill("#search", "続落")
-    assert page.inner_text("#count") == "10 of 120 inputs"
-    page.fill("#search", "")
-    page.select_option("#filter", label="where TOKEN errs")
+    page.locator("article").last.scroll_into_view_if_needed()
+    page.check("[name=differ]")
+    assert count(page) == 55 and 0 < page.locator("article").first.bounding_box()["y"] < 400
+    page.select_option("[name=BASE]", "errs")
+    page.select_option("[name=TOKEN]", "right")
+    assert count(page) == 50
+    page.select_option("[name=BASE]", "right")
+    page.select_option("[name=TOKEN]", "errs")
+    page.select_option("[name=field]", "続伸")
     assert page.locator("article mark.wrong").all_inner_texts() == ["反落 (turn down)"] * 5
     points = page.locator("article polyline").first.get_attribute("points").split()
     heights = [float(point.split(",")[1]) for point in points]
     assert len(heights) == 3 and heights == sorted(heights, reverse=True)
 
 
-def test_a_narrow_window_needs_no_sideways_scrolling(written, browse):
-    page = browse(written / "report.html", width=360)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+def test_filters_and_examples_have_links_that_survive_a_reload_and_going_back(page):
+    page.select_option("[name=BASE]", "errs")
+    page.type("#search", "続落")
+    page.click("nav >> text=Comparison")
+    page.reload()
+    assert count(page) == 10 and page.input_value("#search") == "続落"
+    page.locator("article h3 a").first.click()
+    link = page.url
+    assert page.locator("article h3").all_inner_texts() == ["simulated-<i>40"]
+    for expected in (10, 10, 50, 120):
+        page.go_back()
+        assert count(page) == expected
+    assert page.input_value("[name=BASE]") == ""
+    page.goto("about:blank")
+    page.goto(link)
+    assert count(page) == 1 and 0 < page.locator("article").bounding_box()["y"] < 800
+
+
+def test_a_narrow_window_keeps_the_rows_names_and_the_menu(written, browse):
+    page = browse(written / "report.html", width=390)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.locator("#main .scroll").evaluate(
+        "each => { each.scrollIntoView(); each.scrollLeft = 999 }"
+    )
+    first_row = page.locator("#main tbody tr").first.locator("td")
+    assert first_row.first.bounding_box()["x"] >= 0 > first_row.nth(2).bounding_box()["x"]
+    assert page.locator("nav").bounding_box()["y"] == 0
+
+
+def test_every_column_fits_a_printed_page(page):
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 680, "height": 1000})
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    edges = page.locator("table").evaluate_all(
+        "all => all.map(t => t.getBoundingClientRect().right)"
+    )
+    assert len(edges) == 7 and 600 < max(edges) <= 680
+
+
+@pytest.mark.parametrize(("button", "format"), [("LaTeX", "latex"), ("Markdown", "md")])
+def test_a_table_is_copied_with_its_warnings(page, scripted, button, format):
+    page.click(f"#comparison >> text=Copy as {button}")
+    page.get_by_text("Copied").wait_for()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    written = render_report(load_report(table="comparison", results=scripted), format)
+    assert "The data is simulated" in copied and written.startswith(copied)
 
 
 def test_each_figure_is_saved_as_pdf_and_png(written):
@@ -59,12 +154,12 @@ def test_each_figure_is_saved_as_pdf_and_png(written):
 
 def test_the_figures_draw_the_stored_values(scripted):
     drawn = {}
-    for panel in panels(load_report(results=scripted).chooser):
-        drawn[panel.name] = Figure().subplots()
-        panel.draw(drawn[panel.name])
-    curve, selected = drawn["curves-error_rate"].lines[-2:]
+    for plot in plots(load_report(results=scripted).chooser):
+        drawn[plot.name] = Figure().subplots()
+        draw(plot, drawn[plot.name])
+    *_, curve, _, _, selected = drawn["curves-error_rate"].lines
     assert list(curve.get_ydata()) == pytest.approx([100, 500 / 120])
     assert list(selected.get_xdata()) == [2]
-    token = drawn["strength-recall"].containers[-1].lines[0]
+    (token,) = (line for line in drawn["strength-recall"].lines if line.get_label() == "TOKEN")
     assert list(token.get_ydata()) == pytest.approx([7000 / 120, 11500 / 120])
     assert sorted(text.get_text() for text in drawn["confusions-1-base"].texts) == ["120", "30"]

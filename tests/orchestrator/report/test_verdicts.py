@@ -10,7 +10,9 @@ from rich.console import Console
 from orchestrator import load_report, plan_resumption, render_report, run_status
 from orchestrator.cli.progress import Progress
 from orchestrator.execution.estimate import EpochCost
-from orchestrator.report.figures import panels
+from orchestrator.render.plots.printed import draw
+from orchestrator.report.conclusion import conclusion
+from orchestrator.report.figures import plots
 from tests.orchestrator.scripted import STUDY, scripted_run, term_of, with_scripted_workers
 from tests.support import d2tctl
 
@@ -60,13 +62,42 @@ def test_a_silent_row_is_shown_but_never_bold_starred_or_better(with_silence):
     assert len(lines) >= 11 and not any("*" in line for line in lines)
 
 
+def test_the_conclusion_passes_over_the_silent_and_ends_the_text(with_silence):
+    loaded = load_report(results=with_silence)
+    sentences = conclusion(loaded.chooser)
+    assert sentences[-1] == (
+        "On error rate, TOKEN is best: it beats an equally tuned BASE by 37.50 (4.17 against "
+        "41.67), which is significant (Holm p < 0.001); UNLIKE is silent."
+    )
+    assert render_report(loaded).endswith("\n".join(["\nConclusion", *sentences, ""]))
+    assert render_report(loaded, "md").endswith("; UNLIKE is silent.\n")
+    assert "Conclusion" not in render_report(loaded, "latex")
+
+
+@pytest.mark.parametrize(
+    ("wrong", "said"),
+    [
+        (50, "no loss beats an equally tuned BASE: the best, TOKEN, equals its 41.67"),
+        (49, "TOKEN is best: it beats an equally tuned BASE by 0.83 (40.83 against 41.67), which "),
+        (51, "the best, TOKEN, is 0.83 behind (42.50 against 41.67), which is not significant"),
+    ],
+)
+def test_the_conclusion_claims_no_more_than_the_test_shows(corpus_folder, tmp_path, wrong, said):
+    def term(axes, epoch, index):
+        return "続落" if index < (50 if axes["loss"] == "base" else wrong) else "続伸"
+
+    results = scripted_run(tmp_path, corpus_folder, study().replace('"unlike", ', ""), term)
+    sentence = conclusion(load_report(results=results).chooser)[-1]
+    assert said in sentence and "is significant" not in sentence
+
+
 def test_the_figures_name_the_silent(with_silence):
     legends = {}
-    for panel in panels(load_report(results=with_silence).chooser):
-        panel.draw(axes := Figure().subplots())
-        legends[panel.name] = axes.get_legend_handles_labels()[1]
-    assert legends["error-recall"] == ["BASE", "UNLIKE (silent)", "TOKEN"]
-    assert legends["curves-error_rate"] == legends["error-recall"]
+    for plot in plots(load_report(results=with_silence).chooser):
+        draw(plot, axes := Figure().subplots())
+        legends[plot.name] = axes.get_legend_handles_labels()[1]
+    assert legends["curves-error_rate"] == ["BASE", "UNLIKE (silent)", "TOKEN"]
+    assert legends["error-recall"] == [*legends["curves-error_rate"], "Limit of silence"]
     assert "Silent" in legends["strength-error_rate"]
 
 
@@ -77,7 +108,7 @@ def test_status_calls_no_silent_epoch_best(with_silence):
     assert best["unlike"]["error_rate"] is None and best["unlike"]["recall"] == 0
     assert best["token"]["error_rate"] == pytest.approx(500 / 120)
     lines = d2tctl("study", "status", cwd=with_silence.parent).stdout.splitlines()
-    assert [line.split()[-1] for line in lines if line.startswith("unlike")] == ["silent"] * 3
+    assert [line.split()[-2] for line in lines if line.startswith("unlike")] == ["silent"] * 3
 
 
 def fewer_errors(axes, epoch):

@@ -166,6 +166,12 @@ def test_the_page_lists_each_outputs_fact_errors_and_finds_them(finished, tmp_pa
     assert cards and all(
         "missing: " in " ".join(c.locator(".errors").all_inner_texts()) for c in cards
     )
+    page.fill("#search", "")
+    page.get_by_label("Kind of error").select_option("missing")
+    field = page.get_by_label("Field").select_option(index=1)[0]
+    page.locator("[name=BASE]").select_option("errs")
+    listed = page.locator("article .line", has_text="BASE").locator(".errors").all_inner_texts()
+    assert listed and all(f"missing: {field}[" in errors for errors in listed)
 
 
 def test_a_new_lexicon_makes_new_trials_where_it_makes_the_contrasts(copy):

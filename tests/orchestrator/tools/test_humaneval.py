@@ -174,19 +174,16 @@ def test_a_sheet_without_ranks_is_refused(exported):
         tally(exported, exported / "judge" / "sheet.xlsx")
 
 
-def test_ranks_given_in_the_page_survive_a_reload_and_are_tallied(
-    exported, answers, browse, tmp_path
-):
-    page = browse(exported / "judge" / "page.html", width=360)
-    assert page.locator("article svg").count() == 2 * len(answers)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert page.locator(".sentence").first.inner_text().startswith(f"A. {AWKWARD}")
-    for item, *ranks in ranked(answers, "CRUCIAL", 2, 1, 0)[1:]:
-        for column, rank in zip(RANK_COLUMNS, ranks, strict=True):
-            page.select_option(f'[id="{item} {column}"]', str(rank))
-    page.reload()
-    with page.expect_download() as download:
-        page.click("#save")
-    download.value.save_as(tmp_path / "ranks.csv")
-    row = tally(exported, tmp_path / "ranks.csv")["correctness", "CRUCIAL", "TOKEN", "BASE"]
-    assert [row[key] for key in ("wins", "losses", "ties", "skipped")] == [2, 1, 0, 37]
+def test_one_judges_file_is_noticed_under_any_name(exported, answers, tmp_path):
+    def by(judge, name, *outcome):
+        header, *rows = ranked(answers, "WHOLE", *outcome)
+        return as_csv(tmp_path / name, [[*header, "Judge"], *([*row, judge] for row in rows)])
+
+    with pytest.raises(InputError, match='both by the judge "ann lee"'):
+        tally(exported, by("Ann Lee", "a.csv", 3, 0, 0), by(" ann  LEE", "b.csv", 9, 0, 0))
+    assert tally(exported, by("Ann", "a.csv", 3, 0, 0), by("Bo", "b.csv", 3, 0, 0))
+    with pytest.raises(InputError, match="copies of one file"):
+        tally(exported, by("", "a.csv", 3, 0, 0), by("", "b.csv", 3, 0, 0))
+    notes, resaved = [], as_csv(tmp_path / "c.csv", ranked(answers, "WHOLE", 3, 0, 0), ";")
+    tally_humaneval([tmp_path / "a.csv", resaved], exported / "key.json", notice=notes.append)
+    assert "the very same ranks" in notes[0]

@@ -26,6 +26,7 @@ from orchestrator import (
 )
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
+from orchestrator.report.texts import texts_of
 from orchestrator.study.reading import load_study
 from tests.restaurants import STUDY, write_corpus
 from tests.support import d2tctl, read_lines, without_ray, write_lines
@@ -186,6 +187,11 @@ def test_tables_pages_and_sheets_show_the_record(finished, tmp_path, browse):
     name = read_lines(finished / "data" / "test.jsonl")[0]["name"]
     card = browse(tmp_path / "page.html").locator("article").first.inner_text()
     assert f"name[{name}], food[" in card and f"{name} serves" in card
+    texts = texts_of(report.chooser.run, *list(report.chooser.bases[0].checkpoints.values())[:1])
+    food = texts.record(0).split("food[")[1].partition("]")[0].lower()
+    other = "thai" if food != "thai" else "greek"
+    spans = texts.marked(0, (food, "food", "and", food, "or", other, "food"))
+    assert [span.text.split()[0].lower() for span in spans if span.is_wrong] == [food, other]
     export_humaneval(out=tmp_path / "judging", results=results)
     sheet = openpyxl.load_workbook(tmp_path / "judging" / "judge" / "sheet.xlsx").worksheets[0]
     assert sheet["B1"].value == "record" and sheet["B2"].value.startswith("name[Test")

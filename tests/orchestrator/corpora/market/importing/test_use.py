@@ -83,7 +83,7 @@ def test_a_report_shows_the_comments_as_they_were_written(folder):
     assert stats["kind"] == "imported" and stats["splits"]["test"]["crucial_terms"] == 2 * 9
     report = load_report(table="all", results=folder / "results")
     text, page = (render_report(report, format) for format in ("text", "html"))
-    assert "yen val" not in text + page and "Every 5 minutes, to hour 13" in page
+    assert "yen val" not in text + page and "between 13:00 and 13:59" in page
     corpus = load_corpus(folder / "corpus")
     test, display = corpus.splits["test"], Display(corpus.recipe)
     sentences = [tokens for (tokens,) in corpus.references("test")]

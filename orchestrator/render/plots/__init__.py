@@ -1,0 +1,71 @@
+"""A figure as data. `printed` draws it for a paper, and `interactive` for the page."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Dashes = Literal["solid", "dash", "dot", "dashdot"]
+Shape = Literal["circle", "square", "diamond", "triangle-up", "triangle-down", "x"]
+
+
+class Point(NamedTuple):
+    x: float
+    y: float | None
+    """None leaves a gap."""
+    about: str = ""
+    """Shown with its value, when it is pointed at."""
+    spread: float = 0.0
+    label: str = ""
+    """Always shown beside it."""
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    """Series of one name share an entry in the legend, which looks like the first of them."""
+    points: list[Point]
+    colour: str
+    dashes: Dashes | None = None
+    """None for no line."""
+    shape: Shape | None = None
+    """None for no markers."""
+    weight: Literal["faint", "plain", "chosen"] = "plain"
+    """A chosen point's marker is large and hollow, so that it hides no other."""
+
+
+class Guide(NamedTuple):
+    """A line across the whole plot, at this value of one axis."""
+
+    axis: Literal["x", "y"]
+    value: float
+    label: str
+    colour: str
+
+
+@dataclass(frozen=True)
+class Lines:
+    across: str
+    up: str
+    series: list[Series]
+    guides: list[Guide] = field(default_factory=list)
+    scale: Literal["linear", "whole", "log"] = "linear"
+    """Of the horizontal axis."""
+    ticks: list[str] = field(default_factory=list)
+    """If there are any, they name its values 0, 1, 2 and so on."""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    across: str
+    up: str
+    terms: list[str]
+    """Those of the rows, and of the columns."""
+    glosses: dict[str, str]
+    counts: list[list[int]]
+    darkest: int
+
+
+class Plot(NamedTuple):
+    group: str
+    name: str
+    title: str
+    content: Lines | Matrix

@@ -1,0 +1,136 @@
+"""A plot as Plotly's traces and layout."""
+
+import html
+import math
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from orchestrator.render.plots import Guide, Lines, Matrix, Plot, Series
+
+MOST_POINTS = 500
+"""Of one series. A longer one is thinned evenly, or the page would be slow."""
+LONGEST_TICK = 22
+WEIGHTS = {"faint": (1, 4, 0.35), "plain": (2.5, 7, 1.0), "chosen": (1, 11, 1.0)}
+"""A line's width, a marker's size, and the opacity."""
+
+Spec = dict[str, Any]
+
+
+@cache
+def library() -> str:
+    return (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+
+
+def specification(plot: Plot) -> Spec:
+    content = plot.content
+    traces, layout = _matrix(content) if isinstance(content, Matrix) else _lines(content)
+    for axis, title in (("xaxis", content.across), ("yaxis", content.up)):
+        named = {"title": {"text": _text(title), "standoff": 6}, "automargin": True}
+        layout[axis] = layout.get(axis, {}) | named | {"zeroline": False}
+    return {"data": traces, "layout": layout}
+
+
+def _text(text: str) -> str:
+    """Plotly reads tags and entities in all that it writes."""
+    return html.escape(text, quote=False)
+
+
+def _lines(lines: Lines) -> tuple[list[Spec], Spec]:
+    firsts = {series.name: series for series in reversed(lines.series)}
+    traces = [
+        _trace(series, lines) | {"showlegend": series is firsts[series.name]}
+        for series in lines.series
+    ]
+    across: Spec = {}
+    if lines.ticks:
+        across = {"tickvals": list(range(len(lines.ticks))), "ticktext": lines.ticks}
+    elif lines.scale == "log":
+        across = {"type": "log"}
+    elif lines.scale == "whole" and all(p.x <= 8 for each in lines.series for p in each.points):
+        across = {"dtick": 1}
+    return traces, {"xaxis": across, "shapes": list(map(_guide, lines.guides))}
+
+
+def _trace(series: Series, lines: Lines) -> Spec:
+    points = series.points[:: math.ceil(len(series.points) / MOST_POINTS) or 1]
+    width, size, opacity = WEIGHTS[series.weight]
+    modes = {
+        "lines": series.dashes,
+        "markers": series.shape or len(points) == 1,
+        "text": any(point.label for point in points),
+    }
+    hover = []
+    for point in points:
+        across = lines.ticks[int(point.x)] if lines.ticks else f"{point.x:.4g}"
+        up = "none" if point.y is None else f"{point.y:.4g}"
+        spread = f" ± {point.spread:.2f}" if point.spread else ""
+        parts = (series.name, point.about, f"{lines.across}: {across}", f"{lines.up}: {up}{spread}")
+        hover.append("<br>".join(map(_text, filter(None, parts))))
+    shape = series.shape or "circle"
+    return {
+        "type": "scatter",
+        "name": _text(series.name),
+        "legendgroup": series.name,
+        "mode": "+".join(mode for mode, is_used in modes.items() if is_used),
+        "x": [point.x for point in points],
+        "y": [point.y for point in points],
+        "text": [_text(point.label) for point in points] if modes["text"] else [],
+        "textposition": "top right",
+        "hovertext": hover,
+        "hoverinfo": "text",
+        "opacity": opacity,
+        "line": {"color": series.colour, "dash": series.dashes, "width": width},
+        "marker": {
+            "color": series.colour,
+            "symbol": f"{shape}-open" if series.weight == "chosen" else shape,
+            "size": size,
+            "line": {"width": 2 if series.weight == "chosen" else 0},
+        },
+        "error_y": {
+            "visible": any(point.spread for point in points),
+            "array": [point.spread for point in points],
+            "thickness": 1,
+        },
+    }
+
+
+def _guide(guide: Guide) -> Spec:
+    other = "y" if guide.axis == "x" else "x"
+    return {
+        "type": "line",
+        f"{guide.axis}0": guide.value,
+        f"{guide.axis}1": guide.value,
+        f"{other}ref": "paper",
+        f"{other}0": 0,
+        f"{other}1": 1,
+        "line": {"color": guide.colour, "dash": "dot", "width": 1.5},
+        "name": _text(f"{guide.label}: {guide.value:.4g}"),
+        "showlegend": True,
+    }
+
+
+def _matrix(matrix: Matrix) -> tuple[list[Spec], Spec]:
+    terms, glosses = matrix.terms, matrix.glosses
+    glossed = [_text(f"{term} ({glosses[term]})" if term in glosses else term) for term in terms]
+    trace = {
+        "type": "heatmap",
+        "z": matrix.counts,
+        "zmin": 0,
+        "zmax": matrix.darkest,
+        "colorscale": [[0, "#f7fbff"], [1, "#08519c"]],
+        "showscale": False,
+        "text": [[str(count or "") for count in row] for row in matrix.counts],
+        "texttemplate": "%{text}",
+        "hoverinfo": "text",
+        "hovertext": [
+            [
+                f"{matrix.up}: {up}<br>{matrix.across}: {across}<br>{count:,}"
+                for across, count in zip(glossed, row, strict=True)
+            ]
+            for up, row in zip(glossed, matrix.counts, strict=True)
+        ],
+    }
+    short = [term if len(term) <= LONGEST_TICK else f"{term[:LONGEST_TICK]}…" for term in terms]
+    ticks = {"tickvals": list(range(len(terms))), "ticktext": list(map(_text, short))}
+    return [trace], {"xaxis": ticks, "yaxis": ticks | {"autorange": "reversed"}}

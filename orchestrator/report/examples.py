@@ -1,0 +1,60 @@
+"""Every test input, with what the featured rows wrote for it: the data of the page's browser."""
+
+from typing import Any
+
+from orchestrator.report.texts import Texts, texts_of
+from orchestrator.runs.manifest import show
+from orchestrator.selection.names import in_prose
+from orchestrator.selection.rows import Chooser, Row
+from orchestrator.selection.systems import featured_rows
+from trainable.metrics.facts.matcher import Findings
+from trainable.metrics.text import Tokens
+
+WRONG_TERM = "wrong term"
+
+
+def browser_data(chooser: Chooser) -> dict[str, Any] | None:
+    """The first row's test set, with every featured row that shares it and its first seed."""
+    run, rows = chooser.run, featured_rows(chooser)
+    if not rows:
+        return None
+    seed = min(rows[0].checkpoints)
+    rows = [row for row in rows if seed in row.shared_seeds(rows[0])]
+    texts = texts_of(run, rows[0].checkpoints[seed])
+    outputs = zip(*(run.outputs(row.checkpoints[seed]) for row in rows), strict=True)
+    examples = [
+        {
+            "id": texts.ids[index],
+            "charts": texts.charts(index),
+            "references": texts.marked_references(index),
+            "outputs": [texts.marked(index, output) for output in own],
+            "errors": [_errors(texts, index, output) for output in own],
+        }
+        for index, own in enumerate(outputs)
+    ]
+    systems = [{"name": row.label, "about": _provenance(row, seed)} for row in rows]
+    return {"systems": systems, "examples": examples, "has_facts": texts.has_records}
+
+
+def _provenance(row: Row, seed: int) -> str:
+    trial, commit = row.checkpoints[seed]
+    parts = [f"seed {seed}", f"epoch {commit['epoch']}"]
+    if (strength := row.axes["strength"]) is not None:
+        parts.insert(0, f"α/δ {show(strength)}")
+    if row.stop_penalty:
+        parts.append(f"stop penalty {show(row.stop_penalty)}")
+    parts += [f"tuned on {in_prose(row.target)}", f"trial {trial.entry.id}"]
+    return ", ".join(["silent", *parts] if row.silent else parts)
+
+
+def _errors(texts: Texts, index: int, output: Tokens) -> list[tuple[str, str, str]]:
+    """Each as its kind, the field or term that it concerns, and its description."""
+    errors = [
+        (kind, field, f"{field}[{value}]")
+        for kind, facts in zip(Findings._fields[1:], texts.findings(index, output)[1:], strict=True)
+        for field, value in facts
+    ]
+    if not texts.are_terms_facts:
+        pairs = dict.fromkeys(texts.confusions(index, output))
+        errors += [(WRONG_TERM, right, f"{said} for {right}") for right, said in pairs]
+    return errors

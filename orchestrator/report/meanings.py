@@ -1,0 +1,59 @@
+"""What a table's words mean, for a reader who has not read the paper."""
+
+import re
+from collections.abc import Iterable
+
+from orchestrator.render.layout import Table
+
+MEANINGS = {
+    "BASE": "Ordinary training, with no contrastive examples.",
+    "UNLIKE": "Also makes each wrong term unlikely, at the right one's place.",
+    "SENT": "Also makes each correct sentence likelier than its false version, by a margin.",
+    "TOKEN": "Also makes each right term likelier than the wrong one, by a margin.",
+    "α/δ": "How strongly contrastive examples count: UNLIKE's weight, or the others' margin.",
+    "Epochs": "The epoch that validation chose, for each seed.",
+    "Stop penalty": "How much decoding is discouraged from ending a sentence.",
+    "BLEU": "Overlap with the wording of people's references. Higher is better.",
+    "Accuracy": "How often the model prefers a correct sentence to false ones. Higher is better.",
+    "Recall": "The share of the references' crucial terms that the model wrote. Higher is better.",
+    "Precision": "The share of the model's crucial terms that are right. Higher is better.",
+    "F1": "The harmonic mean of recall and precision.",
+    "Error rate": 'How often it wrote a contrasting term, as "fell" for "rose". Lower is better.',
+    "Missing": "The record's facts that the text leaves out, in percent of its facts.",
+    "Unsupported": "Facts in the text that the record lacks, in percent of its facts.",
+    "Repeated": "Facts that the text says again, in percent of the record's.",
+    "Fact errors": "Missing, unsupported and repeated facts together. Lower is better.",
+    "Obedience": "How often the text has the control attributes that were asked for.",
+    "chrF++": "Overlap with the references in characters and words. Higher is better.",
+    "TER": "The edits that would turn the text into a reference. Lower is better.",
+    "NIST": "Overlap with the references, in which rare phrases count more. Higher is better.",
+    "ROUGE-L": "The longest sequence of words in common with a reference. Higher is better.",
+    "CIDEr": "Agreement with what the references have in common. Higher is better.",
+    "METEOR": "Overlap with the references that allows stems and synonyms. Higher is better.",
+    "BERTScore": "Likeness to the references in a pretrained model's eyes. Higher is better.",
+    "Holm p": "How often luck alone would give such a difference, allowing for the number of "
+    "comparisons. Under 0.05 is significant.",
+    "Silent": "Its recall is under 80% of BASE's: it avoids errors by saying less.",
+}
+
+
+def meanings_in(texts: Iterable[str]) -> dict[str, str]:
+    """
+    >>> list(meanings_in(["On error rate, TOKEN is best.", "The sentence was sent."]))
+    ['TOKEN', 'Error rate']
+    """
+    text = "\n".join(texts)
+    return {
+        word: meaning
+        for word, meaning in MEANINGS.items()
+        if any(
+            re.search(rf"(?<!\w){re.escape(form)}(?!\w)", text)
+            for form in ([word] if word.isupper() else [word, word.lower()])
+        )
+    }
+
+
+def meanings_of(table: Table) -> dict[str, str]:
+    lines = (line for block in table.blocks for line in block.lines)
+    labels = (cell.text for line in lines for cell in line[: table.labels])
+    return meanings_in([table.title, *table.columns, *labels])

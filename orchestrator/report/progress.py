@@ -1,0 +1,70 @@
+"""An unfinished run as the page shows it: how far it is, and what is training or has failed."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from orchestrator.execution.pace import seconds_left
+from orchestrator.render.layout import Block, Cell, Table
+from orchestrator.render.quantities import duration
+from orchestrator.runs.status import TROUBLES, RunStatus, TrialStatus
+from orchestrator.selection.names import score_text
+
+MOST_TRIALS = 24
+
+
+class Progress(NamedTuple):
+    epochs_done: int
+    epochs_wanted: int
+    time_left: str
+    troubles: list[str]
+    under_way: Table
+
+
+def progress_of(status: RunStatus) -> Progress:
+    troubled = [trial for trial in status.trials if trial.state in TROUBLES]
+    troubles = list(map(_trouble, troubled[:MOST_TRIALS]))
+    if len(troubled) > MOST_TRIALS:
+        troubles.append(f"And {len(troubled) - MOST_TRIALS:,} more: see `d2tctl study status`.")
+    lines = [
+        [
+            Cell(trial.entry.label),
+            Cell(f"{len(trial.commits)}/{trial.entry.full_epochs}"),
+            Cell(loss_text(trial)),
+            Cell(score_text("bleu", trial.commits[-1]["valid_bleu"])),
+        ]
+        for trial in under_way(status)
+    ]
+    columns = ["Trial", "Epochs", "Training loss", "Validation BLEU"]
+    table = Table("Trials under way", columns, 1, [Block("", lines)] if lines else [])
+    done = sum(len(trial.commits) for trial in status.trials)
+    wanted = sum(trial.entry.epochs for trial in status.trials) + status.manifest.epochs_to_come
+    return Progress(done, wanted, time_left(status), troubles, table)
+
+
+def under_way(status: RunStatus) -> list[TrialStatus]:
+    """The first few of the trials that are begun and not finished."""
+    every = (*status.trunks, *status.trials)
+    return [trial for trial in every if trial.state == "started" and trial.commits][:MOST_TRIALS]
+
+
+def loss_text(trial: TrialStatus) -> str:
+    loss = trial.commits[-1]["train_loss"] if trial.commits else None
+    return "-" if loss is None else f"{loss:.3f}"
+
+
+def time_left(status: RunStatus) -> str:
+    """A sentence, or nothing if there is no telling."""
+    seconds = seconds_left(status)
+    return "" if seconds is None else f"About {duration(seconds)} of training is left."
+
+
+def _trouble(trial: TrialStatus) -> str:
+    label = trial.entry.label
+    if trial.damage:
+        return f"{label}: {trial.damage}."
+    if trial.failure is None:
+        return f"{label} diverged after epoch {len(trial.commits)}."
+    cause = ""
+    with suppress(OSError, IndexError):
+        cause = trial.failure.read_text("utf-8", "replace").strip().splitlines()[-1]
+    return f"{label} failed: {cause:.300} (see {trial.failure})"

@@ -1,0 +1,107 @@
+"""Sending a run's curves to TensorBoard, MLflow or W&B while it trains.
+
+Each tracker has a thread, which reads the store and asks the tracker what it lacks. So nothing is
+sent twice after a kill, and a tracker that fails or hangs cannot hold up the training.
+"""
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from orchestrator.runs.registry import Runs
+from orchestrator.selection.status import read_status
+from orchestrator.tracking.history import Tracker, histories
+from orchestrator.tracking.targets import Target
+from trainable.files import content_hash
+from trainable.store import Store
+
+REST_SECONDS, REST_FACTOR = 5.0, 10
+"""After reading the store a thread rests so many times as long, to leave the CPU to training."""
+PATIENCE_SECONDS = 60
+"""At the end, how long a tracker may take over one trial before it is left behind."""
+
+
+@contextmanager
+def tracking(
+    store: Store, name: str, targets: list[Target], notice: Callable[[str], None]
+) -> Iterator[None]:
+    """The run must have been saved. If the block ends normally, all that is stored is sent."""
+    senders = [_Sender(store, name, target, notice) for target in targets]
+    for sender in senders:
+        sender.start()
+    try:
+        yield
+    except BaseException:
+        for sender in senders:
+            sender.abandon()
+        raise
+    for sender in senders:
+        sender.finish()
+
+
+class _Sender(threading.Thread):
+    def __init__(
+        self, store: Store, name: str, target: Target, notice: Callable[[str], None]
+    ) -> None:
+        super().__init__(daemon=True)
+        self._store, self._run, self._where, self._notice = store, name, target, notice
+        self._tracker: Tracker | None = None
+        self._sent: dict[str, tuple[int, bool]] = {}
+        self._is_ending, self._is_abandoned = threading.Event(), False
+        self._last_sign, self._has_warned = time.monotonic(), False
+        # Two commands may work on one run, and each would send what the tracker lacks.
+        key = content_hash([os.getuid(), name, str(target)])
+        self._one_at_a_time = FileLock(Path(tempfile.gettempdir(), f"d2tctl-{key}.lock"))
+
+    def run(self) -> None:
+        while not self._is_abandoned:
+            is_last, rest = self._is_ending.is_set(), REST_SECONDS
+            try:
+                rest = max(rest, REST_FACTOR * self._catch_up(is_last))
+            except Exception as error:  # Whatever a tracker does, training goes on.
+                if is_last or not self._has_warned:
+                    self._warn(f"failed: {str(error).strip() or type(error).__name__:.300}")
+            if is_last:
+                return
+            self._is_ending.wait(rest)
+
+    def finish(self) -> None:
+        self._last_sign = time.monotonic()
+        self._is_ending.set()
+        while self.is_alive() and time.monotonic() - self._last_sign < PATIENCE_SECONDS:
+            self.join(0.1)
+        if self.is_alive():
+            self._warn("does not answer")
+            self.abandon()
+
+    def abandon(self) -> None:
+        self._is_abandoned = True
+        self._is_ending.set()
+
+    def _catch_up(self, is_last: bool) -> float:
+        """Returns the seconds that reading the store took."""
+        start = time.monotonic()
+        status = read_status(self._store, Runs(self._store).load(self._run))
+        seconds = time.monotonic() - start
+        self._tracker = self._tracker or self._where.open(self._run)
+        for history in histories(status):
+            state = len(history.epochs), history.is_over
+            is_due = is_last or history.is_over or self._tracker.is_watched
+            if is_due and self._sent.get(history.id) != state and not self._is_abandoned:
+                with self._one_at_a_time:
+                    self._tracker.send(history)
+                self._sent[history.id], self._last_sign = state, time.monotonic()
+        return seconds
+
+    def _warn(self, what: str) -> None:
+        self._has_warned = True
+        self._notice(
+            f"Warning: --log {self._where.kind} {what.rstrip('.')}. Training is not affected, and "
+            "`d2tctl study resume` sends what is missing."
+        )

@@ -1,0 +1,101 @@
+"""`report --serve`, on a run that gains epochs while it is read."""
+
+import json
+import re
+import signal
+import subprocess
+from http.client import HTTPConnection
+
+import pytest
+
+from orchestrator import run_status
+from tests.support import D2TCTL, commit, d2tctl
+from trainable.store import Store
+
+STUDY = """
+train.epochs = 3
+select.targets = ["bleu"]
+[[grid]]
+loss = ["base", "token"]
+strength = [1]
+"""
+
+
+@pytest.fixture
+def results(fabricate):
+    return fabricate(STUDY, lambda axes, epoch: {} if epoch == 1 else None)
+
+
+@pytest.fixture
+def served(results):
+    command = [D2TCTL, "report", "--serve", "--results", results, "--table", "main"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            server.port = int(re.search(r"127.0.0.1:(\d+)/", server.stderr.readline())[1])
+            yield server
+        finally:
+            server.kill()
+
+
+def ask(server, path="/", method="GET", **headers):
+    connection = HTTPConnection("127.0.0.1", server.port)
+    connection.request(method, path, headers=headers)
+    return connection.getresponse()
+
+
+def test_it_serves_the_run_alone_and_only_under_its_own_name(served, results):
+    files = {path: path.stat().st_mtime_ns for path in results.rglob("*")}
+    answer = ask(served)
+    assert b"2 of 6 epochs" in answer.read()
+    assert ask(served, **{"If-None-Match": answer.headers["ETag"]}).status == 304
+    assert ask(served, Host="localhost:9000").status == 200
+    for host in ("example.invalid", f"127.0.0.1.example.invalid:{served.port}", ""):
+        assert ask(served, Host=host).status == 403
+    for path in ("/store.json", "/../store.json", "/trials/", "/plotly.js/.."):
+        assert ask(served, path).status == 404
+    assert ask(served, method="POST").status == 501
+    assert files == {path: path.stat().st_mtime_ns for path in results.rglob("*")}
+    refused = d2tctl("report", "--serve", "--port", served.port, cwd=results.parent, status=2)
+    assert "in use" in refused.stderr
+
+
+def test_the_page_follows_the_run_and_keeps_the_readers_place(served, results, chromium):
+    page, errors = chromium.new_page(viewport={"width": 390, "height": 700}), []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(f"http://127.0.0.1:{served.port}/")
+    assert "About 12 s of training is left" in page.inner_text("#progress")
+    page.locator("#plot-training-loss").scroll_into_view_if_needed()
+    page.locator("#plot-training-loss .legendtoggle").first.click()
+    page.wait_for_function("() => byId('plot-training-loss').data[0].visible == 'legendonly'")
+    page.locator("#main details").evaluate("each => each.open = true")
+    page.locator("#main .scroll").evaluate(
+        "each => { each.scrollIntoView(); each.scrollLeft = 80 }"
+    )
+    place = page.locator("#main").bounding_box()["y"]
+
+    base, token = (
+        Store(results).claim(t.entry.id, t.entry.trial) for t in run_status(results=results).trials
+    )
+    commit(base, train_loss=0.25, valid_bleu=60.0, test_bleu=61.5)
+    token.fail("Traceback\nValueError: <b>made up</b>")
+    page.get_by_text("ValueError: <b>made up</b>").wait_for()
+    assert "61.50" in page.inner_text("#main") and "0.250" in page.inner_text("#progress")
+    assert page.locator("#main").bounding_box()["y"] == pytest.approx(place, abs=1)
+    assert page.locator("#main .scroll").evaluate("each => each.scrollLeft") == 80
+    assert page.locator("#main details[open]").count() == 1
+    page.locator("#plot-training-loss").scroll_into_view_if_needed()
+    page.wait_for_function("() => byId('plot-training-loss').data[0].y[1] == 0.25")
+    assert page.evaluate("byId('plot-training-loss').data[0].visible") == "legendonly"
+
+    served.send_signal(signal.SIGINT)
+    page.locator("#stale").wait_for()
+    assert errors == []
+    page.close()
+
+
+def test_status_has_the_loss_and_the_time_left(results):
+    lines = d2tctl("study", "status", cwd=results.parent).stdout.splitlines()
+    assert lines[1] == "About 12 s of training is left."
+    assert lines[3].endswith("Training loss") and lines[5].endswith("1.000")
+    status = json.loads(d2tctl("study", "status", "--json", cwd=results.parent).stdout)
+    assert (status["seconds_left"], status["trials"][0]["train_loss"]) == (12, 1)

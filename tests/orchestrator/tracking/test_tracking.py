@@ -1,0 +1,184 @@
+"""--log, with the real libraries on local files."""
+
+import json
+import shutil
+import struct
+import threading
+from collections import defaultdict
+
+import pytest
+
+from orchestrator import InputError, plan_resumption, plan_study, tracking
+from orchestrator.execution.estimate import EpochCost
+from orchestrator.tracking import to_tensorboard
+from tests.orchestrator.scripted import Killed, with_scripted_workers
+from tests.support import d2tctl
+from trainable.jobs import Unobserved
+
+STUDY = """
+train.epochs = 2
+train.precision = "fp32"
+[[grid]]
+loss = ["base", "token"]
+strength = [1]
+"""
+
+
+class Listener(Unobserved):
+    def __init__(self):
+        self.notices = []
+
+    def notice(self, message):
+        self.notices.append(message)
+
+
+@pytest.fixture
+def plan(tmp_path, corpus_folder, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(
+        "orchestrator.execution.estimate.Estimator._probe", lambda *_: EpochCost(1, 1)
+    )
+    (tmp_path / "mine.toml").write_text(STUDY)
+    return lambda *log, overrides=(): plan_study(
+        "mine.toml", data=corpus_folder, name="mine", log=log, overrides=overrides
+    )
+
+
+def scores(axes, epoch):
+    return {"train_loss": 1 / epoch, "valid_bleu": 10.0 * epoch + (axes["loss"] == "token")}
+
+
+def in_tensorboard(folder):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+    from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
+
+    for trial in (folder / "logs" / "mine").iterdir():
+        events = EventAccumulator(str(trial), purge_orphaned_data=False).Reload()
+        (content,) = events.PluginTagToContent("hparams").values()
+        settings = parse_session_start_info_plugin_data(content).hparams
+        tags = events.Tags()["scalars"]
+        curves = {tag: [(e.step, e.value) for e in events.Scalars(tag)] for tag in tags}
+        yield settings["loss"].string_value, curves
+
+
+def in_mlflow(folder):
+    from mlflow.tracking import MlflowClient
+
+    client = MlflowClient(f"sqlite:///{folder}/mlflow.db")
+    for run in client.search_runs([client.get_experiment_by_name("mine").experiment_id]):
+        assert run.info.status == "FINISHED" and run.data.params["train.batch_size"] == "50"
+        curves = {
+            key: sorted((m.step, m.value) for m in client.get_metric_history(run.info.run_id, key))
+            for key in run.data.metrics
+        }
+        yield run.data.params["loss"], curves
+
+
+def wandb_records(path):
+    """A LevelDB log: a header of 7 bytes, and another before each record of a 32 kB block."""
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    content, place = path.read_bytes(), 7
+    assert len(content) < 32_768
+    while place < len(content):
+        _, length, _ = struct.unpack_from("<IHB", content, place)
+        yield Record.FromString(content[place + 7 : place + 7 + length])
+        place += 7 + length
+
+
+def in_wandb(folder):
+    runs = defaultdict(lambda: defaultdict(list))
+    for path in sorted(folder.glob("wandb/offline-run-*/*.wandb")):
+        records = list(wandb_records(path))
+        run = next(record.run for record in records if record.HasField("run"))
+        assert (run.project, run.run_group) == ("paper", "mine")
+        loss = next(json.loads(item.value_json) for item in run.config.update if item.key == "loss")
+        for history in (record.history for record in records if record.HasField("history")):
+            values = {
+                i.key or "/".join(i.nested_key): json.loads(i.value_json) for i in history.item
+            }
+            for key in filter(lambda key: not key.startswith("_"), values):
+                runs[loss, run.run_id][key].append((history.step.num, values[key]))
+    return [(loss, curves) for (loss, _), curves in runs.items()]
+
+
+@pytest.mark.parametrize(
+    ("log", "read"),
+    [
+        ("tensorboard:logs", in_tensorboard),
+        ("mlflow:sqlite:///{}/mlflow.db", in_mlflow),
+        ("wandb:paper", in_wandb),
+    ],
+)
+def test_each_epoch_arrives_once_whatever_is_repeated(plan, tmp_path, log, read):
+    log = log.format(tmp_path)
+    with_scripted_workers(plan(), scores)
+    assert "Warning: --log" not in d2tctl("study", "resume", "--log", log, cwd=tmp_path).stderr
+    assert [len(curves["train/loss"]) for _, curves in read(tmp_path)] == [2, 2]
+
+    with pytest.raises(Killed):
+        with_scripted_workers(plan(log, overrides=["train.epochs=4"]), scores, rounds=0)
+    with_scripted_workers(plan_resumption(), scores, observer=(told := Listener()))
+    d2tctl("study", "resume", cwd=tmp_path)
+    trials = list(read(tmp_path))
+    assert told.notices == [] and sorted(loss for loss, _ in trials) == ["base", "token"]
+    curves = dict(trials)["token"]
+    assert curves["valid/bleu"] == [(1, 11), (2, 21), (3, 31), (4, 41)]
+    assert curves["train/loss"][-1] == (4, 0.25)
+    assert {key.partition("/")[0] for key in curves} == {"train", "valid"}
+
+
+def test_epochs_are_sent_while_the_run_trains(plan, tmp_path, monkeypatch):
+    monkeypatch.setattr(tracking, "REST_SECONDS", 0.01)
+    was_sent, send = threading.Event(), to_tensorboard.Sink.send
+    monkeypatch.setattr(to_tensorboard.Sink, "send", lambda *both: (send(*both), was_sent.set()))
+
+    def waiting(axes, epoch):
+        assert epoch == 1 or was_sent.wait(60)
+        return scores(axes, epoch)
+
+    with_scripted_workers(plan("tensorboard:logs"), waiting)
+    assert [[step for step, _ in c["valid/bleu"]] for _, c in in_tensorboard(tmp_path)] == [
+        [1, 2]
+    ] * 2
+
+
+def test_a_tracker_that_fails_or_hangs_only_warns(plan, tmp_path, monkeypatch):
+    (tmp_path / "file").write_text("")
+    assert with_scripted_workers(
+        plan("tensorboard:file"), scores, observer=(told := Listener())
+    ).complete
+    assert "--log tensorboard failed" in told.notices[-1]
+
+    released = threading.Event()
+    monkeypatch.setattr(tracking, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(to_tensorboard.Sink, "send", lambda *_: released.wait())
+    assert with_scripted_workers(plan("tensorboard:logs"), scores, observer=told).complete
+    released.set()
+    assert "--log tensorboard does not answer" in told.notices[-1]
+
+
+def test_resume_remembers_no_password_and_follows_no_copy(plan, tmp_path):
+    with_scripted_workers(plan("tensorboard:logs"), scores)
+    assert [each.kind for each in plan_resumption().trackers] == ["tensorboard"]
+    assert plan_resumption(log=["none"]).trackers == []
+    copied = plan_resumption(results=shutil.copytree(tmp_path / "results", tmp_path / "copy"))
+    assert copied.trackers == [] and "--log tensorboard:" in copied.warnings[0]
+    secret = plan("mlflow:postgresql://me:hunter2@127.0.0.1/runs")
+    assert "hunter2" not in f"{secret.status.manifest.as_dict()} {secret!r}"
+
+
+@pytest.mark.parametrize(
+    ("log", "message"),
+    [("tensorbord:x", 'Did you mean "tensorboard"'), ("tensorboard", "needs a folder")],
+)
+def test_a_faulty_target_is_refused_before_anything_is_done(plan, tmp_path, log, message):
+    with pytest.raises(InputError, match=message):
+        plan(log)
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_missing_extra_is_named(plan, monkeypatch):
+    monkeypatch.setattr("orchestrator.tracking.targets.find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"pip install '.\[wandb\]'"):
+        plan("wandb")
