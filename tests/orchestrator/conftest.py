@@ -75,6 +75,8 @@ def browse(chromium):
             lambda r: r.url.startswith((path.as_uri(), "blob:")) or troubles.append(r.url),
         )
         page.goto(path.as_uri())
+        ids = page.locator("[id]:not(svg *)").evaluate_all("all => all.map(each => each.id)")
+        assert sorted(ids) == sorted(set(ids))
         return page
 
     yield opened

@@ -38,7 +38,7 @@ function browse(section, source) {
 
   function showMore() {
     const shown = byId("cards").childElementCount;
-    const pattern = patternOf(byId("search").value);
+    const pattern = patternOf(byId("search-box").value);
     for (const example of matching.slice(shown, shown + AT_A_TIME)) {
       const href = prefix + new URLSearchParams({ input: example.id });
       const heading = html("h3", {}, html("a", { href }, ...hitsIn(example.id, pattern)));
@@ -49,7 +49,7 @@ function browse(section, source) {
 
   function show() {
     const filters = asked();
-    const pattern = patternOf(byId("search").value);
+    const pattern = patternOf(byId("search-box").value);
     const isFound = (example) => [example.id, ...source.textsOf(example)].some((text) => text.search(pattern) >= 0);
     matching = source.examples.filter(
       (example) =>
@@ -82,9 +82,9 @@ function browse(section, source) {
   form.addEventListener("input", ({ target }) => {
     form.elements.input.value = "";
     // All the letters of a search are one step back.
-    const record = isTyping && target.id === "search" ? "replaceState" : "pushState";
+    const record = isTyping && target.id === "search-box" ? "replaceState" : "pushState";
     history[record](String(asked()), "", prefix + asked());
-    isTyping = target.id === "search";
+    isTyping = target.id === "search-box";
     show();
     if (byId(section).getBoundingClientRect().top < 0) byId(section).scrollIntoView();
   });

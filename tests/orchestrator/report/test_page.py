@@ -70,12 +70,12 @@ def test_a_chart_names_its_lines_gives_values_and_hides_a_row(page):
 
 
 def test_search_finds_the_text_as_written_and_marks_it(page):
-    page.fill("#search", "続落、147円")
+    page.fill("#search-box", "続落、147円")
     assert count(page) == 10
     hits = page.locator("article").first.locator(".line", has_text="BASE").locator(".hit")
     assert hits.all_inner_texts() == ["続落", "、147円"]
     for search, found in (("[BOLD]a_b|c", 120), ("turn down", 5), (".*", 0)):
-        page.fill("#search", search)
+        page.fill("#search-box", search)
         assert count(page) == found
 
 
@@ -100,10 +100,10 @@ def test_filters_combine_and_start_at_their_first_match(page):
 
 def test_filters_and_examples_have_links_that_survive_a_reload_and_going_back(page):
     page.select_option("[name=BASE]", "errs")
-    page.type("#search", "続落")
+    page.type("#search-box", "続落")
     page.click("nav >> text=Comparison")
     page.reload()
-    assert count(page) == 10 and page.input_value("#search") == "続落"
+    assert count(page) == 10 and page.input_value("#search-box") == "続落"
     page.locator("article h3 a").first.click()
     link = page.url
     assert page.locator("article h3").all_inner_texts() == ["simulated-<i>40"]

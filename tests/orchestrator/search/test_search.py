@@ -334,6 +334,20 @@ def test_a_running_proposal_shows_the_epochs_that_it_has(lab):
     assert {(row["outcome"], row["epochs"]) for row in lab.table()} == {("running", 0)}
 
 
+def test_the_page_of_a_search_lists_its_proposals_and_draws_their_strengths(lab, tmp_path, browse):
+    lab.run(SEARCH + BASE + HALVING, "select.targets=[accuracy]")
+    (tmp_path / "page.html").write_text(lab.table("all", "html"), encoding="utf-8")
+    page, proposals = browse(tmp_path / "page.html"), lab.table()
+    page.click("nav >> text=Search")
+    assert page.locator("#search:target tbody tr").count() == len(proposals)
+    plot = page.locator("#plot-strength-accuracy")
+    plot.scroll_into_view_if_needed()
+    plot.locator(".legend").wait_for()
+    drawn = plot.evaluate("plot => plot.data.find(trace => trace.name == 'TOKEN').x")
+    assert drawn == pytest.approx(sorted(r["strength"] for r in proposals if r["loss"] == "token"))
+    assert page.locator("article").count() == 1
+
+
 def test_a_row_whose_best_was_stopped_says_so_and_the_figures_are_drawn(lab, tmp_path):
     lab.run(SEARCH + BASE + HALVING, "search.budget=44", "select.targets=[accuracy]")
     assert [row["stopped"] for row in lab.table("main") if row["loss"] == "unlike"] == [True]

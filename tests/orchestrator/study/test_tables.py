@@ -161,12 +161,12 @@ def test_the_page_lists_each_outputs_fact_errors_and_finds_them(finished, tmp_pa
     (tmp_path / "page.html").write_text(render_report(report, "html"), encoding="utf-8")
     page = browse(tmp_path / "page.html")
     assert page.locator("#fields, #inputs, #penalties, #figures-penalties").count() == 4
-    page.fill("#search", "missing: ")
+    page.fill("#search-box", "missing: ")
     cards = page.locator("article").all()
     assert cards and all(
         "missing: " in " ".join(c.locator(".errors").all_inner_texts()) for c in cards
     )
-    page.fill("#search", "")
+    page.fill("#search-box", "")
     page.get_by_label("Kind of error").select_option("missing")
     field = page.get_by_label("Field").select_option(index=1)[0]
     page.locator("[name=BASE]").select_option("errs")

@@ -209,7 +209,7 @@ def test_the_page_shows_first_where_the_systems_differ_most(folder, browse):
     left, right = page.locator("article").first.locator(".columns > div").all()
     assert MARKUP in right.inner_text() and "BLEU 100.00" in left.inner_text()
     assert left.bounding_box()["y"] == right.bounding_box()["y"]
-    page.fill("#search", "onerror")
+    page.fill("#search-box", "onerror")
     assert page.locator("#count").inner_text() == "1 of 24 inputs"
     page.set_viewport_size({"width": 360, "height": 600})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -4,11 +4,13 @@ import json
 
 import pytest
 
+from orchestrator import export_humaneval, load_report, plan_study, render_report
 from orchestrator.corpora.kind import Unlabelled
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.kinds.truce import STOCK, SYNTHETIC
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import prepare_corpus, read_corpus
+from tests.support import TINY_STUDY, without_ray
 from trainable.errors import InputError
 
 NESTED = [["Rises steadily."], ["{}"], ["ends high"]]
@@ -79,3 +81,25 @@ def test_of_both_sets_the_stock_one_is_read_and_that_is_said(tmp_path):
     notices = []
     kind_of(both.format).unlabelled(Unlabelled(data.source, "test", {}, None, notices.append))
     assert notices == both.notes
+
+
+def test_both_pages_draw_the_series_beside_its_captions(tmp_path, browse):
+    data = write(tmp_path / "truce", STOCK.values(), ["rises steadily", "increases at the end"])
+    (tmp_path / "mine.toml").write_text(TINY_STUDY)
+    results, overrides = tmp_path / "results", ["grid.seed=[0]", "train.epochs=1"]
+    without_ray(
+        plan_study(tmp_path / "mine.toml", data=data.source, overrides=overrides, results=results)
+    )
+    report = render_report(load_report(table="all", results=results), "html")
+    (tmp_path / "page.html").write_text(report, encoding="utf-8")
+    export_humaneval(out=tmp_path / "judging", results=results, whole=1, crucial=0)
+
+    page = browse(tmp_path / "page.html")
+    page.fill("#search-box", "increases at the end")
+    assert "".join(page.locator("article .hit").all_inner_texts()) == "increases at the end"
+    judging = browse(tmp_path / "judging" / "judge" / "page.html")
+    judging.fill("#name", "Ann")
+    judging.keyboard.press("Enter")
+    for chart in (shown.locator("figure:has(polyline)") for shown in (page, judging)):
+        assert chart.locator("figcaption").inner_text() == "Prices. Latest (dot): 1,331."
+        assert len(chart.locator("polyline").get_attribute("points").split()) == 12
