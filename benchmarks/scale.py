@@ -1,14 +1,17 @@
 """How the commands grow with the number of trials and with the corpus."""
 
+import re
 import shutil
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from urllib.request import urlopen
 
 import torch
 
-from benchmarks.measure import D2TCTL, gigabytes, print_table, usage_of
+from benchmarks.measure import D2TCTL, gigabytes, peak_bytes, print_table, seconds_of, usage_of
 from benchmarks.studies import flags
 from orchestrator.execution.plan import plan_study
 from orchestrator.runs.registry import Runs
@@ -45,6 +48,22 @@ def _commands(folder: Path) -> Iterator[list[str]]:
         yield timed("study plan", f"{trials}, with epochs left", "study", "plan", *QUICK, *longer)
         yield timed("study status", trials, "study", "status")
         yield timed("report", trials, "report")
+        yield ["`report --serve`, an answer", str(trials), *_answer(folder)]
+
+
+def _answer(folder: Path) -> list[str]:
+    """The slowest, since the first request sets the server reading the store for the others."""
+    command = [D2TCTL, "report", "--serve"]
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as server:
+        try:
+            assert server.stdout is not None
+            (url,) = re.findall(r"http://\S+", server.stdout.readline())
+            seconds = max(seconds_of(lambda: urlopen(url).read()) for _ in range(REPEATS))
+            return [f"{seconds:.2f} s", gigabytes(peak_bytes(server.pid))]
+        finally:
+            server.terminate()
 
 
 def _fill(results: Path, overrides: list[str]) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from time import perf_counter
+from typing import Any
 
 import psutil
 
@@ -102,6 +103,17 @@ def flags(overrides: Iterable[str]) -> list[str]:
     return [part for override in overrides for part in ("--set", override)]
 
 
+def under_tune(module: str, request: object, folder: Path) -> tuple[Usage, Any]:
+    """Run a baseline that starts Ray, with the product's loopback settings. Also its answer."""
+    asked, answer = folder / "request.json", folder / "answer.json"
+    asked.write_text(json.dumps(request))
+    with scratch_folder() as scratch:
+        environment = driver_environment(os.environ, Path(scratch), local=True)
+        environment["PYTHONPATH"] = str(Path(__file__).parent.parent)
+        usage = usage_of([sys.executable, "-m", module, asked, answer], folder, environment)
+    return usage, json.loads(answer.read_text())
+
+
 def _stock_tune(plan: Plan, folder: Path) -> tuple[Usage, list[list[Commit]]]:
     assert plan.hardware is not None
     entries = plan.status.manifest.entries
@@ -114,14 +126,7 @@ def _stock_tune(plan: Plan, folder: Path) -> tuple[Usage, list[list[Commit]]]:
         }
         for entry in entries
     ]
-    request, answer = folder / "request.json", folder / "answer.json"
-    request.write_text(json.dumps([plan.hardware.workers, jobs]))
-    with scratch_folder() as scratch:
-        environment = driver_environment(os.environ, Path(scratch), local=True)
-        environment["PYTHONPATH"] = str(Path(__file__).parent.parent)
-        command = [sys.executable, "-m", "benchmarks.stock_tune", request, answer]
-        usage = usage_of(command, folder, environment)
-    curves = json.loads(answer.read_text())
+    usage, curves = under_tune("benchmarks.stock_tune", [plan.hardware.workers, jobs], folder)
     return usage, [curves[entry.id] for entry in entries]
 
 

@@ -1,0 +1,78 @@
+"""The baseline's grid of fine-tunings: a Seq2SeqTrainer script for each Tune trial.
+
+`benchmarks.sharing` starts this with the product's own loopback settings.
+"""
+
+import json
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import ray
+from ray import tune
+
+
+def fine_tune(config: dict[str, Any]) -> None:
+    """With the usual loss whatever the trial, since the others could only slow it."""
+    import sacrebleu
+    import torch
+    import transformers
+
+    job = json.loads(Path(config["request"]).read_text())
+    torch.set_num_threads(1)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(job["model"])
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(job["model"])
+    rows = {
+        split: [tokenizer(prompt, text_target=text) for prompt, text in pairs]
+        for split, pairs in job["texts"].items()
+    }
+
+    def bleu(found: Any) -> dict[str, float]:
+        outputs, references = (
+            tokenizer.batch_decode(ids.clip(min=0), skip_special_tokens=True) for ids in found
+        )
+        return {"bleu": sacrebleu.corpus_bleu(outputs, [references], force=True).score}
+
+    with TemporaryDirectory() as scratch:
+        arguments = transformers.Seq2SeqTrainingArguments(
+            scratch,
+            **job["arguments"],
+            lr_scheduler_type="constant",
+            max_grad_norm=0,
+            use_cpu=True,
+            predict_with_generate=True,
+            eval_strategy="epoch",
+            logging_strategy="epoch",
+            save_strategy="epoch",
+            save_total_limit=1,
+            report_to=[],
+            disable_tqdm=True,
+        )
+        collate = transformers.DataCollatorForSeq2Seq(tokenizer, model)
+        training: Any = rows.pop("train")
+        scored: Any = rows
+        trainer = transformers.Seq2SeqTrainer(
+            model, arguments, collate, training, scored, compute_metrics=bleu
+        )
+        trainer.train()
+    *_, last_loss = (line["loss"] for line in trainer.state.log_history if "loss" in line)
+    tune.report({"train_loss": last_loss})
+
+
+def main(request: Path, answer: Path) -> None:
+    job = json.loads(request.read_text())
+    ray.init(address="local", num_cpus=job["workers"], num_gpus=0, include_dashboard=False)
+    results = tune.Tuner(
+        fine_tune,
+        param_space={"request": str(request)},
+        tune_config=tune.TuneConfig(num_samples=job["trials"], reuse_actors=True),
+        run_config=tune.RunConfig(storage_path=str(answer.parent / "tune"), verbose=0),
+    ).fit()
+    if results.errors:
+        raise results.errors[0]
+    answer.write_text(json.dumps(results.get_dataframe()["train_loss"].mean()))
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
