@@ -59,6 +59,9 @@ def training_loss(trials: Sequence[TrialStatus]) -> Plot:
         for trial in trials
     ]
     lines = Lines("Epoch", "Training loss", series, scale="whole")
+    # A strong contrastive term would flatten every other line.
+    if _needs_log([point.y for each in series for point in each.points if point.y is not None]):
+        lines = replace(lines, up_scale="log")
     return Plot("training", "training-loss", "Training loss by epoch", lines)
 
 
@@ -169,7 +172,15 @@ def _by_strength(chooser: Chooser, rows: Sequence[Row], target: str, pen: Pen) -
     lines = Lines("Strength (α or δ)", up, series, guides)
     if not manifest.search:
         return replace(lines, ticks=list(map(show, strengths)))
-    return replace(lines, scale="log") if strengths[-1] > 20 * strengths[0] > 0 else lines
+    return replace(lines, scale="log") if _needs_log(strengths) else lines
+
+
+def _needs_log(values: Sequence[float]) -> bool:
+    """
+    >>> _needs_log([1, 100]), _needs_log([1, 5]), _needs_log([0, 100]), _needs_log([])
+    (True, False, False, False)
+    """
+    return max(values, default=0) > 20 * min(values, default=0) > 0
 
 
 def _by_penalty(curves: Sequence[Sequence[Row]], metric: str, pen: Pen) -> Lines:

@@ -6,7 +6,7 @@ from typing import Any
 from orchestrator.corpora.market import english
 from orchestrator.corpora.market.features import BAR_MINUTES, WINDOWS
 from orchestrator.corpora.market.importing.recipe import Recipe
-from orchestrator.corpora.market.tags import YEN, fill_tags, previous_close
+from orchestrator.corpora.market.tags import CLOSING_HOUR, YEN, fill_tags, previous_close
 from orchestrator.corpora.shown import Chart, Word, spaced
 from trainable.corpus.prepared import Floats
 
@@ -40,10 +40,10 @@ class Display:
         if minutes is None:
             return [Chart("Closes", closes, level)]
         title = f"Every {minutes} minutes. The time is between {hour}:00 and {hour}:59"
-        return [
-            Chart(title, recent, level, _start_of_today(recent, level)),
-            Chart("Closes", closes),
-        ]
+        # In the paper's format the window is one session long.
+        is_all_today = self._recipe is None and hour >= CLOSING_HOUR
+        today = 0 if is_all_today else _start_of_today(recent, level)
+        return [Chart(title, recent, level, today), Chart("Closes", closes)]
 
     def _price_and_close(self, prices: Floats, hour: int) -> tuple[float, float]:
         if self._recipe:

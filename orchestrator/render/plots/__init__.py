@@ -51,6 +51,7 @@ class Lines:
     """Of the horizontal axis."""
     ticks: list[str] = field(default_factory=list)
     """If there are any, they name its values 0, 1, 2 and so on."""
+    up_scale: Literal["linear", "log"] = "linear"
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,9 @@ def specification(plot: Plot) -> Spec:
     traces, layout = _matrix(content) if isinstance(content, Matrix) else _lines(content)
     for axis, title in (("xaxis", content.across), ("yaxis", content.up)):
         named = {"title": {"text": _text(title), "standoff": 6}, "automargin": True}
-        layout[axis] = layout.get(axis, {}) | named | {"zeroline": False}
+        layout[axis] = (
+            layout.get(axis, {}) | named | {"zeroline": False, "minorloglabels": "complete"}
+        )
     return {"data": traces, "layout": layout}
 
 
@@ -49,7 +51,8 @@ def _lines(lines: Lines) -> tuple[list[Spec], Spec]:
         across = {"type": "log"}
     elif lines.scale == "whole" and all(p.x <= 8 for each in lines.series for p in each.points):
         across = {"dtick": 1}
-    return traces, {"xaxis": across, "shapes": list(map(_guide, lines.guides))}
+    guides = list(map(_guide, lines.guides))
+    return traces, {"xaxis": across, "yaxis": {"type": lines.up_scale}, "shapes": guides}
 
 
 def _trace(series: Series, lines: Lines) -> Spec:

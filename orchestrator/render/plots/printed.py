@@ -83,6 +83,7 @@ def _lines(lines: Lines, axes: Axes) -> None:
     elif lines.scale == "log":
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
+    axes.set_yscale(lines.up_scale)
     axes.grid(alpha=0.2)
 
 

@@ -96,6 +96,11 @@ def test_from_the_close_on_numbers_use_the_close_before():
     assert as_line(words([tag("Δ"), "高"], prices, hour=15)) == "1100円高"
 
 
+def test_a_chart_knows_where_today_starts_in_the_session_and_after_it():
+    prices = np.array([20_100.1, 20_050, 20_000.1, *[19_900] * 59, 20_000.1, 19_000, *[0] * 5])
+    assert [Display(None).charts(prices, hour)[0].today for hour in (9, 15)] == [60, 0]
+
+
 def test_simulating_never_overwrites_a_real_corpus(tmp_path):
     real = write_lines(tmp_path / "alignment-test.json", [{"article_id": "bought"}])
     with pytest.raises(InputError, match="not simulated data"):
