@@ -25,7 +25,7 @@ def _finding(comparisons: Sequence[Comparison]) -> str:
     remarks = [f"{_are(silent)} silent"] if silent else []
     for reason in dict.fromkeys(each.row.untested for each in untested):
         labels = [each.row.label for each in untested if each.row.untested == reason]
-        why = reason or "no seed or score in common with BASE"
+        why = reason or "no score, or none in common with BASE"
         remarks.append(f"{_are(labels)} {NOT_TESTED} ({why.removeprefix('it is ')})")
     judged = list(filter(_is_judged, comparisons))
     if not judged:

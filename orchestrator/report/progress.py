@@ -34,7 +34,7 @@ def progress_of(status: RunStatus) -> Progress:
         ]
         for trial in under_way(status)
     ]
-    columns = ["Trial", "Epochs", "Training loss", "Validation BLEU"]
+    columns = ["Trial", "Epochs", "Training loss", "Last validation BLEU"]
     table = Table("Trials under way", columns, 1, [Block("", lines)] if lines else [])
     done = sum(len(trial.commits) for trial in status.trials)
     wanted = sum(trial.entry.epochs for trial in status.trials) + status.manifest.epochs_to_come

@@ -54,7 +54,7 @@ class _Sender(threading.Thread):
         self._tracker: Tracker | None = None
         self._sent: dict[str, tuple[int, bool]] = {}
         self._is_ending, self._is_abandoned = threading.Event(), False
-        self._last_sign, self._has_warned = time.monotonic(), False
+        self._last_sign, self._warned_of = time.monotonic(), ""
         # Two commands may work on one run, and each would send what the tracker lacks.
         key = content_hash([os.getuid(), name, str(target)])
         self._one_at_a_time = FileLock(Path(tempfile.gettempdir(), f"d2tctl-{key}.lock"))
@@ -65,7 +65,7 @@ class _Sender(threading.Thread):
             try:
                 rest = max(rest, REST_FACTOR * self._catch_up(is_last))
             except Exception as error:  # Whatever a tracker does, training goes on.
-                if is_last or not self._has_warned:
+                if is_last or not self._warned_of:
                     self._warn(f"failed: {str(error).strip() or type(error).__name__:.300}")
             if is_last:
                 return
@@ -100,8 +100,9 @@ class _Sender(threading.Thread):
         return seconds
 
     def _warn(self, what: str) -> None:
-        self._has_warned = True
-        self._notice(
-            f"Warning: --log {self._where.kind} {what.rstrip('.')}. Training is not affected, and "
-            "`d2tctl study resume` sends what is missing."
-        )
+        if what != self._warned_of:
+            self._warned_of = what
+            self._notice(
+                f"Warning: --log {self._where.kind} {what.rstrip('.')}. Training is not affected. "
+                "Once that is mended, `d2tctl study resume` sends what is missing."
+            )

@@ -1,5 +1,6 @@
 """The values of --log."""
 
+import os
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
@@ -13,6 +14,7 @@ from trainable.files import as_meant
 KINDS = ("tensorboard", "mlflow", "wandb")
 """Each is also the name of its extra, of its library, and after `to_` of its module here."""
 NONE = "none"
+SQLITE = "sqlite:///"
 
 
 class Target(NamedTuple):
@@ -25,6 +27,11 @@ class Target(NamedTuple):
         kind, _, place = text.partition(":")
         if (kind := kind.strip().lower()) not in KINDS:
             raise InputError(f"--log: {unknown('tracker', kind, KINDS)}")
+        # Files are named in full, since the run may be resumed from another folder.
+        if kind == "mlflow" and not (place or os.environ.get("MLFLOW_TRACKING_URI")):
+            place = f"{SQLITE}mlflow.db"
+        if kind == "mlflow" and place.startswith(SQLITE):
+            place = f"{SQLITE}{Path(place.removeprefix(SQLITE)).absolute()}"
         if kind == "tensorboard":
             if not place or "://" in place:
                 raise InputError("--log tensorboard needs a folder, as in --log tensorboard:logs.")

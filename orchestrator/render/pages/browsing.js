@@ -1,9 +1,13 @@
 // A list of examples under the form #filters, whose values are kept in the page's address.
 const AT_A_TIME = 20;
 
-// Finds the words of a search as they were typed, in any letter case.
-const patternOf = (search) =>
-  search.trim() ? new RegExp(search.trim().replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "giu") : null;
+// Finds the words of a search as they were typed, in any letter case and with any kind of space.
+// A Japanese keyboard types full-width digits, so their plain forms are found too.
+function patternOf(search) {
+  const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/\s+/g, "\\s+");
+  const forms = [search.trim(), search.trim().normalize("NFKC")];
+  return forms[0] ? new RegExp(forms.map(literal).join("|"), "giu") : null;
+}
 
 // Each piece of one text as nodes, with the hits marked. A hit may run over several pieces.
 function withHits(pieces, pattern) {
@@ -73,7 +77,7 @@ function browse(section, source) {
       if (control.type === "checkbox") control.checked = filters.has(control.name);
       else control.value = filters.get(control.name) ?? "";
     }
-    history.replaceState(query, "");
+    history.replaceState(query, "", location.hash === `#${section}` ? prefix + query : null);
     isTyping = false;
     if (String(asked()) !== before || !matching.length) show();
     if (isOwn) byId(section).scrollIntoView();

@@ -69,7 +69,7 @@ function useExamples({ systems, examples, has_facts: hasFacts }) {
   byId("choices").replaceChildren(
     ...systems.map(({ name }) => menu(name, name, demands)),
     menu("Kind of error", "kind", among(0)),
-    menu(hasFacts ? "Field" : "Right term", "field", among(1)),
+    menu(hasFacts ? "Field" : "In place of", "field", among(1)),
   );
 }
 

@@ -66,6 +66,7 @@ function draw() {
   byId("count").textContent = counts.join(", ");
   byId("overview").replaceChildren(...overview);
   byId("item").replaceChildren(itemCard(items[shown]));
+  byId("unsaved").hidden = !hasUnsaved;
   byId("unkept").hidden = ranks.areKept;
 }
 
@@ -90,17 +91,23 @@ function moveTo(index) {
   draw();
 }
 
+// What was last said, such as that the ranks are saved, no longer holds.
+function noteChange() {
+  hasUnsaved = true;
+  byId("message").hidden = true;
+}
+
 function give(index, rank) {
   const { criterion, places } = slotsOf(items[shown])[index];
   ranks.rank(items[shown], criterion, places, rank);
-  hasUnsaved = true;
+  noteChange();
   moveTo(rank ? index + 1 : index);
 }
 
 function skip(criterion) {
   const wasSkipped = ranks.get(items[shown], criterion) === SKIP;
   ranks.set(items[shown], criterion, wasSkipped ? letters.map(() => 0) : SKIP);
-  hasUnsaved = true;
+  noteChange();
   moveTo(tiedPlaces(items[shown]).length * (criteria.indexOf(criterion) + (wasSkipped ? 0 : 1)));
 }
 
@@ -130,6 +137,7 @@ function save() {
   const href = URL.createObjectURL(new Blob([fileText(ranks)], { type: "text/csv" }));
   html("a", { href, download: fileName(ranks) }).click();
   hasUnsaved = false;
+  draw();
   tell(`Saved as ${fileName(ranks)}.`, ...["unfinished", "new", "skipped"].flatMap(listOf));
 }
 

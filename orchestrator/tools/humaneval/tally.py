@@ -46,7 +46,10 @@ def tally_humaneval(
     ]
     notes = [f"* p < {SIGNIFICANCE} by an exact two-sided sign test, which leaves out ties."]
     if len(judges) > 1:
-        notes.append(f"Each item counts once, as most of the {len(judges)} judges ranked it.")
+        notes.append(
+            f"Each item counts once, by the vote of those of the {len(judges)} judges who ranked "
+            "it. An even vote is a tie."
+        )
     blocks = [
         Block(f"{criterion.capitalize()}, {subset}", list(map(_line, rows)))
         for criterion in CRITERIA

@@ -74,7 +74,12 @@ def test_search_finds_the_text_as_written_and_marks_it(page):
     assert count(page) == 10
     hits = page.locator("article").first.locator(".line", has_text="BASE").locator(".hit")
     assert hits.all_inner_texts() == ["続落", "、147円"]
-    for search, found in (("[BOLD]a_b|c", 120), ("turn down", 5), (".*", 0)):
+    for search, found in (
+        ("[BOLD]a_b|c", 120),
+        ("turn\u3000down", 5),
+        ("\uff11\uff14\uff17円", 120),
+        (".*", 0),
+    ):
         page.fill("#search-box", search)
         assert count(page) == found
 
@@ -114,6 +119,14 @@ def test_filters_and_examples_have_links_that_survive_a_reload_and_going_back(pa
     page.goto("about:blank")
     page.goto(link)
     assert count(page) == 1 and 0 < page.locator("article").bounding_box()["y"] < 800
+
+
+def test_the_menu_leads_back_to_an_address_that_has_the_filters(page):
+    page.select_option("[name=BASE]", "errs")
+    page.click("nav >> text=Comparison")
+    page.click("nav >> text=All outputs")
+    page.wait_for_function("() => location.hash == '#browser?BASE=errs'")
+    assert count(page) == 50
 
 
 def test_a_narrow_window_keeps_the_rows_names_and_the_menu(written, browse):

@@ -1,6 +1,7 @@
 """Which rules a study gets, and a study of records that needs no table."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -166,11 +167,14 @@ def test_the_page_lists_each_outputs_fact_errors_and_finds_them(finished, tmp_pa
     assert cards and all(
         "missing: " in " ".join(c.locator(".errors").all_inner_texts()) for c in cards
     )
+    # Which system omits what depends on the CPU's rounding.
+    omitting = page.locator("article .line", has_text="missing: ").first.inner_text()
+    system, field = omitting.split()[0], re.findall(r"missing: (\w+)", omitting)[0]
     page.fill("#search-box", "")
     page.get_by_label("Kind of error").select_option("missing")
-    field = page.get_by_label("Field").select_option(index=1)[0]
-    page.locator("[name=BASE]").select_option("errs")
-    listed = page.locator("article .line", has_text="BASE").locator(".errors").all_inner_texts()
+    page.get_by_label("Field").select_option(field)
+    page.locator(f"[name={system}]").select_option("errs")
+    listed = page.locator("article .line", has_text=system).locator(".errors").all_inner_texts()
     assert listed and all(f"missing: {field}[" in errors for errors in listed)
 
 

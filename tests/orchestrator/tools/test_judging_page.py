@@ -76,6 +76,15 @@ def test_identical_sentences_are_ranked_once_and_a_touch_screen_fits(judge, tmp_
     assert ranks_in(save(page, tmp_path)) == {("qa-002", "correctness"): [2, 1, 2]}
 
 
+def test_a_rank_given_after_saving_is_not_called_saved(judge, tmp_path):
+    page = judge("Ann")
+    page.keyboard.type("123")
+    save(page, tmp_path)
+    assert "Saved as" in page.inner_text("#message") and page.is_hidden("#unsaved")
+    page.keyboard.type("1")
+    assert page.is_hidden("#message") and page.is_visible("#unsaved")
+
+
 def test_a_chart_says_what_the_judge_must_check(judge):
     page = judge("Ann")
     assert page.inner_text("figcaption") == (

@@ -106,12 +106,11 @@ def in_wandb(folder):
     ("log", "read"),
     [
         ("tensorboard:logs", in_tensorboard),
-        ("mlflow:sqlite:///{}/mlflow.db", in_mlflow),
+        ("mlflow", in_mlflow),
         ("wandb:paper", in_wandb),
     ],
 )
 def test_each_epoch_arrives_once_whatever_is_repeated(plan, tmp_path, log, read):
-    log = log.format(tmp_path)
     with_scripted_workers(plan(), scores)
     assert "Warning: --log" not in d2tctl("study", "resume", "--log", log, cwd=tmp_path).stderr
     assert [len(curves["train/loss"]) for _, curves in read(tmp_path)] == [2, 2]
@@ -148,7 +147,7 @@ def test_a_tracker_that_fails_or_hangs_only_warns(plan, tmp_path, monkeypatch):
     assert with_scripted_workers(
         plan("tensorboard:file"), scores, observer=(told := Listener())
     ).complete
-    assert "--log tensorboard failed" in told.notices[-1]
+    assert sum("--log tensorboard failed" in notice for notice in told.notices) == 1
 
     released = threading.Event()
     monkeypatch.setattr(tracking, "PATIENCE_SECONDS", 0.2)
@@ -156,6 +155,15 @@ def test_a_tracker_that_fails_or_hangs_only_warns(plan, tmp_path, monkeypatch):
     assert with_scripted_workers(plan("tensorboard:logs"), scores, observer=told).complete
     released.set()
     assert "--log tensorboard does not answer" in told.notices[-1]
+
+
+@pytest.mark.parametrize("log", ["mlflow", "mlflow:sqlite:///mlflow.db"])
+def test_a_run_resumed_from_another_folder_keeps_its_database(plan, tmp_path, monkeypatch, log):
+    with pytest.raises(Killed):
+        with_scripted_workers(plan(log), scores, rounds=0)
+    monkeypatch.chdir(tmp_path / "results")
+    (tracker,) = plan_resumption(results=".").trackers
+    assert tracker.place == f"sqlite:///{tmp_path}/mlflow.db"
 
 
 def test_resume_remembers_no_password_and_follows_no_copy(plan, tmp_path):
