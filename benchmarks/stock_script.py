@@ -6,6 +6,7 @@
 import json
 import sys
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -71,7 +72,8 @@ def main(request: Path, answer: Path) -> None:
     ).fit()
     if results.errors:
         raise results.errors[0]
-    answer.write_text(json.dumps(results.get_dataframe()["train_loss"].mean()))
+    reports: list[Any] = [results[index].metrics for index in range(len(results))]
+    answer.write_text(json.dumps(fmean(report["train_loss"] for report in reports)))
 
 
 if __name__ == "__main__":
