@@ -6,10 +6,16 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from trainable.models.kernels import stacked
 from trainable.models.kernels.layers import dense, sum_rows
 from trainable.models.kernels.lstm import unroll
 from trainable.models.kernels.softmax import picked_log_probs
 from trainable.training.packing import pack
+
+
+@pytest.fixture(params=[False, True][: 1 + torch.backends.mkldnn.is_available()])
+def with_and_without_onednn(request, monkeypatch):
+    monkeypatch.setattr(stacked, "ONEDNN_IS_FASTER", request.param)
 
 
 def leaves(*shapes, scale=1.0):
@@ -44,7 +50,7 @@ def test_the_lstm(lengths):
 
 # The last of each is large enough for oneDNN, for spare rows and for several pieces.
 @pytest.mark.parametrize("rows, width, words", [(1, 2, 3), (9, 5, 7), (131, 64, 2_000)])
-def test_the_softmax(rows, width, words):
+def test_the_softmax(rows, width, words, with_and_without_onednn):
     inputs = leaves((2, rows, width), (2, width, words), (2, 1, words), scale=0.5)
     hidden, weight, bias = inputs
     entries = torch.randperm(rows * words, generator=torch.Generator().manual_seed(0))[: 2 * rows]
@@ -54,7 +60,7 @@ def test_the_softmax(rows, width, words):
 
 
 @pytest.mark.parametrize("rows, width", [(3, 2), (100, 128)])
-def test_a_dense_layer(rows, width):
+def test_a_dense_layer(rows, width, with_and_without_onednn):
     inputs = leaves((2, rows, width), (2, width, width), (2, 1, width), scale=0.2)
     values, weight, bias = inputs
     assert_same_with_gradients(dense(*inputs, tanh=True), (values @ weight + bias).tanh(), inputs)

@@ -18,9 +18,12 @@ from torch.nn.functional import pad
 Backward = Callable[..., Sequence[Tensor | None]]
 Result = tuple[Sequence[Tensor], Backward]
 
-# On AMD processors MKL, torch's choice for fp32, leaves AVX-512 unused. oneDNN uses it.
+# MKL, torch's choice for fp32, uses AVX-512 on Intel's processors alone. oneDNN uses it on any, but
+# rearranges the operands at every call.
 ONEDNN_IS_FASTER = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and not torch.cpu.get_capabilities()["cpu_name"].startswith("Intel")
 )
 ONEDNN_MIN_PRODUCT = 1_000_000
 """The multiplications in a product below which a call to oneDNN costs more than it saves."""
