@@ -14,7 +14,7 @@ from torch import Tensor
 
 from trainable.corpus.prepared import Floats
 from trainable.pretrained.examples import Example
-from trainable.pretrained.network import Network
+from trainable.pretrained.network import Network, Reading
 from trainable.pretrained.writing import CachedReader, groups_of
 from trainable.training.packing import upload
 
@@ -46,7 +46,8 @@ def wins(network: Network, examples: Sequence[Example], end: int, parts: int = 1
 
 def _wins(network: Network, examples: Sequence[Example], end: int) -> list[bool]:
     targets = [token for each in examples for token in each.target]
-    gold = _picked(network.logits(examples), range(len(targets)), targets)
+    readings = [Reading(each.source, [each.target]) for each in examples]
+    gold = _picked(network.logits(readings), range(len(targets)), targets)
     bounds = np.cumsum([len(each.target) for each in examples])[:-1]
     endings = [own[::-1].cumsum()[::-1] for own in np.split(gold, bounds)]
     last_places = [max(twin.place for twin in each.twins) for each in examples]

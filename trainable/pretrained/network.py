@@ -1,13 +1,14 @@
 """A pretrained model's logits for whole sentences, computed with hardly any padding.
 
-Several sentences share a row, and the attention masks keep them apart. The output layer is given
-only the places that predict a token.
+Several sentences share a row, and texts for one input share the work on it. The output layer is
+given only the places that predict a wanted token.
 """
 
 import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, cast
 
@@ -16,7 +17,6 @@ import torch
 from torch import Tensor
 
 from trainable.corpus.prepared import Indices
-from trainable.pretrained.examples import Example
 from trainable.pretrained.loading import (
     Unfit,
     adapted,
@@ -25,14 +25,29 @@ from trainable.pretrained.loading import (
     round_linear_layers,
     spare_tied_gradients,
 )
+from trainable.pretrained.rows import Piece, lay_out, mask, spread
+from trainable.pretrained.subwords import Ids
 from trainable.settings import Lora, Precision
 from trainable.training.device import DTYPES, own_generator
 from trainable.training.packing import upload
 
-ROW_TOKENS = 256
-"""About so many share a row. Longer rows have less padding, but their attention costs more."""
 MOST_TRIED_PARAMETERS = 200_000_000
-PROBES = [Example([5, 6, 7], [8, 9]), Example([7, 5], [9, 6, 8]), Example([6], [5, 5])]
+
+
+class Reading(NamedTuple):
+    """An input, and the texts whose likelihoods are wanted for it."""
+
+    source: Ids
+    targets: Sequence[Ids]
+    first: int = 0
+    """The place of the first wanted token in each."""
+
+
+PROBES = [
+    Reading([5, 6, 7], [[8, 9]]),
+    Reading([7, 5], [[9, 6, 8], [9, 7]], first=1),
+    Reading([6], [[5, 5]]),
+]
 
 
 class Output(Protocol):
@@ -40,13 +55,8 @@ class Output(Protocol):
     cache: Any
 
 
-class _Rows(NamedTuple):
-    """Each is (rows, width)."""
-
-    tokens: Tensor
-    owners: Tensor
-    """Whose each token is. Padding has -1."""
-    positions: Tensor
+_Prepared = tuple[dict[str, Any], list[Indices]]
+"""The model's arguments, and for each text the places that predict its tokens."""
 
 
 class Network:
@@ -90,27 +100,15 @@ class Network:
             return nullcontext()
         return torch.autocast(self.device.type, self._dtype)
 
-    def logits(self, examples: Sequence[Example]) -> Tensor:
-        """(tokens, words): in the place of each token of the targets, end to end."""
-        rows = self._rows(examples)
-        if not self.has_encoder:
-            text, places = self._laid_out([[*e.source, *e.target[:-1]] for e in examples], rows)
-            wanted = [own[len(e.source) - 1 :] for own, e in zip(places, examples, strict=True)]
-            given: dict[str, Any] = {"position_ids": text.positions} if self.takes_positions else {}
-            mask = _mask(text, text, causal=True)
-            return self.call(
-                np.concatenate(wanted), input_ids=text.tokens, attention_mask=mask, **given
-            ).logits[0]
-        source, _ = self._laid_out([each.source for each in examples], rows)
-        text, places = self._laid_out([[self.first, *e.target[:-1]] for e in examples], rows)
-        encoder = self.model.get_encoder()
-        return self.call(
-            np.concatenate(places),
-            encoder_outputs=encoder(input_ids=source.tokens, attention_mask=_mask(source, source)),
-            attention_mask=_mask(text, source),
-            decoder_input_ids=text.tokens,
-            decoder_attention_mask=_mask(text, text, causal=True),
-        ).logits[0]
+    def logits(self, readings: Sequence[Reading]) -> Tensor:
+        """(tokens, words): in the place of each wanted token, end to end."""
+        if not self._shares_rows:
+            readings = [each._replace(targets=[t]) for each in readings for t in each.targets]
+        prepare = self._for_encoder_decoder if self.has_encoder else self._for_decoder
+        inputs, places = prepare(readings)
+        firsts = [each.first for each in readings for _ in each.targets]
+        wanted = [own[first:] for own, first in zip(places, firsts, strict=True)]
+        return self.call(np.concatenate(wanted), **inputs).logits[0]
 
     def call(self, wanted: Indices, *, use_cache: bool = False, **inputs: Any) -> Output:
         """Its logits are (1, wanted, words). wanted: places in the rows, end to end."""
@@ -123,30 +121,41 @@ class Network:
             output: Output = self.model(**inputs, use_cache=use_cache)
         return output
 
-    def _rows(self, examples: Sequence[Example]) -> list[list[int]]:
-        """The examples in each. The longest go first, each to the row that is shortest."""
-        sizes = [len(each.source) + len(each.target) for each in examples]
-        count = max(1, sum(sizes) // ROW_TOKENS) if self._shares_rows else len(sizes)
-        rows: list[list[int]] = [[] for _ in range(min(count, len(sizes)))]
-        for number in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
-            min(rows, key=lambda row: sum(sizes[each] for each in row)).append(number)
-        return rows
+    def _for_encoder_decoder(self, readings: Sequence[Reading]) -> _Prepared:
+        sources, numbers = _sources(readings), count(len(readings))
+        texts = [
+            [Piece([self.first, *target[:-1]], next(numbers), at) for target in each.targets]
+            for at, each in enumerate(readings)
+        ]
+        rows = self._rows([(len(each.source), sum(map(len, each.targets))) for each in readings])
+        source, _ = lay_out([[sources[at] for at in row] for row in rows], self.device)
+        text, places = lay_out([[t for at in row for t in texts[at]] for row in rows], self.device)
+        encode = self.model.get_encoder()
+        inputs = {
+            "encoder_outputs": encode(input_ids=source.tokens, attention_mask=mask(source, source)),
+            "attention_mask": mask(text, source),
+            "decoder_input_ids": text.tokens,
+            "decoder_attention_mask": mask(text, text, causal=True),
+        }
+        return inputs, [places[piece.number] for piece in chain(*texts)]
 
-    def _laid_out(
-        self, texts: Sequence[Sequence[int]], rows: list[list[int]]
-    ) -> tuple[_Rows, list[Indices]]:
-        """And the places of each text's tokens."""
-        width = max(sum(len(texts[each]) for each in row) for row in rows)
-        table, places = np.zeros((3, len(rows) * width), np.int64), {}
-        table[1] = -1
-        for number, row in enumerate(rows):
-            start = number * width
-            for each in row:
-                steps = np.arange(len(texts[each]))
-                places[each], start = start + steps, start + len(steps)
-                table[:, places[each]] = texts[each], np.full_like(steps, each), steps
-        parts = upload(table.reshape(3, len(rows), width), self.device)
-        return _Rows(*parts), [places[each] for each in range(len(texts))]
+    def _for_decoder(self, readings: Sequence[Reading]) -> _Prepared:
+        sources, numbers = _sources(readings), count(len(readings))
+        texts = [
+            [Piece(target[:-1], next(numbers), at, len(each.source)) for target in each.targets]
+            for at, each in enumerate(readings)
+        ]
+        rows = self._rows([(len(each.source) + sum(map(len, each.targets)),) for each in readings])
+        pieces = [[piece for at in row for piece in (sources[at], *texts[at])] for row in rows]
+        text, places = lay_out(pieces, self.device)
+        inputs = {"input_ids": text.tokens, "attention_mask": mask(text, text, causal=True)}
+        if self.takes_positions:
+            inputs["position_ids"] = text.positions
+        # An input's last token predicts the first of each of its texts.
+        return inputs, [np.append(places[t.input][-1], places[t.number]) for t in chain(*texts)]
+
+    def _rows(self, sizes: Sequence[Sequence[int]]) -> list[list[int]]:
+        return spread(sizes) if self._shares_rows else [[at] for at in range(len(sizes))]
 
     @torch.no_grad()
     def _agrees_with_plain(self) -> bool:
@@ -156,7 +165,11 @@ class Network:
             whole = cast(Output, self.model(input_ids=torch.cat([source, target], 1)))
             return whole.logits[0, source.shape[1] - 1 : -1]
 
-        expected = [plain(torch.tensor([e.source]), torch.tensor([e.target])) for e in PROBES]
+        expected = [
+            plain(torch.tensor([each.source]), torch.tensor([target]))[each.first :]
+            for each in PROBES
+            for target in each.targets
+        ]
         try:
             found = self.logits(PROBES)
         except (RuntimeError, ValueError, TypeError, IndexError):
@@ -164,12 +177,8 @@ class Network:
         return found.log_softmax(1).allclose(torch.cat(expected).log_softmax(1), 1e-3, 1e-4)
 
 
-def _mask(queries: _Rows, keys: _Rows, *, causal: bool = False) -> Tensor:
-    """(rows, 1, queries, keys), to be added. Padding sees all, as to see nothing gives NaN."""
-    owners = queries.owners[:, :, None]
-    sees = (owners == keys.owners[:, None]) | (owners < 0)
-    sees = sees.tril() if causal else sees
-    return sees.float().log()[:, None]
+def _sources(readings: Sequence[Reading]) -> list[Piece]:
+    return [Piece(each.source, at, at) for at, each in enumerate(readings)]
 
 
 def require_fit(folder: Path) -> None:

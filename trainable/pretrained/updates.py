@@ -14,7 +14,7 @@ from trainable.corpus.prepared import Corpus
 from trainable.models.build import torch_seed
 from trainable.pretrained.dropout import QuickDropout
 from trainable.pretrained.examples import Example, Examples, Twin
-from trainable.pretrained.network import Network
+from trainable.pretrained.network import Network, Reading
 from trainable.pretrained.optimizer import AdamW
 from trainable.pretrained.subwords import Subwords
 from trainable.settings import Trial, random_stream
@@ -72,13 +72,14 @@ class FineTuner:
     def token_losses(self, batch: Sequence[Example], objective: Objective) -> Iterator[Tensor]:
         """Equation 1, in parts that add up to it."""
         tokens = sum(len(each.target) for each in batch)
-        for part in self._parts_of(batch):
+        readings = [Reading(each.source, [each.target]) for each in batch]
+        for part in self._parts_of(readings):
             targets, rivals = list[int](), dict[tuple[int, int], None]()
             for each in batch[part]:
                 rivals |= dict.fromkeys((len(targets) + at, own[0]) for at, own in each.twins)
                 targets += each.target
             picks = upload(np.array([*enumerate(targets), *rivals]).T.copy(), self._device)
-            every = self._log_probs(batch[part])
+            every = self._log_probs(readings[part])
             gold, contrast = every[picks[0], picks[1]][None].tensor_split([len(targets)], 1)
             uniform = every.mean(1)[None] if self._trial.train.label_smoothing else None
             positions = picks[0, len(targets) :]
@@ -86,17 +87,18 @@ class FineTuner:
 
     def sentence_losses(self, pairs: Sequence[tuple[Example, Twin]]) -> Iterator[Tensor]:
         """Equation 3 likewise. What the two sentences share cancels, and is not scored."""
-        for part in self._parts_of([gold for gold, _ in pairs], copies=2):
-            own = pairs[part]
-            examples = [*(gold for gold, _ in own), *(gold.as_twin(twin) for gold, twin in own)]
-            places, picks, first = [twin.place for _, twin in own] * 2, [], 0
-            for number, (each, place) in enumerate(zip(examples, places, strict=True)):
-                picks += [(first + at, word, number) for at, word in enumerate(each.target)][place:]
-                first += len(each.target)
-            rows, words, owners = upload(np.array(picks).T.copy(), self._device)
-            picked = self._log_probs(examples)[rows, words]
-            gold, twin = picked.new_zeros(len(examples)).index_add(0, owners, picked).chunk(2)
-            yield self._objective.sentence_penalties(gold[None], twin[None]).sum() / len(pairs)
+        readings = [
+            Reading(gold.source, [gold.target, gold.as_twin(twin).target], twin.place)
+            for gold, twin in pairs
+        ]
+        for part in self._parts_of(readings):
+            endings = [text[each.first :] for each in readings[part] for text in each.targets]
+            picks = [(word, number) for number, ending in enumerate(endings) for word in ending]
+            words, owners = upload(np.array(picks).T.copy(), self._device)
+            picked = self._log_probs(readings[part]).gather(1, words[:, None])[:, 0]
+            totals = picked.new_zeros(1, len(endings)).index_add(1, owners, picked[None])
+            penalties = self._objective.sentence_penalties(totals[:, ::2], totals[:, 1::2])
+            yield penalties.sum() / len(pairs)
 
     def _update(self, losses: Iterator[Tensor], rate: float) -> Tensor:
         total = torch.zeros((), device=self._device)
@@ -114,14 +116,14 @@ class FineTuner:
         chosen = [crucial[at] for at in random.permutation(len(crucial))[: max(1, most)]]
         return [(each, each.twins[random.integers(len(each.twins))]) for each in chosen]
 
-    def _parts_of(self, examples: Sequence[Example], copies: int = 1) -> list[slice]:
-        tokens = copies * sum(len(each.source) + len(each.target) for each in examples)
+    def _parts_of(self, readings: Sequence[Reading]) -> list[slice]:
+        tokens = sum(len(text) for each in readings for text in (each.source, *each.targets))
         budget = CPU_TOKENS_AT_ONCE if self._device.type == "cpu" else GPU_TOKENS_AT_ONCE
-        return parts_of(len(examples), self._parts * -(-tokens // budget))
+        return parts_of(len(readings), self._parts * -(-tokens // budget))
 
-    def _log_probs(self, examples: Sequence[Example]) -> Tensor:
+    def _log_probs(self, readings: Sequence[Reading]) -> Tensor:
         with self._network.computing(), self._dropout:
-            logits = self._network.logits(examples)
+            logits = self._network.logits(readings)
         return logits.log_softmax(1, dtype=torch.float32)
 
     @cached_property

@@ -48,7 +48,8 @@ class CachedReader(Reader):
             self._cache.reorder_cache(kept)
             self._mask = self._mask[kept]
             if self._network.has_encoder:
-                self._encoded.last_hidden_state = self._encoded.last_hidden_state[kept]
+                encoded = self._encoded.last_hidden_state
+                self._encoded.last_hidden_state = encoded.index_select(0, kept)
         column = np.zeros((len(self._mask), 1), np.int64)
         column[self._rows, 0] = tokens
         if not self._network.has_encoder:
