@@ -32,12 +32,10 @@ class _Path(NamedTuple):
     """A twin's log-probability from its place so far, less that of the reference's whole ending."""
 
 
-@torch.no_grad()
 def wins(network: Network, examples: Sequence[Example], end: int, parts: int = 1) -> list[bool]:
     """For each, whether its target strictly beats all its twins."""
     won: dict[int, bool] = {}
-    network.model.eval()
-    with network.computing():
+    with network.predicting():
         for group in groups_of([e.source for e in examples], ROWS_FOR_EACH * parts, network.device):
             found = _wins(network, [examples[at] for at in group], end)
             won |= zip(group, found, strict=True)

@@ -5,8 +5,8 @@ given only the places that predict a wanted token.
 """
 
 import inspect
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 from itertools import chain, count
 from pathlib import Path
@@ -41,6 +41,10 @@ class Reading(NamedTuple):
     targets: Sequence[Ids]
     first: int = 0
     """The place of the first wanted token in each."""
+
+    @property
+    def tokens(self) -> int:
+        return len(self.source) + sum(map(len, self.targets))
 
 
 PROBES = [
@@ -100,6 +104,13 @@ class Network:
             return nullcontext()
         return torch.autocast(self.device.type, self._dtype)
 
+    @contextmanager
+    def predicting(self) -> Iterator[None]:
+        """Likewise, without dropout or gradients."""
+        self.model.eval()
+        with torch.no_grad(), self.computing():
+            yield
+
     def logits(self, readings: Sequence[Reading]) -> Tensor:
         """(tokens, words): in the place of each wanted token, end to end."""
         if not self._shares_rows:
@@ -127,7 +138,7 @@ class Network:
             [Piece([self.first, *target[:-1]], next(numbers), at) for target in each.targets]
             for at, each in enumerate(readings)
         ]
-        rows = self._rows([(len(each.source), sum(map(len, each.targets))) for each in readings])
+        rows = self._rows(readings)
         source, _ = lay_out([[sources[at] for at in row] for row in rows], self.device)
         text, places = lay_out([[t for at in row for t in texts[at]] for row in rows], self.device)
         encode = self.model.get_encoder()
@@ -145,7 +156,7 @@ class Network:
             [Piece(target[:-1], next(numbers), at, len(each.source)) for target in each.targets]
             for at, each in enumerate(readings)
         ]
-        rows = self._rows([(len(each.source) + sum(map(len, each.targets)),) for each in readings])
+        rows = self._rows(readings)
         pieces = [[piece for at in row for piece in (sources[at], *texts[at])] for row in rows]
         text, places = lay_out(pieces, self.device)
         inputs = {"input_ids": text.tokens, "attention_mask": mask(text, text, causal=True)}
@@ -154,8 +165,10 @@ class Network:
         # An input's last token predicts the first of each of its texts.
         return inputs, [np.append(places[t.input][-1], places[t.number]) for t in chain(*texts)]
 
-    def _rows(self, sizes: Sequence[Sequence[int]]) -> list[list[int]]:
-        return spread(sizes) if self._shares_rows else [[at] for at in range(len(sizes))]
+    def _rows(self, readings: Sequence[Reading]) -> list[list[int]]:
+        if self._shares_rows:
+            return spread([each.tokens for each in readings])
+        return [[at] for at in range(len(readings))]
 
     @torch.no_grad()
     def _agrees_with_plain(self) -> bool:

@@ -36,22 +36,16 @@ class Rows(NamedTuple):
     positions: Tensor
 
 
-def spread(sizes: Sequence[Sequence[int]]) -> list[list[int]]:
-    """Which items go into each row. The largest go first, each to the row with the most room.
+def spread(sizes: Sequence[int]) -> list[list[int]]:
+    """Which of these go into each row. The longest go first, each to the row that is shortest.
 
-    sizes: of each item, in every table that has these rows, such as an encoder's and a decoder's.
-
-    >>> spread([(200, 9), (9, 200), (99, 9), (9, 99)])
-    [[0, 3], [1, 2]]
+    >>> spread([100, 200, 150, 90])
+    [[1, 3], [2, 0]]
     """
-    needs = np.array(sizes)
-    count = min(max(1, needs.sum() // ROW_TOKENS), len(needs))
+    count = min(max(1, sum(sizes) // ROW_TOKENS), len(sizes))
     rows: list[list[int]] = [[] for _ in range(count)]
-    filled = np.zeros((count, needs.shape[1]), np.int64)
-    for item in np.argsort(-needs.sum(1), kind="stable").tolist():
-        row = np.argmin(filled @ needs[item])
-        rows[row].append(item)
-        filled[row] += needs[item]
+    for item in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
+        min(rows, key=lambda row: sum(sizes[each] for each in row)).append(item)
     return rows
 
 

@@ -23,8 +23,8 @@ from trainable.training.losses import Objective
 from trainable.training.packing import upload
 from trainable.training.schedule import batches_of, input_owners, learning_rates, parts_of
 
-CPU_TOKENS_AT_ONCE, GPU_TOKENS_AT_ONCE = 2_048, 32_768
-"""A larger batch is accumulated in parts."""
+CPU_TOKENS_AT_ONCE, GPU_TOKENS_AT_ONCE = 900, 32_768
+"""A larger batch is accumulated in parts. With T5-small, each token takes over a megabyte."""
 
 
 class FineTuner:
@@ -117,7 +117,7 @@ class FineTuner:
         return [(each, each.twins[random.integers(len(each.twins))]) for each in chosen]
 
     def _parts_of(self, readings: Sequence[Reading]) -> list[slice]:
-        tokens = sum(len(text) for each in readings for text in (each.source, *each.targets))
+        tokens = sum(each.tokens for each in readings)
         budget = CPU_TOKENS_AT_ONCE if self._device.type == "cpu" else GPU_TOKENS_AT_ONCE
         return parts_of(len(readings), self._parts * -(-tokens // budget))
 

@@ -84,14 +84,12 @@ def groups_of(sources: Sequence[Ids], rows: int, device: torch.device) -> list[l
     return groups
 
 
-@torch.no_grad()
 def write_split(
     network: Network, subwords: Subwords, decode: Decoder, split: Split, parts: int = 1
 ) -> list[Tokens]:
     """parts: takes so many times fewer at once."""
     sources, outputs = subwords.inputs(split, range(len(split.ids))), dict[int, Tokens]()
-    network.model.eval()
-    with network.computing():
+    with network.predicting():
         for group in groups_of(sources, decode.decoding.beam * parts, network.device):
             reader = CachedReader(network, [sources[at] for at in group], subwords.end)
             outputs |= zip(group, decode(reader, split, group), strict=True)

@@ -9,6 +9,7 @@ from trainable.settings import Trial
 from trainable.store import Store
 from trainable.trainers.protocol import Trainer
 from trainable.trainers.stacked import StackedTrainer
+from trainable.training.device import release_memory
 
 
 def trainer_for(
@@ -26,4 +27,5 @@ def trainer_for(
     from trainable.trainers.pretrained import PretrainedTrainer
 
     assert store is not None and len(trials) == 1
+    release_memory()  # Or what the last trial freed would be held while this one's files are read.
     return PretrainedTrainer(trials[0], corpus, device, store.model(tuning.model), parts)

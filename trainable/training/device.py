@@ -75,6 +75,8 @@ def working_device(wanted: Device, notice: Callable[[str], None]) -> torch.devic
 
 
 def release_memory() -> None:
-    """Hand torch's cache back, since cuBLAS and the driver allocate outside it."""
+    """Hand back what torch and glibc have kept, since not all is allocated through them."""
     gc.collect()
     torch.cuda.empty_cache()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

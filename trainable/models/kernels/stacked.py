@@ -19,7 +19,7 @@ Backward = Callable[..., Sequence[Tensor | None]]
 Result = tuple[Sequence[Tensor], Backward]
 
 # MKL, torch's choice for fp32, uses AVX-512 on Intel's processors alone. oneDNN uses it on any, but
-# rearranges the operands at every call.
+# costs more at every call.
 ONEDNN_IS_FASTER = (
     torch.backends.mkldnn.is_available()
     and torch.backends.cpu.get_cpu_capability() == "AVX512"
