@@ -5,7 +5,7 @@ DIR is WebNLG. docs/performance.md explains the table.
 
 import argparse
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -44,15 +44,15 @@ seed = [0]
 """
 
 
-def write_sample(whole: Corpus, folder: Path) -> Corpus:
-    """Every split shrinks alike, so scoring keeps its share of the work."""
+def write_sample(whole: Corpus, folder: Path, every_nth: Mapping[str, int]) -> Corpus:
+    """every_nth: by split, which of its inputs to take."""
     folder.mkdir()
     for name, split in whole.splits.items():
         rows = [
             json.dumps({"triples": triples_in(given.record), "references": texts})
             for given, texts in zip(split.records, whole.written(name), strict=True)
         ]
-        (folder / f"{name}.jsonl").write_text("\n".join(rows[::EVERY_NTH_INPUT]))
+        (folder / f"{name}.jsonl").write_text("\n".join(rows[:: every_nth[name]]))
     return read_corpus(DataSettings(str(folder)))
 
 
@@ -81,7 +81,9 @@ def script_request(plan: Plan, corpus: Corpus, model: Path) -> dict[str, Any]:
 
 
 def lines(whole: Corpus, folder: Path) -> Iterator[list[object]]:
-    corpus, study = write_sample(whole, folder / "corpus"), folder / "grid.toml"
+    # Every split shrinks alike, so scoring keeps its share of the work.
+    corpus = write_sample(whole, folder / "corpus", dict.fromkeys(whole.splits, EVERY_NTH_INPUT))
+    study = folder / "grid.toml"
     model = write_model(folder / "model", corpus, vocab_size=len(corpus.words) + 3, **SIZES)
     study.write_text(STUDY)
     request = script_request(plan_study(study, results=folder / "unused"), corpus, model)

@@ -62,7 +62,7 @@ def quick_study() -> None:
     print(f"`study plan` estimated {plan.seconds:.0f} s.")
 
 
-class _Clock:
+class Clock:
     """Notes when each epoch is reported, and how large the run's processes have been."""
 
     def __init__(self) -> None:
@@ -81,7 +81,7 @@ class _Clock:
 
 def overhead() -> None:
     """Between two epochs' reports, whatever is not training or scoring is orchestration."""
-    clock = _Clock()
+    clock = Clock()
     with TemporaryDirectory() as name:
         plan = plan_study("main_table", overrides=PAPER_SIZE, results=name)
         seconds = seconds_of(lambda: run_plan(plan, clock))

@@ -18,8 +18,8 @@ from trainable.pretrained.network import Network, Reading
 from trainable.pretrained.writing import CachedReader, groups_of
 from trainable.training.packing import upload
 
-ROWS_FOR_EACH = 6
-"""About so many of a reference's twins are read at a time."""
+TWINS_FOR_A_ROW = 3
+"""About one in so many of a reference's twins is being read at a time."""
 
 
 class _Path(NamedTuple):
@@ -35,8 +35,9 @@ class _Path(NamedTuple):
 def wins(network: Network, examples: Sequence[Example], end: int, parts: int = 1) -> list[bool]:
     """For each, whether its target strictly beats all its twins."""
     won: dict[int, bool] = {}
+    rows = [parts * (1 + len(each.twins) // TWINS_FOR_A_ROW) for each in examples]
     with network.predicting():
-        for group in groups_of([e.source for e in examples], ROWS_FOR_EACH * parts, network.device):
+        for group in groups_of([each.source for each in examples], rows, network.device):
             found = _wins(network, [examples[at] for at in group], end)
             won |= zip(group, found, strict=True)
     return [won[at] for at in range(len(examples))]

@@ -31,6 +31,8 @@ from trainable.settings import Lora, Precision
 from trainable.training.device import DTYPES, own_generator
 from trainable.training.packing import upload
 
+ROW_TOKENS = 256
+"""About so many share a row. Longer rows have less padding, but their attention costs more."""
 MOST_TRIED_PARAMETERS = 200_000_000
 
 
@@ -166,9 +168,8 @@ class Network:
         return inputs, [np.append(places[t.input][-1], places[t.number]) for t in chain(*texts)]
 
     def _rows(self, readings: Sequence[Reading]) -> list[list[int]]:
-        if self._shares_rows:
-            return spread([each.tokens for each in readings])
-        return [[at] for at in range(len(readings))]
+        sizes = [each.tokens for each in readings]
+        return spread(sizes, max(1, sum(sizes) // ROW_TOKENS) if self._shares_rows else len(sizes))
 
     @torch.no_grad()
     def _agrees_with_plain(self) -> bool:

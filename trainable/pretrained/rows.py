@@ -11,8 +11,6 @@ from torch import Tensor
 from trainable.corpus.prepared import Indices
 from trainable.training.packing import upload
 
-ROW_TOKENS = 256
-"""About so many share a row. Longer rows have less padding, but their attention costs more."""
 NO_PIECE = -1
 
 
@@ -36,17 +34,16 @@ class Rows(NamedTuple):
     positions: Tensor
 
 
-def spread(sizes: Sequence[int]) -> list[list[int]]:
-    """Which of these go into each row. The longest go first, each to the row that is shortest.
+def spread(sizes: Sequence[int], count: int) -> list[list[int]]:
+    """Into at most so many groups of like size. The largest go first, each to the smallest group.
 
-    >>> spread([100, 200, 150, 90])
+    >>> spread([100, 200, 150, 90], 2)
     [[1, 3], [2, 0]]
     """
-    count = min(max(1, sum(sizes) // ROW_TOKENS), len(sizes))
-    rows: list[list[int]] = [[] for _ in range(count)]
+    groups: list[list[int]] = [[] for _ in range(min(count, len(sizes)))]
     for item in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
-        min(rows, key=lambda row: sum(sizes[each] for each in row)).append(item)
-    return rows
+        min(groups, key=lambda group: sum(sizes[each] for each in group)).append(item)
+    return groups
 
 
 def lay_out(

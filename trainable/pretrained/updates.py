@@ -1,5 +1,6 @@
 """An epoch of fine-tuning: the paper's losses on subwords."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
@@ -16,14 +17,15 @@ from trainable.pretrained.dropout import QuickDropout
 from trainable.pretrained.examples import Example, Examples, Twin
 from trainable.pretrained.network import Network, Reading
 from trainable.pretrained.optimizer import AdamW
+from trainable.pretrained.rows import spread
 from trainable.pretrained.subwords import Subwords
 from trainable.settings import Trial, random_stream
 from trainable.training.device import own_generator
 from trainable.training.losses import Objective
 from trainable.training.packing import upload
-from trainable.training.schedule import batches_of, input_owners, learning_rates, parts_of
+from trainable.training.schedule import batches_of, input_owners, learning_rates
 
-CPU_TOKENS_AT_ONCE, GPU_TOKENS_AT_ONCE = 900, 32_768
+CPU_TOKENS_AT_ONCE, GPU_TOKENS_AT_ONCE = 750, 32_768
 """A larger batch is accumulated in parts. With T5-small, each token takes over a megabyte."""
 
 
@@ -75,11 +77,11 @@ class FineTuner:
         readings = [Reading(each.source, [each.target]) for each in batch]
         for part in self._parts_of(readings):
             targets, rivals = list[int](), dict[tuple[int, int], None]()
-            for each in batch[part]:
+            for each in (batch[at] for at in part):
                 rivals |= dict.fromkeys((len(targets) + at, own[0]) for at, own in each.twins)
                 targets += each.target
             picks = upload(np.array([*enumerate(targets), *rivals]).T.copy(), self._device)
-            every = self._log_probs(readings[part])
+            every = self._log_probs([readings[at] for at in part])
             gold, contrast = every[picks[0], picks[1]][None].tensor_split([len(targets)], 1)
             uniform = every.mean(1)[None] if self._trial.train.label_smoothing else None
             positions = picks[0, len(targets) :]
@@ -92,10 +94,11 @@ class FineTuner:
             for gold, twin in pairs
         ]
         for part in self._parts_of(readings):
-            endings = [text[each.first :] for each in readings[part] for text in each.targets]
+            own = [readings[at] for at in part]
+            endings = [text[each.first :] for each in own for text in each.targets]
             picks = [(word, number) for number, ending in enumerate(endings) for word in ending]
             words, owners = upload(np.array(picks).T.copy(), self._device)
-            picked = self._log_probs(readings[part]).gather(1, words[:, None])[:, 0]
+            picked = self._log_probs(own).gather(1, words[:, None])[:, 0]
             totals = picked.new_zeros(1, len(endings)).index_add(1, owners, picked[None])
             penalties = self._objective.sentence_penalties(totals[:, ::2], totals[:, 1::2])
             yield penalties.sum() / len(pairs)
@@ -116,10 +119,10 @@ class FineTuner:
         chosen = [crucial[at] for at in random.permutation(len(crucial))[: max(1, most)]]
         return [(each, each.twins[random.integers(len(each.twins))]) for each in chosen]
 
-    def _parts_of(self, readings: Sequence[Reading]) -> list[slice]:
-        tokens = sum(each.tokens for each in readings)
+    def _parts_of(self, readings: Sequence[Reading]) -> list[list[int]]:
+        sizes = [each.tokens for each in readings]
         budget = CPU_TOKENS_AT_ONCE if self._device.type == "cpu" else GPU_TOKENS_AT_ONCE
-        return parts_of(len(readings), self._parts * -(-tokens // budget))
+        return spread(sizes, self._parts * math.ceil(sum(sizes) / budget))
 
     def _log_probs(self, readings: Sequence[Reading]) -> Tensor:
         with self._network.computing(), self._dropout:

@@ -70,17 +70,20 @@ class CachedReader(Reader):
         return output.logits[0]
 
 
-def groups_of(sources: Sequence[Ids], rows: int, device: torch.device) -> list[list[int]]:
+def groups_of(sources: Sequence[Ids], rows: Sequence[int], device: torch.device) -> list[list[int]]:
     """The places of those to take together: of like length, as their texts then tend to be.
 
     rows: how many each may come to have.
     """
     budget = CPU_TOKENS_AT_ONCE if device.type == "cpu" else GPU_TOKENS_AT_ONCE
-    left, groups = sorted(range(len(sources)), key=lambda at: -len(sources[at])), []
-    while left:
-        size = max(1, budget // (rows * max(len(sources[left[0]]), 32)))
-        groups.append(left[:size])
-        del left[:size]
+    groups: list[list[int]] = []
+    room = 0
+    for at in sorted(range(len(sources)), key=lambda at: -len(sources[at])):
+        if rows[at] > room:
+            groups.append([])
+            room = budget // max(len(sources[at]), 32)
+        groups[-1].append(at)
+        room -= rows[at]
     return groups
 
 
@@ -89,8 +92,9 @@ def write_split(
 ) -> list[Tokens]:
     """parts: takes so many times fewer at once."""
     sources, outputs = subwords.inputs(split, range(len(split.ids))), dict[int, Tokens]()
+    rows = [decode.decoding.beam * parts] * len(sources)
     with network.predicting():
-        for group in groups_of(sources, decode.decoding.beam * parts, network.device):
+        for group in groups_of(sources, rows, network.device):
             reader = CachedReader(network, [sources[at] for at in group], subwords.end)
             outputs |= zip(group, decode(reader, split, group), strict=True)
     return [outputs[at] for at in range(len(sources))]

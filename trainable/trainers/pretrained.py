@@ -23,6 +23,7 @@ from trainable.settings import GREEDY, Decoding, Trial
 from trainable.store.schemas import SCORED_SPLITS, Evaluation
 from trainable.trainers.protocol import Snapshot, Trainer
 from trainable.trainers.tensor_files import read_tensors, tensor_chunks
+from trainable.training.device import return_freed_memory
 
 
 class PretrainedTrainer(Trainer):
@@ -41,11 +42,13 @@ class PretrainedTrainer(Trainer):
         return FineTuner(self._trial, self._corpus, self.network, self.subwords, self._parts)
 
     def train_epoch(self, epoch: int) -> list[float]:
+        return_freed_memory()
         loss = self.tuner.train_epoch(epoch)
         total = sum(weight.detach().sum() for weight in self.network.trained.values())
         return [loss if math.isfinite(total) else math.nan]
 
     def evaluate(self, member: int) -> dict[str, Evaluation]:
+        return_freed_memory()
         return {split: self._evaluation(split) for split in SCORED_SPLITS}
 
     def decode(self, member: int, split: str, decoding: Decoding) -> list[Tokens]:

@@ -78,5 +78,10 @@ def release_memory() -> None:
     """Hand back what torch and glibc have kept, since not all is allocated through them."""
     gc.collect()
     torch.cuda.empty_cache()
+    return_freed_memory()
+
+
+def return_freed_memory() -> None:
+    """What `keep_freed_memory` has kept so far. Work of other shapes could use little of it."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
