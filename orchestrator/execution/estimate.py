@@ -29,6 +29,8 @@ MAX_PROBED_BYTES = {"cpu": 1e9, "cuda": 1e10}
 """Of one trial. A larger one's probe would take minutes."""
 KEPT_CHECKPOINTS = 8
 """About how many epochs a trial keeps: each metric's best, the front, and the last."""
+PASSING_CHECKPOINTS = 9
+"""Two epochs to resume from and one being written, each with a state of twice its weights."""
 BYTES_PER_OUTPUT = 12
 PROBE_SECONDS = 120
 SMALL_MODEL = 5_000_000
@@ -155,6 +157,11 @@ class Estimator:
             each = round(4 * self.parameters(trial) * kept) + outputs * BYTES_PER_OUTPUT
             total += len(entries) * each
         return total
+
+    def passing_disk_bytes(self, cohorts: Sequence[PlannedCohort], workers: int) -> int:
+        """What the trials in training hold beyond that, and give back as they finish."""
+        sizes = sorted(len(own) * self.parameters(own[0].trial) for own, _ in cohorts)
+        return 4 * PASSING_CHECKPOINTS * sum(sizes[-workers:])
 
     def _probe(self, cohort: PlannedCohort, hardware: Hardware) -> EpochCost | None:
         from orchestrator.execution.probe import epoch_seconds

@@ -29,6 +29,7 @@ from orchestrator.execution.scheduling import (
     in_stages,
     unfinished,
 )
+from orchestrator.render.quantities import size
 from orchestrator.runs.manifest import Manifest, Placement
 from orchestrator.runs.registry import Runs
 from orchestrator.runs.status import RunStatus
@@ -293,9 +294,11 @@ def _plan(
         warnings.append("--cuda-graphs does nothing without a GPU.")
     elif placement.cuda_graphs and manifest.models:
         warnings.append("--cuda-graphs does nothing for a pretrained model.")
-    if disk_bytes > shutil.disk_usage(store.root).free:
+    peak = disk_bytes + estimator.passing_disk_bytes(cohorts, hardware.workers)
+    if peak > shutil.disk_usage(store.root).free:
         warnings.append(
-            f"The disk under {store.root} may not hold this study. "
+            f"The disk under {store.root} may not hold this study, which needs up to {size(peak)} "
+            "while it trains. "
             "Free some space with `d2tctl gc`, or choose another folder with --results."
         )
     if cohorts:

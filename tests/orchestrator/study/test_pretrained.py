@@ -131,6 +131,14 @@ def test_a_trials_id_follows_the_models_content_and_the_texts_case_but_no_name(f
     assert set(ids(plan(folder))).isdisjoint(before)
 
 
+def test_a_disk_that_holds_the_results_but_not_the_training_is_warned_of(folder, monkeypatch):
+    roomy = plan(folder)
+    usage = shutil.disk_usage(folder)._replace(free=roomy.disk_bytes + 1)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    warned = ["may not hold" in "".join(each.warnings) for each in (roomy, plan(folder))]
+    assert warned == [False, True]
+
+
 def test_what_the_model_cannot_read_is_counted(folder):
     train = folder / "data/train.jsonl"
     train.write_text(train.read_text() + '{"name": "Rīga", "text": "Rīga is there."}\n')
