@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := .venv-oldest
 
-.PHONY: install install-dev demo test test-models test-slow test-oldest lint
+.PHONY: install install-dev demo test test-models test-slow-models test-slow test-oldest lint
 
 install: .venv/installed
 
@@ -17,6 +17,9 @@ test: install-dev
 
 test-models: install-dev
 	$(BIN)/python -m tests.pretrained
+
+test-slow-models: install-dev
+	$(BIN)/python -m tests.pretrained --slow
 
 test-slow: install-dev
 	$(BIN)/pytest -m slow

@@ -1,5 +1,6 @@
-"""Pretrained models for tests: tiny random ones built from a config, and a small real one."""
+"""Pretrained models for tests: tiny random ones built from a config, and small real ones."""
 
+import sys
 from string import ascii_letters, digits, punctuation
 
 import pytest
@@ -8,6 +9,7 @@ import torch
 from orchestrator.pretrained import find_model
 
 SMALL_NLI = "cross-encoder/nli-MiniLM2-L6-H768"
+T5_SMALL, SMOL_LM = "google-t5/t5-small", "HuggingFaceTB/SmolLM2-135M"
 LABELS = ("neutral", "ENTAILMENT", "contradiction")
 WORDS = """Describe: name: food: price: rating: style: serves food is and has a rating so do come
 Thai Greek French cheap moderate expensive high average low plain warm Train Valid Test"""
@@ -76,13 +78,18 @@ def tiny_writer(folder, family, dropout=0.0):
     return folder
 
 
-def small_nli():
+def downloaded(name):
     from huggingface_hub import try_to_load_from_cache
 
-    if not try_to_load_from_cache(SMALL_NLI, "model.safetensors"):
-        pytest.skip(f"{SMALL_NLI} has not been downloaded: see docs/development.md")
-    return SMALL_NLI
+    if not try_to_load_from_cache(name, "model.safetensors"):
+        pytest.skip(f"{name} has not been downloaded: see docs/development.md")
+    return name
+
+
+def small_nli():
+    return downloaded(SMALL_NLI)
 
 
 if __name__ == "__main__":
-    find_model(SMALL_NLI)
+    for each in [T5_SMALL, SMOL_LM] if "--slow" in sys.argv else [SMALL_NLI]:
+        find_model(each)

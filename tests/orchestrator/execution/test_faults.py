@@ -22,7 +22,10 @@ from tests.orchestrator.running import (
     training,
     wait_until,
 )
-from tests.support import D2TCTL, d2tctl
+from tests.pretrained import T5_SMALL, downloaded
+from tests.restaurants import write_corpus
+from tests.support import D2TCTL, d2tctl, stored, without_ray
+from trainable.store import Store
 
 VICTIMS = {"worker": "ImplicitFunc", "driver": "orchestrator.execution.ray.driver", "command": None}
 FEW = ["grid.seed=[0]", "grid.strength=[10]", "grid.loss=[base,sent,token]"]
@@ -44,6 +47,26 @@ def kill_something(run, cwd, chance):
     return None
 
 
+def kill_and_finish(cwd, arguments, kills, epochs):
+    chance, seen = random.Random(kills), {}
+    while kills:
+        with training(cwd, "run", *arguments, epochs=1) as run:
+            victim = "worker"
+            while kills and victim in ("worker", None):
+                before = epochs_done(cwd)
+                wait_until(lambda n=before: epochs_done(cwd) > n or run.poll() is not None)
+                assert run.poll() is None, run.stderr.read()
+                victim = kill_something(run, cwd, chance)
+                kills -= victim is not None
+        records = all_records(cwd)
+        assert all(records[trial][: len(seen[trial])] == seen[trial] for trial in seen)
+        seen = records
+    d2tctl("study", "resume", cwd=cwd)
+    assert verify_store(results=cwd / "results").problems == []
+    for records in all_records(cwd).values():
+        assert [record["epoch"] for record in records] == list(range(1, epochs + 1))
+
+
 @pytest.mark.parametrize(
     "kills, cohort",
     [
@@ -53,27 +76,41 @@ def kill_something(run, cwd, chance):
     ],
 )
 def test_random_kills_lose_no_epoch_and_repeat_none(tiny_study, tmp_path, kills, cohort):
-    chance, seen, epochs = random.Random(kills), {}, 10 + 8 * kills
+    epochs = 10 + 8 * kills
     overrides = [*FEW, f"train.epochs={epochs}"]
-    arguments = ["run", tiny_study, *flags(overrides), "--cohort", cohort]
-    while kills:
-        with training(tmp_path, *arguments, epochs=1) as run:
-            victim = "worker"
-            while kills and victim in ("worker", None):
-                before = epochs_done(tmp_path)
-                wait_until(lambda n=before: epochs_done(tmp_path) > n or run.poll() is not None)
-                assert run.poll() is None, run.stderr.read()
-                victim = kill_something(run, tmp_path, chance)
-                kills -= victim is not None
-        records = all_records(tmp_path)
-        assert all(records[trial][: len(seen[trial])] == seen[trial] for trial in seen)
-        seen = records
-    d2tctl("study", "resume", cwd=tmp_path)
-    assert verify_store(results=tmp_path / "results").problems == []
-    for records in all_records(tmp_path).values():
-        assert [record["epoch"] for record in records] == list(range(1, epochs + 1))
+    kill_and_finish(tmp_path, [tiny_study, *flags(overrides), "--cohort", cohort], kills, epochs)
     if cohort == 1:
         assert_as_if_unbroken(tmp_path, tiny_study, overrides)
+
+
+LARGE = """
+data.source = "data"
+eval = { max_tokens = 2, accuracy_sentences = 1 }
+select.targets = ["bleu"]
+[train]
+epochs = 12
+epoch_size = 2
+batch_size = 2
+learning_rate = 5e-4
+rule_table = "facts"
+[[grid]]
+loss = ["token"]
+strength = [1]
+"""
+
+
+@pytest.mark.slow
+def test_kills_change_nothing_of_t5_small_whose_epochs_store_726_megabytes(tmp_path):
+    write_corpus(tmp_path / "data")
+    study, overrides = tmp_path / "large.toml", [f"model.pretrained={downloaded(T5_SMALL)}"]
+    study.write_text(LARGE)
+    unbroken = plan_study(study, overrides=overrides, results=tmp_path / "unbroken")
+    planned_bytes, (entry,) = unbroken.disk_bytes, unbroken.status.manifest.entries
+    kill_and_finish(tmp_path, [study, *flags(overrides)], kills=4, epochs=entry.epochs)
+    without_ray(unbroken)
+    assert stored(Store(tmp_path / "results"), entry.id) == stored(unbroken.store, entry.id)
+    left = sum(path.stat().st_size for path in tmp_path.glob("results/trials/**/*.*"))
+    assert left == pytest.approx(planned_bytes, rel=0.3)
 
 
 def test_ctrl_c_and_then_a_truncated_checkpoint_change_no_result(tiny_study, tmp_path):

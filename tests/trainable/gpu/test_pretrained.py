@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+from tests.pretrained import tiny_writer
 from tests.trainable.gpu.pretend import GPU, pretend_gpu
 from tests.trainable.pretrained.tuning import LORA, Setup
 from trainable.settings import Decoding, EvalSettings
@@ -23,7 +24,7 @@ def keeping_ties():
     [("t5", "token", None), ("llama", "sent", None), ("t5", "unlike", LORA)],
 )
 def test_it_trains_and_scores_as_the_cpu_does_and_no_update_waits(tmp_path, family, loss, lora):
-    setup = Setup(tmp_path, family)
+    setup = Setup(tmp_path, tiny_writer(tmp_path / "model", family))
     trial = setup.trial(loss, 1.0, lora, clip_norm=1.0, label_smoothing=0.1, warmup_steps=2)
     trial = replace(trial, eval=EvalSettings(max_tokens=3, accuracy_sentences=2))
 

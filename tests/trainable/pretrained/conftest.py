@@ -2,14 +2,18 @@ from functools import cache
 
 import pytest
 
+from tests.pretrained import tiny_writer
 from tests.trainable.pretrained.tuning import Setup
 
 
 @pytest.fixture(scope="session")
 def setup_of(tmp_path_factory):
-    return cache(
-        lambda family, dropout=0.0: Setup(tmp_path_factory.mktemp(family), family, dropout)
-    )
+    @cache
+    def setup_of(family, dropout=0.0):
+        folder = tmp_path_factory.mktemp(family)
+        return Setup(folder, tiny_writer(folder / "model", family, dropout))
+
+    return setup_of
 
 
 @pytest.fixture(params=["t5", "bart", "llama", "gpt2"])

@@ -1,4 +1,4 @@
-"""A tiny pretrained model with the restaurants' corpus, and what plain transformers makes of it."""
+"""A pretrained model with the restaurants' corpus, and what plain transformers makes of it."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -8,7 +8,6 @@ import torch
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
 from orchestrator.pretrained import find_model, keep_in
-from tests.pretrained import tiny_writer
 from tests.restaurants import write_corpus
 from tests.support import CPU, make_trial
 from trainable.corpus.storage import save_corpus
@@ -20,10 +19,10 @@ LORA = Lora(rank=4, alpha=8.0)
 
 
 class Setup:
-    def __init__(self, folder, family, dropout=0.0):
-        self.folder = tiny_writer(folder / "model", family, dropout)
+    def __init__(self, folder, model):
+        self._model = find_model(str(model))
+        self.folder = self._model.folder
         self.corpus = read_corpus(DataSettings(str(write_corpus(folder / "data"))))
-        self._model = find_model(str(self.folder))
 
     def trial(self, loss="base", strength=None, lora=None, **train):
         facts = facts_key(self.corpus.lexicon)
