@@ -1,5 +1,6 @@
 """One run's stored results, as the tables read them. Each file is read once, and only if needed."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,7 @@ from orchestrator.runs.status import Checkpoint, RunStatus, folder_of, read_deco
 from orchestrator.selection.status import run_status
 from trainable.corpus.prepared import Indices
 from trainable.metrics.paper import FORMULAS
-from trainable.metrics.resampling import Resampled, percent, resample
+from trainable.metrics.resampling import Resampled, percent, resample_each
 from trainable.metrics.text import Tokens
 from trainable.settings import Decoding
 from trainable.store import Store, TrialFolder
@@ -23,6 +24,7 @@ class Run:
         self.store, self.status, self.manifest = store, status, status.manifest
         self.corpus = cache(lambda fingerprint: self.manifest.corpus(store, fingerprint))
         self._test_examples = cache(self._read_test_examples)
+        self._resampled: dict[object, list[Resampled]] = {}
 
     @classmethod
     def load(cls, name: str | None, results: Path | str) -> Self:
@@ -82,22 +84,32 @@ class Run:
         """One of the paper's stored counts, for each test input."""
         return np.array(self._column(checkpoint, name))
 
-    def resampled(self, checkpoint: Checkpoint, metric: str) -> Resampled:
-        """On test. The checkpoint is one that was selected on this metric, or it is the paper's."""
-        if metric in FORMULAS:
-            names, formula = FORMULAS[metric]
-            counts = [self._column(checkpoint, name) for name in names]
-            return resample(np.array(counts, float), formula)
-        spec = next(each for each in self.manifest.output_metrics if each.name == metric)
-        file = self._folder(*_address(checkpoint)).metric_file(spec.key)
-        stored = file.epoch(checkpoint.commit["epoch"])
-        statistics = np.array(stored.test_statistics)
-        if spec.is_ratio:
-            return resample(statistics, percent)
-        return Resampled(statistics, np.array(stored.test_resampled))
+    def resampled(self, checkpoints: Sequence[Checkpoint], metric: str) -> list[Resampled]:
+        """On their one test set. They were selected on this metric, or it is the paper's."""
+        key = metric, *((_address(each), each.commit["epoch"]) for each in checkpoints)
+        if key not in self._resampled:
+            self._resampled[key] = self._resample(checkpoints, metric)
+        return self._resampled[key]
 
     def outputs(self, checkpoint: Checkpoint) -> list[Tokens]:
         return outputs_in(self._examples(checkpoint))
+
+    def _resample(self, checkpoints: Sequence[Checkpoint], metric: str) -> list[Resampled]:
+        if metric in FORMULAS:
+            names, formula = FORMULAS[metric]
+            counts = [[self._column(each, name) for name in names] for each in checkpoints]
+            return resample_each([np.array(own, float) for own in counts], formula)
+        spec = next(each for each in self.manifest.output_metrics if each.name == metric)
+        stored = [
+            self._folder(*_address(each)).metric_file(spec.key).epoch(each.commit["epoch"])
+            for each in checkpoints
+        ]
+        if spec.is_ratio:
+            return resample_each([np.array(each.test_statistics) for each in stored], percent)
+        return [
+            Resampled(np.array(each.test_statistics), np.array(each.test_resampled))
+            for each in stored
+        ]
 
     def _column(self, checkpoint: Checkpoint, name: str) -> list[Any]:
         values: list[Any] = self._examples(checkpoint)[name].to_pylist()

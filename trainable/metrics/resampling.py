@@ -3,7 +3,7 @@
 The resamples follow from the number of inputs alone, so any two systems' scores are paired.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,9 +23,16 @@ class Resampled(NamedTuple):
 
 
 def resample(statistics: Values, formula: Formula) -> Resampled:
-    totals = [statistics @ weights.astype(float) for weights in _weights(statistics.shape[1])]
+    return resample_each([statistics], formula)[0]
+
+
+def resample_each(systems: Sequence[Values], formula: Formula) -> list[Resampled]:
+    """Several systems on the same inputs, which together cost little more than one."""
+    stacked = np.vstack(systems)
+    totals = np.hstack([stacked @ weights.astype(float) for weights in _weights(stacked.shape[1])])
     with np.errstate(divide="ignore", invalid="ignore"):
-        return Resampled(statistics, formula(np.hstack(totals)))
+        scores = [formula(own) for own in np.split(totals, len(systems))]
+    return list(map(Resampled, systems, scores))
 
 
 def percent(totals: Values) -> Values:

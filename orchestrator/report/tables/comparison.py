@@ -119,7 +119,7 @@ def _difference(run: Run, metric: str, row: Row, other: Row) -> Difference | Non
     if not (seeds := row.shared_seeds(other)):
         return None
     ours, theirs = (
-        [run.resampled(side.checkpoints[seed], metric) for seed in seeds] for side in (row, other)
+        run.resampled([side.checkpoints[seed] for seed in seeds], metric) for side in (row, other)
     )
     return paired_bootstrap(ours, theirs)
 
