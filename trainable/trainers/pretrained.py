@@ -23,7 +23,7 @@ from trainable.settings import GREEDY, Decoding, Trial
 from trainable.store.schemas import SCORED_SPLITS, Evaluation
 from trainable.trainers.protocol import Snapshot, Trainer
 from trainable.trainers.tensor_files import read_tensors, tensor_chunks
-from trainable.training.device import return_freed_memory
+from trainable.training.device import keep_few_kernels, return_freed_memory
 
 
 class PretrainedTrainer(Trainer):
@@ -31,6 +31,7 @@ class PretrainedTrainer(Trainer):
         self, trial: Trial, corpus: Corpus, device: torch.device, folder: Path, parts: int = 1
     ) -> None:
         assert trial.pretrained is not None
+        keep_few_kernels()
         self._trial, self._corpus, self._parts = trial, corpus, parts
         self.subwords = Subwords(folder, trial, corpus.format)
         lora, seed = trial.pretrained.lora, torch_seed(trial.seed, 0, "init")

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -57,6 +58,16 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_TRIM_THRESHOLD, 1 << 30)
         libc.mallopt(M_MMAP_THRESHOLD, 1 << 28)
+
+
+def keep_few_kernels() -> None:
+    """For work whose shapes seldom recur. It counts only before the process's first bf16 product.
+
+    oneDNN and torch's wrapper of it each keep the kernels of 1,024 shapes. Scattered through the
+    heap, these cost a worker on T5-small over a gigabyte. The layers of one pass share a few dozen.
+    """
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "64")
 
 
 def working_device(wanted: Device, notice: Callable[[str], None]) -> torch.device:
