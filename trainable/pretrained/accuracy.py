@@ -13,12 +13,13 @@ import torch
 from torch import Tensor
 
 from trainable.corpus.prepared import Floats
+from trainable.pretrained.cpu.attention import QuickAttention
 from trainable.pretrained.examples import Example
 from trainable.pretrained.network import Network, Reading
-from trainable.pretrained.writing import CachedReader, groups_of
+from trainable.pretrained.writing import groups_of, reader_of
 from trainable.training.packing import upload
 
-TWINS_FOR_A_ROW = 3
+TWINS_FOR_A_ROW = 5
 """About one in so many of a reference's twins is being read at a time."""
 
 
@@ -44,14 +45,10 @@ def wins(network: Network, examples: Sequence[Example], end: int, parts: int = 1
 
 
 def _wins(network: Network, examples: Sequence[Example], end: int) -> list[bool]:
-    targets = [token for each in examples for token in each.target]
-    readings = [Reading(each.source, [each.target]) for each in examples]
-    gold = _picked(network.logits(readings), range(len(targets)), targets)
-    bounds = np.cumsum([len(each.target) for each in examples])[:-1]
-    endings = [own[::-1].cumsum()[::-1] for own in np.split(gold, bounds)]
+    endings = _endings(network, examples)
     last_places = [max(twin.place for twin in each.twins) for each in examples]
 
-    reader, won = CachedReader(network, [e.source for e in examples], end), [True] * len(examples)
+    reader, won = reader_of(network, [e.source for e in examples], end), [True] * len(examples)
     paths = [_Path(at, at, each.target) for at, each in enumerate(examples)]
     logits = reader.start()
     for step in count():
@@ -81,6 +78,21 @@ def _wins(network: Network, examples: Sequence[Example], end: int) -> list[bool]
             for path, row in zip(going, rows.ravel().tolist(), strict=True)
         ]
     return won
+
+
+def _endings(network: Network, examples: Sequence[Example]) -> dict[int, Floats]:
+    """For each, its target's log-probability from every place on."""
+    readings, endings = [Reading(each.source, [each.target]) for each in examples], {}
+    for part in network.parts_of(readings):
+        targets = [examples[at].target for at in part]
+        words = [word for target in targets for word in target]
+        with network.on_cpu(QuickAttention()):
+            logits = network.logits([readings[at] for at in part])
+        gold = _picked(logits, range(len(words)), words)
+        bounds = np.cumsum(list(map(len, targets)))[:-1]
+        for at, own in zip(part, np.split(gold, bounds), strict=True):
+            endings[at] = own[::-1].cumsum()[::-1]
+    return endings
 
 
 def _picked(logits: Tensor, rows: Sequence[int], words: Sequence[int]) -> Floats:

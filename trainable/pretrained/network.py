@@ -5,6 +5,7 @@ given only the places that predict a wanted token.
 """
 
 import inspect
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
@@ -17,6 +18,7 @@ import torch
 from torch import Tensor
 
 from trainable.corpus.prepared import Indices
+from trainable.pretrained.cpu.attention import QuickAttention
 from trainable.pretrained.loading import (
     Unfit,
     adapted,
@@ -25,14 +27,17 @@ from trainable.pretrained.loading import (
     round_linear_layers,
     spare_tied_gradients,
 )
-from trainable.pretrained.rows import Piece, lay_out, mask, spread
+from trainable.pretrained.rows import Piece, Rows, lay_out, mask, spread
 from trainable.pretrained.subwords import Ids
 from trainable.settings import Lora, Precision
 from trainable.training.device import DTYPES, own_generator
 from trainable.training.packing import upload
 
-ROW_TOKENS = 256
+ROW_TOKENS = 192
 """About so many share a row. Longer rows have less padding, but their attention costs more."""
+CPU_TOKENS_AT_ONCE, GPU_TOKENS_AT_ONCE = 750, 32_768
+"""More are taken in parts. While T5-small trains, each token takes over a megabyte."""
+T5_SMALL_PARAMETERS = 60_000_000
 MOST_TRIED_PARAMETERS = 200_000_000
 
 
@@ -75,6 +80,9 @@ class Network:
         self.takes_positions = "position_ids" in inspect.signature(model.forward).parameters
         self.adapter: Any = None
         """peft's wrapper of the model, if it has LoRA."""
+        # A token's activations shrink about as the root of the parameters.
+        room = max(1, math.sqrt(T5_SMALL_PARAMETERS / model.num_parameters()))
+        self._at_once = CPU_TOKENS_AT_ONCE * room if device.type == "cpu" else GPU_TOKENS_AT_ONCE
         # Some count positions from the row's start, whatever they are told.
         self._shares_rows = True
         self._shares_rows = self._agrees_with_plain()
@@ -113,6 +121,29 @@ class Network:
         with torch.no_grad(), self.computing():
             yield
 
+    def on_cpu(self, quicker: QuickAttention) -> AbstractContextManager[object]:
+        """Any other device is left to its own kernels."""
+        return quicker if self.device.type == "cpu" else nullcontext()
+
+    def parts_of(self, readings: Sequence[Reading], times: int = 1) -> list[list[int]]:
+        """The places of those to take together. times: in so many times as many parts as usual."""
+        sizes = [each.tokens for each in readings]
+        return spread(sizes, times * math.ceil(sum(sizes) / self._at_once))
+
+    def encoded(self, sources: Sequence[Ids]) -> Any:
+        """The encoder's output as for a padded batch, of which the padding means nothing."""
+        readings, states = [Reading(each, []) for each in sources], list[Tensor]()
+        table = np.zeros((len(sources), max(map(len, sources))), np.int64)
+        for part in self.parts_of(readings):
+            own = [readings[at] for at in part]
+            with self.on_cpu(QuickAttention()):
+                output, _, places = self._encode(own, self._rows(own))
+            for number, at in enumerate(part):
+                table[at, : len(sources[at])] = sum(map(len, states)) + places[number]
+            states.append(output.last_hidden_state.flatten(0, 1))
+        output.last_hidden_state = torch.cat(states)[upload(table, self.device)]
+        return output
+
     def logits(self, readings: Sequence[Reading]) -> Tensor:
         """(tokens, words): in the place of each wanted token, end to end."""
         if not self._shares_rows:
@@ -134,18 +165,25 @@ class Network:
             output: Output = self.model(**inputs, use_cache=use_cache)
         return output
 
+    def _encode(
+        self, readings: Sequence[Reading], rows: list[list[int]]
+    ) -> tuple[Any, Rows, dict[int, Indices]]:
+        """The encoder's output, and how the inputs lie in it."""
+        sources, encode = _sources(readings), self.model.get_encoder()
+        source, places = lay_out([[sources[at] for at in row] for row in rows], self.device)
+        return encode(input_ids=source.tokens, attention_mask=mask(source, source)), source, places
+
     def _for_encoder_decoder(self, readings: Sequence[Reading]) -> _Prepared:
-        sources, numbers = _sources(readings), count(len(readings))
+        numbers = count(len(readings))
         texts = [
             [Piece([self.first, *target[:-1]], next(numbers), at) for target in each.targets]
             for at, each in enumerate(readings)
         ]
         rows = self._rows(readings)
-        source, _ = lay_out([[sources[at] for at in row] for row in rows], self.device)
+        encoded, source, _ = self._encode(readings, rows)
         text, places = lay_out([[t for at in row for t in texts[at]] for row in rows], self.device)
-        encode = self.model.get_encoder()
         inputs = {
-            "encoder_outputs": encode(input_ids=source.tokens, attention_mask=mask(source, source)),
+            "encoder_outputs": encoded,
             "attention_mask": mask(text, source),
             "decoder_input_ids": text.tokens,
             "decoder_attention_mask": mask(text, text, causal=True),

@@ -77,8 +77,8 @@ class Subwords:
         return self._payload.tokens(text)
 
     def _ids(self, texts: Sequence[str], with_marks: bool) -> list[Ids]:
-        plain = ["".join(self._stand_in(each) or each for each in text) for text in texts]
-        return self._encode(plain, with_marks) if plain else []
+        table = {ord(each): self._stand_in(each) or each for each in set().union(*texts)}
+        return self._encode([text.translate(table) for text in texts], with_marks) if texts else []
 
     def _encode(self, texts: list[str], with_marks: bool = False) -> list[Ids]:
         # A user's own "<|endoftext|>" stays text, as far as the tokeniser has another spelling.

@@ -1,8 +1,6 @@
 """An epoch of fine-tuning: the paper's losses on subwords."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 
 import numpy as np
@@ -13,20 +11,16 @@ from trainable.contrasts import training_contrasts
 from trainable.contrasts.facts import Contrast
 from trainable.corpus.prepared import Corpus
 from trainable.models.build import torch_seed
-from trainable.pretrained.dropout import QuickDropout
+from trainable.pretrained.cpu.dropout import QuickDropout
 from trainable.pretrained.examples import Example, Examples, Twin
 from trainable.pretrained.network import Network, Reading
 from trainable.pretrained.optimizer import AdamW
-from trainable.pretrained.rows import spread
 from trainable.pretrained.subwords import Subwords
 from trainable.settings import Trial, random_stream
 from trainable.training.device import own_generator
 from trainable.training.losses import Objective
 from trainable.training.packing import upload
 from trainable.training.schedule import batches_of, input_owners, learning_rates
-
-CPU_TOKENS_AT_ONCE, GPU_TOKENS_AT_ONCE = 750, 32_768
-"""A larger batch is accumulated in parts. With T5-small, each token takes over a megabyte."""
 
 
 class FineTuner:
@@ -39,7 +33,7 @@ class FineTuner:
         self._owners = input_owners(trial, corpus.splits["train"].owners)
         self._objective = Objective([trial], self._device)
         self._base = Objective([trial.trunk(0)], self._device)
-        self._dropout: AbstractContextManager[object] = nullcontext()
+        self._dropout = QuickDropout(trial.seed)
         self.optimizer = AdamW(network.trained, trial.train)
 
     def train_epoch(self, epoch: int) -> float:
@@ -53,8 +47,7 @@ class FineTuner:
         total = torch.zeros((), device=self._device)
         self._network.model.train()
         seed = torch_seed(trial.seed, epoch, "model")
-        if self._device.type == "cpu":
-            self._dropout = QuickDropout(seed)
+        self._dropout = QuickDropout(seed)
         with own_generator(seed, self._device):
             for chosen, rate in zip(
                 batches, learning_rates(trial.train, sentences, epoch), strict=True
@@ -75,7 +68,7 @@ class FineTuner:
         """Equation 1, in parts that add up to it."""
         tokens = sum(len(each.target) for each in batch)
         readings = [Reading(each.source, [each.target]) for each in batch]
-        for part in self._parts_of(readings):
+        for part in self._network.parts_of(readings, self._parts):
             targets, rivals = list[int](), dict[tuple[int, int], None]()
             for each in (batch[at] for at in part):
                 rivals |= dict.fromkeys((len(targets) + at, own[0]) for at, own in each.twins)
@@ -93,7 +86,7 @@ class FineTuner:
             Reading(gold.source, [gold.target, gold.as_twin(twin).target], twin.place)
             for gold, twin in pairs
         ]
-        for part in self._parts_of(readings):
+        for part in self._network.parts_of(readings, self._parts):
             own = [readings[at] for at in part]
             endings = [text[each.first :] for each in own for text in each.targets]
             picks = [(word, number) for number, ending in enumerate(endings) for word in ending]
@@ -119,13 +112,8 @@ class FineTuner:
         chosen = [crucial[at] for at in random.permutation(len(crucial))[: max(1, most)]]
         return [(each, each.twins[random.integers(len(each.twins))]) for each in chosen]
 
-    def _parts_of(self, readings: Sequence[Reading]) -> list[list[int]]:
-        sizes = [each.tokens for each in readings]
-        budget = CPU_TOKENS_AT_ONCE if self._device.type == "cpu" else GPU_TOKENS_AT_ONCE
-        return spread(sizes, self._parts * math.ceil(sum(sizes) / budget))
-
     def _log_probs(self, readings: Sequence[Reading]) -> Tensor:
-        with self._network.computing(), self._dropout:
+        with self._network.computing(), self._network.on_cpu(self._dropout):
             logits = self._network.logits(readings)
         return logits.log_softmax(1, dtype=torch.float32)
 

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tests.support import CPU, stored
 from tests.trainable.pretrained.tuning import LORA, plain_log_probs, plain_total
 from trainable.loop import train
-from trainable.pretrained.dropout import QuickDropout
+from trainable.pretrained.cpu.dropout import QuickDropout
 from trainable.pretrained.loading import model_of
 from trainable.pretrained.optimizer import AdamW
 from trainable.settings import TrainSettings

@@ -10,7 +10,7 @@ from trainable.corpus.prepared import Given
 from trainable.evaluation.search import beam_search
 from trainable.pretrained.accuracy import wins
 from trainable.pretrained.examples import Example
-from trainable.pretrained.writing import CachedReader
+from trainable.pretrained.writing import reader_of
 from trainable.settings import GREEDY, Decoding
 
 
@@ -30,7 +30,7 @@ def test_greedy_outputs_are_those_of_generate(each_family):
 def test_a_beams_scores_are_its_sentences_log_probabilities(each_kind):
     network, subwords = each_kind.trained.network, each_kind.trained.subwords
     sources = subwords.inputs(each_kind.corpus.splits["test"], range(6))
-    found = beam_search(CachedReader(network, sources, subwords.end), 80, width=3, wanted=3)
+    found = beam_search(reader_of(network, sources, subwords.end), 80, width=3, wanted=3)
     for source, hypotheses in zip(sources, found, strict=True):
         assert len(hypotheses) == 3
         for score, words in hypotheses:
