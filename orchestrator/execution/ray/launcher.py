@@ -57,6 +57,9 @@ def driver_environment(
         "RAY_AUTH_MODE": inherited.get("RAY_AUTH_MODE", "token"),
         # Despite its name, on Linux too this makes Ray listen on 127.0.0.1 alone.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        # Tune's actors have an environment of their own, so cannot use workers started ahead.
+        "RAY_enable_worker_prestart": "0",
+        "RAY_prestart_worker_first_driver": "0",
     }
 
 
