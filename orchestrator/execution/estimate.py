@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from itertools import chain
 from statistics import fmean, median
 from typing import NamedTuple
 
 from orchestrator.execution.machines.child import ChildFailed, in_child
 from orchestrator.execution.machines.hardware import Hardware
-from orchestrator.execution.scheduling import PlannedCohort, finishing_time
+from orchestrator.execution.scheduling import PlannedCohort, awaited, finishing_time
 from orchestrator.limits import process_bytes
 from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.status import RunStatus, TrialStatus
@@ -97,7 +96,7 @@ class Estimator:
 
     def seconds(
         self,
-        stages: Sequence[Sequence[PlannedCohort]],
+        cohorts: Sequence[PlannedCohort],
         status: RunStatus,
         hardware: Hardware,
         *,
@@ -107,7 +106,6 @@ class Estimator:
 
         Raises InputError if a trial cannot fit into any worker's memory.
         """
-        cohorts = list(chain(*stages))
         for cohort in cohorts:
             if hardware.most_bytes:
                 self.require_room(cohort.entries[0].trial, hardware.most_bytes)
@@ -139,7 +137,7 @@ class Estimator:
         # A beam carries so many sentences where greedy decoding carries one.
         beam = status.manifest.decoding.beam * fmean(each.scoring for each in known.values())
         return Estimate(
-            sum(finishing_time(map(cost, stage), hardware.workers) for stage in stages),
+            finishing_time(map(cost, cohorts), hardware.workers, awaited(cohorts)),
             finishing_time([beam] * status.most_beams, hardware.workers),
         )
 

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
-from itertools import chain
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -25,8 +24,8 @@ from orchestrator.execution.ray.launcher import cluster_address, inspect_cluster
 from orchestrator.execution.scheduling import (
     PlannedCohort,
     cohort_warnings,
-    form_cohorts,
     in_stages,
+    in_turn,
     unfinished,
 )
 from orchestrator.render.quantities import size
@@ -272,12 +271,8 @@ def _plan(
         estimator.can_share(template.trial)  # A fault in the user's code shows now, and not later.
     hardware = with_room_for(hardware, estimator.worker_bytes())
     trunks = (t for t in status.trunks if retry_failed or t.state != "failed")
-    stages = [
-        form_cohorts(each, hardware, estimator, placement.cohort)
-        for each in in_stages(left, trunks)
-    ]
-    cohorts = list(chain(*stages))
-    estimate = estimator.seconds(stages, status, hardware, local=address is None)
+    cohorts = in_turn(*in_stages(left, trunks), hardware, estimator, placement.cohort)
+    estimate = estimator.seconds(cohorts, status, hardware, local=address is None)
     # Later rounds are taken to cost, for each epoch, what this one does.
     epochs = sum(len(each.entries) * each.epochs_left for each in cohorts)
     whole = 1 + manifest.epochs_to_come / epochs if epochs else 1

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Protocol, runtime_checkable
 
 from orchestrator.execution.plan import Plan
-from orchestrator.execution.scheduling import PlannedCohort, form_cohorts, in_stages, unfinished
+from orchestrator.execution.scheduling import PlannedCohort, awaited, in_stages, in_turn, unfinished
 from orchestrator.execution.tries import Tries
 from orchestrator.execution.workers import Event, Workers, cause_of
 from orchestrator.runs.manifest import Manifest
@@ -79,12 +79,14 @@ def _train_round(
             _tidy(store, status, lease)
             left = [trial for trial in unfinished(status.trials) if tries.has_more(trial.entry.id)]
             # Without their trunk, trials train its epochs themselves.
-            left, _ = in_stages(left, (t for t in status.trunks if tries.has_more(t.entry.id)))
+            trunks = (trunk for trunk in status.trunks if tries.has_more(trunk.entry.id))
+            left, waiting = in_stages(left, trunks)
             if not left or plan.hardware is None:
                 return status
             if mine := [trial for trial in left if lease(trial.entry.id)]:
-                size = manifest.placement.cohort
-                cohorts = form_cohorts(mine, plan.hardware, plan.estimator, size)
+                leased, size = {trial.entry.id for trial in mine}, manifest.placement.cohort
+                branches = [t for t in waiting if t.needed_trunk in leased and lease(t.entry.id)]
+                cohorts = in_turn(mine, branches, plan.hardware, plan.estimator, size)
                 _train(cohorts, manifest, workers, tries, observer)
                 continue
         if not has_waited:
@@ -124,7 +126,7 @@ def _train(
         elif event["event"] != "done":
             observer.notice(tries.note_setback(cohorts[event["job"]], event))
 
-    workers.run(jobs, handle)
+    workers.run(jobs, handle, awaited(cohorts))
 
 
 def _score(jobs: list[ScoreJob], workers: Workers, observer: Observer) -> None:

@@ -6,6 +6,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
 from orchestrator.execution.machines.hardware import Hardware
@@ -94,6 +95,30 @@ def form_cohorts(
     return min(candidates, key=lambda cohorts: finishing_time(map(cost, cohorts), hardware.workers))
 
 
+def in_turn(
+    ready: Sequence[TrialStatus],
+    waiting: Sequence[TrialStatus],
+    hardware: Hardware,
+    models: Models,
+    size: int | None = None,
+) -> list[PlannedCohort]:
+    """The cohorts of both stages. Those that wait come in the order of their trunks."""
+    first, later = (form_cohorts(each, hardware, models, size) for each in (ready, waiting))
+    needs = awaited([*first, *later])[len(first) :]
+    order = sorted(range(len(later)), key=lambda at: max(needs[at], default=0))
+    return [*first, *(later[at] for at in order)]
+
+
+def awaited(cohorts: Sequence[PlannedCohort]) -> list[list[int]]:
+    """For each, the places of the earlier ones that train its trials' trunks."""
+    places, needs = dict[str, int](), []
+    for at, (entries, _) in enumerate(cohorts):
+        trunks = {entry.trunk.id for entry in entries if entry.trunk}
+        needs.append(sorted({places[each] for each in trunks if each in places}))
+        places |= {entry.id: at for entry in entries}
+    return needs
+
+
 def cohort_warnings(
     cohorts: Sequence[PlannedCohort], models: Models, size: int | None
 ) -> list[str]:
@@ -109,15 +134,22 @@ def cohort_warnings(
     return [f"--cohort {size} has no effect on {', '.join(alone)}: vmap cannot batch that code."]
 
 
-def finishing_time(costs: Iterable[float], workers: int) -> float:
+def finishing_time(
+    costs: Iterable[float], workers: int, needs: Iterable[Sequence[int]] = ()
+) -> float:
     """When the last cohort ends, if each in turn goes to the first free worker.
+
+    needs: for each, the earlier ones that must have ended.
 
     >>> finishing_time([3, 2, 2], workers=2)
     4.0
+    >>> finishing_time([3, 2, 2], workers=2, needs=[[], [0], [0]])
+    5.0
     """
-    free_at = [0.0] * workers
-    for cost in costs:
-        heapq.heapreplace(free_at, free_at[0] + cost)
+    free_at, ends = [0.0] * workers, list[float]()
+    for cost, earlier in zip_longest(costs, needs):
+        ends.append(max([free_at[0], *(ends[at] for at in earlier or ())]) + cost)
+        heapq.heapreplace(free_at, ends[-1])
     return max(free_at)
 
 

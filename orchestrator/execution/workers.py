@@ -32,9 +32,17 @@ class Workers(ExitStack):
         device = manifest.placement.device if self._hardware.gpu_share else "cpu"
         return manifest.context(self._plan.store, fingerprint, device)
 
-    def run(self, jobs: Sequence[Job], handle: Callable[[Event], None]) -> None:
-        """handle: gets each epoch, and each job that is done, retried or failed."""
-        request = self._request(jobs)
+    def run(
+        self,
+        jobs: Sequence[Job],
+        handle: Callable[[Event], None],
+        needs: Sequence[Sequence[int]] | None = None,
+    ) -> None:
+        """handle: gets each epoch, and each job that is done, retried or failed.
+
+        needs: for each job, the earlier ones that must end before it starts.
+        """
+        request = self._request(jobs) | {"needs": needs or [[] for _ in jobs]}
         with ExitStack() as folders, ExitStack() as on_error:
             if self._plan.address:
                 # Tune insists on a folder that every node can see.

@@ -36,7 +36,7 @@ def progress_of(status: RunStatus) -> Progress:
     ]
     columns = ["Trial", "Epochs", "Training loss", "Last validation BLEU"]
     table = Table("Trials under way", columns, 1, [Block("", lines)] if lines else [])
-    done = sum(len(trial.commits) for trial in status.trials)
+    done = sum(status.epochs_done)
     wanted = sum(trial.entry.epochs for trial in status.trials) + status.manifest.epochs_to_come
     return Progress(done, wanted, time_left(status), troubles, table)
 

@@ -154,8 +154,14 @@ class RunStatus:
         epochs = sum(entry.full_epochs for entry in manifest.entries)
         return min(len(choices), epochs) * len(manifest.decodings)
 
+    @property
+    def epochs_done(self) -> list[int]:
+        """Of each trial, with those that its trunk has stored for it."""
+        grown: dict[str | None, int] = {t.entry.id: len(t.commits) for t in self.trunks}
+        return [max(len(t.commits), grown.get(t.needed_trunk, 0)) for t in self.trials]
+
     def as_dict(self) -> dict[str, Any]:
-        states = Counter[str](trial.state for trial in self.trials)
+        states, done = Counter[str](trial.state for trial in self.trials), self.epochs_done
         return {
             "name": self.name,
             "complete": self.complete,
@@ -163,7 +169,7 @@ class RunStatus:
             **{f"trials_{state}": states[state] for state in ("done", "stopped", *TROUBLES)},
             "trials_left": sum(trial.epochs_left > 0 for trial in self.trials),
             "epochs_wanted": sum(trial.entry.epochs for trial in self.trials),
-            "epochs_done": sum(len(trial.commits) for trial in self.trials),
+            "epochs_done": sum(done),
             "epochs_to_come": self.manifest.epochs_to_come,
             "checkpoints_to_decode": len(self.undecoded),
             "trials": [
@@ -172,19 +178,19 @@ class RunStatus:
                     **trial.entry.axes,
                     "state": trial.state,
                     "epochs_wanted": trial.entry.epochs,
-                    "epochs_done": len(trial.commits),
+                    "epochs_done": epochs,
                     "train_loss": trial.commits[-1]["train_loss"] if trial.commits else None,
                     "best_valid": trial.best_valid(self.manifest),
                     "not_tested": list(trial.untested),
                 }
-                for trial in self.trials
+                for trial, epochs in zip(self.trials, done, strict=True)
             ],
         }
 
     def summary(self) -> str:
         states = Counter[str](trial.state for trial in self.trials)
         trouble = "".join(f", {states[s]} {s}" for s in ("stopped", *TROUBLES) if states[s])
-        done = sum(len(trial.commits) for trial in self.trials)
+        done = sum(self.epochs_done)
         wanted = sum(trial.entry.epochs for trial in self.trials)
         trials = f"{states['done']:,} of {len(self.trials):,} trials done{trouble}"
         more = self.manifest.epochs_to_come

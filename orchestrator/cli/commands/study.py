@@ -170,10 +170,10 @@ def status(name: RunName = None, as_json: AsJson = False, results: Results = RES
         return
     lines, targets = [], run.manifest.selection.targets
     metrics = [*SHOWN_METRICS, *(m.name for m in run.manifest.output_metrics if m.name in targets)]
-    for trial in run.trials:
+    for trial, done in zip(run.trials, run.epochs_done, strict=True):
         entry = trial.entry
         state = f"stopped {entry.id}" if trial.state == "stopped" else trial.state
-        epochs = f"{len(trial.commits)}/{entry.full_epochs}"
+        epochs = f"{done}/{entry.full_epochs}"
         best = (best_text([trial], metric, run.manifest.merit) for metric in metrics)
         lines.append([entry.label, state, epochs, *best, loss_text(trial)])
     notes = [

@@ -22,6 +22,7 @@ from ray import tune
 from orchestrator.execution.machines.hardware import require_gpus
 from orchestrator.execution.machines.inspection import fit_nodes
 from orchestrator.execution.ray.preflight import connect, inspect_nodes, offering_nodes
+from orchestrator.execution.ray.turns import InTurn
 from trainable.errors import InputError
 from trainable.jobs import TrainJob, read_job, write_job
 from trainable.tune import run_job
@@ -131,7 +132,7 @@ def run_jobs(request: dict[str, Any], emit: Emit) -> None:
         param_space={"job": tune.grid_search(jobs), **common},
         tune_config=tune.TuneConfig(
             reuse_actors=True,
-            max_concurrent_trials=request["most_at_once"],
+            search_alg=InTurn(request["needs"], request["most_at_once"]),
             trial_name_creator=lambda trial: trial.trial_id,
             trial_dirname_creator=lambda trial: trial.trial_id,
         ),

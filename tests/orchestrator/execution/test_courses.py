@@ -15,6 +15,8 @@ from orchestrator import (
     verify_store,
 )
 from orchestrator.cli.progress import Progress
+from orchestrator.execution.scheduling import awaited
+from orchestrator.runs.registry import Runs
 from orchestrator.search.rounds import most_spent
 from tests.orchestrator.scripted import with_scripted_workers
 from tests.support import d2tctl, stored, train_all, without_ray
@@ -83,11 +85,30 @@ def test_a_contrastive_row_is_chosen_among_its_own_epochs_and_base_among_all(pla
     assert chosen == {"base": 1, "unlike": 3, "sent": 3, "token": 3}
 
 
-def test_the_command_runs_trunks_first_on_ray_and_says_what_is_shared(tiny_study, tmp_path):
+def test_on_ray_a_branch_waits_for_its_trunk_and_the_command_says_what_is_shared(
+    tiny_study, tmp_path
+):
     sets = [part for each in SHARED for part in ("--set", each)]
-    done = d2tctl("study", "run", tiny_study, *sets, cwd=tmp_path)
+    done, results = d2tctl("study", "run", tiny_study, *sets, cwd=tmp_path), tmp_path / "results"
     assert "7 trials, 9 epochs (2 of them shared)" in done.stderr
-    assert "7 of 7 trials done" in done.stderr and is_sound(Store(tmp_path / "results"))
+    assert "7 of 7 trials done" in done.stderr and is_sound(Store(results))
+    # One that had trained them itself would have taken its own time.
+    trials = run_status(results=results).trials
+    assert len({trial.commits[1]["eval_seconds"] for trial in trials}) == 1
+
+
+def test_branches_need_only_their_own_seeds_trunk_and_come_in_that_order(plan):
+    cohorts = plan("train.shared_epochs=2").cohorts
+    seeds = [cohort.entries[0].trial.seed for cohort in cohorts]
+    assert seeds == [0, 1] + [0] * 7 + [1] * 7
+    assert awaited(cohorts) == [[], []] + [[0]] * 7 + [[1]] * 7
+
+
+def test_a_trunks_stored_epochs_count_as_done_for_its_branches(plan):
+    planned = plan(*SHARED)
+    Runs(planned.store).save(planned.status.manifest)
+    train_all(planned.store, [planned.status.trunks[0].entry.trial], 2)
+    assert "14 of 21 epochs" in run_status(results=planned.store.root).summary()
 
 
 def test_a_search_pays_for_shared_epochs_once(plan):
