@@ -42,7 +42,8 @@ class Workers(ExitStack):
 
         needs: for each job, the earlier ones that must end before it starts.
         """
-        request = self._request(jobs) | {"needs": needs or [[] for _ in jobs]}
+        request = self._request(jobs)
+        request["needs"] = needs or [[] for _ in jobs]
         with ExitStack() as folders, ExitStack() as on_error:
             if self._plan.address:
                 # Tune insists on a folder that every node can see.

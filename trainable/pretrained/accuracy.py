@@ -9,12 +9,12 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from trainable.corpus.prepared import Floats
-from trainable.pretrained.cpu.attention import QuickAttention
 from trainable.pretrained.examples import Example
+from trainable.pretrained.kernels.attention import QuickAttention
+from trainable.pretrained.kernels.softmax import picked
 from trainable.pretrained.network import Network, Reading
 from trainable.pretrained.writing import groups_of, reader_of
 from trainable.training.packing import upload
@@ -97,4 +97,4 @@ def _endings(network: Network, examples: Sequence[Example]) -> dict[int, Floats]
 
 def _picked(logits: Tensor, rows: Sequence[int], words: Sequence[int]) -> Floats:
     places = upload(np.array([rows, words], np.int64), logits.device)
-    return logits.log_softmax(1, dtype=torch.float32)[places[0], places[1]].cpu().double().numpy()
+    return picked(logits, *places)[0].cpu().double().numpy()

@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from trainable.corpus.prepared import Indices
-from trainable.pretrained.cpu.attention import QuickAttention
+from trainable.pretrained.kernels.attention import QuickAttention
 from trainable.pretrained.loading import (
     Unfit,
     adapted,

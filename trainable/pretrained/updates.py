@@ -11,8 +11,9 @@ from trainable.contrasts import training_contrasts
 from trainable.contrasts.facts import Contrast
 from trainable.corpus.prepared import Corpus
 from trainable.models.build import torch_seed
-from trainable.pretrained.cpu.dropout import QuickDropout
 from trainable.pretrained.examples import Example, Examples, Twin
+from trainable.pretrained.kernels.dropout import QuickDropout
+from trainable.pretrained.kernels.softmax import picked
 from trainable.pretrained.network import Network, Reading
 from trainable.pretrained.optimizer import AdamW
 from trainable.pretrained.subwords import Subwords
@@ -74,9 +75,9 @@ class FineTuner:
                 rivals |= dict.fromkeys((len(targets) + at, own[0]) for at, own in each.twins)
                 targets += each.target
             picks = upload(np.array([*enumerate(targets), *rivals]).T.copy(), self._device)
-            every = self._log_probs([readings[at] for at in part])
-            gold, contrast = every[picks[0], picks[1]][None].tensor_split([len(targets)], 1)
-            uniform = every.mean(1)[None] if self._trial.train.label_smoothing else None
+            found, means = picked(self._logits([readings[at] for at in part]), *picks)
+            gold, contrast = found[None].tensor_split([len(targets)], 1)
+            uniform = means[None] if self._trial.train.label_smoothing else None
             positions = picks[0, len(targets) :]
             yield objective.token_total(gold, uniform, True, positions, contrast, True)[0] / tokens
 
@@ -91,8 +92,10 @@ class FineTuner:
             endings = [text[each.first :] for each in own for text in each.targets]
             picks = [(word, number) for number, ending in enumerate(endings) for word in ending]
             words, owners = upload(np.array(picks).T.copy(), self._device)
-            picked = self._log_probs(own).gather(1, words[:, None])[:, 0]
-            totals = picked.new_zeros(1, len(endings)).index_add(1, owners, picked[None])
+            found, _ = picked(
+                self._logits(own), torch.arange(len(picks), device=self._device), words
+            )
+            totals = found.new_zeros(1, len(endings)).index_add(1, owners, found[None])
             penalties = self._objective.sentence_penalties(totals[:, ::2], totals[:, 1::2])
             yield penalties.sum() / len(pairs)
 
@@ -112,10 +115,9 @@ class FineTuner:
         chosen = [crucial[at] for at in random.permutation(len(crucial))[: max(1, most)]]
         return [(each, each.twins[random.integers(len(each.twins))]) for each in chosen]
 
-    def _log_probs(self, readings: Sequence[Reading]) -> Tensor:
+    def _logits(self, readings: Sequence[Reading]) -> Tensor:
         with self._network.computing(), self._network.on_cpu(self._dropout):
-            logits = self._network.logits(readings)
-        return logits.log_softmax(1, dtype=torch.float32)
+            return self._network.logits(readings)
 
     @cached_property
     def _contrasts(self) -> Callable[[int], list[Contrast]]:

@@ -12,7 +12,7 @@ from trainable.corpus.prepared import Indices, Split
 from trainable.evaluation.decoding import Decoder
 from trainable.evaluation.search import Reader
 from trainable.metrics.text import Tokens
-from trainable.pretrained.cpu.attention import WritingAttention
+from trainable.pretrained.kernels.attention import WritingAttention
 from trainable.pretrained.network import Network
 from trainable.pretrained.subwords import Ids, Subwords
 from trainable.training.packing import upload

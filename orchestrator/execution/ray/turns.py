@@ -23,7 +23,7 @@ class InTurn(BasicVariantGenerator):
         needs = self._needs[place] if place < len(self._needs) else ()
         if not all(self._given[at] in self._ended for at in needs):
             return None
-        if trial := super().next_trial():
+        if trial := super().next_trial():  # type: ignore[no-untyped-call]
             self._given.append(trial.trial_id)
         return trial
 

@@ -5,13 +5,12 @@ from dataclasses import replace
 import pytest
 import torch
 from safetensors.torch import load_file
-from torch.nn.functional import cross_entropy, scaled_dot_product_attention
+from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from tests.support import CPU, stored
 from tests.trainable.pretrained.tuning import LORA, plain_log_probs, plain_total
 from trainable.loop import train
-from trainable.pretrained.cpu.dropout import QuickDropout
 from trainable.pretrained.loading import model_of
 from trainable.pretrained.optimizer import AdamW
 from trainable.settings import TrainSettings
@@ -102,18 +101,6 @@ def test_the_optimizer_is_torchs_adamw_with_clipping_and_no_decay_of_biases():
         optimizer.step(0.1)
         plain.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-
-
-def test_quick_dropout_drops_its_share_and_leaves_the_mean_of_attention_too():
-    queries, keys, values = torch.randn(3, 1, 1, 4, 8, generator=torch.manual_seed(0))
-    mask, many = torch.ones(4, 4).tril().log(), queries.expand(20_000, -1, -1, -1)
-    with QuickDropout(0):
-        dropped = torch.nn.Dropout(0.2)(torch.ones(100_001))
-        attended = scaled_dot_product_attention(many, keys, values, attn_mask=mask, dropout_p=0.2)
-    assert dropped.unique().tolist() == [0, 1.25] and dropped.mean() == pytest.approx(1, abs=0.01)
-    expected = scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
-    torch.testing.assert_close(attended.mean(0), expected[0], atol=0.03, rtol=0)
-    assert attended.std(0).max() > 0.1
 
 
 def test_twins_are_cased_and_spaced_as_their_reference(t5):

@@ -69,3 +69,16 @@ def test_a_value_that_the_tokeniser_cannot_write_comes_out_as_it_went_in(t5, nam
     (ids,) = subwords.targets([f"{name} is cheap."])
     assert subwords.spell(ids, split, 0).text == f"{name} is cheap."
     assert subwords.lacking([name]) == {each for each in name if not each.isascii()}
+
+
+def test_a_model_with_attention_of_its_own_writes_the_same_beams(t5):
+    trainer, beam = t5.trainer(), Decoding(beam=3)
+    trainer.network.restore(t5.trained.network.trained)
+    trainer.network.model.set_attn_implementation("eager")
+    assert trainer.decode(0, "valid", beam) == t5.trained.decode(0, "valid", beam)
+
+
+def test_inputs_encoded_in_parts_give_the_same_texts(t5, monkeypatch):
+    expected = t5.trained.decode(0, "test", GREEDY)
+    monkeypatch.setattr(t5.trained.network, "_at_once", 50)
+    assert t5.trained.decode(0, "test", GREEDY) == expected and len(set(expected)) > 1

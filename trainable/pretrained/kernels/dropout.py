@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainable.pretrained.cpu.attention import QuickAttention
+from trainable.pretrained.kernels.attention import QuickAttention
 
 LEVELS = 1 << 16
 """Each number of a mask is drawn from so many, four from every random word."""

@@ -1,1 +1,0 @@
-"""Quicker ways of a few of torch's functions on a CPU, which any model takes up unchanged."""
