@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from orchestrator.execution.machines.child import ChildFailed, in_child
 from orchestrator.execution.machines.hardware import Hardware
-from orchestrator.execution.scheduling import PlannedCohort, awaited, finishing_time
+from orchestrator.execution.scheduling import PlannedCohort, awaited, epoch_weight, finishing_time
 from orchestrator.limits import process_bytes
 from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.status import RunStatus, TrialStatus
@@ -110,21 +110,11 @@ class Estimator:
             if hardware.most_bytes:
                 self.require_room(cohort.entries[0].trial, hardware.most_bytes)
         known = _stored_costs([*status.trials, *status.trunks], hardware)
-        probed: list[tuple[Trial, EpochCost]] = []
-        for cohort in cohorts:
-            first = cohort.entries[0].trial
-            if _cost_class(first) in known:
-                continue
-            if not local:
+        unknown = [each for each in cohorts if _cost_class(each.entries[0].trial) not in known]
+        if unknown:
+            if not local or (probed := self._probed_costs(unknown, hardware)) is None:
                 return None
-            if len(probed) < MAX_PROBES:
-                if (measured := self._probe(cohort, hardware)) is None:
-                    return None
-                probed.append((first, measured))
-            # A study of many model sizes would spend minutes on probes, so the rest are scaled.
-            like, its = min(reversed(probed), key=lambda probe: probe[0].loss != first.loss)
-            scale = self.parameters(first) / self.parameters(like)
-            known[_cost_class(first)] = EpochCost(its.training * scale, its.scoring * scale)
+            known |= probed
         if not known:
             return None
 
@@ -160,6 +150,31 @@ class Estimator:
         """What the trials in training hold beyond that, and give back as they finish."""
         sizes = sorted(len(own) * self.parameters(own[0].trial) for own, _ in cohorts)
         return 4 * PASSING_CHECKPOINTS * sum(sizes[-workers:])
+
+    def _probed_costs(
+        self, cohorts: Sequence[PlannedCohort], hardware: Hardware
+    ) -> dict[object, EpochCost] | None:
+        costs: dict[object, EpochCost] = {}
+        probed: list[tuple[Trial, EpochCost]] = []
+        for cohort in cohorts:
+            first = cohort.entries[0].trial
+            if _cost_class(first) in costs:
+                continue
+            # A pretrained model's probe is slow, so one serves for all its losses.
+            if first.pretrained and (alike := [p for p in probed if _sizes(p[0]) == _sizes(first)]):
+                like, its = alike[0]
+                training = its.training * epoch_weight(first) / epoch_weight(like)
+                costs[_cost_class(first)] = EpochCost(training, its.scoring)
+                continue
+            if len(probed) < MAX_PROBES:
+                if (measured := self._probe(cohort, hardware)) is None:
+                    return None
+                probed.append((first, measured))
+            # A study of many model sizes would spend minutes on probes, so the rest are scaled.
+            like, its = min(reversed(probed), key=lambda probe: probe[0].loss != first.loss)
+            scale = self.parameters(first) / self.parameters(like)
+            costs[_cost_class(first)] = EpochCost(its.training * scale, its.scoring * scale)
+        return costs
 
     def _probe(self, cohort: PlannedCohort, hardware: Hardware) -> EpochCost | None:
         from orchestrator.execution.probe import epoch_seconds
@@ -218,6 +233,10 @@ def _stored_costs(trials: Sequence[TrialStatus], hardware: Hardware) -> dict[obj
 
 def _cost_class(trial: Trial) -> object:
     """Equal for trials whose epochs cost about the same."""
-    updates = trial.loss if trial.loss in ("sent", *trial.code) else None
-    sizes = trial.train.batch_size, trial.train.epoch_size, trial.eval.accuracy_sentences
-    return trial.corpus, trial.model, trial.pretrained, sizes, trial.precision, updates
+    return _sizes(trial), trial.loss if trial.loss in ("sent", *trial.code) else None
+
+
+def _sizes(trial: Trial) -> object:
+    """All but the loss that an epoch's cost depends on."""
+    sentences = trial.train.batch_size, trial.train.epoch_size, trial.eval.accuracy_sentences
+    return trial.corpus, trial.model, trial.pretrained, sentences, trial.precision

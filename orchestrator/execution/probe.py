@@ -27,7 +27,7 @@ from trainable.training.likelihood import token_log_probs
 BATCHES, REPEATS = 4, 3
 SCORING_PASSES = 2.4
 """Scoring a split costs about this many forward passes over its references."""
-WRITING_COST, CONTEST_COST = 0.4, 1.5
+WRITING_COST, CONTEST_COST = 0.25, 2.5
 """Of a pretrained model's output and of a reference's accuracy, against training on a sentence."""
 
 
