@@ -5,32 +5,33 @@ DIR is WebNLG. docs/performance.md explains the table.
 
 import argparse
 import json
+import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.finetuning import BATCH, GENERATED_AT_ONCE, RATE
-from benchmarks.gpu_pretrained import write_model
-from benchmarks.measure import D2TCTL, gigabytes, print_table, require_close, usage_of
+from benchmarks.measure import D2TCTL, Usage, gigabytes, print_table, require_close, usage_of
 from benchmarks.studies import under_tune
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
 from orchestrator.execution.plan import Plan, plan_study
+from orchestrator.pretrained import find_model
 from orchestrator.selection.status import run_status
 from trainable.corpus.prepared import Corpus
 from trainable.metrics.facts.structure import triples_in
 from trainable.pretrained.subwords import Subwords
 
-EVERY_NTH_INPUT = 32
-SIZES = {"d_model": 192, "d_ff": 768, "num_layers": 2, "num_heads": 3}
-EPOCHS, SHARED_EPOCHS, MAX_TOKENS = 4, 3, 64
+EPOCHS, SHARED_EPOCHS = 4, 3
+MAX_TOKENS, ACCURACY_SENTENCES = 192, 500
+"""As in `webnlg_t5`, on the whole corpus."""
 STUDY = f"""
 data.source = "corpus"
-model.pretrained = "model"
-eval = {{ max_tokens = {MAX_TOKENS}, accuracy_sentences = 16 }}
+eval.max_tokens = {MAX_TOKENS}
 [train]
 epochs = {EPOCHS}
+shared_epochs = {SHARED_EPOCHS}
 batch_size = {BATCH}
 learning_rate = {RATE}
 rule_table = "facts"
@@ -80,40 +81,45 @@ def script_request(plan: Plan, corpus: Corpus, model: Path) -> dict[str, Any]:
     return {"model": str(model), "texts": texts, "arguments": arguments, **sizes}
 
 
-def lines(whole: Corpus, folder: Path) -> Iterator[list[object]]:
+def write_study(whole: Corpus, model: Path, every_nth: int, folder: Path) -> tuple[Path, Corpus]:
     # Every split shrinks alike, so scoring keeps its share of the work.
-    corpus = write_sample(whole, folder / "corpus", dict.fromkeys(whole.splits, EVERY_NTH_INPUT))
-    study = folder / "grid.toml"
-    model = write_model(folder / "model", corpus, vocab_size=len(corpus.words) + 3, **SIZES)
-    study.write_text(STUDY)
+    corpus = write_sample(whole, folder / "corpus", dict.fromkeys(whole.splits, every_nth))
+    own = [
+        f"model.pretrained = '{model}'",
+        f"eval.accuracy_sentences = {math.ceil(ACCURACY_SENTENCES / every_nth)}",
+    ]
+    (folder / "grid.toml").write_text("\n".join([*own, STUDY]))
+    return folder / "grid.toml", corpus
+
+
+def lines(whole: Corpus, model: Path, every_nth: int, folder: Path) -> Iterator[list[object]]:
+    study, corpus = write_study(whole, model, every_nth, folder)
     request = script_request(plan_study(study, results=folder / "unused"), corpus, model)
+    trials, results = request["trials"], folder / "results"
+    ours = usage_of([D2TCTL, "study", "run", study, "--results", results], folder)
+    yield _line("d2tctl", SHARED_EPOCHS + trials * (EPOCHS - SHARED_EPOCHS), ours, ours)
     theirs, expected = under_tune("benchmarks.stock_script", request, folder)
-    trials = request["trials"]
-    memory = gigabytes(theirs.all_processes_bytes)
-    yield ["The script, under Tune", trials * EPOCHS, f"{theirs.seconds:.0f} s", "", memory]
-    for shared in (0, SHARED_EPOCHS):
-        results = folder / f"results-{shared}"
-        options = ["--results", results, "--set", f"train.shared_epochs={shared}"]
-        ours = usage_of([D2TCTL, "study", "run", study, *options], folder)
-        found = run_status(results=results).trials[0].commits[-1]["train_loss"]
-        # The two shuffle in their own ways.
-        require_close("BASE's last loss", found, expected, 0.05 * expected)
-        yield [
-            f"d2tctl, {shared} epochs shared",
-            shared + trials * (EPOCHS - shared),
-            f"{ours.seconds:.0f} s",
-            f"{theirs.seconds / ours.seconds:.2f}×",
-            gigabytes(ours.all_processes_bytes),
-        ]
+    yield _line("The script, under Tune", trials * EPOCHS, theirs, ours)
+    found = run_status(results=results).trials[0].commits[-1]["train_loss"]
+    # The two shuffle and drop out in their own ways.
+    require_close("BASE's last loss", found, expected, 0.1 * expected)
+
+
+def _line(name: str, epochs: int, usage: Usage, ours: Usage) -> list[object]:
+    ratio, memory = usage.seconds / ours.seconds, gigabytes(usage.all_processes_bytes)
+    return [name, epochs, f"{usage.seconds:.0f} s", f"{ratio:.2f}×", memory]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", metavar="DIR")
-    whole = read_corpus(DataSettings(parser.parse_args().data))
+    parser.add_argument("--model", default="google-t5/t5-small", help="an encoder-decoder")
+    parser.add_argument("--every", type=int, default=128, metavar="N", help="take every Nth input")
+    options = parser.parse_args()
+    whole, model = read_corpus(DataSettings(options.data)), find_model(options.model).folder
     with TemporaryDirectory() as name:
-        columns = ["Code", "Epochs trained", "Wall clock", "Ratio", "Peak memory"]
-        print_table(columns, lines(whole, Path(name)))
+        columns = ["Code", "Epochs trained", "Wall clock", "Ratio to ours", "Peak memory"]
+        print_table(columns, lines(whole, model.resolve(), options.every, Path(name)))
 
 
 if __name__ == "__main__":
