@@ -52,11 +52,12 @@ def test_rows_read_their_own_inputs_shared_keys_and_values(dtype, error):
     torch.testing.assert_close(found, expected, atol=error, rtol=0)
 
 
-@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-5), (torch.bfloat16, 0.01)])
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-4), (torch.bfloat16, 0.01)])
 def test_picked_log_probabilities_and_their_gradients_are_torchs(dtype, error):
     logits = torch.randn(9, 40_000, generator=torch.manual_seed(0)).to(dtype)
     logits[0, 5] = 17  # Nearly certain, where rounding would lose the gradient.
     rows, words = torch.tensor([0, 0, 4, 8]), torch.tensor([5, 6, 1, 39_999])
+    # Against this, torch's own fp32 sum of so many words can be off by 3e-5.
     every = logits.requires_grad_().log_softmax(1, dtype=torch.float64).float()
     weights = torch.randn(4 + 9)
 
