@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := .venv-oldest
 
-.PHONY: install install-dev demo test test-models test-slow-models test-slow test-oldest lint
+.PHONY: install install-dev demo test test-long test-models test-slow-models test-slow test-oldest lint compiled
 
 install: .venv/installed
 
@@ -12,8 +12,11 @@ demo: install
 	$(BIN)/d2tctl study run main_table --profile quick
 	$(BIN)/d2tctl report main_table-quick
 
-test: install-dev
+test: compiled
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-long: compiled
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'long and not slow'
 
 test-models: install-dev
 	$(BIN)/python -m tests.pretrained
@@ -25,13 +28,17 @@ test-slow: install-dev
 	$(BIN)/pytest -m slow
 
 test-oldest: $(OLDEST)/installed
-	$(OLDEST)/bin/pytest --numprocesses 2 --dist loadfile $(TESTS)
+	$(OLDEST)/bin/pytest --numprocesses 2 --dist loadfile -m 'not slow' $(TESTS)
 
 lint: install-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+# Under PYTHONDONTWRITEBYTECODE, each command that a test starts would compile the source again.
+compiled: install-dev
+	$(BIN)/python -m compileall -q orchestrator trainable
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -74,6 +74,7 @@ def test_the_packages_can_come_from_nowhere_but_the_wheel(environment, tmp_path)
     assert offering == [str(Path(files[0]).parent.parent)]
 
 
+@pytest.mark.long
 def test_a_packaged_study_runs_under_ray_and_gets_its_page(installed, tmp_path):
     installed("study", "run", "main_table", "--profile", "quick", *SET_TINY)
     status = json.loads(installed("study", "status", "--json"))

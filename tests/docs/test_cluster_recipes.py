@@ -60,6 +60,7 @@ def assert_the_table_is_whole(cwd):
     assert re.search(r"(?ms)^BASE .*^TOKEN ", d2tctl("report", cwd=cwd).stdout)
 
 
+@pytest.mark.long
 def test_the_rayjobs_entrypoint_is_submitted_through_the_dashboard(tmp_path):
     entrypoint = RAYJOB["entrypoint"].replace(" --device cuda", "")
     entrypoint = entrypoint.replace(" /results", f" {tmp_path}/results")

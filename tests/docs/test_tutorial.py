@@ -54,6 +54,7 @@ def run(commands, folder):
     return done.stdout
 
 
+@pytest.mark.long
 def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path):
     printed = None
     for language, text in BLOCKS:

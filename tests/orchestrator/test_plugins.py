@@ -81,6 +81,7 @@ def test_the_examples_are_short_and_give_a_table_with_the_metric_as_column_and_t
         assert row["difference"] == pytest.approx(row["score"] - row["base_score"])
 
 
+@pytest.mark.long
 def test_a_metric_that_is_added_or_edited_is_scored_without_training(finished, tmp_path):
     folder = shutil.copytree(finished, tmp_path / "copy")
     before = [row["test"]["repetition"] for row in rows(folder)]

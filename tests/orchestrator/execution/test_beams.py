@@ -12,7 +12,6 @@ from orchestrator import (
     load_report,
     plan_study,
     render_report,
-    run_plan,
     run_status,
 )
 from orchestrator.report.figures import plots
@@ -113,7 +112,7 @@ def test_a_checkpoint_whose_weights_are_gone_leaves_every_row_greedy(copy):
 
 
 def test_a_target_that_was_not_decoded_is_set_against_a_greedy_base(copy):
-    assert run_plan(plan(copy, *BEAM)).complete
+    assert without_ray(plan(copy, *BEAM)).complete
     chooser = load_report(results=copy / "results").chooser
     duels = [duel_of(System(target=target), chooser) for target in chooser.run.manifest.metrics]
     assert {(d.base.is_decoded, d.system.is_decoded) for d in duels} == {

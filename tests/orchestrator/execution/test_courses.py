@@ -85,6 +85,7 @@ def test_a_contrastive_row_is_chosen_among_its_own_epochs_and_base_among_all(pla
     assert chosen == {"base": 1, "unlike": 3, "sent": 3, "token": 3}
 
 
+@pytest.mark.long
 def test_on_ray_a_branch_waits_for_its_trunk_and_the_command_says_what_is_shared(
     tiny_study, tmp_path
 ):

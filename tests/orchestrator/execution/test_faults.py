@@ -27,6 +27,7 @@ from tests.restaurants import write_corpus
 from tests.support import D2TCTL, d2tctl, stored, without_ray
 from trainable.store import Store
 
+pytestmark = pytest.mark.long
 VICTIMS = {"worker": "ImplicitFunc", "driver": "orchestrator.execution.ray.driver", "command": None}
 FEW = ["grid.seed=[0]", "grid.strength=[10]", "grid.loss=[base,sent,token]"]
 

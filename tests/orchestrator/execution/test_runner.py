@@ -67,6 +67,7 @@ def test_the_selected_outputs_are_exported_with_numbers_filled_in(finished):
     assert tagged and all(re.search(r"\d円", row["reference_text"]) for row in tagged)
 
 
+@pytest.mark.long
 def test_a_copied_store_grows_by_only_what_is_new_and_two_runs_share_the_work(
     finished, tiny_study, tmp_path
 ):
@@ -85,6 +86,7 @@ def test_a_copied_store_grows_by_only_what_is_new_and_two_runs_share_the_work(
             assert trial.commits[:3] == before[trial.entry.id]
 
 
+@pytest.mark.long
 def test_the_authors_sample_runs_with_a_warning(public_data, tmp_path):
     overrides = flags(["grid.seed=[0]", "grid.strength=[1]", "train.epochs=1"])
     sample = public_data / "alignment-sample"

@@ -429,6 +429,7 @@ def test_the_packaged_search_has_its_grids_settings_and_a_third_of_its_epochs(pr
     assert search.search.budget + 3 * epochs == 48 * epochs / 3 and not whole.halving.epochs
 
 
+@pytest.mark.long
 def test_a_search_killed_under_ray_resumes_with_every_proposal_once(corpus_folder, tmp_path):
     search = SEARCH.partition("train.epochs = 6")[2].replace("150", "24") + HALVING
     text = TINY_STUDY.partition("[[grid]]")[0] + search

@@ -116,6 +116,7 @@ def test_a_costly_metric_scores_the_outputs_that_the_table_shows(copy):
     assert scored_epochs(copy, "test_ter") == 0  # Those are the greedy ones.
 
 
+@pytest.mark.long
 def test_workers_score_with_the_stores_copy_of_a_model_which_upkeep_knows(copy):
     results = copy / "results"
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):

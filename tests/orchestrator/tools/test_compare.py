@@ -59,6 +59,7 @@ def compare(*systems, **options):
     return compare_systems(systems, data="data", controls=["style"], **options)
 
 
+@pytest.mark.long
 def test_the_published_e2e_table_and_sacrebleus_verdicts(public_data):
     files = [public_data / "e2e-outputs" / f"{name}.tsv" for name in E2E]
     metrics = [name for name in TOLERANCES if name != "meteor" or shutil.which("java")]

@@ -84,6 +84,7 @@ def test_saying_nothing_gets_the_worst_score():
 
 
 @pytest.mark.skipif(not shutil.which("java"), reason="METEOR needs Java")
+@pytest.mark.long
 def test_meteor_from_summed_counts_is_the_java_programs_own_score(tmp_path):
     pairs = [(text, own[:1]) for text, own in PAIRS] + [("", ["No answer."])]
     metric, statistics = prepared("meteor", pairs)

@@ -20,7 +20,6 @@ from orchestrator import (
     plan_resumption,
     plan_study,
     render_report,
-    run_plan,
     score_file,
     verify_store,
 )
@@ -139,10 +138,10 @@ def test_generate_names_a_value_that_its_model_cannot_write(
 
 def test_a_beam_decodes_only_selected_checkpoints_and_the_tables_show_its_outputs(copy):
     changes = ["grid.train.epochs=[1]", "grid.loss=[base]", "select.targets=[bleu]"]
-    run_plan(plan(copy, *changes))
+    without_ray(plan(copy, *changes))
     greedy, epochs = rows(copy), export_run(results=copy / "results")
     planned = plan(copy, *changes, "decode.beam=8", "decode.rerank=true")
-    assert planned.cohorts == [] and run_plan(planned).complete
+    assert planned.cohorts == [] and without_ray(planned).complete
     beamed, files = rows(copy), list((copy / "results").glob("trials/*/decoded/*/epochs/*"))
     assert len(files) == len(beamed) == 5 and export_run(results=copy / "results") == epochs
     assert [row["epochs"] for row in beamed] == [row["epochs"] for row in greedy]
@@ -162,12 +161,12 @@ def test_a_beam_decodes_only_selected_checkpoints_and_the_tables_show_its_output
     files[0].write_bytes(b"cut short")
     assert sum("greedy: its beam search has not been run" in r["warnings"] for r in rows(copy)) == 1
     assert [row["test"] for row in rows(copy)] == [row["test"] for row in greedy]
-    run_plan(plan_resumption(results=copy / "results"))
+    without_ray(plan_resumption(results=copy / "results"))
     assert rows(copy) == beamed and verify_store(results=copy / "results").problems == []
 
 
 def test_the_table_by_rule_subset_does_not_mix_beams_with_greedy_outputs(copy):
-    run_plan(plan(copy, "decode.beam=2", "select.targets=[bleu]"))
+    without_ray(plan(copy, "decode.beam=2", "select.targets=[bleu]"))
     text = render_report(load_report(table="rules", results=copy / "results"))
     assert "These are greedy outputs" in text and "not been run" not in text
 
@@ -175,7 +174,7 @@ def test_the_table_by_rule_subset_does_not_mix_beams_with_greedy_outputs(copy):
 def test_a_new_lexicon_scores_the_outputs_again_and_retrains_nothing(copy):
     (copy / "data" / "facts.toml").write_text("[fields.name]\nchecked = false\n")
     planned = plan(copy)
-    assert planned.cohorts == [] and run_plan(planned).complete
+    assert planned.cohorts == [] and without_ray(planned).complete
     assert base_scores(copy)[False, "none", "none"]["missing"] < 10
 
 

@@ -31,6 +31,7 @@ from tests.orchestrator.running import (
 )
 from tests.support import d2tctl, with_card
 
+pytestmark = pytest.mark.long
 BASE_ONLY = flags(["grid.loss=[base]"])
 DEMANDS = """
 import sys, ray

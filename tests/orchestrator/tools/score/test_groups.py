@@ -71,6 +71,7 @@ def test_the_longest_phrase_is_the_term_in_any_letter_case(tmp_path):
     ("system", "published"),
     [("t5-small", (56.34, 65.05, 45.37)), ("bart-base", (53.11, 62.74, 41.53))],
 )
+@pytest.mark.long
 def test_webnlgs_bleu_is_the_published_one(public_data, system, published):
     outputs = public_data / "webnlg-outputs" / f"{system}.txt"
     found = score_file(outputs, data=public_data / "webnlg", by="seen")
