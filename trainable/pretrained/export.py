@@ -1,5 +1,6 @@
 """A fine-tuned model as a folder that `transformers` loads as it is, and writing texts with it."""
 
+import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -45,6 +46,13 @@ def write_pretrained(
     )
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    # T5's config says that they are tied whatever its file said, and older loaders believe it.
+    if model.get_output_embeddings().weight is not model.get_input_embeddings().weight:
+        model.config.tie_word_embeddings = False
+        model.config.save_pretrained(folder)
+    # safetensors ignores the umask, and lets only the owner read.
+    for path in folder.rglob("*.safetensors"):
+        shutil.copymode(folder / "config.json", path)
 
 
 class Exported:
@@ -60,7 +68,10 @@ class Exported:
             yield f"{cut:,} of {len(places):,} inputs lose what comes after {most:,} tokens."
         if lacking := subwords.lacking(subwords.prompt(split, at) for at in places):
             count = counted(len(lacking), "character")
-            yield f"The tokeniser lacks {count} of the inputs. The first is {min(lacking)}."
+            yield (
+                f"The tokeniser lacks {count} of the inputs. The first is {min(lacking)}. "
+                "It reads them without their accents, or as unknown."
+            )
 
     def write(self, decode: Decoder, split: Split) -> list[Tokens]:
         return write_split(self._network, self.speller, decode, split)

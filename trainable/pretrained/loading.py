@@ -9,6 +9,9 @@ import torch
 import transformers
 from safetensors import SafetensorError
 from torch import nn
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING as CAUSAL_MODELS
+from transformers import MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING as SEQ2SEQ_MODELS
+from transformers.pytorch_utils import Conv1D
 
 from trainable.errors import InputError, is_out_of_memory, unknown
 from trainable.metrics.standard.network import WEIGHTS_ALONE
@@ -70,18 +73,23 @@ def adapted(model: Any, lora: Lora) -> Any:
     """Puts a new adapter into the model itself, and freezes the rest. Returns peft's wrapper."""
     import peft
 
-    linear = {name for name, layer in model.named_modules() if hasattr(layer, "weight")}
+    # The output layer is often the embedding too, which merging its adapter would change.
+    linear = {
+        name
+        for name, layer in model.named_modules()
+        if isinstance(layer, nn.Linear | Conv1D) and layer is not model.get_output_embeddings()
+    }
     for module in lora.modules:
         if not any(f".{name}".endswith(f".{module}") for name in linear):
             names = sorted({name.rpartition(".")[2] for name in linear})
-            raise Unfit(f"model.lora.modules: {unknown('layer', module, names)}")
+            raise Unfit(f"model.lora.modules: {unknown('linear layer', module, names)}")
     config = peft.LoraConfig(
         r=lora.rank,
         lora_alpha=lora.alpha or 2 * lora.rank,
         lora_dropout=lora.dropout,
         target_modules=list(lora.modules) or "all-linear",
         # GPT-2 keeps its weights transposed.
-        fan_in_fan_out=any(type(layer).__name__ == "Conv1D" for layer in model.modules()),
+        fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in model.modules()),
     )
     with loading():
         return peft.get_peft_model(model, config)
@@ -105,6 +113,11 @@ def spare_tied_gradients(model: Any) -> None:
 
 
 def _kind(config: Any) -> Any:
-    if config.is_encoder_decoder:
+    if config.is_encoder_decoder and type(config) in SEQ2SEQ_MODELS:
         return transformers.AutoModelForSeq2SeqLM
-    return transformers.AutoModelForCausalLM
+    if not config.is_encoder_decoder and type(config) in CAUSAL_MODELS:
+        return transformers.AutoModelForCausalLM
+    raise Unfit(
+        f"a {config.model_type} model cannot write text from text. Name an encoder-decoder "
+        "such as T5, or a decoder-only model such as GPT-2."
+    )

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from orchestrator import (
     InputError,
@@ -99,6 +100,7 @@ def test_an_export_is_loaded_by_transformers_and_peft_and_writes_what_is_stored(
     texts = [each.text for each in generate_comments(out, folder / "data")]
     assert texts == [row["output_text"] for row in stored]
     assert all(str(folder) not in path.read_text() for path in out.rglob("*.json"))
+    assert len({path.stat().st_mode for path in out.rglob("*.*")}) == 1
 
     kind = hf.AutoModelForCausalLM if rank else hf.AutoModelForSeq2SeqLM
     models, tokenizer = (
@@ -118,6 +120,26 @@ def test_an_export_is_loaded_by_transformers_and_peft_and_writes_what_is_stored(
         (written,) = model.generate(input_ids=torch.tensor([prompt]), max_new_tokens=45)
         text = tokenizer.decode(written[len(prompt) if rank else 0 :], skip_special_tokens=True)
         assert text.split() == texts[0].split()
+
+
+def test_an_export_says_that_its_output_layer_is_its_own_as_flan_t5s_is(folder):
+    base = tiny_writer(folder / "mine", "t5")
+    weights = load_file(base / "model.safetensors")
+    weights["lm_head.weight"] = weights["shared.weight"].flip(0)
+    save_file(weights, base / "model.safetensors")
+    config = json.loads((base / "config.json").read_text()) | {"tie_word_embeddings": False}
+    config.pop("scale_decoder_outputs", None)
+    (base / "config.json").write_text(json.dumps(config))
+    without_ray(plan(folder, "model.pretrained=mine"))
+    exported = export_model(out=folder / "out", results=folder / "results")
+    assert exported.same_outputs == exported.test_inputs
+    assert json.loads((folder / "out/config.json").read_text())["tie_word_embeddings"] is False
+
+
+def test_a_model_that_cannot_write_is_refused_with_the_kinds_that_can(folder):
+    (tiny_writer(folder / "mine", "t5") / "config.json").write_text('{"model_type": "distilbert"}')
+    with pytest.raises(InputError, match=r"mine: a distilbert model cannot write .* such as T5"):
+        plan(folder, "model.pretrained=mine")
 
 
 def test_a_trials_id_follows_the_models_content_and_the_texts_case_but_no_name(folder):
@@ -166,7 +188,9 @@ def test_a_users_loss_and_a_rule_table_train_on_prices(folder, corpus_folder):
         (["model.pretrained=bert"], "bert: it has no weights for .*Name a model that writes"),
         (["model.pretrained=data"], "needs config.json"),
         (["model.pretrained=a/b/c"], "no such folder"),
-        (["model.lora.rank=2", "model.lora.modules=[query]"], 't5: .*unknown layer "query".* q, '),
+        (["model.lora.rank=2", "model.lora.modules=[query]"], 't5: .*linear layer "query".* q, '),
+        (["model.lora.rank=2", "model.lora.modules=[layer_norm]"], "Choices: k, o, q, v, wi, wo."),
+        (["model.lora.rank=2", "model.lora.modules=[lm_head]"], 'unknown linear layer "lm_head"'),
         (["model.template.prompt=Say it"], r'model.template.prompt cannot be "Say it".*\{input\}'),
         (["model.template.fact={value.__class__}"], "model.template.fact cannot be"),
         (["model.template.fact={value"], "model.template.fact cannot be"),
