@@ -102,16 +102,6 @@ def round_linear_layers(model: nn.Module, dtype: torch.dtype) -> None:
             layer.weight = nn.Parameter(layer.weight.to(dtype), requires_grad=False)
 
 
-def spare_tied_gradients(model: Any) -> None:
-    """An embedding that is the output layer too adds its few rows to that layer's gradient.
-
-    Otherwise each use of it fills, and adds, a whole matrix of zeros.
-    """
-    for layer in model.modules():
-        if isinstance(layer, nn.Embedding) and layer.weight is model.get_output_embeddings().weight:
-            layer.sparse = True
-
-
 def _kind(config: Any) -> Any:
     if config.is_encoder_decoder and type(config) in SEQ2SEQ_MODELS:
         return transformers.AutoModelForSeq2SeqLM

@@ -19,13 +19,13 @@ from torch import Tensor
 
 from trainable.corpus.prepared import Indices
 from trainable.pretrained.kernels.attention import QuickAttention
+from trainable.pretrained.kernels.embedding import spare_tied_gradients
 from trainable.pretrained.loading import (
     Unfit,
     adapted,
     count_parameters,
     model_of,
     round_linear_layers,
-    spare_tied_gradients,
 )
 from trainable.pretrained.rows import Piece, Rows, lay_out, mask, spread
 from trainable.pretrained.subwords import Ids

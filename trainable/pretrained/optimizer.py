@@ -28,6 +28,8 @@ class AdamW:
     def step(self, rate: float) -> None:
         """By the weights' gradients, which it then frees."""
         gradients = {name: w.grad for name, w in self._weights.items() if w.grad is not None}
+        # A flat loss leaves none, yet momentum still moves the weights.
+        gradients = gradients or {name: torch.zeros_like(w) for name, w in self._weights.items()}
         if most := self._settings.clip_norm:
             torch.nn.utils.clip_grad_norm_(self._weights.values(), most)
         # As in transformers' own Trainer, biases and norms do not decay.

@@ -13,6 +13,7 @@ from trainable.evaluation.decoding import Decoder
 from trainable.evaluation.search import Reader
 from trainable.metrics.text import Tokens
 from trainable.pretrained.kernels.attention import WritingAttention
+from trainable.pretrained.kernels.linear import few_row_linear
 from trainable.pretrained.network import Network
 from trainable.pretrained.subwords import Ids, Subwords
 from trainable.training.packing import upload
@@ -33,6 +34,7 @@ class _CachedReader(Reader):
         self._rows = np.arange(self.count)
         """Where in the cache each row of the last logits is."""
         self._attention = WritingAttention()
+        self._attention.replaced[torch.nn.functional.linear] = few_row_linear
         sizes = np.array(list(map(len, sources)))
         self._is_token = np.arange(sizes.max()) < sizes[:, None]
 

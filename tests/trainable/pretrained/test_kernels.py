@@ -4,10 +4,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import linear, scaled_dot_product_attention
 
 from trainable.pretrained.kernels.attention import QuickAttention, WritingAttention
 from trainable.pretrained.kernels.dropout import QuickDropout
+from trainable.pretrained.kernels.linear import few_row_linear
 from trainable.pretrained.kernels.softmax import picked
 
 SIZES = st.integers(1, 5)
@@ -67,6 +68,15 @@ def test_picked_log_probabilities_and_their_gradients_are_torchs(dtype, error):
     expected = with_gradient(every[rows, words], every.mean(1))
     found = with_gradient(*picked(logits, rows, words))
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=error)
+
+
+@given(st.integers(1, 40), st.booleans(), st.booleans())
+def test_a_linear_layer_is_torchs_for_any_rows_and_precision(rows, has_bias, is_bf16):
+    torch.manual_seed(0)
+    last_tokens, weight = torch.randn(rows, 3, 24)[:, -1:], torch.randn(50, 24)
+    given = last_tokens, weight, torch.randn(50) if has_bias else None
+    with torch.autocast("cpu", enabled=is_bf16):
+        torch.testing.assert_close(few_row_linear(*given), linear(*given))
 
 
 def test_quick_dropout_drops_its_share_and_leaves_the_mean_of_attention_too():

@@ -81,6 +81,16 @@ def test_sent_is_a_hinge_on_whole_sentences(each_kind):
     assert sum(trainer.tuner.sentence_losses(pairs)).item() == pytest.approx(expected, rel=1e-4)
 
 
+def test_pairs_that_have_their_margin_need_no_gradients(each_kind):
+    trainer, batch, _ = batch_and_loss(each_kind, each_kind.trial("sent", 0.01))
+    pairs, weights = [(e, twin) for e in batch for twin in e.twins], trainer.network.trained
+    settled = [pair for pair in pairs if sum(trainer.tuner.sentence_losses([pair])) == 0]
+    sum(trainer.tuner.sentence_losses(settled)).backward()
+    assert all(weight.grad is None for weight in weights.values())
+    sum(trainer.tuner.sentence_losses(pairs)).backward()
+    assert all(weight.grad is not None for weight in weights.values())
+
+
 def test_label_smoothing_is_torchs(t5):
     trainer, batch, found = batch_and_loss(t5, t5.trial(label_smoothing=0.2))
     every = torch.cat([plain_log_probs(trainer.network.model, each) for each in batch])
@@ -101,6 +111,18 @@ def test_the_optimizer_is_torchs_adamw_with_clipping_and_no_decay_of_biases():
         optimizer.step(0.1)
         plain.step()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_a_step_without_gradients_is_one_on_zeros():
+    ours = torch.nn.Linear(3, 2).weight
+    theirs = ours.detach().clone()
+    optimizer = AdamW({"weight": ours}, TrainSettings(weight_decay=0.3))
+    plain = torch.optim.AdamW([theirs], 0.1, weight_decay=0.3)
+    for gradient in (torch.ones(2, 3), None):
+        ours.grad, theirs.grad = gradient, torch.zeros(2, 3) if gradient is None else gradient
+        optimizer.step(0.1)
+        plain.step()
+    torch.testing.assert_close(ours, theirs)
 
 
 def test_twins_are_cased_and_spaced_as_their_reference(t5):

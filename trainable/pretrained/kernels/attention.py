@@ -13,6 +13,14 @@ from torch.overrides import TorchFunctionMode
 class QuickAttention(TorchFunctionMode):
     """Within it, attention is two plain products and a softmax."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.replaced: dict[Callable[..., Any], Callable[..., Any]] = {
+            functional.scaled_dot_product_attention: self._attention,
+            functional.dropout: self._dropout,
+        }
+        """What is called in place of torch's functions. A second mode would slow every call."""
+
     def __torch_function__(
         self,
         function: Callable[..., Any],
@@ -20,11 +28,7 @@ class QuickAttention(TorchFunctionMode):
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        if function is functional.scaled_dot_product_attention:
-            function = self._attention
-        elif function is functional.dropout:
-            function = self._dropout
-        return function(*args, **kwargs or {})
+        return self.replaced.get(function, function)(*args, **kwargs or {})
 
     def _attention(
         self,
