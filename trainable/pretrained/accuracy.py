@@ -1,7 +1,8 @@
 """Accuracy with subwords: is a reference likelier than each of its twins?
 
 As for the small models, a twin is read only from where it leaves its reference, and only until it
-has fallen below the reference's whole ending.
+has fallen below the reference's whole ending. But a step takes as long for a few rows as for
+dozens, so a few twins are scored whole, in one pass.
 """
 
 from collections.abc import Sequence
@@ -21,6 +22,10 @@ from trainable.training.packing import upload
 
 TWINS_FOR_A_ROW = 5
 """About one in so many of a reference's twins is being read at a time."""
+TOKENS_FOR_A_STEP = 50
+"""On a CPU, a pass scores about so many in the time of one step."""
+TWINS_FOR_A_READING = 4
+"""So many whole twins share the work on their input. More would make long rows."""
 
 
 class _Path(NamedTuple):
@@ -39,13 +44,41 @@ def wins(network: Network, examples: Sequence[Example], end: int, parts: int = 1
     rows = [parts * (1 + len(each.twins) // TWINS_FOR_A_ROW) for each in examples]
     with network.predicting():
         for group in groups_of([each.source for each in examples], rows, network.device):
-            found = _wins(network, [examples[at] for at in group], end)
+            own = [examples[at] for at in group]
+            found = _whole_wins(network, own) if _are_few(own) else _stepped_wins(network, own, end)
             won |= zip(group, found, strict=True)
     return [won[at] for at in range(len(examples))]
 
 
-def _wins(network: Network, examples: Sequence[Example], end: int) -> list[bool]:
-    endings = _endings(network, examples)
+def _are_few(examples: Sequence[Example]) -> bool:
+    tokens = sum(len(each.target) * len(each.twins) for each in examples)
+    return tokens <= TOKENS_FOR_A_STEP * max(len(each.target) for each in examples)
+
+
+def _whole_wins(network: Network, examples: Sequence[Example]) -> list[bool]:
+    won = []
+    for each, gold in zip(examples, _gold_endings(network, examples), strict=True):
+        twins = sorted(each.twins)
+        sets = (
+            twins[at : at + TWINS_FOR_A_READING] for at in range(0, len(twins), TWINS_FOR_A_READING)
+        )
+        readings = (
+            Reading(each.source, [each.as_twin(twin).target for twin in own], own[0].place)
+            for own in sets
+        )
+        # Lazily, since one twin that is not beaten settles it.
+        won.append(
+            all(
+                ending[0] < gold[reading.first]
+                for reading in readings
+                for ending in _endings(network, [reading])
+            )
+        )
+    return won
+
+
+def _stepped_wins(network: Network, examples: Sequence[Example], end: int) -> list[bool]:
+    endings = _gold_endings(network, examples)
     last_places = [max(twin.place for twin in each.twins) for each in examples]
 
     reader, won = reader_of(network, [e.source for e in examples], end), [True] * len(examples)
@@ -80,19 +113,22 @@ def _wins(network: Network, examples: Sequence[Example], end: int) -> list[bool]
     return won
 
 
-def _endings(network: Network, examples: Sequence[Example]) -> dict[int, Floats]:
-    """For each, its target's log-probability from every place on."""
-    readings, endings = [Reading(each.source, [each.target]) for each in examples], {}
+def _gold_endings(network: Network, examples: Sequence[Example]) -> list[Floats]:
+    readings = [Reading(each.source, [each.target]) for each in examples]
+    endings: dict[int, Floats] = {}
     for part in network.parts_of(readings):
-        targets = [examples[at].target for at in part]
-        words = [word for target in targets for word in target]
-        with network.on_cpu(QuickAttention()):
-            logits = network.logits([readings[at] for at in part])
-        gold = _picked(logits, range(len(words)), words)
-        bounds = np.cumsum(list(map(len, targets)))[:-1]
-        for at, own in zip(part, np.split(gold, bounds), strict=True):
-            endings[at] = own[::-1].cumsum()[::-1]
-    return endings
+        endings |= zip(part, _endings(network, [readings[at] for at in part]), strict=True)
+    return [endings[at] for at in range(len(examples))]
+
+
+def _endings(network: Network, readings: Sequence[Reading]) -> list[Floats]:
+    """For each text, its log-probability from every wanted place on."""
+    texts = [text[each.first :] for each in readings for text in each.targets]
+    words = [word for text in texts for word in text]
+    with network.on_cpu(QuickAttention()):
+        logits = network.logits(readings)
+    found = _picked(logits, range(len(words)), words)
+    return [own[::-1].cumsum()[::-1] for own in np.split(found, np.cumsum([*map(len, texts)])[:-1])]
 
 
 def _picked(logits: Tensor, rows: Sequence[int], words: Sequence[int]) -> Floats:

@@ -38,8 +38,10 @@ def test_a_beams_scores_are_its_sentences_log_probabilities(each_kind):
             assert score == pytest.approx(expected.item(), abs=1e-3)
 
 
+@pytest.mark.parametrize("tokens_for_a_step", [0, 10**6], ids=["stepped", "whole"])
 @torch.no_grad()
-def test_accuracy_is_that_of_scoring_every_twin_whole(each_kind):
+def test_accuracy_is_that_of_scoring_every_twin_whole(each_kind, monkeypatch, tokens_for_a_step):
+    monkeypatch.setattr("trainable.pretrained.accuracy.TOKENS_FOR_A_STEP", tokens_for_a_step)
     trainer = each_kind.trained
     _, examples = trainer._references_with_twins("test")
     # With one twin each, some references win and some lose.
