@@ -35,6 +35,9 @@ LEAN = b"lean"
 """There too, if it kept the weights for a few metrics only."""
 ID = re.compile("[0-9a-f]{16}")
 
+_found_sound: set[tuple[object, ...]] = set()
+"""The files that this process has checked. Every branch of a trunk has links to the same ones."""
+
 
 def checked_id(name: str) -> str:
     # Names come from manifests, which may be someone else's, and must not lead elsewhere.
@@ -48,7 +51,6 @@ class TrialFolder:
         self.path = path
         self._scores, self._examples = path / "scores.parquet", path / "examples.parquet"
         self._header, self._redo = path / "trial.json", path / "redo.json"
-        self._hashed: set[tuple[Path, str]] = set()
 
     def commits(self) -> list[Commit]:
         return self.read()[0]
@@ -82,7 +84,8 @@ class TrialFolder:
 
     def damage(self, *, tensors: bool = True) -> list[Damage]:
         """Read everything, against its checksum. Each damaged file once, earliest epoch first."""
-        self._hashed.clear()
+        if tensors:
+            _found_sound.clear()
         commits, found = self.read()
         every = []
         for commit in commits:
@@ -177,17 +180,14 @@ class TrialFolder:
 
     def checked_file(self, kind: str, commit: Commit) -> Path:
         """The epoch's weights or state, once the file is seen to have the committed checksum."""
-        path, checksum = self.tensor_file(kind, commit["epoch"]), commit[f"{kind}_sha256"]
-        if (path, checksum) not in self._hashed:
-            with reading(path):
-                try:
-                    with path.open("rb") as file:
-                        found = hashlib.file_digest(file, "sha256").hexdigest()
-                except FileNotFoundError:
-                    raise Damaged(Damage(path, "it is missing", commit["epoch"])) from None
-            if found != checksum:
-                raise Damaged(Damage(path, "its checksum is wrong", commit["epoch"]))
-            self._hashed.add((path, checksum))
+        path = self.tensor_file(kind, commit["epoch"])
+        with reading(path):
+            try:
+                is_sound = _has_checksum(path, commit[f"{kind}_sha256"])
+            except FileNotFoundError:
+                raise Damaged(Damage(path, "it is missing", commit["epoch"])) from None
+        if not is_sound:
+            raise Damaged(Damage(path, "its checksum is wrong", commit["epoch"]))
         return path
 
     def diverged_at(self) -> int | None:
@@ -297,3 +297,15 @@ class Decoded(TrialFolder):
 
     def write(self, commit: Mapping[str, Any], examples: pa.Table) -> None:
         write_parquet(self._commit_file(commit["epoch"]), as_commit(commit, examples))
+
+
+def _has_checksum(path: Path, checksum: str) -> bool:
+    """A sound file is read again only if it has been written since."""
+    with path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        version = checksum, status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+        if version not in _found_sound:
+            if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
+                return False
+            _found_sound.add(version)
+    return True

@@ -1,6 +1,8 @@
 """Shared epochs, patience and lean retention, from the plan to the store."""
 
+import hashlib
 import json
+from pathlib import Path
 
 import pytest
 from rich.console import Console
@@ -75,6 +77,22 @@ def test_a_later_branch_needs_no_trunk_trained_and_a_lost_trunk_only_costs_time(
     store.trial(trunk.entry.id).checkpoints("state")[2].write_bytes(b"spoiled")
     assert without_ray(plan(*SHARED, "grid.loss=[sent]", "grid.strength=[1]"), observer).complete
     assert observer.epochs == [3, 1, 2, 3]
+
+
+def test_a_trunks_file_is_hashed_once_for_all_its_branches_until_it_changes(plan, monkeypatch):
+    hashed, digest = [], hashlib.file_digest
+
+    def noting(file, algorithm):
+        hashed.append(Path(file.name))
+        return digest(file, algorithm)
+
+    monkeypatch.setattr(hashlib, "file_digest", noting)
+    assert without_ray(plan(*SHARED)).complete
+    (state,) = (path for path in hashed if path.parent.name == "state")
+    state.write_bytes(state.read_bytes()[::-1])
+    observer = Counting()
+    without_ray(plan(*SHARED, "grid.loss=[token]", "grid.strength=[7]"), observer)
+    assert observer.epochs == [1, 2, 3]
 
 
 def test_a_contrastive_row_is_chosen_among_its_own_epochs_and_base_among_all(plan):
