@@ -1,3 +1,4 @@
+import hashlib
 import os
 import shutil
 import uuid
@@ -31,6 +32,19 @@ def own_cache(tmp_path_factory, monkeypatch):
     """Costly scores are kept in neither the user's cache nor another test's."""
     folder = tmp_path_factory.getbasetemp() / f"cache-{uuid.uuid4().hex}"
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+
+
+@pytest.fixture
+def hashed(monkeypatch):
+    """The files that are read for their checksums, in order."""
+    paths, digest = [], hashlib.file_digest
+
+    def noting(file, algorithm):
+        paths.append(Path(file.name))
+        return digest(file, algorithm)
+
+    monkeypatch.setattr(hashlib, "file_digest", noting)
+    return paths
 
 
 @pytest.fixture(scope="session")

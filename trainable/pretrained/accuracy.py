@@ -56,25 +56,18 @@ def _are_few(examples: Sequence[Example]) -> bool:
 
 
 def _whole_wins(network: Network, examples: Sequence[Example]) -> list[bool]:
-    won = []
-    for each, gold in zip(examples, _gold_endings(network, examples), strict=True):
-        twins = sorted(each.twins)
-        sets = (
-            twins[at : at + TWINS_FOR_A_READING] for at in range(0, len(twins), TWINS_FOR_A_READING)
-        )
-        readings = (
-            Reading(each.source, [each.as_twin(twin).target for twin in own], own[0].place)
-            for own in sets
-        )
-        # Lazily, since one twin that is not beaten settles it.
-        won.append(
-            all(
-                ending[0] < gold[reading.first]
-                for reading in readings
-                for ending in _endings(network, [reading])
-            )
-        )
-    return won
+    pairs = zip(examples, _gold_endings(network, examples), strict=True)
+    return [_beats_whole_twins(network, each, gold) for each, gold in pairs]
+
+
+def _beats_whole_twins(network: Network, example: Example, gold: Floats) -> bool:
+    twins = sorted(example.twins)
+    for at in range(0, len(twins), TWINS_FOR_A_READING):
+        texts = [example.as_twin(twin).target for twin in twins[at : at + TWINS_FOR_A_READING]]
+        reading = Reading(example.source, texts, first=twins[at].place)
+        if not all(ending[0] < gold[reading.first] for ending in _endings(network, [reading])):
+            return False
+    return True
 
 
 def _stepped_wins(network: Network, examples: Sequence[Example], end: int) -> list[bool]:

@@ -1,8 +1,6 @@
 """Shared epochs, patience and lean retention, from the plan to the store."""
 
-import hashlib
 import json
-from pathlib import Path
 
 import pytest
 from rich.console import Console
@@ -79,14 +77,7 @@ def test_a_later_branch_needs_no_trunk_trained_and_a_lost_trunk_only_costs_time(
     assert observer.epochs == [3, 1, 2, 3]
 
 
-def test_a_trunks_file_is_hashed_once_for_all_its_branches_until_it_changes(plan, monkeypatch):
-    hashed, digest = [], hashlib.file_digest
-
-    def noting(file, algorithm):
-        hashed.append(Path(file.name))
-        return digest(file, algorithm)
-
-    monkeypatch.setattr(hashlib, "file_digest", noting)
+def test_a_trunks_file_is_hashed_once_for_all_its_branches_until_it_changes(plan, hashed):
     assert without_ray(plan(*SHARED)).complete
     (state,) = (path for path in hashed if path.parent.name == "state")
     state.write_bytes(state.read_bytes()[::-1])

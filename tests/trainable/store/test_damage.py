@@ -1,6 +1,5 @@
 """Whatever is killed or damaged, training again gives exactly an unbroken run's rows."""
 
-import hashlib
 import multiprocessing
 import os
 import random
@@ -122,16 +121,10 @@ def test_a_trial_without_resume_state_retraces_its_epochs_and_keeps_their_rows(c
     assert stored(store, trial.id)[:2] == stored(unbroken, trial.id)[:2]
 
 
-def test_resuming_hashes_only_the_checkpoint_that_it_reads_and_that_once(
-    corpus, new_store, monkeypatch
-):
-    trial, store, hashed, digest = make_trial(corpus), new_store(), [], hashlib.file_digest
+def test_resuming_hashes_only_the_checkpoint_that_it_reads_and_that_once(corpus, new_store, hashed):
+    trial, store = make_trial(corpus), new_store()
     train_all(store, [trial], 3, keep="all")
-
-    def noting(file, algorithm):
-        hashed.append("/".join(Path(file.name).parts[-2:]))
-        return digest(file, algorithm)
-
-    monkeypatch.setattr(hashlib, "file_digest", noting)
+    hashed.clear()
     train_all(store, [trial], 4, keep="all")
-    assert hashed == ["weights/0003.safetensors", "state/0003.safetensors"]
+    names = ["/".join(path.parts[-2:]) for path in hashed]
+    assert names == ["weights/0003.safetensors", "state/0003.safetensors"]

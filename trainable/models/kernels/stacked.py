@@ -15,16 +15,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from trainable.models.kernels.onednn import HAS_AVX512_ONEDNN, onednn_linear
+
 Backward = Callable[..., Sequence[Tensor | None]]
 Result = tuple[Sequence[Tensor], Backward]
 
 # MKL, torch's choice for fp32, uses AVX-512 on Intel's processors alone. oneDNN uses it on any, but
 # costs more at every call.
-ONEDNN_IS_FASTER = (
-    torch.backends.mkldnn.is_available()
-    and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    and not torch.cpu.get_capabilities()["cpu_name"].startswith("Intel")
-)
+ONEDNN_IS_FASTER = HAS_AVX512_ONEDNN and "Intel" not in torch.cpu.get_capabilities()["cpu_name"]
 ONEDNN_MIN_PRODUCT = 1_000_000
 """The multiplications in a product below which a call to oneDNN costs more than it saves."""
 CACHE_LINE = 16
@@ -77,8 +75,7 @@ def product(
         if plus is None:
             return torch.bmm(left, right, out=out)
         return torch.baddbmm(plus, left, right, out=out)
-    linear = torch.ops.mkldnn._linear_pointwise.default
-    each = [linear(a, b, None, "none", [], "") for a, b in zip(left, right.mT, strict=True)]
+    each = [onednn_linear(a, b) for a, b in zip(left, right.mT, strict=True)]
     result = torch.stack(each) if len(each) > 1 else each[0][None]
     return result if plus is None else result.add_(plus)
 
