@@ -20,6 +20,7 @@ from torch import Tensor
 from trainable.corpus.prepared import Indices
 from trainable.pretrained.kernels.attention import QuickAttention
 from trainable.pretrained.kernels.embedding import spare_tied_gradients
+from trainable.pretrained.kernels.feed_forward import skip_silent_units
 from trainable.pretrained.loading import (
     Unfit,
     adapted,
@@ -152,7 +153,8 @@ class Network:
         inputs, places = prepare(readings)
         firsts = [each.first for each in readings for _ in each.targets]
         wanted = [own[first:] for own, first in zip(places, firsts, strict=True)]
-        return self.call(np.concatenate(wanted), **inputs).logits[0]
+        # Indexing would fill and copy a whole matrix for the gradient.
+        return self.call(np.concatenate(wanted), **inputs).logits.squeeze(0)
 
     def call(self, wanted: Indices, *, use_cache: bool = False, **inputs: Any) -> Output:
         """Its logits are (1, wanted, words). wanted: places in the rows, end to end."""
@@ -245,7 +247,10 @@ def network_for(
     """With LoRA it is the process's one frozen copy, whose earlier adapter is gone."""
     if not lora.rank:
         _frozen.cache_clear()
-        return Network(model_of(folder), device, precision)
+        network = Network(model_of(folder), device, precision)
+        if device.type == "cpu" and precision == "fp32":
+            skip_silent_units(network.model)
+        return network
     network = _frozen(folder, device, precision)
     with own_generator(seed, device):
         network.adapt(lora)

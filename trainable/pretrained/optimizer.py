@@ -15,7 +15,7 @@ class AdamW:
     def __init__(self, weights: Mapping[str, Tensor], settings: TrainSettings) -> None:
         self._weights, self._settings = weights, settings
         self.state = {
-            f"{kind}.{name}": weight.new_zeros(() if kind == "step" else weight.shape)
+            f"{kind}.{name}": weight.new_zeros(()) if kind == "step" else torch.zeros_like(weight)
             for name, weight in weights.items()
             for kind in KINDS
         }
@@ -28,8 +28,10 @@ class AdamW:
     def step(self, rate: float) -> None:
         """By the weights' gradients, which it then frees."""
         gradients = {name: w.grad for name, w in self._weights.items() if w.grad is not None}
-        # A flat loss leaves none, yet momentum still moves the weights.
-        gradients = gradients or {name: torch.zeros_like(w) for name, w in self._weights.items()}
+        if not gradients:
+            # A flat loss leaves none, yet momentum still moves the weights that the model uses.
+            used = (name for name in self._weights if self.state[f"step.{name}"])
+            gradients = {name: torch.zeros_like(self._weights[name]) for name in used}
         if most := self._settings.clip_norm:
             torch.nn.utils.clip_grad_norm_(self._weights.values(), most)
         # As in transformers' own Trainer, biases and norms do not decay.

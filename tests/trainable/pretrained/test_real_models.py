@@ -9,6 +9,7 @@ from tests.pretrained import SMOL_LM, T5_SMALL, downloaded
 from tests.support import CPU
 from tests.trainable.pretrained.tuning import LORA, Setup, plain_total
 from trainable.pretrained.accuracy import wins
+from trainable.pretrained.loading import model_of
 from trainable.settings import GREEDY
 from trainable.training.losses import Objective
 
@@ -56,3 +57,16 @@ def test_greedy_outputs_are_those_of_generate(tuned):
         (ids,) = model.generate(torch.tensor([source]), max_new_tokens=40, do_sample=False).tolist()
         written = ids[1:] if model.config.is_encoder_decoder else ids[len(source) :]
         assert found[at].text == subwords.spell(written, split, at).text != ""
+
+
+def test_t5_smalls_gradients_are_those_of_plain_transformers(tmp_path):
+    """Few of its units fire, where half of a random model's do."""
+    setup = Setup(tmp_path, downloaded(T5_SMALL))
+    trainer, plain, base = setup.trainer(), model_of(setup.folder), Objective([setup.trial()], CPU)
+    batch = trainer.tuner.batch(list(range(4)), base)
+    sum(trainer.tuner.token_losses(batch, base)).backward()
+    total = sum(plain_total(plain, each) for each in batch)
+    (-total / sum(len(each.target) for each in batch)).backward()
+    for name, weight in plain.named_parameters():
+        error = trainer.network.trained[name].grad - weight.grad
+        assert error.norm() < 1e-3 * weight.grad.norm()

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load, load_file
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from tests.support import CPU, stored
 from tests.trainable.pretrained.tuning import LORA, plain_log_probs, plain_total
 from trainable.loop import train
+from trainable.pretrained import network
+from trainable.pretrained.kernels import feed_forward
 from trainable.pretrained.loading import model_of
 from trainable.pretrained.optimizer import AdamW
 from trainable.settings import TrainSettings
@@ -44,6 +46,18 @@ def test_bases_loss_and_gradients_are_those_of_a_padded_batch(each_family, parts
     assert loss.item() == pytest.approx(expected.loss.item(), rel=1e-5)
     for name, weight in plain.named_parameters():
         torch.testing.assert_close(trainer.network.trained[name].grad, weight.grad)
+
+
+def test_an_epoch_is_the_same_with_silent_units_skipped(t5, monkeypatch):
+    trial = t5.trial("sent", 0.01, learning_rate=1e-3, weight_decay=0.1, clip_norm=1.0)
+    monkeypatch.setattr(feed_forward, "MOST_FIRING", 1)
+    skipping = t5.trainer(trial)
+    monkeypatch.setattr(network, "skip_silent_units", lambda model: None)
+    plain = t5.trainer(trial)
+    assert skipping.train_epoch(1) == pytest.approx(plain.train_epoch(1), rel=1e-5)
+    for found, expected in zip(skipping.save(0), plain.save(0), strict=True):
+        tensors = (load(b"".join(chunks)) for chunks in (found, expected))
+        torch.testing.assert_close(*tensors, atol=1e-4, rtol=0)
 
 
 def test_no_kernel_is_taken_from_the_hub(t5):
@@ -113,16 +127,17 @@ def test_the_optimizer_is_torchs_adamw_with_clipping_and_no_decay_of_biases():
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
-def test_a_step_without_gradients_is_one_on_zeros():
-    ours = torch.nn.Linear(3, 2).weight
+def test_a_step_without_gradients_is_one_on_zeros_for_the_weights_in_use():
+    ours, unused = torch.nn.Linear(3, 2).weight, torch.ones(2, 2)
     theirs = ours.detach().clone()
-    optimizer = AdamW({"weight": ours}, TrainSettings(weight_decay=0.3))
+    optimizer = AdamW({"weight": ours, "unused": unused}, TrainSettings(weight_decay=0.3))
     plain = torch.optim.AdamW([theirs], 0.1, weight_decay=0.3)
     for gradient in (torch.ones(2, 3), None):
         ours.grad, theirs.grad = gradient, torch.zeros(2, 3) if gradient is None else gradient
         optimizer.step(0.1)
         plain.step()
     torch.testing.assert_close(ours, theirs)
+    assert unused.eq(1).all()
 
 
 def test_twins_are_cased_and_spaced_as_their_reference(t5):

@@ -42,6 +42,7 @@ class Setup:
         return PretrainedTrainer(trial or self.trial(), self.corpus, device, self.folder, parts)
 
     @cached_property
+    @torch.enable_grad()
     def trained(self):
         """Far enough that its texts end, at different lengths."""
         trainer = self.trainer(self.trial(epoch_size=480))

@@ -42,7 +42,7 @@ class _Picked(torch.autograd.Function):
         per_row, even = d_means.index_add(0, rows, d_found), d_means / logits.shape[1]
         gradient = torch.empty_like(logits)
         for piece, own, weight, plus in _pieces(logits, gradient, -per_row[:, None], even[:, None]):
-            own.copy_(piece.float().softmax(1).mul_(weight).add_(plus))
+            torch.addcmul(plus, piece.float().softmax(1), weight, out=own)
         # At a picked entry the gradient is like 1 - p, which needs p in fp32 as it nears 1.
         exact = d_found + even[rows] - per_row[rows] * found.exp()
         gradient[rows, words] = exact.to(gradient.dtype)
