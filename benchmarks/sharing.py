@@ -6,8 +6,10 @@ DIR is WebNLG. docs/performance.md explains the table.
 import argparse
 import json
 import math
-from collections.abc import Iterator, Mapping
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -95,19 +97,34 @@ def write_study(whole: Corpus, model: Path, every_nth: int, folder: Path) -> tup
 def lines(whole: Corpus, model: Path, every_nth: int, folder: Path) -> Iterator[list[object]]:
     study, corpus = write_study(whole, model, every_nth, folder)
     request = script_request(plan_study(study, results=folder / "unused"), corpus, model)
-    trials, results = request["trials"], folder / "results"
-    ours = usage_of([D2TCTL, "study", "run", study, "--results", results], folder)
-    yield _line("d2tctl", SHARED_EPOCHS + trials * (EPOCHS - SHARED_EPOCHS), ours, ours)
+    trials = request["trials"]
+    # A machine's speed drifts in the script's long run, so ours is the mean of one on each side.
+    before, found = _run_ours(study)
     theirs, expected = under_tune("benchmarks.stock_script", request, folder)
-    yield _line("The script, under Tune", trials * EPOCHS, theirs, ours)
-    found = run_status(results=results).trials[0].commits[-1]["train_loss"]
+    after, _ = _run_ours(study)
+    shared = SHARED_EPOCHS + trials * (EPOCHS - SHARED_EPOCHS)
+    yield _line("The script, under Tune", trials * EPOCHS, [theirs], theirs)
+    yield _line("d2tctl", shared, [before, after], theirs)
     # The two shuffle and drop out in their own ways.
     require_close("BASE's last loss", found, expected, 0.1 * expected)
+    alone, _ = _run_ours(study, "--set", "train.shared_epochs=0")
+    yield _line("d2tctl, with no shared epochs", trials * EPOCHS, [alone], theirs)
 
 
-def _line(name: str, epochs: int, usage: Usage, ours: Usage) -> list[object]:
-    ratio, memory = usage.seconds / ours.seconds, gigabytes(usage.all_processes_bytes)
-    return [name, epochs, f"{usage.seconds:.0f} s", f"{ratio:.2f}×", memory]
+def _run_ours(study: Path, *options: str) -> tuple[Usage, float]:
+    """From an empty results folder. Also BASE's last loss."""
+    results = study.with_name("results")
+    usage = usage_of([D2TCTL, "study", "run", study, "--results", results, *options], study.parent)
+    loss = run_status(results=results).trials[0].commits[-1]["train_loss"]
+    shutil.rmtree(results)
+    return usage, loss
+
+
+def _line(name: str, epochs: int, runs: Sequence[Usage], script: Usage) -> list[object]:
+    times = " and ".join(f"{run.seconds:,.0f} s" for run in runs)
+    ratio = script.seconds / fmean(run.seconds for run in runs)
+    memory = gigabytes(max(run.all_processes_bytes for run in runs))
+    return [name, epochs, times, f"{ratio:.2f}×", memory]
 
 
 def main() -> None:
@@ -118,7 +135,7 @@ def main() -> None:
     options = parser.parse_args()
     whole, model = read_corpus(DataSettings(options.data)), find_model(options.model).folder
     with TemporaryDirectory() as name:
-        columns = ["Code", "Epochs trained", "Wall clock", "Ratio to ours", "Peak memory"]
+        columns = ["Code", "Epochs trained", "Wall clock", "Ratio", "Memory of all processes"]
         print_table(columns, lines(whole, model.resolve(), options.every, Path(name)))
 
 
