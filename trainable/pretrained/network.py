@@ -20,7 +20,7 @@ from torch import Tensor
 from trainable.corpus.prepared import Indices
 from trainable.pretrained.kernels.attention import QuickAttention
 from trainable.pretrained.kernels.embedding import spare_tied_gradients
-from trainable.pretrained.kernels.feed_forward import skip_silent_units
+from trainable.pretrained.kernels.feed_forward import skip_unfired_units
 from trainable.pretrained.loading import (
     Unfit,
     adapted,
@@ -249,7 +249,7 @@ def network_for(
         _frozen.cache_clear()
         network = Network(model_of(folder), device, precision)
         if device.type == "cpu" and precision == "fp32":
-            skip_silent_units(network.model)
+            skip_unfired_units(network.model)
         return network
     network = _frozen(folder, device, precision)
     with own_generator(seed, device):

@@ -11,7 +11,7 @@ from transformers.models.t5.modeling_t5 import T5Config, T5DenseActDense
 
 from trainable.pretrained.kernels.attention import QuickAttention, WritingAttention
 from trainable.pretrained.kernels.dropout import QuickDropout
-from trainable.pretrained.kernels.feed_forward import skip_silent_units
+from trainable.pretrained.kernels.feed_forward import skip_unfired_units
 from trainable.pretrained.kernels.linear import few_row_linear
 from trainable.pretrained.kernels.softmax import picked
 
@@ -110,7 +110,7 @@ def test_a_feed_forward_layer_and_its_gradients_are_t5s_however_many_units_fire(
     rows, tokens, threshold
 ):
     plain, states = layer_and_states(rows, tokens, threshold)
-    skip_silent_units(skipping := deepcopy(plain))
+    skip_unfired_units(skipping := deepcopy(plain))
 
     def with_gradients(layer):
         output = layer(states)
@@ -122,7 +122,7 @@ def test_a_feed_forward_layer_and_its_gradients_are_t5s_however_many_units_fire(
 def test_units_that_fire_are_dropped_out_and_their_gradients_with_them():
     layer, states = layer_and_states(1, 1, threshold=1.8, dropout=0.5)
     expected = layer.eval()(states)
-    skip_silent_units(layer.train())
+    skip_unfired_units(layer.train())
     with QuickDropout(0):
         output = layer(states.expand(20_000, -1, -1))
     assert type(output.grad_fn.next_functions[0][0]).__name__ == "_ThroughFiredBackward"

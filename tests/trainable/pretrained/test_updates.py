@@ -48,11 +48,11 @@ def test_bases_loss_and_gradients_are_those_of_a_padded_batch(each_family, parts
         torch.testing.assert_close(trainer.network.trained[name].grad, weight.grad)
 
 
-def test_an_epoch_is_the_same_with_silent_units_skipped(t5, monkeypatch):
+def test_an_epoch_is_the_same_with_unfired_units_skipped(t5, monkeypatch):
     trial = t5.trial("sent", 0.01, learning_rate=1e-3, weight_decay=0.1, clip_norm=1.0)
     monkeypatch.setattr(feed_forward, "MOST_FIRING", 1)
     skipping = t5.trainer(trial)
-    monkeypatch.setattr(network, "skip_silent_units", lambda model: None)
+    monkeypatch.setattr(network, "skip_unfired_units", lambda model: None)
     plain = t5.trainer(trial)
     assert skipping.train_epoch(1) == pytest.approx(plain.train_epoch(1), rel=1e-5)
     for found, expected in zip(skipping.save(0), plain.save(0), strict=True):
@@ -95,7 +95,9 @@ def test_sent_is_a_hinge_on_whole_sentences(each_kind):
     assert sum(trainer.tuner.sentence_losses(pairs)).item() == pytest.approx(expected, rel=1e-4)
 
 
-def test_pairs_that_have_their_margin_need_no_gradients(each_kind):
+@pytest.mark.parametrize("most_firing", [0, 1])
+def test_pairs_that_have_their_margin_need_no_gradients(each_kind, monkeypatch, most_firing):
+    monkeypatch.setattr(feed_forward, "MOST_FIRING", most_firing)
     trainer, batch, _ = batch_and_loss(each_kind, each_kind.trial("sent", 0.01))
     pairs, weights = [(e, twin) for e in batch for twin in e.twins], trainer.network.trained
     settled = [pair for pair in pairs if sum(trainer.tuner.sentence_losses([pair])) == 0]

@@ -18,7 +18,7 @@ MOST_FIRING = 0.1
 """If a larger share fires, whole products are quicker."""
 
 
-def skip_silent_units(model: nn.Module) -> None:
+def skip_unfired_units(model: nn.Module) -> None:
     """For fp32 on a CPU, without an adapter."""
     for name, layer in list(model.named_modules()):
         if isinstance(layer, T5DenseActDense) and isinstance(layer.act, nn.ReLU):
