@@ -54,6 +54,8 @@ def test_an_epoch_is_the_same_with_unfired_units_skipped(t5, monkeypatch):
     skipping = t5.trainer(trial)
     monkeypatch.setattr(network, "skip_unfired_units", lambda model: None)
     plain = t5.trainer(trial)
+    assert feed_forward._FeedForward in map(type, skipping.network.model.modules())
+    assert feed_forward._FeedForward not in map(type, plain.network.model.modules())
     assert skipping.train_epoch(1) == pytest.approx(plain.train_epoch(1), rel=1e-5)
     for found, expected in zip(skipping.save(0), plain.save(0), strict=True):
         tensors = (load(b"".join(chunks)) for chunks in (found, expected))
