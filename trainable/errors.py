@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher, get_close_matches
 
+from trainable.redaction import without_logins
+
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 OUT_OF_MEMORY = re.compile(
     "(can't|cannot) allocate memory|out of memory|not enough memory|bad_alloc|_ALLOC_FAILED"
@@ -18,6 +20,10 @@ LEAST_LIKENESS = 0.65
 
 class D2TError(Exception):
     """A failure whose message names the place, the cause and the way out."""
+
+    def __init__(self, message: object = "") -> None:
+        # Any message may quote a URL that the user gave.
+        super().__init__(without_logins(str(message)))
 
 
 class InputError(D2TError):

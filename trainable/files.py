@@ -9,6 +9,7 @@ import re
 import shutil
 import tomllib
 import uuid
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ from trainable.errors import InputError
 MAX_LINE_CHARACTERS = 10_000_000
 DRAFT_SUFFIX = ".draft"
 _DRAFT = re.compile(r"\..*\.[0-9a-f]{8}\.draft", re.DOTALL)
+_SCHEME = re.compile(r"[A-Za-z][\w+.:-]*:")
 
 
 class Unreadable(InputError):
@@ -27,6 +29,7 @@ class Unreadable(InputError):
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    refuse_url(path)
     try:
         yield
     except UnicodeDecodeError as error:
@@ -47,8 +50,22 @@ def entries(folder: Path) -> list[Path]:
     return []
 
 
+def refuse_url(path: Path | str) -> None:
+    """To pathlib, s3://b/r is the folder b/r in a local folder named "s3:"."""
+    scheme, _, rest = str(path).partition("/")
+    if _SCHEME.fullmatch(scheme):
+        raise InputError(
+            f"{scheme}//{rest.removeprefix('/')}: a URL, and d2tctl reads and writes only files "
+            "and folders. Give a path on this machine or on a mounted disk."
+        )
+
+
 def as_meant(path: Path | str) -> Path:
-    """With ~ as the home folder, which a shell does not expand in --results=~/mine."""
+    """With ~ as the home folder, which a shell does not expand in --results=~/mine.
+
+    A URL is refused.
+    """
+    refuse_url(path)
     path = Path(path)
     is_literal = bool(path.parts) and os.path.lexists(path.parts[0])
     return path if is_literal else Path(os.path.expanduser(path))
@@ -69,7 +86,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def read_json(path: Path) -> Any:
     with reading(path):
-        return _parse_json(path.read_text(encoding="utf-8-sig"), path, first_line=1)
+        return parse_json(path.read_text(encoding="utf-8-sig"), path, first_line=1)
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -85,15 +102,35 @@ def read_json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
                 continue
             if line.strip() in ("[", "{"):
                 raise InputError(f"{place}: a value runs over several lines. {expected}")
-            row = _parse_json(line.rstrip(), path, first_line=number)
+            row = parse_json(line.rstrip(), path, first_line=number)
             if not isinstance(row, dict):
                 raise InputError(f"{place}: not a JSON object. {expected}")
             yield place, row
 
 
-def _parse_json(text: str, path: Path, first_line: int) -> Any:
+class RepeatedKey(ValueError):
+    """A JSON object has one key twice, so that one of its values would be lost."""
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook` for `json.loads`, which would keep a repeated key's last value."""
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise RepeatedKey(
+            f'the key "{key:.60}" is repeated in one object. Rename or remove one, or give its '
+            "values as one list."
+        )
+    return found
+
+
+def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
+    """first_line: the number of the text's first line in the file."""
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=unique_keys)
+    except RepeatedKey as error:
+        place = path if "\n" in text.strip() else f"{path}, line {first_line}"
+        raise InputError(f"{place}: {error}") from error
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}, line {first_line + error.lineno - 1}, column {error.colno}: "

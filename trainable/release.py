@@ -1,0 +1,26 @@
+"""Which d2tctl this is. Two checkouts of one version may differ, so its source counts too."""
+
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from trainable.files import content_hash, file_checksum
+
+PACKAGES = ("orchestrator", "trainable")
+
+
+@cache
+def source_hash(root: Path = Path(__file__).parent.parent) -> str:
+    """Equal wherever the same modules are installed, from a wheel or as a checkout."""
+    checksums = {}
+    for package in PACKAGES:
+        for path in (root / package).rglob("*.py"):
+            name = path.relative_to(root)
+            # An editor's backups and locks cannot be imported.
+            if all(map(str.isidentifier, name.with_suffix("").parts)):
+                checksums[name.as_posix()] = file_checksum(path)
+    return content_hash(checksums)
+
+
+def release() -> str:
+    return f"{version('d2tctl')} (source {source_hash()})"
