@@ -26,6 +26,7 @@ from orchestrator.cli.commands import (
 from orchestrator.cli.printing import say
 from orchestrator.cli.streams import guard_streams
 from trainable.errors import D2TError, InputError, is_out_of_memory, printable
+from trainable.redaction import without_logins
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
 NO_MEMORY = (
@@ -113,7 +114,7 @@ def _run_command() -> int | str | None:
             say(NO_MEMORY)
         elif isinstance(error, OSError):
             cause = f"{error.filename or 'd2tctl'}: {error.strerror or error}"
-            say(printable(f"{cause}. Nothing stored is lost."))
+            say(printable(f"{without_logins(cause)}. Nothing stored is lost."))
         else:
             raise
     return 1

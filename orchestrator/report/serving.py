@@ -1,7 +1,8 @@
-"""The page of a run that may still be training, served to this machine alone."""
+"""The page of a run that may still be training, served to whoever on this machine has its token."""
 
 import hashlib
 import re
+import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import parse_qs
 
 from orchestrator.render.plots.interactive import library
 from orchestrator.report import report_of
@@ -25,6 +27,8 @@ from trainable.store import Store
 ADDRESS = "127.0.0.1"
 OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
 """With any port, as a tunnel may change it. Another name could be a web page's, rebound to us."""
+REFUSAL = "Open the whole address that `d2tctl report --serve` printed, with its token"
+LIBRARY = "plotly.js"
 REST_SECONDS, REST_FACTOR = 1.0, 4
 """After each look at the store it rests so many times as long, to leave the CPU to training."""
 
@@ -41,13 +45,16 @@ def serve_report(
     """Until it is interrupted."""
     store = Store(results)
     run_name = Runs(store).load(name).name  # Another run may become the latest meanwhile.
+    # It stays in the address, since a browser would send a cookie to every port of this machine.
+    token = secrets.token_hex(24)
 
     def page_of(status: RunStatus) -> str:
         report = report_of(Run(store, status), table, paper, system)
-        return report_page(report.chooser, report.sections, is_live=True)
+        page = report_page(report.chooser, report.sections, is_live=True)
+        return page.replace(f'<script src="{LIBRARY}"', f'<script src="{LIBRARY}?token={token}"')
 
     page = LivePage(lambda: read_status(store, Runs(store).load(run_name)), page_of, notice)
-    with Server(page, port) as server:
+    with Server(page, port, token) as server:
         notice(f"{run_name} is at {server.url} until you press Ctrl+C.")
         server.serve_forever()
 
@@ -97,8 +104,9 @@ class LivePage:
 
 
 class Server(ThreadingHTTPServer):
-    def __init__(self, page: LivePage, port: int) -> None:
+    def __init__(self, page: LivePage, port: int, token: str) -> None:
         self.page = page
+        self._token = token
         try:
             super().__init__((ADDRESS, port), _Handler)
         except (OSError, OverflowError) as error:
@@ -107,7 +115,11 @@ class Server(ThreadingHTTPServer):
 
     @property
     def url(self) -> str:
-        return f"http://{ADDRESS}:{self.server_address[1]}/"
+        return f"http://{ADDRESS}:{self.server_address[1]}/?token={self._token}"
+
+    def admits(self, query: str) -> bool:
+        given = parse_qs(query).get("token", [""])[0]
+        return secrets.compare_digest(given.encode(), self._token.encode())
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -115,15 +127,16 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 30
 
     def do_GET(self) -> None:
-        path, live = self.path.partition("?")[0], self.server.page
-        if not OWN_HOST.fullmatch(self.headers.get("Host", "")):
-            self.send_error(HTTPStatus.FORBIDDEN, f"Open {self.server.url}")
+        path, _, query = self.path.partition("?")
+        live = self.server.page
+        if not (OWN_HOST.fullmatch(self.headers.get("Host", "")) and self.server.admits(query)):
+            self.send_error(HTTPStatus.FORBIDDEN, explain=REFUSAL)
         elif path == "/":
             content, tag = live.latest()
             is_known = self.headers.get("If-None-Match") == tag
             headers = {"ETag": tag, "Is-Stale": "yes" if live.trouble else "no"}
             self._send(None if is_known else content, "text/html", headers)
-        elif path == "/plotly.js":
+        elif path == f"/{LIBRARY}":
             self._send(library().encode(), "text/javascript", {})
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
@@ -133,14 +146,19 @@ class _Handler(BaseHTTPRequestHandler):
         if content is not None:
             self.send_header("Content-Type", f"{kind}; charset=utf-8")
             self.send_header("Content-Length", str(len(content)))
-        self.send_header("Cache-Control", "no-store")
-        self.send_header("X-Content-Type-Options", "nosniff")
-        self.send_header("X-Frame-Options", "DENY")
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
         with suppress(ConnectionError):  # The reader has closed the tab.
             self.wfile.write(content or b"")
 
+    def end_headers(self) -> None:
+        """Errors get these too."""
+        self.send_header("Cache-Control", "no-store")
+        self.send_header("Referrer-Policy", "no-referrer")
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("X-Frame-Options", "DENY")
+        super().end_headers()
+
     def log_message(self, format: str, *arguments: object) -> None:
-        """A line for each request would bury the address."""
+        """A line for each request would bury the address, and repeat the token."""

@@ -21,6 +21,7 @@ from orchestrator.cli.options import (
 )
 from orchestrator.cli.printing import print_or_write, say
 from trainable.errors import InputError
+from trainable.files import refuse_url
 
 
 def report(
@@ -59,6 +60,8 @@ def report(
     results: Results = RESULTS,
 ) -> None:
     """Pick the best checkpoints on validation, and show their test scores."""
+    for path in filter(None, (out, figures)):
+        refuse_url(path)  # Before either is written.
     if serve:
         if out or figures or (format or "html").lower() != "html":
             raise InputError("--serve shows the page. Leave out --format, --out and --figures.")

@@ -47,9 +47,10 @@ function update(fresh) {
   if (id) scrollBy(0, byId(id).getBoundingClientRect().top - top);
 }
 
+// The query holds the token, without which the server answers nothing.
 async function poll(tag) {
   try {
-    const answer = await fetch("./", { headers: tag ? { "If-None-Match": tag } : {} });
+    const answer = await fetch(`./${location.search}`, { headers: tag ? { "If-None-Match": tag } : {} });
     // A selection would be lost with its text, so news waits for it.
     if (answer.ok && getSelection().isCollapsed) {
       update(new DOMParser().parseFromString(await answer.text(), "text/html"));

@@ -31,16 +31,43 @@ def served(results):
     command = [D2TCTL, "report", "--serve", "--results", results, "--table", "main"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
-            server.port = int(re.search(r"127.0.0.1:(\d+)/", server.stderr.readline())[1])
+            found = re.search(r"http://127.0.0.1:(\d+)/\?token=(\w+)", server.stderr.readline())
+            server.url = found[0]
+            server.port = int(found[1])
+            server.token = found[2]
             yield server
         finally:
             server.kill()
 
 
-def ask(server, path="/", method="GET", **headers):
+def ask(server, path="/", method="GET", query=None, **headers):
     connection = HTTPConnection("127.0.0.1", server.port)
-    connection.request(method, path, headers=headers)
+    query = f"?token={server.token}" if query is None else query
+    connection.request(method, path + query, headers=headers)
     return connection.getresponse()
+
+
+def test_nothing_is_served_without_the_token_and_no_answer_gives_it_away(served):
+    token = served.token
+    assert len(token) >= 32
+    refusals = [ask(served, Host="example.invalid")]
+    for path in ("/", "/plotly.js", "/missing"):
+        for query in (
+            "",
+            "?token=",
+            f"?token={token[:-1]}",
+            f"?token={token}0",
+            "?token=%C3%A9%FF",
+        ):
+            refusals.append(ask(served, path, query=query))
+    for answer in refusals:
+        said = f"{answer.reason} {answer.headers} {answer.read()}"
+        assert answer.status == 403 and token not in said and "mine" not in said
+    pages = [ask(served), ask(served, "/plotly.js")]
+    assert [answer.status for answer in pages] == [200, 200]
+    for answer in (*pages, *refusals):
+        assert answer.headers["Referrer-Policy"] == "no-referrer"
+        assert "Set-Cookie" not in answer.headers
 
 
 def test_it_serves_the_run_alone_and_only_under_its_own_name(served, results):
@@ -62,7 +89,7 @@ def test_it_serves_the_run_alone_and_only_under_its_own_name(served, results):
 def test_the_page_follows_the_run_and_keeps_the_readers_place(served, results, chromium):
     page, errors = chromium.new_page(viewport={"width": 390, "height": 700}), []
     page.on("pageerror", lambda error: errors.append(error))
-    page.goto(f"http://127.0.0.1:{served.port}/")
+    page.goto(served.url)
     assert "About 12 s of training is left" in page.inner_text("#progress")
     page.locator("#plot-training-loss").scroll_into_view_if_needed()
     page.locator("#plot-training-loss .legendtoggle").first.click()
