@@ -1,24 +1,33 @@
 """What a tracker is told of a trial. Test scores are left out, so that nobody tunes on them."""
 
 from collections.abc import Iterator
-from itertools import takewhile
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
+from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.status import RunStatus, TrialStatus
+from orchestrator.tracking.settings import Setting, TrialSettings
+from trainable.store import Store
 from trainable.store.retention import Commit
 
-Setting = str | int | float | bool
-SECTIONS = ("model", "train", "eval")
+Curves = dict[str, float]
+"""One epoch's `train/loss` and `valid/METRIC`."""
 
 
 class History(NamedTuple):
     id: str
     label: str
     settings: dict[str, Setting]
-    epochs: list[dict[str, float]]
-    """From the first, each with `train/loss` and `valid/METRIC`."""
+    epochs: dict[int, Curves]
+    """By number, without the shared ones: those are BASE's, and not this loss's."""
     is_over: bool
     has_failed: bool
+
+    @property
+    def last_epoch(self) -> int:
+        return max(self.epochs, default=0)
+
+    def after(self, known: int) -> dict[int, Curves]:
+        return {epoch: curves for epoch, curves in self.epochs.items() if epoch > known}
 
 
 class Tracker(Protocol):
@@ -29,40 +38,41 @@ class Tracker(Protocol):
         """Only what the tracker lacks."""
 
 
-def histories(status: RunStatus) -> Iterator[History]:
-    """Of each trial that has an epoch, once."""
-    manifest = status.manifest
+class Histories:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._settings: dict[str, TrialSettings] = {}
 
-    def is_scored(commit: Commit) -> bool:
-        return all(commit[f"valid_{spec.name}"] is not None for spec in manifest.output_metrics)
-
-    for trial in {trial.entry.id: trial for trial in status.trials}.values():
-        # An epoch is sent once, so it waits for all its scores.
-        commits = takewhile(is_scored, trial.commits) if trial.is_unscored else trial.commits
-        epochs = [_curves(commit, manifest.tunable_metrics) for commit in commits]
-        if epochs:
-            is_over = trial.state not in ("started", "damaged") and not trial.is_unscored
-            has_failed = trial.state in ("failed", "diverged")
+    def of(self, status: RunStatus) -> Iterator[History]:
+        """Each trial's, once, if it has an epoch of its own or has failed."""
+        manifest = status.manifest
+        for trial in {trial.entry.id: trial for trial in status.trials}.values():
             entry = trial.entry
-            yield History(entry.id, entry.label, _settings(trial), epochs, is_over, has_failed)
+            epochs = _scored_epochs(trial, manifest)
+            has_failed = trial.state in ("failed", "diverged")
+            if not (epochs or has_failed):
+                continue
+            is_waiting = trial.state in ("started", "damaged") or trial.is_unscored
+            is_over = has_failed or not is_waiting
+            corpus = entry.trial.corpus
+            if corpus not in self._settings:
+                self._settings[corpus] = TrialSettings(manifest.corpus(self._store, corpus))
+            settings = self._settings[corpus].of(entry, manifest)
+            yield History(entry.id, entry.label, settings, epochs, is_over, has_failed)
 
 
-def _curves(commit: Commit, metrics: list[str]) -> dict[str, float]:
+def _scored_epochs(trial: TrialStatus, manifest: Manifest) -> dict[int, Curves]:
+    epochs = {}
+    for commit in trial.own_commits:
+        # An epoch is sent once, so it waits for all its scores.
+        scores = (commit[f"valid_{spec.name}"] for spec in manifest.output_metrics)
+        if trial.is_unscored and None in scores:
+            break
+        epochs[commit["epoch"]] = _curves(commit, manifest.tunable_metrics)
+    return epochs
+
+
+def _curves(commit: Commit, metrics: list[str]) -> Curves:
     values = {"train/loss": commit["train_loss"]}
     values |= {f"valid/{metric}": commit[f"valid_{metric}"] for metric in metrics}
     return {name: value for name, value in values.items() if value is not None}
-
-
-def _settings(status: TrialStatus) -> dict[str, Setting]:
-    entry, trial = status.entry, status.entry.trial
-    settings: dict[str, Any] = {"trial_id": entry.id, "corpus": trial.corpus}
-    for section in SECTIONS:
-        settings |= {f"{section}.{k}": v for k, v in vars(getattr(trial, section)).items()}
-    if trial.pretrained:
-        settings |= {f"pretrained.{key}": value for key, value in vars(trial.pretrained).items()}
-    settings |= {"train.precision": trial.precision, **entry.axes}
-    return {
-        key: value if isinstance(value, Setting) else str(value)
-        for key, value in settings.items()
-        if value not in (None, (), {})
-    }

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams import metadata
+from tensorboard.plugins.hparams.api_pb2 import STATUS_FAILURE
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData, SessionEndInfo
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
@@ -25,26 +28,51 @@ class Sink:
         folder = self._folder_of(history)
         names = (EVENT_FILE.fullmatch(path.name) for path in entries(folder))
         known = max((int(name[1]) for name in names if name), default=0)
-        if known >= len(history.epochs):
-            return
-        now = time.time()
-        events = [Event(wall_time=now, file_version="brain.Event:2")]
-        if not known:
-            settings = hparams_pb(history.settings, history.id)
-            events.append(Event(wall_time=now, summary=settings))
-        for step, values in enumerate(history.epochs[known:], start=known + 1):
-            scalars = [Summary.Value(tag=tag, simple_value=x) for tag, x in values.items()]
-            events.append(Event(wall_time=now, step=step, summary=Summary(value=scalars)))
-        # Under another name until it is whole, since TensorBoard reads all that has "tfevents".
-        with drafting(folder / "events") as draft:
-            with draft.open("wb") as file:
-                for event in events:
-                    RecordWriter(file).write(event.SerializeToString())
-            sync(draft)
-            publish(draft, folder / f"events.out.tfevents.{len(history.epochs):010d}.d2tctl")
+        path = folder / f"events.out.tfevents.{history.last_epoch:010d}.d2tctl"
+        failure = path.with_name(f"{path.name}.failed")
+        # TensorBoard heeds only the first status that it finds, and a trial may be tried again.
+        for earlier in folder.glob("*.d2tctl.failed"):
+            if earlier != failure or not history.has_failed:
+                earlier.unlink()
+        if history.last_epoch >= known and not path.exists():
+            summaries = [] if known else [(0, hparams_pb(history.settings, history.id))]
+            for epoch, curves in history.after(known).items():
+                summaries.append((epoch, _scalars(curves)))
+            _write(path, summaries)
+        if history.has_failed and not failure.exists():
+            ends = (_failed_session(), _scalars({"failed": 1}))
+            _write(failure, [(history.last_epoch, summary) for summary in ends])
 
     def _folder_of(self, history: History) -> Path:
         """Its label changes when the study gains an axis, so it is found by its id."""
         label = re.sub(r"[^\w=.+-]+", "_", history.label).encode()[:150].decode(errors="ignore")
         new = self._folder / f"{label}_{history.id}"
         return next(self._folder.glob(f"*_{history.id}"), new)
+
+
+def _scalars(values: dict[str, float]) -> Summary:
+    return Summary(value=[Summary.Value(tag=tag, simple_value=x) for tag, x in values.items()])
+
+
+def _failed_session() -> Summary:
+    """The status by which the HParams tab filters."""
+    data = HParamsPluginData(session_end_info=SessionEndInfo(status=STATUS_FAILURE))
+    value = Summary.Value(
+        tag=metadata.SESSION_END_INFO_TAG,
+        metadata=metadata.create_summary_metadata(data),
+        tensor=metadata.NULL_TENSOR,
+    )
+    return Summary(value=[value])
+
+
+def _write(path: Path, summaries: list[tuple[int, Summary]]) -> None:
+    now = time.time()
+    events = [Event(wall_time=now, file_version="brain.Event:2")]
+    events += [Event(wall_time=now, step=step, summary=summary) for step, summary in summaries]
+    # Under another name until it is whole, since TensorBoard reads all that has "tfevents".
+    with drafting(path.with_name("events")) as draft:
+        with draft.open("wb") as file:
+            for event in events:
+                RecordWriter(file).write(event.SerializeToString())
+        sync(draft)
+        publish(draft, path)

@@ -6,10 +6,13 @@ from typing import Any
 import wandb
 
 from orchestrator.tracking.history import History
-from trainable.files import content_hash, drafting, publish, read_json, write_json
+from trainable.files import content_hash, delete, drafting, publish, read_json, write_json
 
 LAST_EPOCH = "d2tctl.json"
 """In an offline run's folder, since there is no server to ask."""
+MOST_DELETIONS = 20
+OPENING_SECONDS = 25
+"""Less than a run waits at its end, so that a trial that hangs leaves time for the others."""
 
 
 class Sink:
@@ -25,20 +28,34 @@ class Sink:
     def send(self, history: History) -> None:
         run_id = f"{history.id}{content_hash([self._project, self._run])[:6]}"
         if self.is_watched:
-            with self._open(run_id, history, resume="allow") as run:
-                _log(run, history, known=max(0, run.step - 1))
+            run = self._resume(run_id, history)
+            _complete(run, history, known=max(0, run.step - 1))
             return
-        notes = self._root.glob(f"offline-run-*-{run_id}/{LAST_EPOCH}")
-        known = max((read_json(path)["epoch"] for path in notes), default=0)
-        if known >= len(history.epochs):
+        notes = list(map(read_json, self._root.glob(f"offline-run-*-{run_id}/{LAST_EPOCH}")))
+        known = max((note["epoch"] for note in notes), default=0)
+        ending = "failed" if history.has_failed else ""
+        path = self._root / f"offline-run-{history.last_epoch:04d}{ending}-{run_id}"
+        if history.last_epoch < known or path.exists():
             return
         # Written aside, so that a kill leaves no part of it for `wandb sync`.
         with drafting(self._root / run_id, folder=True) as draft:
-            with self._open(run_id, history, dir=draft) as run:
-                _log(run, history, known)
-                folder = Path(run.settings.sync_dir)
-            write_json(folder / LAST_EPOCH, {"epoch": len(history.epochs)})
-            publish(folder, self._root / f"offline-run-{len(history.epochs):04d}-{run_id}")
+            run = self._open(run_id, history, dir=draft)
+            folder = Path(run.settings.sync_dir)
+            _complete(run, history, known)
+            delete(folder / "logs")  # They name this machine's folders, and no upload needs them.
+            write_json(folder / LAST_EPOCH, {"epoch": history.last_epoch})
+            publish(folder, path)
+
+    def _resume(self, run_id: str, history: History) -> Any:
+        """W&B never reuses the id of a deleted run, so the trial then goes on under the next."""
+        for number in range(1, MOST_DELETIONS + 1):
+            try:
+                own = run_id if number == 1 else f"{run_id}-{number}"
+                return self._open(own, history, resume="allow")
+            except wandb.Error as error:
+                if "deleted" not in str(error):
+                    raise
+        raise ConnectionError(f"{history.label} has been deleted there {MOST_DELETIONS} times")
 
     def _open(self, run_id: str, history: History, **options: Any) -> Any:
         # The machine and the code that send a trial are not those that trained it.
@@ -47,6 +64,9 @@ class Sink:
             console="off",
             disable_git=True,
             save_code=False,
+            host="d2tctl",
+            init_timeout=OPENING_SECONDS,
+            x_disable_machine_info=True,
             x_disable_meta=True,
             x_disable_stats=True,
             x_save_requirements=False,
@@ -63,6 +83,9 @@ class Sink:
         )
 
 
-def _log(run: Any, history: History, known: int) -> None:
-    for step, values in enumerate(history.epochs[known:], start=known + 1):
-        run.log(values, step=step, commit=True)
+def _complete(run: Any, history: History, known: int) -> None:
+    try:
+        for epoch, curves in history.after(known).items():
+            run.log(curves, step=epoch, commit=True)
+    finally:
+        run.finish(exit_code=1 if history.has_failed else 0)

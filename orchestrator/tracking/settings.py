@@ -1,0 +1,84 @@
+"""The settings that a tracker is told of: those that the trial uses, under a study's own keys."""
+
+from dataclasses import asdict
+from pathlib import PurePath
+from typing import Any
+
+from orchestrator.runs.manifest import Entry, Manifest
+from trainable.corpus.prepared import Corpus
+from trainable.metrics.facts.structure import is_tree, triples_in
+from trainable.settings import BUILT_IN, RECORD_SETTINGS, ModelSettings, Trial
+
+Setting = str | int | float | bool
+NUMBERS_SETTINGS = ("encoder_hidden", "encoder_output")
+
+
+class TrialSettings:
+    """Of the trials of one corpus."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        records = [each.record for each in corpus.splits["train"].records]
+        idle = list(NUMBERS_SETTINGS if records else RECORD_SETTINGS)
+        if not corpus.has_hours:
+            idle.append("hour_embedding")
+        if not corpus.controls:
+            idle.append("controls")
+        if not any(map(triples_in, records)):
+            idle.append("template.triple")
+        if not any(map(is_tree, records)):
+            idle.append("template.node")
+        self._idle = {f"model.{name}" for name in idle}
+
+    def of(self, entry: Entry, manifest: Manifest) -> dict[str, Setting]:
+        trial = entry.trial
+        values = _flattened("model", _model(trial, manifest))
+        values = {key: value for key, value in values.items() if not self._is_idle(key, trial)}
+        values |= _flattened("train", asdict(trial.train))
+        values |= _flattened("eval", asdict(trial.eval))
+        values |= {"trial_id": entry.id, "corpus": trial.corpus, "train.precision": trial.precision}
+        for axis, value in entry.axes.items():
+            # In a study of several kinds of model, an axis may be another kind's.
+            if not axis.startswith("model."):
+                values[axis] = value
+        return {key: _plain(value) for key, value in values.items() if value not in (None, ())}
+
+    def _is_idle(self, key: str, trial: Trial) -> bool:
+        return key in self._idle and trial.model.kind == BUILT_IN
+
+
+def _model(trial: Trial, manifest: Manifest) -> dict[str, Any]:
+    own = asdict(trial.model)
+    if trial.pretrained:
+        tuning = asdict(trial.pretrained)
+        fingerprint = tuning.pop("model")
+        del tuning["texts"]
+        if not trial.pretrained.lora.rank:
+            del tuning["lora"]
+        named = {"pretrained": manifest.models[fingerprint], "fingerprint": fingerprint}
+        return named | tuning | {"controls": trial.model.controls}
+    if trial.model.kind == BUILT_IN:
+        return own
+    # Only running a user's model would tell what it reads, so it gets what the study chose.
+    defaults = asdict(ModelSettings())
+    chosen = {}
+    for name, value in own.items():
+        if value != defaults[name] or f"model.{name}" in manifest.axes:
+            chosen[name] = value
+    return chosen
+
+
+def _flattened(prefix: str, table: dict[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for name, value in table.items():
+        key = f"{prefix}.{name}"
+        flat |= _flattened(key, value) if isinstance(value, dict) else {key: value}
+    return flat
+
+
+def _plain(value: object) -> Setting:
+    if isinstance(value, tuple | list):
+        return "+".join(str(_plain(each)) for each in value)
+    # An option of a user's model may name a file.
+    if isinstance(value, str) and value.startswith("/") and value.count("/") > 1:
+        return PurePath(value).name
+    return value if isinstance(value, Setting) else str(value)
