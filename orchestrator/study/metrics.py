@@ -4,16 +4,40 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from pathlib import Path
 
-from orchestrator.pretrained import find_model, keep_in
+from orchestrator.corpora.kinds import kind_named
+from orchestrator.models.finding import find_model, keep_in
 from orchestrator.study.declaration import Study, metric_name
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
-from trainable.evaluation.rescoring import VERSION, MetricSpec, Rescorer, evaluation_set
+from trainable.evaluation.counting import IMPLIED_BLEU, evaluation_set
+from trainable.evaluation.rescoring import VERSION, MetricSpec, Rescorer
 from trainable.files import content_hash
+from trainable.metrics.bleu import PROTOCOL_OF_SCRIPT, Bleu, own_protocol
 from trainable.metrics.own import OwnMetric
 from trainable.metrics.standard import STANDARD, base
 from trainable.store import Store
 from trainable.usercode import find_sources, is_reference
+
+
+def default_bleu(corpus: Corpus) -> str:
+    """The protocol of its published BLEU scores, or else the one for its script."""
+    running_text = kind_named(corpus.kind).is_running_text
+    for_script = PROTOCOL_OF_SCRIPT.get(corpus.script) if running_text else None
+    return corpus.bleu_protocol or for_script or own_protocol(running_text=running_text)
+
+
+def bleu_setting(asked: str | None, corpus: Corpus) -> str | None:
+    """A trial's `eval.bleu`. None, which changes no id, if the corpus's kind implies it."""
+    running_text = kind_named(corpus.kind).is_running_text
+    implied = IMPLIED_BLEU.get(corpus.kind) or own_protocol(running_text=running_text)
+    name = asked or default_bleu(corpus)
+    return None if name == implied else name
+
+
+def bleu_signature_of(asked: str | None, corpus: Corpus) -> str:
+    running_text = kind_named(corpus.kind).is_running_text
+    name = asked or default_bleu(corpus)
+    return Bleu(evaluation_set(corpus, "test"), name, running_text=running_text).signature
 
 
 def metrics_of(
@@ -27,7 +51,7 @@ def metrics_of(
         for name, metric in built_in.items()
     ]
     folders, late = (*study.folders, Path()), list[MetricSpec]()
-    find = cache(lambda option: find_model(study.settings[f"select.{option}"], folders))
+    find = cache(lambda model: find_model(model, folders))
     targets = {*study.selection.targets, *study.search.targets}
     for name in study.selection.metrics:
         if is_reference(name):
@@ -36,7 +60,7 @@ def metrics_of(
         if STANDARD[name].needs_records and not any(corpus.fields for corpus in corpora):
             raise InputError(f"{study.path}: {name} needs a corpus of records. Remove it.")
         is_late = STANDARD[name].is_costly and name not in targets
-        (late if is_late else every).append(_standard(name, find, corpora, store))
+        (late if is_late else every).append(_standard(name, study, find, corpora, store))
     return every, late
 
 
@@ -52,12 +76,21 @@ def _own(
 
 
 def _standard(
-    name: str, find: Callable[[str], base.Pretrained], corpora: Collection[Corpus], store: Store
+    name: str,
+    study: Study,
+    find: Callable[[str], base.Pretrained],
+    corpora: Collection[Corpus],
+    store: Store,
 ) -> MetricSpec:
     kind = STANDARD[name]
     kind.require_installed()
-    model = find(kind.model_option) if kind.model_option else None
-    signatures = [kind(evaluation_set(corpus, "test"), model).signature for corpus in corpora]
+    test_sets = [evaluation_set(corpus, "test") for corpus in corpora]
+    model = None
+    if kind.model_option:
+        key = f"select.{kind.model_option}"
+        is_given = key in study.origins
+        model = find(study.settings[key] if is_given else kind.default_model(test_sets[0]))
+    signatures = [kind(inputs, model).signature for inputs in test_sets]
     pinned = model and (model.name, model.fingerprint, model.layer)
     if model:
         keep_in(store, model)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from trainable.corpus.payload import Payload
 from trainable.errors import InputError
 from trainable.metrics.protocol import Case
+from trainable.metrics.scripts import Script, script_of
 from trainable.metrics.terms import Truth
 from trainable.metrics.text import Tokens
 from trainable.settings import MAX_TOKENS
@@ -133,7 +134,7 @@ class Corpus:
     spellings: list[str] = field(default_factory=list)
     """The training words as they are written, if they were lowercased. Outputs are shown so."""
     bleu_protocol: str | None = None
-    """The name of the way in which its published BLEU scores are counted, if it has its own."""
+    """That of its published BLEU scores, if it has any. It is not saved: a trial names its own."""
     lexicon: dict[str, Any] | None = None
     """How facts are put into words. It is not saved, or hashed: a change retrains nothing."""
     periods: dict[str, list[str]] = field(default_factory=dict)
@@ -188,6 +189,12 @@ class Corpus:
     @cached_property
     def spelling_of(self) -> dict[str, str]:
         return {word.lower(): word for word in self.spellings}
+
+    @cached_property
+    def script(self) -> Script:
+        """That of its test references."""
+        test = self.splits["test"]
+        return script_of(test.written or (self.words[token] for token in test.tokens.tolist()))
 
     def frequent_words(self, min_count: int) -> set[str]:
         """The words that the training split has at least this often."""

@@ -18,7 +18,7 @@ from trainable.errors import InputError
 from trainable.files import Unreadable, drafting, publish, read_json, reading, sync, write_json
 
 PAYLOADS: tuple[Payload, ...] = (NUMBERS, RECORDS)
-UNSAVED = ("payload", "splits", "lexicon", "notes", "edition")
+UNSAVED = ("payload", "splits", "bleu_protocol", "lexicon", "notes", "edition")
 """The fields of a corpus that are not in its corpus.json."""
 _MALFORMED = (AttributeError, EOFError, KeyError, SyntaxError, TokenError, TypeError, ValueError)
 """What altered JSON, or an array's altered header, can raise."""
@@ -66,7 +66,10 @@ def write_corpus_files(corpus: Corpus, draft: Path, columns: Iterable[str] = ARR
 
 
 def load_corpus(
-    folder: Path, lexicon: dict[str, Any] | None = None, edition: str | None = None
+    folder: Path,
+    lexicon: dict[str, Any] | None = None,
+    edition: str | None = None,
+    bleu_protocol: str | None = None,
 ) -> Corpus:
     shown = folder / "editions" / Path(edition).name if edition else folder
 
@@ -79,6 +82,7 @@ def load_corpus(
     try:
         header = read_json(shown / "corpus.json")
         fingerprint, _ = header.pop("fingerprint"), header.pop("shown_checksum", None)
+        header["bleu_protocol"] = bleu_protocol
         bare = Corpus(**header, payload=NUMBERS, splits={}, lexicon=lexicon, edition=edition)
         payload, splits = payload_of(bare.format), {}
         for name in SPLITS:

@@ -6,27 +6,63 @@ import numpy as np
 
 from trainable.contrasts import scored_terms
 from trainable.corpus.prepared import Corpus, Indices
+from trainable.metrics.batched import EvaluationSet, Output
+from trainable.metrics.bleu import Bleu, own_protocol
 from trainable.metrics.paper import ACCURACY_COUNTS, OUTPUT_COUNTS, score
-from trainable.metrics.terms import count_output
-from trainable.metrics.text import Tokens
+from trainable.metrics.protocol import Case
+from trainable.metrics.terms import Terms
+from trainable.metrics.text import Tokens, composed
 from trainable.settings import Trial
 from trainable.store.schemas import Evaluation
+
+IMPLIED_BLEU = {"webnlg": "webnlg-2017"}
+"""By a corpus's kind, the protocol of a trial that names none. Trials' ids depend on this table."""
+
+
+def trial_bleu(trial: Trial, corpus: Corpus) -> str | None:
+    """The protocol of its BLEU. None if that takes the corpus's tokens as they are."""
+    return trial.eval.bleu or IMPLIED_BLEU.get(corpus.kind)
+
+
+def evaluation_set(corpus: Corpus, split: str) -> EvaluationSet:
+    return EvaluationSet(list(corpus.cases(split)), corpus.payload.written(corpus, split))
+
+
+def output_text(corpus: Corpus, case: Case, tokens: Tokens) -> str:
+    return composed(corpus.payload.text(corpus, case, tokens))
+
+
+class SplitCounter:
+    """Counts a split's outputs. Without a protocol, BLEU takes the tokens as they are."""
+
+    def __init__(self, corpus: Corpus, split: str, terms: Terms, protocol: str | None) -> None:
+        self._corpus = corpus
+        self._terms = terms
+        self._truths = corpus.truths(split)
+        self._inputs = evaluation_set(corpus, split)
+        running_text = bool(self._inputs.written)
+        name = protocol or own_protocol(running_text=running_text)
+        self._bleu = Bleu(self._inputs, name, running_text=running_text)
+
+    def __call__(self, outputs: Sequence[Tokens]) -> Indices:
+        """Returns (inputs, OUTPUT_COUNTS)."""
+        rows = []
+        for place, (tokens, truth) in enumerate(zip(outputs, self._truths, strict=True)):
+            case = self._inputs.cases[place]
+            text = output_text(self._corpus, case, tokens) if self._bleu.needs_text else ""
+            bleu_counts = self._bleu.count(Output(place, tokens, text))
+            rows.append((*self._terms.count(tokens, truth), *bleu_counts))
+        return np.array(rows)
 
 
 class OutputCounter:
     def __init__(self, trial: Trial, corpus: Corpus, split: str) -> None:
-        self._terms, self._bleu_protocol = scored_terms(trial, corpus), corpus.bleu_protocol
-        self._truths = corpus.truths(split)
+        terms = scored_terms(trial, corpus)
+        self._count = SplitCounter(corpus, split, terms, trial_bleu(trial, corpus))
 
     def __call__(self, outputs: list[Tokens], accuracy_counts: Sequence[Indices]) -> Evaluation:
         """accuracy_counts: each input's, for each of ACCURACY_COUNTS."""
-        output_counts = np.array(
-            [
-                count_output(output, truth, self._terms, self._bleu_protocol)
-                for output, truth in zip(outputs, self._truths, strict=True)
-            ]
-        )
-        counts = dict(zip(OUTPUT_COUNTS, output_counts.T, strict=True))
+        counts = dict(zip(OUTPUT_COUNTS, self._count(outputs).T, strict=True))
         counts |= zip(ACCURACY_COUNTS, accuracy_counts, strict=True)
         totals = {name: int(column.sum()) for name, column in counts.items()}
         return Evaluation(outputs, counts, score(totals))

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
+from trainable.evaluation.counting import evaluation_set, output_text
 from trainable.metrics.batched import (
     EvaluationSet,
     OneByOne,
@@ -49,10 +50,6 @@ class MetricSpec:
     """A standard metric has one."""
     model: tuple[str, str, int | None] | None = None
     """Its pretrained model's name, fingerprint and layer. The store has the files."""
-
-
-def evaluation_set(corpus: Corpus, split: str) -> EvaluationSet:
-    return EvaluationSet(list(corpus.cases(split)), corpus.payload.written(corpus, split))
 
 
 class Rescorer:
@@ -105,7 +102,7 @@ class Rescorer:
         needs_text = any(spec.signature for spec in self._specs)
         return {
             split: [
-                Output(at, tokens, corpus.payload.text(corpus, case, tokens) if needs_text else "")
+                Output(at, tokens, output_text(corpus, case, tokens) if needs_text else "")
                 for at, (case, tokens) in enumerate(
                     zip(self._inputs(split).cases, left, strict=False)
                 )

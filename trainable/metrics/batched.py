@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from trainable.metrics.protocol import Case, CorpusMetric
 from trainable.metrics.resampling import Resampled, Values, resample
-from trainable.metrics.text import Tokens
+from trainable.metrics.scripts import Script, is_english, script_of
+from trainable.metrics.text import Tokens, composed
 
 Statistics = Sequence[float]
 MOST_REMEMBERED = 200_000
@@ -21,6 +23,7 @@ class Output(NamedTuple):
     """Its input's, in the evaluation set."""
     tokens: Tokens
     text: str
+    """As it was written, and `composed`."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,17 @@ class EvaluationSet:
     @cached_property
     def texts(self) -> Sequence[Sequence[str]]:
         """Each input's references."""
-        return self.written or [list(map(as_text, case.references)) for case in self.cases]
+        if self.written:
+            return [list(map(composed, own)) for own in self.written]
+        return [list(map(as_text, case.references)) for case in self.cases]
+
+    @cached_property
+    def script(self) -> Script:
+        return script_of(chain.from_iterable(self.texts))
+
+    @cached_property
+    def is_english(self) -> bool:
+        return is_english(chain.from_iterable(self.texts))
 
     @property
     def references_signature(self) -> str:

@@ -2,32 +2,44 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from trainable.errors import InputError, unknown
+from trainable.metrics.batched import EvaluationSet, Output
+from trainable.metrics.scripts import Script
 from trainable.metrics.text import Tokens
+
+NONWORD = "nonword"
+"""Every character that is no part of a word is a token, as in Ribeiro et al. (2021)."""
 
 
 class BleuProtocol(NamedTuple):
-    token: re.Pattern[str]
-    """Our own tokens are split further into these."""
-    references: int
+    tokenizer: str
+    """One of sacrebleu's, or NONWORD."""
+    lowercase: bool = False
+    references: int | None = None
     """Only the first so many count."""
-    signature: str
-
-    def split(self, tokens: Tokens) -> Tokens:
-        return tuple(self.token.findall(" ".join(tokens)))
 
 
 BLEU_PROTOCOLS = {
-    # Ribeiro et al. (2021): every character that is no part of a word is a token.
-    "webnlg": BleuProtocol(re.compile(r"\w+|\S"), 3, "protocol:webnlg-2017"),
+    "e2e": BleuProtocol("13a", lowercase=True),
+    "webnlg-2017": BleuProtocol(NONWORD, lowercase=True, references=3),
+    "webnlg-2020": BleuProtocol("13a"),
+    "13a": BleuProtocol("13a"),
+    "intl": BleuProtocol("intl"),
+    "zh": BleuProtocol("zh"),
+    "char": BleuProtocol("char"),
+    "none": BleuProtocol("none"),
+}
+PROTOCOL_OF_SCRIPT: dict[Script, str] = {
+    "chinese": "zh",
+    "japanese": "char",
+    "southeast-asian": "char",
 }
 NGRAM_ORDERS = (1, 2, 3, 4)
-
-
 BLEU_COUNTS = (
     "output_length",
     "reference_length",
@@ -36,16 +48,86 @@ BLEU_COUNTS = (
 )
 
 
+def checked_protocol(name: object, place: str) -> str:
+    if str(name).lower() not in BLEU_PROTOCOLS:
+        raise InputError(f"{place}: {unknown('BLEU protocol', name, BLEU_PROTOCOLS)}")
+    return str(name).lower()
+
+
+def own_protocol(*, running_text: bool) -> str:
+    """The one that takes a corpus's tokens as they are. Running text's are lowercased 13a."""
+    return "e2e" if running_text else "none"
+
+
+class Bleu:
+    """One protocol on one set of inputs."""
+
+    def __init__(self, inputs: EvaluationSet, name: str | None, *, running_text: bool) -> None:
+        """name: the protocol's. None is the default for these references."""
+        self._inputs = inputs
+        own = own_protocol(running_text=running_text)
+        if name is None and running_text:
+            name = PROTOCOL_OF_SCRIPT.get(inputs.script)
+        self.name = name or own
+        self._is_own = self.name == own
+        self._protocol = BLEU_PROTOCOLS[self.name]
+        # A corpus that is only known as tokens may have lost its case, so none is claimed.
+        if not (self._is_own or inputs.written):
+            self._protocol = self._protocol._replace(lowercase=True)
+
+    @property
+    def needs_text(self) -> bool:
+        """Whether it reads an output as it is written, and not only its tokens."""
+        return not self._is_own and self._protocol.tokenizer != NONWORD
+
+    @property
+    def signature(self) -> str:
+        counts = {len(case.references) for case in self._inputs.cases}
+        streams = list(zip_longest(*(["word"] * count for count in counts)))
+        signature = self._sacrebleu(streams).get_signature()
+        signature.info["tok"] = self._protocol.tokenizer
+        if self._protocol.references:
+            signature.info["nrefs"] = f"first{self._protocol.references}"
+        prefix = f"protocol:{self.name}|" if self.name.startswith("webnlg") else ""
+        return f"{prefix}{signature}"
+
+    def count(self, output: Output) -> tuple[int, ...]:
+        """Its BLEU_COUNTS."""
+        return count_ngrams(self._words(output.tokens, output.text), self._references[output.place])
+
+    @cached_property
+    def _references(self) -> list[tuple[Tokens, ...]]:
+        references = []
+        for case, texts in zip(self._inputs.cases, self._inputs.texts, strict=True):
+            words = tuple(map(self._words, case.references, texts))
+            references.append(words[: self._protocol.references])
+        return references
+
+    def _words(self, tokens: Tokens, text: str) -> Tokens:
+        if self._is_own:
+            return tokens
+        if self._protocol.tokenizer == NONWORD:
+            return tuple(re.findall(r"\w+|\S", " ".join(tokens).lower()))
+        cased = text.lower() if self._protocol.lowercase else text
+        return tuple(self._tokenizer(cased.rstrip()).split())
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return self._sacrebleu().tokenizer
+
+    def _sacrebleu(self, references: Any = None) -> Any:
+        from sacrebleu.metrics.bleu import BLEU
+
+        tokenizer = self._protocol.tokenizer.replace(NONWORD, "none")
+        return BLEU(lowercase=self._protocol.lowercase, tokenize=tokenizer, references=references)
+
+
 # A model repeats most of its outputs from epoch to epoch, and so do the trials of a cohort.
 @lru_cache(maxsize=100_000)
-def count_ngrams(
-    output: Tokens, references: tuple[Tokens, ...], protocol: str | None = None
-) -> tuple[int, ...]:
+def count_ngrams(output: Tokens, references: tuple[Tokens, ...]) -> tuple[int, ...]:
     """One input's BLEU_COUNTS, as sacrebleu counts them on the tokens as they are."""
-    if protocol:
-        own = BLEU_PROTOCOLS[protocol]
-        output, references = own.split(output), tuple(map(own.split, references[: own.references]))
-    allowed, matches = _most_in_any(references).copy(), [0] * len(NGRAM_ORDERS)
+    allowed = _most_in_any(references).copy()
+    matches = [0] * len(NGRAM_ORDERS)
     for start in range(len(output)):
         for order in NGRAM_ORDERS[: len(output) - start]:
             ngram = output[start : start + order]
@@ -68,22 +150,6 @@ def bleu_score(totals: Sequence[float]) -> float:
     output_length, reference_length, *counts = map(round, totals)
     matches, ngrams = counts[: len(NGRAM_ORDERS)], counts[len(NGRAM_ORDERS) :]
     return BLEU.compute_bleu(matches, ngrams, output_length, reference_length, "exp").score
-
-
-def bleu_signature(
-    reference_counts: Iterable[int], *, running_text: bool = False, protocol: str | None = None
-) -> str:
-    """sacrebleu's signature for inputs with these numbers of references."""
-    from sacrebleu.metrics.bleu import BLEU
-
-    streams = list(zip_longest(*(["word"] * count for count in set(reference_counts))))
-    tokenizer = "13a" if running_text else "none"
-    signature = BLEU(lowercase=running_text, tokenize=tokenizer, references=streams).get_signature()
-    if protocol:
-        own = BLEU_PROTOCOLS[protocol]
-        signature.info |= {"nrefs": f"first{own.references}", "tok": "nonword"}
-        return f"{own.signature}|{signature}"
-    return str(signature)
 
 
 @lru_cache(maxsize=50_000)

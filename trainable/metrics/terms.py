@@ -41,11 +41,9 @@ class Terms(Protocol):
         """Its crucial terms, and whatever else in it is wrong. They are in order, and apart."""
 
 
-def count_output(
-    output: Tokens, truth: Truth, terms: Terms, bleu_protocol: str | None = None
-) -> tuple[int, ...]:
-    """One input's OUTPUT_COUNTS."""
-    return (*terms.count(output, truth), *count_ngrams(output, truth.references, bleu_protocol))
+def count_output(output: Tokens, truth: Truth, terms: Terms) -> tuple[int, ...]:
+    """One input's OUTPUT_COUNTS, with BLEU on the tokens as they are."""
+    return (*terms.count(output, truth), *count_ngrams(output, truth.references))
 
 
 class Phrases:

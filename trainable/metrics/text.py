@@ -33,7 +33,16 @@ def tokenise(text: str) -> Tokens:
     >>> tokenise("It's £20-25, at Café Rouge.")
     ("it's", '£20', '-', '25', ',', 'at', 'café', 'rouge', '.')
     """
-    return tuple(_tokenizer()(normalize("NFC", text.lower()).rstrip()).split())
+    return split_13a(composed(text.lower()))
+
+
+def split_13a(text: str) -> Tokens:
+    return tuple(_tokenizer()(text.rstrip()).split())
+
+
+def composed(text: str) -> str:
+    """With é as one character. Some systems save it as e and an accent, which looks the same."""
+    return normalize("NFC", text)
 
 
 def placeholder_field(token: str) -> str | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import orchestrator
-from orchestrator.cli.options import RESULTS, AsJson, OutFile, Results, format_for
+from orchestrator.cli.options import RESULTS, AsJson, Language, OutFile, Results, format_for
 from orchestrator.cli.printing import print_json, print_or_write, print_table, say
 from trainable.errors import InputError, printable, unknown
 
@@ -36,12 +36,19 @@ Encoding = Annotated[
 By = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="Split the scores by it, or by: seen.")
 ]
+Bleu = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PROTOCOL",
+        help="e2e, webnlg-2017, webnlg-2020, 13a, intl, zh, char or none. Default: the corpus's.",
+    ),
+]
 NliModel = Annotated[
     str | None,
     typer.Option(metavar="MODEL", help="A Hub name or a folder. Default: roberta-large-mnli."),
 ]
 BertScoreModel = Annotated[
-    str | None, typer.Option(metavar="MODEL[@LAYER]", help="Likewise. Default: roberta-large.")
+    str | None, typer.Option(metavar="MODEL[@LAYER]", help="Likewise. Default: by the language.")
 ]
 
 
@@ -56,10 +63,12 @@ def score(
     control: Controls = None,
     column: Column = None,
     encoding: Encoding = None,
+    language: Language = None,
     by: By = None,
     metrics: Annotated[
         list[str] | None, typer.Option(metavar="M,...", help=f"Further ones: {STANDARD}.")
     ] = None,
+    bleu: Bleu = None,
     nli_model: NliModel = None,
     bertscore_model: BertScoreModel = None,
     as_json: AsJson = False,
@@ -77,6 +86,8 @@ def score(
         encoding=encoding,
         by=by,
         metrics=metrics or (),
+        language=language,
+        bleu=bleu,
         nli_model=nli_model,
         bertscore_model=bertscore_model,
         notice=say,
@@ -134,6 +145,8 @@ def compare(
     control: Controls = None,
     column: Column = None,
     encoding: Encoding = None,
+    language: Language = None,
+    bleu: Bleu = None,
     nli_model: NliModel = None,
     bertscore_model: BertScoreModel = None,
     results: Results = RESULTS,
@@ -153,6 +166,8 @@ def compare(
         controls=control or (),
         column=column,
         encoding=encoding,
+        language=language,
+        bleu=bleu,
         nli_model=nli_model,
         bertscore_model=bertscore_model,
         results=results,

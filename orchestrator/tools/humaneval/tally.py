@@ -6,11 +6,10 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
+from orchestrator.comparison.significance import SIGNIFICANCE, holm, sign_test
 from orchestrator.render import formats
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.selection.names import p_text
-from orchestrator.selection.rows import SIGNIFICANCE
-from orchestrator.selection.significance import sign_test
 from orchestrator.tools.humaneval.items import CRITERIA, REFERENCE, SETS, Key
 from orchestrator.tools.humaneval.sheet import Judgment, Ranks, read_ranks
 from trainable.errors import InputError, unknown
@@ -44,7 +43,13 @@ def tally_humaneval(
         for subset in SETS
         for pair in pairs
     ]
-    notes = [f"* p < {SIGNIFICANCE} by an exact two-sided sign test, which leaves out ties."]
+    corrected = holm([row["p_value"] for row in data_rows])
+    for row, p_holm in zip(data_rows, corrected, strict=True):
+        row["p_holm"] = p_holm
+    notes = [
+        f"* Holm p < {SIGNIFICANCE} by an exact two-sided sign test, which leaves out ties. "
+        f"The correction is for all {len(data_rows)} comparisons."
+    ]
     if len(judges) > 1:
         notes.append(
             f"Each item counts once, by the vote of those of the {len(judges)} judges who ranked "
@@ -56,7 +61,7 @@ def tally_humaneval(
         for subset in SETS
         if (rows := [r for r in data_rows if (r["criterion"], r["set"]) == (criterion, subset)])
     ]
-    columns = ["Comparison", "Wins-losses", "Ties", "Skipped", "p"]
+    columns = ["Comparison", "Wins-losses", "Ties", "Skipped", "p", "Holm p"]
     caveats = ["The data is simulated."] if answers.simulated else []
     table = Table(f"{answers.run}: human evaluation", columns, 1, blocks, caveats, notes)
     facts = {"name": answers.run, "simulated": answers.simulated, "judges": len(judges)}
@@ -101,7 +106,8 @@ def _count(
 def _line(data_row: dict[str, Any]) -> list[Cell]:
     return [
         Cell("{first} vs. {second}".format_map(data_row)),
-        Cell("{wins}-{losses}".format_map(data_row), star=data_row["p_value"] < SIGNIFICANCE),
+        Cell("{wins}-{losses}".format_map(data_row), star=data_row["p_holm"] < SIGNIFICANCE),
         *(Cell(str(data_row[key])) for key in ("ties", "skipped")),
         Cell(p_text(data_row["p_value"])),
+        Cell(p_text(data_row["p_holm"])),
     ]

@@ -47,8 +47,10 @@ def score_file(
     controls: Collection[str] = (),
     column: str | None = None,
     encoding: str | None = None,
+    language: str | None = None,
     by: str | None = None,
     metrics: Iterable[str] | str = (),
+    bleu: str | None = None,
     nli_model: str | None = None,
     bertscore_model: str | None = None,
     notice: Callable[[str], None] = lambda _: None,
@@ -61,17 +63,19 @@ def score_file(
     With `data`, a corpus, the file has an output for each input of `split` (test by default), and
     records have their facts scored too. `controls` are the corpus's columns that are no facts.
     `column` names the outputs' column. `encoding` is that of the text files and tables.
+    `language` chooses among a corpus's texts, if it has them in several.
     `rules` default to the corpus's own. `by` is a column to split the scores by, or "seen".
+    `bleu` names a protocol for BLEU in place of the corpus's own, such as "13a".
     `metrics` are further ones, standard or module:name. `notice` is told how far the slow ones are.
     """
     models = {"nli_model": nli_model, "bertscore_model": bertscore_model}
     path, asked = Path(path), checked_metrics(metrics, models)
-    gold = None if data is None else read_gold(data, controls, encoding)
+    gold = read_gold(data, controls, encoding, language)
     texts = read_outputs(path, gold, split, controls, column, encoding)
     terms, note = terms_for(rules, [texts])
     matcher, groups = gold and gold.matcher, groups_by(by, texts, path) if by else {}
     usual = ["bleu", *(TERM_METRICS if terms else ()), *(FACT_METRICS if matcher else ())]
-    panel = Panel(texts, dict.fromkeys([*usual, *asked]), terms, models, notice)
+    panel = Panel(texts, dict.fromkeys([*usual, *asked]), terms, models, notice, bleu)
     statistics = {name: panel.statistics(name, texts.outputs) for name in panel.names}
 
     def scores_of(inputs: Sequence[int]) -> Scores:

@@ -32,8 +32,22 @@ from trainable.metrics.text import Tokens
 from trainable.store.schemas import SCORED_SPLITS
 
 
-def read_gold(data: Path | str, controls: Collection[str], encoding: str | None) -> Gold:
-    settings = DataSettings(str(data), controls=tuple(controls), encoding=encoding)
+def read_gold(
+    data: Path | str | None,
+    controls: Collection[str],
+    encoding: str | None,
+    language: str | None = None,
+) -> Gold | None:
+    """None without a corpus."""
+    if data is None:
+        if language:
+            raise InputError(
+                "--language chooses among a corpus's texts. Give --data, or omit --language."
+            )
+        return None
+    settings = DataSettings(
+        str(data), controls=tuple(controls), encoding=encoding, language=language
+    )
     return kind_for(settings).gold(settings)
 
 

@@ -4,8 +4,8 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from trainable.files import content_hash
@@ -13,6 +13,7 @@ from trainable.metrics.batched import Output, SplitMetric, Statistics
 from trainable.metrics.standard.base import VERSION, StandardMetric
 
 NOTICE_SECONDS = 10
+LOCK_SECONDS = 10
 SAVED_AT_ONCE = 64
 
 
@@ -21,9 +22,54 @@ def cache_file() -> Path:
     return Path(folder, "d2tctl", "metrics.sqlite")
 
 
+class Cache:
+    """Statistics by key. It only saves time, so after its first failure it is done without."""
+
+    def __init__(self, notice: Callable[[str], None]) -> None:
+        self._notice = notice
+        self._has_failed = False
+
+    def get(self, keys: Sequence[str]) -> dict[str, Statistics]:
+        """Those of them that it has."""
+        found = {}
+        if not self._has_failed:
+            with self._forgiving(), closing(_connect()) as database:
+                for key in keys:
+                    query = "SELECT statistics FROM counted WHERE key = ?"
+                    if row := database.execute(query, [key]).fetchone():
+                        found[key] = json.loads(row[0])
+        return found
+
+    def put(self, counted: Mapping[str, Statistics]) -> None:
+        rows = [(key, json.dumps(statistics)) for key, statistics in counted.items()]
+        if not self._has_failed:
+            with self._forgiving(), closing(_connect()) as database, database:
+                database.executemany("INSERT OR REPLACE INTO counted VALUES (?, ?)", rows)
+
+    @contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error, TypeError, ValueError) as error:
+            self._has_failed = True
+            self._notice(
+                f"{cache_file()}: {error}. Scores are not kept for the next time. "
+                "If that file is damaged, delete it."
+            )
+
+
+def _connect() -> sqlite3.Connection:
+    cache_file().parent.mkdir(parents=True, exist_ok=True)
+    database = sqlite3.connect(cache_file(), timeout=LOCK_SECONDS)
+    database.execute("CREATE TABLE IF NOT EXISTS counted (key TEXT PRIMARY KEY, statistics TEXT)")
+    return database
+
+
 class Costly(SplitMetric):
     def __init__(self, metric: StandardMetric, notice: Callable[[str], None]) -> None:
-        self._metric, self._notice = metric, notice
+        self._metric = metric
+        self._notice = notice
+        self._cache = Cache(notice)
         self.higher_is_better = metric.higher_is_better
 
     def statistics(self, outputs: Sequence[Output]) -> list[Statistics]:
@@ -33,18 +79,13 @@ class Costly(SplitMetric):
             content_hash([how, inputs.cases[at].record, inputs.texts[at], text, bool(tokens)])
             for at, tokens, text in outputs
         ]
-        with closing(self._connect()) as cache:
-            query = "SELECT key, statistics FROM counted WHERE key = ?"
-            rows = (row for key in keys for row in cache.execute(query, [key]))
-            known = {key: json.loads(statistics) for key, statistics in rows}
-            new = {key: each for key, each in zip(keys, outputs, strict=True) if key not in known}
-            for batch in self._counted(new):
-                known |= batch
-                # What a cut text counts is not kept, so that the warning comes each time.
-                if not metric.doubts():
-                    with cache:
-                        saved = [(key, json.dumps(each)) for key, each in batch.items()]
-                        cache.executemany("INSERT OR REPLACE INTO counted VALUES (?, ?)", saved)
+        known = self._cache.get(keys)
+        new = {key: each for key, each in zip(keys, outputs, strict=True) if key not in known}
+        for batch in self._counted(new):
+            known |= batch
+            # What a cut text counts is not kept, so that the warning comes each time.
+            if not metric.has_cut_texts:
+                self._cache.put(batch)
         return [known[key] for key in keys]
 
     def score(self, totals: Statistics) -> float | None:
@@ -64,19 +105,3 @@ class Costly(SplitMetric):
             if time.monotonic() - told > NOTICE_SECONDS:
                 told = time.monotonic()
                 self._notice(f"{heading}: {done:,} of {len(outputs):,}.")
-
-    def _connect(self) -> sqlite3.Connection:
-        try:
-            cache_file().parent.mkdir(parents=True, exist_ok=True)
-            return _with_table(cache_file())
-        except (OSError, sqlite3.Error) as error:
-            self._notice(f"{cache_file()}: {error}. Scores are not kept for the next time.")
-            return _with_table(":memory:")
-
-
-def _with_table(place: Path | str) -> sqlite3.Connection:
-    cache = sqlite3.connect(place, timeout=60)
-    with cache:
-        cache.execute("CREATE TABLE IF NOT EXISTS counted (key TEXT PRIMARY KEY, statistics TEXT)")
-        cache.execute("DELETE FROM counted WHERE key IS NULL")  # Fails now if it is read-only.
-    return cache

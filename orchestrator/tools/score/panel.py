@@ -9,14 +9,14 @@ from pathlib import Path
 
 from orchestrator.corpora.market.importing.words import SPLIT_WORD
 from orchestrator.corpora.rules import find_rule_table
-from orchestrator.pretrained import find_model
+from orchestrator.models.finding import find_model
 from orchestrator.study.declaration import metric_name
 from orchestrator.study.metrics import misleading_names
 from orchestrator.tools.score.costly import Costly
 from orchestrator.tools.score.texts import PairedTexts
 from trainable.errors import InputError, unknown
 from trainable.metrics.batched import OneByOne, Output, Remembering, SplitMetric, Statistics
-from trainable.metrics.bleu import bleu_signature, count_ngrams
+from trainable.metrics.bleu import Bleu, checked_protocol
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import FACT_METRICS, Matcher
 from trainable.metrics.facts.rates import FactRate
@@ -25,7 +25,7 @@ from trainable.metrics.paper import FORMULAS, merit, score_of
 from trainable.metrics.protocol import Ratio
 from trainable.metrics.resampling import Values
 from trainable.metrics.standard import STANDARD
-from trainable.metrics.standard.base import DEFAULT_MODELS, StandardMetric
+from trainable.metrics.standard.base import StandardMetric
 from trainable.metrics.terms import Terms, Truth
 from trainable.metrics.text import Tokens, tokenise
 from trainable.usercode import find_sources, is_reference
@@ -121,10 +121,15 @@ class Panel:
         terms: Terms | None,
         models: Mapping[str, str | None],
         notice: Callable[[str], None],
+        bleu: str | None = None,
     ) -> None:
-        """metrics: checked ones. texts: any one of the systems'."""
+        """metrics: checked ones. texts: any one of the systems'. bleu: a protocol, as typed."""
+        if bleu is not None and "bleu" not in metrics:
+            raise InputError("--bleu: BLEU is none of --metrics. Add bleu, or omit --bleu.")
+        self._bleu = None if bleu is None else checked_protocol(bleu, "--bleu")
         self._texts, self._inputs, self._terms = texts, texts.evaluation_set(), terms
-        self._find = cache(lambda option: find_model(models[option] or DEFAULT_MODELS[option]))
+        self._models = models
+        self._find = cache(find_model)
         self._matcher, self._notice = texts.gold and texts.gold.matcher, notice
         self._count_terms = cache(self._term_counts)
         self._count_facts = cache(self._matcher.count) if self._matcher else None
@@ -164,20 +169,19 @@ class Panel:
                 )
             needed = attrgetter(*FORMULAS[name][0])
             return _FromCounts(name, lambda output: needed(self._count_terms(output)))
-        references, gold = self._texts.references, self._texts.gold
-        protocol = gold.bleu_protocol if gold else None
-        self.signatures[name] = bleu_signature(
-            map(len, references), running_text=self._texts.running_text, protocol=protocol
-        )
-        return _FromCounts(
-            name, lambda output: count_ngrams(output.tokens, references[output.place], protocol)
-        )
+        published = self._texts.gold.bleu_protocol if self._texts.gold else None
+        bleu = Bleu(self._inputs, self._bleu or published, running_text=self._texts.running_text)
+        self.signatures[name] = bleu.signature
+        return _FromCounts(name, bleu.count)
 
     def _prepare_standard(self, name: str) -> SplitMetric:
         kind = STANDARD[name]
         if kind.needs_records and self._matcher is None:
             raise InputError(f"--metrics: {name} {NO_RECORDS}")
-        metric = kind(self._inputs, self._find(kind.model_option) if kind.model_option else None)
+        model = None
+        if kind.model_option:
+            model = self._find(self._models[kind.model_option] or kind.default_model(self._inputs))
+        metric = kind(self._inputs, model)
         self.signatures[name] = metric.signature
         self._standard.append(metric)
         return Costly(metric, self._notice) if kind.is_costly else metric

@@ -13,7 +13,7 @@ from orchestrator.tools.score.own_files import CHECKPOINT, is_export
 from trainable.metrics.batched import EvaluationSet, Output, as_text
 from trainable.metrics.protocol import Case
 from trainable.metrics.resampling import Values
-from trainable.metrics.text import Tokens
+from trainable.metrics.text import Tokens, composed
 
 FEWEST_TO_JUDGE = 10
 
@@ -86,7 +86,7 @@ def as_outputs(
     """An output is read as it was written only if its references are."""
     every = enumerate(zip(inputs, tokens, texts, strict=True))
     return [
-        Output(place, own, text if given.written else as_text(own))
+        Output(place, own, composed(text) if given.written else as_text(own))
         for place, (given, own, text) in every
     ]
 

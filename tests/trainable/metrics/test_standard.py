@@ -14,7 +14,7 @@ from nltk.translate.nist_score import corpus_nist
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from orchestrator.pretrained import find_model
+from orchestrator.models.finding import find_model
 from tests.pretrained import small_nli, tiny_bert
 from trainable.errors import InputError
 from trainable.metrics.batched import EvaluationSet, Output, Remembering

@@ -1,6 +1,5 @@
 """What the standard metrics have in common."""
 
-import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
@@ -11,23 +10,19 @@ from typing import ClassVar, NamedTuple
 
 from trainable.errors import InputError
 from trainable.metrics.batched import EvaluationSet, Output, SplitMetric
+from trainable.metrics.scripts import UNSPACED
+from trainable.metrics.standard.treebank import treebank_words
 from trainable.metrics.text import Tokens
 from trainable.settings import Device
 
-VERSION = 1
+VERSION = 2
 """Raise this with any change to what one of them counts, to score outputs again."""
 
 DEFAULT_MODELS = {
     "bertscore_model": "FacebookAI/roberta-large",
     "nli_model": "FacebookAI/roberta-large-mnli",
 }
-"""Those of the metrics' own papers, with which published scores can be compared."""
-
-_TREEBANK_WORD = re.compile(
-    r"""\w+?(?=n't\b) | n't\b | '(?:s|m|d|re|ve|ll)\b | \bcan(?=not\b)
-    | \d+(?:[.,:]\d+)+(?:-\w+)* | \w+(?:[-/]\w+)* | [^\w\s.,:;!?'"`“”‘–—…-]""",
-    re.VERBOSE,
-)
+"""Those of the metrics' own papers for English, with which published scores can be compared."""
 
 
 class Pretrained(NamedTuple):
@@ -65,6 +60,11 @@ class StandardMetric(SplitMetric, ABC):
                 f"pip install '.[{cls.extra[0]}]'"
             )
 
+    @classmethod
+    def default_model(cls, inputs: EvaluationSet) -> str:
+        assert cls.model_option is not None
+        return DEFAULT_MODELS[cls.model_option]
+
     @property
     @abstractmethod
     def signature(self) -> str:
@@ -75,36 +75,55 @@ class StandardMetric(SplitMetric, ABC):
         assert self._model is not None
         return self._model
 
+    @property
+    def has_cut_texts(self) -> bool:
+        """Whether any that it has counted was too long for its model."""
+        return False
+
     def doubts(self) -> list[str]:
-        """About the outputs that it has counted."""
+        """About the references, and the outputs that it has counted."""
         return []
 
 
-class OnTreebankWords(StandardMetric, ABC):
-    """As in the COCO and E2E challenges. A corpus of tokens keeps its own."""
+class OnWords(StandardMetric, ABC):
+    """Its own program splits running text into words. A corpus of tokens keeps its own."""
+
+    splitting: ClassVar[str]
+    """That program's way, as a signature has it."""
+
+    @abstractmethod
+    def split(self, text: str) -> Tokens: ...
 
     def words(self, output: Output) -> Tokens:
-        return treebank_words(output.text) if self.inputs.written else output.tokens
+        return self.split(output.text) if self.inputs.written else output.tokens
 
     @cached_property
     def references(self) -> list[tuple[Tokens, ...]]:
         if self.inputs.written:
-            return [tuple(map(treebank_words, texts)) for texts in self.inputs.written]
+            return [tuple(map(self.split, texts)) for texts in self.inputs.texts]
         return [case.references for case in self.inputs.cases]
 
     @property
     def words_signature(self) -> str:
-        words = "case:lc|tok:treebank|punct:no" if self.inputs.written else "tok:none"
+        words = self.splitting if self.inputs.written else "tok:none"
         return f"{self.inputs.references_signature}|{words}"
 
+    def doubts(self) -> list[str]:
+        if not (self.inputs.written and self.inputs.script in UNSPACED):
+            return []
+        return [
+            f"{self.heading}: the references have no spaces between words, and its program takes a "
+            "clause for a word. Put spaces into them and the outputs, or report BLEU and chrF++."
+        ]
 
-def treebank_words(text: str) -> Tokens:
-    """Lowercased, split as in the Penn Treebank, and without punctuation.
 
-    >>> treebank_words("It isn't Aromi's: family-friendly, £20-25, 4.5/5!")
-    ('it', 'is', "n't", 'aromi', "'s", 'family-friendly', '£', '20-25', '4.5', '/', '5')
-    """
-    return tuple(_TREEBANK_WORD.findall(text.lower().replace("’", "'")))
+class OnTreebankWords(OnWords, ABC):
+    """As in the COCO and E2E challenges."""
+
+    splitting = "case:lc|tok:ptb-3.4.1|punct:no"
+
+    def split(self, text: str) -> Tokens:
+        return treebank_words(text)
 
 
 def ngram_counts(words: Tokens, orders: Iterable[int]) -> Counter[Tokens]:

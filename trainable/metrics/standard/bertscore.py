@@ -17,6 +17,7 @@ BEST_LAYERS = {
     "bert-base-uncased": 9,
     "bert-large-uncased": 18,
     "bert-base-multilingual-cased": 9,
+    "bert-base-chinese": 8,
     "distilbert-base-uncased": 5,
     "xlm-roberta-base": 9,
     "xlm-roberta-large": 17,
@@ -34,6 +35,15 @@ class BertScore(NeuralMetric):
     def __init__(self, inputs: EvaluationSet, model: Pretrained | None = None) -> None:
         super().__init__(inputs, model)
         self._references: dict[str, Any] = {}
+
+    @classmethod
+    def default_model(cls, inputs: EvaluationSet) -> str:
+        """The one that its authors' package takes for the language."""
+        if inputs.script == "chinese":
+            return "google-bert/bert-base-chinese"
+        if not inputs.is_english:
+            return "google-bert/bert-base-multilingual-cased"
+        return super().default_model(inputs)
 
     @property
     def signature(self) -> str:

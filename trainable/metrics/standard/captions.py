@@ -27,7 +27,9 @@ class RougeL(OnTreebankWords):
 
     def statistics(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
         for output in outputs:
-            words, references = self.words(output), self.references[output.place]
+            # To COCO's program a text without words is one empty word, which another can match.
+            words = self.words(output) or ("",)
+            references = [each or ("",) for each in self.references[output.place]]
             lengths = list(common_lengths(words, references))
             if not any(lengths):
                 yield 0, 1
@@ -71,6 +73,10 @@ class _Vector(NamedTuple):
 class Cider(OnTreebankWords):
     heading = "CIDEr"
     is_percent = False
+
+    def split(self, text: str) -> Tokens:
+        # Unlike ROUGE-L's program, this one splits "1 1/2" at its no-break space.
+        return tuple(" ".join(super().split(text)).split())
 
     @property
     def signature(self) -> str:

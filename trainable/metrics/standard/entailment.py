@@ -9,11 +9,15 @@ from typing import TYPE_CHECKING
 from trainable.errors import InputError
 from trainable.metrics.batched import Output, Statistics
 from trainable.metrics.facts.statements import statements
-from trainable.metrics.standard.base import VERSION, Pretrained
+from trainable.metrics.standard.base import Pretrained
 from trainable.metrics.standard.neural import NeuralMetric
+from trainable.metrics.text import composed
 
 if TYPE_CHECKING:
     from trainable.metrics.standard.network import Network
+
+TEMPLATES_VERSION = 1
+"""Of the sentences that facts become."""
 
 
 class _Entailment(NeuralMetric, ABC):
@@ -23,7 +27,7 @@ class _Entailment(NeuralMetric, ABC):
 
     @property
     def signature(self) -> str:
-        return f"{self.model_signature}|label:{self._label}|templates:{VERSION}"
+        return f"{self.model_signature}|label:{self._label}|templates:{TEMPLATES_VERSION}"
 
     @property
     def _label(self) -> int:
@@ -42,7 +46,7 @@ class _Entailment(NeuralMetric, ABC):
         return _classifier(self.model)
 
     def _statements(self, output: Output) -> list[str]:
-        return statements(self.inputs.cases[output.place].record)
+        return list(map(composed, statements(self.inputs.cases[output.place].record)))
 
     def _fails(self, pairs: Sequence[tuple[str, str]]) -> Iterator[bool]:
         """For each (premise, hypothesis), whether any other class is likelier than entailment."""

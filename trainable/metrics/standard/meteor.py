@@ -36,6 +36,11 @@ class Meteor(OnTreebankWords):
     def signature(self) -> str:
         return f"{self.words_signature}|lang:en|norm:yes|version:1.5"
 
+    def doubts(self) -> list[str]:
+        if self.inputs.is_english:
+            return []
+        return ["METEOR: its program is for English, and the references are not. Report chrF++."]
+
     def statistics(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
         self.require_installed()
         jar = files("pycocoevalcap") / "meteor" / "meteor-1.5.jar"
@@ -71,8 +76,9 @@ class Meteor(OnTreebankWords):
         return float(100 * mean * (1 - GAMMA * fragmentation**BETA))
 
     def _request(self, output: Output) -> str:
-        texts = map(as_text, (*self.references[output.place], self.words(output)))
-        return " ||| ".join(["SCORE", *(text.replace("|", "¦") for text in texts)]) + "\n"
+        joined = " ".join if self.inputs.written else as_text
+        texts = map(joined, (*self.references[output.place], self.words(output)))
+        return " ||| ".join(["SCORE", *(text.replace("|||", "") for text in texts)]) + "\n"
 
 
 def _counts(answer: bytes) -> Statistics:

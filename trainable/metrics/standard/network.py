@@ -4,15 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-import transformers
-from safetensors import SafetensorError
 
 from trainable.errors import InputError
 from trainable.metrics.standard.base import Pretrained
+from trainable.model_folder import Unfit, load_model, tokenizer_of
 
 TOKENS_AT_ONCE = {"cpu": 1_024, "cuda": 16_384}
-WEIGHTS_ALONE = {"use_safetensors": True, "use_kernels": False, "dtype": torch.float32}
-"""Unless it is told not to, transformers runs compiled kernels that it fetches from the Hub."""
 
 
 class Network:
@@ -20,22 +17,18 @@ class Network:
 
     def __init__(self, source: Pretrained, kind: Any, **settings: Any) -> None:
         """kind: one of transformers' Auto classes. settings: to change in its config."""
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        local = {"local_files_only": True, "trust_remote_code": False}
         try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(source.folder, **local)
-            model = kind.from_pretrained(source.folder, **WEIGHTS_ALONE, **local, **settings)
-        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-            cause = str(error).splitlines()[0].removesuffix(".")
-            raise InputError(
-                f"{source.name}: transformers cannot load it ({cause}). Name another model."
-            ) from error
+            self._tokenizer = tokenizer_of(source.folder)
+            model, _ = load_model(source.folder, kind, **settings)
+        except Unfit as error:
+            raise InputError(f"{source.name}: {error}") from error
         has_gpu = source.device != "cpu" and torch.cuda.is_available()
         self._model = model.eval().to("cuda" if has_gpu else "cpu")
-        # RoBERTa's kin keep two of their positions for padding.
-        positions = getattr(model.config, "max_position_embeddings", 514) - 2
-        self.most_tokens: int = min(self._tokenizer.model_max_length, positions)
+        self.most_tokens: int = self._tokenizer.model_max_length
+        positions = getattr(model.config, "max_position_embeddings", 514)
+        if self.most_tokens > positions:
+            # The tokeniser does not say. RoBERTa's kin keep two of their positions for padding.
+            self.most_tokens = positions - 2
         self.cut = 0
         """How many inputs were longer than that."""
 

@@ -34,8 +34,12 @@ class NeuralMetric(StandardMetric, ABC):
         part, whole = totals
         return 100 * part / whole if whole else None
 
+    @property
+    def has_cut_texts(self) -> bool:
+        return "network" in vars(self) and self.network.cut > 0
+
     def doubts(self) -> list[str]:
-        if "network" not in vars(self) or not self.network.cut:
+        if not self.has_cut_texts:
             return []
         texts, most = counted(self.network.cut, "text"), self.network.most_tokens
         return [f"{self.heading}: its model reads {most:,} tokens, which cut off {texts}."]

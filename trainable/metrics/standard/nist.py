@@ -1,37 +1,45 @@
 """NIST (Doddington, 2002), as the script mteval-v13a counts it."""
 
 import math
+import string
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from trainable.metrics.batched import Output, Statistics
-from trainable.metrics.standard.base import StandardMetric, ngram_counts
-from trainable.metrics.text import Tokens
+from trainable.metrics.standard.base import OnWords, ngram_counts
+from trainable.metrics.text import Tokens, split_13a
 
 ORDERS = range(1, 6)
 BREVITY = math.log(0.5) / math.log(2 / 3) ** 2
 """So that an output of two thirds the references' length gets half the score."""
+_LOWERCASE = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+"""The script leaves any other capital as it is."""
 
 
-class Nist(StandardMetric):
+class Nist(OnWords):
     heading = "NIST"
     is_percent = False
+    splitting = "case:lc|tok:13a"
+
+    def split(self, text: str) -> Tokens:
+        return split_13a(text.translate(_LOWERCASE))
 
     @property
     def signature(self) -> str:
-        words = "case:lc|tok:13a" if self.inputs.written else "tok:none"
-        return f"{self.inputs.references_signature}|{words}|n:{len(ORDERS)}|as:mteval-v13a"
+        return f"{self.words_signature}|n:{len(ORDERS)}|as:mteval-v13a"
 
     def statistics(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
         information, most_in_any = self._prepared
-        for place, tokens, _ in outputs:
-            matched, allowed = [0.0] * len(ORDERS), most_in_any[place]
+        for output in outputs:
+            tokens = self.words(output)
+            matched = [0.0] * len(ORDERS)
+            allowed = most_in_any[output.place]
             for ngram, count in ngram_counts(tokens, ORDERS).items():
                 if ngram in allowed:
                     matched[len(ngram) - 1] += information[ngram] * min(count, allowed[ngram])
             ngrams = (max(0, len(tokens) - order + 1) for order in ORDERS)
-            references = self.inputs.cases[place].references
+            references = self.references[output.place]
             yield (*matched, *ngrams, sum(map(len, references)), len(references), 1)
 
     def score(self, totals: Statistics) -> float:
@@ -48,15 +56,18 @@ class Nist(StandardMetric):
         """The bits that each n-gram's last word carries, and how often an input can match each."""
         everywhere: Counter[Tokens] = Counter()
         most_in_any = []
-        for case in self.inputs.cases:
+        for references in self.references:
             most: dict[Tokens, int] = {}
-            for reference in case.references:
+            for reference in references:
                 counts = ngram_counts(reference, ORDERS)
                 everywhere.update(counts)
                 everywhere[()] += len(reference)
                 most |= {ngram: n for ngram, n in counts.items() if n > most.get(ngram, 0)}
             most_in_any.append(most)
-        bits = {
-            each: math.log2(everywhere[each[:-1]] / n) for each, n in everywhere.items() if each
-        }
+        bits = {}
+        for ngram, count in everywhere.items():
+            # To the script's Perl, the word "0" is as false as no word at all.
+            context = () if ngram[:-1] == ("0",) else ngram[:-1]
+            if ngram:
+                bits[ngram] = math.log2(everywhere[context] / count)
         return bits, most_in_any

@@ -10,6 +10,7 @@ from itertools import zip_longest
 from typing import Any
 
 from trainable.metrics.batched import Output, Statistics
+from trainable.metrics.scripts import Script
 from trainable.metrics.standard.base import StandardMetric
 
 
@@ -25,7 +26,7 @@ class _FromSacrebleu(StandardMetric, ABC):
     def statistics(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
         metric = self._metric
         for output in outputs:
-            text = metric._preprocess_segment(output.text)
+            text = metric._preprocess_segment(self._spaced(output.text))
             yield metric._compute_segment_statistics(text, self._references[output.place])
 
     def score(self, totals: Statistics) -> float:
@@ -37,7 +38,12 @@ class _FromSacrebleu(StandardMetric, ABC):
 
     @cached_property
     def _references(self) -> Any:
-        return self._metric._cache_references(list(zip_longest(*self.inputs.texts)))
+        texts = [list(map(self._spaced, own)) for own in self.inputs.texts]
+        return self._metric._cache_references(list(zip_longest(*texts)))
+
+    def _spaced(self, text: str) -> str:
+        """The text as sacrebleu is given it."""
+        return text
 
 
 class Chrf(_FromSacrebleu):
@@ -54,7 +60,22 @@ class Ter(_FromSacrebleu):
     higher_is_better = False
     is_costly = True  # It searches for shifts against every reference.
 
+    @property
+    def signature(self) -> str:
+        prefix = "split:char|" if self._script == "southeast-asian" else ""
+        return prefix + super().signature
+
+    @property
+    def _script(self) -> Script:
+        return self.inputs.script if self.inputs.written else "spaced"
+
     def _make(self, references: Any = None) -> Any:
         from sacrebleu.metrics.ter import TER
 
-        return TER(references=references)
+        # Its support for Chinese and Japanese is part of its normalisation.
+        is_asian = self._script in ("chinese", "japanese")
+        return TER(normalized=is_asian, asian_support=is_asian, references=references)
+
+    def _spaced(self, text: str) -> str:
+        """sacrebleu's TER cannot split Thai and its like, so it is given their characters."""
+        return " ".join(text) if self._script == "southeast-asian" else text
