@@ -101,6 +101,8 @@ class EvalSettings:
     """Where greedy decoding stops if the sentence has not ended."""
     accuracy_sentences: int | None = bounded(None, ge=1)
     """Accuracy is scored on a fixed draw of so many of a split's references."""
+    bleu: str | None = None
+    """The protocol by which BLEU is counted. A trial has None where its corpus implies it."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,14 @@ class FineTuning:
     lora: Lora = Lora()
     template: Template = Template()
     max_input_tokens: int = 512
+    input_positions: int | None = None
+    """How many of a decoder-only model's positions an input may take. By default, half."""
+    revision: int | None = None
+    """Set where an earlier release trained or spelt it wrongly, so that none of that is reused."""
+
+    def as_dict(self) -> dict[str, Any]:
+        """A field that is None is left out, and so changes no id."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
@@ -182,7 +192,7 @@ UNWRITTEN: dict[str, dict[str, Any]] = {
         for name, default in vars(TrainSettings()).items()
         if name not in ("learning_rate", "batch_size", "shuffle_inputs")
     },
-    "eval": {"accuracy_sentences": None},
+    "eval": {"accuracy_sentences": None, "bleu": None},
 }
 """Settings that stored format 1 lacks. Left out at their defaults, they change no id."""
 _OPTIONAL = ("code", "train_facts", "eval_facts", "pretrained")
@@ -252,7 +262,7 @@ class Trial:
 
     def as_dict(self) -> dict[str, Any]:
         # `dataclasses.asdict` copies every rule, which takes most of a large study's planning.
-        values = vars(self) | {"pretrained": self.pretrained and asdict(self.pretrained)}
+        values = vars(self) | {"pretrained": self.pretrained and self.pretrained.as_dict()}
         for name, defaults in UNWRITTEN.items():
             own = vars(values[name]).items()
             values[name] = {k: v for k, v in own if k not in defaults or v != defaults[k]}

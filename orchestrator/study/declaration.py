@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from orchestrator.runs.manifest import Selection
 from orchestrator.runs.search_settings import Dimension, Halving, SearchSettings, Space
 from orchestrator.study import space
+from orchestrator.study.defaults import with_training_defaults
 from orchestrator.study.schema import DEFAULTS, GRID_ONLY, checked, is_option, section
 from trainable.errors import InputError, unknown
 from trainable.metrics.facts.matcher import FACT_METRICS
@@ -118,7 +119,8 @@ class Study:
         """Every point of these grids with all its settings, and the place that declares it."""
         for place, axes in grids:
             for point in product(*axes.values()):
-                yield place, self.settings | dict(zip(axes, point, strict=True))
+                values = self.settings | dict(zip(axes, point, strict=True))
+                yield place, with_training_defaults(values)
 
 
 def check_whole(study: Study) -> None:
@@ -180,17 +182,27 @@ def check_whole(study: Study) -> None:
                 raise InputError(f"{place}: {unknown(kind, name, choices)}")
 
 
+def _searched_grids(study: Study) -> Iterator[Grid]:
+    """For each loss of the search, a grid of its choices and of the ends of its ranges."""
+    for dimensions in study.space.values():
+        axes = {key: dimension.values for key, dimension in dimensions.items()}
+        yield Grid(f"{study.path}, search.space", axes)
+
+
+def _epochs_in(study: Study, axes: dict[str, list[Any]]) -> list[int]:
+    """The lengths of a grid's trials, whose default depends on the model."""
+    deciding = {key: axes[key] for key in ("train.epochs", "model.pretrained") if key in axes}
+    return [values["train.epochs"] for _, values in study.configurations([Grid("", deciding)])]
+
+
 def _check_shared_epochs(study: Study) -> None:
-    searched = [
-        Grid(f"{study.path}, search.space", {key: each.values for key, each in own.items()})
-        for own in study.space.values()
-    ]
-    for place, axes in (*study.grids, *searched):
+    for place, axes in (*study.grids, *_searched_grids(study)):
         shared = max(axes.get("train.shared_epochs", [study.settings["train.shared_epochs"]]))
-        if shared >= min(axes.get("train.epochs", [study.settings["train.epochs"]])):
+        epochs = min(_epochs_in(study, axes))
+        if shared >= epochs:
             raise InputError(
                 f"{place}: with train.shared_epochs = {shared}, no epoch is left for a trial's own "
-                "loss. Lower it, or raise train.epochs."
+                f"loss. Lower it, or raise train.epochs from {epochs}."
             )
         if shared >= min(study.halving.epochs, default=math.inf):
             raise InputError(
@@ -222,23 +234,13 @@ def _check_search(study: Study) -> None:
         )
     for seed in search.seeds:
         checked("seed", seed, f"{study.path}, search.seeds")
-    lengths = [
-        own["train.epochs"].values if "train.epochs" in own else [study.settings["train.epochs"]]
-        for own in study.space.values()
-    ]
-    least = len(search.seeds) * max(map(max, lengths))
+    longest = max(max(_epochs_in(study, grid.axes)) for grid in _searched_grids(study))
+    least = len(search.seeds) * longest
     if (search.budget or 0) < least:
         raise InputError(
             f"{place}: give a budget of {least:,} or more. It counts epochs, and one proposal "
             f"takes up to that many over its {len(search.seeds)} seeds."
         )
-    if "error_rate" in search.targets and study.selection.min_recall is not None:
-        in_grids = any("base" in grid.axes.get("loss", ["base"]) for grid in study.grids)
-        if "base" in study.space or not in_grids:
-            raise InputError(
-                f"{place}: select.min_recall needs a BASE that stays as it is. Give BASE a "
-                "[[grid]], and leave it out of search.space.loss."
-            )
 
 
 def metric_name(reference: str) -> str:

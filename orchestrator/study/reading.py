@@ -13,6 +13,7 @@ from orchestrator.runs.search_settings import Dimension
 from orchestrator.study import space
 from orchestrator.study.declaration import Grid, Layer, Origin, Study, check_whole
 from orchestrator.study.schema import (
+    AUTO,
     AXIS_KEYS,
     GRID_ONLY,
     OPTIONS,
@@ -21,7 +22,7 @@ from orchestrator.study.schema import (
     is_option,
 )
 from trainable.errors import InputError, unknown
-from trainable.files import content_hash, read_toml
+from trainable.files import content_hash, read_toml, refuse_url
 from trainable.rules import FACTS
 
 LOCAL = Path("studies")
@@ -51,6 +52,7 @@ def load_study(
 
     layers = [_parse_override(text) for text in overrides]
     if data is not None:
+        refuse_url(data)
         source = SIMULATED if data == SIMULATED else os.path.normpath(os.path.expanduser(data))
         layers.append(Layer("--data", Path(), {"data.source": source}))
     changes: dict[str, Any] = {}
@@ -211,8 +213,9 @@ def _unknown_key(key: str) -> str:
 def _value(key: str, value: object, layer: Layer) -> Any:
     value = checked(key, value, layer.place)
     built_in = [SIMULATED] if key == "data.source" else [*packaged_rule_tables(), FACTS]
-    if key not in PATH_KEYS or value in built_in:
+    if key not in PATH_KEYS or value in built_in or (key, value) == ("train.rule_table", AUTO):
         return value
+    refuse_url(value)
     for path in (layer.folder / os.path.expanduser(value), Path(value)):
         if path.exists():
             return str(path.resolve())
@@ -270,6 +273,7 @@ def study_files() -> dict[str, Path]:
 
 def find_study(study: str, extended_by: Path | None = None) -> Path:
     """A path, else ./studies/NAME.toml, else a packaged study. A parent may lie by its child."""
+    refuse_url(study)
     folder = extended_by.parent if extended_by else Path()
     beside = [folder / f"{study}.toml"] if extended_by else []
     for path in (

@@ -6,30 +6,28 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from orchestrator.corpora.kinds import kind_named
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import prepare_corpus
 from orchestrator.limits import process_bytes
 from orchestrator.runs.manifest import NOT_FOR_BASE, CorpusNote, Entry, Manifest, Search
 from orchestrator.runs.search_settings import Space
+from orchestrator.study.checks.lengths import cut_references, lengths_in_words
 from orchestrator.study.checks.memory import parameters_of, require_room
-from orchestrator.study.checks.pretrained import PretrainedModels
 from orchestrator.study.checks.suitability import (
     check_model,
     idle_warnings,
     with_computable_targets,
 )
 from orchestrator.study.declaration import Study
-from orchestrator.study.metrics import metrics_of, misleading_names
+from orchestrator.study.defaults import output_limit
+from orchestrator.study.metrics import bleu_setting, bleu_signature_of, metrics_of, misleading_names
+from orchestrator.study.pretrained import PretrainedModels
 from orchestrator.study.reading import PATH_KEYS
-from orchestrator.study.schema import is_option, options_in, section
-from orchestrator.study.tables import Tables
+from orchestrator.study.schema import AUTO, is_option, options_in, section
+from orchestrator.study.tables import TRAINING, Tables
 from trainable.corpus.prepared import Corpus
 from trainable.errors import printable
 from trainable.evaluation.rescoring import VERSION
-from trainable.metrics.bleu import bleu_signature
 from trainable.rules import merge, spelt
 from trainable.settings import (
     BUILT_IN,
@@ -57,6 +55,10 @@ def resolve(
         list(study.configurations(grids)) for grids in (study.grids, study.template_grids)
     )
     configurations = in_grids + in_search
+    # A model that is refused leaves nothing in the results, not even a prepared corpus.
+    for _, values in configurations:
+        if values["model.pretrained"]:
+            resolver.models.find(values["model.pretrained"])
     for place, values in configurations:
         resolver.check(place, values)
     needs_auto = any(values["train.precision"] == "auto" for _, values in configurations)
@@ -71,13 +73,13 @@ def resolve(
 
     def entry(values: dict[str, Any]) -> Entry:
         trial = resolver.trial(values, precision)
-        axes = {key: _axis_value(key, values, paths) for key in axis_keys}
-        resolver.warnings |= dict.fromkeys(resolver.models.try_out(trial, resolver.corpus(values)))
+        settled = resolver.settled(values, trial)
+        axes = {key: _axis_value(key, settled, paths) for key in axis_keys}
         return Entry(
             trial.id,
             axes,
             values["train.epochs"],
-            _keep(values, targets, is_given="train.keep" in (*study.origins, *axis_keys)),
+            _keep(values["train.keep"], targets),
             trial,
             shared_epochs=values["train.shared_epochs"],
             patience=values["train.patience"] and Patience(targets[0], values["train.patience"]),
@@ -87,7 +89,7 @@ def resolve(
     for each in (entry(values) for _, values in in_grids):
         entries.setdefault((each.id, *each.axes.values()), each)
     templates = [entry(values) for _, values in in_search]
-    corpora = {corpus.fingerprint: _note(corpus) for corpus in resolver.corpora.values()}
+    corpora = {corpus.fingerprint: _note(corpus, study) for corpus in resolver.corpora.values()}
     scored_by = (resolver.tables.evaluation(v, resolver.corpus(v)) for _, v in configurations)
     tables = {id(table): table for table in scored_by}.values()
     same_type = merge(table.subsets.get("same_type", {}) for table in tables)
@@ -114,27 +116,22 @@ def resolve(
         models=resolver.models.names,
     )
     manifest, left_out = with_computable_targets(study, manifest, list(resolver.corpora.values()))
-    declared = [*entries.values(), *templates]
     idle = dict.fromkeys(idle_warnings(study, manifest, resolver.corpus, resolver.read_by))
     notes = dict.fromkeys(note for corpus in resolver.corpora.values() for note in corpus.notes)
-    warnings = [*notes, *left_out, *resolver.warnings, *idle, *_coarse_ranges(study)]
-    warnings += [*_tuned_test_sets(declared, manifest), *misleading_names(study.selection.metrics)]
+    warnings = [*notes, *left_out, *resolver.warnings, *resolver.models.warnings]
+    warnings += [*idle, *_coarse_ranges(study), *misleading_names(study.selection.metrics)]
+    resolver.models.keep()
     return manifest, list(map(printable, warnings))
 
 
-def _keep(values: dict[str, Any], targets: list[str], *, is_given: bool) -> Keep:
-    keep = values["train.keep"]
-    if keep == "targets" or (values["model.pretrained"] and not is_given):
+def _keep(keep: str, targets: list[str]) -> Keep:
+    if keep == "targets":
         return tuple(dict.fromkeys(["bleu", *targets]))  # BASE's own row is tuned on BLEU.
     return "all" if keep == "all" else "best"
 
 
-def _note(corpus: Corpus) -> CorpusNote:
-    references = np.bincount(corpus.splits["test"].owners).tolist()
-    is_running_text = kind_named(corpus.kind).is_running_text
-    signature = bleu_signature(
-        references, running_text=is_running_text, protocol=corpus.bleu_protocol
-    )
+def _note(corpus: Corpus, study: Study) -> CorpusNote:
+    signature = bleu_signature_of(study.settings["eval.bleu"], corpus)
     return CorpusNote(corpus.kind, signature, corpus.lexicon, corpus.edition)
 
 
@@ -145,14 +142,6 @@ def _coarse_ranges(study: Study) -> Iterator[str]:
             low, high = values
             if high - low == 1:
                 yield f"{name} can only be {low} or {high}. For fractions, write {low}.0."
-
-
-def _tuned_test_sets(entries: list[Entry], manifest: Manifest) -> Iterator[str]:
-    for axis in entries[0].axes:
-        decides_test_set = axis.startswith("data.") or axis == "eval.rule_table"
-        varies = len({entry.axes[axis] for entry in entries}) > 1
-        if decides_test_set and varies and axis not in manifest.selection.rows:
-            yield f"{axis} is tuned, so rows may get different test sets. Add it to select.rows."
 
 
 def _paths(study: Study) -> dict[str, set[str]]:
@@ -195,7 +184,9 @@ class _Resolver:
     def __init__(self, store: Store, study: Study) -> None:
         self._store, self._folders = store, (*study.folders, Path())
         self.sources = cache(lambda reference: find_sources(reference, self._folders))
-        self.tables, self.models = Tables(study), PretrainedModels(store, self._folders)
+        self.tables = Tables()
+        self.models = PretrainedModels(store, self._folders)
+        self._output_limits: dict[object, int] = {}
         self._facts_keys: dict[str, str] = {}
         self._read: dict[object, set[str]] = {}
         self.corpora: dict[DataSettings, Corpus] = {}
@@ -216,10 +207,11 @@ class _Resolver:
         if is_reference(model.kind):
             # Nothing says that a user's model computes rightly in bf16.
             model, auto_precision = replace(model, options=options_in(values)), None
-        if tuning := self.models.tuning(values, corpus):
+        if values["model.pretrained"]:
             model = ModelSettings(controls=model.controls)
         train: TrainSettings = section("train.", TrainSettings, values)
-        return Trial(
+        scoring: EvalSettings = section("eval.", EvalSettings, values)
+        trial = Trial(
             corpus=corpus.fingerprint,
             loss=values["loss"],
             strength=None if is_base else values["strength"],
@@ -231,12 +223,25 @@ class _Resolver:
             precision=precision if precision != "auto" else auto_precision or "fp32",
             model=model,
             train=replace(train, shared_epochs=0) if is_base else train,
-            eval=section("eval.", EvalSettings, values),
+            eval=replace(scoring, bleu=bleu_setting(values["eval.bleu"], corpus)),
             code={reference: self.sources(reference) for reference in _references(values)},
             train_facts=self._facts_key(corpus) if training.is_facts else None,
             eval_facts=self._facts_key(corpus) if evaluation.is_facts else None,
-            pretrained=tuning,
         )
+        if values["model.pretrained"]:
+            return self.models.fine_tuning(trial, values, corpus)
+        max_tokens = self._output_limit(values["eval.max_tokens"], corpus)
+        return replace(trial, eval=replace(trial.eval, max_tokens=max_tokens))
+
+    def settled(self, values: dict[str, Any], trial: Trial) -> dict[str, Any]:
+        """The values, with what each "auto" that depends on a file came to in their trial."""
+        found = {
+            "train.learning_rate": trial.train.learning_rate,
+            "train.rule_table": self.tables.name(TRAINING, values, self.corpus(values)),
+            "eval.max_tokens": trial.eval.max_tokens,
+            "model.max_input_tokens": trial.pretrained and trial.pretrained.max_input_tokens,
+        }
+        return values | {key: value for key, value in found.items() if values[key] == AUTO}
 
     def corpus(self, values: dict[str, Any]) -> Corpus:
         data = replace(section("data.", DataSettings, values), code_folders=self._folders)
@@ -259,6 +264,16 @@ class _Resolver:
                 require_room(trial, parameters_of(trial, corpus), corpus, process_bytes())
                 self._read[key] = read_by_model(trial, corpus)
         return self._read[key]
+
+    def _output_limit(self, asked: int | str, corpus: Corpus) -> int:
+        """eval.max_tokens for a model that writes the corpus's own tokens."""
+        key = (asked, corpus.fingerprint)
+        if key not in self._output_limits:
+            lengths = lengths_in_words(corpus)
+            limit = output_limit(lengths.longest) if asked == AUTO else int(asked)
+            self.warnings |= dict.fromkeys(cut_references(lengths, limit))
+            self._output_limits[key] = limit
+        return self._output_limits[key]
 
     def _facts_key(self, corpus: Corpus) -> str:
         if corpus.fingerprint not in self._facts_keys:

@@ -11,6 +11,7 @@ from orchestrator.corpora.settings import DataSection
 from orchestrator.runs.manifest import Selection
 from orchestrator.runs.search_settings import Halving, SearchSettings
 from trainable.errors import InputError, unknown
+from trainable.metrics.bleu import checked_protocol
 from trainable.metrics.standard.base import DEFAULT_MODELS
 from trainable.settings import (
     BUILT_IN,
@@ -27,6 +28,18 @@ from trainable.settings import (
     bounded,
 )
 from trainable.usercode import is_reference
+
+AUTO = "auto"
+AUTOMATIC = (
+    "model.max_input_tokens",
+    "train.epochs",
+    "train.learning_rate",
+    "train.batch_size",
+    "train.rule_table",
+    "train.keep",
+    "eval.max_tokens",
+)
+"""The keys whose default is AUTO: it follows from the model and the corpus."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +68,6 @@ class TrainSection(TrainSettings):
     precision: Literal["auto", Precision] = "auto"
     """auto is bf16 where the hardware computes it natively, and otherwise fp32."""
     keep: Literal["targets", "best", "all"] = "best"
-    """auto is targets for a pretrained model, and otherwise best."""
     patience: int | None = bounded(None, ge=1)
 
 
@@ -90,7 +102,7 @@ SECTIONS: dict[str, type] = {
     "halving.": Halving,
     "decode.": DecodeSection,
 }
-OF_WHOLE_STUDY = ("select.", "search.", "halving.", "decode.")
+OF_WHOLE_STUDY = ("select.", "search.", "halving.", "decode.", "eval.bleu")
 _FIELDS = {
     prefix + field.name: (get_type_hints(section, include_extras=True)[field.name], field)
     for prefix, section in SECTIONS.items()
@@ -98,6 +110,7 @@ _FIELDS = {
     if field.name != "options"
 }
 DEFAULTS: dict[str, Any] = {key: field.default for key, (_, field) in _FIELDS.items()}
+DEFAULTS |= dict.fromkeys(AUTOMATIC, AUTO)
 OPTIONS = "model.options."
 """Keys that start so are open: a user's model says what they mean."""
 BUILT_IN_CODE = {"loss": LOSS_NAMES, "model.kind": (BUILT_IN,)}
@@ -111,6 +124,10 @@ def checked(key: str, value: object, place: str) -> Any:
     """The value in the key's own type, so that 10 and 10.0 make the same trial."""
     if is_option(key):
         return _checked_option(key, value, place)
+    if key in AUTOMATIC and isinstance(value, str) and value.lower() == AUTO:
+        return AUTO
+    if key == "eval.bleu":
+        return checked_protocol(value, place)
     if key == "data.reader" and not is_reference(value):
         raise InputError(f"{place}: {key} cannot be {value!r}. Write module:name, without .py.")
     hint = _FIELDS[key][0]
@@ -143,9 +160,16 @@ def options_in(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def section(prefix: str, kind: type, values: dict[str, Any]) -> Any:
-    """The settings object made of the values whose keys have this prefix."""
-    names = (field.name for field in fields(kind) if prefix + field.name in _FIELDS)
-    return kind(**{name: values[prefix + name] for name in names})
+    """The settings object made of the values whose keys have this prefix.
+
+    A value that is still AUTO is left to the object's own default.
+    """
+    given = {}
+    for field in fields(kind):
+        key = prefix + field.name
+        if key in _FIELDS and not (key in AUTOMATIC and values[key] == AUTO):
+            given[field.name] = values[key]
+    return kind(**given)
 
 
 def _checked_option(key: str, value: object, place: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.runs.manifest import NOT_FOR_BASE, Entry, Search
 from orchestrator.runs.search_settings import Dimension, Space
-from orchestrator.study.schema import AXIS_KEYS, OPTIONS, is_option
+from orchestrator.study.schema import AUTO, AUTOMATIC, AXIS_KEYS, OPTIONS, is_option
 from trainable.errors import InputError, unknown
 from trainable.settings import BUILT_IN, EvalSettings, ModelSettings, TrainSettings
 
@@ -59,6 +59,10 @@ def read_dimension(
         raise InputError(f"{place}: {loss} has no {key} to search. Remove it.")
     listed = written if isinstance(written, list) else [written]
     values = [check(key, value) for value in listed]
+    if key in AUTOMATIC and AUTO in values:
+        raise InputError(
+            f'{place}: "{AUTO}" cannot be searched. Give the value that it stands for.'
+        )
     name = f"{loss}.{key}" if loss else key
     if scale == "choices":
         if not values:

@@ -9,7 +9,7 @@ from typing import Any
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.rules import NO_TABLE, RuleTable
 from orchestrator.corpora.sources import fitted_table
-from orchestrator.study.declaration import Study
+from orchestrator.study.schema import AUTO, TrainSection
 from trainable.contrasts.facts import fact_contrasts
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError, unknown
@@ -21,25 +21,24 @@ SHOWN_SUBSETS = 30
 
 
 class Tables:
-    def __init__(self, study: Study) -> None:
-        self._is_named = TRAINING in (*study.origins, *study.axes)
+    def __init__(self) -> None:
         self._corpora: dict[str, Corpus] = {}
         self._table, self._present = cache(self._fitted), cache(self._terms_in_training)
         self._fact_subsets = cache(lambda key: fact_contrasts(self._corpora[key]).subsets)
         self._default = cache(self._own_table)
 
     def training(self, values: dict[str, Any], corpus: Corpus) -> RuleTable:
-        name = self._name(TRAINING, values, corpus)
+        name = self.name(TRAINING, values, corpus)
         return NO_TABLE if values["loss"] == "base" else self._table(name, corpus.fingerprint)
 
     def evaluation(self, values: dict[str, Any], corpus: Corpus) -> RuleTable:
-        return self._table(self._name(EVALUATION, values, corpus), corpus.fingerprint)
+        return self._table(self.name(EVALUATION, values, corpus), corpus.fingerprint)
 
     def check(self, place: str, values: dict[str, Any], corpus: Corpus) -> Iterator[str]:
         """Refuses a table that would do nothing. Yields warnings."""
-        uses = [(self._name(EVALUATION, values, corpus), "all")]
+        uses = [(self.name(EVALUATION, values, corpus), "all")]
         if values["loss"] != "base":
-            uses.append((self._name(TRAINING, values, corpus), values["rules"]))
+            uses.append((self.name(TRAINING, values, corpus), values["rules"]))
             if uses[-1][0] is None:
                 raise InputError(
                     f"{place}: its loss needs contrasts, and this corpus has no rule table of its "
@@ -52,17 +51,17 @@ class Tables:
             elif name:
                 yield from self._check_table(place, name, subset, corpus.fingerprint)
 
-    def _name(self, key: str, values: dict[str, Any], corpus: Corpus) -> str | None:
+    def name(self, key: str, values: dict[str, Any], corpus: Corpus) -> str | None:
         self._corpora[corpus.fingerprint] = corpus
         if key == EVALUATION and values[key]:
             return str(values[key])
         name = str(values[TRAINING])
-        return name if self._is_named else self._default(name, corpus.fingerprint)
+        return self._default(corpus.fingerprint) if name == AUTO else name
 
-    def _own_table(self, default: str, fingerprint: str) -> str | None:
-        """The key's default wherever it has a use, and otherwise the corpus's own table."""
-        if self._present(default, fingerprint):
-            return default
+    def _own_table(self, fingerprint: str) -> str | None:
+        """The paper's table wherever it has a use, and otherwise the corpus's own."""
+        if self._present(TrainSection.rule_table, fingerprint):
+            return TrainSection.rule_table
         corpus = self._corpora[fingerprint]
         own = kind_of(corpus.format).default_rule_table(corpus)
         return None if own == FACTS and not self._fact_subsets(fingerprint) else own

@@ -16,6 +16,7 @@ from trainable.corpus.records import lexicon_of
 from trainable.metrics.facts.structure import is_tree, triples_in
 from trainable.metrics.standard import STANDARD
 from trainable.metrics.text import Record
+from trainable.store.retention import WON_BY_SILENCE
 from trainable.usercode import is_reference
 
 
@@ -97,7 +98,9 @@ ONLY_TRIPLES = Idle(
     "the corpus has only triples",
 )
 LONG_PATIENCE = Idle(
-    lambda use: use.values[use.key] + 1 >= use.values["train.epochs"],
+    lambda use: (
+        use.values["train.shared_epochs"] + use.values[use.key] + 1 >= use.values["train.epochs"]
+    ),
     "the trials end before it can run out",
 )
 NO_CONTROLS = Idle(lambda use: not use.corpus.controls, "data.controls names none")
@@ -105,9 +108,11 @@ NO_FACTS = Idle(lambda use: not has_facts(use.corpus), "no fact of the corpus ca
 ONE_EPOCH = Idle(
     lambda use: use.values["train.epochs"] == 1, "it starts after the first epoch, the only one"
 )
-NO_ERROR_RATE = Idle(
-    lambda use: "error_rate" not in (*use.study.selection.targets, *use.study.search.targets),
-    "it guards the target error_rate, which is not among the targets",
+NOTHING_TO_GUARD = Idle(
+    lambda use: {*use.study.selection.targets, *use.study.search.targets}.isdisjoint(
+        WON_BY_SILENCE
+    ),
+    "it guards error_rate and precision, and neither is a target",
 )
 NO_BASE = Idle(
     lambda use: not _has_base(use.study), "it is a share of BASE's recall, and no grid has BASE"
@@ -145,6 +150,7 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "data.seed": (),
     "data.controls": (),
     "data.encoding": (),
+    "data.language": (),
     "data.reader": (),
     "model.kind": (),
     "model.encoder_hidden": (PRETRAINED, UNREAD),
@@ -187,10 +193,11 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "train.keep": (),
     "eval.max_tokens": (),
     "eval.accuracy_sentences": (),
+    "eval.bleu": (),
     "eval.rule_table": (),
     "select.rows": (),
     "select.targets": (),
-    "select.min_recall": (NO_ERROR_RATE, NO_BASE),
+    "select.min_recall": (NOTHING_TO_GUARD, NO_BASE),
     "select.metrics": (),
     "select.bertscore_model": (NO_SUCH_METRIC,),
     "select.nli_model": (NO_SUCH_METRIC,),

@@ -110,7 +110,7 @@ def _given(study: Study) -> Iterator[_Given]:
     searched = dict(zip(study.space, _longest_proposals(study), strict=True))
     for key, origin in study.origins.items():
         grids = [grid for grid in (*study.grids, *searched.values()) if key not in grid.axes]
-        if grids or not (origin.is_replaced or origin.is_packaged):
+        if not origin.is_replaced and (grids or not origin.is_packaged):
             yield _Given(origin.place, key, [study.settings[key]], grids, origin.is_packaged)
     for grid in study.grids:
         for key, values in grid.axes.items():
@@ -136,7 +136,7 @@ def _has_rivals(manifest: Manifest) -> bool:
         return True
     rows = defaultdict(list)
     for entry in manifest.entries:
-        rows[tuple(entry.axes[axis] for axis in manifest.selection.rows)].append(entry)
+        rows[tuple(entry.axes[axis] for axis in manifest.row_axes)].append(entry)
     # BASE is halved only when there is nothing else.
     others = [row for row in rows.values() if any(entry.trial.loss != "base" for entry in row)]
     return any(len({entry.configuration for entry in row}) > 1 for row in others or rows.values())

@@ -102,9 +102,9 @@ CASES = [
     ("authors", "model.hidden=8", BASE + "model.hidden = [4, 6]\n" + TOKEN, ""),
     ("authors", "", SPACE + "strength.log = [1, 9]\nmodel.hidden = [4, 6]", "strength"),
     ("truce", "", SPACE + "model.hour_embedding.linear = [1, 9]", "model.hour_embedding"),
-    ("authors", "select.min_recall=0.9; select.targets=['bleu']", BASE, "select.min_recall"),
-    ("authors", "select.min_recall=0.9", TOKEN, "select.min_recall"),
-    ("authors", "select.min_recall=0.9", BASE + TOKEN, ""),
+    ("authors", "select.min_recall=0.5; select.targets=['bleu']", BASE, "select.min_recall"),
+    ("authors", "select.min_recall=0.5", TOKEN, "select.min_recall"),
+    ("authors", "select.min_recall=0.5", BASE + TOKEN, ""),
     ("authors", "select.max_bleu_drop=1; select.targets=['bleu']", BASE, "select.max_bleu_drop"),
     ("authors", "select.nli_model='a'; select.metrics=['chrf']", BASE, "select.nli_model"),
     ("authors", "select.bertscore_model='a'", BASE, "select.bertscore_model"),
@@ -120,6 +120,7 @@ CASES = [
     ),
     ("authors", "train.patience=2; train.epochs=3", BASE, "train.patience"),
     ("authors", "train.patience=2; train.epochs=4", BASE, ""),
+    ("authors", "train.patience=2; train.epochs=4; train.shared_epochs=1", BASE, "train.patience"),
     (
         "records",
         "model.max_input_tokens=9; model.lora.rank=2; model.lora.alpha=1; "

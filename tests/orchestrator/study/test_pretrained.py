@@ -71,7 +71,7 @@ def test_a_study_runs_on_ray_without_its_model_and_keeps_one_checkpoint_a_trial(
     results, store = folder / "results", planned.store
     assert status.complete and not plan_resumption(results=results).cohorts
     token = store.trial(status.trials[1].entry.id)
-    assert list(token.checkpoints()) == [2] and not token.checkpoints("state")
+    assert list(token.checkpoints()) == [2] and list(token.checkpoints("state")) == [2]
     sizes = {p.stat().st_ino: p.stat().st_size for p in results.glob("trials/**/*.safetensors")}
     assert sum(sizes.values()) == pytest.approx(planned_bytes, rel=0.3)
     assert not verify_store(results=results).problems and not collect_garbage(results=results)
@@ -169,7 +169,7 @@ def test_what_the_model_cannot_read_is_counted(folder):
         "lacks 1 character, such as ī, in 1 of" in warnings and "and 1 of 301 training" in warnings
     )
     assert "inputs lose what comes after 9 tokens. Raise model.max_input_tokens" in warnings
-    assert "48 references have more of its tokens than eval.max_tokens" in warnings
+    assert "48 of 48 validation and test references are longer than the 5 tokens" in warnings
 
 
 def test_a_users_loss_and_a_rule_table_train_on_prices(folder, corpus_folder):

@@ -29,8 +29,7 @@ def test_main_table_is_the_papers_protocol():
         for strength in ([None] if loss == "base" else [0.01, 0.1, 1, 10, 100])
     }
     keys = ("epochs", "batch_size", "learning_rate", "shuffle_inputs")
-    assert [study.settings[f"train.{key}"] for key in keys] == [100, 50, 0.001, False]
-    assert study.selection.min_recall is None
+    assert set(points(study, *(f"train.{key}" for key in keys))) == {(100, 50, 0.001, False)}
 
 
 @pytest.mark.parametrize("profile", [None, "quick"])

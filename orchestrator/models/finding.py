@@ -2,37 +2,39 @@
 
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from orchestrator.models.checks import naming, require_readable
+from orchestrator.models.files import DOWNLOADED, needed_files
 from trainable.errors import InputError
 from trainable.files import as_meant, content_hash, drafting, entries, file_checksum, publish, sync
 from trainable.metrics.standard.base import Pretrained
 from trainable.store import Store
 
-FILES = ("*.json", "*.txt", "*.model", "model*.safetensors")
-"""Neither code nor pickled weights are among them."""
-
 
 def find_model(given: str, folders: Sequence[Path] = (Path(),)) -> Pretrained:
-    """given: a folder, looked for in `folders`, or a name on the Hub. It may end in @LAYER."""
+    """given: a folder, looked for in `folders`, or a name on the Hub. It may end in @LAYER.
+
+    Raises InputError unless it has a config, weights and a tokeniser that transformers can read.
+    """
     source, layer = given, None
     if found := re.fullmatch(r"(.+)@([1-9]\d{0,3})", given):
         source, layer = found[1], int(found[2])
     local = next(filter(Path.is_dir, (each / as_meant(source) for each in folders)), None)
     folder = local or _download(source)
-    if not _is_whole(folder):
-        raise InputError(
-            f"{source}: it needs config.json and weights in model.safetensors. Pickled weights are "
-            "not loaded: if you trust them, convert them with save_pretrained."
-        )
+    files = needed_files(folder, source)
+    with naming(source):
+        require_readable(folder)
     name = local.resolve().name if local else source
-    return Pretrained(name, fingerprint_of(folder), folder, layer)
+    return Pretrained(name, _fingerprint(files), folder, layer)
 
 
-def fingerprint_of(folder: Path) -> str:
-    return content_hash({path.name: file_checksum(path) for path in _files(folder)})
+def fingerprint_of(stored: Path) -> str:
+    """The fingerprint of a store's copy, of which every file but a hidden one is a part."""
+    files = [path for path in entries(stored) if path.is_file()]
+    return _fingerprint(path for path in files if not path.name.startswith("."))
 
 
 def keep_in(store: Store, model: Pretrained) -> None:
@@ -40,19 +42,14 @@ def keep_in(store: Store, model: Pretrained) -> None:
     if (kept := store.model(model.fingerprint)).is_dir():
         return
     with drafting(kept, folder=True) as draft:
-        for path in _files(model.folder):
+        for path in needed_files(model.folder, model.name):
             sync(shutil.copyfile(path, draft / path.name))
         if not kept.is_dir():  # Another run may have been quicker.
             publish(draft, kept)
 
 
-def _files(folder: Path) -> list[Path]:
-    return [path for path in entries(folder) if path.is_file() and any(map(path.match, FILES))]
-
-
-def _is_whole(folder: Path) -> bool:
-    has_weights = any(path.suffix == ".safetensors" for path in _files(folder))
-    return has_weights and (folder / "config.json").is_file()
+def _fingerprint(files: Iterable[Path]) -> str:
+    return content_hash({path.name: file_checksum(path) for path in files})
 
 
 def _download(name: str) -> Path:
@@ -60,13 +57,16 @@ def _download(name: str) -> Path:
     from huggingface_hub import errors, snapshot_download
 
     def snapshot(*, offline: bool) -> Path:
-        wanted = {"allow_patterns": list(FILES), "ignore_patterns": ["*/*"]}
+        wanted = {"allow_patterns": list(DOWNLOADED), "ignore_patterns": ["*/*"]}
         return Path(snapshot_download(name, local_files_only=offline, **wanted))
 
     try:
-        with suppress(errors.LocalEntryNotFoundError):
-            if _is_whole(cached := snapshot(offline=True)):
-                return cached
+        # Another program may have cached only the tokeniser, or only the weights.
+        with suppress(errors.LocalEntryNotFoundError, InputError):
+            cached = snapshot(offline=True)
+            needed_files(cached, name)
+            require_readable(cached)
+            return cached
         return snapshot(offline=False)
     except errors.GatedRepoError as error:
         raise InputError(

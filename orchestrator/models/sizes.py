@@ -1,0 +1,50 @@
+"""How many parameters a pretrained model has, and the memory that training it takes."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.models.checks import require_extra
+from trainable.errors import InputError
+from trainable.settings import FineTuning, Lora
+from trainable.store import Store
+
+WORKING_BYTES = 2_000_000_000
+"""Of a worker, beside the weights: its libraries, the corpus, and a batch's activations."""
+
+
+class Size(NamedTuple):
+    parameters: int
+    trained: int
+
+    @property
+    def least_bytes(self) -> int:
+        """A trained weight has a gradient and two averages."""
+        return 4 * self.parameters + 12 * self.trained
+
+    @property
+    def usual_bytes(self) -> int:
+        return self.least_bytes + min(WORKING_BYTES, 32 * self.parameters)
+
+    def require_room(self, name: str, available: int) -> None:
+        if self.least_bytes > available:
+            lora = "Set model.lora.rank, name" if self.trained == self.parameters else "Name"
+            raise InputError(
+                f"{name}: too large for the memory. Training it needs over "
+                f"{self.least_bytes / 1e9:,.1f} GB, and a worker can have {available / 1e9:,.1f}. "
+                f"{lora} a smaller model, or use a machine with more memory."
+            )
+
+
+def size_of(store: Store, tuning: FineTuning) -> Size:
+    if not (folder := store.model(tuning.model)).is_dir():
+        raise InputError(f"{folder}: the copy of the model is gone. `d2tctl study run` makes one.")
+    return size_in(folder, tuning.lora)
+
+
+@cache
+def size_in(folder: Path, lora: Lora) -> Size:
+    require_extra()
+    from trainable.pretrained.loading import count_parameters
+
+    return Size(*count_parameters(folder, lora))

@@ -1,0 +1,43 @@
+"""How long a corpus's references are, and whether a model may write as much."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from trainable.corpus.prepared import Corpus, Indices
+
+HARMLESS_SHARE = 0.01
+"""So few references may be longer than the limit without a warning."""
+
+
+@dataclass(frozen=True)
+class Lengths:
+    """The tokens of each reference, without its end, in the model's own tokens."""
+
+    train: Indices
+    valid: Indices
+    test: Indices
+
+    @cached_property
+    def longest(self) -> int:
+        """The test split has no say in any setting."""
+        return int(max(self.train.max(), self.valid.max()))
+
+
+def lengths_in_words(corpus: Corpus) -> Lengths:
+    return Lengths(**{name: np.diff(split.offsets) for name, split in corpus.splits.items()})
+
+
+def cut_references(lengths: Lengths, max_tokens: int, room: int | None = None) -> Iterator[str]:
+    """A warning if outputs must end before their references do. room: the model's own limit."""
+    scored = np.concatenate([lengths.valid, lengths.test])
+    limit = min(max_tokens, room or max_tokens)
+    longer = int((scored > limit).sum())
+    if longer > HARMLESS_SHARE * len(scored):
+        remedy = "Raise eval.max_tokens" if limit == max_tokens else "The model can write no more"
+        yield (
+            f"{longer:,} of {len(scored):,} validation and test references are longer than the "
+            f"{limit:,} tokens at which outputs are cut, which lowers the scores. {remedy}."
+        )
