@@ -1,4 +1,4 @@
-"""What a worker can be asked to do: train a cohort, decode a checkpoint, or score outputs.
+"""What a worker can be asked to do: train a cohort, retrace or decode a checkpoint, score outputs.
 
 A job travels as JSON. Making one needs no torch, which is imported only when it runs.
 """
@@ -108,6 +108,33 @@ class TrainJob:
 
 
 @dataclass(frozen=True)
+class RetraceJob:
+    """Train a trial's stored epochs again, for the weights of these."""
+
+    context: Context
+    trial: Trial
+    epochs: list[int]
+    shared_epochs: int
+    companions: list[Trial]
+    """Those that may have been in its cohort."""
+
+    def run(self, observer: Observer) -> None:
+        from trainable.retracing import retrace
+        from trainable.training.device import keep_freed_memory
+
+        keep_freed_memory()
+        retrace(
+            self.context.store,
+            self.trial,
+            self.epochs,
+            self.context.corpus(),
+            self.context.open_device(observer),
+            shared_epochs=self.shared_epochs,
+            companions=self.companions,
+        )
+
+
+@dataclass(frozen=True)
 class DecodeJob:
     """Write a stored checkpoint's outputs again, by another decoding, and score them."""
 
@@ -173,7 +200,7 @@ class ScoreSelectedJob:
             rescorer.update(folder, [trial.commits()[epoch - 1]])
 
 
-Job = TrainJob | DecodeJob | ScoreJob | ScoreSelectedJob
+Job = TrainJob | RetraceJob | DecodeJob | ScoreJob | ScoreSelectedJob
 
 _JOBS = {kind.__name__: kind for kind in get_args(Job)}
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -182,6 +209,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     ),
     "trial": Trial.from_dict,
     "trials": lambda stored: list(map(Trial.from_dict, stored)),
+    "companions": lambda stored: list(map(Trial.from_dict, stored)),
     "keep": lambda stored: stored if isinstance(stored, str) else tuple(stored),
     "patience": lambda stored: stored and Patience(*stored),
     "decoding": lambda stored: Decoding(**stored),

@@ -20,8 +20,9 @@ from trainable.corpus.storage import load_corpus
 from trainable.evaluation.rescoring import MetricSpec, Rescorer
 from trainable.files import is_disk_full
 from trainable.settings import Device, Keep, Patience, Trial
-from trainable.store import Attempt, Store, Superseded
-from trainable.store.folder import TENSOR_KINDS
+from trainable.store import Attempt, Store, Superseded, TrialFolder
+from trainable.store.checksums import checksum_of
+from trainable.store.resuming import ResumePoint, checked_resume_point
 from trainable.store.retention import ENDS, Commit
 from trainable.store.schemas import example_table, scores_of
 from trainable.trainers import trainer_for
@@ -41,24 +42,31 @@ class Committed(NamedTuple):
 class _Member:
     trial: Trial
     attempt: Attempt
+    trunk: TrialFolder | None
     active: bool = True
+
+    def resume_point(self) -> ResumePoint:
+        return checked_resume_point(self.attempt, self.trunk, self.attempt.history)
 
 
 class _Task(NamedTuple):
     epochs: int
     keep: Keep
     patience: Patience | None
+    shared_epochs: int
     may_go_on: bool
     rescorer: Rescorer
     store: Store
     device: torch.device
     cuda_graphs: bool
+    notice: Callable[[str], None]
     parts: int = 1
     """Each batch is accumulated in so many."""
 
     def wants_more(self, attempt: Attempt) -> bool:
-        has_ended = attempt.diverged_at() or attempt.ended_by(self.patience, attempt.history)
-        return len(attempt.history) < self.epochs and not has_ended
+        if attempt.diverged_at() or len(attempt.history) >= self.epochs:
+            return False
+        return not attempt.ended_by(self.patience, attempt.history, self.shared_epochs)
 
 
 def train(
@@ -81,9 +89,12 @@ def train(
     """Bring these trials, which share a cohort key, to `epochs`. Yields after each commit.
 
     shared_epochs: those that they take from their trunk, if the store has it.
-    may_go_on: whether the run may yet want more epochs of them.
+    may_go_on: whether to keep the state from which more epochs can be trained.
     """
-    members = [_Member(trial, store.claim(trial.id, trial)) for trial in trials]
+    members = []
+    for trial in trials:
+        trunk = store.trial(trial.trunk(shared_epochs).id) if shared_epochs else None
+        members.append(_Member(trial, store.claim(trial.id, trial), trunk))
     for member in members:
         for damage in member.attempt.found_damage:
             notice(f"{damage}, so it is set aside and trained again.")
@@ -92,10 +103,21 @@ def train(
             corpus = load_corpus(store.corpus(trials[0].corpus), lexicon, edition)
             place: Device = "cpu" if device.type == "cpu" else "auto"
             rescorer = Rescorer(output_metrics, corpus, store, place, notice)
-            task = _Task(epochs, keep, patience, may_go_on, rescorer, store, device, cuda_graphs)
+            task = _Task(
+                epochs,
+                keep,
+                patience,
+                shared_epochs,
+                may_go_on,
+                rescorer,
+                store,
+                device,
+                cuda_graphs,
+                notice,
+            )
             for member in members:
                 with suppress(Superseded):
-                    _catch_up(member, shared_epochs, task)
+                    _catch_up(member, task)
             size = most_together or len(members)
             for first in range(0, len(members), size):
                 yield from _train_members(members[first : first + size], corpus, task)
@@ -106,10 +128,10 @@ def train(
         raise
 
 
-def _catch_up(member: _Member, shared_epochs: int, task: _Task) -> None:
+def _catch_up(member: _Member, task: _Task) -> None:
     attempt = member.attempt
-    if shared_epochs:
-        attempt.adopt(task.store.trial(member.trial.trunk(shared_epochs).id), shared_epochs)
+    if member.trunk:
+        attempt.adopt(member.trunk, task.shared_epochs)
     if task.patience:  # A kill may have come between a commit and its scores.
         task.rescorer.update(attempt, attempt.history)
 
@@ -126,13 +148,15 @@ def _train_members(members: list[_Member], corpus: Corpus, task: _Task) -> Itera
     # A kill between two commits leaves a cohort's trials at different epochs. Those behind catch
     # up first, and then all go on together.
     while wanting := [m for m in members if m.active and task.wants_more(m.attempt)]:
-        starts = [m.attempt.last_resume_point(len(m.attempt.history)) for m in wanting]
+        every_point = [member.resume_point() for member in wanting]
+        starts = [point.epoch for point in every_point]
         start = min(starts)
         group = [member for member, own in zip(wanting, starts, strict=True) if own == start]
+        points = [point for point in every_point if point.epoch == start]
         pause = min((own for own in starts if own > start), default=task.epochs)
         pause = max(pause, *(len(member.attempt.history) + 1 for member in group))
         try:
-            yield from _Stretch(group, corpus, start, task).until(pause)
+            yield from _Stretch(group, corpus, points, task).until(pause)
             continue
         except Exception as error:
             can_shrink = len(group) > 1 or task.parts < group[0].trial.train.batch_size
@@ -151,18 +175,20 @@ def _train_members(members: list[_Member], corpus: Corpus, task: _Task) -> Itera
 class _Stretch:
     """Some trials at one epoch, in memory."""
 
-    def __init__(self, members: list[_Member], corpus: Corpus, start: int, task: _Task) -> None:
-        self._members, self._start, self._task = members, start, task
+    def __init__(
+        self, members: list[_Member], corpus: Corpus, points: list[ResumePoint], task: _Task
+    ) -> None:
+        self._members = members
+        self._start = points[0].epoch
+        self._task = task
         self._writes: list[tuple[_Member, Future[None]]] = []
         trials = [member.trial for member in members]
         self._trainer = trainer_for(
             trials, corpus, task.device, task.store, cuda_graphs=task.cuda_graphs, parts=task.parts
         )
-        if start:
-            for index, member in enumerate(members):
-                commit = member.attempt.history[start - 1]
-                files = (member.attempt.checked_file(kind, commit) for kind in TENSOR_KINDS)
-                self._trainer.restore(index, *files)
+        if self._start:
+            for index, point in enumerate(points):
+                self._trainer.restore(index, *point.files)
 
     def until(self, last: int) -> Iterator[Committed]:
         with ThreadPoolExecutor(WRITERS) as writers:
@@ -175,12 +201,24 @@ class _Stretch:
                 yield from self._await_writes()
                 for index, member in enumerate(self._members):
                     # With its resume state gone, a trial retraces epochs that are stored already.
-                    if member.active and epoch > len(member.attempt.history):
+                    if member.active and epoch == len(member.attempt.history):
+                        self._check_retraced(index)
+                    elif member.active and epoch > len(member.attempt.history):
                         write = self._conclude(index, epoch, losses[index], seconds)
                         self._writes.append((member, writers.submit(write)))
                     if self._task.device.type in WRITING_BETWEEN_EPOCHS:
                         yield from self._await_writes()
             yield from self._await_writes()
+
+    def _check_retraced(self, index: int) -> None:
+        attempt = self._members[index].attempt
+        commit = attempt.history[-1]
+        if checksum_of(self._trainer.save(index).weights) != commit["weights_sha256"]:
+            self._task.notice(
+                f"Trial {attempt.path.name} was retraced to epoch {commit['epoch']}, and its "
+                "weights came out differently, as they can on a GPU or in another cohort. Its "
+                "stored scores stay, and its later epochs go on from the new weights."
+            )
 
     def _await_writes(self) -> Iterator[Committed]:
         while self._writes:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from orchestrator.execution.machines.child import ChildFailed, in_child
 from orchestrator.execution.machines.hardware import Hardware
+from orchestrator.execution.retracing import Retrace
 from orchestrator.execution.scheduling import PlannedCohort, awaited, epoch_weight, finishing_time
 from orchestrator.limits import process_bytes
-from orchestrator.runs.manifest import Manifest
+from orchestrator.models.sizes import Size, size_of
+from orchestrator.runs.manifest import Entry, Manifest
 from orchestrator.runs.status import RunStatus, TrialStatus
 from orchestrator.study.checks.memory import least_bytes, parameters_of, require_room, too_large
-from orchestrator.study.checks.pretrained import Size, size_of
 from trainable.errors import is_out_of_memory
 from trainable.settings import Trial
 from trainable.store import Store
@@ -30,6 +31,10 @@ KEPT_CHECKPOINTS = 8
 """About how many epochs a trial keeps: each metric's best, the front, and the last."""
 PASSING_CHECKPOINTS = 9
 """Two epochs to resume from and one being written, each with a state of twice its weights."""
+RESUME_BYTES_PER_PARAMETER = 12
+"""The last epoch's weights, and Adam's two averages."""
+MOST_RESUME_BYTES = 20e9
+"""What a run's finished pretrained trials may keep in all, in case more epochs are wanted."""
 BYTES_PER_OUTPUT = 12
 PROBE_SECONDS = 120
 SMALL_MODEL = 5_000_000
@@ -47,6 +52,7 @@ class Estimate(NamedTuple):
     """In seconds, with every worker at work."""
 
     training: float
+    retracing: float
     beams: float
 
 
@@ -65,6 +71,15 @@ class Estimator:
         if key not in self._counts:
             self._counts[key] = parameters_of(trial, self._corpus(trial.corpus))
         return self._counts[key]
+
+    def keeping_state(self, entries: Sequence[Entry]) -> set[str]:
+        """The ids of those of a run's trials that keep their optimizer's state once finished."""
+        keeping = {e.id for e in entries if e.may_go_on or not isinstance(e.keep, tuple)}
+        tuned = {entry.id: entry.trial for entry in entries if entry.trial.pretrained}
+        parameters = sum(map(self.parameters, tuned.values()))
+        if parameters * RESUME_BYTES_PER_PARAMETER <= MOST_RESUME_BYTES:
+            keeping.update(tuned)
+        return keeping
 
     def worker_bytes(self) -> int:
         """What a worker on a CPU needs for the largest pretrained model, or 0."""
@@ -97,6 +112,7 @@ class Estimator:
     def seconds(
         self,
         cohorts: Sequence[PlannedCohort],
+        retraces: Sequence[Retrace],
         status: RunStatus,
         hardware: Hardware,
         *,
@@ -106,11 +122,13 @@ class Estimator:
 
         Raises InputError if a trial cannot fit into any worker's memory.
         """
-        for cohort in cohorts:
+        retraced = [PlannedCohort([each.entry], each.epochs) for each in retraces]
+        every = [*cohorts, *retraced]
+        for cohort in every:
             if hardware.most_bytes:
                 self.require_room(cohort.entries[0].trial, hardware.most_bytes)
         known = _stored_costs([*status.trials, *status.trunks], hardware)
-        unknown = [each for each in cohorts if _cost_class(each.entries[0].trial) not in known]
+        unknown = [each for each in every if _cost_class(each.entries[0].trial) not in known]
         if unknown:
             if not local or (probed := self._probed_costs(unknown, hardware)) is None:
                 return None
@@ -118,28 +136,39 @@ class Estimator:
         if not known:
             return None
 
+        to_retrace = {t.entry.id: t.to_retrace for t in (*status.trials, *status.trunks)}
+
+        def training_alone(entry: Entry, epochs: int) -> float:
+            return known[_cost_class(entry.trial)].training * epochs
+
         def cost(cohort: PlannedCohort) -> float:
             trial = cohort.entries[0].trial
             storing = STORING_SECONDS + self.parameters(trial) / PARAMETERS_STORED_IN_A_SECOND
             epochs = len(cohort.entries) * cohort.epochs_left
-            return (sum(known[_cost_class(trial)]) + storing) * epochs
+            again = sum(to_retrace.get(entry.id, 0) for entry in cohort.entries)
+            new = (sum(known[_cost_class(trial)]) + storing) * epochs
+            return new + training_alone(cohort.entries[0], again)
 
         # A beam carries so many sentences where greedy decoding carries one.
         beam = status.manifest.decoding.beam * fmean(each.scoring for each in known.values())
         return Estimate(
             finishing_time(map(cost, cohorts), hardware.workers, awaited(cohorts)),
+            finishing_time([training_alone(r.entry, r.epochs) for r in retraces], hardware.workers),
             finishing_time([beam] * status.most_beams, hardware.workers),
         )
 
-    def disk_bytes(self, cohorts: Sequence[PlannedCohort]) -> int:
-        total = 0
+    def disk_bytes(self, cohorts: Sequence[PlannedCohort], retraces: Sequence[Retrace] = ()) -> int:
+        total = sum(4 * self.parameters(r.entry.trial) * len(r.checkpoints) for r in retraces)
+        keeping = self.keeping_state(self._manifest.entries)
         for entries, left in cohorts:
             trial, keep = entries[0].trial, entries[0].keep
             # Adam's state is twice the weights.
             kept: float = 2 + (left if keep == "all" else min(left, KEPT_CHECKPOINTS))
             if isinstance(keep, tuple):
                 # About every other target is best at an epoch of its own.
-                kept = min(left, (1 + len(keep)) / 2) + (2 if entries[0].may_go_on else 0)
+                kept = min(left, (1 + len(keep)) / 2)
+                if entries[0].may_go_on or entries[0].id in keeping:
+                    kept = min(left, kept + 1) + 2
             splits = self._corpus(trial.corpus).splits
             outputs = left * (len(splits["valid"].ids) + len(splits["test"].ids))
             each = round(4 * self.parameters(trial) * kept) + outputs * BYTES_PER_OUTPUT

@@ -19,7 +19,7 @@ def seconds_left(status: RunStatus) -> float | None:
     needed = {trial.needed_trunk for trial in status.trials}
     trunks = (trunk for trunk in status.trunks if trunk.entry.id in needed)
     left = [t for t in unfinished([*status.trials, *trunks]) if t.state != "failed"]
-    work = sum(trial.epochs_left * epoch_weight(trial.entry.trial) for trial in left)
+    work = sum((t.epochs_left + t.to_retrace) * epoch_weight(t.entry.trial) for t in left)
     if not (paces and (work or status.manifest.epochs_to_come)):
         return None
     work += status.manifest.epochs_to_come * fmean(epoch_weight(t.entry.trial) for t in every)

@@ -7,7 +7,7 @@ subtraction.
 import os
 import platform
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
@@ -21,6 +21,7 @@ from orchestrator.execution.machines.hardware import Hardware, combined, local_n
 from orchestrator.execution.machines.inspection import fit_nodes
 from orchestrator.execution.machines.locks import require_locks
 from orchestrator.execution.ray.launcher import cluster_address, inspect_cluster
+from orchestrator.execution.retracing import Retrace, most_retraced_later, needed_retraces
 from orchestrator.execution.scheduling import (
     PlannedCohort,
     cohort_warnings,
@@ -29,16 +30,29 @@ from orchestrator.execution.scheduling import (
     unfinished,
 )
 from orchestrator.render.quantities import size
+from orchestrator.runs.changes import change_warnings
 from orchestrator.runs.manifest import Manifest, Placement
+from orchestrator.runs.naming import (
+    StudyFile,
+    default_name,
+    free_name,
+    is_of_another_study,
+    origin_under,
+)
+from orchestrator.runs.patience import with_equal_patience
 from orchestrator.runs.registry import Runs
 from orchestrator.runs.status import RunStatus
 from orchestrator.search.inheritance import inheriting
 from orchestrator.search.rounds import advance, continuing
 from orchestrator.selection.status import read_status
+from orchestrator.study.declaration import Study
+from orchestrator.study.metrics import with_current_metrics
 from orchestrator.study.reading import load_study
 from orchestrator.study.resolve import resolve
+from orchestrator.tracking.memory import former_trackers, remember
 from orchestrator.tracking.targets import Target, targets_of
 from trainable.errors import InputError, unknown
+from trainable.release import source_hash
 from trainable.settings import Device, Precision
 from trainable.store import Store
 from trainable.usercode import require_trust
@@ -63,6 +77,12 @@ class Plan:
     beam_seconds: float = 0.0
     """The part of `seconds` that comes after the training."""
     trackers: list[Target] = field(default_factory=list)
+    retraces: list[Retrace] = field(default_factory=list)
+    """For the checkpoints that are selected so far, and lack their weights."""
+    most_retraced_later: int = 0
+    """The epochs that may be retraced too, once the stored outputs are scored on a new target."""
+    named_after: StudyFile | None = None
+    """The study that gave the run its name, unless the user did."""
 
     def __repr__(self) -> str:
         warnings = "".join(f"\nWarning: {warning}" for warning in self.warnings)
@@ -88,35 +108,51 @@ def plan_study(
 ) -> Plan:
     """Check a study, prepare its corpus, and say what is left to train. Trains nothing."""
     loaded, trackers = load_study(study, profile, overrides, data), targets_of(log)
-    name = loaded.run_name if name is None else name
     store = Store.create(results)
     runs = Runs(store)
     runs.upgrade()
-    previous = runs.find(name)
-    pinned = previous.auto_precision if previous else None
     placement = _placement(store, cohort, address, workers_per_gpu, cuda_graphs, device, workers)
     hardware = _lazy_hardware(store, placement)
 
-    def auto_precision() -> Precision:
-        return pinned or ("bf16" if hardware().bf16 else "fp32")
-
-    manifest, warnings = resolve(loaded, name, store, auto_precision)
-    warnings += _changes(previous, manifest) if previous else []
+    file = StudyFile(loaded.path, loaded.run_name)
+    chosen = default_name(store, file) if name is None else name
+    previous = runs.find(chosen)
+    manifest, warnings = _resolved(loaded, chosen, store, previous, hardware)
+    if name is None and previous and is_of_another_study(previous, manifest, file):
+        chosen = free_name(file.run_name, runs.names())
+        previous = None
+        manifest, warnings = _resolved(loaded, chosen, store, previous, hardware)
+    warnings += change_warnings(previous, manifest) if previous else []
     for fingerprint in manifest.corpora:
         corpus = manifest.corpus(store, fingerprint)
         warnings += leakage_warnings(corpus) + kind_of(corpus.format).doubts(corpus)
-    manifest = replace(
-        manifest,
-        placement=placement,
-        auto_precision=manifest.auto_precision or pinned,
-        environment=previous.environment if previous else {},
-        continued=previous.continued if previous else [],
-    )
+    origin = file.origin(store) if name is None else origin_under(name, store, file)
+    manifest = replace(manifest, placement=placement, origin=origin)
     if manifest.search is not None:
         manifest = inheriting(store, manifest, list(map(runs.load, runs.names())))
     quicker = "quick" if profile is None and "quick" in loaded.profiles else None
     plan = _plan(store, manifest, hardware, warnings, retry_failed=retry_failed)
-    return _tracked(replace(plan, quicker_profile=quicker), trackers)
+    plan = replace(plan, quicker_profile=quicker, named_after=file if name is None else None)
+    return _tracked(plan, trackers)
+
+
+def _resolved(
+    study: Study, name: str, store: Store, previous: Manifest | None, look: Callable[[], Hardware]
+) -> tuple[Manifest, list[str]]:
+    """The study's manifest, with what it takes over from the run's last one, and warnings."""
+    pinned = previous.auto_precision if previous else None
+
+    def auto_precision() -> Precision:
+        return pinned or ("bf16" if look().bf16 else "fp32")
+
+    manifest, warnings = resolve(study, name, store, auto_precision)
+    manifest = replace(
+        with_equal_patience(manifest),
+        auto_precision=manifest.auto_precision or pinned,
+        environment=previous.environment if previous else {},
+        continued=previous.continued if previous else [],
+    )
+    return manifest, warnings
 
 
 def plan_resumption(
@@ -140,7 +176,7 @@ def plan_resumption(
     """
     store = Store(results)
     Runs(store).upgrade()
-    manifest = continuing(Runs(store).load(name), continue_stopped)
+    manifest = with_current_metrics(continuing(Runs(store).load(name), continue_stopped), store)
     before = manifest.placement
     if not (trust_code or before.code_for in store.identities):
         for code in manifest.code:
@@ -156,7 +192,7 @@ def plan_resumption(
         before.workers if workers is None else workers,
     )
     manifest = replace(manifest, placement=placement)
-    trackers, warnings = (targets_of(log), []) if log else _former_trackers(store, before)
+    trackers, warnings = (targets_of(log), []) if log else former_trackers(store, before)
     is_forgotten = before.address not in (None, "local", remembered)
     if is_forgotten and not address and cluster_address(placement.address) is None:
         warnings.append(
@@ -167,43 +203,14 @@ def plan_resumption(
     return _tracked(_plan(store, manifest, hardware, warnings, retry_failed=retry_failed), trackers)
 
 
-def _former_trackers(store: Store, placement: Placement) -> tuple[list[Target], list[str]]:
-    """Those to go on with, and warnings about the others."""
-    targets = list(map(Target.parse, placement.log))
-    if targets and placement.log_for not in store.identities:
-        flags = " ".join(f"--log {target}" for target in targets)
-        return [], [f"{store.root} is a copy of the folder that had {flags}. Give that to go on."]
-    return targets, []
-
-
 def _tracked(plan: Plan, trackers: list[Target]) -> Plan:
-    log = tuple(str(target) for target in trackers if not target.may_hold_a_secret)
+    log = tuple(remember(t, plan.store.root) for t in trackers if not t.may_hold_a_secret)
     manifest, warnings = plan.status.manifest, list(plan.warnings)
     if len(log) < len(trackers):
         warnings.append("MLflow's URI may hold a password, so `resume` will not remember it.")
     placement = replace(manifest.placement, log=log, log_for=plan.store.identity if log else None)
     status = replace(plan.status, manifest=replace(manifest, placement=placement))
     return replace(plan, status=status, warnings=warnings, trackers=trackers)
-
-
-def _changes(previous: Manifest, manifest: Manifest) -> Iterator[str]:
-    """Warnings of what makes a run train again what the user may think it has."""
-    before, now = (
-        {name: sources for entry in each.entries for name, sources in entry.trial.code.items()}
-        for each in (previous, manifest)
-    )
-    changed = [f"The code of {name}" for name in now if before.get(name, now[name]) != now[name]]
-    if previous.corpora.keys() - manifest.corpora.keys():
-        changed.append("The data")
-    if previous.models.keys() - manifest.models.keys():
-        changed.append("The pretrained model")
-    if manifest.search and previous.search_key not in (None, manifest.search_key):
-        changed.append("The search")
-    for what in changed:
-        yield (
-            f"{what} has changed since {manifest.name} last ran, so the run now has other trials. "
-            "The earlier ones stay in the store."
-        )
 
 
 def _placement(
@@ -215,6 +222,7 @@ def _placement(
     device: str,
     workers: int | None,
 ) -> Placement:
+    cluster_address(address)  # Refuses one that may hold a password, before it is stored.
     if cohort is not None and cohort < 1:
         raise InputError(f"--cohort {cohort}: give 1 or more trials.")
     if workers is not None and workers < 1:
@@ -263,7 +271,8 @@ def _plan(
     status, placement = read_status(store, manifest), manifest.placement
     left = [t for t in unfinished(status.trials) if retry_failed or t.state != "failed"]
     estimator = Estimator(store, manifest)
-    if not (left or status.unscored or status.decodable or status.unmeasured):
+    retraces = needed_retraces(store, status)
+    if not (left or retraces or status.unscored or status.decodable or status.unmeasured):
         return Plan(store, status, warnings, estimator)
 
     hardware, address = look(), cluster_address(placement.address)
@@ -272,12 +281,13 @@ def _plan(
     hardware = with_room_for(hardware, estimator.worker_bytes())
     trunks = (t for t in status.trunks if retry_failed or t.state != "failed")
     cohorts = in_turn(*in_stages(left, trunks), hardware, estimator, placement.cohort)
-    estimate = estimator.seconds(cohorts, status, hardware, local=address is None)
+    estimate = estimator.seconds(cohorts, retraces, status, hardware, local=address is None)
     # Later rounds are taken to cost, for each epoch, what this one does.
     epochs = sum(len(each.entries) * each.epochs_left for each in cohorts)
     whole = 1 + manifest.epochs_to_come / epochs if epochs else 1
-    seconds = START_SECONDS + estimate.training * whole + estimate.beams if estimate else None
-    disk_bytes = round(estimator.disk_bytes(cohorts) * whole)
+    afterwards = estimate.retracing + estimate.beams if estimate else 0.0
+    seconds = START_SECONDS + estimate.training * whole + afterwards if estimate else None
+    disk_bytes = round(estimator.disk_bytes(cohorts, retraces) * whole)
     warnings += [*hardware.warnings, *cohort_warnings(cohorts, estimator, placement.cohort)]
     needs_bf16 = any(trial.entry.trial.precision == "bf16" for trial in left)
     if needs_bf16 and hardware.models and not hardware.bf16:
@@ -299,13 +309,15 @@ def _plan(
     if cohorts:
         status = replace(status, manifest=replace(manifest, environment=_environment(hardware)))
     plan = Plan(store, status, warnings, estimator, hardware, address, cohorts, seconds, disk_bytes)
-    return replace(plan, beam_seconds=estimate.beams if estimate else 0.0)
+    later = most_retraced_later(store, status)
+    return replace(plan, beam_seconds=afterwards, retraces=retraces, most_retraced_later=later)
 
 
 def _environment(hardware: Hardware) -> dict[str, Any]:
     return {
         "python": platform.python_version(),
         **{library: version(library) for library in LIBRARIES},
+        "d2tctl_source": source_hash(),
         "machine": f"{platform.system()} {platform.machine()}",
         "hardware": {key: value for key, value in asdict(hardware).items() if key != "warnings"},
     }

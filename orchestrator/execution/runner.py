@@ -2,23 +2,34 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 from typing import Protocol, runtime_checkable
 
 from orchestrator.execution.plan import Plan
+from orchestrator.execution.retracing import Retrace, companions_of, needed_retraces
 from orchestrator.execution.scheduling import PlannedCohort, awaited, in_stages, in_turn, unfinished
 from orchestrator.execution.tries import Tries
 from orchestrator.execution.workers import Event, Workers, cause_of
-from orchestrator.runs.manifest import Manifest
+from orchestrator.runs.manifest import Manifest, trunks_of
+from orchestrator.runs.naming import default_name
 from orchestrator.runs.registry import Runs
-from orchestrator.runs.status import RunStatus
+from orchestrator.runs.status import Checkpoint, RunStatus
 from orchestrator.search.rounds import advance
 from orchestrator.selection.status import read_status, scoring_jobs
 from orchestrator.tracking import tracking
 from trainable.errors import counted
-from trainable.jobs import DecodeJob, Observer, ScoreJob, ScoreSelectedJob, TrainJob, Unobserved
+from trainable.jobs import (
+    DecodeJob,
+    Observer,
+    RetraceJob,
+    ScoreJob,
+    ScoreSelectedJob,
+    TrainJob,
+    Unobserved,
+)
 from trainable.store import Store
 
 POLL_SECONDS = 2
@@ -30,12 +41,31 @@ class RoundObserver(Protocol):
         """Halving or a search has changed what the run wants."""
 
 
+@runtime_checkable
+class FailureObserver(Protocol):
+    def failed(self, trial_id: str) -> None:
+        """The trial is not tried again in this run."""
+
+
 def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
     """Do what the plan has left. The status is read from the store, whatever Tune says."""
     observer = observer or Unobserved()
-    Runs(plan.store).save(plan.status.manifest)
+    plan = _recorded(plan, observer)
     with tracking(plan.store, plan.status.name, plan.trackers, observer.notice):
         return _carry_out(plan, observer)
+
+
+def _recorded(plan: Plan, observer: Observer) -> Plan:
+    """Save the run, under another name if another study has taken its own since it was planned."""
+    runs, manifest = Runs(plan.store), plan.status.manifest
+    with runs.lock():
+        namesake = runs.find(manifest.name) if plan.named_after else None
+        if plan.named_after and namesake and namesake.origin:
+            manifest = replace(manifest, name=default_name(plan.store, plan.named_after))
+        runs.save(manifest)
+    if manifest.name != plan.status.name:
+        observer.notice(f"{plan.status.name} is another study's run, so this is {manifest.name}.")
+    return replace(plan, status=replace(plan.status, manifest=manifest))
 
 
 def _carry_out(plan: Plan, observer: Observer) -> RunStatus:
@@ -58,8 +88,8 @@ def _carry_out(plan: Plan, observer: Observer) -> RunStatus:
             _score(scoring_jobs(store, status, plan.hardware.workers), workers, observer)
             status = read_status(store, manifest)
         # Which checkpoints are selected is known only now.
-        for message in status.lost_beams():
-            observer.notice(message)
+        if plan.hardware and (retraces := needed_retraces(store, status)):
+            status = _retrace(store, manifest, retraces, workers, observer)
         if plan.hardware and status.decodable:
             _decode(status, workers, observer)
             status = read_status(store, manifest)
@@ -73,10 +103,11 @@ def _train_round(
     plan: Plan, manifest: Manifest, workers: Workers, tries: Tries, observer: Observer
 ) -> RunStatus:
     store, has_waited = plan.store, False
+    keeping_state = plan.estimator.keeping_state([*manifest.entries, *trunks_of(manifest.entries)])
     while True:
         with store.leases() as lease:
             status = read_status(store, manifest)
-            _tidy(store, status, lease)
+            _tidy(store, status, keeping_state, lease)
             left = [trial for trial in unfinished(status.trials) if tries.has_more(trial.entry.id)]
             # Without their trunk, trials train its epochs themselves.
             trunks = (trunk for trunk in status.trunks if tries.has_more(trunk.entry.id))
@@ -87,7 +118,7 @@ def _train_round(
                 leased, size = {trial.entry.id for trial in mine}, manifest.placement.cohort
                 branches = [t for t in waiting if t.needed_trunk in leased and lease(t.entry.id)]
                 cohorts = in_turn(mine, branches, plan.hardware, plan.estimator, size)
-                _train(cohorts, manifest, workers, tries, observer)
+                _train(cohorts, manifest, keeping_state, workers, tries, observer)
                 continue
         if not has_waited:
             observer.notice(
@@ -100,6 +131,7 @@ def _train_round(
 def _train(
     cohorts: list[PlannedCohort],
     manifest: Manifest,
+    keeping_state: set[str],
     workers: Workers,
     tries: Tries,
     observer: Observer,
@@ -114,7 +146,7 @@ def _train(
             most_together=tries.start(cohort),
             shared_epochs=cohort.entries[0].shared_epochs,
             patience=cohort.entries[0].patience,
-            may_go_on=cohort.entries[0].may_go_on,
+            may_go_on=cohort.entries[0].id in keeping_state,
         )
         for cohort in cohorts
     ]
@@ -125,8 +157,56 @@ def _train(
             observer.epoch(event["trial_id"], event["commit"])
         elif event["event"] != "done":
             observer.notice(tries.note_setback(cohorts[event["job"]], event))
+            if event["event"] == "failed":
+                give_up(cohorts[event["job"]])
+
+    def give_up(cohort: PlannedCohort) -> None:
+        for entry in tries.give_up(cohort):
+            observer.notice(f"Failed: {entry.label}.")
+            if isinstance(observer, FailureObserver):
+                observer.failed(entry.id)
 
     workers.run(jobs, handle, awaited(cohorts))
+    for cohort in cohorts:
+        give_up(cohort)
+
+
+def _retrace(
+    store: Store, manifest: Manifest, retraces: list[Retrace], workers: Workers, observer: Observer
+) -> RunStatus:
+    """Train again the weights that selected checkpoints lack, and say which came out otherwise."""
+    jobs = [
+        RetraceJob(
+            workers.context(entry.trial.corpus),
+            entry.trial,
+            checkpoints,
+            entry.shared_epochs,
+            companions_of(entry.trial, manifest),
+        )
+        for entry, checkpoints, _ in retraces
+    ]
+    with _leasing(store, [each.entry.id for each in retraces], observer):
+        workers.run(jobs, _counting("Retracing", [each.label for each in retraces], observer))
+    status = read_status(store, manifest)
+    for entry, checkpoints, _ in retraces:
+        trial = next(each for each in status.trials if each.entry == entry)
+        for epoch in checkpoints:
+            if warning := Checkpoint(trial, trial.commits[epoch - 1]).retrace_warning:
+                observer.notice(f"Warning: {warning}")
+    return status
+
+
+@contextmanager
+def _leasing(store: Store, trial_ids: list[str], observer: Observer) -> Iterator[None]:
+    """Waits until it has them all. It holds none meanwhile, so two runs cannot block each other."""
+    for turn in count():
+        with store.leases() as lease:
+            if all(map(lease, sorted(trial_ids))):
+                yield
+                return
+        if not turn:
+            observer.notice("Waiting for another run that is at work on these trials.")
+        time.sleep(POLL_SECONDS)
 
 
 def _score(jobs: list[ScoreJob], workers: Workers, observer: Observer) -> None:
@@ -181,7 +261,9 @@ def _counting(stage: str, labels: list[str], observer: Observer) -> Callable[[Ev
     return handle
 
 
-def _tidy(store: Store, status: RunStatus, lease: Callable[[str], bool]) -> None:
+def _tidy(
+    store: Store, status: RunStatus, keeping_state: set[str], lease: Callable[[str], bool]
+) -> None:
     """Finish the trials whose worker was stopped between the last commit and the compaction."""
     for trial in (*status.trials, *status.trunks):
         entry, folder = trial.entry, store.trial(trial.entry.id)
@@ -189,4 +271,5 @@ def _tidy(store: Store, status: RunStatus, lease: Callable[[str], bool]) -> None
             continue
         # One with more epochs than this study wants is in the middle of another's.
         if len(folder.commits()) <= entry.epochs and lease(entry.id):
-            store.claim(entry.id, entry.trial).finish(entry.keep, may_go_on=entry.may_go_on)
+            attempt = store.claim(entry.id, entry.trial)
+            attempt.finish(entry.keep, may_go_on=entry.id in keeping_state)

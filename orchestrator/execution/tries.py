@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from orchestrator.execution.scheduling import PlannedCohort
 from orchestrator.execution.workers import TRIES, Event, cause_of
-from orchestrator.runs.status import TrialStatus
+from orchestrator.runs.manifest import Entry
+from orchestrator.runs.status import TrialStatus, read_trial
 from trainable.errors import counted
 from trainable.store import Store
 
@@ -15,6 +16,7 @@ class Tries:
         self._counts = dict.fromkeys(trial_ids, 0)
         """Since each trial last committed an epoch."""
         self._most_together: dict[str, int] = {}
+        self._given_up: set[str] = set()
 
     def admit(self, trials: Iterable[TrialStatus]) -> None:
         """Those that a later round wants."""
@@ -34,6 +36,22 @@ class Tries:
 
     def note_epoch(self, trial_id: str) -> None:
         self._counts[trial_id] = 0
+
+    def give_up(self, cohort: PlannedCohort) -> list[Entry]:
+        """Its unfinished trials that have now run out of tries, each stored as failed."""
+        failed = []
+        for entry in cohort.entries:
+            if self.has_more(entry.id) or entry.id in self._given_up:
+                continue
+            if not read_trial(self._store, entry, output_metrics=()).epochs_left:
+                continue
+            # A job can end with no error and no epoch, as when a user's code calls sys.exit.
+            if self._store.trial(entry.id).failure() is None:
+                cause = f"Its job ended {TRIES} times without an error, and stored no epoch."
+                self._store.claim(entry.id, entry.trial).fail(cause)
+            self._given_up.add(entry.id)
+            failed.append(entry)
+        return failed
 
     def note_setback(self, cohort: PlannedCohort, event: Event) -> str:
         """Store why a cohort stopped, as a worker cannot store its own death. Returns a notice."""

@@ -3,8 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from importlib.metadata import version
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from orchestrator.execution.machines.hardware import Hardware
@@ -44,13 +42,7 @@ class Workers(ExitStack):
         """
         request = self._request(jobs)
         request["needs"] = needs or [[] for _ in jobs]
-        with ExitStack() as folders, ExitStack() as on_error:
-            if self._plan.address:
-                # Tune insists on a folder that every node can see.
-                shared = TemporaryDirectory(
-                    dir=request["results"], prefix=".tune-", ignore_cleanup_errors=True
-                )
-                request["tune_folder"] = folders.enter_context(shared)
+        with ExitStack() as on_error:
             # The workers are stopped before their trials' leases are given up.
             on_error.callback(self._driver.close)
             for event in self._driver.send(request):
@@ -74,14 +66,13 @@ class Workers(ExitStack):
     def _request(self, jobs: Sequence[Job]) -> dict[str, Any]:
         plan, hardware, manifest = self._plan, self._hardware, self._plan.status.manifest
         # Ray is started once, and what comes later may be more jobs than these.
-        most_jobs = max(len(jobs), len(plan.cohorts), plan.status.most_beams)
+        most_jobs = max(len(jobs), len(plan.cohorts), len(plan.retraces), plan.status.most_beams)
         if manifest.epochs_to_come or manifest.late_metrics:
             most_jobs = hardware.workers
         needs_gpu = any(job.context.device != "cpu" for job in jobs)
         return {
             "task": "jobs",
             "results": str(plan.store.root.resolve()),
-            "release": version("d2tctl"),
             "home": None if plan.address else os.environ.get("HOME"),
             "workers": min(hardware.workers, most_jobs),
             "most_at_once": manifest.placement.workers,
@@ -91,7 +82,6 @@ class Workers(ExitStack):
             "gpu_share": hardware.gpu_share if needs_gpu else 0,
             "memory": hardware.reserved_bytes,
             "retries": TRIES - 1,
-            "tune_folder": None,
             "jobs": list(map(write_job, jobs)),
         }
 

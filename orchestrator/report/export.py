@@ -14,6 +14,7 @@ from orchestrator.render.data import csv_text
 from orchestrator.report.tables.search import search_history
 from orchestrator.report.texts import Texts, fact_errors, texts_of
 from orchestrator.runs.manifest import Manifest
+from orchestrator.runs.status import Checkpoint
 from orchestrator.selection.rows import Chooser
 from orchestrator.selection.run import Run
 from trainable.errors import InputError
@@ -66,7 +67,8 @@ def run_table(run: Run, *, outputs: bool) -> pa.Table:
         (f"{split}_{name}", pa.float64()) for split in SCORED_SPLITS for name in names
     ]
     halving = [("stopped", pa.bool_())] if run.manifest.halving.epochs else []
-    schema = pa.schema([*trial, *RESULTS, ("checkpoint", pa.string()), *output_metrics, *halving])
+    columns = [*trial, *RESULTS, ("checkpoint", pa.string()), *output_metrics, *halving]
+    schema = pa.schema([*columns, ("shared", pa.bool_())])
     return pa.Table.from_pylist(list(_epochs(run)), schema)
 
 
@@ -125,7 +127,9 @@ def _epochs(run: Run) -> Iterator[dict[str, Any]]:
     for trial in run.status.trials:
         kept = run.store.trial(trial.entry.id).checkpoints()
         for commit in trial.commits:
-            path = kept.get(commit["epoch"])
+            # Weights that write other outputs are not those that the row's scores describe.
+            is_another = Checkpoint(trial, commit).retrace_warning is not None
+            path = None if is_another else kept.get(commit["epoch"])
             checkpoint = path and path.relative_to(run.store.root).as_posix()
             yield {
                 "trial_id": trial.entry.id,
@@ -133,6 +137,7 @@ def _epochs(run: Run) -> Iterator[dict[str, Any]]:
                 **commit,
                 "checkpoint": checkpoint,
                 "stopped": trial.entry.stopped,
+                "shared": commit["epoch"] <= trial.entry.unselectable,
             }
 
 

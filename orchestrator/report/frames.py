@@ -30,6 +30,9 @@ STANDING = pa.schema(
         ("caution", pa.string()),
         ("complete", pa.bool_()),
         ("simulated", pa.bool_()),
+        ("significant", pa.bool_()),
+        ("verdict", pa.string()),
+        ("p_holm", pa.float64()),
     ]
 )
 """How far a selected row can be trusted, as in the main table's CSV."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from orchestrator.runs.manifest import Manifest, trunks_of
 from trainable.settings import Keep, Patience
 from trainable.store import TrialFolder
-from trainable.store.retention import Commit, worth_keeping
+from trainable.store.retention import Commit, kept_by_every_release
 
 
 class Want(NamedTuple):
@@ -17,10 +17,11 @@ class Want(NamedTuple):
     keep: Keep
     metric_keys: tuple[str, ...]
     patience: Patience | None = None
+    shared_epochs: int = 0
 
     def commits(self, folder: TrialFolder, stored: Sequence[Commit]) -> Sequence[Commit]:
         own = stored[: self.epochs]
-        return own[: folder.ended_by(self.patience, own)]
+        return own[: folder.ended_by(self.patience, own, self.shared_epochs)]
 
 
 def wants_by_trial(manifests: Iterable[Manifest]) -> dict[str, set[Want]]:
@@ -28,7 +29,8 @@ def wants_by_trial(manifests: Iterable[Manifest]) -> dict[str, set[Want]]:
     for manifest in manifests:
         keys = tuple(spec.key for spec in manifest.output_metrics)
         for entry in (*manifest.entries, *trunks_of(manifest.entries)):
-            wants[entry.id].add(Want(entry.epochs, entry.keep, keys, entry.patience))
+            want = Want(entry.epochs, entry.keep, keys, entry.patience, entry.shared_epochs)
+            wants[entry.id].add(want)
     return dict(wants)
 
 
@@ -48,7 +50,7 @@ def promised_weights(folder: TrialFolder, commits: Sequence[Commit], wants: set[
     is_lean = folder.is_lean() or any(isinstance(want.keep, tuple) for want in wants)
     promised = set() if is_lean else {len(commits)}
     if not is_lean and any(want.epochs >= len(commits) for want in wants):
-        promised |= worth_keeping(folder.own(commits))
+        promised |= kept_by_every_release(folder.own(commits))
     if (kept := folder.kept_when_finished()) is not None:
         needs = (needed_weights(folder, commits, want) for want in wants)
         return promised | (kept & set().union(*needs))
@@ -63,7 +65,9 @@ def _surely_needed(folder: TrialFolder, commits: Sequence[Commit], want: Want) -
     if want.keep == "all":
         return {commit["epoch"] for commit in own}
     if isinstance(want.keep, tuple):
-        return folder.selectable(wanted, want.keep) & worth_keeping(own)
+        # Not every release kept the front of precision against recall.
+        keep = tuple(metric for metric in want.keep if metric != "precision")
+        return folder.selectable(wanted, keep) & kept_by_every_release(own)
     metrics = map(folder.metric_file, want.metric_keys)
     best = (each.best_epoch(own) for each in metrics if len(each.scores(own)) == len(own))
-    return worth_keeping(own) | {epoch for epoch in best if epoch is not None}
+    return kept_by_every_release(own) | {epoch for epoch in best if epoch is not None}

@@ -26,6 +26,7 @@ class Runs:
     def __init__(self, store: Store) -> None:
         self._store, self._latest = store, store.root / "latest.json"
         self._index = store.root / "revisions.json"
+        self._lock = FileLock(store.root / "runs.lock")
 
     def names(self) -> list[str]:
         folders = (path for path in entries(self._store.runs) if _is_name(path.name))
@@ -70,8 +71,8 @@ class Runs:
         ]
 
     def lock(self) -> FileLock:
-        """While it is held, no run is saved."""
-        return FileLock(self._store.root / "runs.lock")
+        """While it is held, no run is saved but through this object."""
+        return self._lock
 
     def load(self, name: str | None) -> Manifest:
         """The named run, or the latest."""

@@ -12,14 +12,14 @@ from trainable.evaluation.rescoring import MetricSpec
 from trainable.metrics.paper import Merit, Scores
 from trainable.settings import GREEDY, Decoding
 from trainable.store import Damage, Store, TrialFolder
-from trainable.store.retention import Commit, best_epoch
+from trainable.store.resuming import last_resume_epoch
+from trainable.store.retention import WON_BY_SILENCE, Commit, best_epoch
+from trainable.store.retraced import Retraced
 from trainable.store.schemas import SCORED_SPLITS
 
 TROUBLES = ("diverged", "failed", "damaged")
 SILENCE = 0.8
 """With a recall under this share of BASE's, a model avoids errors by saying less."""
-WON_BY_SILENCE = ("precision", "error_rate")
-"""The metrics that can be improved by saying less."""
 
 Stage = Literal["done", "stopped", "diverged", "failed", "damaged", "started", "waiting"]
 
@@ -38,6 +38,10 @@ class TrialStatus(NamedTuple):
     """What silence is judged by, on validation. None without a finished BASE that has recall."""
     to_redo: int = 0
     """How many of the last of its commits a repair has asked to have trained again."""
+    to_retrace: int = 0
+    """How many stored epochs it must train again before it can go on, for lack of their state."""
+    retraced: tuple[Retraced, ...] = ()
+    """Its checkpoints whose weights were trained again, and are not quite the committed ones."""
 
     @property
     def epochs_left(self) -> int:
@@ -84,6 +88,18 @@ class Checkpoint(NamedTuple):
     def decoding(self) -> Decoding | None:
         """That by which it wrote its outputs again, if its scores are of those."""
         return self.commit.get("decoded")
+
+    @property
+    def retrace_warning(self) -> str | None:
+        """None unless its weights were retraced, and write other outputs than the stored ones."""
+        for record in self.trial.retraced:
+            if record.epoch == self.commit["epoch"] and record.same_outputs < record.outputs:
+                return (
+                    f"{self.trial.entry.label}, epoch {record.epoch}: its retraced weights write "
+                    f"{record.same_outputs:,} of its {record.outputs:,} stored outputs. Its greedy "
+                    "scores are of the original weights; exports and beams use the retraced ones."
+                )
+        return None
 
 
 class Undecoded(NamedTuple):
@@ -135,6 +151,13 @@ class RunStatus:
         return list({trial.entry.id: trial for trial in self.trials if trial.is_unscored}.values())
 
     @property
+    def troubled(self) -> list[TrialStatus]:
+        """The trials that diverged, failed or are damaged, and such trunks as trials still need."""
+        needed = {trial.needed_trunk for trial in self.trials}
+        trunks = [trunk for trunk in self.trunks if trunk.entry.id in needed]
+        return [trial for trial in (*self.trials, *trunks) if trial.state in TROUBLES]
+
+    @property
     def decodable(self) -> list[Undecoded]:
         return [each for each in self.undecoded if not each.is_lost]
 
@@ -143,8 +166,8 @@ class RunStatus:
         """The checkpoints that are left for beam search. While trials train, it is a bound."""
         manifest = self.manifest
         if self.is_trained or not manifest.decodings:
-            return len(self.decodable)
-        rows = ("loss", "seed", *manifest.selection.rows)
+            return len(self.undecoded)
+        rows = ("loss", "seed", *manifest.row_axes)
         choices = set()
         for entry in manifest.entries:
             row = tuple(entry.axes[axis] for axis in rows)
@@ -167,6 +190,7 @@ class RunStatus:
             "complete": self.complete,
             "trials_wanted": len(self.trials),
             **{f"trials_{state}": states[state] for state in ("done", "stopped", *TROUBLES)},
+            "trunks_failed": sum(t.state == "failed" for t in self.troubled) - states["failed"],
             "trials_left": sum(trial.epochs_left > 0 for trial in self.trials),
             "epochs_wanted": sum(trial.entry.epochs for trial in self.trials),
             "epochs_done": sum(done),
@@ -190,6 +214,9 @@ class RunStatus:
     def summary(self) -> str:
         states = Counter[str](trial.state for trial in self.trials)
         trouble = "".join(f", {states[s]} {s}" for s in ("stopped", *TROUBLES) if states[s])
+        failed = sum(trial.state == "failed" for trial in self.troubled)
+        if failed_trunks := failed - states["failed"]:
+            trouble += f", the shared epochs of {counted(failed_trunks, 'trunk')} failed"
         done = sum(self.epochs_done)
         wanted = sum(trial.entry.epochs for trial in self.trials)
         trials = f"{states['done']:,} of {len(self.trials):,} trials done{trouble}"
@@ -206,14 +233,14 @@ class RunStatus:
         return f"{trials}, {done:,} of {wanted:,} epochs{later}{beam}"
 
     def lost_beams(self) -> list[str]:
-        """What to tell the user of checkpoints that no `resume` can decode."""
+        """What to tell the user of checkpoints that must be retraced before they are decoded."""
         lost = [each.label for each in self.undecoded if each.is_lost]
         if not lost:
             return []
         more = f" (and {len(lost) - 1} more)" if len(lost) > 1 else ""
         return [
-            f"{lost[0]}{more}: its weights are gone, so the beam search cannot be finished. "
-            "Put them back, run the study with another --results, or remove its [decode]."
+            f"{lost[0]}{more}: its weights are gone. `d2tctl study resume` trains them again, "
+            f"and finishes the {self.manifest.decoding_stage}."
         ]
 
 
@@ -235,7 +262,32 @@ def read_trial(
     trial = _as_stored(folder, entry)
     commits, is_whole = with_output_metrics(folder, trial.commits, output_metrics)
     commits, _ = with_output_metrics(folder, commits, late_metrics)
-    return trial._replace(commits=commits, is_unscored=not is_whole)
+    return trial._replace(
+        commits=commits,
+        is_unscored=not is_whole,
+        to_retrace=_epochs_to_retrace(store, trial),
+        retraced=tuple(folder.retraced(commits)),
+    )
+
+
+def resume_epoch(store: Store, entry: Entry, commits: Sequence[Commit]) -> int:
+    """The last of these epochs of a trial that training can go on from, or 0."""
+    trunk = entry.trunk
+    return last_resume_epoch(store.trial(entry.id), trunk and store.trial(trunk.id), commits)
+
+
+def _epochs_to_retrace(store: Store, trial: TrialStatus) -> int:
+    if not trial.epochs_left:
+        return 0
+    kept = trial.commits[: len(trial.commits) - trial.to_redo]
+    if trial.needed_trunk:
+        # It takes the trunk's epochs, unless that has finished and lost its state.
+        trunk = store.trial(trial.needed_trunk)
+        shared = trial.entry.shared_epochs
+        if shared in trunk.resumable_epochs() or len(trunk.commits()) < shared:
+            return 0
+        return shared - resume_epoch(store, trial.entry, kept)
+    return len(kept) - resume_epoch(store, trial.entry, kept) if kept else 0
 
 
 def folder_of(store: Store, manifest: Manifest, trial_id: str, way: Decoding | None) -> TrialFolder:
@@ -276,7 +328,7 @@ def with_output_metrics(
 
 def _as_stored(folder: TrialFolder, entry: Entry) -> TrialStatus:
     commits, damage = folder.read()
-    if last := folder.ended_by(entry.patience, commits[: entry.epochs]):
+    if last := folder.ended_by(entry.patience, commits[: entry.epochs], entry.shared_epochs):
         entry = replace(entry, epochs=last, goal=None)
     commits = commits[: entry.epochs]
     if (redo := folder.redo_from()) and redo <= len(commits):

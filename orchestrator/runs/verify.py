@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator.pretrained import fingerprint_of
+from orchestrator.models.finding import fingerprint_of
 from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.needs import Want, promised_weights, wants_by_trial
 from orchestrator.runs.registry import Runs

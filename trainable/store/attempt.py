@@ -4,7 +4,7 @@ import hashlib
 import json
 import operator
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,13 @@ from filelock import FileLock
 
 from trainable.errors import D2TError
 from trainable.files import DRAFT_SUFFIX, draft_beside, link, publish, write_json
+from trainable.redaction import shareable
 from trainable.settings import TRAINING_VERSION, Keep, Trial
+from trainable.store.checksums import Chunks
 from trainable.store.folder import KEPT, LEAN, TENSOR_KINDS, TrialFolder
 from trainable.store.parquet import WRITER_OPTIONS, Damage, Damaged, parquet_writer, write_parquet
+from trainable.store.resuming import last_resume_epoch
 from trainable.store.schemas import EXAMPLES, SCORES, as_commit
-
-Chunks = Iterable[bytes | memoryview]
-"""A file's content, piece by piece, so that a large one is never in memory twice."""
 
 
 class Superseded(D2TError):
@@ -131,13 +131,15 @@ class Attempt(TrialFolder):
 
     def fail(self, traceback: str) -> None:
         with self._publishing() as write:
-            write(self._failure(self._number), [traceback.encode()])
+            write(
+                self._failure(self._number), [shareable(traceback, self.path.parents[1]).encode()]
+            )
 
     def _damage_in_the_way(self) -> list[Damage]:
         """Of the checkpoints, only those that training would go on from are read."""
         found = self.damage(tensors=False)
         commits = self.commits()[: min((damage.epoch - 1 for damage in found), default=None)]
-        while (start := self.last_resume_point(len(commits))) and (
+        while (start := last_resume_epoch(self, None, commits)) and (
             spoiled := list(self._damaged_tensors(commits[start - 1]))
         ):
             found, commits = spoiled + found, commits[: start - 1]
@@ -149,7 +151,8 @@ class Attempt(TrialFolder):
         # Latest first, and commits before the rest, so that a kill leaves a shorter history.
         paths = [self.path / "diverged.json", *self._from_epoch("epochs", first)]
         paths += [self._scores, self._examples] if first == 1 else []
-        paths += [path for kind in TENSOR_KINDS for path in self._from_epoch(kind, first)]
+        for kind in (*TENSOR_KINDS, "retraced"):
+            paths += self._from_epoch(kind, first)
         for path in filter(Path.exists, paths):
             self._move_aside(path)
 

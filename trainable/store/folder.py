@@ -1,6 +1,5 @@
 """Reading one trial's folder. Readers take no lock, and are safe beside a writer."""
 
-import hashlib
 import json
 import os
 import re
@@ -14,17 +13,21 @@ import pyarrow as pa
 from trainable.errors import InputError
 from trainable.files import Unreadable, entries, read_json, reading, write_json, writing
 from trainable.metrics.paper import METRICS, merit
+from trainable.redaction import shareable
 from trainable.settings import Keep, Patience
+from trainable.store.checksums import Chunks, forget_sound_files, has_checksum
 from trainable.store.metric_file import MetricFile
 from trainable.store.parquet import Damage, Damaged, read_parquet, write_parquet
 from trainable.store.retention import (
+    WON_BY_SILENCE,
     Commit,
     Merits,
     best_of,
-    error_front,
     last_of_patience,
+    recall_front,
     worth_keeping,
 )
+from trainable.store.retraced import Retraced, read_retraced
 from trainable.store.schemas import EXAMPLES, SCORES, TEXT, as_commit, examples_in
 
 TENSOR_KINDS = ("weights", "state")
@@ -34,9 +37,6 @@ KEPT = b"kept_weights"
 LEAN = b"lean"
 """There too, if it kept the weights for a few metrics only."""
 ID = re.compile("[0-9a-f]{16}")
-
-_found_sound: set[tuple[object, ...]] = set()
-"""The files that this process has checked. Every branch of a trunk has links to the same ones."""
 
 
 def checked_id(name: str) -> str:
@@ -85,7 +85,7 @@ class TrialFolder:
     def damage(self, *, tensors: bool = True) -> list[Damage]:
         """Read everything, against its checksum. Each damaged file once, earliest epoch first."""
         if tensors:
-            _found_sound.clear()
+            forget_sound_files()
         commits, found = self.read()
         every = []
         for commit in commits:
@@ -123,8 +123,9 @@ class TrialFolder:
         try:
             if isinstance(keep, tuple):
                 best = {best_of(self._merits(commits, metric)) for metric in keep}
-                if "error_rate" in keep:  # select.min_recall may pass over its best.
-                    best |= error_front(commits)
+                # select.min_recall may pass over the best of these.
+                for metric in set(keep) & set(WON_BY_SILENCE):
+                    best |= recall_front(commits, metric)
             else:
                 best = {MetricFile(path).best_epoch(commits) for path in self._metric_files()}
                 best |= worth_keeping(commits)
@@ -132,9 +133,14 @@ class TrialFolder:
             return {commit["epoch"] for commit in commits}
         return {epoch for epoch in best if epoch is not None}
 
-    def ended_by(self, patience: Patience | None, commits: Sequence[Commit]) -> int | None:
-        """The epoch among these after which patience has run out, if it has."""
-        if patience and (own := self.own(commits)):
+    def ended_by(
+        self, patience: Patience | None, commits: Sequence[Commit], shared_epochs: int = 0
+    ) -> int | None:
+        """The epoch among these after which patience has run out, if it has.
+
+        It starts after the shared epochs, for BASE as for its rivals.
+        """
+        if patience and (own := commits[max(shared_epochs, self.shared_epochs()) :]):
             with suppress(Damaged):
                 merits = self._merits(own, patience.metric)
                 return last_of_patience(merits, own[0]["epoch"], patience.epochs)
@@ -170,10 +176,27 @@ class TrialFolder:
         """Have the next attempt train it again from here. Until then, every file stays in use."""
         write_json(self._redo, {"epoch": self._first_to_redo(epoch)})
 
-    def last_resume_point(self, epochs: int) -> int:
-        """The last of the first `epochs` that training can go on from, or 0."""
+    def resumable_epochs(self) -> set[int]:
+        """Those that have their own weights and the optimizer's state."""
         whole = self._numbered("weights").keys() & self._numbered("state").keys()
-        return max((epoch for epoch in whole if epoch <= epochs), default=0)
+        return whole - self._numbered("retraced").keys()
+
+    def retraced(self, commits: Sequence[Commit]) -> list[Retraced]:
+        """Of these epochs, those whose weights were trained again and came out otherwise."""
+        records = map(read_retraced, self._numbered("retraced").values())
+        committed = {(commit["epoch"], commit["weights_sha256"]) for commit in commits}
+        return [r for r in records if r and (r.epoch, r.committed_sha256) in committed]
+
+    def put_back_weights(self, epoch: int, weights: Chunks, record: Retraced | None) -> None:
+        """record: what they are, unless they have the committed checksum."""
+        path = self.path / "retraced" / f"{epoch:04d}.json"
+        # The record comes first, so that the weights never look damaged.
+        if record:
+            write_json(path, record._asdict())
+        else:
+            path.unlink(missing_ok=True)
+        with writing(self.tensor_file("weights", epoch)) as draft, draft.open("wb") as file:
+            file.writelines(weights)
 
     def tensor_file(self, kind: str, epoch: int) -> Path:
         return self.path / kind / f"{epoch:04d}.safetensors"
@@ -181,9 +204,12 @@ class TrialFolder:
     def checked_file(self, kind: str, commit: Commit) -> Path:
         """The epoch's weights or state, once the file is seen to have the committed checksum."""
         path = self.tensor_file(kind, commit["epoch"])
+        checksum = commit[f"{kind}_sha256"]
+        if kind == "weights" and (records := self.retraced([commit])):
+            checksum = records[0].weights_sha256
         with reading(path):
             try:
-                is_sound = _has_checksum(path, commit[f"{kind}_sha256"])
+                is_sound = has_checksum(path, checksum)
             except FileNotFoundError:
                 raise Damaged(Damage(path, "it is missing", commit["epoch"])) from None
         if not is_sound:
@@ -202,7 +228,7 @@ class TrialFolder:
     def note_setback(self, traceback: str) -> None:
         """Store why the latest attempt ended, without marking the trial as failed."""
         with writing(self.path / "failures" / f"{self._attempt():04d}-retried.txt") as draft:
-            draft.write_text(traceback, encoding="utf-8")
+            draft.write_text(shareable(traceback, self.path.parents[1]), encoding="utf-8")
 
     def set_aside(self) -> list[Path]:
         """The files that were moved out of the way because of damage."""
@@ -297,15 +323,3 @@ class Decoded(TrialFolder):
 
     def write(self, commit: Mapping[str, Any], examples: pa.Table) -> None:
         write_parquet(self._commit_file(commit["epoch"]), as_commit(commit, examples))
-
-
-def _has_checksum(path: Path, checksum: str) -> bool:
-    """A sound file is read again only if it has been written since."""
-    with path.open("rb") as file:
-        status = os.fstat(file.fileno())
-        version = checksum, status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
-        if version not in _found_sound:
-            if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
-                return False
-            _found_sound.add(version)
-    return True

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from trainable.metrics.text import Tokens
 from trainable.settings import Decoding
-from trainable.store.attempt import Chunks
+from trainable.store.checksums import Chunks
 from trainable.store.schemas import Evaluation
 
 

@@ -1,7 +1,6 @@
 """d2tctl study"""
 
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,13 +11,13 @@ from orchestrator.cli.options import (
     RESULTS,
     Address,
     AsJson,
+    Language,
     Results,
     RunName,
     TrustCode,
     run_arguments,
 )
 from orchestrator.cli.printing import print_json, print_table, say
-from orchestrator.render.quantities import duration, size
 from trainable.errors import counted
 from trainable.files import read_toml
 
@@ -26,8 +25,6 @@ if TYPE_CHECKING:
     from orchestrator.execution.plan import Plan
 
 app = typer.Typer(no_args_is_help=True, help="Plan, run, resume and inspect studies.")
-
-LONG_SECONDS = 3_600
 
 StudyName = Annotated[
     str, typer.Argument(metavar="STUDY", help="A file, or a name in `study list`.")
@@ -117,7 +114,9 @@ def plan_or_run(
     if context.info_name == "run":
         _run(plan, results)
     else:
-        print(_describe(plan))
+        from orchestrator.cli.plan_text import describe_plan
+
+        print(describe_plan(plan))
 
 
 @app.command()
@@ -161,8 +160,10 @@ def status(name: RunName = None, as_json: AsJson = False, results: Results = RES
     """Show each trial's progress and best validation scores."""
     from orchestrator.cli.progress import SHOWN_METRICS, best_text
     from orchestrator.execution.pace import seconds_left
+    from orchestrator.execution.retracing import needed_retraces
     from orchestrator.report.progress import loss_text, time_left
     from orchestrator.selection.names import heading
+    from trainable.store import Store
 
     run = orchestrator.run_status(name, results=results)
     if as_json:
@@ -183,13 +184,15 @@ def status(name: RunName = None, as_json: AsJson = False, results: Results = RES
     resume = f"d2tctl study resume {run_arguments(run.name, results)}"
     if any(trial.state == "stopped" for trial in run.trials):
         notes.append(f"To finish a stopped trial, with its other seeds: {resume} --continue ID")
-    notes += [f"{t.entry.label} failed: see {t.failure}" for t in run.trials if t.failure]
-    notes += [f"{t.damage}. To train it again: {resume}" for t in run.trials if t.damage]
-    if run.is_trained and run.decodable:
+    notes += [f"{t.entry.label} failed: see {t.failure}" for t in run.troubled if t.failure]
+    notes += [f"{t.damage}. To train it again: {resume}" for t in run.troubled if t.damage]
+    if run.is_trained and (retraces := needed_retraces(Store(results, vetted=True), run)):
+        lacking = counted(sum(len(each.checkpoints) for each in retraces), "selected checkpoint")
+        notes.append(f"To retrace the missing weights of {lacking}: {resume}")
+    if run.is_trained and run.undecoded:
         notes.append(f"To finish the {run.manifest.decoding_stage}: {resume}")
     elif run.is_trained and run.unmeasured:
         notes.append(f"To finish the scoring: {resume}")
-    notes += run.lost_beams()
     columns = ["Trial", "State", "Epochs", *map(heading, metrics), "Training loss"]
     title, left = f"{run.name}: {run.summary()}", list(filter(None, [time_left(run)]))
     print_table(title, columns, lines, labels=2, caveats=left, notes=notes)
@@ -227,67 +230,12 @@ def remove(name: str, results: Results = RESULTS) -> None:
     say(f"Forgot {name}. Its trials stay in {results} until `d2tctl gc`.")
 
 
-def _describe(plan: "Plan") -> str:
-    from orchestrator.search.rounds import search_summary
-    from trainable.errors import printable
-
-    run = plan.status
-    lines = [f"{run.name}: {run.summary()}."]
-    if run.manifest.simulated:
-        lines.append("The data is simulated.")
-    if run.manifest.search:
-        lines.append(search_summary(run.manifest))
-    if not plan.cohorts:
-        has_failed = any(trial.epochs_left for trial in run.trials)
-        lines.append(f"Nothing is left to train{', but for failed trials' if has_failed else ''}.")
-    if plan.hardware is not None:
-        place = f"{plan.hardware} at {plan.address}" if plan.address else str(plan.hardware)
-        precisions = {entry.trial.precision for each in plan.cohorts for entry in each.entries}
-        if precisions:
-            place += f", {' and '.join(sorted(precisions))}"
-        time = "unknown until an epoch is stored"
-        if plan.seconds is not None:
-            time = f"about {duration(plan.seconds)}"
-        if run.unscored or run.manifest.late_metrics:
-            time += ", and the scoring"
-        lines += [f"Left:  {'; then '.join(_work_left(plan))}", f"On:    {place}", f"Time:  {time}"]
-        if plan.cohorts:
-            lines.append(f"Disk:  about {size(plan.disk_bytes)}")
-        if (plan.seconds or 0) > LONG_SECONDS:
-            advice = "You can stop and resume at any time."
-            if plan.quicker_profile:
-                advice += f" For a table in minutes, add --profile {plan.quicker_profile}."
-            lines.append(f"This will take hours. {advice}")
-    if plan.trackers:
-        shown = (each.kind if each.may_hold_a_secret else str(each) for each in plan.trackers)
-        lines.append(f"Log:   {', '.join(shown)}")
-    lines += [f"Warning: {warning}" for warning in (*plan.warnings, *run.lost_beams())]
-    return "\n".join(map(printable, lines))
-
-
-def _work_left(plan: "Plan") -> Iterator[str]:
-    run = plan.status
-    if plan.cohorts:
-        trunks = {trunk.entry.id for trunk in run.trunks}
-        trials = sum(e.id not in trunks for cohort in plan.cohorts for e in cohort.entries)
-        shared = sum(each.epochs_left for each in plan.cohorts if each.entries[0].id in trunks)
-        epochs = sum(len(cohort.entries) * cohort.epochs_left for cohort in plan.cohorts)
-        cohorts = counted(len(plan.cohorts), "cohort")
-        of_them = f" ({shared:,} of them shared)" if shared else ""
-        yield f"{counted(trials, 'trial')}, {counted(epochs, 'epoch')}{of_them}, in {cohorts}"
-    if run.unscored:
-        yield f"scoring the stored outputs of {counted(len(run.unscored), 'trial')}"
-    if run.most_beams:
-        bound = "" if run.is_trained else "up to "
-        yield f"{run.manifest.decoding_stage} of {bound}{counted(run.most_beams, 'checkpoint')}"
-    if late := run.manifest.late_metrics:
-        yield f"{', '.join(spec.name for spec in late)} of the selected checkpoints"
-
-
 def _run(plan: "Plan", results: Path) -> None:
+    from orchestrator.cli.plan_text import describe_plan
     from orchestrator.cli.progress import show_progress
+    from orchestrator.execution.retracing import needed_retraces
 
-    say(_describe(plan))
+    say(describe_plan(plan))
     which = run_arguments(plan.status.name, results)
     try:
         with show_progress(plan) as progress:
@@ -295,14 +243,18 @@ def _run(plan: "Plan", results: Path) -> None:
     except SystemExit:
         say(f"Stopped. Every committed epoch is safe. To go on: d2tctl study resume {which}")
         raise
-    if plan.hardware or plan.status.undecoded:
+    which = run_arguments(run.name, results)
+    if plan.hardware:
         say(f"{run.name}: {run.summary()}.")
     if run.complete:
         say(f"For the table: d2tctl report {which}")
         if run.manifest.search:
             say(f"For the proposals: d2tctl report {which} --table search")
+        if plan.hardware and needed_retraces(plan.store, run):
+            say(f"Some weights are not retraced. To try again: d2tctl study resume {which}")
+            raise typer.Exit(1)
         return
-    if failed := [trial for trial in run.trials if trial.failure]:
+    if failed := [trial for trial in run.troubled if trial.failure]:
         say(f"{failed[0].entry.label} failed: see {failed[0].failure}")
     if run.is_trained and run.undecoded:
         say(f"For the table, on greedy outputs: d2tctl report {which}")
@@ -317,19 +269,21 @@ def _run(plan: "Plan", results: Path) -> None:
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the two files go.")],
     data: Annotated[str, typer.Option(metavar="PATH", help="The corpus's folder.")] = "simulated",
+    language: Language = None,
 ) -> None:
     """Write a commented study and a rule table that suit a corpus and run as they are."""
-    study, rules, warnings = orchestrator.init_study(folder, data)
+    study, rules, warnings = orchestrator.init_study(folder, data, language=language)
     say(f"Wrote {study} and {rules}.")
     for warning in warnings:
         say(f"Warning: {warning}")
     say("Next, check the rules and the corpus, train, and read the table:")
     named = read_toml(study)["train"]["rule_table"]
     table = rules if named == rules.name else named
+    reading = ["--language", language] if language else []
     for command in (
-        ["data", "show", data],
-        ["rules", "show", table, "--data", data],
-        ["data", "audit", data, "--rules", table],
+        ["data", "show", data, *reading],
+        ["rules", "show", table, "--data", data, *reading],
+        ["data", "audit", data, "--rules", table, *reading],
         ["study", "run", study],
         ["report"],
     ):

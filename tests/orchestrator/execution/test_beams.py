@@ -102,13 +102,16 @@ def test_plan_and_status_say_what_is_left_and_resume_finishes_it(copy):
     assert beamed["rows"][0]["test"] != greedy["rows"][0]["test"]
 
 
-def test_a_checkpoint_whose_weights_are_gone_leaves_every_row_greedy(copy):
+def test_a_checkpoint_whose_weights_are_gone_is_retraced_for_its_beam(copy, tmp_path):
+    intact = shutil.copytree(copy, tmp_path / "intact")
     token = run_status(results=copy / "results").trials[1].entry.id
     for path in Store(copy / "results").trial(token).checkpoints().values():
         path.unlink()
-    assert "its weights are gone" in d2tctl("study", "resume", cwd=copy, status=1).stderr
     assert "its weights are gone" in " ".join(report(copy)["warnings"])
     assert shown(copy, "beam") == shown(copy, "greedy")
+    for folder in (copy, intact):
+        assert without_ray(plan(folder, *BEAM)).complete
+    assert shown(copy, "beam") == shown(intact, "beam") != shown(copy, "greedy")
 
 
 def test_a_target_that_was_not_decoded_is_set_against_a_greedy_base(copy):

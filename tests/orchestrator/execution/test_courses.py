@@ -8,6 +8,7 @@ from rich.console import Console
 from orchestrator import (
     InputError,
     collect_garbage,
+    export_run,
     load_report,
     plan_study,
     render_report,
@@ -154,6 +155,25 @@ def test_patience_ends_a_trial_after_its_best_epoch_and_more_of_it_trains_on(pla
             assert len(planned.store.trial(trial.entry.id).commits()) == len(scores)
         assert progress._summary().startswith("2/2 trials") and is_sound(planned.store)
         assert not plan(*common, f"train.patience={patience}").cohorts
+
+
+@pytest.mark.parametrize("sharing", ["train.shared_epochs=4", "grid.train.shared_epochs=[0,4]"])
+def test_patience_starts_after_the_shared_epochs_for_base_as_for_its_rivals(plan, sharing):
+    common = ["grid.loss=[base,token]", "grid.strength=[10]", "grid.seed=[0]", sharing]
+    flat = ["train.epochs=9", "train.patience=1", "train.learning_rate=1e-9"]
+    planned = plan(*common, *flat, "select.targets=[bleu]")
+    status = without_ray(planned)
+    base, *_, token = status.trials
+    assert status.complete and len(base.commits) == len(token.commits) == 4 + 2
+    assert is_sound(planned.store)
+
+
+def test_the_export_marks_the_epochs_that_a_contrastive_trial_took_from_base(plan):
+    planned = plan(*SHARED, "grid.loss=[base,token]", "grid.strength=[10]")
+    with_scripted_workers(planned, lambda *_: {})
+    table = export_run(results=planned.store.root)
+    assert table["loss"].to_pylist() == ["base"] * 3 + ["token"] * 3
+    assert table["shared"].to_pylist() == [False] * 3 + [True, True, False]
 
 
 def test_keeping_targets_leaves_only_their_weights_and_more_epochs_are_retraced(plan):

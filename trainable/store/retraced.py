@@ -1,0 +1,27 @@
+"""The record of weights that were trained again, and did not come out as the committed ones."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from trainable.errors import InputError
+from trainable.files import Unreadable, read_json
+
+
+class Retraced(NamedTuple):
+    epoch: int
+    committed_sha256: str
+    """The checksum of the weights that these stand in for."""
+    weights_sha256: str
+    same_outputs: int
+    """The validation and test inputs for which they write what the store has."""
+    outputs: int
+
+
+def read_retraced(path: Path) -> Retraced | None:
+    """None if it is missing or damaged. Its weights then fail their checksum."""
+    try:
+        return Retraced(**read_json(path))
+    except Unreadable:
+        raise
+    except (InputError, TypeError):
+        return None
