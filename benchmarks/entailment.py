@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from benchmarks.facts import SYSTEMS, edited, read_outputs
 from benchmarks.measure import print_table
 from orchestrator.corpora.records.reading import RecordCorpus, read_records
-from orchestrator.pretrained import find_model
+from orchestrator.models.finding import find_model
 from trainable.metrics.batched import EvaluationSet, Output, Remembering
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.facts.statements import NAME

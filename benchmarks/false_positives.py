@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from benchmarks.measure import print_table
-from orchestrator.selection.significance import paired_bootstrap
+from orchestrator.comparison.significance import paired_bootstrap
 from trainable.corpus.prepared import Indices
 from trainable.metrics.resampling import Resampled, percent, resample
 

@@ -19,10 +19,11 @@ import transformers
 from benchmarks.measure import print_table, require_close, seconds_of
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
-from orchestrator.pretrained import find_model
+from orchestrator.models.finding import find_model
 from trainable.corpus.prepared import Corpus
+from trainable.model_folder import tokenizer_of
 from trainable.pretrained.examples import Example
-from trainable.pretrained.loading import model_of, tokenizer_of
+from trainable.pretrained.loading import model_of
 from trainable.settings import (
     GREEDY,
     EvalSettings,

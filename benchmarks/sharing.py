@@ -19,7 +19,7 @@ from benchmarks.studies import under_tune
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
 from orchestrator.execution.plan import Plan, plan_study
-from orchestrator.pretrained import find_model
+from orchestrator.models.finding import find_model
 from orchestrator.selection.status import run_status
 from trainable.corpus.prepared import Corpus
 from trainable.metrics.facts.structure import triples_in

@@ -6,13 +6,15 @@ from string import ascii_letters, digits, punctuation
 import pytest
 import torch
 
-from orchestrator.pretrained import find_model
+from orchestrator.models.finding import find_model
+from tests.families import tiny_config
 
 SMALL_NLI = "cross-encoder/nli-MiniLM2-L6-H768"
 T5_SMALL, SMOL_LM = "google-t5/t5-small", "HuggingFaceTB/SmolLM2-135M"
 LABELS = ("neutral", "ENTAILMENT", "contradiction")
 WORDS = """Describe: name: food: price: rating: style: serves food is and has a rating so do come
 Thai Greek French cheap moderate expensive high average low plain warm Train Valid Test"""
+ROLES = ("pad", "eos", "bos")
 LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789.,!"
 
 
@@ -42,40 +44,45 @@ def tiny_bert(folder, labels=LABELS, positions=200, always=None):
 
 
 def tiny_writer(folder, family, dropout=0.0):
-    """A random T5, BART, Llama or GPT-2. Its tokeniser knows ASCII and the restaurants' words."""
+    """A random model of one of FAMILIES. Its tokeniser knows ASCII and the restaurants' words."""
+    import transformers as hf
+
+    from trainable.model_folder import loading
+
+    tokenizer = _tiny_tokenizer(family)
+    tokenizer.save_pretrained(folder)
+    ids = {f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in ROLES}
+    with loading():
+        config = tiny_config(family, dropout, vocab_size=len(tokenizer), **ids)
+        kind = hf.AutoModelForSeq2SeqLM if config.is_encoder_decoder else hf.AutoModelForCausalLM
+        torch.manual_seed(0)
+        kind.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def _tiny_tokenizer(family):
     import transformers as hf
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
-    pieces = [(mark, 0.0) for mark in ("<pad>", "</s>", "<unk>", "<s>")]
-    pieces += [(each, -9.0) for each in "▁\n" + ascii_letters + digits + punctuation]
+    pieces = [(each, -9.0) for each in "▁\n" + ascii_letters + digits + punctuation]
     pieces += [(f"▁{word}", -1.0) for word in WORDS.split()]
+    if family in ("mbart", "mbart50", "m2m_100"):
+        pieces = [(mark, 0.0) for mark in ("<s>", "<pad>", "</s>", "<unk>")] + pieces
+        kind = hf.MBartTokenizer if family == "mbart" else hf.MBart50Tokenizer
+        return kind(vocab=pieces, src_lang="en_XX", tgt_lang="ru_RU")
+    pieces = [(mark, 0.0) for mark in ("<pad>", "</s>", "<unk>", "<s>")] + pieces
     spelling = Tokenizer(models.Unigram(pieces, unk_id=2))
-    spelling.pre_tokenizer, spelling.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
-    marked = {"t5": "$A </s>", "bart": "<s> $A </s>", "llama": "<s> $A", "gpt2": "$A"}[family]
+    # As in Llama's, only a text's start gets a space, and not each part between special tokens.
+    scheme = "first" if family == "llama" else "always"
+    spelling.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme=scheme)
+    spelling.decoder = decoders.Metaspace()
+    marked = "$A </s>" if "t5" in family else "<s> $A"
+    marked = {"bart": "<s> $A </s>", "led": "<s> $A </s>", "gpt2": "$A"}.get(family, marked)
     spelling.post_processor = processors.TemplateProcessing(
         marked, special_tokens=[("</s>", 1), ("<s>", 3)]
     )
     marks = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>", "bos_token": "<s>"}
-    hf.PreTrainedTokenizerFast(tokenizer_object=spelling, **marks).save_pretrained(folder)
-
-    ids = {"vocab_size": len(pieces), "pad_token_id": 0, "eos_token_id": 1, "bos_token_id": 3}
-    sides = {"layers": 1, "attention_heads": 2, "ffn_dim": 32}
-    bart = {f"{side}coder_{key}": size for side in ("en", "de") for key, size in sides.items()}
-    llama = {"intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
-    t5 = {"d_kv": 16, "d_ff": 32, "num_layers": 1, "num_heads": 2, "decoder_start_token_id": 0}
-    no_dropout = dict.fromkeys(("resid_pdrop", "embd_pdrop", "attn_pdrop"), dropout)
-    config = {
-        "t5": lambda: hf.T5Config(d_model=32, dropout_rate=dropout, **t5, **ids),
-        "bart": lambda: hf.BartConfig(
-            d_model=32, dropout=dropout, decoder_start_token_id=1, **bart, **ids
-        ),
-        "llama": lambda: hf.LlamaConfig(hidden_size=32, **llama, **ids),
-        "gpt2": lambda: hf.GPT2Config(n_embd=32, n_layer=1, n_head=2, **no_dropout, **ids),
-    }[family]()
-    torch.manual_seed(0)
-    kind = hf.AutoModelForSeq2SeqLM if config.is_encoder_decoder else hf.AutoModelForCausalLM
-    kind.from_config(config).save_pretrained(folder)
-    return folder
+    return hf.PreTrainedTokenizerFast(tokenizer_object=spelling, **marks)
 
 
 def downloaded(name):

@@ -1,61 +1,27 @@
 """A pretrained model from its folder, ready to be trained whole or through an adapter."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from safetensors import SafetensorError
 from torch import nn
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING as CAUSAL_MODELS
 from transformers import MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING as SEQ2SEQ_MODELS
 from transformers.pytorch_utils import Conv1D
 
-from trainable.errors import InputError, is_out_of_memory, unknown
-from trainable.metrics.standard.network import WEIGHTS_ALONE
+from trainable.errors import unknown
+from trainable.model_folder import Unfit, config_of, load_model, loading, tokenizer_of
 from trainable.settings import Lora
-
-LOCAL = {"local_files_only": True, "trust_remote_code": False}
-
-
-class Unfit(InputError):
-    """The model cannot be used as it is. The message lacks its name."""
-
-
-@contextmanager
-def loading() -> Iterator[None]:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        yield
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        if is_out_of_memory(error):
-            raise
-        cause = str(error).splitlines()[0].removesuffix(".")
-        raise Unfit(f"transformers cannot load it ({cause}). Name another model.") from error
-
-
-def config_of(folder: Path) -> Any:
-    with loading():
-        return transformers.AutoConfig.from_pretrained(folder, **LOCAL)
-
-
-def tokenizer_of(folder: Path) -> Any:
-    with loading():
-        return transformers.AutoTokenizer.from_pretrained(folder, **LOCAL)
 
 
 def model_of(folder: Path) -> Any:
-    """In fp32, on the CPU."""
-    kind = _kind(config_of(folder))
-    with loading():
-        model, found = kind.from_pretrained(
-            folder, output_loading_info=True, **WEIGHTS_ALONE, **LOCAL
-        )
-    if missing := sorted(found["missing_keys"]):
+    """In fp32, on the CPU. It knows what its decoder reads first, if it has an encoder."""
+    model, missing = load_model(folder, class_of(config_of(folder)))
+    if missing:
         raise Unfit(f"it has no weights for {missing[0]}. Name a model that writes text.")
+    if model.config.is_encoder_decoder:
+        model.generation_config.decoder_start_token_id = _decoder_start(model, tokenizer_of(folder))
     return model
 
 
@@ -64,7 +30,7 @@ def count_parameters(folder: Path, lora: Lora) -> tuple[int, int]:
     config = config_of(folder)
     with torch.device("meta"):
         with loading():
-            model = _kind(config).from_config(config, trust_remote_code=False)
+            model = class_of(config).from_config(config, trust_remote_code=False)
         weights = list((adapted(model, lora) if lora.rank else model).parameters())
     return sum(w.numel() for w in weights), sum(w.numel() for w in weights if w.requires_grad)
 
@@ -102,7 +68,8 @@ def round_linear_layers(model: nn.Module, dtype: torch.dtype) -> None:
             layer.weight = nn.Parameter(layer.weight.to(dtype), requires_grad=False)
 
 
-def _kind(config: Any) -> Any:
+def class_of(config: Any) -> Any:
+    """The Auto class that loads it as a model that writes text."""
     if config.is_encoder_decoder and type(config) in SEQ2SEQ_MODELS:
         return transformers.AutoModelForSeq2SeqLM
     if not config.is_encoder_decoder and type(config) in CAUSAL_MODELS:
@@ -111,3 +78,14 @@ def _kind(config: Any) -> Any:
         f"a {config.model_type} model cannot write text from text. Name an encoder-decoder "
         "such as T5, or a decoder-only model such as GPT-2."
     )
+
+
+def _decoder_start(model: Any, tokenizer: Any) -> int | None:
+    """As transformers trains it: mBART starts with its labels' last token, T5Gemma with BOS."""
+    if not hasattr(model, "prepare_decoder_input_ids_from_labels"):
+        return getattr(model.config, "decoder_start_token_id", None)
+    labels = tokenizer(text_target="a").input_ids
+    if tokenizer.eos_token_id is not None and tokenizer.eos_token_id not in labels:
+        labels.append(tokenizer.eos_token_id)
+    with loading():
+        return int(model.prepare_decoder_input_ids_from_labels(torch.tensor([labels]))[0, 0])

@@ -14,7 +14,8 @@ from trainable.models.build import torch_seed
 from trainable.pretrained.examples import Example, Examples, Twin
 from trainable.pretrained.kernels.dropout import QuickDropout
 from trainable.pretrained.kernels.softmax import picked
-from trainable.pretrained.network import Network, Reading
+from trainable.pretrained.layouts import ScoringRequest
+from trainable.pretrained.network import Network
 from trainable.pretrained.optimizer import AdamW
 from trainable.pretrained.subwords import Subwords
 from trainable.settings import Trial, random_stream
@@ -68,14 +69,14 @@ class FineTuner:
     def token_losses(self, batch: Sequence[Example], objective: Objective) -> Iterator[Tensor]:
         """Equation 1, in parts that add up to it."""
         tokens = sum(len(each.target) for each in batch)
-        readings = [Reading(each.source, [each.target]) for each in batch]
-        for part in self._network.parts_of(readings, self._parts):
+        requests = [ScoringRequest(each.source, [each.target]) for each in batch]
+        for part in self._network.parts_of(requests, self._parts):
             targets, rivals = list[int](), dict[tuple[int, int], None]()
             for each in (batch[at] for at in part):
                 rivals |= dict.fromkeys((len(targets) + at, own[0]) for at, own in each.twins)
                 targets += each.target
             picks = upload(np.array([*enumerate(targets), *rivals]).T.copy(), self._device)
-            found, means = picked(self._logits([readings[at] for at in part]), *picks)
+            found, means = picked(self._logits([requests[at] for at in part]), *picks)
             gold, contrast = found[None].tensor_split([len(targets)], 1)
             uniform = means[None] if self._trial.train.label_smoothing else None
             positions = picks[0, len(targets) :]
@@ -83,12 +84,12 @@ class FineTuner:
 
     def sentence_losses(self, pairs: Sequence[tuple[Example, Twin]]) -> Iterator[Tensor]:
         """Equation 3 likewise. What the two sentences share cancels, and is not scored."""
-        readings = [
-            Reading(gold.source, [gold.target, gold.as_twin(twin).target], twin.place)
+        requests = [
+            ScoringRequest(gold.source, [gold.target, gold.as_twin(twin).target], twin.place)
             for gold, twin in pairs
         ]
-        for part in self._network.parts_of(readings, self._parts):
-            own = [readings[at] for at in part]
+        for part in self._network.parts_of(requests, self._parts):
+            own = [requests[at] for at in part]
             endings = [text[each.first :] for each in own for text in each.targets]
             picks = [(word, number) for number, ending in enumerate(endings) for word in ending]
             words, owners = upload(np.array(picks).T.copy(), self._device)
@@ -115,9 +116,9 @@ class FineTuner:
         chosen = [crucial[at] for at in random.permutation(len(crucial))[: max(1, most)]]
         return [(each, each.twins[random.integers(len(each.twins))]) for each in chosen]
 
-    def _logits(self, readings: Sequence[Reading]) -> Tensor:
+    def _logits(self, requests: Sequence[ScoringRequest]) -> Tensor:
         with self._network.computing(), self._network.on_cpu(self._dropout):
-            return self._network.logits(readings)
+            return self._network.logits(requests)
 
     @cached_property
     def _contrasts(self) -> Callable[[int], list[Contrast]]:

@@ -15,7 +15,8 @@ from trainable.metrics.text import Tokens
 from trainable.models.build import torch_seed
 from trainable.pretrained.accuracy import wins
 from trainable.pretrained.examples import Example, Examples
-from trainable.pretrained.network import network_for
+from trainable.pretrained.probes import network_for
+from trainable.pretrained.revisions import require_revision
 from trainable.pretrained.subwords import Subwords
 from trainable.pretrained.updates import FineTuner
 from trainable.pretrained.writing import write_split
@@ -33,6 +34,7 @@ class PretrainedTrainer(Trainer):
         assert trial.pretrained is not None
         keep_few_kernels()
         self._trial, self._corpus, self._parts = trial, corpus, parts
+        require_revision(folder, trial, corpus)
         self.subwords = Subwords(folder, trial, corpus.format)
         lora, seed = trial.pretrained.lora, torch_seed(trial.seed, 0, "init")
         self.network = network_for(folder, lora, device, trial.precision, seed)

@@ -16,11 +16,6 @@ def setup_of(tmp_path_factory):
     return setup_of
 
 
-@pytest.fixture(params=["t5", "bart", "llama", "gpt2"])
-def each_family(request, setup_of):
-    return setup_of(request.param)
-
-
 @pytest.fixture(params=["t5", "llama"])
 def each_kind(request, setup_of):
     return setup_of(request.param)

@@ -60,7 +60,6 @@ def test_greedy_outputs_are_those_of_generate(tuned):
 
 
 def test_t5_smalls_gradients_are_those_of_plain_transformers(tmp_path):
-    """Few of its units fire, where half of a random model's do."""
     setup = Setup(tmp_path, downloaded(T5_SMALL))
     trainer, plain, base = setup.trainer(), model_of(setup.folder), Objective([setup.trial()], CPU)
     batch = trainer.tuner.batch(list(range(4)), base)

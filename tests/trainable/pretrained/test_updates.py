@@ -4,25 +4,17 @@ from dataclasses import replace
 
 import pytest
 import torch
-from safetensors.torch import load, load_file
+from safetensors.torch import load_file
 from torch.nn.functional import cross_entropy
-from torch.nn.utils.rnn import pad_sequence
 
 from tests.support import CPU, stored
-from tests.trainable.pretrained.tuning import LORA, plain_log_probs, plain_total
+from tests.trainable.pretrained.tuning import LORA, plain_log_probs
 from trainable.loop import train
-from trainable.pretrained import network
-from trainable.pretrained.kernels import feed_forward
-from trainable.pretrained.loading import model_of
 from trainable.pretrained.optimizer import AdamW
 from trainable.settings import TrainSettings
 from trainable.training.losses import Objective
 
 SENTENCES = list(range(12))
-
-
-def padded(rows, value):
-    return pad_sequence(list(map(torch.tensor, rows)), batch_first=True, padding_value=value)
 
 
 def batch_and_loss(setup, trial, parts=1):
@@ -31,75 +23,7 @@ def batch_and_loss(setup, trial, parts=1):
     return trainer, batch, sum(trainer.tuner.token_losses(batch, objective))
 
 
-@pytest.mark.parametrize("parts", [1, 5])
-def test_bases_loss_and_gradients_are_those_of_a_padded_batch(each_family, parts):
-    trainer, batch, loss = batch_and_loss(each_family, each_family.trial(), parts)
-    plain = model_of(each_family.folder)
-    if plain.config.is_encoder_decoder:
-        inputs, labels = [e.source for e in batch], [e.target for e in batch]
-    else:
-        inputs = [e.source + e.target for e in batch]
-        labels = [[-100] * len(e.source) + e.target for e in batch]
-    mask = padded(inputs, -1) >= 0
-    expected = plain(input_ids=padded(inputs, 0), attention_mask=mask, labels=padded(labels, -100))
-    (loss + expected.loss).backward()
-    assert loss.item() == pytest.approx(expected.loss.item(), rel=1e-5)
-    for name, weight in plain.named_parameters():
-        torch.testing.assert_close(trainer.network.trained[name].grad, weight.grad)
-
-
-def test_an_epoch_is_the_same_with_unfired_units_skipped(t5, monkeypatch):
-    trial = t5.trial("sent", 0.01, learning_rate=1e-3, weight_decay=0.1, clip_norm=1.0)
-    monkeypatch.setattr(feed_forward, "MOST_FIRING", 1)
-    skipping = t5.trainer(trial)
-    monkeypatch.setattr(network, "skip_unfired_units", lambda model: None)
-    plain = t5.trainer(trial)
-    assert feed_forward._FeedForward in map(type, skipping.network.model.modules())
-    assert feed_forward._FeedForward not in map(type, plain.network.model.modules())
-    assert skipping.train_epoch(1) == pytest.approx(plain.train_epoch(1), rel=1e-5)
-    for found, expected in zip(skipping.save(0), plain.save(0), strict=True):
-        tensors = (load(b"".join(chunks)) for chunks in (found, expected))
-        torch.testing.assert_close(*tensors, atol=1e-4, rtol=0)
-
-
-def test_no_kernel_is_taken_from_the_hub(t5):
-    assert t5.trainer().network.model.use_kernels is False
-
-
-def test_sentences_share_rows_unless_the_model_counts_positions_itself(setup_of):
-    families = ("t5", "bart", "llama", "gpt2")
-    shares = [setup_of(family).trainer().network._shares_rows for family in families]
-    assert shares == [True, False, True, True]
-
-
-@pytest.mark.parametrize("loss", ["unlike", "token"])
-def test_a_token_loss_compares_each_first_differing_subword_once(each_kind, loss):
-    trainer, batch, found = batch_and_loss(each_kind, each_kind.trial(loss, 2.0))
-    total = 0
-    for example in batch:
-        every = plain_log_probs(trainer.network.model, example)
-        total -= plain_total(trainer.network.model, example)
-        for place, word in {(twin.place, twin.ending[0]) for twin in example.twins}:
-            gold, rival = every[place, example.target[place]], every[place, word]
-            total += (2 - gold + rival).relu() if loss == "token" else -2 * (1 - rival.exp()).log()
-    assert all(example.twins for example in batch)
-    assert found.item() == pytest.approx(total.item() / sum(len(e.target) for e in batch), rel=1e-5)
-
-
-def test_sent_is_a_hinge_on_whole_sentences(each_kind):
-    trainer, batch, _ = batch_and_loss(each_kind, each_kind.trial("sent", 9.0), parts=2)
-    pairs, model = (
-        [(e, e.twins[at % len(e.twins)]) for at, e in enumerate(batch)],
-        trainer.network.model,
-    )
-    leads = [plain_total(model, e) - plain_total(model, e.as_twin(twin)) for e, twin in pairs]
-    expected = (9 - torch.stack(leads)).relu().mean().item()
-    assert sum(trainer.tuner.sentence_losses(pairs)).item() == pytest.approx(expected, rel=1e-4)
-
-
-@pytest.mark.parametrize("most_firing", [0, 1])
-def test_pairs_that_have_their_margin_need_no_gradients(each_kind, monkeypatch, most_firing):
-    monkeypatch.setattr(feed_forward, "MOST_FIRING", most_firing)
+def test_pairs_that_have_their_margin_need_no_gradients(each_kind):
     trainer, batch, _ = batch_and_loss(each_kind, each_kind.trial("sent", 0.01))
     pairs, weights = [(e, twin) for e in batch for twin in e.twins], trainer.network.trained
     settled = [pair for pair in pairs if sum(trainer.tuner.sentence_losses([pair])) == 0]

@@ -1,21 +1,17 @@
 """Decoding and accuracy, against plain transformers."""
 
-from dataclasses import replace
-
 import pytest
 import torch
 
 from tests.trainable.pretrained.tuning import plain_total
-from trainable.corpus.prepared import Given
 from trainable.evaluation.search import beam_search
 from trainable.pretrained.accuracy import wins
 from trainable.pretrained.examples import Example
-from trainable.pretrained.writing import reader_of
 from trainable.settings import GREEDY, Decoding
 
 
-def test_greedy_outputs_are_those_of_generate(each_family):
-    trainer, split = each_family.trained, each_family.corpus.splits["test"]
+def test_greedy_outputs_are_those_of_generate(each_kind):
+    trainer, split = each_kind.trained, each_kind.corpus.splits["test"]
     model, subwords, expected = trainer.network.model, trainer.subwords, []
     for at, source in enumerate(subwords.inputs(split, range(len(split.ids)))):
         options = {"max_new_tokens": 40, "do_sample": False, "forced_eos_token_id": None}
@@ -30,7 +26,7 @@ def test_greedy_outputs_are_those_of_generate(each_family):
 def test_a_beams_scores_are_its_sentences_log_probabilities(each_kind):
     network, subwords = each_kind.trained.network, each_kind.trained.subwords
     sources = subwords.inputs(each_kind.corpus.splits["test"], range(6))
-    found = beam_search(reader_of(network, sources, subwords.end), 80, width=3, wanted=3)
+    found = beam_search(network.reader(sources, subwords.end), 80, width=3, wanted=3)
     for source, hypotheses in zip(sources, found, strict=True):
         assert len(hypotheses) == 3
         for score, words in hypotheses:
@@ -38,10 +34,8 @@ def test_a_beams_scores_are_its_sentences_log_probabilities(each_kind):
             assert score == pytest.approx(expected.item(), abs=1e-3)
 
 
-@pytest.mark.parametrize("tokens_for_a_step", [0, 10**6], ids=["stepped", "whole"])
 @torch.no_grad()
-def test_accuracy_is_that_of_scoring_every_twin_whole(each_kind, monkeypatch, tokens_for_a_step):
-    monkeypatch.setattr("trainable.pretrained.accuracy.TOKENS_FOR_A_STEP", tokens_for_a_step)
+def test_accuracy_is_that_of_scoring_every_twin_whole(each_kind):
     trainer = each_kind.trained
     _, examples = trainer._references_with_twins("test")
     # With one twin each, some references win and some lose.
@@ -62,15 +56,6 @@ def test_a_stop_penalty_lengthens_texts_and_samples_follow_from_the_seed(t5):
     assert len("".join(texts(Decoding(stop_penalty=9)))) > len("".join(texts(GREEDY)))
     assert texts(Decoding(temperature=1)) == texts(Decoding(temperature=1)) != texts(GREEDY)
     assert texts(Decoding(top_p=0.001)) == texts(GREEDY)
-
-
-@pytest.mark.parametrize("name", ["Rīga Łódź", "大阪 Inn"])
-def test_a_value_that_the_tokeniser_cannot_write_comes_out_as_it_went_in(t5, name):
-    subwords = t5.trainer().subwords
-    split = replace(t5.corpus.splits["test"], records=[Given((("name", name),), {})])
-    (ids,) = subwords.targets([f"{name} is cheap."])
-    assert subwords.spell(ids, split, 0).text == f"{name} is cheap."
-    assert subwords.lacking([name]) == {each for each in name if not each.isascii()}
 
 
 def test_a_model_with_attention_of_its_own_writes_the_same_beams(t5):

@@ -4,10 +4,11 @@ from dataclasses import replace
 from functools import cached_property
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
-from orchestrator.pretrained import find_model, keep_in
+from orchestrator.models.finding import find_model, keep_in
 from tests.restaurants import write_corpus
 from tests.support import CPU, make_trial
 from trainable.corpus.storage import save_corpus
@@ -35,7 +36,7 @@ class Setup:
             eval_facts=facts,
             train=replace(TrainSettings(0.01, batch_size=12, epoch_size=24), **train),
             eval=EvalSettings(max_tokens=40),
-            pretrained=FineTuning(self._model.fingerprint, "texts", lora or Lora()),
+            pretrained=FineTuning(self._model.fingerprint, "texts", lora or Lora(), revision=1),
         )
 
     def trainer(self, trial=None, device=CPU, parts=1):
@@ -55,6 +56,23 @@ class Setup:
         save_corpus(self.corpus, store.corpus(self.corpus.fingerprint))
         keep_in(store, self._model)
         return store
+
+
+def plain_loss(model, batch):
+    """That of transformers on a padded batch."""
+    if model.config.is_encoder_decoder:
+        inputs = [each.source for each in batch]
+        labels = [each.target for each in batch]
+    else:
+        inputs = [each.source + each.target for each in batch]
+        labels = [[-100] * len(each.source) + each.target for each in batch]
+    mask = (_padded(inputs, -1) >= 0).long()
+    arguments = {"attention_mask": mask, "labels": _padded(labels, -100)}
+    return model(input_ids=_padded(inputs, 0), **arguments).loss
+
+
+def _padded(rows, value):
+    return pad_sequence(list(map(torch.tensor, rows)), batch_first=True, padding_value=value)
 
 
 def plain_log_probs(model, example):
