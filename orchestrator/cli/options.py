@@ -33,6 +33,10 @@ Address = Annotated[
 TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Run the Python code that a copied folder holds.")
 ]
+Language = Annotated[
+    str | None,
+    typer.Option(metavar="L", help="Of the corpus's texts, if it has several: en, ru and so on."),
+]
 OutFile = Annotated[Path | None, typer.Option(metavar="PATH", help="Write to this file.")]
 NewFolder = Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")]
 LossName = Annotated[

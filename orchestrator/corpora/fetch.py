@@ -9,7 +9,8 @@ from urllib.request import urlopen
 
 from orchestrator.outputs import writing_output
 from trainable.errors import InputError, unknown
-from trainable.files import file_checksum, read_toml
+from trainable.files import file_checksum, read_toml, refuse_url
+from trainable.redaction import without_credentials
 
 TIMEOUT_SECONDS = 60
 MAX_BYTES = 100_000_000
@@ -40,6 +41,7 @@ DOWNLOADS = {
 
 def fetch_corpus(name: str, folder: Path | str, *, url: str | None = None) -> None:
     """Download whichever of the corpus's files `folder` lacks, from `url` if it is a mirror."""
+    refuse_url(folder)
     if name not in DOWNLOADS:
         raise InputError(unknown("corpus", name, DOWNLOADS))
     download = DOWNLOADS[name]
@@ -66,7 +68,8 @@ def _content(address: str) -> bytes:
             content: bytes = response.read(MAX_BYTES + 1)
             promised = int(response.headers.get("Content-Length", 0))
     except (OSError, HTTPException, ValueError) as error:
-        raise InputError(f"{address}: cannot download it ({error}). {_WAY_OUT}") from error
+        cause = without_credentials(str(error), address)
+        raise InputError(f"{address}: cannot download it ({cause}). {_WAY_OUT}") from error
     if len(content) > MAX_BYTES:
         raise InputError(f"{address}: over {MAX_BYTES:,} bytes, so it was not kept. {_WAY_OUT}")
     if len(content) < promised:

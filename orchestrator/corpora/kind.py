@@ -13,7 +13,7 @@ from orchestrator.corpora.fetch import DOWNLOADS
 from orchestrator.corpora.gold import Gold, GoldInput
 from orchestrator.corpora.likeness import nearest_numbers
 from orchestrator.corpora.market.importing.recipe import PriceFiles
-from orchestrator.corpora.settings import DataSettings
+from orchestrator.corpora.settings import NO_LANGUAGE, ONE_LANGUAGE, DataSettings
 from orchestrator.corpora.shown import Chart, Word, as_line, spaced
 from trainable.corpus.prepared import Corpus, Indices, InputFormat, Split
 from trainable.errors import InputError
@@ -40,6 +40,14 @@ class Unlabelled(NamedTuple):
     controls: Mapping[str, str]
     encoding: str | None
     notice: Callable[[str], None]
+    language: str | None = None
+
+    def notice_unused(self) -> None:
+        """Tell of the options that only records take."""
+        if self.encoding:
+            self.notice(NO_ENCODING)
+        if self.language:
+            self.notice(NO_LANGUAGE)
 
 
 class Kind(ABC):
@@ -102,7 +110,8 @@ class Kind(ABC):
             raise InputError(
                 f"--control: {data.source} is no corpus of records, so it has none. Omit it."
             )
-        return cls.gold_of(cls.read(data))
+        gold = cls.gold_of(cls.read(data))
+        return gold._replace(notes=[*gold.notes, NO_LANGUAGE]) if data.language else gold
 
     @classmethod
     def gold_of(cls, corpus: Corpus) -> Gold:
@@ -149,8 +158,7 @@ class Kind(ABC):
 
     def file_of(self, asked: Unlabelled) -> Path:
         """The source itself, or that of its files which has the split."""
-        if asked.encoding:
-            asked.notice(NO_ENCODING)
+        asked.notice_unused()
         path = Path(asked.source)
         if path.is_dir() and asked.split in self.file_names:
             path /= self.file_names[asked.split]
@@ -195,6 +203,7 @@ class Kind(ABC):
         return {
             **dict.fromkeys(("data.scale", "data.seed"), NoEffect(whole, in_packaged=True)),
             "data.encoding": NoEffect("it is for records in .csv or .tsv files"),
+            "data.language": NoEffect(ONE_LANGUAGE),
         }
 
     def doubts(self, corpus: Corpus) -> list[str]:

@@ -1,4 +1,4 @@
-"""What a later split shares with an earlier one, and when that is enough to inflate its scores."""
+"""What inflates a split's scores: what it shares with an earlier one, and texts in its inputs."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,10 +7,14 @@ from itertools import chain, combinations
 from typing import Any, NamedTuple
 
 from orchestrator.corpora.kinds import kind_of
+from orchestrator.corpora.records.giveaways import gives_away, quotes_whole, sampled
 from trainable.corpus.prepared import SPLITS, Corpus
+from trainable.store.schemas import SCORED_SPLITS
 
 SERIOUS_SHARE = 0.05
 """Of a split's inputs, or of its time range."""
+SERIOUS_GIVEAWAYS = 0.1
+"""The share of a split's inputs in which one field has nearly all of the text."""
 SERIOUS_SENTENCES = 0.25
 """The share of a split's sentences, beyond those that its formulas would repeat anyway."""
 FEWEST_SENTENCES = 10
@@ -57,7 +61,40 @@ class Overlap(NamedTuple):
 
 def leakage_warnings(corpus: Corpus) -> list[str]:
     """Only what is serious. Quick enough for every plan."""
-    return [warning for overlap in overlaps(corpus) for warning in overlap.warnings()]
+    shared = [warning for overlap in overlaps(corpus) for warning in overlap.warnings()]
+    return [*shared, *giveaway_warnings(corpus)]
+
+
+def giveaway_warnings(corpus: Corpus) -> Iterator[str]:
+    """Of fields that have the text itself, though their place or name kept them in the records."""
+    warned = set()
+    for split in reversed(SCORED_SPLITS):
+        for field, share in giveaway_shares(corpus, split).items():
+            if share >= SERIOUS_GIVEAWAYS and field not in warned:
+                warned.add(field)
+                yield (
+                    f'Leakage: in {share:.0%} of {split} inputs the field "{field}" has nearly all '
+                    f"of the text, which inflates {split} scores. Remove the field, unless "
+                    "rewriting it is the task."
+                )
+
+
+def giveaway_shares(corpus: Corpus, split: str) -> dict[str, float]:
+    """For each field that gives any text away, the share of the inputs in which it does."""
+    if not corpus.fields:
+        return {}
+    inputs = sampled(corpus.truths(split))
+    counts = Counter[str]()
+    for references, record in inputs:
+        texts = [" ".join(tokens) for tokens in references]
+        values: dict[str, list[str]] = {}
+        for field, value in record:
+            values.setdefault(field, []).append(value)
+        for field, own in values.items():
+            is_quoted = any(quotes_whole(value, text) for value in own for text in texts)
+            if is_quoted or gives_away(field, values, texts):
+                counts[field] += 1
+    return {field: count / len(inputs) for field, count in counts.items()}
 
 
 def overlaps(corpus: Corpus) -> Iterator[Overlap]:

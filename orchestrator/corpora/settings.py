@@ -6,6 +6,8 @@ from pathlib import Path
 from trainable.settings import bounded
 
 SIMULATED = "simulated"
+ONE_LANGUAGE = "only WebNLG's files say which language each text is in"
+NO_LANGUAGE = f"The language that was asked for has no effect: {ONE_LANGUAGE}."
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class DataSection:
     """Of a corpus's tables of records. Default: what their bytes suggest."""
     reader: str | None = None
     """A user's, as module:name. Default: the built-in one that knows the source's files."""
+    language: str | None = None
+    """Of the texts to read, where a corpus has several. Default: the translation, if it has one."""
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,28 @@
 """From what a study names as its data to a prepared corpus, prepared only once."""
 
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from orchestrator.corpora.kinds import kind_for, kind_of
 from orchestrator.corpora.rules import NO_TABLE, RuleTable, find_rule_table
-from orchestrator.corpora.settings import DataSettings
+from orchestrator.corpora.settings import NO_LANGUAGE, DataSettings
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import add_corpus, load_corpus
 from trainable.errors import InputError
 from trainable.files import content_hash, entries, read_json, write_json
 
-PREPARATION_VERSION = 3
+PREPARATION_VERSION = 4
 """Raise this with any change to what a reader or the simulator gives."""
+SOURCE = "<source>"
+"""It stands for the corpus's folder in stored notes, since results may be shared or moved."""
 
 
 def read_corpus(data: DataSettings) -> Corpus:
-    return kind_for(data).read(data)
+    corpus = kind_for(data).read(data)
+    if data.language and not corpus.fields:
+        corpus.notes.append(NO_LANGUAGE)
+    return corpus
 
 
 def fitted_table(name: str | None, corpus: Corpus) -> RuleTable:
@@ -33,12 +39,22 @@ def prepare_corpus(data: DataSettings, cache: Path) -> Corpus:
     if origin is None or not (prepared := _prepared_before(pointer)):
         corpus = kind.read(data)
         edition = add_corpus(corpus, cache)
-        prepared = _Prepared(corpus.fingerprint, edition, corpus.lexicon, corpus.notes)
+        notes = [re.sub(_folder_pattern(data), SOURCE, note) for note in corpus.notes]
+        prepared = _Prepared(
+            corpus.fingerprint, edition, corpus.lexicon, notes, corpus.bleu_protocol
+        )
         if origin is not None:
             write_json(pointer, prepared._asdict())
-    corpus = load_corpus(cache / prepared.fingerprint, prepared.lexicon, prepared.edition)
-    corpus.notes.extend(prepared.notes)
+    corpus = load_corpus(
+        cache / prepared.fingerprint, prepared.lexicon, prepared.edition, prepared.bleu_protocol
+    )
+    corpus.notes.extend(note.replace(SOURCE, str(Path(data.source))) for note in prepared.notes)
     return corpus
+
+
+def _folder_pattern(data: DataSettings) -> str:
+    """Where a note names the source, or a file in it."""
+    return rf"(?<!\S){re.escape(str(Path(data.source)))}(?=[/:,])"
 
 
 class _Prepared(NamedTuple):
@@ -48,6 +64,7 @@ class _Prepared(NamedTuple):
     edition: str | None
     lexicon: dict[str, Any] | None
     notes: list[str]
+    bleu_protocol: str | None
 
 
 def _prepared_before(pointer: Path) -> _Prepared | None:

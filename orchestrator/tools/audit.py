@@ -8,23 +8,37 @@ from typing import Any
 import numpy as np
 
 from orchestrator.corpora.kinds import kind_named, kind_of
-from orchestrator.corpora.leakage import overlaps
-from orchestrator.corpora.settings import SIMULATED
+from orchestrator.corpora.leakage import leakage_warnings, overlaps
+from orchestrator.corpora.settings import SIMULATED, DataSettings
+from orchestrator.study.metrics import default_bleu
 from orchestrator.tools.rules.coverage import corpus_and_table, sentences_of
 from trainable.corpus.prepared import SPLITS, Corpus
 from trainable.corpus.records import matcher_of
+from trainable.evaluation.counting import SplitCounter
+from trainable.metrics.bleu import checked_protocol
 from trainable.metrics.paper import OUTPUT_COUNTS, Scores, score
-from trainable.metrics.terms import Phrases, Terms, Truth, count_output
+from trainable.metrics.terms import Phrases, Terms, Truth
 from trainable.metrics.text import Tokens
 from trainable.rules import spelt, terms_of
 
 SHOWN_UNKNOWN_WORDS = 10
 
 
-def audit_corpus(source: Path | str = SIMULATED, rules: str | Path | None = None) -> dict[str, Any]:
-    """What `data audit --json` prints. The baselines are scored on validation, never on test."""
-    corpus, name, table = corpus_and_table(source, rules)
+def audit_corpus(
+    source: Path | str = SIMULATED,
+    rules: str | Path | None = None,
+    *,
+    language: str | None = None,
+    bleu: str | None = None,
+) -> dict[str, Any]:
+    """What `data audit --json` prints. The baselines are scored on validation, never on test.
+
+    `bleu` names a protocol for their BLEU in place of the corpus's own.
+    """
+    asked = None if bleu is None else checked_protocol(bleu, "--bleu")
+    corpus, name, table = corpus_and_table(DataSettings(str(source), language=language), rules)
     shared, terms = list(overlaps(corpus)), table.terms(matcher_of(corpus.lexicon))
+    protocol = asked or default_bleu(corpus)
     said = map(Phrases(terms_of(table.rules)), sentences_of(corpus, "train"))
     absent = terms_of(table.rules) - {mark.term for mark in chain(*said)}
     return {
@@ -35,8 +49,9 @@ def audit_corpus(source: Path | str = SIMULATED, rules: str | Path | None = None
         "terms_not_in_train": sorted(map(spelt, absent)),
         "splits": {split: _describe(corpus, split, terms) for split in SPLITS},
         "overlaps": [overlap._asdict() for overlap in shared],
-        "baselines": score_baselines(corpus, terms),
-        "warnings": [warning for overlap in shared for warning in overlap.warnings()],
+        "baselines": score_baselines(corpus, terms, protocol),
+        "bleu_protocol": protocol,
+        "warnings": leakage_warnings(corpus),
         "record_warnings": [*corpus.notes, *kind_of(corpus.format).doubts(corpus)],
     }
 
@@ -59,7 +74,7 @@ def _describe(corpus: Corpus, split: str, terms: Terms) -> dict[str, Any]:
     }
 
 
-def score_baselines(corpus: Corpus, terms: Terms) -> dict[str, dict[str, Any]]:
+def score_baselines(corpus: Corpus, terms: Terms, bleu: str) -> dict[str, dict[str, Any]]:
     train, valid = corpus.references("train"), corpus.truths("valid")
     counts = Counter(chain(*train))
     commonest = max(counts, key=counts.__getitem__)
@@ -67,9 +82,10 @@ def score_baselines(corpus: Corpus, terms: Terms) -> dict[str, dict[str, Any]]:
     nearest = kind_of(corpus.format).nearest(corpus.splits["train"], corpus.splits["valid"])
     copies = [max(train[index], key=counts.__getitem__) for index in nearest]
 
+    count = SplitCounter(corpus, "valid", terms, bleu)
+
     def scores(outputs: list[Tokens]) -> Scores:
-        pairs = zip(outputs, valid, strict=True)
-        rows = [count_output(*pair, terms, corpus.bleu_protocol) for pair in pairs]
+        rows = count(outputs)
         found = score(dict(zip(OUTPUT_COUNTS, np.sum(rows, axis=0).tolist(), strict=True)))
         del found["accuracy"]  # It needs a model's likelihoods.
         return found

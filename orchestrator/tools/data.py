@@ -33,7 +33,7 @@ from orchestrator.corpora.market.importing.recipe import (
 )
 from orchestrator.corpora.market.importing.words import settle_unit
 from orchestrator.corpora.market.simulator import Simulation
-from orchestrator.corpora.settings import SIMULATED
+from orchestrator.corpora.settings import SIMULATED, DataSettings
 from orchestrator.outputs import new_folder
 from orchestrator.report.tables.corpus import split_counts
 from orchestrator.study.schema import checked
@@ -41,12 +41,14 @@ from orchestrator.tools.rules.coverage import corpus_and_table
 from trainable.corpus.records import matcher_of
 from trainable.corpus.storage import write_corpus_files
 from trainable.errors import InputError
-from trainable.files import as_meant, read_json_lines, write_json
+from trainable.files import as_meant, read_json_lines, refuse_url, write_json
 
 
-def corpus_stats(source: Path | str = SIMULATED, rules: str | Path | None = None) -> dict[str, Any]:
+def corpus_stats(
+    source: Path | str = SIMULATED, rules: str | Path | None = None, *, language: str | None = None
+) -> dict[str, Any]:
     """The paper's Table 2 for a corpus. The rule table defaults to its own."""
-    corpus, _, table = corpus_and_table(source, rules)
+    corpus, _, table = corpus_and_table(DataSettings(str(source), language=language), rules)
     return {
         "kind": corpus.kind,
         "simulated": kind_named(corpus.kind).is_simulated,
@@ -96,6 +98,7 @@ def import_corpus(
     An option about files is one value, or a mapping by series in which "" stands for the rest.
     The result's "notes" are to be shown: they name an encoding other than UTF-8, for one.
     """
+    refuse_url(out)
     names, language = series_names(prices), chosen("--language", language)
     amounts = None if amounts is None else chosen("--amounts", amounts)
     zones = by_name("--timezone", timezone, [*names, COMMENTS])

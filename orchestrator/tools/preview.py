@@ -23,13 +23,15 @@ def show_corpus(
     count: int = 5,
     controls: Collection[str] = (),
     encoding: str | None = None,
+    language: str | None = None,
 ) -> dict[str, Any]:
     """What `data show --json` prints: so many inputs, evenly spaced through the split."""
     if split not in SPLITS:
         raise InputError(f"--split: {unknown('split', split, SPLITS)}")
     if count < 1:
         raise InputError(f"--count {count}: give 1 or more.")
-    corpus = read_corpus(DataSettings(str(source), controls=tuple(controls), encoding=encoding))
+    data = DataSettings(str(source), controls=tuple(controls), encoding=encoding, language=language)
+    corpus = read_corpus(data)
     if controls and not corpus.fields:
         raise InputError(f"--control: {source} is no corpus of records, so it has none. Omit it.")
     kind, matcher, inputs = kind_of(corpus.format), matcher_of(corpus.lexicon), corpus.splits[split]

@@ -6,7 +6,8 @@ import typer
 
 import orchestrator
 from orchestrator.cli.commands.rules import SPLIT_COLUMNS, share
-from orchestrator.cli.options import AsJson
+from orchestrator.cli.commands.score import Bleu
+from orchestrator.cli.options import AsJson, Language
 from orchestrator.cli.printing import percent, print_json, print_table
 
 SPLIT_LINES = {
@@ -30,10 +31,12 @@ def audit(
     rules: Annotated[
         str | None, typer.Option(metavar="R", help="A rule table. Default: the corpus's own.")
     ] = None,
+    language: Language = None,
+    bleu: Bleu = None,
     as_json: AsJson = False,
 ) -> None:
     """Report what inflates a corpus's scores: leakage, and what needs no model."""
-    found = orchestrator.audit_corpus(source, rules)
+    found = orchestrator.audit_corpus(source, rules, language=language, bleu=bleu)
     if as_json:
         print_json(found)
         return
@@ -41,7 +44,7 @@ def audit(
     print()
     _print_overlaps(found["overlaps"], found["warnings"])
     print()
-    _print_baselines(found["baselines"])
+    _print_baselines(found["baselines"], found["bleu_protocol"])
 
 
 def _print_splits(source: str, found: dict[str, Any]) -> None:
@@ -88,7 +91,7 @@ def _print_overlaps(overlaps: list[dict[str, Any]], warnings: list[str]) -> None
     )
 
 
-def _print_baselines(baselines: dict[str, Any]) -> None:
+def _print_baselines(baselines: dict[str, Any], bleu_protocol: str) -> None:
     from orchestrator.selection.names import NAMES
 
     commonest = baselines["most_frequent"]
@@ -97,7 +100,10 @@ def _print_baselines(baselines: dict[str, Any]) -> None:
         ["", *(NAMES[metric] for metric in commonest["valid"])],
         ([BASELINES[name], *map(percent, b["valid"].values())] for name, b in baselines.items()),
         labels=1,
-        notes=[f"The most frequent training sentence is: {' '.join(commonest['sentence'])}"],
+        notes=[
+            f"The most frequent training sentence is: {' '.join(commonest['sentence'])}",
+            f"BLEU follows the protocol {bleu_protocol}.",
+        ],
     )
 
 

@@ -13,6 +13,7 @@ from orchestrator.cli.options import (
     DateOrder,
     Decimal,
     Encoding,
+    Language,
     NewFolder,
     PriceColumn,
     per_file,
@@ -70,7 +71,7 @@ def import_(
         str | None,
         typer.Option(
             metavar="whole|exact",
-            help="Whether tags keep decimals. Default: exact, if the comments' amounts have any.",
+            help="Whether tags keep decimals and round. Default: exact, if the comments do.",
         ),
     ] = None,
     valid_from: Annotated[
@@ -177,11 +178,17 @@ def show(
     encoding: Annotated[
         str | None, typer.Option(metavar="E", help="Of its tables, such as cp932.")
     ] = None,
+    language: Language = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a few inputs as they were understood, with their references and the facts found."""
     found = orchestrator.show_corpus(
-        source, split=split, count=count, controls=control or (), encoding=encoding
+        source,
+        split=split,
+        count=count,
+        controls=control or (),
+        encoding=encoding,
+        language=language,
     )
     if as_json:
         print_json(found)
@@ -213,12 +220,13 @@ def stats(
     rules: Annotated[
         str | None, typer.Option(metavar="R", help="A rule table. Default: the corpus's own.")
     ] = None,
+    language: Language = None,
     as_json: AsJson = False,
 ) -> None:
     """Count a corpus's sentences and crucial terms: the paper's Table 2."""
     from orchestrator.report.tables.corpus import count_lines
 
-    found = orchestrator.corpus_stats(source, rules)
+    found = orchestrator.corpus_stats(source, rules, language=language)
     if as_json:
         print_json(found)
         return

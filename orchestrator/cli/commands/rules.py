@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import orchestrator
-from orchestrator.cli.options import RESULTS, AsJson, Results, RunName
+from orchestrator.cli.options import RESULTS, AsJson, Language, Results, RunName
 from orchestrator.cli.printing import print_json, print_table, say
 from trainable.errors import printable
 
@@ -22,14 +22,19 @@ def show(
         typer.Argument(metavar="[R]", help="A name, a file, or facts. Default: the corpus's own."),
     ] = None,
     data: Annotated[str, typer.Option(metavar="PATH", help="The corpus.")] = "simulated",
+    language: Language = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a table's subsets and terms, how much of a corpus they cover, and some contrasts."""
-    found = orchestrator.describe_rules(rules, data)
+    found = orchestrator.describe_rules(rules, data, language=language)
     if as_json:
         print_json(found)
         return
-    subsets, sizes = found["subsets"], found["sentences"]
+    subsets = found["subsets"]
+    sizes = found["sentences"]
+    notes = list(found["notes"])
+    if not subsets:
+        notes.append("No training text says a fact. See `d2tctl data show`.")
     print_table(
         f"{found['table']} on {data}: sentences with a term",
         ["Subset", "Rules" if found["terms"] else "Contrasts", *SPLIT_COLUMNS],
@@ -43,7 +48,7 @@ def show(
         ),
         labels=1,
         caveats=["The data is simulated."] if found["simulated"] else [],
-        notes=[] if subsets else ["No training text says a fact. See `d2tctl data show`."],
+        notes=notes,
     )
     if found["terms"]:
         _print_terms(found)

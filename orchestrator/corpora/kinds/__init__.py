@@ -9,16 +9,20 @@ from orchestrator.corpora.kind import Kind
 from orchestrator.corpora.settings import DataSettings
 from trainable.corpus.prepared import InputFormat
 from trainable.errors import InputError
+from trainable.files import refuse_url
 
 
 def kind_for(data: DataSettings) -> type[Kind]:
     """The one that reads this source."""
+    refuse_url(data.source)
     for kind in _kinds():
         if kind.recognises(data):
             return kind
-    expected = ", or ".join(filter(None, (kind.expected_files() for kind in _kinds())))
+    # The kinds that are asked last take the most general layouts, which most users have.
+    usual, *others = filter(None, (kind.expected_files() for kind in reversed(_kinds())))
     raise InputError(
-        f"{data.source}: no corpus here. Give a folder with {expected}. "
+        f"{data.source}: no corpus here. Give a folder with {usual}. "
+        f"These are known too: {'; '.join(others)}. "
         "For any other layout, a study can name a data.reader."
     )
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from orchestrator.corpora.gold import Gold
-from orchestrator.corpora.kind import NO_ENCODING, Kind, NoEffect, Unlabelled
+from orchestrator.corpora.kind import Kind, NoEffect, Unlabelled
 from orchestrator.corpora.market import alignment
 from orchestrator.corpora.market.display import Display
 from orchestrator.corpora.market.importing.words import SPLIT_WORD
@@ -82,8 +82,7 @@ class Simulated(MarketComments):
     def simulated_inputs(self, asked: Unlabelled) -> Split:
         if (settings := self.format.simulation) is None:
             return super().simulated_inputs(asked)
-        if asked.encoding:
-            asked.notice(NO_ENCODING)
+        asked.notice_unused()
         simulation = Simulation(settings["scale"], int(settings["seed"]))
         return Split.of(simulation.examples(asked.split), {})
 

@@ -1,13 +1,15 @@
 """Whatever a user's reader gives: records, which are then like any table's, or series."""
 
-from collections.abc import ItemsView, Iterable, Iterator, Mapping, Sized
+from collections.abc import Collection, ItemsView, Iterable, Iterator, Mapping, Sequence, Sized
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from orchestrator.corpora.kind import Kind, Unlabelled
 from orchestrator.corpora.records.cells import as_json
 from orchestrator.corpora.records.columns import ID, TEXT_COLUMNS
 from orchestrator.corpora.records.formats.request import PLAIN, Contents
+from orchestrator.corpora.records.giveaways import giveaway_columns, giveaway_note, sampled
 from orchestrator.corpora.records.inputs import Entry, refuse_tokens
 from orchestrator.corpora.records.notation.triples import listed_triples, record_of_triples
 from orchestrator.corpora.records.preparing import control_columns, prepare_records
@@ -47,12 +49,9 @@ class OwnReader(Kind):
     def read(cls, data: DataSettings) -> Corpus:
         examples, source = _examples(data), Path(data.source)
         if examples["train"][0][1].record:
-            splits = (
-                (name, source, Contents(PLAIN, [_entry(*each) for each in own], []))
-                for name, own in examples.items()
-            )
             folder = source if source.is_dir() else source.parent
-            found = records_from(splits, folder, control_columns(data.controls))
+            splits = _record_splits(examples, data)
+            found = records_from(splits, folder, control_columns(data.controls), data.language)
             return prepare_records(found, data)
         width = len(examples["train"][0][1].numbers)
         samples = {name: _samples(own, f"{name}-", width) for name, own in examples.items()}
@@ -119,20 +118,53 @@ def _check(place: str, example: Example, first: Example) -> None:
         raise InputError(f"{place}: give every example a record, or give every example numbers.")
 
 
-def _entry(place: str, example: Example) -> Entry:
-    record = example.record
-    items = as_json(list(record.items() if isinstance(record, Mapping) else record), place)
-    # The triples may be the record itself, or its one value.
-    triples = listed_triples(items)
-    if not triples and len(items) == 1:
-        triples = listed_triples(items[0][1])
-    if triples:
+def _record_splits(
+    examples: Mapping[str, list[Placed]], data: DataSettings
+) -> dict[str, tuple[Path, Contents]]:
+    left_out: list[str] = []
+    controls = set(map(name_key, data.controls))
+    for own in examples.values():
+        rows = []
+        for place, example in sampled(own):
+            if not _triples(place, example):
+                rows.append((_row(place, example), example.texts))
+        names = dict.fromkeys(name for row, _ in rows for name, _ in row.cells)
+        fields = [name for name in names if name_key(name) not in controls]
+        left_out += [name for name in giveaway_columns(rows, fields) if name not in left_out]
+    notes = [f"{data.reader}: {giveaway_note(left_out)}"] if left_out else []
+    splits = {}
+    for split, own in examples.items():
+        entries = [_entry(place, example, left_out) for place, example in own]
+        splits[split] = Path(data.source), Contents(PLAIN, entries, notes)
+    return splits
+
+
+def _entry(place: str, example: Example, left_out: Collection[str]) -> Entry:
+    if triples := _triples(place, example):
         return Entry(place, record_of_triples(triples, place), example.texts)
-    row = RawRow(place, [(str(field), value) for field, value in items])
-    names = [name for name, _ in row.cells]
+    row = _row(place, example)
+    names = [name for name, _ in row.cells if name not in left_out]
     if taken := [name for name in names if name_key(name) in (*TEXT_COLUMNS, ID, MR)]:
         raise InputError(f'{place}: "{taken[0]}" cannot name a field. Rename it, or leave it out.')
     return Entry(place, row.facts(names), example.texts, is_from_columns=True)
+
+
+def _items(place: str, example: Example) -> Any:
+    record = example.record
+    return as_json(list(record.items() if isinstance(record, Mapping) else record), place)
+
+
+def _triples(place: str, example: Example) -> list[Sequence[object]]:
+    """They may be the record itself, or its one value."""
+    items = _items(place, example)
+    triples = listed_triples(items)
+    if not triples and len(items) == 1:
+        return listed_triples(items[0][1])
+    return triples
+
+
+def _row(place: str, example: Example) -> RawRow:
+    return RawRow(place, [(str(field), value) for field, value in _items(place, example)])
 
 
 def _samples(examples: list[Placed], prefix: str, width: int) -> Iterator[Sample]:

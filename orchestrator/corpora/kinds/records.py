@@ -49,7 +49,7 @@ class RecordTables(Kind):
 
     @classmethod
     def expected_files(cls) -> str:
-        return "with train, valid and test files of records"
+        return "train, valid and test files of records, such as train.csv or train.jsonl"
 
     @classmethod
     def files(cls, folder: Path) -> list[Path]:
@@ -61,16 +61,17 @@ class RecordTables(Kind):
         files = {str(path.relative_to(folder)): file_checksum(path) for path in cls.files(folder)}
         # Which of them is used depends on the fields, which only reading tells.
         lexicons = list(map(file_checksum, entries(PACKAGED)))
-        return [files, lexicons, data.scale, data.seed, data.controls, data.encoding]
+        return [files, lexicons, data.scale, data.seed, data.controls, data.encoding, data.language]
 
     @classmethod
     def read(cls, data: DataSettings) -> Corpus:
-        found = read_records(Path(data.source), control_columns(data.controls), data.encoding)
+        controls = control_columns(data.controls)
+        found = read_records(Path(data.source), controls, data.encoding, data.language)
         return prepare_records(found, data)
 
     @classmethod
     def gold(cls, data: DataSettings) -> Gold:
-        corpus = read_records(Path(data.source), data.controls, data.encoding)
+        corpus = read_records(Path(data.source), data.controls, data.encoding, data.language)
         records = {name: [entry.record for entry in own] for name, own in corpus.splits.items()}
         fields = {field for own in records.values() for record in own for field, _ in record}
         return Gold(
@@ -97,13 +98,18 @@ class RecordTables(Kind):
     def unlabelled(self, asked: Unlabelled) -> Split:
         path, controls = Path(asked.source), tuple(self.format.controls)
         if path.is_dir():
-            corpus = self.read(DataSettings(str(path), controls=controls, encoding=asked.encoding))
+            data = DataSettings(
+                str(path), controls=controls, encoding=asked.encoding, language=asked.language
+            )
+            corpus = self.read(data)
             split = corpus.splits[asked.split]
             givens = dict(zip(split.ids.tolist(), split.records, strict=True))
             for note in corpus.notes:
                 asked.notice(note)
         else:
-            rows = read_unlabelled(path, controls, self.format.fields, asked.encoding, asked.notice)
+            rows = read_unlabelled(
+                path, controls, self.format.fields, asked.encoding, asked.notice, asked.language
+            )
             givens = {name: Given(row.record, row.columns[0]) for name, row in rows.items()}
         return as_inputs(givens, path, self.format, asked.controls)
 

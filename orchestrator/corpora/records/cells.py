@@ -4,13 +4,15 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
 from trainable.errors import InputError
+from trainable.files import RepeatedKey, unique_keys
 from trainable.metrics.facts.structure import node
 from trainable.metrics.text import Fact
 
@@ -40,26 +42,18 @@ def structure(cell: Any) -> Any:
     """
     if not is_structure(cell):
         return cell
-    text = cell.strip()
-    # NumPy puts no commas between its items, so Python would join them.
-    if _NUMPY_LIST.fullmatch(text):
-        text = f"[{', '.join(re.findall(_STRING, text))}]"
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return parse(text)
-        except (MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
-            continue
-    return cell
+    try:
+        return _parsed(cell)
+    except ValueError:  # `texts` says why, if the cell is ever used.
+        return cell
 
 
 def texts(cell: Any, place: str) -> list[str]:
     """A list's items, or else the one value."""
-    value = structure(cell)
-    if is_structure(value):
-        raise InputError(
-            f"{place}: cannot read the list or object {value!r:.60}. Write it as JSON."
-        )
+    try:
+        value = _parsed(cell) if is_structure(cell) else cell
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from error
     listed = value if isinstance(value, list) else [value]
     return [_text(each, place) for each in listed]
 
@@ -116,8 +110,44 @@ def as_json(value: object, place: str, depth: int = 0) -> Any:
     return None if str(value) in ("<NA>", "NaT") else str(value)
 
 
+def says(sentences: Iterable[str], value: str) -> bool:
+    """Whether any of them has the value as a word of its own.
+
+    >>> says(["It sold 1,200."], "1200"), says(["It sold 1,200."], "12")
+    (True, False)
+    """
+    word = re.compile(rf"(?<!\w){re.escape(value.replace(',', ''))}(?!\w)", re.IGNORECASE)
+    return any(word.search(re.sub(r"(?<=\d),", "", text)) for text in sentences)
+
+
 def tidy(text: str) -> str:
     return normalize("NFC", " ".join(text.split()))
+
+
+def _parsed(cell: str) -> Any:
+    """The list or object that the cell spells. A ValueError says why there is none."""
+    text = cell.strip()
+    # NumPy puts no commas between its items, so Python would join them.
+    if _NUMPY_LIST.fullmatch(text):
+        text = f"[{', '.join(re.findall(_STRING, text))}]"
+    for parse in (partial(json.loads, object_pairs_hook=unique_keys), _python_literal):
+        try:
+            return parse(text)
+        except RepeatedKey:
+            raise
+        except (MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
+            continue
+    raise ValueError(f"cannot read the list or object {cell!r:.60}. Write it as JSON.")
+
+
+def _python_literal(text: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(text, mode="eval")
+    value = ast.literal_eval(tree)
+    for part in ast.walk(tree):
+        if isinstance(part, ast.Dict):
+            unique_keys([(str(ast.literal_eval(key)), None) for key in part.keys if key])
+    return value
 
 
 def _text(value: object, place: str) -> str:

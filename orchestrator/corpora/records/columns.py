@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
 
 from orchestrator.corpora.records.cells import (
     facts,
     is_nested,
     is_structure,
+    says,
     structure,
     texts,
     tidy,
 )
+from orchestrator.corpora.records.giveaways import giveaway_columns, sampled
 from orchestrator.corpora.records.inputs import Entry
 from orchestrator.corpora.records.notation import as_record, parse_record
 from orchestrator.corpora.records.notation.triples import (
@@ -19,6 +20,7 @@ from orchestrator.corpora.records.notation.triples import (
     parse_triples,
     record_of_triples,
 )
+from orchestrator.corpora.records.row_keys import is_named_as_a_key, is_row_key
 from orchestrator.corpora.records.rows import MR, UNNAMED, FileTable, RawRow, name_key
 from trainable.errors import InputError
 from trainable.metrics.text import Fact, Record
@@ -34,23 +36,18 @@ ROW_IDS = (ID, "gemid")
 GEM_GROUPS = ("webnlgid", "dartid")
 """They name the published entry that a row of GEM was made from."""
 GEM_LABELS = ("gemparentid", *GEM_GROUPS)
+EMPTY_CELLS = frozenset({"NaN", "nan", "NULL", "null", "<NA>", "#N/A"})
+"""How pandas, databases and spreadsheets write a cell that has no value."""
 
 _NUMBERED_TEXT = re.compile(rf"({'|'.join(TEXT_COLUMNS)})[.-]?\d+")
 
 
-class Understood(NamedTuple):
-    entries: list[Entry]
-    notes: list[str]
+class Columns:
+    """The part that each column of a table plays. left_out: those that are to play none."""
 
-
-def understand(table: FileTable, controls: Collection[str], *, needs_texts: bool) -> Understood:
-    columns = _Columns(table, controls)
-    entries = [columns.entry(row, needs_texts) for row in table.rows]
-    return Understood(entries, [*table.notes, *(f"{table.path}: {n}" for n in columns.notes())])
-
-
-class _Columns:
-    def __init__(self, table: FileTable, controls: Collection[str]) -> None:
+    def __init__(
+        self, table: FileTable, controls: Collection[str], left_out: Collection[str] = ()
+    ) -> None:
         def named(keys: Collection[str]) -> list[str]:
             return [name for name in table.names if name_key(name) in keys]
 
@@ -61,10 +58,37 @@ class _Columns:
         is_gem = bool(named(["gemid"]))
         self._groups = named(GEM_GROUPS) if is_gem else []
         apart = {*self._texts, *self._controls, *named(ROW_IDS + GEM_LABELS if is_gem else [ID])}
+        self._left_out = left_out
+        apart.update(left_out)
         self._fields = [n for n in table.names if n not in apart and not UNNAMED.fullmatch(n)]
         self._written = record_columns(table, self._fields)
         self._whole = [name for name in self._written if self._is_whole(name)]
         self._used = {*self._texts, *self._controls}
+        self._empty_cells: set[str] = set()
+
+    def giveaways(self, kept: Collection[str]) -> list[str]:
+        """The columns that would be read into the records, and give their texts away.
+
+        kept: the keys of columns that are inputs, whatever they hold.
+        """
+        # Where the whole record has one column, that is the user's word on what the input is.
+        sole = self._whole if len(self._whole) == 1 else []
+        rows = [row for row in self._table.rows if not any(name in sole for name, _ in row.cells)]
+        described = [(row, row.texts(*self._texts)) for row in sampled(rows)]
+        inputs = [name for name in self._fields if name_key(name) in kept]
+        return giveaway_columns(described, self._fields, inputs)
+
+    def row_keys(self, *, is_corpus: bool) -> list[str]:
+        """The fields that are named like an id, differ in every row, and are said by no text.
+
+        Of a trained model's inputs, which may be few and have no texts, the name alone tells.
+        """
+        if self._whole:
+            return []
+        named = list(filter(is_named_as_a_key, self._fields))
+        if is_corpus:
+            named = list(filter(self._is_row_key, named))
+        return [] if named == self._fields else named
 
     def entry(self, row: RawRow, needs_texts: bool) -> Entry:
         whole = [name for name, _ in row.cells if name in self._whole]
@@ -75,7 +99,7 @@ class _Columns:
             written_record(row, whole) if whole else tuple(self._pairs(row)),
             references(row, self._texts) if needs_texts else row.texts(*self._texts),
             "".join(row.texts(*self._ids)).strip(),
-            labels(row, {*used, *self._texts, *self._ids}),
+            labels(row, {*used, *self._texts, *self._ids, *self._left_out}),
             "".join(row.texts(*self._groups)),
             is_from_columns=not whole,
         )
@@ -90,11 +114,22 @@ class _Columns:
             yield f"{quoted(triples)} is read as triples."
         if others := [n for n in self._written if name_key(n) != MR and n not in triples]:
             yield f"{quoted(others)} is read as fields and their values."
-        if unused := [name for name in table.filled if name not in self._used]:
+        accounted = {*self._used, *self._left_out}
+        if unused := [name for name in table.filled if name not in accounted]:
             yield f"left out of the records: {quoted(unused)}."
+        if self._empty_cells:
+            yield f"{quoted(sorted(self._empty_cells))} is read as an empty cell."
         used = [name for name in table.names if name in self._used and name not in triples]
         if listed := [name for name in used if _has_lists(table, name)]:
             yield f"the lists in the cells of {quoted(listed)} are read as their items."
+
+    def _is_row_key(self, name: str) -> bool:
+        values = []
+        written = []
+        for row in self._table.rows:
+            values.append(" ".join(_plain_texts(dict(row.cells).get(name))).strip())
+            written.append(row.texts(*self._texts))
+        return is_row_key(name, values, written)
 
     def _is_whole(self, name: str) -> bool:
         """Whether no other column is a field where this one is given."""
@@ -116,7 +151,12 @@ class _Columns:
                 for text in texts(cell, place):
                     yield from as_record(text) or ()
             elif name in self._fields:
-                yield from facts(name, cell, place)
+                for field, value in facts(name, cell, place):
+                    if value in EMPTY_CELLS and not says(row.texts(*self._texts), value):
+                        self._empty_cells.add(value)
+                        yield field, ""
+                    else:
+                        yield field, value
 
 
 def text_columns(names: Collection[str]) -> list[str]:

@@ -5,18 +5,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 
+from orchestrator.corpora.records.row_keys import FEWEST_IDS, ID_VALUE
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.facts.structure import facts_of, triples_in
 from trainable.metrics.text import Record
 
 GAPS = frozenset({"na", "n/a", "#n/a", "nan", "null", "<na>"})
-"""How programs write an empty cell. They are read as typed, since NA may be North America."""
+"""Values that may be meant as gaps, though NA may as well be North America."""
 MOST_LISTED = 10
-FEWEST_IDS = 5
-"""Among fewer inputs, any field may well differ in each."""
 
-_ID = re.compile(r"(?!-?\d*\.\d+$)\S+")
 _FIELD_MARK = re.compile(r"[^\W\d] ?(?:\[|=|:(?!//))| \| ")
 
 
@@ -66,7 +64,9 @@ def _odd_fields(train: Sequence[Record], checked: Collection[str]) -> Iterator[s
                 "read as one value. Give each field a column, or write it as name[The Mill], "
                 "food[Thai]."
             )
-        elif len(set(own)) == len(own) == len(train) >= FEWEST_IDS and all(map(_ID.fullmatch, own)):
+        elif len(set(own)) == len(own) == len(train) >= FEWEST_IDS and all(
+            map(ID_VALUE.fullmatch, own)
+        ):
             yield (
                 f'The field "{field}" looks like an id: each input has its own, such as '
                 f'"{own[0]:.60}", and the texts do not say it. The model reads it, and rows that '

@@ -36,6 +36,8 @@ class Entry(NamedTuple):
     """Entries of different groups are different inputs, even if their records are equal."""
     is_from_columns: bool = False
     """Whether its fields' order is only that of a file's columns."""
+    languages: Sequence[str] = ()
+    """Each text's language, if the format tells it."""
 
 
 class Described(NamedTuple):

@@ -1,20 +1,24 @@
 """A corpus of records from its folder, and a trained model's inputs from a file."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
+from orchestrator.corpora.records.cells import tidy
 from orchestrator.corpora.records.columns import RECORD_COLUMNS, TRIPLE_COLUMNS, text_columns
 from orchestrator.corpora.records.formats import read_file
 from orchestrator.corpora.records.formats.folders import (
     E2E_FILES,
     SUFFIXES,
     SplitFiles,
+    both_one_split,
     split_files,
 )
 from orchestrator.corpora.records.formats.request import Contents, Request
 from orchestrator.corpora.records.inputs import Described as Described
 from orchestrator.corpora.records.inputs import Entry, RecordReader, identity
+from orchestrator.corpora.records.languages import in_one_language
 from orchestrator.corpora.records.learning import learn_lexicon
 from orchestrator.corpora.records.lexicon import check_values, packaged_lexicon, read_lexicon
 from orchestrator.corpora.records.rows import name_key
@@ -25,8 +29,6 @@ from trainable.metrics.obedience import LENGTH
 from trainable.metrics.text import Record
 
 LEXICON_FILE = "facts.toml"
-BLEU_PROTOCOLS = {"webnlg": "webnlg"}
-"""By the corpus's name."""
 
 _EXPECTED = 'fields and "text". Call the column of texts "text".'
 
@@ -51,11 +53,14 @@ def corpus_files(folder: Path) -> list[Path] | None:
     if not (found := split_files(folder)):
         return None
     own_lexicon = filter(Path.exists, [found.folder / LEXICON_FILE, folder / LEXICON_FILE])
-    return [*(path for own in found.paths.values() for path in own), *dict.fromkeys(own_lexicon)]
+    return list(chain(*found.paths.values(), *found.copies.values(), dict.fromkeys(own_lexicon)))
 
 
 def read_records(
-    folder: Path, controls: Collection[str] = (), encoding: str | None = None
+    folder: Path,
+    controls: Collection[str] = (),
+    encoding: str | None = None,
+    language: str | None = None,
 ) -> RecordCorpus:
     """controls: the columns that describe the sentence, and so are no part of the record."""
     if not (found := split_files(folder)):
@@ -65,33 +70,38 @@ def read_records(
         )
     request = Request(controls, encoding, _is_header, _EXPECTED, needs_texts=True)
     lexicon_folder = folder if (folder / LEXICON_FILE).exists() else found.folder
-    return records_from(_splits(found, request), lexicon_folder, controls, found.notes)
+    return records_from(_splits(found, request), lexicon_folder, controls, language, found.notes)
 
 
 def records_from(
-    splits: Iterable[tuple[str, Path, Contents]],
+    splits: Mapping[str, tuple[Path, Contents]],
     folder: Path,
     controls: Collection[str],
+    language: str | None,
     notes: Sequence[str] = (),
 ) -> RecordCorpus:
     """folder: where its lexicon may be. Each split comes with the file that errors are to name."""
-    reader, notes, name = RecordReader(controls), list(notes), ""
-    inputs, ids, labels, paths = {}, {}, {}, {}
-    for split, path, contents in splits:
-        inputs[split], ids[split], labels[split], mergers = reader.group(path, contents.entries)
-        name, paths[split] = name or contents.format, path
+    every = {split: contents.entries for split, (_, contents) in splits.items()}
+    entries, on_languages = in_one_language(every, language, folder)
+    notes = [*notes, *on_languages]
+    reader = RecordReader(controls)
+    inputs, ids, labels = {}, {}, {}
+    for split, (path, contents) in splits.items():
+        inputs[split], ids[split], labels[split], mergers = reader.group(path, entries[split])
         notes += [*contents.notes, *mergers]
+    train_path, train_contents = splits["train"]
     # The length needs no column, since it can be counted.
     for control in (each for each in controls if each != LENGTH):
         if not any(each[control] for entry in inputs["train"] for each in entry.columns):
             known = {*reader.fields, *(n for own in labels["train"] for n, _ in own[0])}
-            raise InputError(f"{paths['train']}: {unknown('control', control, sorted(known))}")
+            raise InputError(f"{train_path}: {unknown('control', control, sorted(known))}")
 
     train: dict[Record, list[str]] = {}
     for record, references, _ in inputs["train"]:
         train.setdefault(record, []).extend(references)
     lexicon = learn_lexicon(_written_lexicon(folder, inputs.values(), reader.fields), train)
-    return RecordCorpus(name, inputs, lexicon, ids, labels, _once(notes), BLEU_PROTOCOLS.get(name))
+    protocol = splits["test"][1].bleu_protocol
+    return RecordCorpus(train_contents.format, inputs, lexicon, ids, labels, _once(notes), protocol)
 
 
 def read_unlabelled(
@@ -100,6 +110,7 @@ def read_unlabelled(
     fields: Collection[str] = (),
     encoding: str | None = None,
     notice: Callable[[str], None] = lambda _: None,
+    language: str | None = None,
 ) -> dict[str, Described]:
     """An entry for each row, with no references and one `columns`. Rows with texts count once.
 
@@ -115,12 +126,14 @@ def read_unlabelled(
 
     columns = ", ".join(field for field in fields if field not in (OPEN, CLOSE))
     expected = f"{columns or 'fields'} or mr. Name the columns as in the corpus."
-    contents = read_file(path, Request(controls, encoding, is_header, expected, needs_texts=False))
-    for note in contents.notes:
+    request = Request(controls, encoding, is_header, expected, needs_texts=False, kept=names)
+    contents = read_file(path, request)
+    entries, on_languages = in_one_language({path.name: contents.entries}, language, path)
+    for note in (*contents.notes, *on_languages):
         notice(note)
     inputs: dict[object, Described] = {}
     ids: dict[object, str] = {}
-    for entry in contents.entries:
+    for entry in entries[path.name]:
         record, attributes = reader.read(entry)
         has_text = "".join(entry.texts).strip()
         key = (identity(record), entry.group, *attributes.values()) if has_text else entry.place
@@ -135,13 +148,40 @@ def read_unlabelled(
     return {str(number): each for number, each in enumerate(inputs.values(), start=1)}
 
 
-def _splits(found: SplitFiles, request: Request) -> Iterator[tuple[str, Path, Contents]]:
-    """One at a time, so that only one split's rows are in memory."""
+def _splits(found: SplitFiles, request: Request) -> dict[str, tuple[Path, Contents]]:
+    """Each split's first file, and the contents of all its files."""
+    leading, *others = chain(*found.paths.values())
+    files = {leading: read_file(leading, request)}
+    # In a small split any column may differ in every row, so the training rows tell the ids.
+    request = request._replace(row_keys=files[leading].row_keys)
+    files.update({path: read_file(path, request) for path in others})
+    # A column that gives the texts away in one file is an input in none.
+    giveaways = frozenset().union(*(each.giveaways for each in files.values()))
+    request = request._replace(left_out=giveaways)
+    for path, contents in files.items():
+        if contents.giveaways != giveaways:
+            files[path] = read_file(path, request)
+
+    splits = {}
     for split, paths in found.paths.items():
-        files = [read_file(path, request) for path in paths]
-        entries: list[Entry] = [entry for each in files for entry in each.entries]
-        name = "e2e" if paths[0].name.lower() == E2E_FILES[split] else files[0].format
-        yield split, paths[0], Contents(name, entries, [n for each in files for n in each.notes])
+        first = files[paths[0]]
+        entries = [entry for path in paths for entry in files[path].entries]
+        notes = [note for path in paths for note in files[path].notes]
+        for copy in found.copies[split]:
+            if _examples(read_file(copy, request).entries) != _examples(entries):
+                raise both_one_split(found.folder, split, paths[0], copy)
+        name = "e2e" if paths[0].name.lower() == E2E_FILES[split] else first.format
+        splits[split] = paths[0], first._replace(format=name, entries=entries, notes=notes)
+    return splits
+
+
+def _examples(entries: Iterable[Entry]) -> list[tuple[Record, list[str]]]:
+    """What two formats of one file must agree in. Only a table has empty cells."""
+    examples = []
+    for entry in entries:
+        record = tuple(sorted((field, value) for field, value in entry.pairs if value))
+        examples.append((record, [tidy(text) for text in entry.texts]))
+    return examples
 
 
 def _once(notes: Iterable[str]) -> list[str]:

@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
+from orchestrator.corpora.sheets.delimited import Delimited, has_bare_quotes
 from orchestrator.corpora.sheets.rows import (
     MAX_CELLS,
-    Delimited,
     Rows,
     check_size,
     parquet_objects,
@@ -168,12 +168,14 @@ def read_tables(
     encoding: str | None = None,
     *,
     as_shown: bool = True,
+    has_prose: bool = False,
 ) -> list[Sheet]:
     """The table of each tab that has one. A file that is no workbook has one at most.
 
     as_shown: a workbook's cell is as its format shows it, such as 10%, and not its value, 0.1.
+    has_prose: a cell of a text file may be a sentence with commas, and no quotes around it.
     """
-    return _read(path, is_header, max_bytes, encoding, as_shown)[0]
+    return _read(path, is_header, max_bytes, encoding, as_shown, has_prose)[0]
 
 
 def read_parquet(path: Path) -> list[dict[str, Any]]:
@@ -193,7 +195,12 @@ def check_bytes(path: Path) -> None:
 
 
 def _read(
-    path: Path, is_header: IsHeader, max_bytes: int, encoding: str | None, as_shown: bool
+    path: Path,
+    is_header: IsHeader,
+    max_bytes: int,
+    encoding: str | None,
+    as_shown: bool,
+    has_prose: bool = False,
 ) -> tuple[list[Sheet], list[str]]:
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
@@ -209,8 +216,8 @@ def _read(
             sheets = [_sheet(path, rows, is_header, None)]
         else:
             text, notes = decode(path, content, encoding)
-            sheets = [_delimited(path, text, is_header)]
-    return [replace(sheet, notes=notes) for sheet in sheets if sheet and sheet.rows], notes
+            sheets = [_delimited(path, text, is_header, has_prose)]
+    return [replace(s, notes=[*notes, *s.notes]) for s in sheets if s and s.rows], notes
 
 
 @contextmanager
@@ -253,12 +260,46 @@ def _header(rows: Rows, is_header: IsHeader) -> tuple[int, list[str]]:
     return next(found, (0, []))
 
 
-def _delimited(path: Path, text: str, is_header: IsHeader) -> Sheet | None:
+def _separator(table: Delimited, is_header: IsHeader) -> tuple[str, int] | None:
+    """The one that gives the widest header, and that header's row."""
+    headers = []
+    for separator in SEPARATORS:
+        rows = table.rows(separator, HEADER_ROWS + 1)
+        start, header = _header(rows, is_header)
+        if header:
+            _, below = next(rows, (0, []))
+            headers.append((separator, start, len(header), len(below) >= len(header) > 1))
+    # Below a table's header, "It has video, text, and sound" is a text and no wider header.
+    last = min((start for _, start, _, has_row in headers if has_row), default=HEADER_ROWS)
+    widths = {(separator, start): width for separator, start, width, _ in headers if start <= last}
+    return max(widths, key=widths.__getitem__, default=None)
+
+
+def _delimited(path: Path, text: str, is_header: IsHeader, has_prose: bool) -> Sheet | None:
     table = Delimited(path, text)
-    headers = {each: _header(table.rows(each, HEADER_ROWS), is_header) for each in SEPARATORS}
-    separator = max(headers, key=lambda each: len(headers[each][1]))
-    start, header = headers[separator]
-    if not header:
+    if not (found := _separator(table, is_header)):
         return None
+    separator, start = found
     table.measure(separator, start)
-    return _sheet(path, table.rows(separator, start), is_header, separator)
+
+    def plainly_joined() -> Sheet | None:
+        rows = table.joined_rows(separator, start, has_prose=has_prose)
+        sheet = _sheet(path, iter(rows or ()), is_header, separator)
+        note = f"{path}: its cells are not quoted, so their commas and quotes were read as text."
+        return sheet and replace(sheet, notes=[note])
+
+    # Between tabs, a text that opens a quote may swallow the rows up to one that closes a quote.
+    if separator == "\t" and '"' in text:
+        joined = plainly_joined()
+        if joined and any(map(has_bare_quotes, joined.rows.values())):
+            return joined
+    try:
+        quoted = _sheet(path, table.rows(separator, start), is_header, separator)
+        if quoted and has_prose:
+            quoted.check_width(quoted.rows)
+    except InputError:
+        joined = plainly_joined() if has_prose else None
+        if joined:
+            return joined
+        raise
+    return quoted

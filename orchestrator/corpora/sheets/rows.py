@@ -1,14 +1,11 @@
-"""The numbered rows of delimited text, a workbook or Parquet, for `sheets`.
+"""The numbered rows of a workbook or Parquet, for `sheets`.
 
 A small file can stand for a huge table, so each is measured before its rows are built.
 """
 
-import csv
 import io
-import re
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -27,59 +24,12 @@ EAST_ASIAN_DATES = {*range(27, 37), *range(50, 59)}
 LOCAL_DATES = {14, 22, *EAST_ASIAN_DATES}
 """Each computer shows these in its own way, so they are written year first."""
 
-_FIRST_LINE_ENDS_IN_LF = re.compile(r'(?:"[^"]*+"|[^\r\n])*+\n')
-_LONE_CR = re.compile(r"\r(?<!\r\r)\r*+(?!\n)")
-
 Rows = Iterator[tuple[int, list[str]]]
 
 
 def check_size(path: Path, size: int, limit: int, unit: str) -> None:
     if size > limit:
         raise InputError(f"{path}: over {limit:,} {unit}. Keep only the rows and columns needed.")
-
-
-class Delimited:
-    """Text that can be read several times, with any separator."""
-
-    def __init__(self, path: Path, text: str) -> None:
-        if _FIRST_LINE_ENDS_IN_LF.match(text):
-            text = _LONE_CR.sub(" ", text)
-        # A StringIO would take four bytes for each character.
-        self._path, self._content = path, text.encode()
-
-    def rows(self, separator: str, strict_after: int) -> Rows:
-        """Strictly below the header, where a quote left open would swallow the rows after it."""
-        lines = self._lines(separator)
-        loose, strict = (
-            csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=each)
-            for each in (False, True)
-        )
-        number = 0
-        for number, cells in enumerate(islice(loose, strict_after), start=1):
-            yield number, cells
-        try:
-            for cells in strict:
-                number += 1
-                yield number, cells
-        except csv.Error as error:
-            raise InputError(
-                f"{self._path}, row {number + 1}: cannot read it ({error}). Close its quotes, and "
-                'double each " inside them.'
-            ) from error
-
-    def measure(self, separator: str, strict_after: int) -> None:
-        check_size(self._path, self._content.count(separator.encode()), MAX_CELLS, "cells")
-        # A row may have several lines, so only a file with too many lines needs counting.
-        count = self._content.count
-        if count(b"\n") + count(b"\r") - count(b"\r\n") >= MAX_ROWS:
-            rows = sum(1 for _ in islice(self.rows(separator, strict_after), MAX_ROWS + 1))
-            check_size(self._path, rows, MAX_ROWS, "rows")
-
-    def _lines(self, separator: str) -> Iterator[str]:
-        for line in io.TextIOWrapper(io.BytesIO(self._content), "utf-8"):
-            if len(line) >= MAX_COLUMNS:
-                check_size(self._path, line.count(separator) + 1, MAX_COLUMNS, "columns")
-            yield line
 
 
 def workbook_tabs(path: Path, content: bytes, max_bytes: int, as_shown: bool) -> Iterator[Rows]:

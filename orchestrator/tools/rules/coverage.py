@@ -22,9 +22,11 @@ SAMPLED_SUBSETS, SAMPLES = 3, 3
 """So many contrasts are shown of each of the first so many subsets."""
 
 
-def describe_rules(rules: str | Path | None = None, data: Path | str = SIMULATED) -> dict[str, Any]:
+def describe_rules(
+    rules: str | Path | None = None, data: Path | str = SIMULATED, *, language: str | None = None
+) -> dict[str, Any]:
     """A table's subsets and terms, each counted in every split of a corpus, and some contrasts."""
-    corpus, name, table = corpus_and_table(data, rules)
+    corpus, name, table = corpus_and_table(DataSettings(str(data), language=language), rules)
     if name is None:
         raise InputError(f"{data}: it has no rule table of its own. Name one, or a file.")
     sentences = {split: sentences_of(corpus, split) for split in SPLITS}
@@ -54,6 +56,7 @@ def describe_rules(rules: str | Path | None = None, data: Path | str = SIMULATED
             for term in sorted(terms_of(table.rules))
         },
         "glosses": table.glosses,
+        "notes": corpus.notes,
         "samples": [
             {"subset": subset, **sample}
             for subset in sampled
@@ -63,14 +66,16 @@ def describe_rules(rules: str | Path | None = None, data: Path | str = SIMULATED
 
 
 def corpus_and_table(
-    data: Path | str, rules: str | Path | None
+    data: DataSettings, rules: str | Path | None
 ) -> tuple[Corpus, str | None, RuleTable]:
     """With no `rules`, the table is the corpus's own, and empty if it has none."""
     # Read first, so that a misspelt name does not wait for a large corpus.
     is_facts = rules is not None and find_rule_table(str(rules)).is_facts
-    corpus = read_corpus(DataSettings(str(data)))
+    corpus = read_corpus(data)
     if is_facts and not corpus.fields:
-        raise InputError(f'{data}: the rules "facts" need records, and this corpus has numbers.')
+        raise InputError(
+            f'{data.source}: the rules "facts" need records, and this corpus has numbers.'
+        )
     name = kind_of(corpus.format).default_rule_table(corpus) if rules is None else str(rules)
     return corpus, name, fitted_table(name, corpus)
 

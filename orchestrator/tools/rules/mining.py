@@ -14,6 +14,7 @@ from orchestrator.tools.rules.proposal import ConfusedPair, Proposal
 from orchestrator.tools.rules.swaps import Sides, SwapCounts, framed
 from orchestrator.tools.rules.writing import refuse_to_replace, write_text
 from trainable.errors import InputError
+from trainable.files import refuse_url
 from trainable.metrics.text import Tokens
 
 MIN_INPUTS = 3
@@ -31,6 +32,7 @@ def mine_rules(
 ) -> Proposal:
     """Propose rules from every stored epoch of the run's BASE trials, and write them to `out`."""
     if out is not None:
+        refuse_url(out)
         _check_out(Path(out), replace)
     run = Run.load(name, results)
     trials = _base_trials(run)

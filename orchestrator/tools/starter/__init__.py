@@ -19,7 +19,6 @@ from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
 from trainable.files import as_meant
 from trainable.rules import FACTS
-from trainable.settings import MAX_TOKENS
 
 UPDATES = 1_250
 """On a few hundred daily closes, the small model can take 900 to start reading its input."""
@@ -33,7 +32,9 @@ class Starter(NamedTuple):
     warnings: list[str]
 
 
-def init_study(folder: Path | str, data: Path | str = SIMULATED) -> Starter:
+def init_study(
+    folder: Path | str, data: Path | str = SIMULATED, *, language: str | None = None
+) -> Starter:
     """Write study.toml and rules.toml into the folder. It replaces nothing."""
     folder, source = as_meant(folder), str(data)
     study, rules = folder / "study.toml", folder / "rules.toml"
@@ -42,7 +43,7 @@ def init_study(folder: Path | str, data: Path | str = SIMULATED) -> Starter:
     for path in (study, rules):
         refuse_to_replace(path, "Give another folder, or move that file away.")
 
-    corpus = read_corpus(DataSettings(source))
+    corpus = read_corpus(DataSettings(source, language=language))
     rules_text, warnings = starter_rules(corpus, source)
     name = kind_named(corpus.kind).starter_template
     template = Template(Path(__file__).with_name(name).read_text(encoding="utf-8"))
@@ -50,8 +51,8 @@ def init_study(folder: Path | str, data: Path | str = SIMULATED) -> Starter:
     study_text = template.substitute(
         _sizes(corpus),
         source=toml_value(_seen_from(folder, source)),
+        language=f"language = {toml_value(language)}\n" if language else "",
         rule_table=toml_value(FACTS if has_facts else rules.name),
-        has_facts=str(has_facts).lower(),
         target=toml_value("fact_errors" if has_facts else "error_rate"),
     )
     doubts = kind_of(corpus.format).doubts(corpus)
@@ -78,7 +79,6 @@ def _sizes(corpus: Corpus) -> dict[str, int]:
         "min_word_count": 1 if len(lengths) < 1_000 else 2,
         "epochs": _within(ceil(UPDATES / ceil(len(lengths) / batch_size)), 5, 60),
         "batch_size": batch_size,
-        "max_tokens": _within(int(lengths.max()) + 1, 1, MAX_TOKENS),
     }
 
 

@@ -7,8 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl.styles import Font
 
-from orchestrator.corpora.sheets import decode, read_table, read_tables
-from orchestrator.corpora.sheets import rows as sheet_rows
+from orchestrator.corpora.sheets import decode, delimited, read_table, read_tables
 from trainable.errors import InputError
 
 
@@ -206,7 +205,7 @@ def repeated_text(path):
 def test_a_huge_table_is_refused_before_it_is_built(
     tmp_path, monkeypatch, peak_megabytes, name, save, limit
 ):
-    monkeypatch.setattr(sheet_rows, "MAX_ROWS", 200_000)
+    monkeypatch.setattr(delimited, "MAX_ROWS", 200_000)
     save(tmp_path / name)
     peak_megabytes()
     with pytest.raises(InputError, match=f"over .*{limit}"):
@@ -215,6 +214,6 @@ def test_a_huge_table_is_refused_before_it_is_built(
 
 
 def test_a_line_break_within_a_cell_does_not_count_as_a_row(tmp_path, monkeypatch):
-    monkeypatch.setattr(sheet_rows, "MAX_ROWS", 3)
+    monkeypatch.setattr(delimited, "MAX_ROWS", 3)
     (tmp_path / "a.csv").write_text('date\n"a\nb\nc"\nd\n')
     assert len(read(tmp_path / "a.csv").rows) == 2

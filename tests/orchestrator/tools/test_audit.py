@@ -99,8 +99,9 @@ def test_baselines_are_scored_on_validation_alone():
     up, down = "the price rises at the end", "the price falls at the start"
     train = [(1, 9, up), (2, 9, up), (9, 9, "it sinks", down), (20, 9, down), (0, 9, up)]
     valid = [(1.2, 9, up), (8, 9, down), (7, 9, down), (3, 9, down)]
-    found = score_baselines(corpus_of(train, valid, [(1, 9, up)]), TableTerms(RULES))
-    assert found == score_baselines(corpus_of(train, valid, [(8, 9, down)] * 9), TableTerms(RULES))
+    terms = TableTerms(RULES)
+    found = score_baselines(corpus_of(train, valid, [(1, 9, up)]), terms, "none")
+    assert found == score_baselines(corpus_of(train, valid, [(8, 9, down)] * 9), terms, "none")
     assert found["most_frequent"]["sentence"] == up.split()
     for name, outputs, error_rate in (
         ("most_frequent", [up] * 4, 75),

@@ -34,6 +34,8 @@ from trainable.metrics.text import Tokens
 from trainable.settings import MAX_TOKENS
 
 TRAIN_SHARE, VALID_SHARE = 0.8, 0.1
+FEWEST_ROUNDED = 0.05
+"""The share of amounts that only rounding to the nearest explains, if the writers do that."""
 
 
 class Priced(NamedTuple):
@@ -127,13 +129,19 @@ def priced_comments(
 
 
 def settle_amounts(priced: list[Priced], recipe: Recipe) -> str:
-    """Exact if either choice would tag an amount with decimals. Otherwise the paper's tags do."""
+    """Exact if the comments have decimals, or round to the nearest. Else the paper's tags do."""
+    inexact = {}
     for amounts in (EXACT, WHOLE):
         tokeniser = Tokeniser(recipe.language, recipe.unit, recipe.tolerance, amounts)
+        tagged: list[Amount] = []
         for comment, price, close in priced:
-            if any(amount.places for amount in tokeniser.tagged(comment.text, price, close)):
-                return EXACT
-    return WHOLE
+            tagged += tokeniser.tagged(comment.text, price, close)
+        if any(amount.places for amount in tagged):
+            return EXACT
+        inexact[amounts] = sum(amount.tag_value != amount.value for amount in tagged)
+    # A few amounts are explained by chance, where a writer saw a slightly earlier price.
+    explained = inexact[WHOLE] - inexact[EXACT]
+    return EXACT if explained > max(inexact[EXACT], FEWEST_ROUNDED * len(tagged)) else WHOLE
 
 
 def tagged_sentences(priced: list[Priced], recipe: Recipe, account: Account) -> list[Sentence]:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from orchestrator.corpora.records.columns import understand
 from orchestrator.corpora.records.formats import dart, rnnlg, weather, webnlg
+from orchestrator.corpora.records.formats.plain import read_plain
 from orchestrator.corpora.records.formats.request import PLAIN, Contents, Request
 from orchestrator.corpora.records.rows import read_typed_rows
 
@@ -26,4 +26,4 @@ def read_file(path: Path, request: Request) -> Contents:
     for has_its_columns, read_table in TABLE_FORMATS:
         if has_its_columns(table):
             return read_table(table)
-    return Contents(PLAIN, *understand(table, request.controls, needs_texts=request.needs_texts))
+    return read_plain(table, request)

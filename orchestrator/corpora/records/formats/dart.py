@@ -3,6 +3,7 @@
 from orchestrator.corpora.records.cells import structure, texts
 from orchestrator.corpora.records.columns import labels, references, text_columns
 from orchestrator.corpora.records.formats.request import Contents
+from orchestrator.corpora.records.formats.webnlg import BLEU_2017
 from orchestrator.corpora.records.inputs import Entry
 from orchestrator.corpora.records.notation.triples import listed_triples, plain_triple
 from orchestrator.corpora.records.rows import FileTable, RawRow
@@ -42,7 +43,7 @@ def read_dart(table: FileTable) -> Contents:
         for fault, places in faults.items()
         if places
     ]
-    return Contents(NAME, kept, [*table.notes, *notes])
+    return Contents(NAME, kept, [*table.notes, *notes], bleu_protocol=BLEU_2017)
 
 
 def _triples(row: RawRow) -> list[Triple]:

@@ -8,7 +8,11 @@ from typing import NamedTuple
 from trainable.errors import InputError
 from trainable.files import entries, reading
 
-STEMS = {"train": ("train",), "valid": ("valid", "dev", "val", "validation"), "test": ("test",)}
+STEMS = {
+    "train": ("train",),
+    "valid": ("valid", "dev", "devel", "val", "validation"),
+    "test": ("test",),
+}
 E2E_FILES = {"train": "trainset.csv", "valid": "devset.csv", "test": "testset_w_refs.csv"}
 CLEANED_E2E_FILES = {
     "train": "train-fixed.no-ol.csv",
@@ -34,6 +38,8 @@ class SplitFiles(NamedTuple):
     """The one that was asked for, or its subfolder."""
     paths: Paths
     notes: list[str]
+    copies: Paths
+    """A split's file in other formats, such as train.json beside train.csv."""
 
 
 def split_files(folder: Path) -> SplitFiles | None:
@@ -41,9 +47,11 @@ def split_files(folder: Path) -> SplitFiles | None:
     partial = []
     for root, paths in _layouts(folder):
         if all(paths.values()):
+            copies = {split: _copies(own) for split, own in paths.items()}
             for split, own in paths.items():
-                _check_parts(root, split, own)
-            return _without_extras(root, paths)
+                paths[split] = [path for path in own if path not in copies[split]]
+                _check_parts(root, split, paths[split])
+            return SplitFiles(root, *_without_extras(root, paths), copies)
         if any(paths.values()):
             partial.append((root, paths))
     if not partial:
@@ -90,14 +98,24 @@ def _files_below(folders: list[Path]) -> list[Path]:
     return found
 
 
+def _copies(paths: list[Path]) -> list[Path]:
+    """All but the first, if their names differ only in the suffix."""
+    return paths[1:] if len({path.with_suffix("") for path in paths}) == 1 else []
+
+
+def both_one_split(root: Path, split: str, first: Path, second: Path) -> InputError:
+    names = f"{first.relative_to(root)} and {second.relative_to(root)}"
+    return InputError(f"{root}: {names} are both the {split} split. Move one away.")
+
+
 def _check_parts(root: Path, split: str, paths: list[Path]) -> None:
     """Several files make one split only as the shards of one file, or from one subfolder."""
     wholes = {
         (_SHARD.sub("", path.relative_to(root).parts[0]), path.suffix): path for path in paths
     }
     if len(wholes) > 1:
-        first, second, *_ = (path.relative_to(root) for path in wholes.values())
-        raise InputError(f"{root}: {first} and {second} are both the {split} split. Move one away.")
+        first, second, *_ = wholes.values()
+        raise both_one_split(root, split, first, second)
     shards = [_SHARD.search(path.name) for path in paths]
     if any(shards):
         numbers = {shard and int(shard[1]) for shard in shards}
@@ -116,14 +134,14 @@ def _check_parts(root: Path, split: str, paths: list[Path]) -> None:
             )
 
 
-def _without_extras(root: Path, paths: Paths) -> SplitFiles:
+def _without_extras(root: Path, paths: Paths) -> tuple[Paths, list[str]]:
     """WebNLG's test set lies beside parts and copies of itself, and GEM's beside challenge sets."""
     whole = [path for path in paths["test"] if _WEBNLG_TEST.fullmatch(path.name.lower())]
     extras = [path for path in paths["test"] if whole and path not in whole]
     extras += [path for path in entries(root) if re.search(r"\bchallenge_", path.name.lower())]
     names = ", ".join(path.relative_to(root).as_posix() for path in extras)
     notes = [f"{root}: passed over {names}."] if extras else []
-    return SplitFiles(root, paths | {"test": whole or paths["test"]}, notes)
+    return paths | {"test": whole or paths["test"]}, notes
 
 
 def _missing(root: Path, paths: Paths) -> str:

@@ -17,6 +17,12 @@ class Request(NamedTuple):
     expected: str
     """As for `read_table`."""
     needs_texts: bool
+    left_out: Collection[str] = ()
+    """The keys of the columns that give the texts away in another file of the corpus."""
+    row_keys: Collection[str] | None = None
+    """The keys of the columns that only number the rows. None: the file itself is to tell."""
+    kept: Collection[str] = ()
+    """The keys of the columns that a trained model reads, which are never left out."""
 
 
 class Contents(NamedTuple):
@@ -24,3 +30,9 @@ class Contents(NamedTuple):
     entries: list[Entry]
     notes: list[str]
     """What the user should know of how it was read."""
+    giveaways: frozenset[str] = frozenset()
+    """The keys of the columns that were left out because they give the texts away."""
+    row_keys: frozenset[str] = frozenset()
+    """The keys of those that were left out because they only number the rows."""
+    bleu_protocol: str | None = None
+    """How the published scores of its corpus are counted, if that is not the usual way."""

@@ -9,6 +9,7 @@ from xml.parsers import expat
 from orchestrator.corpora.records.columns import labels, quoted
 from orchestrator.corpora.records.formats.request import Contents, Request
 from orchestrator.corpora.records.inputs import Entry
+from orchestrator.corpora.records.languages import ORIGINAL
 from orchestrator.corpora.records.notation.triples import BAR, listed_triples, record_of_triples
 from orchestrator.corpora.records.rows import FileTable, RawRow, encoding_unused
 from orchestrator.corpora.sheets import read_bytes
@@ -19,6 +20,11 @@ NAME = "webnlg"
 MAX_TAGS = 10_000_000
 ID = "eid"
 EXPORTED_TRIPLES, EXPORTED_TEXTS = "modified_triple_sets.mtriple_set", "lex.text"
+EXPORTED_LANGUAGES = "lex.lang"
+BLEU_2017 = "webnlg-2017"
+BLEU_2020 = "webnlg-2020"
+SHAPES = ("shape", "shape_type")
+"""Labels that the 2017 challenge's entries lack."""
 
 
 def is_xml(path: Path) -> bool:
@@ -26,13 +32,21 @@ def is_xml(path: Path) -> bool:
 
 
 def read_xml(path: Path, request: Request) -> Contents:
-    found = enumerate(_parse(path).iter("entry"), start=1)
+    root = _parse(path)
+    found = enumerate(root.iter("entry"), start=1)
     entries = [_entry(element, f"{path}, entry {number}") for number, element in found]
     if not entries:
         raise InputError(
             f"{path}: no <entry>, so it is not WebNLG's XML. Move it away, or name a data.reader."
         )
-    return Contents(NAME, entries, encoding_unused(path, request.encoding))
+    has_tags = any("lang" in each.attrib for each in root.iter("lex"))
+    protocol = _bleu_protocol(entries, has_tags)
+    return Contents(NAME, entries, encoding_unused(path, request.encoding), bleu_protocol=protocol)
+
+
+def is_from_gem(table: FileTable) -> bool:
+    """GEM's is the 2020 release, in columns like those of a user's own table."""
+    return {"gem_id", "webnlg_id"} <= set(table.names)
 
 
 def is_export(table: FileTable) -> bool:
@@ -40,10 +54,19 @@ def is_export(table: FileTable) -> bool:
 
 
 def read_export(table: FileTable) -> Contents:
-    unused = [name for name in table.filled if name not in (EXPORTED_TRIPLES, EXPORTED_TEXTS)]
+    used = (EXPORTED_TRIPLES, EXPORTED_TEXTS, EXPORTED_LANGUAGES)
+    unused = [name for name in table.filled if name not in used]
     note = f"{table.path}: left out of the records: {quoted(unused)}."
     entries = list(map(_exported_entry, table.rows))
-    return Contents(NAME, entries, [*table.notes, note] if unused else table.notes)
+    notes = [*table.notes, note] if unused else table.notes
+    has_tags = any(any(row.texts(EXPORTED_LANGUAGES)) for row in table.rows)
+    return Contents(NAME, entries, notes, bleu_protocol=_bleu_protocol(entries, has_tags))
+
+
+def _bleu_protocol(entries: Sequence[Entry], has_language_tags: bool) -> str:
+    """That of the challenge whose release the entries are from."""
+    has_shapes = any(name in SHAPES and value for each in entries for name, value in each.labels)
+    return BLEU_2020 if has_shapes or has_language_tags else BLEU_2017
 
 
 def _parse(path: Path) -> Element:
@@ -75,22 +98,40 @@ def _parse(path: Path) -> Element:
 def _entry(element: Element, place: str) -> Entry:
     triples = [_text(each) for each in element.iterfind("modifiedtripleset/mtriple")]
     wordings = element.findall("lex")
-    if len(languages := {each.get("lang") for each in wordings} - {None, ""}) > 1:
-        raise InputError(
-            f"{place}: its texts are in {len(languages)} languages. Keep the <lex> of only one."
-        )
     # Later releases put the text in an element of its own, beside their annotations.
     texts = [_text(next(each.iterfind("text"), each)) for each in wordings]
+    tags = [each.get("lang") or each.get("xml:lang", "") for each in wordings]
     about = tuple((name, value.strip()) for name, value in element.items() if name != ID)
-    return Entry(place, _record(triples, place), texts, element.get(ID, ""), about, group=place)
+    entry = Entry(place, _record(triples, place), texts, element.get(ID, ""), about, group=place)
+    return _with_languages(entry, tags)
 
 
 def _exported_entry(row: RawRow) -> Entry:
     sets = dict(row.cells).get(EXPORTED_TRIPLES)
     record = _record(sets[0] if isinstance(sets, list) and sets else [], row.place)
-    about = labels(row, [ID, EXPORTED_TRIPLES, EXPORTED_TEXTS])
+    about = labels(row, [ID, EXPORTED_TRIPLES, EXPORTED_TEXTS, EXPORTED_LANGUAGES])
     own_id = "".join(row.texts(ID))
-    return Entry(row.place, record, row.texts(EXPORTED_TEXTS), own_id, about, group=row.place)
+    texts = row.texts(EXPORTED_TEXTS)
+    tags = row.texts(EXPORTED_LANGUAGES)
+    if not any(tags):
+        tags = [""] * len(texts)
+    if len(tags) != len(texts):
+        raise InputError(
+            f'{row.place}: "{EXPORTED_TEXTS}" and "{EXPORTED_LANGUAGES}" differ in length. '
+            "Give each text its language."
+        )
+    return _with_languages(Entry(row.place, record, texts, own_id, about, group=row.place), tags)
+
+
+def _with_languages(entry: Entry, tags: Sequence[str]) -> Entry:
+    """tags: one for each of its texts. An empty text is dropped, since it is in no language."""
+    texts = []
+    languages = []
+    for text, tag in zip(entry.texts, tags, strict=True):
+        if text.strip():
+            texts.append(text)
+            languages.append(tag.strip().lower() or ORIGINAL)
+    return entry._replace(texts=texts, languages=languages)
 
 
 def _record(triples: Sequence[object], place: str) -> Record:

@@ -15,23 +15,38 @@ LIST_FIELDS = ("genres", "platforms", "player_perspective")
 """ViGGO's. In any other field a comma is part of the value, as in a name or a date."""
 
 _ACT = re.compile(r"(\??\w+)\((.*)\)", re.DOTALL)
-_RNNLG_SLOT = re.compile(r"(?:='[^']*+'(?=;|\Z)|[^;])++")
-_QUOTED = re.compile(r"'(.*)'")
+_NEXT_ACT = re.compile(r"(?<=\))\s*&\s*(?=\??\w+\()")
+_IN_QUOTES = r"""\s*+(?:'[^']*+'|"[^"]*+")(?=\s*+(?:[,;]|\Z))"""
+# A comma ends such a value only before another slot's name and its =.
+_BARE = r"""(?:[^,;]|,(?![^,;='"]*+=))*+"""
+_SLOT = re.compile(rf"[^=,;]*+(?:=(?:{_IN_QUOTES}|{_BARE}))?")
+_QUOTED = re.compile(r"'(.*)'" r'|"([^"]*)"')
 
 
 def parse_act(text: str) -> Record | None:
-    """
+    """Slots are divided by semicolons or by commas, and several acts by &.
+
     >>> parse_act("?confirm(near='the bay';area)")
     (('act', '?confirm'), ('near', 'the bay'), ('slot', 'area'))
+    >>> parse_act("inform(price=1,200,name='Eat, Drink')")
+    (('act', 'inform'), ('price', '1,200'), ('name', 'Eat, Drink'))
     >>> parse_act("request(genres[puzzle, indie], esrb[])")
     (('act', 'request'), ('genres', 'puzzle'), ('genres', 'indie'), ('slot', 'esrb'))
     """
-    if not (act := _ACT.fullmatch(text)):
-        return None
-    pairs = parse_pairs(act[2].strip())
-    if pairs and "=" not in pairs[0][0]:
-        return ((ACT, act[1]), *_viggo_slots(pairs))
-    return ((ACT, act[1]), *_rnnlg_slots(act[2]))
+    record: list[Fact] = []
+    previous = None
+    for item in _NEXT_ACT.split(text):
+        if not (act := _ACT.fullmatch(item)):
+            return None
+        if act[1] != previous:
+            record.append((ACT, act[1]))
+        previous = act[1]
+        pairs = parse_pairs(act[2].strip())
+        if pairs and "=" not in pairs[0][0]:
+            record += _viggo_slots(pairs)
+        else:
+            record += _assigned_slots(act[2])
+    return tuple(record)
 
 
 def _viggo_slots(pairs: Record) -> Iterator[Fact]:
@@ -44,11 +59,11 @@ def _viggo_slots(pairs: Record) -> Iterator[Fact]:
             yield field, value
 
 
-def _rnnlg_slots(text: str) -> Iterator[Fact]:
-    for slot in _RNNLG_SLOT.findall(text):
+def _assigned_slots(text: str) -> Iterator[Fact]:
+    for slot in _SLOT.findall(text):
         field, equals, value = map(tidy, slot.partition("="))
         if equals:
             quoted = _QUOTED.fullmatch(value)
-            yield field, quoted[1].strip() if quoted else value
+            yield field, "".join(quoted.groups("")).strip() if quoted else value
         elif field:
             yield SLOT, field

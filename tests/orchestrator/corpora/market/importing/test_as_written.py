@@ -122,12 +122,15 @@ def test_sen_are_kept():
 
 
 def test_whole_amounts_keep_the_papers_tags_whatever_other_decimals_there_are(tmp_path):
-    prices, template = closes(30_000, 2), "Off 0.5% at {z:,.0f}, with the euro at 1.0842."
-    corpus, summary, _ = import_of(tmp_path, prices, template)
+    prices = closes(30_000, 0)
+    corpus, summary, texts = import_of(tmp_path, prices, "Off 0.5% at {z:,.0f}, the euro at 1.08.")
     assert set(filter(is_tag, corpus.words)) == {tag("z")}
-    assert summary["amounts"] == "whole" and summary["inexact_tags"] > 0
-    exact, _, texts = import_of(tmp_path, prices, template, amounts="exact")
-    assert shown(exact) == texts != shown(corpus)
+    assert summary["amounts"] == "whole" and shown(corpus) == texts
+
+
+def test_amounts_that_the_writers_rounded_to_the_nearest_are_shown_so(tmp_path):
+    corpus, summary, texts = import_of(tmp_path, closes(30_000, 2), "Closed at {z:,.0f}.")
+    assert summary["amounts"] == "exact" and shown(corpus) == texts
 
 
 def test_whole_cuts_decimals_off_when_it_is_asked_for(tmp_path):

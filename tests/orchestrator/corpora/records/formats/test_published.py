@@ -49,7 +49,7 @@ def test_each_entry_of_webnlg_is_an_input_with_its_labels(ports):
     found = gold(ports)
     last = found.inputs["test"][-1]
     assert (last.row_ids, last.labels) == (("Id3",), (("category", "Person"), ("size", "1")))
-    assert (found.seen_categories, found.bleu_protocol) == ({"Port"}, "webnlg")
+    assert (found.seen_categories, found.bleu_protocol) == ({"Port"}, "webnlg-2017")
     assert found.notes == [f"{ports}: passed over test/testdata_no_lex.xml."]
     assert read_corpus(DataSettings(str(ports))).format.kind == "webnlg"
     assert len(read_unlabelled(ports / "test" / "testdata_no_lex.xml")) == 1
@@ -79,7 +79,6 @@ def test_outputs_in_another_order_find_inputs_that_are_listed_twice(ports, tmp_p
             xml(entry("Id1", "<lex>A b.</lex>", triple="a | b")),
             "entry 1: expected modified triples",
         ),
-        (xml(entry("Id1", '<lex lang="en">A</lex><lex lang="ru">Б</lex>')), "in 2 languages"),
     ],
     ids=range(8),
 )
