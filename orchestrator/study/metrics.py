@@ -1,16 +1,18 @@
 """The metrics that a study scores from stored outputs, each checked before any training."""
 
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from orchestrator.corpora.kinds import kind_named
 from orchestrator.models.finding import find_model, keep_in
+from orchestrator.runs.manifest import Entry, Manifest
 from orchestrator.study.declaration import Study, metric_name
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
 from trainable.evaluation.counting import IMPLIED_BLEU, evaluation_set
-from trainable.evaluation.rescoring import VERSION, MetricSpec, Rescorer
+from trainable.evaluation.rescoring import VERSION, MetricSpec, Rescorer, stored_model
 from trainable.files import content_hash
 from trainable.metrics.bleu import PROTOCOL_OF_SCRIPT, Bleu, own_protocol
 from trainable.metrics.own import OwnMetric
@@ -87,16 +89,60 @@ def _standard(
     test_sets = [evaluation_set(corpus, "test") for corpus in corpora]
     model = None
     if kind.model_option:
-        key = f"select.{kind.model_option}"
-        is_given = key in study.origins
-        model = find(study.settings[key] if is_given else kind.default_model(test_sets[0]))
+        option = f"select.{kind.model_option}"
+        is_given = option in study.origins
+        model = find(study.settings[option] if is_given else kind.default_model(test_sets[0]))
     signatures = [kind(inputs, model).signature for inputs in test_sets]
     pinned = model and (model.name, model.fingerprint, model.layer)
     if model:
         keep_in(store, model)
-    key = content_hash([name, base.VERSION, pinned, _editions(corpora)])
     signature = ", ".join(dict.fromkeys(signatures))
+    key = _standard_key(name, pinned, corpora)
     return MetricSpec(name, kind.higher_is_better, key, {}, False, signature, pinned)
+
+
+def _standard_key(name: str, pinned_model: object, corpora: Collection[Corpus]) -> str:
+    return content_hash([name, base.VERSION, pinned_model, _editions(corpora)])
+
+
+def with_current_metrics(manifest: Manifest, store: Store) -> Manifest:
+    """A stored run, with each standard metric as this release counts it.
+
+    Such a metric is scored anew, so that no curve or table mixes two ways of counting it.
+    """
+    if not any(spec.signature for spec in manifest.metric_specs):
+        return manifest
+    corpora = [manifest.corpus(store, fingerprint) for fingerprint in manifest.corpora]
+    new_keys: dict[str, str] = {}
+
+    def current(spec: MetricSpec) -> MetricSpec:
+        key = _standard_key(spec.name, spec.model, corpora)
+        if not spec.signature or key == spec.key:
+            return spec
+        new_keys[spec.key] = key
+        model = stored_model(spec, store)
+        metrics = (STANDARD[spec.name](evaluation_set(each, "test"), model) for each in corpora)
+        signature = ", ".join(dict.fromkeys(metric.signature for metric in metrics))
+        return replace(spec, key=key, signature=signature)
+
+    def rekeyed(entry: Entry) -> Entry:
+        if isinstance(entry.keep, tuple):
+            entry = replace(entry, keep=tuple(new_keys.get(key, key) for key in entry.keep))
+        if entry.patience and entry.patience.metric in new_keys:
+            patience = entry.patience._replace(metric=new_keys[entry.patience.metric])
+            entry = replace(entry, patience=patience)
+        return entry
+
+    output_metrics = list(map(current, manifest.output_metrics))
+    late_metrics = list(map(current, manifest.late_metrics))
+    search = manifest.search
+    return replace(
+        manifest,
+        output_metrics=output_metrics,
+        late_metrics=late_metrics,
+        entries=list(map(rekeyed, manifest.entries)),
+        search=search and replace(search, templates=list(map(rekeyed, search.templates))),
+    )
 
 
 def _editions(corpora: Collection[Corpus]) -> list[str]:

@@ -52,6 +52,15 @@ class MetricSpec:
     """Its pretrained model's name, fingerprint and layer. The store has the files."""
 
 
+def stored_model(spec: MetricSpec, store: Store, device: Device = "cpu") -> Pretrained | None:
+    if spec.model is None:
+        return None
+    name, fingerprint, layer = spec.model
+    if not (folder := store.model(fingerprint)).is_dir():
+        raise InputError(f"{folder}: the copy of {name} is gone. `d2tctl study run` makes one.")
+    return Pretrained(name, fingerprint, folder, layer, device)
+
+
 class Rescorer:
     """Scores the stored outputs of trials on one corpus."""
 
@@ -147,16 +156,8 @@ class Rescorer:
         if spec.code:
             return OneByOne(OwnMetric(spec.code), inputs)
         if spec.signature:
-            return STANDARD[spec.name](inputs, self._model(spec))
+            return STANDARD[spec.name](inputs, stored_model(spec, self._store, self._device))
         return OneByOne(Ratio(self._built_in.get(spec.name, _Absent())), inputs)
-
-    def _model(self, spec: MetricSpec) -> Pretrained | None:
-        if spec.model is None:
-            return None
-        name, fingerprint, layer = spec.model
-        if not (folder := self._store.model(fingerprint)).is_dir():
-            raise InputError(f"{folder}: the copy of {name} is gone. `d2tctl study run` makes one.")
-        return Pretrained(name, fingerprint, folder, layer, self._device)
 
     @cached_property
     def _built_in(self) -> dict[str, Metric]:

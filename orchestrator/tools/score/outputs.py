@@ -18,6 +18,7 @@ from orchestrator.corpora.records.rows import (
     sheet_table,
 )
 from orchestrator.corpora.sheets import decode, read_tables
+from orchestrator.corpora.sheets.delimited import QUOTED_CELL, has_bare_quotes
 from orchestrator.tools.score.own_files import (
     OUTPUT_TEXT,
     TOKENS,
@@ -41,7 +42,6 @@ _STARTS_WITH_RECORD = re.compile(
     r"""["']?(\w[\w ]*\[[^\]]*\]|\??\w+\(\w+[=\[]|\([^|]* \| [^|]* \| |\w[\w ]*\{.*\[)"""
 )
 _STARTS_WITH_NUMBER = re.compile(r"(\d+)(?:[,;:|)]|\.? )")
-_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 _HEADER = 'a header line with "MR" and "output"'
 
 
@@ -69,10 +69,14 @@ def read_output_table(
     def is_header(names: list[str]) -> bool:
         return not known.isdisjoint(map(name_key, names))
 
+    def is_table_header(names: list[str]) -> bool:
+        # A single column is read as lines, since its commas separate nothing. An output such as
+        # "It has video, text, and sound." is no header either.
+        return len(names) > 1 and is_header(names) and not names[-1].endswith((".", "!"))
+
     if path.suffix.lower() in (*JSON_SUFFIXES, *BINARY_SUFFIXES):
         table = read_rows(path, is_header, '"output". Name its column with --column.', encoding)
-    # A single column is read as lines, since its commas separate nothing.
-    elif sheets := read_tables(path, lambda n: len(n) > 1 and is_header(n), encoding=encoding):
+    elif sheets := read_tables(path, is_table_header, encoding=encoding, has_prose=True):
         table = sheet_table(sheets[0])
     else:
         table = _lines(path, counts, is_header, column or OUTPUT, encoding)
@@ -173,24 +177,39 @@ def _lines(
     # A lone CR is part of an output, unless there are too few lines without it.
     for line_end in ("\r*\n", "\r*\n|\r"):
         lines = [line.strip() for line in re.split(line_end, re.sub(r"\r?\n\Z|\r\Z", "", text))]
-        start = 1 if is_header(lines[:1]) else 0
+        start = 1 if is_header([lines[0].strip('"')]) else 0
+        if len(lines) - start not in counts:
+            lines = _quoted_cells(lines) or lines
         if len(lines) - start >= min(counts):
             break
-    name, lines = lines[0] if start else column, lines[start:]
+    name, lines = lines[0].strip('"') if start else column, lines[start:]
     # An empty line is an empty output, unless it only ends the file.
     while len(lines) > min(counts) and len(lines) not in counts and not lines[-1]:
         lines.pop()
     places = [f"{path}, line {start + number}" for number in range(1, len(lines) + 1)]
     more = [at for at, line in enumerate(lines) if "\t" in line or _STARTS_WITH_RECORD.match(line)]
-    if more or _are_numbered(lines):
+    if (not start and 2 * len(more) > len(lines)) or _are_numbered(lines):
         raise InputError(
             f"{places[min(more, default=0)]}: this is more than an output. Start the file with "
             f"{_HEADER}, or name the column of outputs with --column."
         )
-    if in_quotes := sum(bool(_QUOTED_CELL.fullmatch(line)) for line in lines):
+    in_quotes = sum(line.startswith('"') for line in lines)
+    if in_quotes and not has_bare_quotes(lines):
         notes.append(f"Lines whose double quotes were taken for a spreadsheet's: {in_quotes:,}.")
-    cells = ([(name, _unescaped(line))] for line in lines)
+        lines = list(map(_unescaped, lines))
+    cells = ([(name, line)] for line in lines)
     return FileTable(path, list(map(raw_row, places, cells)), notes)
+
+
+def _quoted_cells(lines: list[str]) -> list[str] | None:
+    """A spreadsheet's one column, in which a cell may have several lines. None if it is not one."""
+    cells: list[str] = []
+    for line in lines:
+        if cells and cells[-1].count('"') % 2:
+            cells[-1] += f"\n{line}"
+        else:
+            cells.append(line)
+    return None if has_bare_quotes(cells) else cells
 
 
 def _are_numbered(lines: list[str]) -> bool:
@@ -210,4 +229,4 @@ def _unquoted(row: RawRow) -> RawRow:
 
 def _unescaped(line: str) -> str:
     """A spreadsheet quotes the cells that have a comma, even in a single column."""
-    return line[1:-1].replace('""', '"') if _QUOTED_CELL.fullmatch(line) else line
+    return line[1:-1].replace('""', '"') if QUOTED_CELL.fullmatch(line) else line

@@ -94,7 +94,7 @@ def test_32_to_5_is_significant_and_19_to_18_is_not(exported, answers, tmp_path)
     sheet = as_csv(tmp_path / "whole.csv", ranked(answers, "WHOLE", 19, 18, 63))
     lines = d2tctl("humaneval", "tally", sheet, cwd=exported.parent).stdout.splitlines()
     line = lines[lines.index("Correctness, WHOLE") + 1]
-    assert line.split()[3:] == ["19-18", "63", "0", "1.000"]
+    assert line.split()[3:] == ["19-18", "63", "0", "1.000", "1.000"]
 
 
 @pytest.mark.parametrize(

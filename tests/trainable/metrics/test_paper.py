@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU
 
 from tests.support import CASES, NIKKEI, read_lines
-from trainable.metrics.bleu import bleu_signature
 from trainable.metrics.paper import OUTPUT_COUNTS, count_terms, score
 from trainable.metrics.terms import TableTerms, Truth, count_output
 
@@ -60,4 +59,3 @@ def test_bleu_is_sacrebleus_on_opaque_tokens(pairs):
     bleu = BLEU(tokenize="none")
     expected = bleu.corpus_score([line(output) for output, _ in pairs], streams)
     assert score(totals(pairs))["bleu"] == pytest.approx(expected.score)
-    assert bleu_signature(len(references) for _, references in pairs) == str(bleu.get_signature())

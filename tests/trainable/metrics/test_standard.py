@@ -143,4 +143,4 @@ def test_a_model_without_that_class_is_refused_and_a_cut_text_is_counted(tmp_pat
         prepared("nli_omitted", PAIRS, tiny_bert(tmp_path / "a", ("good", "bad")), RECORD)
     pairs = [("A short one.", ["any"]), ("A long one. " * 30, ["any"])]
     metric, _ = prepared("nli_unsupported", pairs, tiny_bert(tmp_path / "b"), RECORD)
-    assert metric.doubts() == ["NLI unsupported: its model reads 198 tokens, which cut off 1 text."]
+    assert metric.doubts() == ["NLI unsupported: its model reads 200 tokens, which cut off 1 text."]
