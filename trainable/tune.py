@@ -1,9 +1,7 @@
 """The Ray Tune trainable. One Tune trial is one job; Tune keeps none of its state."""
 
 import os
-import socket
 import tempfile
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +10,7 @@ from ray import tune
 from trainable.errors import D2TError
 from trainable.files import is_disk_full
 from trainable.jobs import Observer, read_job
+from trainable.release import release
 from trainable.store.retention import Commit
 
 
@@ -24,11 +23,13 @@ class _Reporter(Observer):
 
 
 def run_job(config: dict[str, Any]) -> None:
-    """config: the numbered job, the store and release that it needs, and the user's own HOME."""
-    release, results = config["release"], config["results"]
+    """config: the numbered job, the store, the release that it needs, and the user's HOME."""
+    wanted = config["release"]
     # A node that joins late can be given a job before the driver has checked it.
-    if version("d2tctl") != release or not Path(results, "store.json").exists():
-        raise D2TError(f"{socket.gethostname()} lacks d2tctl {release} or {results}.")
+    if wanted is not None and release() != wanted:
+        raise D2TError(f"A node has d2tctl {release()}. Install {wanted} there.")
+    if not Path(config["results"], "store.json").exists():
+        raise D2TError("A node cannot see the results. Give --results a folder that all share.")
     if config["home"] is not None:
         os.environ["HOME"] = config["home"]
     # Tune's folder for it is deleted when a run is killed, while this may still be at work. An

@@ -14,9 +14,10 @@ from orchestrator.execution.machines.locks import require_locks
 from orchestrator.execution.ray.launcher import cluster_address, inspect_cluster
 from trainable.errors import D2TError, counted
 from trainable.files import as_meant
+from trainable.release import release
 from trainable.store import Store
 
-SHOWN_LIBRARIES = ("d2tctl", "torch", "ray")
+SHOWN_LIBRARIES = ("torch", "ray")
 
 
 class Diagnosis(NamedTuple):
@@ -27,8 +28,8 @@ class Diagnosis(NamedTuple):
 
 def diagnose(address: str | None, results: Path | str) -> Iterator[Diagnosis]:
     """As they are found. It leaves nothing behind, not even a new results folder."""
-    yield from _versions()
     wanted = as_meant(results).absolute()
+    yield from _versions()
     folder = next(each for each in (wanted, *wanted.parents) if each.exists())
     try:
         Store(wanted)
@@ -56,7 +57,7 @@ def diagnose(address: str | None, results: Path | str) -> Iterator[Diagnosis]:
 
 def _versions() -> Iterator[Diagnosis]:
     shown = ", ".join(f"{name} {version(name)}" for name in SHOWN_LIBRARIES)
-    yield Diagnosis("ok", f"Python {platform.python_version()}, {shown}.")
+    yield Diagnosis("ok", f"Python {platform.python_version()}, d2tctl {release()}, {shown}.")
     for needed in map(Requirement, requires("d2tctl") or ()):
         if needed.marker is None:
             try:

@@ -10,12 +10,12 @@ from orchestrator.corpora.kind import Unlabelled
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.market.importing.recipe import ALL, PerFile, PriceFiles
 from orchestrator.corpora.settings import SIMULATED
+from orchestrator.models.sizes import size_of
 from orchestrator.outputs import new_folder
 from orchestrator.runs.status import Checkpoint
 from orchestrator.selection.rows import Chooser, Row
 from orchestrator.selection.run import Run
 from orchestrator.selection.systems import System, cautions
-from orchestrator.study.checks.pretrained import size_of
 from trainable.corpus.prepared import SPLITS
 from trainable.errors import InputError, unknown
 from trainable.metrics.paper import Merit
@@ -59,10 +59,10 @@ def export_model(
     description = f"{entry.label}, epoch {commit['epoch']}, tuned on {row.target}"
     stored = run.store.trial(entry.id)
     if commit["epoch"] not in stored.checkpoints():
-        raise InputError(
-            f"{description}: its weights are no longer in {run.store.root}. To train them again, "
-            "run the study with --set train.keep=all and another --results."
-        )
+        remedy = f"Add {row.target} to select.targets, and `d2tctl study run` trains them again."
+        if row.target in ("bleu", *run.manifest.selection.targets):
+            remedy = f"`d2tctl study resume {run.manifest.name}` trains them again."
+        raise InputError(f"{description}: its weights are not in {run.store.root}. {remedy}")
     model, is_ours = entry.trial.model.kind, run.manifest.placement.code_for in run.store.identities
     if model in entry.trial.code and not (trust_code or is_ours):
         require_trust({model: entry.trial.code[model]}, run.store.root)
@@ -82,7 +82,15 @@ def export_model(
         write_model(folder, entry.trial, corpus, weights, origin, decoding, _base(run, entry.trial))
         outputs = PortableModel(folder, trust_code=True).generate(corpus.splits["test"], decoding)
     same = sum(a == b for a, b in zip(outputs, run.outputs(checkpoint), strict=True))
-    return ExportedModel(description, same, len(outputs), cautions(run, row))
+    warnings = cautions(run, row)
+    if checkpoint.retrace_warning:
+        warnings.append(checkpoint.retrace_warning)
+    if decoding.rerank and corpus.lexicon:
+        warnings.append(
+            "Its settings.json lists the values of the training records, which reranking needs. "
+            "To share it without them, run the study with decode.rerank = false."
+        )
+    return ExportedModel(description, same, len(outputs), warnings)
 
 
 def generate_comments(
@@ -99,12 +107,14 @@ def generate_comments(
     date_order: PerFile = None,
     decimal: PerFile = None,
     encoding: PerFile = None,
+    language: str | None = None,
     notice: Callable[[str], None] = lambda _: None,
 ) -> list[Generated]:
     """A comment for each input of `data`: a file, or that split of a corpus's folder.
 
     A model of an imported corpus may be given `prices` instead, and writes one for each time.
     The beam defaults to its study's. `controls` are attributes that every text is to have.
+    `language` picks the records of a corpus that has several languages.
     `notice` is told of inputs that the model may describe wrongly, and of how files were read.
     """
     if (data is None) == (not prices) or (times and not prices):
@@ -120,6 +130,8 @@ def generate_comments(
     if strange := sorted(set(controls or ()) - known_controls.keys()):
         raise InputError(f"--control: {unknown('control', strange[0], known_controls)}")
     if prices:
+        if language:
+            notice("--language has no effect with --prices.")
         times = [times] if isinstance(times, str | datetime) else times
         files = PriceFiles(prices, times, price_column, date_order, decimal, encoding, notice)
         if (inputs := kind.inputs_from_prices(files)) is None:
@@ -127,7 +139,8 @@ def generate_comments(
     else:
         if price_column or date_order or decimal:
             notice("--price-column, --date-order and --decimal have no effect without --prices.")
-        asked = Unlabelled(str(data), split, controls or {}, _one_encoding(encoding), notice)
+        encoding = _one_encoding(encoding)
+        asked = Unlabelled(str(data), split, controls or {}, encoding, notice, language)
         inputs = (
             kind.simulated_inputs(asked) if asked.source == SIMULATED else kind.unlabelled(asked)
         )

@@ -2,14 +2,14 @@
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Protocol, cast
 
 import torch
 from safetensors import SafetensorError
 
-from orchestrator.study.checks.pretrained import naming, require_extra
+from orchestrator.models.checks import naming, require_extra
 from trainable.corpus.prepared import Corpus, InputFormat, Split
 from trainable.corpus.storage import payload_of
 from trainable.corpus.vocabulary import SPECIAL_WORDS, learn_vocabulary
@@ -20,13 +20,14 @@ from trainable.metrics.standard.base import Pretrained
 from trainable.metrics.text import Tokens
 from trainable.models.build import initial_model, with_weights
 from trainable.models.protocol import Model
-from trainable.rules import tokens_of
 from trainable.settings import Decoding, Trial
 from trainable.trainers.tensor_files import read_tensors
 from trainable.training.device import one_fast_thread
 from trainable.usercode import require_trust
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+WITHOUT_RULES: dict[str, Any] = {"train_rules": {}, "eval_rules": {}, "rule_words": ()}
+"""Rules are often mined from the training texts, and writing has no use for them."""
 
 
 def write_model(
@@ -38,19 +39,44 @@ def write_model(
     decoding: Decoding,
     pretrained: Pretrained | None = None,
 ) -> None:
-    settings = {"format": FORMAT_VERSION, "origin": origin, "trial": trial.as_dict()}
-    write_json(
-        folder / "settings.json", settings | {"decode": asdict(decoding), "lexicon": corpus.lexicon}
-    )
-    write_json(folder / "features.json", asdict(corpus.format))
+    """The folder gets no more of the training data than writing needs."""
     if pretrained:
-        from trainable.pretrained.export import write_pretrained
+        from trainable.pretrained.export import with_whole_room, write_pretrained
+        from trainable.pretrained.revisions import require_revision
 
+        require_revision(pretrained.folder, trial, corpus)
+        trial = with_whole_room(trial, corpus, pretrained)
         write_pretrained(folder, trial, pretrained, read_tensors(weights), decoding)
-        return
-    vocabulary = learn_vocabulary(corpus, trial.rule_words, trial.model)
-    write_json(folder / "vocabulary.json", vocabulary.words)
-    shutil.copyfile(weights, folder / "model.safetensors")
+        # Of records it writes running text, and of numbers tokens, which have to be cased.
+        spellings = [] if corpus.fields else [word for word in corpus.spellings if _is_cased(word)]
+    else:
+        vocabulary = learn_vocabulary(corpus, trial.rule_words, trial.model)
+        write_json(folder / "vocabulary.json", vocabulary.words)
+        shutil.copyfile(weights, folder / "model.safetensors")
+        spellings = [word for word in corpus.spellings if word.lower() in vocabulary.ids]
+    write_json(folder / "features.json", asdict(replace(corpus.format, spellings=spellings)))
+    settings = {
+        "format": FORMAT_VERSION,
+        "origin": origin,
+        "trial": _exported_settings(trial),
+        "decode": asdict(decoding),
+        # It lists the values of the training records, by which reranking counts wrong facts.
+        "lexicon": corpus.lexicon if decoding.rerank else None,
+    }
+    write_json(folder / "settings.json", settings)
+
+
+def _is_cased(word: str) -> bool:
+    """The full stop counts too: with no spellings at all, a text is shown as bare tokens."""
+    return word != word.lower() or word == "."
+
+
+def _exported_settings(trial: Trial) -> dict[str, Any]:
+    model_code = {name: own for name, own in trial.code.items() if name == trial.model.kind}
+    stored = replace(trial, code=model_code).as_dict()
+    if trial.pretrained:
+        stored["model"] = {"controls": trial.model.controls}
+    return {name: value for name, value in stored.items() if name not in WITHOUT_RULES}
 
 
 class PortableModel:
@@ -64,7 +90,7 @@ class PortableModel:
             settings = read_json(folder / "settings.json")
             if settings["format"] not in range(1, FORMAT_VERSION + 1):
                 raise InputError(f"{folder}: written by a newer d2tctl. Upgrade d2tctl.")
-            trial = Trial.from_dict(settings["trial"])
+            trial = Trial.from_dict(settings["trial"] | WITHOUT_RULES)
             if trial.model.kind in trial.code and not trust_code:
                 require_trust({trial.model.kind: trial.code[trial.model.kind]}, folder)
             self.format = InputFormat(**read_json(folder / "features.json"))
@@ -101,8 +127,8 @@ class _Writer(Protocol):
 class _Small:
     def __init__(self, folder: Path, trial: Trial, format: InputFormat) -> None:
         known = read_json(folder / "vocabulary.json")[len(SPECIAL_WORDS) :]
-        rule_words, self.max_tokens = tokens_of(trial.rule_words), trial.eval.max_tokens
-        self.speller = payload_of(format).vocabulary(known, format, rule_words, trial.model)
+        self.max_tokens = trial.eval.max_tokens
+        self.speller = payload_of(format).vocabulary(known, format, (), trial.model)
         weights = read_tensors(folder / "model.safetensors")
         self._model = cast(Model, with_weights(initial_model(trial, self.speller), weights))
 

@@ -65,6 +65,7 @@ class Sink:
             disable_git=True,
             save_code=False,
             host="d2tctl",
+            program="d2tctl",
             init_timeout=OPENING_SECONDS,
             x_disable_machine_info=True,
             x_disable_meta=True,

@@ -12,6 +12,7 @@ from orchestrator.cli.options import (
     DateOrder,
     Decimal,
     Encoding,
+    Language,
     LossName,
     NewFolder,
     OutFile,
@@ -78,6 +79,7 @@ def generate(
     date_order: DateOrder = None,
     decimal: Decimal = None,
     encoding: Encoding = None,
+    language: Language = None,
     beam: Annotated[
         int | None, typer.Option(metavar="N", help="1 is greedy. Default: as in its study.")
     ] = None,
@@ -106,6 +108,7 @@ def generate(
         date_order=per_file("--date-order", date_order),
         decimal=per_file("--decimal", decimal),
         encoding=per_file("--encoding", encoding),
+        language=language,
         notice=lambda message: say(printable(message)),
     )
     if as_json or (out and out.suffix.lower() in (".json", ".jsonl")):

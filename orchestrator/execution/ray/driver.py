@@ -25,6 +25,7 @@ from orchestrator.execution.ray.preflight import connect, inspect_nodes, offerin
 from orchestrator.execution.ray.turns import InTurn
 from trainable.errors import InputError
 from trainable.jobs import TrainJob, read_job, write_job
+from trainable.release import release
 from trainable.tune import run_job
 
 LOOK_SECONDS = 2
@@ -125,7 +126,9 @@ def inspect_all(request: dict[str, Any], emit: Emit) -> None:
 
 def run_jobs(request: dict[str, Any], emit: Emit) -> None:
     jobs = [{"number": number, "text": text} for number, text in enumerate(request["jobs"])]
-    common = {key: request[key] for key in ("release", "results", "home")}
+    common = {key: request[key] for key in ("results", "home")}
+    # Local workers import this very source, which its owner may edit while they train.
+    common["release"] = release() if request["address"] else None
     resources = {"cpu": 1, "gpu": request["gpu_share"], "memory": request["memory"]}
     tuner = tune.Tuner(
         tune.with_resources(run_job, resources),
@@ -138,7 +141,8 @@ def run_jobs(request: dict[str, Any], emit: Emit) -> None:
         ),
         run_config=tune.RunConfig(
             name="tune",
-            storage_path=request["tune_folder"] or str(Path.cwd()),
+            # Other nodes would need this folder only for Tune's checkpoints, and we make none.
+            storage_path=str(Path.cwd()),
             failure_config=tune.FailureConfig(max_failures=request["retries"]),
             callbacks=[ClusterWatch(emit, request) if request["address"] else Relay(emit)],
             verbose=0,

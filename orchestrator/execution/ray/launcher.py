@@ -21,6 +21,7 @@ from typing import Any
 
 from orchestrator.limits import usable_cores
 from trainable.errors import D2TError, InputError
+from trainable.redaction import without_credentials
 
 DRIVER = (sys.executable, "-P", "-m", "orchestrator.execution.ray.driver")
 STOP_SECONDS = 30
@@ -86,7 +87,7 @@ class Driver(ExitStack):
         ending = os.pread(log, 2_000, max(0, os.fstat(log).st_size - 2_000))
         raise D2TError(
             "Ray stopped unexpectedly. Every committed epoch is safe: `d2tctl study resume` goes "
-            f"on. The end of its log:\n{ending.decode(errors='replace')}"
+            f"on. The end of its log:\n{without_credentials(ending.decode(errors='replace'))}"
         )
 
     @cached_property
@@ -128,6 +129,12 @@ def inspect_cluster(
 def cluster_address(given: str | None) -> str | None:
     """None means this machine."""
     address = given or os.environ.get("RAY_ADDRESS")
+    if address and any(sign in address for sign in "@?/"):
+        # It is not quoted, since it may hold a password.
+        raise InputError(
+            "--address and RAY_ADDRESS take HOST:PORT, auto or local, and no URL or password. "
+            "Put a cluster's token in RAY_AUTH_TOKEN."
+        )
     return None if address in ("", "local") else address
 
 

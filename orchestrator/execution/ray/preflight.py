@@ -15,6 +15,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from orchestrator.execution.machines.locks import locked_files
 from trainable.errors import InputError
+from trainable.release import release
 
 WANTS_TOKEN = "the Ray cluster wants its token. Set RAY_AUTH_MODE=token and RAY_AUTH_TOKEN."
 SEEING_GPUS = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
@@ -70,15 +71,21 @@ def inspect_nodes(
     """Each one's answer, with its name. One that leaves the cluster meanwhile is left out."""
 
     # Nested, so that it is sent by value and can report that d2tctl is not installed there.
-    def inspect(release: str, *asked: Any) -> dict[str, Any]:
+    def inspect(wanted_version: str, wanted: str, *asked: Any) -> dict[str, Any]:
+        remedy = f"Install {wanted} there, from the files that were installed here."
         try:
-            if version("d2tctl") != release:
-                return {"fault": f"it has d2tctl {version('d2tctl')}. Install {release} there."}
+            # Another version may lack the modules below.
+            if version("d2tctl") != wanted_version:
+                return {"fault": f"it has d2tctl {version('d2tctl')}. {remedy}"}
+            import trainable.release
+
+            if (found := trainable.release.release()) != wanted:
+                return {"fault": f"it has d2tctl {found}. {remedy}"}
             from orchestrator.execution.machines.inspection import Inspection, inspect_here
 
             return inspect_here(Inspection(*asked))
         except ImportError as error:
-            return {"fault": f"d2tctl is not installed ({error}). Install {release} there."}
+            return {"fault": f"d2tctl is not installed ({error}). {remedy}"}
 
     answers = []
     # With max_calls its process ends afterwards, and frees what torch took.
@@ -87,7 +94,7 @@ def inspect_nodes(
         checks = {
             node_id: task.options(
                 scheduling_strategy=NodeAffinitySchedulingStrategy(node_id, False)
-            ).remote(version("d2tctl"), files, with_gpus, is_thorough)
+            ).remote(version("d2tctl"), release(), files, with_gpus, is_thorough)
             for node_id in nodes
         }
         deadline = time.monotonic() + CHECK_SECONDS

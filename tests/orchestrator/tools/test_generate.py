@@ -95,7 +95,7 @@ def test_what_cannot_be_exported_or_read_is_named(results, model, tmp_path):
         ({"where": {"rules": "same_type"}}, "Choices: all"),
         ({"where": {"strength": 10}}, 'unknown row axis "strength"'),
         ({"seed": 7}, "Choices: 0, 1"),
-        ({"results": copy}, "no longer in .* --set train.keep=all"),
+        ({"results": copy}, "weights are not in .* trains them again"),
     ]:
         with pytest.raises(InputError, match=message):
             export_model(out=tmp_path / "m", **{"results": results} | options)

@@ -8,20 +8,10 @@ from collections import defaultdict
 
 import pytest
 
-from orchestrator import InputError, plan_resumption, plan_study, tracking
-from orchestrator.execution.estimate import EpochCost
+from orchestrator import InputError, plan_resumption, tracking
 from orchestrator.tracking import to_tensorboard
 from tests.orchestrator.scripted import Killed, with_scripted_workers
-from tests.support import d2tctl
 from trainable.jobs import Unobserved
-
-STUDY = """
-train.epochs = 2
-train.precision = "fp32"
-[[grid]]
-loss = ["base", "token"]
-strength = [1]
-"""
 
 
 class Listener(Unobserved):
@@ -30,18 +20,6 @@ class Listener(Unobserved):
 
     def notice(self, message):
         self.notices.append(message)
-
-
-@pytest.fixture
-def plan(tmp_path, corpus_folder, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(
-        "orchestrator.execution.estimate.Estimator._probe", lambda *_: EpochCost(1, 1)
-    )
-    (tmp_path / "mine.toml").write_text(STUDY)
-    return lambda *log, overrides=(): plan_study(
-        "mine.toml", data=corpus_folder, name="mine", log=log, overrides=overrides
-    )
 
 
 def scores(axes, epoch):
@@ -112,13 +90,13 @@ def in_wandb(folder):
 )
 def test_each_epoch_arrives_once_whatever_is_repeated(plan, tmp_path, log, read):
     with_scripted_workers(plan(), scores)
-    assert "Warning: --log" not in d2tctl("study", "resume", "--log", log, cwd=tmp_path).stderr
+    with_scripted_workers(plan_resumption(log=[log]), scores)
     assert [len(curves["train/loss"]) for _, curves in read(tmp_path)] == [2, 2]
 
     with pytest.raises(Killed):
         with_scripted_workers(plan(log, overrides=["train.epochs=4"]), scores, rounds=0)
     with_scripted_workers(plan_resumption(), scores, observer=(told := Listener()))
-    d2tctl("study", "resume", cwd=tmp_path)
+    with_scripted_workers(plan_resumption(), scores, observer=told)
     trials = list(read(tmp_path))
     assert told.notices == [] and sorted(loss for loss, _ in trials) == ["base", "token"]
     curves = dict(trials)["token"]
@@ -173,16 +151,23 @@ def test_resume_remembers_no_password_and_follows_no_copy(plan, tmp_path):
     copied = plan_resumption(results=shutil.copytree(tmp_path / "results", tmp_path / "copy"))
     assert copied.trackers == [] and "--log tensorboard:" in copied.warnings[0]
     secret = plan("mlflow:postgresql://me:hunter2@127.0.0.1/runs")
-    assert "hunter2" not in f"{secret.status.manifest.as_dict()} {secret!r}"
+    assert "hunter2" not in f"{secret.status.manifest.as_dict()} {secret!r} {secret.trackers}"
 
 
 @pytest.mark.parametrize(
     ("log", "message"),
-    [("tensorbord:x", 'Did you mean "tensorboard"'), ("tensorboard", "needs a folder")],
+    [
+        ("tensorbord:x", 'Did you mean "tensorboard"'),
+        ("tensorboard", "needs a folder"),
+        ("tensorboard:s3://b/logs", "a URL"),
+        ("mlflow:me:hunter2@127.0.0.1", "start a server's address with http"),
+        ("wandb:https://me:hunter2@127.0.0.1", "a project's name"),
+    ],
 )
 def test_a_faulty_target_is_refused_before_anything_is_done(plan, tmp_path, log, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message) as refusal:
         plan(log)
+    assert "hunter2" not in str(refusal.value)
     assert not (tmp_path / "results").exists()
 
 
@@ -190,3 +175,102 @@ def test_a_missing_extra_is_named(plan, monkeypatch):
     monkeypatch.setattr("orchestrator.tracking.targets.find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"pip install '.\[wandb\]'"):
         plan("wandb")
+
+
+def test_a_place_that_is_not_beside_the_results_is_remembered_outside_them(plan, tmp_path):
+    with_scripted_workers(plan("tensorboard:private/logs"), scores)
+    assert "private" not in str(plan_resumption().status.manifest.as_dict())
+    assert [each.path for each in plan_resumption().trackers] == [tmp_path / "private" / "logs"]
+    shutil.rmtree(tmp_path / "state")
+    elsewhere = plan_resumption()
+    assert elsewhere.trackers == [] and "give --log tensorboard:WHERE" in elsewhere.warnings[0]
+
+
+def test_shared_epochs_are_in_the_curves_of_base_alone(plan, tmp_path):
+    overrides = ["train.epochs=3", "train.shared_epochs=2"]
+    with_scripted_workers(plan("tensorboard:logs", overrides=overrides), scores)
+    bleu = {loss: curves["valid/bleu"] for loss, curves in in_tensorboard(tmp_path)}
+    assert bleu == {"base": [(1, 10), (2, 20), (3, 30)], "token": [(3, 31)]}
+
+
+def mlflow_runs(folder, experiment="mine"):
+    from mlflow.tracking import MlflowClient
+
+    client = MlflowClient(f"sqlite:///{folder}/mlflow.db")
+    runs = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+    return client, {run.data.params["loss"]: run.info for run in runs}
+
+
+def failed_in_mlflow(folder):
+    return {loss for loss, run in mlflow_runs(folder)[1].items() if run.status == "FAILED"}
+
+
+def failed_in_tensorboard(folder):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+    from tensorboard.plugins.hparams import api_pb2, metadata
+
+    failed = set()
+    for trial in (folder / "logs" / "mine").iterdir():
+        contents = EventAccumulator(str(trial)).Reload().PluginTagToContent("hparams")
+        if end := contents.get(metadata.SESSION_END_INFO_TAG):
+            assert metadata.parse_session_end_info_plugin_data(end).status == api_pb2.STATUS_FAILURE
+            failed.add(trial.name.partition("_")[0])
+    return failed
+
+
+def failed_in_wandb(folder):
+    exit_codes = {}
+    for path in sorted(folder.glob("wandb/offline-run-*/*.wandb")):
+        for record in wandb_records(path):
+            if record.HasField("run"):
+                loss = record.run.display_name.split()[0]
+            if record.HasField("exit"):
+                exit_codes[loss] = record.exit.exit_code
+    return {loss for loss, code in exit_codes.items() if code}
+
+
+def test_a_trial_shows_as_failed_until_it_is_mended_and_for_good_if_it_diverged(plan, tmp_path):
+    def failures():
+        return [
+            read(tmp_path) for read in (failed_in_tensorboard, failed_in_mlflow, failed_in_wandb)
+        ]
+
+    def fails_at_once(axes, epoch):
+        return scores(axes, epoch) if axes["loss"] == "base" else None
+
+    logs = ("tensorboard:logs", "mlflow", "wandb:paper")
+    with_scripted_workers(plan(*logs), fails_at_once, observer=(told := Listener()))
+    assert failures() == [{"token"}] * 3
+    status = with_scripted_workers(plan_resumption(retry_failed=True), scores, observer=told)
+    assert failures() == [set()] * 3
+
+    base = status.trials[0].entry
+    plan().store.claim(base.id, base.trial).diverge(3)
+    with_scripted_workers(plan(*logs, overrides=["train.epochs=3"]), scores, observer=told)
+    assert failures() == [{"base"}] * 3
+    assert not any("--log" in notice for notice in told.notices)
+
+
+def test_a_trial_that_is_refused_does_not_hold_up_the_others(plan, tmp_path, monkeypatch):
+    send = to_tensorboard.Sink.send
+
+    def refusing_base(sink, history):
+        if history.label.startswith("base"):
+            raise PermissionError("not this one")
+        send(sink, history)
+
+    monkeypatch.setattr(to_tensorboard.Sink, "send", refusing_base)
+    with_scripted_workers(plan("tensorboard:logs"), scores, observer=(told := Listener()))
+    assert [loss for loss, _ in in_tensorboard(tmp_path)] == ["token"]
+    assert "not this one" in told.notices[-1]
+
+
+def test_what_was_deleted_in_mlflow_is_sent_again(plan, tmp_path):
+    with_scripted_workers(plan("mlflow"), scores)
+    client, runs = mlflow_runs(tmp_path)
+    client.delete_run(runs["base"].run_id)
+    with_scripted_workers(plan_resumption(), scores)
+    assert mlflow_runs(tmp_path)[1].keys() == {"base", "token"}
+    client.delete_experiment(runs["base"].experiment_id)
+    with_scripted_workers(plan_resumption(), scores)
+    assert mlflow_runs(tmp_path, "mine (2)")[1].keys() == {"base", "token"}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.execution.ray import launcher as cluster
-from trainable.errors import D2TError
+from trainable.errors import D2TError, InputError
 
 REPORTER = """
 import json, os, pathlib
@@ -64,3 +64,13 @@ def test_a_driver_that_dies_is_reported_with_its_log(monkeypatch):
         cluster.Driver(None) as driver,
     ):
         list(driver.send({}))
+
+
+def test_neither_an_address_nor_the_drivers_log_gives_a_credential_away(monkeypatch):
+    with pytest.raises(InputError, match="RAY_AUTH_TOKEN") as refusal:
+        cluster.cluster_address("me:hunter2@127.0.0.1:6379")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "hunter2")
+    monkeypatch.setattr(cluster, "DRIVER", (sys.executable, "-c", "exit('bad token hunter2')"))
+    with pytest.raises(D2TError, match="bad token") as death, cluster.Driver(None) as driver:
+        list(driver.send({}))
+    assert "hunter2" not in f"{refusal.value} {death.value}"

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from importlib.metadata import version
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -29,7 +30,8 @@ from tests.orchestrator.running import (
     training,
     wait_until,
 )
-from tests.support import d2tctl, with_card
+from tests.support import ROOT, d2tctl, with_card
+from trainable.release import PACKAGES, release, source_hash
 
 pytestmark = pytest.mark.long
 BASE_ONLY = flags(["grid.loss=[base]"])
@@ -92,6 +94,34 @@ def test_each_unfit_cluster_is_refused_with_its_cause(tiny_study, tmp_path):
         assert re.search(r"FAILED +node .*: it has d2tctl 0.0.1", found)
         assert re.search(r"ok +node .*its locks exclude", found)
     assert "cannot reach a Ray cluster" in run("--set", "train.epochs=4")
+
+
+def test_a_node_with_this_version_and_another_source_is_refused(tiny_study, tmp_path):
+    edited = tmp_path / "edited"
+    for package in PACKAGES:
+        shutil.copytree(ROOT / package, edited / package)
+    with (edited / "trainable" / "training" / "losses.py").open("a") as file:
+        file.write("MARGIN = 2\n")
+    with cluster() as ray:
+        ray.head("--num-cpus=0")
+        ray.node(cpus=1, env={"PYTHONPATH": str(edited)})
+        command = ["study", "run", tiny_study, *BASE_ONLY, "--address", ray.address]
+        said = d2tctl(*command, cwd=tmp_path, env=ray.env, status=2).stderr
+    assert f"{version('d2tctl')} (source {source_hash(edited)}). Install {release()}" in said
+    assert epochs_done(tmp_path) == 0
+
+
+@needs_namespaces
+def test_a_node_needs_to_share_nothing_but_the_results(tiny_study, tmp_path):
+    with TemporaryDirectory(dir="/tmp") as own, cluster() as ray:
+        hiding = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs none {own} && "$@"', "sh"]
+        ray.head("--num-cpus=0")
+        ray.node(cpus=1, prefix=hiding)
+        arguments = ["run", tiny_study, *BASE_ONLY, "--address", ray.address]
+        with training(tmp_path, *arguments, env=ray.env | {"TMPDIR": own}, epochs=1) as run:
+            assert list(tmp_path.glob("results/.tune-*")) == []
+            said = run.stderr.read()
+    assert run.returncode == 0 and "2 of 2 trials done" in said, said
 
 
 def test_device_cuda_asks_an_empty_cluster_for_gpus_and_never_trains_on_a_cpu(tiny_study, tmp_path):
