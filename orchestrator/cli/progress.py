@@ -16,13 +16,13 @@ from rich.table import Table
 from rich.text import Text
 
 from orchestrator.cli.printing import percent, say
+from orchestrator.comparison.verdicts import NOT_TESTED
 from orchestrator.execution.plan import Plan
 from orchestrator.execution.scheduling import epoch_weight
 from orchestrator.render.quantities import duration
 from orchestrator.runs.status import RunStatus, TrialStatus
 from orchestrator.selection.grouping import with_base_recalls
 from orchestrator.selection.names import axis_text
-from orchestrator.selection.rows import NOT_TESTED
 from trainable.errors import counted, printable
 from trainable.metrics.paper import METRICS, Merit, merit
 from trainable.store.retention import ENDS, Commit
@@ -50,6 +50,8 @@ class Progress:
         self._epochs: dict[str, int] = defaultdict(int)
         self._scores: dict[str, dict[int, Commit]] = defaultdict(dict)
         """On validation, by trial and epoch."""
+        planned = {entry.id for cohort in plan.cohorts for entry in cohort.entries}
+        self._failed = {t.entry.id for t in plan.status.trials if t.state == "failed"} - planned
         self._follow(plan.status)
         self._workers = min(plan.hardware.workers if plan.hardware else 1, len(plan.cohorts) or 1)
         self._work_done = self._seconds_spent = 0.0
@@ -78,6 +80,9 @@ class Progress:
             self.notice(f"Halving stops {counted(len(stopped), 'configuration')}.")
         if new:
             self.notice(f"The search proposes {counted(len(new), 'configuration')}.")
+
+    def failed(self, trial_id: str) -> None:
+        self._failed.add(trial_id)
 
     def notice(self, message: str) -> None:
         self._console.print(Text(printable(message)), soft_wrap=True)
@@ -161,6 +166,8 @@ class Progress:
 
     def _summary(self) -> str:
         summary = "{:,}/{:,} trials, {:,}/{:,} epochs".format(*self._counts())
+        if failed := sum(entry.id in self._failed for entry in self._entries):
+            summary += f", {failed:,} failed"
         if self._epochs_to_come:
             summary += f" and up to {self._epochs_to_come:,} more"
         if self._beams:
@@ -171,6 +178,7 @@ class Progress:
                 max(0, entry.epochs - max(self._epochs[entry.id], entry.shared_epochs))
                 * self._weights[entry.id]
                 for entry in (*self._entries, *self._trunks)
+                if entry.id not in self._failed
             )
             seconds = work_left * self._seconds_spent / self._work_done / self._workers
             seconds += self._beam_seconds

@@ -14,8 +14,6 @@ FACTS_IN_EVERY_ROW = ("complete", "simulated")
 def as_json(sections: Sequence[Section], facts: Mapping[str, Any]) -> str:
     """`rows` are the first table's. If there are more, `tables` has each one's."""
     document = {**facts, "rows": sections[0].data_rows}
-    if cautions := dict.fromkeys(each for section in sections for each in section.cautions):
-        document["warnings"] = [*facts.get("warnings", ()), *cautions]
     if len(sections) > 1:
         document["tables"] = {section.name: section.data_rows for section in sections}
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"

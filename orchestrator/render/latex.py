@@ -21,6 +21,7 @@ _ESCAPES = str.maketrans(
         "[": "{[}",
         "*": "{*}",
         "±": r"$\pm$",
+        "†": r"$\dagger$",
         "α": r"$\alpha$",
         "δ": r"$\delta$",
         "`": r"\textasciigrave{}",
@@ -117,5 +118,5 @@ def _cell(cell: Cell) -> str:
     text = rf"\textbf{{{text}}}" if cell.bold else text
     if cell.spread:
         text += rf"{{\tiny$\pm${cell.spread}}}"
-    marks = cell.marks
+    marks = cell.marks.replace("†", r"\dagger")
     return text + (marks and rf"\rlap{{$^{{{marks}}}$}}")

@@ -24,12 +24,14 @@ class Cell:
     bold: bool = False
     star: bool = False
     silent: bool = False
+    dagger: bool = False
     spans: tuple[Span, ...] = ()
     """A sentence with its terms marked, shown in place of `text`."""
 
     @property
     def marks(self) -> str:
-        return ("*" if self.star else "") + ("!" if self.silent else "")
+        marks = {"*": self.star, "†": self.dagger, "!": self.silent}
+        return "".join(mark for mark, is_set in marks.items() if is_set)
 
 
 @dataclass(frozen=True)
@@ -72,5 +74,3 @@ class Section:
     data_rows: list[dict[str, Any]]
     flat_rows: list[dict[str, Any]] | None = None
     """For CSV, where the records are nested."""
-    cautions: list[str] = field(default_factory=list)
-    """Why its p-values and verdicts are not to be trusted. Every format shows them."""

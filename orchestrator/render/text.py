@@ -8,14 +8,18 @@ from orchestrator.render.layout import Cell, Span, Table
 from trainable.errors import printable
 
 GAP = "  "
+BETTER = "+"
+HIGHLIGHT = "^"
+"""For any other emphasis, so that a + only ever means better."""
 
 
 def render(table: Table) -> str:
+    mark = BETTER if table.emphasis == "Bold" else HIGHLIGHT
     lines = [line for block in table.blocks for line in block.lines]
-    columns = [
-        [printable(name), *(_labels(cells) if index < table.labels else _numbers(cells))]
-        for index, (name, *cells) in enumerate(zip(table.columns, *lines, strict=True))
-    ]
+    columns = []
+    for index, (name, *cells) in enumerate(zip(table.columns, *lines, strict=True)):
+        texts = _labels(cells) if index < table.labels else _numbers(cells, mark)
+        columns.append([printable(name), *texts])
     widths = [max(map(cell_len, column)) for column in columns]
     header, *body = (
         GAP.join(
@@ -31,7 +35,7 @@ def render(table: Table) -> str:
             output += ["", printable(block.heading)]
         output += body[: len(block.lines)]
         body = body[len(block.lines) :]
-    if footnotes := table.footnotes("+"):
+    if footnotes := table.footnotes(mark):
         output += [rule, *map(printable, footnotes)]
     return "".join(line.rstrip() + "\n" for line in output)
 
@@ -51,15 +55,15 @@ def _labels(cells: Sequence[Cell]) -> list[str]:
 def _marked(span: Span) -> str:
     if not span.is_term:
         return span.glossed
-    return f"[{span.glossed}]+" if span.is_wrong else f"[{span.glossed}]"
+    return f"[{span.glossed}]{HIGHLIGHT}" if span.is_wrong else f"[{span.glossed}]"
 
 
-def _numbers(cells: Sequence[Cell]) -> list[str]:
+def _numbers(cells: Sequence[Cell], mark: str) -> list[str]:
     """The numbers aligned on their last digit, each followed by its spread and marks."""
     width = max((len(cell.text) for cell in cells), default=0)
-    return [cell.text.rjust(width) + _after_number(cell) for cell in cells]
+    return [cell.text.rjust(width) + _after_number(cell, mark) for cell in cells]
 
 
-def _after_number(cell: Cell) -> str:
+def _after_number(cell: Cell, mark: str) -> str:
     spread = f"±{cell.spread}" if cell.spread else ""
-    return spread + ("+" if cell.bold else "") + cell.marks
+    return spread + (mark if cell.bold else "") + cell.marks

@@ -1,74 +1,110 @@
-"""What a run has shown, in a sentence for each target."""
+"""What a run has shown, in a few sentences for each target. What was shown comes first."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 
-from orchestrator.report.tables.comparison import Comparison, against_base
-from orchestrator.selection.names import in_prose, p_text, score_text
-from orchestrator.selection.rows import NOT_TESTED, Chooser, few_seeds
+from orchestrator.comparison.rows import RowComparison, against_base, bleu_costs
+from orchestrator.runs.status import SILENCE
+from orchestrator.selection.names import in_prose, listed, p_text, score_text
+from orchestrator.selection.rows import Chooser
+
+MOST_NAMES = 4
+SILENT = f"its recall is under {SILENCE:.0%} of BASE's"
 
 
 def conclusion(chooser: Chooser) -> list[str]:
     """Empty unless the run has BASE and another loss."""
-    targets = chooser.run.manifest.selection.targets
-    every = against_base(chooser, targets)
-    sentences = [
-        f"On {in_prose(target)}, {_finding(own)}."
-        for target in targets
-        if (own := [each for each in every if each.metric == target])
-    ]
-    return sentences + few_seeds(each.paired_seeds for each in every if _is_judged(each))
+    blocks: dict[str, list[RowComparison]] = defaultdict(list)
+    for each in against_base(chooser):
+        if each.baseline:
+            blocks[each.metric].append(each)
+    leaders = {target: _leaders(block) for target, block in blocks.items()}
+    gaining = []
+    for target, own in leaders.items():
+        if target != "bleu":
+            gaining += [each.row for each in own if each.verdict.is_ahead]
+    costs = bleu_costs(chooser.run, gaining)
+
+    def lacks_a_gain(target: str) -> bool:
+        return not any(each.verdict.is_gain for each in blocks[target])
+
+    targets_of = defaultdict(list)
+    for target in sorted(blocks, key=lacks_a_gain):
+        sentences = [*_shown(leaders[target], costs), *_remarks(blocks[target])]
+        targets_of[" ".join(sentences)].append(in_prose(target))
+    return [f"On {listed(targets)}, {finding}" for finding, targets in targets_of.items()]
 
 
-def _finding(comparisons: Sequence[Comparison]) -> str:
-    silent = [each.row.label for each in comparisons if each.verdict == "silent"]
-    untested = [each for each in comparisons if each.verdict == NOT_TESTED]
-    remarks = [f"{_are(silent)} silent"] if silent else []
-    for reason in dict.fromkeys(each.row.untested for each in untested):
-        labels = [each.row.label for each in untested if each.row.untested == reason]
-        why = reason or "no score, or none in common with BASE"
-        remarks.append(f"{_are(labels)} {NOT_TESTED} ({why.removeprefix('it is ')})")
-    judged = list(filter(_is_judged, comparisons))
-    if not judged:
-        return f"there is no verdict: {'; '.join(remarks)}"
+def _leaders(block: Sequence[RowComparison]) -> list[RowComparison]:
+    """Those with a significant gain, largest first, or else the one that comes nearest to one."""
     # Choosing by test scores is fair here, since Holm's correction is for all of them.
-    best = max(judged, key=_gain)
-    also = [each.row.label for each in judged if each.is_gain and each is not best]
-    if also:
-        too = " too" if best.is_gain else ""
-        remarks.insert(0, f"{_are(also)} significantly better{too}")
-    return "; ".join([_standing(best), *remarks])
+    judged = sorted((each for each in block if each.verdict.is_judged), key=_gain, reverse=True)
+    return [each for each in judged if each.verdict.is_gain] or judged[:1]
 
 
-def _standing(best: Comparison) -> str:
-    ours, theirs = (
-        score_text(best.metric, side.mean("test", best.metric)) for side in (best.row, best.other)
-    )
-    gap, label = score_text(best.metric, abs(_gain(best))), best.row.label
-    base = "an equally tuned BASE" + (", which is silent," if best.other.silent else "")
-    verdict = "significant" if best.is_significant else "not significant"
-    p_value = f"= {p_text(best.corrected_p)}".replace("= <", "< ")
-    test = f"which is {verdict} (Holm p {p_value})"
-    if best.is_ahead:
-        return f"{label} is best: it beats {base} by {gap} ({ours} against {theirs}), {test}"
-    if float(gap) == 0:
-        return f"no loss beats {base.removesuffix(',')}: the best, {label}, equals its {theirs}"
-    behind = f"the best, {label}, is {gap} behind ({ours} against {theirs}), {test}"
-    return f"no loss beats {base.removesuffix(',')}: {behind}"
+def _shown(leaders: Sequence[RowComparison], costs: Sequence[RowComparison]) -> list[str]:
+    if not leaders:
+        return ["there is no verdict."]
+    best, *others = leaders
+    base = "an equally tuned BASE"
+    if best.verdict.baseline_is_silent:
+        base += " (which is silent)"
+    if not best.verdict.is_gain:
+        nearest = f"{best.row.label} {_evidence(best, costs)}"
+        return [f"no loss is shown to beat {base}; the nearest is {nearest}."]
+    sentences = [f"{best.row.label} beats {base} {_evidence(best, costs)}."]
+    for other in others:
+        sentences.append(f"So does {other.row.label} {_evidence(other, costs)}.")
+    return sentences
 
 
-def _is_judged(comparison: Comparison) -> bool:
-    return comparison.verdict not in ("silent", NOT_TESTED)
+def _evidence(comparison: RowComparison, costs: Sequence[RowComparison]) -> str:
+    """Its scores and p-value, and what it pays in BLEU if that is significant."""
+    evidence = _scores(comparison)
+    for cost in costs:
+        if cost.row is comparison.row:
+            evidence += f", but it loses BLEU {_scores(cost)}"
+    return evidence
 
 
-def _gain(comparison: Comparison) -> float:
-    gap = abs(comparison.difference.mean) if comparison.difference else 0.0
-    return gap if comparison.is_ahead else -gap
+def _scores(comparison: RowComparison) -> str:
+    metric, row, base, verdict, _ = comparison
+    ours = score_text(metric, row.mean("test", metric))
+    theirs = score_text(metric, base.mean("test", metric) if base else None)
+    p_value = f"= {p_text(verdict.p_holm)}".replace("= <", "< ")
+    return f"({ours} against {theirs}, Holm p {p_value})"
 
 
-def _are(labels: Sequence[str]) -> str:
+def _remarks(block: Sequence[RowComparison]) -> list[str]:
+    """On the rows that are significantly worse, and those that could not be judged."""
+    remarks = []
+    if worse := [each.row.label for each in block if each.verdict.is_loss]:
+        remarks.append(f"{_names(worse)} {'is' if len(worse) == 1 else 'are'} significantly worse.")
+    labels_of = defaultdict(list)
+    for each in block:
+        if not each.verdict.is_judged:
+            labels_of[each.verdict.withheld or SILENT].append(each.row.label)
+    for reason, labels in labels_of.items():
+        if len(labels) == 1:
+            remarks.append(f"{labels[0]} was not tested: {reason}.")
+        else:
+            reason = re.sub(r"^its ", "each one's ", re.sub(r"^it ", "each ", reason))
+            remarks.append(f"{_names(labels)} were not tested: {reason}.")
+    return remarks
+
+
+def _gain(comparison: RowComparison) -> float:
+    difference = comparison.verdict.difference
+    gap = abs(difference.mean) if difference else 0.0
+    return gap if comparison.verdict.is_ahead else -gap
+
+
+def _names(labels: Sequence[str]) -> str:
     """
-    >>> _are("A"), _are("ABC"), _are("ABCDEF")
-    ('A is', 'A, B and C are', 'A, B, C and 3 more are')
+    >>> _names("ABC"), _names("ABCDEF")
+    ('A, B and C', 'A, B, C and 3 more')
     """
-    *first, last = labels if len(labels) <= 4 else [*labels[:3], f"{len(labels) - 3} more"]
-    return f"{', '.join(first)} and {last} are" if first else f"{last} is"
+    if len(labels) > MOST_NAMES:
+        return listed([*labels[: MOST_NAMES - 1], f"{len(labels) - MOST_NAMES + 1} more"])
+    return listed(labels)

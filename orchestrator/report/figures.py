@@ -33,6 +33,8 @@ def plots(chooser: Chooser) -> Iterator[Plot]:
     run = chooser.run
     before = "" if run.status.complete else "PARTIAL: "
     after = " (simulated data)" if run.manifest.simulated else ""
+    if run.flaws:
+        after += " (see the table's warning)"
     return (plot._replace(title=before + plot.title + after) for plot in _plots(chooser))
 
 

@@ -30,6 +30,8 @@ from trainable.usercode import Sources
 
 NOT_FOR_BASE = ("strength", "rules", "train.rule_table", "train.shared_epochs")
 """The axes on which BASE has no value."""
+_OF_THE_TEST = ("data.", "eval.rule_table", "eval.accuracy_sentences")
+"""How the keys start that decide what a trial is scored on, or by."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class Selection:
     rows: tuple[str, ...] = ("loss", "rules")
     """The axes that a table shows. Every other axis but the seed is tuned."""
     targets: tuple[str, ...] = ("bleu", "accuracy", "recall", "precision", "error_rate")
-    min_recall: float | None = bounded(None, ge=0, le=10)
-    """The share of BASE's validation recall that an epoch needs to be chosen on error rate."""
+    min_recall: float = bounded(0.9, ge=0, le=10)
+    """The share of BASE's validation recall that an epoch needs, on error rate and precision."""
     metrics: tuple[str, ...] = ()
     """Standard ones by their keys, and the user's own as module:name."""
     max_bleu_drop: float | None = bounded(None, ge=0, le=100)
@@ -187,10 +189,23 @@ class Manifest:
     """The costly ones that are no target. Only the selected checkpoints are scored on them."""
     models: dict[str, str] = field(default_factory=dict)
     """The names of the pretrained models that it trains, by fingerprint."""
+    origin: list[str] = field(default_factory=list)
+    """Hashes that tell its study's file from others of the same name. See `naming`."""
 
     @property
     def axes(self) -> list[str]:
         return list(self.entries[0].axes)
+
+    @property
+    def row_axes(self) -> tuple[str, ...]:
+        """select.rows, and the axes that change the test: tuning one would pick the easiest."""
+        declared = [*self.entries, *self.templates]
+        axes = list(self.selection.rows)
+        for axis in declared[0].axes:
+            varies = any(entry.axes[axis] != declared[0].axes[axis] for entry in declared)
+            if axis.startswith(_OF_THE_TEST) and varies and axis not in axes:
+                axes.append(axis)
+        return tuple(axes)
 
     @property
     def templates(self) -> list[Entry]:
@@ -290,6 +305,10 @@ class Manifest:
 
     @staticmethod
     def from_dict(stored: dict[str, Any]) -> "Manifest":
+        selection = stored.get("selection")
+        # Earlier releases stored a floor that was not given as null.
+        if isinstance(selection, dict) and selection.get("min_recall") is None:
+            stored = stored | {"selection": selection | {"min_recall": Selection.min_recall}}
         return _STORED_FORM.validate_python(stored)
 
 

@@ -3,9 +3,16 @@
 from collections.abc import Sequence
 
 from orchestrator.runs.status import RunStatus, TrialStatus, is_silent
-from orchestrator.selection.grouping import Configuration, Grouping, axes_of, valid_mean
+from orchestrator.selection.grouping import (
+    Configuration,
+    Grouping,
+    axes_of,
+    first_entry,
+    valid_mean,
+)
 from orchestrator.selection.selector import select
 from trainable.metrics.paper import Merit, merit
+from trainable.store.retention import WON_BY_SILENCE
 
 
 class Standings:
@@ -15,7 +22,8 @@ class Standings:
         self.grouping = Grouping(status.manifest, status.trials)
         self._merit = status.manifest.merit
         self._ended = ("diverged",) if retry_failed else ("diverged", "failed")
-        self._needs_base = status.manifest.selection.min_recall is not None
+        self._min_recall = status.manifest.selection.min_recall
+        self._first_rung = min(status.manifest.halving.epochs, default=None)
 
     def is_trained(self, configuration: Configuration, epochs: int | None = None) -> bool:
         """Every seed has come that far, or never will."""
@@ -26,10 +34,12 @@ class Standings:
         self, configuration: Configuration, targets: Sequence[str], epochs: int | None = None
     ) -> bool:
         """It is trained, and so is the BASE that sets its floor on recall."""
-        needs_base = "error_rate" in targets and self._needs_base
-        key = self.grouping.reference_key(configuration)
-        bases = self.grouping.bases.get(key, []) if needs_base else []
-        return self.is_trained(configuration, epochs) and all(map(self.is_trained, bases))
+        if not self.is_trained(configuration, epochs):
+            return False
+        if not any(map(self._has_floor, targets)):
+            return True
+        bases, base_epochs = self._floor_setters(configuration, epochs)
+        return all(self.is_trained(base, base_epochs) for base in bases)
 
     def value(
         self, configuration: Configuration, target: str, epochs: int | None = None
@@ -37,18 +47,16 @@ class Standings:
         """The mean of its seeds' best epochs. None if any seed is short or has none eligible."""
         if not all(_has(t, epochs) or t.state == "diverged" for t in configuration.values()):
             return None
-        floor = self.grouping.recall_floor(configuration, target)
-        choice = select(
-            [self.grouping.candidate(configuration, epochs)], target, floor, self._merit
-        )
-        return None if choice is None else choice.score
+        floor = self._floor(configuration, target, epochs)
+        candidate = self.grouping.candidate(configuration, epochs)
+        choice = select([candidate], target, floor, self._merit)
+        return choice.score if choice and choice.is_eligible else None
 
     def is_silent(self, configuration: Configuration, targets: Sequence[str]) -> bool | None:
         """At the epochs that any of the targets chooses. None if that cannot be told."""
         grouping = self.grouping
         base_recall = grouping.settled_base_recall(configuration)
-        floors = {target: grouping.recall_floor(configuration, target) for target in targets}
-        choices = (grouping.chosen([configuration], target, floors[target]) for target in targets)
+        choices = (grouping.chosen([configuration], target) for target in targets)
         recalls = [valid_mean(choice, "recall") for choice in choices]
         if base_recall is None:
             # Whatever BASE would come to, a recall of 0 is silence.
@@ -79,6 +87,33 @@ class Standings:
             return min(places[index]), sum(places[index]), strength
 
         return [contestants[index] for index in sorted(range(len(contestants)), key=rank)]
+
+    def _has_floor(self, target: str) -> bool:
+        return target in WON_BY_SILENCE and self._min_recall > 0
+
+    def _floor(self, configuration: Configuration, target: str, epochs: int | None) -> float | None:
+        if not self._has_floor(target):
+            return None
+        bases, base_epochs = self._floor_setters(configuration, epochs)
+        recall = valid_mean(self.grouping.chosen(bases, "bleu", base_epochs), "recall")
+        return None if recall is None else self._min_recall * recall
+
+    def _floor_setters(
+        self, configuration: Configuration, rung: int | None
+    ) -> tuple[list[Configuration], int | None]:
+        """The BASE configurations that set its floor, and how many of their epochs count.
+
+        Halving decides again in every round, so at a rung only a BASE that later rounds leave as it
+        is may count: the grids', or else the first epochs of those that were proposed by then.
+        """
+        bases = self.grouping.bases.get(self.grouping.reference_key(configuration), [])
+        if rung is None:
+            return bases, None
+        if in_grids := [base for base in bases if first_entry(base).batch is None]:
+            return in_grids, None
+        batch = first_entry(configuration).batch or 0
+        earlier = [base for base in bases if (first_entry(base).batch or 0) <= batch]
+        return earlier, self._first_rung
 
 
 def pareto_front(

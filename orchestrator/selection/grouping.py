@@ -8,7 +8,7 @@ from typing import Any
 from orchestrator.runs.manifest import NOT_FOR_BASE, Entry, Manifest
 from orchestrator.runs.status import Checkpoint, TrialStatus
 from orchestrator.selection.selector import Candidate, select, validation_only
-from trainable.store.retention import Commit
+from trainable.store.retention import WON_BY_SILENCE, Commit
 
 Configuration = dict[int, TrialStatus]
 """The trials that differ only in their seed, by seed."""
@@ -41,7 +41,7 @@ class Grouping:
         row_axes: Sequence[str] | None = None,
     ) -> None:
         self._manifest = manifest
-        self.row_axes = row_axes or manifest.selection.rows
+        self.row_axes = row_axes or manifest.row_axes
         self._curves: dict[int, Sequence[Commit]] = {}
         self._chosen_bases: dict[AxisValues, dict[int, Checkpoint]] = {}
         self.configurations = configurations(trials)
@@ -68,14 +68,20 @@ class Grouping:
         return Candidate(axes_of(configuration)["strength"], curves)
 
     def chosen(
-        self, group: Sequence[Configuration], target: str, floor: float | None = None
+        self, group: Sequence[Configuration], target: str, epochs: int | None = None
     ) -> dict[int, Checkpoint]:
-        """The selector's choice among these, by seed. Empty if it has none."""
+        """The selector's choice among these, by seed. Empty if it has none.
+
+        epochs: only their first so many count.
+        """
+        if not group:
+            return {}
+        floor = self.recall_floor(group[0], target)
         min_bleu = None
-        if group and target != "bleu":
+        if target != "bleu":
             base_bleu = valid_mean(self._chosen_base(self.reference_key(group[0])), "bleu")
             min_bleu = self._manifest.selection.bleu_floor(target, base_bleu)
-        candidates = list(map(self.candidate, group))
+        candidates = [self.candidate(configuration, epochs) for configuration in group]
         choice = select(candidates, target, floor, self._manifest.merit, min_bleu)
         if choice is None:
             return {}
@@ -90,7 +96,7 @@ class Grouping:
         choices = list(map(self._chosen_base, self.bases))
         for target in targets:
             for group in (*self.others, *self.bases.values()):
-                choices.append(self.chosen(group, target, self.recall_floor(group[0], target)))
+                choices.append(self.chosen(group, target))
         every = (checkpoint for choice in choices for checkpoint in choice.values())
         return list({(each.trial.entry.id, each.commit["epoch"]): each for each in every}.values())
 
@@ -110,7 +116,7 @@ class Grouping:
     def recall_floor(self, configuration: Configuration, target: str) -> float | None:
         """The validation recall that its epochs need: `min_recall` of its BASE's, on BLEU."""
         share = self._manifest.selection.min_recall
-        if target != "error_rate" or share is None:
+        if target not in WON_BY_SILENCE or not share:
             return None
         recall = valid_mean(self._chosen_base(self.reference_key(configuration)), "recall")
         return None if recall is None else share * recall

@@ -30,6 +30,15 @@ def in_prose(metric: str) -> str:
     return heading(metric) if is_name else heading(metric).lower()
 
 
+def listed(names: Sequence[str]) -> str:
+    """
+    >>> listed("A"), listed("ABC")
+    ('A', 'A, B and C')
+    """
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def decimals(metric: str) -> int:
     """As it is published."""
     return 4 if metric in STANDARD and not STANDARD[metric].is_percent else 2

@@ -1,7 +1,7 @@
 """One run's stored results, as the tables read them. Each file is read once, and only if needed."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,8 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.runs.status import Checkpoint, RunStatus, folder_of, read_decoded
+from orchestrator.selection.flaws import flaws_of
 from orchestrator.selection.status import run_status
 from trainable.corpus.prepared import Indices
+from trainable.errors import D2TError
 from trainable.metrics.paper import FORMULAS
 from trainable.metrics.resampling import Resampled, percent, resample_each
 from trainable.metrics.text import Tokens
@@ -43,6 +45,17 @@ class Run:
         }
         return {"bleu": self.bleu_signature, **standard}
 
+    @cached_property
+    def flaws(self) -> list[str]:
+        """What in its corpora undermines every score, such as test inputs that were trained on."""
+        flaws = []
+        for fingerprint in self.manifest.corpora:
+            try:
+                flaws += flaws_of(self.manifest, self.corpus(fingerprint))
+            except D2TError:
+                flaws.append("Its corpus cannot be read, so it was not checked for leakage.")
+        return flaws
+
     @property
     def caveats(self) -> list[str]:
         """What a reader must know before quoting any number of it."""
@@ -56,6 +69,7 @@ class Run:
             caveats += self.status.lost_beams()
         if self.manifest.simulated:
             caveats.append("The data is simulated: these are not results on real market comments.")
+        caveats += self.flaws
         for state in ("diverged", "failed"):
             if labels := [t.entry.label for t in self.status.trials if t.state == state]:
                 more = f"; and {len(labels) - 3} more" if len(labels) > 3 else ""

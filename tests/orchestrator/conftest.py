@@ -14,21 +14,21 @@ from trainable.store import Store
 def declare(corpus_folder, tmp_path):
     """A study's text as a manifest, with its corpus prepared in tmp_path/results."""
 
-    def declared(text, *overrides, name="mine"):
+    def declared(text, *overrides, name="mine", data=corpus_folder):
         path = tmp_path / "mine.toml"
         path.write_text(text, encoding="utf-8")
-        study = load_study(path, overrides=overrides, data=corpus_folder)
+        study = load_study(path, overrides=overrides, data=data)
         return resolve(study, name, Store.create(tmp_path / "results"), lambda: "fp32")[0]
 
     return declared
 
 
 @pytest.fixture
-def fabricate(declare, tmp_path):
+def fabricate(declare, corpus_folder, tmp_path):
     """A stored run. `scores(axes, epoch)` gives what each epoch commits, or None to stop."""
 
-    def fabricated(text, scores, name="mine"):
-        manifest, store = declare(text, name=name), Store(tmp_path / "results")
+    def fabricated(text, scores, name="mine", data=corpus_folder):
+        manifest, store = declare(text, name=name, data=data), Store(tmp_path / "results")
         Runs(store).save(manifest)
         for entry in manifest.entries:
             attempt = store.claim(entry.id, entry.trial)

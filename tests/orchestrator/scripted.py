@@ -34,7 +34,9 @@ seed = [0, 1, 2]
 
 
 def sentence(term):
-    return (AWKWARD, "、", term, "、", '<yen val="Δ"/>', "で", "始まる")
+    """term: a token, or several."""
+    tokens = (term,) if isinstance(term, str) else term
+    return (AWKWARD, "、", *tokens, "、", '<yen val="Δ"/>', "で", "始まる")
 
 
 def term_of(axes, epoch, index):

@@ -10,6 +10,8 @@ Commit = Mapping[str, Any]
 """One epoch's stored scores, by column."""
 ENDS = "ends"
 """A further key of a commit that a worker reports, if patience has run out with it."""
+WON_BY_SILENCE = ("precision", "error_rate")
+"""The metrics that can be improved by saying less, and so are tuned above a floor on recall."""
 Merits = dict[int, float | None]
 """By epoch, the validation scores on one metric, signed so that more is better."""
 
@@ -44,15 +46,27 @@ def best_epoch(commits: Iterable[Commit], metric: str, merit: Merit = merit) -> 
 
 
 def worth_keeping(commits: Sequence[Commit]) -> set[int]:
-    """Each metric's best epoch, and the error rate's under any floor on recall."""
+    """Each metric's best epoch, under any floor on recall if it is tuned above one."""
+    return kept_by_every_release(commits) | recall_front(commits, "precision")
+
+
+def kept_by_every_release(commits: Sequence[Commit]) -> set[int]:
+    """The epochs whose weights a stored trial has, even one from before precision had a floor."""
     best = (best_epoch(commits, metric) for metric in METRICS)
-    return {commit["epoch"] for commit in best if commit is not None} | error_front(commits)
+    epochs = {commit["epoch"] for commit in best if commit is not None}
+    return epochs | recall_front(commits, "error_rate")
 
 
-def error_front(commits: Sequence[Commit]) -> set[int]:
+def recall_front(commits: Sequence[Commit], metric: str) -> set[int]:
+    """The epochs that are best on the metric under some floor on recall."""
     front = set()
-    while (winner := best_epoch(commits, "error_rate")) is not None:
+    while (winner := best_epoch(commits, metric)) is not None:
         front.add(winner["epoch"])
-        floor = winner["valid_recall"]
-        commits = [commit for commit in commits if commit["valid_recall"] > floor]
+        commits = [commit for commit in commits if recall_of(commit) > recall_of(winner)]
     return front
+
+
+def recall_of(commit: Commit) -> float:
+    """Its validation recall, with null as 0."""
+    recall: float = commit["valid_recall"] or 0.0
+    return recall

@@ -60,10 +60,8 @@ def build_sections(chooser: Chooser, table: str, paper: bool, system: System) ->
         """Each table may be quoted alone, so each has the run's name and its caveats."""
         run, own = chooser.run, section.table
         source = [source_note(run.manifest)] if paper and section.name in PUBLISHED else []
-        title, caveats = (
-            f"{run.manifest.name}: {own.title}",
-            [*run.caveats, *section.cautions, *source],
-        )
+        title = f"{run.manifest.name}: {own.title}"
+        caveats = [*run.caveats, *source]
         return replace(section, table=replace(own, title=title, caveats=caveats))
 
     return list(map(in_context, sections))

@@ -6,21 +6,27 @@ Each is first judged by the paper's own criterion, and then tested as `--table c
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
+from orchestrator.comparison.rows import (
+    RowComparison,
+    against_base,
+    bleu_costs,
+    compare_rows,
+    paper_sign_test,
+)
+from orchestrator.comparison.verdicts import NOT_TESTED
 from orchestrator.render.layout import Block, Cell, Section, Table
-from orchestrator.report.tables.comparison import Comparison, against_base, compare
+from orchestrator.report.tables.notes import untested_notes
 from orchestrator.report.tables.scores import by_subset
 from orchestrator.selection.names import axis_text, in_prose
-from orchestrator.selection.rows import NOT_TESTED, Chooser, Row, few_seeds
+from orchestrator.selection.rows import Chooser, Row
 
 
 class Finding(NamedTuple):
     verdict: str
     evidence: list[str]
-    tests: Sequence[Comparison] = ()
-    """Those that the verdict rests on."""
 
 
 def findings_table(chooser: Chooser) -> Section:
@@ -30,7 +36,7 @@ def findings_table(chooser: Chooser) -> Section:
         "Training on same-type rules alone lowers the error rate further": _rules_matter(chooser),
     }
     blocks, data_rows = [], []
-    for number, (claim, (verdict, evidence, tests)) in enumerate(findings.items(), start=1):
+    for number, (claim, (verdict, evidence)) in enumerate(findings.items(), start=1):
         lines = [[Cell("" if at else verdict), Cell(text)] for at, text in enumerate(evidence)]
         blocks.append(Block(f"{number}. {claim}", lines))
         data_rows.append(
@@ -39,7 +45,7 @@ def findings_table(chooser: Chooser) -> Section:
                 "claim": claim,
                 "verdict": verdict,
                 "evidence": " ".join(evidence),
-                "caution": next(iter(_few_seeds(tests)), None),
+                "caution": " ".join(chooser.run.flaws) or None,
             }
         )
     notes = [
@@ -48,117 +54,95 @@ def findings_table(chooser: Chooser) -> Section:
     ]
     title, columns = "the paper's findings in this study", ["Verdict", "Evidence"]
     table = Table(title, columns, 2, blocks, [], notes, has_prose=True)
-    cautions = _few_seeds([test for finding in findings.values() for test in finding.tests])
-    return Section("findings", table, data_rows, cautions=cautions)
+    return Section("findings", table, data_rows)
 
 
 def _fewer_errors(chooser: Chooser) -> Finding:
     chooser = chooser.including("error_rate")
-    rows = chooser.block("error_rate")
-    tested = [
-        each
-        for each in against_base(chooser, ["error_rate"])
-        if each.row.p_value is not None and not each.row.untested
-    ]
-    if not tested or any(row.is_provisional for row in rows):
-        return Finding(NOT_TESTED, _untested(rows) or ["It needs BASE and another loss."])
-    bleu = compare(chooser.run, [("bleu", e.row, e.row.reference or e.other) for e in tested])
-    costly = [each.row for each in bleu if each.is_significant and not each.is_ahead]
-    starred = [each for each in tested if each.row.star]
-    sound = [each for each in starred if not any(each.row is row for row in costly)]
+    run = chooser.run
+    every = against_base(chooser, ["error_rate"])
+    tested = [each for each in every if each.verdict.difference]
+    if not tested or _is_provisional(every):
+        return Finding(NOT_TESTED, untested_notes(every) or ["It needs BASE and another loss."])
+    costly = [each.row for each in bleu_costs(run, [each.row for each in tested])]
+    marked = [each for each in tested if paper_sign_test(run, each).has_fewer_errors]
+    sound = [each for each in marked if not any(each.row is row for row in costly)]
+    gaining = [each.row for each in tested if each.verdict.is_gain]
     evidence = [
-        f"Fewer errors by the sign test, without silence: {_labels(e.row for e in starred)}.",
+        f"Fewer errors by the sign test, without silence: {_labels(e.row for e in marked)}.",
         f"Significantly lower BLEU than BASE: {_labels(costly)}.",
-        "Significantly fewer errors than BASE tuned on error rate: "
-        f"{_labels(each.row for each in tested if each.is_gain)}.",
+        f"Significantly fewer errors than BASE tuned on error rate: {_labels(gaining)}.",
     ]
-    if any(each.other.silent for each in tested):
+    if any(each.verdict.baseline_is_silent for each in tested):
         evidence.append("BASE tuned on error rate is silent, which makes it hard to beat.")
-    verdict = _verdict(bool(sound), any(each.is_gain for each in sound))
-    return Finding(verdict, [*evidence, *_untested(rows), *_greedy(chooser)], tested)
+    verdict = _verdict(bool(sound), any(each.verdict.is_gain for each in sound))
+    return Finding(verdict, [*evidence, *untested_notes(every), *_greedy(chooser)])
 
 
 def _loss_matters(chooser: Chooser) -> Finding:
-    blocks, targets = {}, chooser.run.manifest.selection.targets
-    every = [row for t in targets for row in chooser.block(t) if row.axes["rules"] == "all"]
-    for target in targets:
-        rows = [row for row in every if row.target == target and not (row.silent or row.untested)]
-        rows = [row for row in rows if row.mean("test", target) is not None]
+    every = [each for each in against_base(chooser) if each.row.axes["rules"] == "all"]
+    blocks = {}
+    for target in chooser.targets:
+        rows = [each.row for each in every if each.metric == target and each.verdict.is_judged]
         if len({row.axes["loss"] for row in rows}) > 1:
             blocks[target] = sorted(rows, key=partial(_merit, chooser), reverse=True)
-    if len(blocks) < 2 or any(row.is_provisional for row in every):
+    if len(blocks) < 2 or _is_provisional(every):
         needs = "It needs two targets, each with two contrastive losses that are not silent."
-        return Finding(NOT_TESTED, [needs, *_untested(every)])
-    family = [
-        (target, better, worse)
-        for target, rows in blocks.items()
-        for better, worse in combinations(rows, 2)
-        if better.axes["loss"] != worse.axes["loss"] and better.reference is worse.reference
-    ]
-    tests = compare(chooser.run, family)
-    gains = [each for each in tests if each.is_gain]
+        return Finding(NOT_TESTED, [needs, *untested_notes(every)])
+    family = []
     best_on = defaultdict(list)
     for target, rows in blocks.items():
         best_on[rows[0].axes["loss"]].append(in_prose(target))
+        for better, worse in combinations(rows, 2):
+            if better.axes["loss"] != worse.axes["loss"] and better.reference is worse.reference:
+                family.append((target, better, worse))
+    gains = [each for each in compare_rows(chooser.run, family) if each.verdict.is_gain]
     evidence = [
         f"{axis_text('loss', loss)} is best on {', '.join(on)}." for loss, on in best_on.items()
     ]
     evidence.append(f"{len(gains)} of {len(family)} differences between losses are significant.")
-    if left_out := [in_prose(target) for target in targets if target not in blocks]:
+    if left_out := [in_prose(target) for target in chooser.targets if target not in blocks]:
         evidence.append(f"Too few rows are tested and not silent on {', '.join(left_out)}.")
     leaders = {each.row.axes["loss"] for each in gains if each.row is blocks[each.metric][0]}
-    return Finding(_verdict(len(best_on) > 1, len(leaders) > 1), evidence + _untested(every), tests)
+    return Finding(_verdict(len(best_on) > 1, len(leaders) > 1), evidence + untested_notes(every))
 
 
 def _rules_matter(chooser: Chooser) -> Finding:
     chooser = by_subset(chooser.run)
-    rows = chooser.block("error_rate")
-    family = [
-        ("error_rate", row, other)
-        for row in rows
-        for other in rows
-        if (row.axes["rules"], other.axes["rules"]) == ("same_type", "all")
-        and row.axes["loss"] == other.axes["loss"]
-        and row.reference is other.reference
-    ]
+    family = []
+    for row, other in permutations(chooser.block("error_rate"), 2):
+        is_pair = (row.axes["rules"], other.axes["rules"]) == ("same_type", "all")
+        if is_pair and row.axes["loss"] == other.axes["loss"] and row.reference is other.reference:
+            family.append(("error_rate", row, other))
     if not family:
         return Finding(NOT_TESTED, ["It needs the subsets all and same_type, as rule_types has."])
-    paired = [row for _, *pair in family for row in pair]
-    left_out = _untested(paired)
+    every = compare_rows(chooser.run, family)
+    left_out = untested_notes(every)
     if silent := [other for _, _, other in family if other.silent]:
         left_out.append(f"Silent, so nothing is measured against it: {_labels(silent)}.")
-    tested = [
-        each
-        for each in compare(chooser.run, family)
-        if each.verdict != NOT_TESTED and not (each.other.untested or each.other.silent)
-    ]
-    if not tested or any(row.is_provisional for row in paired):
-        return Finding(NOT_TESTED, left_out or ["No two rows share their seeds and test set."])
-    ahead = [each for each in tested if each.is_ahead and not each.row.silent]
+    tested = [e for e in every if e.verdict.difference and not e.verdict.baseline_is_silent]
+    if not tested or _is_provisional(every):
+        return Finding(NOT_TESTED, left_out or ["No two rows have scores to compare."])
+    ahead = [each for each in tested if each.verdict.is_ahead and not each.row.silent]
+    gaining = [each.row for each in ahead if each.verdict.is_gain]
     evidence = [
         f"Lower than with all rules, without silence: {len(ahead)} of {len(tested)} rows.",
-        f"Significantly so: {_labels(each.row for each in ahead if each.is_gain)}.",
+        f"Significantly so: {_labels(gaining)}.",
     ]
-    verdict = _verdict(2 * len(ahead) > len(tested), any(each.is_gain for each in ahead))
-    return Finding(verdict, [*evidence, *left_out, *_greedy(chooser)], tested)
+    verdict = _verdict(2 * len(ahead) > len(tested), bool(gaining))
+    return Finding(verdict, [*evidence, *left_out, *_greedy(chooser)])
 
 
-def _untested(rows: Iterable[Row]) -> list[str]:
-    by_reason = defaultdict(list)
-    for row in rows:
-        if row.untested:
-            by_reason[row.untested].append(row)
-    return [f"{_labels(own)}: {NOT_TESTED}, as {reason}." for reason, own in by_reason.items()]
+def _is_provisional(comparisons: Sequence[RowComparison]) -> bool:
+    rows = [each.row for each in comparisons]
+    rows += [each.baseline for each in comparisons if each.baseline]
+    return any(row.is_provisional for row in rows)
 
 
 def _greedy(chooser: Chooser) -> list[str]:
     if not chooser.run.manifest.decodings or chooser.is_decoded:
         return []
     return ["This is on greedy outputs, without the study's beam."]
-
-
-def _few_seeds(tests: Iterable[Comparison]) -> list[str]:
-    return few_seeds(test.paired_seeds for test in tests)
 
 
 def _verdict(by_the_paper: bool, beyond_noise: bool) -> str:

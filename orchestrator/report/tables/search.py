@@ -2,22 +2,23 @@
 
 from typing import Any
 
+from orchestrator.comparison.verdicts import NOT_TESTED
 from orchestrator.render.layout import Block, Cell, Section, Table
-from orchestrator.report.tables.scores import EMPTY, SILENCE_NOTE
+from orchestrator.report.tables.notes import SILENCE_NOTE
+from orchestrator.report.tables.scores import EMPTY
 from orchestrator.runs.manifest import Search
-from orchestrator.runs.status import WON_BY_SILENCE
 from orchestrator.search.history import Observation, observations
 from orchestrator.search.rounds import search_summary
 from orchestrator.search.standings import Standings, pareto_front
 from orchestrator.selection.names import NAMES, axis_text, heading, unit_of
-from orchestrator.selection.rows import NOT_TESTED
 from orchestrator.selection.run import Run
 from trainable.errors import InputError
+from trainable.store.retention import WON_BY_SILENCE
 
 MEANINGS = {
     "stopped": "Stopped: by halving. Its score is the best of the epochs that it had.",
     "failed": "Failed: a seed is missing, so it has no score. See `study status`.",
-    "ineligible": "Ineligible: a seed has no epoch that may be chosen, as under min_recall.",
+    "ineligible": "Ineligible: a seed has no score, or no epoch with enough of BASE's recall.",
 }
 UNTESTED = f"{NOT_TESTED}: there is no finished BASE with a recall to judge silence by"
 

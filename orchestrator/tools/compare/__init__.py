@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from orchestrator.comparison.verdicts import NOT_TESTED
 from orchestrator.render import formats
-from orchestrator.runs.status import WON_BY_SILENCE
-from orchestrator.selection.rows import few_seeds
 from orchestrator.study.declaration import metric_name
+from orchestrator.tools.compare.outcomes import Group, judge_groups, score_group
 from orchestrator.tools.compare.results import Comparison
 from orchestrator.tools.compare.systems import (
     Entrant,
@@ -17,8 +17,8 @@ from orchestrator.tools.compare.systems import (
     RunRow,
     find_systems,
     require_same_inputs,
+    why_untested,
 )
-from orchestrator.tools.compare.verdicts import correct, judged
 from orchestrator.tools.score import read_outputs
 from orchestrator.tools.score.against_corpus import read_gold
 from orchestrator.tools.score.groups import groups_by
@@ -27,6 +27,7 @@ from orchestrator.tools.score.texts import PairedTexts
 from trainable.errors import InputError, counted, unknown
 from trainable.metrics.resampling import RESAMPLES, Values
 from trainable.metrics.terms import Terms
+from trainable.store.retention import WON_BY_SILENCE
 
 FORMATS = (*formats.FORMATS, "html")
 
@@ -42,6 +43,8 @@ def compare_systems(
     controls: Collection[str] = (),
     column: str | None = None,
     encoding: str | None = None,
+    language: str | None = None,
+    bleu: str | None = None,
     nli_model: str | None = None,
     bertscore_model: str | None = None,
     results: Path | str = "results",
@@ -57,7 +60,9 @@ def compare_systems(
     rows = [each for each in sources if isinstance(each, RunRow)]
     if rows and split not in (None, "test"):
         raise InputError(f"--split {split}: a run's rows are compared on test. Omit it.")
-    gold = read_gold(data, controls, encoding) if data else rows[0].gold if rows else None
+    gold = read_gold(data, controls, encoding, language)
+    if gold is None and rows:
+        gold = rows[0].gold
 
     def entrant(source: Files | RunRow) -> Entrant:
         if isinstance(source, RunRow):
@@ -77,18 +82,22 @@ def compare_systems(
     parts = groups_by(by, every[0], entrants[0].name) if by else {}
     # Silence is told by recall.
     helpers = ["recall"] if not set(asked).isdisjoint(WON_BY_SILENCE) else []
-    panel = Panel(every[0], dict.fromkeys([*asked, *helpers]), terms, models, notice)
+    panel = Panel(every[0], dict.fromkeys([*asked, *helpers]), terms, models, notice, bleu)
 
     shown, counts = list(map(metric_name, asked)), _counts(panel, entrants)
-    whole = judged(panel, shown, counts, None, list(range(len(every[0].inputs))))
-    groups = [judged(panel, shown, counts, *part) for part in parts.items()]
-    tests = f"Holm's correction is for {counted(correct([whole]), 'test')}"
+    whole = Group(None, list(range(len(every[0].inputs))))
+    groups = [Group(value, inputs) for value, inputs in parts.items()]
+    for group in (whole, *groups):
+        score_group(group, panel, shown, entrants, counts)
+    tests = f"Holm's correction is for {counted(judge_groups([whole]), 'test')}"
     if groups:
-        tests += f", and among the groups for {correct(groups):,}"
+        tests += f", and among the groups for {judge_groups(groups):,}"
     notes = [f"Paired bootstrap over seeds and inputs ({RESAMPLES:,} resamples). {tests}."]
     notes += [*_on_seeds(entrants), *([on_terms] if has_terms else [])]
     warnings = [*(each for own in entrants for each in own.warnings), *panel.doubts]
-    warnings += few_seeds(len(each.seeds) for each in entrants if len(each.seeds) > 1)
+    for each in entrants[1:]:
+        if reason := why_untested(each, entrants[0]):
+            warnings.append(f"{each.name}: {NOT_TESTED}, as {reason}.")
     return Comparison(
         entrants,
         shown,
@@ -135,6 +144,8 @@ def _on_seeds(entrants: Sequence[Entrant]) -> Iterator[str]:
     single = [each.name for each in entrants if len(each.seeds) == 1]
     if len(single) < len(entrants):
         yield "Several seeds give a mean ± standard deviation."
+    if any(len(each.seeds) == 2 for each in entrants):
+        yield "Two seeds say little of the luck of training, so their intervals are very wide."
     if single:
         which = "each system" if len(single) == len(entrants) else ", ".join(single)
         yield f"With one seed of {which}, the intervals ignore the luck of its training."

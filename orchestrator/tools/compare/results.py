@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from orchestrator.comparison.significance import CONFIDENCE, SIGNIFICANCE
 from orchestrator.render import text
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.runs.status import SILENCE
@@ -15,10 +16,8 @@ from orchestrator.selection.names import (
     signature_notes,
     unit_of,
 )
-from orchestrator.selection.rows import SIGNIFICANCE
-from orchestrator.selection.significance import CONFIDENCE
+from orchestrator.tools.compare.outcomes import Counts, Group, Outcome
 from orchestrator.tools.compare.systems import Entrant
-from orchestrator.tools.compare.verdicts import Counts, Group, Outcome
 from orchestrator.tools.score.panel import Panel
 from trainable.errors import counted
 
@@ -65,12 +64,13 @@ class Comparison:
     def section(self) -> Section:
         baseline, blocks = self.entrants[0].name, list(self._blocks())
         cells = [cell for block in blocks for line in block.lines for cell in line]
-        notes, test = [], f"with Holm p < {SIGNIFICANCE}."
+        notes = []
         if any(cell.star for cell in cells):
-            notes.append(f"* Differs from {baseline}, {test}")
+            notes.append(f"* Differs from {baseline}, with Holm p < {SIGNIFICANCE}.")
         if any(cell.silent for cell in cells):
             notes.append(f"! Silence: recall is under {SILENCE:.0%} of {baseline}'s.")
-        inputs = counted(self.judged[0].inputs, "input")
+        inputs = counted(len(self.judged[0].inputs), "input")
+        bold_means = f"Better than {baseline}. Only a * says that this is not luck."
         table = Table(
             f"Scores on {inputs}{unit_of(self.metrics)}",
             ["System", *map(heading, self.metrics)],
@@ -78,7 +78,7 @@ class Comparison:
             blocks,
             self.warnings,
             [*notes, *self.notes, *self.asides, *signature_notes(self.signatures)],
-            f"Better than {baseline}, {test}" if any(cell.bold for cell in cells) else "",
+            bold_means if any(cell.bold for cell in cells) else "",
             asides=self.asides,
             emphasis="Bold",
         )
@@ -91,13 +91,15 @@ class Comparison:
                 value = group.value or "(none)"
                 name = value if self.by == "seen" else f"{self.by} = {value}"
                 untested = "" if group.is_tested else ", too few to test"
-                title = f"{name}: {counted(group.inputs, 'input')}{untested}"
+                title = f"{name}: {counted(len(group.inputs), 'input')}{untested}"
             yield Block(title, self._lines(group, _score), may_start_page=True)
             if not group.is_tested:
                 continue
             against = f"Difference from {self.entrants[0].name}, with its {CONFIDENCE:.0%} interval"
             yield Block(against, self._lines(group, _difference)[1:])
-            yield Block("Holm p", self._lines(group, lambda _, each: Cell(p_text(each.p_holm)))[1:])
+            yield Block(
+                "Holm p", self._lines(group, lambda _, each: Cell(p_text(each.verdict.p_holm)))[1:]
+            )
 
     def _lines(self, group: Group, cell: Callable[[str, Outcome], Cell]) -> list[list[Cell]]:
         return [
@@ -127,7 +129,7 @@ class Comparison:
                         **own[metric].as_dict(),
                         "silent": own[metric].is_silent,
                         "seeds": len(entrant.seeds),
-                        "inputs": group.inputs,
+                        "inputs": len(group.inputs),
                         "signature": self.signatures.get(metric),
                     }
 
@@ -136,16 +138,16 @@ def _score(metric: str, outcome: Outcome) -> Cell:
     return Cell(
         score_text(metric, outcome.score),
         "" if outcome.spread is None else f"{outcome.spread:.{decimals(metric) - 1}f}",
-        bold=outcome.is_gain,
-        star=outcome.differs and not outcome.is_silent,
+        bold=outcome.verdict.is_judged and outcome.verdict.is_ahead,
+        star=outcome.verdict.is_significant,
         silent=outcome.is_silent,
     )
 
 
 def _difference(metric: str, outcome: Outcome) -> Cell:
-    if outcome.difference is None:
+    if outcome.verdict.difference is None:
         return Cell("-")
-    mean, low, _, _ = outcome.difference
+    mean, low, _, _ = outcome.verdict.difference
     # The interval is symmetric, and this is half as wide to print.
     digits = decimals(metric)
     return Cell(f"{mean:+z.{digits}f}", f"{mean - low:.{digits}f}")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from orchestrator.comparison.rows import why_unfit
 from orchestrator.corpora.gold import Gold
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.report.texts import texts_of
@@ -19,6 +20,7 @@ from orchestrator.tools.score.texts import PairedTexts, as_outputs
 from trainable.contrasts import scored_terms
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError, counted
+from trainable.evaluation.counting import trial_bleu
 from trainable.files import as_meant
 from trainable.metrics.terms import Terms
 from trainable.settings import Trial
@@ -33,6 +35,12 @@ class Entrant(NamedTuple):
     notes: list[str]
     warnings: list[str]
     files: Sequence[Path] = ()
+    row: Row | None = None
+    """If it is a row of a run."""
+
+    @property
+    def seed_numbers(self) -> tuple[int, ...] | None:
+        return tuple(sorted(self.row.checkpoints)) if self.row else None
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,8 @@ class RunRow:
 
     @property
     def gold(self) -> Gold:
-        return kind_of(self._corpus.format).gold_of(self._corpus)
+        gold = kind_of(self._corpus.format).gold_of(self._corpus)
+        return gold._replace(bleu_protocol=trial_bleu(self._trial, self._corpus))
 
     @property
     def terms(self) -> Terms | None:
@@ -84,7 +93,7 @@ class RunRow:
             seeds.append(PairedTexts(outputs, inputs, gold.is_running_text, [], [], gold=gold))
         chosen = f"{row.label} of {run.manifest.name}, tuned on {in_prose(row.target)}"
         notes = [f"{chosen}, with {counted(len(seeds), 'seed')}."]
-        return Entrant(self.name, seeds, notes, cautions(run, row))
+        return Entrant(self.name, seeds, notes, cautions(run, row), row=row)
 
     @property
     def _trial(self) -> Trial:
@@ -126,6 +135,20 @@ def require_same_inputs(entrants: Sequence[Entrant]) -> None:
             f"{name} is not on the inputs of {first.name}: {cause}. Give every system the same "
             "inputs, in the same order."
         )
+
+
+def why_untested(system: Entrant, baseline: Entrant) -> str | None:
+    """A run's row is tested only where its own report would, and against an equally tuned BASE."""
+    if system.row and (reason := why_unfit(system.row)):
+        return reason
+    if baseline.row and (reason := why_unfit(baseline.row, baseline.name)):
+        return reason
+    if not (system.row and baseline.row) or system.row.is_base or not baseline.row.is_base:
+        return None
+    if system.row.target != baseline.row.target:
+        ours = in_prose(system.row.target)
+        return f"it is tuned on {ours}, and {baseline.name} on {in_prose(baseline.row.target)}"
+    return None
 
 
 def _system(given: str, results: Path | str) -> Files | RunRow:

@@ -45,7 +45,7 @@ def test_table_7_counts_which_term_was_generated_for_which_over_seeds(scripted):
 
 def test_columns_align_with_wide_characters(scripted):
     lines = [line for line in report(scripted, "errors", "text").splitlines() if "続伸" in line]
-    assert len({cell_len(line.rstrip("+")) for line in lines}) == 1 and len(lines) == 3
+    assert len({cell_len(line.rstrip("^")) for line in lines}) == 1 and len(lines) == 3
 
 
 def test_table_8_shows_losses_as_well_as_wins_with_numbers_and_glosses(scripted):
@@ -54,7 +54,7 @@ def test_table_8_shows_losses_as_well_as_wins_with_numbers_and_glosses(scripted)
     assert rows[-1]["system_text"] == f"{AWKWARD}、反落、147円で始まる"
     text = report(scripted, "examples", "text")
     assert "TOKEN errs less: 50; BASE errs less: 5; other differences: 0" in text
-    assert f"TOKEN      {AWKWARD}、[反落 (turn down)]+、147円で始まる" in text
+    assert f"TOKEN      {AWKWARD}、[反落 (turn down)]^、147円で始まる" in text
     assert f"Reference  {AWKWARD}、[続伸 (continual rise)]、147円で始まる" in text
     assert report(scripted, "examples", loss="unlike")["rows"] == []
     with pytest.raises(InputError, match='Did you mean "token"'):

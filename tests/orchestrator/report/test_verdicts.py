@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 from rich.console import Console
 
-from orchestrator import load_report, plan_resumption, render_report, run_status
+from orchestrator import compare_systems, load_report, plan_resumption, render_report, run_status
 from orchestrator.cli.progress import Progress
 from orchestrator.execution.estimate import EpochCost
 from orchestrator.render.plots.printed import draw
@@ -45,7 +45,9 @@ def on_error_rate(rows):
 
 @pytest.fixture(scope="module")
 def with_silence(corpus_folder, tmp_path_factory):
-    return scripted_run(tmp_path_factory.mktemp("silent"), corpus_folder, study(), unlike_is_silent)
+    """Under the paper's own rule, which lets a mute model be chosen."""
+    text = "select.min_recall = 0" + study()
+    return scripted_run(tmp_path_factory.mktemp("silent"), corpus_folder, text, unlike_is_silent)
 
 
 def test_a_silent_row_is_shown_but_never_bold_starred_or_better(with_silence):
@@ -53,8 +55,9 @@ def test_a_silent_row_is_shown_but_never_bold_starred_or_better(with_silence):
     for name in ("main", "rules"):
         unlike, token = map(on_error_rate(tables[name]).get, ("unlike", "token"))
         assert unlike["test"]["error_rate"] == 0 and unlike["p_value"] < 0.001
-        assert (unlike["silent"], unlike["bold"], unlike["star"]) == (True, False, False)
-        assert (token["silent"], token["bold"], token["star"]) == (False, True, True)
+        marks = ("silent", "bold", "significant", "star")
+        assert [unlike[mark] for mark in marks] == [True, False, False, False]
+        assert [token[mark] for mark in marks] == [False, True, True, True]
     compared = on_error_rate(tables["comparison"])
     assert [compared[loss]["verdict"] for loss in ("unlike", "token")] == ["silent", "better"]
     lines = report(with_silence, "md").splitlines()
@@ -66,29 +69,90 @@ def test_the_conclusion_passes_over_the_silent_and_ends_the_text(with_silence):
     loaded = load_report(results=with_silence)
     sentences = conclusion(loaded.chooser)
     assert sentences[-1] == (
-        "On error rate, TOKEN is best: it beats an equally tuned BASE by 37.50 (4.17 against "
-        "41.67), which is significant (Holm p < 0.001); UNLIKE is silent."
+        "On error rate, TOKEN beats an equally tuned BASE (4.17 against 41.67, Holm p < 0.001). "
+        "UNLIKE was not tested: its recall is under 80% of BASE's."
     )
     assert render_report(loaded).endswith("\n".join(["\nConclusion", *sentences, ""]))
-    assert render_report(loaded, "md").endswith("; UNLIKE is silent.\n")
+    assert render_report(loaded, "md").endswith("under 80% of BASE's.\n")
     assert "Conclusion" not in render_report(loaded, "latex")
 
 
 @pytest.mark.parametrize(
     ("wrong", "said"),
     [
-        (50, "no loss beats an equally tuned BASE: the best, TOKEN, equals its 41.67"),
-        (49, "TOKEN is best: it beats an equally tuned BASE by 0.83 (40.83 against 41.67), which "),
-        (51, "the best, TOKEN, is 0.83 behind (42.50 against 41.67), which is not significant"),
+        (49, "(40.83 against 41.67, Holm p = 1.000)."),
+        (50, "(41.67 against 41.67, Holm p = 1.000)."),
+        (59, "(49.17 against 41.67, Holm p = 0.020). TOKEN is significantly worse."),
     ],
 )
 def test_the_conclusion_claims_no_more_than_the_test_shows(corpus_folder, tmp_path, wrong, said):
     def term(axes, epoch, index):
         return "続落" if index < (50 if axes["loss"] == "base" else wrong) else "続伸"
 
-    results = scripted_run(tmp_path, corpus_folder, study().replace('"unlike", ', ""), term)
-    sentence = conclusion(load_report(results=results).chooser)[-1]
-    assert said in sentence and "is significant" not in sentence
+    text = "select.min_recall = 0" + study().replace('"unlike", ', "")
+    sentence = conclusion(
+        load_report(results=scripted_run(tmp_path, corpus_folder, text, term)).chooser
+    )[-1]
+    lead = "On error rate, no loss is shown to beat an equally tuned BASE; the nearest is TOKEN"
+    assert sentence == f"{lead} {said}"
+
+
+def test_the_conclusion_leads_with_a_gain_and_names_its_cost_in_bleu(corpus_folder, tmp_path):
+    def right_but_wordy(axes, epoch, index):
+        term = term_of(axes, epoch, index)
+        return (term, "と", "と") if axes["loss"] == "token" else term
+
+    text = 'select.targets = ["bleu", "error_rate"]' + study().replace('"unlike", ', "")
+    results = scripted_run(tmp_path, corpus_folder, text, right_but_wordy)
+    first, second = conclusion(load_report(results=results).chooser)
+    assert first.startswith("On error rate, TOKEN beats an equally tuned BASE (4.17 against 41.67")
+    assert "Holm p < 0.001), but it loses BLEU (" in first
+    assert second.startswith("On BLEU, no loss is shown") and second.endswith(
+        "significantly worse."
+    )
+
+
+def test_a_star_is_the_comparisons_verdict_in_every_table(corpus_folder, tmp_path):
+    def lucky_seed(axes, epoch, index):
+        is_good = axes["loss"] == "token" or (axes["loss"], axes["seed"]) == ("unlike", 0)
+        return term_of(axes | {"loss": "token" if is_good else "base"}, epoch, index)
+
+    results = scripted_run(tmp_path, corpus_folder, study(), lucky_seed)
+    tables = report(results)
+    expected = {loss: row["p_holm"] for loss, row in on_error_rate(tables["comparison"]).items()}
+    assert expected["token"] < 0.05 < expected["unlike"]
+    for name in ("main", "rules"):
+        rows = on_error_rate(tables[name])
+        assert {loss: row["p_holm"] for loss, row in rows.items()} == expected
+        assert [row["significant"] for row in rows.values()] == [False, True]
+        text = report(results, "text", name)
+        assert "29.17±21.7+†" in text and "4.17±0.0+*†" in text
+
+
+@pytest.mark.parametrize("seeds", ["[0, 1, 2]", "[3, 4, 5]", "[2, 1, 0, 7]", "[0, 1]"])
+def test_report_and_compare_agree(corpus_folder, tmp_path, seeds):
+    def noisy(axes, epoch, index):
+        if axes["loss"] == "unlike" and index % 2:
+            return NO_TERM
+        return "続落" if index < axes["seed"] ** 2 else term_of(axes, epoch, index)
+
+    text = 'select = { targets = ["error_rate"], min_recall = 0 }' + study()
+    text = text.removesuffix("[0, 1, 2]\n") + seeds
+    results = scripted_run(tmp_path, corpus_folder, text, noisy)
+    systems = ["mine@base", "mine@unlike", "mine@token"]
+    compared = compare_systems(systems, metrics="error_rate", results=results).rows[1:]
+    reported = report(results)["comparison"]
+    assert (reported[1]["p_holm"] is None) == (seeds == "[0, 1]")
+    for ours, theirs in zip(reported, compared, strict=True):
+        assert ours["silent"] == theirs["silent"] == (ours["loss"] == "unlike")
+        for key in ("difference", "low", "high", "p_value", "p_holm", "significant"):
+            assert ours[key] == pytest.approx(theirs[key]["error_rate"])
+
+
+def test_compare_tests_no_row_against_a_base_that_is_tuned_otherwise(scripted):
+    found = compare_systems(["mine@base,target=bleu", "mine@token"], results=scripted)
+    assert not any(found.rows[1]["significant"].values())
+    assert "TOKEN: not tested, as it is tuned on error rate, and BASE on BLEU." in found.warnings
 
 
 def test_the_figures_name_the_silent(with_silence):
@@ -153,12 +217,12 @@ def base_recall(recall):
 @pytest.mark.parametrize(
     ("text", "scores", "reason"),
     [
-        (study(1), stopping("base", 0), "BASE is unfinished"),
-        (study(1), stopping("base", 1), "BASE is unfinished"),
-        (study(1), stopping("token", 1), "it is unfinished"),
-        (study(1).replace("[[grid]]\nseed = [0]\n", ""), fewer_errors, "there is no BASE"),
-        (study(1), base_recall(0.0), "BASE has no recall to judge silence by"),
-        (study(1), base_recall(None), "BASE has no recall to judge silence by"),
+        (study(), stopping("base", 0), "BASE is unfinished"),
+        (study(), stopping("base", 1), "BASE is unfinished"),
+        (study(), stopping("token", 1), "it is unfinished"),
+        (study().replace("[[grid]]\nseed = [0, 1, 2]\n", ""), fewer_errors, "there is no BASE"),
+        (study(), base_recall(0.0), "BASE has no recall to judge silence by"),
+        (study(), base_recall(None), "BASE has no recall to judge silence by"),
     ],
     ids=["no epoch", "half of BASE", "half of the row", "no BASE", "recall 0", "recall null"],
 )
@@ -176,7 +240,7 @@ def test_what_cannot_be_checked_is_not_tested(fabricate, text, scores, reason):
 
 
 def test_status_has_no_best_error_rate_until_base_has_finished(fabricate):
-    trials = run_status(results=fabricate(study(1), stopping("base", 1))).as_dict()["trials"]
+    trials = run_status(results=fabricate(study(), stopping("base", 1))).as_dict()["trials"]
     for trial in trials:
         assert trial["best_valid"]["error_rate"] is None and "error_rate" in trial["not_tested"]
         assert trial["best_valid"]["bleu"] == 50
@@ -186,7 +250,8 @@ def test_no_finding_holds_on_rows_whose_base_is_unfinished(corpus_folder, tmp_pa
     def same_type_is_silent(axes, epoch, index):
         return NO_TERM if axes["rules"] == "same_type" else "反発" if index < 40 else "続伸"
 
-    text = study().replace('"unlike", ', "") + 'rules = ["all", "same_type"]'
+    text = "select.min_recall = 0" + study().replace('"unlike", ', "")
+    text += 'rules = ["all", "same_type"]'
     results = scripted_run(tmp_path, corpus_folder, text, same_type_is_silent)
     assert report(results)["findings"][2]["verdict"] == "does not hold"
     base = run_status(results=results).trials[0].entry.id
@@ -194,13 +259,21 @@ def test_no_finding_holds_on_rows_whose_base_is_unfinished(corpus_folder, tmp_pa
     assert report(results)["findings"][2]["verdict"] == "not tested"
 
 
-def test_every_format_warns_of_fewer_than_three_paired_seeds(corpus_folder, tmp_path, scripted):
-    results, warning = scripted_run(tmp_path, corpus_folder, study(2)), "Too few paired seeds: 2"
+def test_with_fewer_than_three_seeds_nothing_is_tested_or_marked(corpus_folder, tmp_path, scripted):
+    results = scripted_run(tmp_path, corpus_folder, study(2))
+    reason = "has 2 seeds, and a test needs three"
     for table in ("main", "rules", "comparison"):
-        loaded = load_report(results=results, table=table)
-        assert all(warning in render_report(loaded, format) for format in FORMATS)
-    assert warning in render_report(loaded, "html")
-    assert warning in json.loads(render_report(loaded, "json"))["warnings"][-1]
-    assert warning in report(results)["findings"][0]["caution"]
-    assert warning in report(results, "text").partition("findings in this study")[2]
-    assert "Too few paired" not in report(scripted, "text") + report(scripted, "csv")
+        loaded = load_report(results=results, table=table, paper=True)
+        assert all(reason in render_report(loaded, format) for format in FORMATS)
+        for block in loaded.sections[0].table.blocks:
+            assert not any(cell.bold or cell.marks for line in block.lines for cell in line)
+    tables = report(results)
+    assert {(row["verdict"], row["p_value"]) for row in tables["comparison"]} == {
+        ("not tested", None)
+    }
+    assert {finding["verdict"] for finding in tables["findings"]} == {"not tested"}
+    assert conclusion(loaded.chooser) == [
+        "On BLEU, accuracy, recall, precision and error rate, there is no verdict. "
+        f"UNLIKE and TOKEN were not tested: each {reason}."
+    ]
+    assert "a test needs" not in report(scripted, "text") + report(scripted, "csv")

@@ -204,8 +204,7 @@ def test_min_recall_holds_in_a_proposals_value(lab):
         speaks = axes["loss"] == "base" or (epoch > 2 and axes["strength"] < 5)
         return {"valid_error_rate": float(epoch), "valid_recall": 50.0 if speaks else 40.0}
 
-    changes = ["select.min_recall=0.9", "search.targets=[error_rate]"]
-    lab.run(SEARCH + BASE, *changes, scores=silent_early)
+    lab.run(SEARCH + BASE, "search.targets=[error_rate]", scores=silent_early)
     found = {(row["strength"] < 5, row["outcome"], row["valid_error_rate"]) for row in lab.table()}
     assert found == {(True, "done", 3.0), (False, "ineligible", None)}
 
@@ -222,11 +221,12 @@ CHOICES = ["search.space.loss=[token]", "search.space.strength=[0.25,4,99]", "tr
 
 @pytest.mark.parametrize("targets", ["[error_rate]", "[error_rate,bleu]"])
 def test_a_silent_proposal_is_shown_but_is_neither_best_nor_on_the_front(lab, targets):
-    lab.run(SEARCH + BASE, *CHOICES, f"search.targets={targets}", scores=silent_when_strong)
+    changes = [*CHOICES, f"search.targets={targets}", "select.min_recall=0"]
+    lab.run(SEARCH + BASE, *changes, scores=silent_when_strong)
     found = {row["strength"]: (row["silent"], row["on_front"]) for row in lab.table()}
     assert found == {0.25: (False, True), 4: (True, False), 99: (True, False)}
     text = lab.table(format="text")
-    assert "8.00+" in text and "2.00!" in text and "0.10!" in text
+    assert "8.00^" in text and "2.00!" in text and "0.10!" in text
 
 
 def test_without_base_no_proposal_is_called_best_on_what_silence_could_win(lab):
@@ -412,9 +412,26 @@ def test_a_faulty_search_is_refused_with_the_way_out(lab, override, message):
         lab.plan(SEARCH, override)
 
 
-def test_min_recall_without_a_fixed_base_is_refused(lab):
-    with pytest.raises(InputError, match="needs a BASE"):
-        lab.plan(SEARCH, "select.min_recall=0.9", "search.targets=[error_rate]")
+@pytest.mark.parametrize("target", ["error_rate", "precision"])
+def test_halving_keeps_what_speaks_over_what_is_mute(lab, target):
+    def scores(axes, epoch):
+        return silent_when_strong(axes, epoch) | {"valid_precision": axes["strength"] or 0.0}
+
+    text = f'train.epochs = 6\nselect.targets = ["{target}"]\n' + BASE + GRID + HALVING
+    trials = lab.run(text, scores=scores).trials
+    assert {t.entry.axes["strength"] for t in trials if t.state == "done"} == {None, 0.1}
+
+
+def test_a_search_that_proposes_base_too_has_a_floor_and_keeps_to_its_budget(lab):
+    def scores(axes, epoch):
+        values = silent_when_strong(axes, epoch)
+        return values | {"valid_recall": values["valid_recall"] * epoch, "valid_bleu": 1.0 * epoch}
+
+    text = SEARCH.replace('"unlike"', '"base"') + '"train.learning_rate".log = [0.001, 0.1]\n'
+    status = lab.run(text + HALVING, "search.targets=[error_rate]", scores=scores)
+    assert status.complete and lab.trained <= 150
+    (best,) = [row for row in lab.table() if row["on_front"]]
+    assert best["loss"] == "token" and best["strength"] < 1
 
 
 @pytest.mark.parametrize(

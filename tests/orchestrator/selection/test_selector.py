@@ -3,9 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from orchestrator.comparison.significance import sign_test
 from orchestrator.selection.selector import Candidate, select, validation_only
-from orchestrator.selection.significance import sign_test
 from trainable.metrics.paper import METRICS
+from trainable.store.retention import WON_BY_SILENCE, worth_keeping
 
 
 def candidate(strength, *seeds, recalls=(50, 50, 50)):
@@ -40,7 +41,30 @@ def test_min_recall_rules_out_silent_epochs():
     silent_first = [candidate(1, [0, 5, 9], recalls=(0, 45, 50))]
     epochs = [select(silent_first, "error_rate", floor).epochs[0] for floor in (None, 45, 46)]
     assert epochs == [1, 2, 3]
-    assert select(silent_first, "error_rate", 51) is None
+
+
+def test_a_configuration_above_the_floor_wins_and_without_one_the_nearest_is_chosen():
+    quiet = candidate(1, [0, 1, 2], recalls=(0, 30, 30))
+    nearly = candidate(2, [3, 8, 9], recalls=(10, 44, 40))
+    speaking = candidate(3, [20], recalls=(45,))
+    assert select([quiet, nearly, speaking], "error_rate", 45) == (2, {0: 1}, 20, True)
+    assert select([quiet, nearly], "error_rate", 45) == (1, {0: 2}, 8, False)
+    assert select([quiet], "error_rate", 45) == (0, {0: 2}, 1, False)
+
+
+SCORES = st.one_of(st.none(), st.integers(0, 4))
+
+
+@given(st.lists(st.tuples(SCORES, SCORES), min_size=1), st.integers(0, 5))
+def test_whatever_the_floor_the_chosen_epochs_weights_are_kept(epochs, floor):
+    curve = []
+    for epoch, (score, recall) in enumerate(epochs, start=1):
+        scores = {f"valid_{metric}": score for metric in METRICS}
+        curve.append(scores | {"epoch": epoch, "valid_recall": recall})
+    for target in WON_BY_SILENCE:
+        choice = select([Candidate(1, {0: curve})], target, floor)
+        assert (choice is None) == all(score is None for score, _ in epochs)
+        assert choice is None or choice.epochs[0] in worth_keeping(curve)
 
 
 def test_a_floor_on_bleu_puts_the_configurations_that_reach_it_first_and_then_the_nearest():
@@ -51,10 +75,17 @@ def test_a_floor_on_bleu_puts_the_configurations_that_reach_it_first_and_then_th
     assert chosen == [2, 2, 1, 0, 0]
 
 
-def test_the_selector_is_handed_no_test_column():
-    record = {f"{split}_{metric}": 1 for split in ("valid", "test") for metric in METRICS}
-    (handed,) = validation_only([record | {"epoch": 1}])
-    assert set(handed) == {"epoch", *(f"valid_{metric}" for metric in METRICS)}
+def test_the_selector_cannot_choose_on_a_test_score():
+    epoch = {"epoch": 1, "valid_bleu": 1, "test_bleu": 2}
+    seen = []
+
+    def merit(metric, value):
+        seen.append(value)
+        return value
+
+    (handed,) = validation_only([epoch])
+    assert select([Candidate(1, {0: [handed]})], "bleu", merit=merit).score == 1
+    assert set(seen) == {1} and "test_bleu" not in handed
 
 
 @given(st.integers(0, 600), st.integers(1, 600))

@@ -117,7 +117,7 @@ def test_the_variance_of_seeds_counts_whatever_their_numbers():
         and steady["p_value"]["bleu"] < 0.05 < wild["p_value"]["bleu"]
     )
     two = compare("a=steady-[01].txt", "wild*", metrics="bleu")
-    assert two.rows[0]["system"] == "a" and "Too few paired seeds" in two.warnings[-1]
+    assert two.rows[0]["system"] == "a" and "Two seeds say little" in two.notes[-1]
 
 
 def test_groups_are_scored_and_tested_by_themselves():

@@ -16,6 +16,7 @@ from trainable.corpus.prepared import Floats
 from trainable.metrics.resampling import Resampled
 
 CONFIDENCE = 0.95
+SIGNIFICANCE = 0.05
 
 
 class Difference(NamedTuple):
@@ -25,15 +26,18 @@ class Difference(NamedTuple):
     p_value: float
 
 
-def paired_bootstrap(ours: Sequence[Resampled], theirs: Sequence[Resampled]) -> Difference | None:
+def paired_bootstrap(
+    ours: Sequence[Resampled], theirs: Sequence[Resampled], *, pair_seeds: bool = True
+) -> Difference | None:
     """Our mean score over seeds, less theirs. None for a null.
 
-    The inputs are always paired. So are the seeds, in order, if there are equally many.
+    The inputs are always paired. With `pair_seeds` so are the seeds, if there are equally many.
     """
     from scipy.special import stdtr, stdtrit
 
-    own, other = (np.array([each.scores for each in side]) for side in (ours, theirs))
-    is_paired = len(ours) == len(theirs)
+    own = np.array([each.scores for each in ours])
+    other = np.array([each.scores for each in theirs])
+    is_paired = pair_seeds and len(ours) == len(theirs)
     samples = [own - other] if is_paired else [own, -other]
     is_null = np.isnan(np.vstack(samples).sum(axis=0))
     if is_null[0]:
@@ -41,16 +45,18 @@ def paired_bootstrap(ours: Sequence[Resampled], theirs: Sequence[Resampled]) -> 
     variance, freedom = _variance([sample[:, ~is_null] for sample in samples])
     pairs = zip(ours, theirs, strict=True) if is_paired else product(ours, theirs)
     differs = np.array([(a.statistics != b.statistics).any(axis=0) for a, b in pairs])
+    freedom = min(freedom, differs.size)
+    if 2 in (len(ours), len(theirs)):
+        # Two seeds often agree by chance, which Satterthwaite's rule would take for steadiness.
+        freedom = 1
 
     mean = float(sum(sample[:, 0].mean() for sample in samples))
-    error, freedom = variance**0.5, min(freedom, differs.size)
+    error = variance**0.5
     margin = float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * error
     p_value = 2 * float(stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
     # Chance alone puts all of k inputs on one side once in 2^(k-1) times.
-    differing = int(differs.any(axis=0).sum())
-    return Difference(
-        mean, mean - margin, mean + margin, min(1.0, max(p_value, 2 * 0.5**differing))
-    )
+    least_p = 2 * 0.5 ** int(differs.any(axis=0).sum())
+    return Difference(mean, mean - margin, mean + margin, min(1.0, max(p_value, least_p)))
 
 
 def _variance(samples: list[Floats]) -> tuple[float, float]:
@@ -59,16 +65,21 @@ def _variance(samples: list[Floats]) -> tuple[float, float]:
     Each is (seeds, 1 + resamples).
     """
     variance = float(np.sum([sample[:, 1:].mean(axis=0) for sample in samples], axis=0).var())
-    from_seeds = unsureness = 0.0
+    from_seeds = 0.0
+    denominator = 0.0
     for sample in samples:
-        if (seeds := len(sample)) > 1:
-            observed, resampled = sample[:, 0], sample[:, 1:]
-            own = float(observed.var(ddof=1)) / seeds
-            # A seed's luck on single inputs shows in both, and must be counted once.
-            overlap = float((resampled - observed[:, None]).var(axis=0, ddof=1).mean()) / seeds
-            variance += max(0.0, own - overlap)
-            from_seeds, unsureness = from_seeds + own, unsureness + own**2 / (seeds - 1)
-    return variance, max(variance, from_seeds) ** 2 / unsureness if unsureness else np.inf
+        seeds = len(sample)
+        if seeds == 1:
+            continue
+        observed = sample[:, 0]
+        own = float(observed.var(ddof=1)) / seeds
+        # A seed's luck on single inputs shows in both, and must be counted once.
+        overlap = float((sample[:, 1:] - observed[:, None]).var(axis=0, ddof=1).mean()) / seeds
+        variance += max(0.0, own - overlap)
+        from_seeds += own
+        denominator += own**2 / (seeds - 1)
+    freedom = max(variance, from_seeds) ** 2 / denominator if denominator else np.inf
+    return variance, freedom
 
 
 def sign_test(wins: int, losses: int) -> float:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.false_positives import LUCK, error_rates, false_positive_rate, simulated_errors
-from orchestrator.selection.significance import paired_bootstrap
+from orchestrator.comparison.significance import paired_bootstrap
 from tests.support import NIKKEI
 from trainable.metrics.paper import FORMULAS, METRICS, OUTPUT_COUNTS, score
 from trainable.metrics.resampling import percent, resample
@@ -37,6 +37,10 @@ def test_identical_systems_have_p_1(metric):
 @pytest.mark.parametrize("seeds, luck", [(1, "the inputs"), *((3, luck) for luck in LUCK)])
 def test_equal_systems_differ_significantly_about_one_time_in_twenty(seeds, luck):
     assert 0.01 <= false_positive_rate(seeds, LUCK[luck], studies=400) <= 0.08
+
+
+def test_two_seeds_that_agree_by_chance_are_not_taken_for_a_difference():
+    assert false_positive_rate(2, LUCK["the seeds"], studies=400) <= 0.06
 
 
 def test_a_real_gain_is_found_and_its_interval_holds_it():
