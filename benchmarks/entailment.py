@@ -16,7 +16,7 @@ from benchmarks.facts import SYSTEMS, edited, read_outputs
 from benchmarks.measure import print_table
 from orchestrator.corpora.records.reading import RecordCorpus, read_records
 from orchestrator.models.finding import find_model
-from trainable.metrics.batched import EvaluationSet, Output, Remembering
+from trainable.metrics.batched import EvaluationSet, OutputToScore, Remembering
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.facts.statements import NAME
 from trainable.metrics.facts.structure import triples_in
@@ -39,7 +39,7 @@ class Findings(NamedTuple):
 
 def infer(model: Pretrained, texts: Sequence[Described]) -> Findings:
     inputs = EvaluationSet([Case((), np.zeros(0), record, {}) for record, _ in texts])
-    outputs = [Output(at, tokenise(text), text) for at, (_, text) in enumerate(texts)]
+    outputs = [OutputToScore(at, tokenise(text), text) for at, (_, text) in enumerate(texts)]
     (omitted, facts), (unsupported, _) = (
         Remembering(STANDARD[name](inputs, model)).statistics(outputs)
         for name in ("nli_omitted", "nli_unsupported")

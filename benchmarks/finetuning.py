@@ -22,7 +22,7 @@ from orchestrator.corpora.sources import read_corpus
 from orchestrator.models.finding import find_model
 from trainable.corpus.prepared import Corpus
 from trainable.model_folder import tokenizer_of
-from trainable.pretrained.examples import Example
+from trainable.pretrained.examples import EncodedExample
 from trainable.pretrained.loading import model_of
 from trainable.settings import (
     GREEDY,
@@ -85,7 +85,7 @@ class Script:
         )
         self._trainer: Any = None
 
-    def train(self, examples: Sequence[Example]) -> float:
+    def train(self, examples: Sequence[EncodedExample]) -> float:
         """On batches of these, in order. Returns the mean loss."""
         rows = [{"input_ids": each.source, "labels": each.target} for each in examples]
         collate = transformers.DataCollatorForSeq2Seq(self._tokenizer, self._model)
@@ -103,11 +103,11 @@ def training_lines(
     tuner, total = trainers["base"].tuner, len(corpus.splits["train"].owners)
     size = trial.train.epoch_size or total
 
-    def examples(epoch: int) -> list[Example]:
+    def examples(epoch: int) -> list[EncodedExample]:
         sentences = np.concatenate(batches_of(trial, total, epoch)).tolist()
         return tuner.batch(sentences, Objective([trial], CPU))
 
-    def grouped(epoch: int) -> list[Example]:
+    def grouped(epoch: int) -> list[EncodedExample]:
         """As `group_by_length` does it: 50 batches are sorted by their inputs' lengths."""
         pool = tuner.batch(list(range(0, total, total // (50 * BATCH))), Objective([trial], CPU))
         pool.sort(key=lambda each: -len(each.source))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orchestrator.comparison.significance import SIGNIFICANCE, sign_test
-from orchestrator.comparison.verdicts import Hypothesis, Side, Verdict, judge
+from orchestrator.comparison.verdicts import NullHypothesis, Side, Verdict, judge
 from orchestrator.selection.rows import Chooser, Row
 from orchestrator.selection.run import Run
 from trainable.errors import counted
@@ -131,12 +131,12 @@ def _why_incomparable(row: Row, baseline: Row) -> str | None:
     return None
 
 
-def _hypothesis(run: Run, metric: str, row: Row, baseline: Row | None) -> Hypothesis:
+def _hypothesis(run: Run, metric: str, row: Row, baseline: Row | None) -> NullHypothesis:
     higher_is_better = run.manifest.merit(metric, 1) > 0
     withheld = _why_untested(row, baseline)
     if withheld or baseline is None:
-        return Hypothesis(Side([], is_silent=row.silent), Side([]), higher_is_better, withheld)
-    return Hypothesis(_side(run, row, metric), _side(run, baseline, metric), higher_is_better)
+        return NullHypothesis(Side([], is_silent=row.silent), Side([]), higher_is_better, withheld)
+    return NullHypothesis(_side(run, row, metric), _side(run, baseline, metric), higher_is_better)
 
 
 def _side(run: Run, row: Row, metric: str) -> Side:

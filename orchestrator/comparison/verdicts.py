@@ -19,8 +19,8 @@ class Side(NamedTuple):
     is_silent: bool = False
 
 
-class Hypothesis(NamedTuple):
-    """That a system differs from its baseline on one metric."""
+class NullHypothesis(NamedTuple):
+    """That a system is as good as its baseline on one metric."""
 
     system: Side
     baseline: Side
@@ -81,7 +81,7 @@ class Verdict:
         }
 
 
-def judge(family: Sequence[Hypothesis]) -> list[Verdict]:
+def judge(family: Sequence[NullHypothesis]) -> list[Verdict]:
     """A verdict on each, with Holm's correction for all those that can be tested."""
     verdicts = [_uncorrected(hypothesis) for hypothesis in family]
     p_values = {}
@@ -93,7 +93,7 @@ def judge(family: Sequence[Hypothesis]) -> list[Verdict]:
     return verdicts
 
 
-def _uncorrected(hypothesis: Hypothesis) -> Verdict:
+def _uncorrected(hypothesis: NullHypothesis) -> Verdict:
     system, baseline, higher_is_better, withheld = hypothesis
     verdict = Verdict(is_silent=system.is_silent, baseline_is_silent=baseline.is_silent)
     if withheld:

@@ -12,7 +12,7 @@ from orchestrator.selection.names import score_text
 MOST_TRIALS = 24
 
 
-class Progress(NamedTuple):
+class PageProgress(NamedTuple):
     epochs_done: int
     epochs_wanted: int
     time_left: str
@@ -20,7 +20,7 @@ class Progress(NamedTuple):
     under_way: Table
 
 
-def progress_of(status: RunStatus) -> Progress:
+def progress_of(status: RunStatus) -> PageProgress:
     troubled = [trial for trial in status.trials if trial.state in TROUBLES]
     troubles = list(map(_trouble, troubled[:MOST_TRIALS]))
     if len(troubled) > MOST_TRIALS:
@@ -38,7 +38,7 @@ def progress_of(status: RunStatus) -> Progress:
     table = Table("Trials under way", columns, 1, [Block("", lines)] if lines else [])
     done = sum(status.epochs_done)
     wanted = sum(trial.entry.epochs for trial in status.trials) + status.manifest.epochs_to_come
-    return Progress(done, wanted, time_left(status), troubles, table)
+    return PageProgress(done, wanted, time_left(status), troubles, table)
 
 
 def under_way(status: RunStatus) -> list[TrialStatus]:

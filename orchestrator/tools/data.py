@@ -15,7 +15,7 @@ from orchestrator.corpora.market.importing.build import (
     settle_amounts,
     tagged_sentences,
 )
-from orchestrator.corpora.market.importing.comments import Columns, read_comments
+from orchestrator.corpora.market.importing.comments import CommentColumns, read_comments
 from orchestrator.corpora.market.importing.history import known_prices
 from orchestrator.corpora.market.importing.markets import Told, describe, settle_clock
 from orchestrator.corpora.market.importing.prices import read_quotes
@@ -114,7 +114,7 @@ def import_corpus(
     with new_folder(Path(out)) as folder:
         written, account, notes = read_comments(
             Path(comments),
-            Columns(time_column, text_column),
+            CommentColumns(time_column, text_column),
             zones.get(COMMENTS, zones[ALL]),
             spelled[COMMENTS].date_order,
             comment_time,

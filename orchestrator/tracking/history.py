@@ -13,7 +13,7 @@ Curves = dict[str, float]
 """One epoch's `train/loss` and `valid/METRIC`."""
 
 
-class History(NamedTuple):
+class TrialHistory(NamedTuple):
     id: str
     label: str
     settings: dict[str, Setting]
@@ -34,7 +34,7 @@ class Tracker(Protocol):
     is_watched: bool
     """Whether anyone could see a trial's epochs before it is over."""
 
-    def send(self, history: History) -> None:
+    def send(self, history: TrialHistory) -> None:
         """Only what the tracker lacks."""
 
 
@@ -43,7 +43,7 @@ class Histories:
         self._store = store
         self._settings: dict[str, TrialSettings] = {}
 
-    def of(self, status: RunStatus) -> Iterator[History]:
+    def of(self, status: RunStatus) -> Iterator[TrialHistory]:
         """Each trial's, once, if it has an epoch of its own or has failed."""
         manifest = status.manifest
         for trial in {trial.entry.id: trial for trial in status.trials}.values():
@@ -58,7 +58,7 @@ class Histories:
             if corpus not in self._settings:
                 self._settings[corpus] = TrialSettings(manifest.corpus(self._store, corpus))
             settings = self._settings[corpus].of(entry, manifest)
-            yield History(entry.id, entry.label, settings, epochs, is_over, has_failed)
+            yield TrialHistory(entry.id, entry.label, settings, epochs, is_over, has_failed)
 
 
 def _scored_epochs(trial: TrialStatus, manifest: Manifest) -> dict[int, Curves]:

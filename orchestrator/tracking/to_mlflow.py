@@ -11,7 +11,7 @@ from pathlib import Path
 from mlflow.entities import Metric, Param
 from mlflow.tracking import MlflowClient
 
-from orchestrator.tracking.history import History
+from orchestrator.tracking.history import TrialHistory
 from orchestrator.tracking.targets import SQLITE, Target
 
 DEFAULT = "0"
@@ -36,7 +36,7 @@ class Sink:
         if database and not found:
             _forget_folder(database, [self._experiment, DEFAULT] if is_new else [self._experiment])
 
-    def send(self, history: History) -> None:
+    def send(self, history: TrialHistory) -> None:
         client, query = self._client, f"tags.trial_id = '{history.id}'"
         found = client.search_runs([self._experiment], query, max_results=1)
         tags = {"trial_id": history.id}

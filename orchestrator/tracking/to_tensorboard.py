@@ -12,7 +12,7 @@ from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData, Sessi
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from orchestrator.tracking.history import History
+from orchestrator.tracking.history import TrialHistory
 from trainable.files import drafting, entries, publish, sync
 
 EVENT_FILE = re.compile(r"events\.out\.tfevents\.(\d+)\.d2tctl")
@@ -24,7 +24,7 @@ class Sink:
     def __init__(self, folder: str, run: str) -> None:
         self._folder = Path(folder, run)
 
-    def send(self, history: History) -> None:
+    def send(self, history: TrialHistory) -> None:
         folder = self._folder_of(history)
         names = (EVENT_FILE.fullmatch(path.name) for path in entries(folder))
         known = max((int(name[1]) for name in names if name), default=0)
@@ -43,7 +43,7 @@ class Sink:
             ends = (_failed_session(), _scalars({"failed": 1}))
             _write(failure, [(history.last_epoch, summary) for summary in ends])
 
-    def _folder_of(self, history: History) -> Path:
+    def _folder_of(self, history: TrialHistory) -> Path:
         """Its label changes when the study gains an axis, so it is found by its id."""
         label = re.sub(r"[^\w=.+-]+", "_", history.label).encode()[:150].decode(errors="ignore")
         new = self._folder / f"{label}_{history.id}"

@@ -5,7 +5,7 @@ from typing import Any
 
 import wandb
 
-from orchestrator.tracking.history import History
+from orchestrator.tracking.history import TrialHistory
 from trainable.files import content_hash, delete, drafting, publish, read_json, write_json
 
 LAST_EPOCH = "d2tctl.json"
@@ -25,7 +25,7 @@ class Sink:
         if settings.mode == "online" and not wandb.login(prompt=False):
             raise ConnectionError("you are not logged in. Run `wandb login`, or `wandb offline`")
 
-    def send(self, history: History) -> None:
+    def send(self, history: TrialHistory) -> None:
         run_id = f"{history.id}{content_hash([self._project, self._run])[:6]}"
         if self.is_watched:
             run = self._resume(run_id, history)
@@ -46,7 +46,7 @@ class Sink:
             write_json(folder / LAST_EPOCH, {"epoch": history.last_epoch})
             publish(folder, path)
 
-    def _resume(self, run_id: str, history: History) -> Any:
+    def _resume(self, run_id: str, history: TrialHistory) -> Any:
         """W&B never reuses the id of a deleted run, so the trial then goes on under the next."""
         for number in range(1, MOST_DELETIONS + 1):
             try:
@@ -57,7 +57,7 @@ class Sink:
                     raise
         raise ConnectionError(f"{history.label} has been deleted there {MOST_DELETIONS} times")
 
-    def _open(self, run_id: str, history: History, **options: Any) -> Any:
+    def _open(self, run_id: str, history: TrialHistory, **options: Any) -> Any:
         # The machine and the code that send a trial are not those that trained it.
         settings = wandb.Settings(
             silent=True,
@@ -84,7 +84,7 @@ class Sink:
         )
 
 
-def _complete(run: Any, history: History, known: int) -> None:
+def _complete(run: Any, history: TrialHistory, known: int) -> None:
     try:
         for epoch, curves in history.after(known).items():
             run.log(curves, step=epoch, commit=True)

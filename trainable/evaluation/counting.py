@@ -6,7 +6,7 @@ import numpy as np
 
 from trainable.contrasts import scored_terms
 from trainable.corpus.prepared import Corpus, Indices
-from trainable.metrics.batched import EvaluationSet, Output
+from trainable.metrics.batched import EvaluationSet, OutputToScore
 from trainable.metrics.bleu import Bleu, own_protocol
 from trainable.metrics.paper import ACCURACY_COUNTS, OUTPUT_COUNTS, score
 from trainable.metrics.protocol import Case
@@ -50,7 +50,7 @@ class SplitCounter:
         for place, (tokens, truth) in enumerate(zip(outputs, self._truths, strict=True)):
             case = self._inputs.cases[place]
             text = output_text(self._corpus, case, tokens) if self._bleu.needs_text else ""
-            bleu_counts = self._bleu.count(Output(place, tokens, text))
+            bleu_counts = self._bleu.count(OutputToScore(place, tokens, text))
             rows.append((*self._terms.count(tokens, truth), *bleu_counts))
         return np.array(rows)
 

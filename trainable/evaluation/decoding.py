@@ -10,7 +10,14 @@ from torch import Tensor
 from trainable.corpus.payload import Payload
 from trainable.corpus.prepared import Indices, Split
 from trainable.corpus.vocabulary import END, START, Vocabulary
-from trainable.evaluation.search import Hypothesis, Penalised, Reader, beam_search, greedy, sample
+from trainable.evaluation.search import (
+    Hypothesis,
+    Penalised,
+    StepDecoder,
+    beam_search,
+    greedy,
+    sample,
+)
 from trainable.metrics.text import Tokens
 from trainable.models.kernels.stacked import rounded_up
 from trainable.models.protocol import Model, State
@@ -29,7 +36,7 @@ def advance(model: Model, state: State, rows: Indices, tokens: Indices) -> State
     return model.read(state, as_text(tokens, rows, [len(rows)], state.origins.device))
 
 
-class StateReader(Reader):
+class StateReader(StepDecoder):
     """A `Model`, from a starting state."""
 
     def __init__(self, model: Model, state: State) -> None:
@@ -66,7 +73,7 @@ class Decoder:
         self._count_faults = payload.fault_counter(lexicon) if decoding.rerank else None
         self._seed = seed
 
-    def __call__(self, reader: Reader, split: Split, places: Sequence[int]) -> list[Tokens]:
+    def __call__(self, reader: StepDecoder, split: Split, places: Sequence[int]) -> list[Tokens]:
         """places: of the reader's inputs in the split."""
         decoding, longest = self.decoding, self._max_tokens
         if decoding.stop_penalty:

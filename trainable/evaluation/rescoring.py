@@ -13,7 +13,7 @@ from trainable.evaluation.counting import evaluation_set, output_text
 from trainable.metrics.batched import (
     EvaluationSet,
     OneByOne,
-    Output,
+    OutputToScore,
     Remembering,
     SplitMetric,
     bootstrapped,
@@ -105,13 +105,13 @@ class Rescorer:
                 statistics = metric.statistics(self._outputs([tokens])["valid"])
                 metric.metric.score(statistics[:, 0].tolist())
 
-    def _outputs(self, stored: list[Tokens]) -> dict[str, list[Output]]:
+    def _outputs(self, stored: list[Tokens]) -> dict[str, list[OutputToScore]]:
         """stored: validation's, and then test's."""
         corpus, left = self._corpus, iter(stored)
         needs_text = any(spec.signature for spec in self._specs)
         return {
             split: [
-                Output(at, tokens, output_text(corpus, case, tokens) if needs_text else "")
+                OutputToScore(at, tokens, output_text(corpus, case, tokens) if needs_text else "")
                 for at, (case, tokens) in enumerate(
                     zip(self._inputs(split).cases, left, strict=False)
                 )
@@ -123,7 +123,7 @@ class Rescorer:
         self,
         spec: MetricSpec,
         commit: Commit,
-        outputs: dict[str, list[Output]],
+        outputs: dict[str, list[OutputToScore]],
         earlier: Iterable[float | None],
     ) -> ScoredEpoch:
         """earlier: scores on validation."""

@@ -11,7 +11,7 @@ from trainable.settings import Sampling
 from trainable.training.packing import upload
 
 
-class Reader(Protocol):
+class StepDecoder(Protocol):
     """A model that has been given some inputs, and reads its own tokens one step at a time."""
 
     count: int
@@ -26,8 +26,8 @@ class Reader(Protocol):
         """Likewise after these rows of the last logits have each read a token. Rows may repeat."""
 
 
-class Penalised(Reader):
-    def __init__(self, reader: Reader, stops: list[int], penalty: float) -> None:
+class Penalised(StepDecoder):
+    def __init__(self, reader: StepDecoder, stops: list[int], penalty: float) -> None:
         self.count, self.end, self._reader = reader.count, reader.end, reader
         self._stops, self._penalty = stops, penalty
 
@@ -48,12 +48,12 @@ class Hypothesis(NamedTuple):
     """Without the end."""
 
 
-def greedy(reader: Reader, max_tokens: int) -> list[list[int]]:
+def greedy(reader: StepDecoder, max_tokens: int) -> list[list[int]]:
     """Each input's sentence, without its end."""
     return _written(reader, max_tokens, lambda logits, sentences, step: _argmax(logits))
 
 
-def sample(reader: Reader, sampling: Sampling, draws: Floats) -> list[list[int]]:
+def sample(reader: StepDecoder, sampling: Sampling, draws: Floats) -> list[list[int]]:
     """draws: (inputs, most tokens), from 0 to 1. So no sentence depends on the others."""
 
     def choose(logits: Tensor, sentences: Indices, step: int) -> Indices:
@@ -70,7 +70,7 @@ def sample(reader: Reader, sampling: Sampling, draws: Floats) -> list[list[int]]
 
 
 def _written(
-    reader: Reader, max_tokens: int, choose: Callable[[Tensor, Indices, int], Indices]
+    reader: StepDecoder, max_tokens: int, choose: Callable[[Tensor, Indices, int], Indices]
 ) -> list[list[int]]:
     count = reader.count
     outputs, lengths = np.empty((count, max_tokens), np.int64), np.zeros(count, np.int64)
@@ -86,7 +86,7 @@ def _written(
 
 
 def beam_search(
-    reader: Reader,
+    reader: StepDecoder,
     max_tokens: int,
     width: int,
     wanted: int = 1,

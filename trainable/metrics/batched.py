@@ -18,7 +18,7 @@ Statistics = Sequence[float]
 MOST_REMEMBERED = 200_000
 
 
-class Output(NamedTuple):
+class OutputToScore(NamedTuple):
     place: int
     """Its input's, in the evaluation set."""
     tokens: Tokens
@@ -56,7 +56,7 @@ class EvaluationSet:
 class SplitMetric(Protocol):
     higher_is_better: bool = True
 
-    def statistics(self, outputs: Sequence[Output]) -> Iterable[Statistics]:
+    def statistics(self, outputs: Sequence[OutputToScore]) -> Iterable[Statistics]:
         """Each one's, in order, and as soon as it is known."""
 
     def score(self, totals: Statistics) -> float | None: ...
@@ -69,7 +69,7 @@ class OneByOne(SplitMetric):
         self._metric, self._cases = metric, inputs.cases
         self.higher_is_better = metric.higher_is_better
 
-    def statistics(self, outputs: Sequence[Output]) -> Iterable[Statistics]:
+    def statistics(self, outputs: Sequence[OutputToScore]) -> Iterable[Statistics]:
         return (self._metric.statistics(each.tokens, self._cases[each.place]) for each in outputs)
 
     def score(self, totals: Statistics) -> float | None:
@@ -81,9 +81,9 @@ class Remembering:
 
     def __init__(self, metric: SplitMetric) -> None:
         self.metric = metric
-        self._known: dict[Output, Statistics] = {}
+        self._known: dict[OutputToScore, Statistics] = {}
 
-    def statistics(self, outputs: Sequence[Output]) -> Values:
+    def statistics(self, outputs: Sequence[OutputToScore]) -> Values:
         """Returns (statistics, outputs)."""
         if len(self._known) > MOST_REMEMBERED:
             self._known.clear()

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from trainable.errors import InputError, unknown
-from trainable.metrics.batched import EvaluationSet, Output
+from trainable.metrics.batched import EvaluationSet, OutputToScore
 from trainable.metrics.scripts import Script
 from trainable.metrics.text import Tokens
 
@@ -91,7 +91,7 @@ class Bleu:
         prefix = f"protocol:{self.name}|" if self.name.startswith("webnlg") else ""
         return f"{prefix}{signature}"
 
-    def count(self, output: Output) -> tuple[int, ...]:
+    def count(self, output: OutputToScore) -> tuple[int, ...]:
         """Its BLEU_COUNTS."""
         return count_ngrams(self._words(output.tokens, output.text), self._references[output.place])
 

@@ -12,12 +12,12 @@ import numpy as np
 from torch import Tensor
 
 from trainable.corpus.prepared import Floats
-from trainable.pretrained.examples import Example
+from trainable.pretrained.examples import EncodedExample
+from trainable.pretrained.generation import groups_of
 from trainable.pretrained.kernels.attention import QuickAttention
 from trainable.pretrained.kernels.softmax import picked
 from trainable.pretrained.layouts import ScoringRequest
 from trainable.pretrained.network import Network
-from trainable.pretrained.writing import groups_of
 from trainable.training.packing import upload
 
 TWINS_FOR_A_ROW = 5
@@ -34,7 +34,9 @@ class _Path(NamedTuple):
     """A twin's log-probability from its place so far, less that of the reference's whole ending."""
 
 
-def wins(network: Network, examples: Sequence[Example], end: int, parts: int = 1) -> list[bool]:
+def wins(
+    network: Network, examples: Sequence[EncodedExample], end: int, parts: int = 1
+) -> list[bool]:
     """For each, whether its target strictly beats all its twins."""
     won: dict[int, bool] = {}
     rows = [parts * (1 + len(each.twins) // TWINS_FOR_A_ROW) for each in examples]
@@ -45,7 +47,7 @@ def wins(network: Network, examples: Sequence[Example], end: int, parts: int = 1
     return [won[at] for at in range(len(examples))]
 
 
-def _wins_of_group(network: Network, examples: Sequence[Example], end: int) -> list[bool]:
+def _wins_of_group(network: Network, examples: Sequence[EncodedExample], end: int) -> list[bool]:
     endings = _gold_endings(network, examples)
     last_places = [max(twin.place for twin in each.twins) for each in examples]
 
@@ -82,7 +84,7 @@ def _wins_of_group(network: Network, examples: Sequence[Example], end: int) -> l
     return won
 
 
-def _gold_endings(network: Network, examples: Sequence[Example]) -> list[Floats]:
+def _gold_endings(network: Network, examples: Sequence[EncodedExample]) -> list[Floats]:
     """For each reference, its log-probability from every place on."""
     requests = [ScoringRequest(each.source, [each.target]) for each in examples]
     endings: dict[int, Floats] = {}

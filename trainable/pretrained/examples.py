@@ -20,13 +20,13 @@ class Twin(NamedTuple):
     """From that place, up to and with the end."""
 
 
-class Example(NamedTuple):
+class EncodedExample(NamedTuple):
     source: Ids
     target: Ids
     twins: Sequence[Twin] = ()
 
-    def as_twin(self, twin: Twin) -> "Example":
-        return Example(self.source, [*self.target[: twin.place], *twin.ending])
+    def as_twin(self, twin: Twin) -> "EncodedExample":
+        return EncodedExample(self.source, [*self.target[: twin.place], *twin.ending])
 
 
 class Examples:
@@ -39,7 +39,7 @@ class Examples:
 
     def take(
         self, sentences: Sequence[int], inputs: Iterable[int], contrasts: Sequence[Contrast] = ()
-    ) -> list[Example]:
+    ) -> list[EncodedExample]:
         """inputs: one for each sentence. contrasts: of any of the sentences."""
         sources = self._subwords.inputs(self._split, inputs)
         targets = self._subwords.targets([self.texts[each] for each in sentences])
@@ -58,7 +58,7 @@ class Examples:
             if place is not None:
                 twins[contrast.sentence][Twin(place, tuple(ids[place:]))] = None
         return [
-            Example(source, target, list(twins[each]))
+            EncodedExample(source, target, list(twins[each]))
             for each, source, target in zip(sentences, sources, targets, strict=True)
         ]
 

@@ -14,10 +14,10 @@ from trainable.evaluation.decoding import Decoder
 from trainable.metrics.standard.base import Pretrained
 from trainable.metrics.text import Tokens
 from trainable.model_folder import Unfit, tokenizer_of
+from trainable.pretrained.generation import write_split
 from trainable.pretrained.loading import adapted, model_of
 from trainable.pretrained.probes import network_of
 from trainable.pretrained.subwords import Subwords
-from trainable.pretrained.writing import write_split
 from trainable.settings import Decoding, Trial
 
 CPU = torch.device("cpu")

@@ -30,7 +30,7 @@ class ScoringRequest(NamedTuple):
         return len(self.source) + sum(map(len, self.targets))
 
 
-class Batch(NamedTuple):
+class ModelInputs(NamedTuple):
     arguments: dict[str, Any]
     """For the model."""
     places: list[Indices]
@@ -38,11 +38,11 @@ class Batch(NamedTuple):
 
 
 class Layout(Protocol):
-    def for_decoder(self, requests: Sequence[ScoringRequest]) -> Batch: ...
+    def for_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs: ...
 
-    def for_encoder_decoder(self, requests: Sequence[ScoringRequest]) -> Batch: ...
+    def for_encoder_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs: ...
 
-    def for_encoder(self, sources: Sequence[Ids]) -> Batch:
+    def for_encoder(self, sources: Sequence[Ids]) -> ModelInputs:
         """The places are those of each input's own tokens."""
 
 
@@ -53,23 +53,25 @@ class PaddedRows(Layout):
         self._model = model
         self._device = device
 
-    def for_decoder(self, requests: Sequence[ScoringRequest]) -> Batch:
+    def for_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs:
         sources, targets = _pairs(requests)
         rows = [source + target[:-1] for source, target in zip(sources, targets, strict=True)]
         arguments, places = self.for_encoder(rows)
         # An input's last token predicts the first of its text.
         pairs = zip(places, sources, strict=True)
-        return Batch(arguments, [own[len(source) - 1 :] for own, source in pairs])
+        return ModelInputs(arguments, [own[len(source) - 1 :] for own, source in pairs])
 
-    def for_encoder_decoder(self, requests: Sequence[ScoringRequest]) -> Batch:
+    def for_encoder_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs:
         sources, targets = _pairs(requests)
         start = self._model.generation_config.decoder_start_token_id
         texts, _, places = self._padded([[start, *target[:-1]] for target in targets])
-        return Batch(self.for_encoder(sources).arguments | {"decoder_input_ids": texts}, places)
+        return ModelInputs(
+            self.for_encoder(sources).arguments | {"decoder_input_ids": texts}, places
+        )
 
-    def for_encoder(self, sources: Sequence[Ids]) -> Batch:
+    def for_encoder(self, sources: Sequence[Ids]) -> ModelInputs:
         tokens, is_token, places = self._padded(sources)
-        return Batch({"input_ids": tokens, "attention_mask": is_token}, places)
+        return ModelInputs({"input_ids": tokens, "attention_mask": is_token}, places)
 
     def _padded(self, rows: Sequence[Ids]) -> tuple[Tensor, Tensor, list[Indices]]:
         """The rows padded on the right, their mask, and the places of each one's tokens."""
@@ -95,7 +97,7 @@ class SharedRows(Layout):
         self._model = model
         self._device = device
 
-    def for_decoder(self, requests: Sequence[ScoringRequest]) -> Batch:
+    def for_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs:
         numbers = count(len(requests))
         pieces = []
         for at, (source, targets, _) in enumerate(requests):
@@ -111,9 +113,9 @@ class SharedRows(Layout):
         for given, *texts in pieces:
             # An input's last token predicts the first of each of its texts.
             places += [np.append(found[given.number][-1], found[text.number]) for text in texts]
-        return Batch(arguments, places)
+        return ModelInputs(arguments, places)
 
-    def for_encoder_decoder(self, requests: Sequence[ScoringRequest]) -> Batch:
+    def for_encoder_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs:
         start = self._model.generation_config.decoder_start_token_id
         numbers = count(len(requests))
         pieces = []
@@ -129,12 +131,12 @@ class SharedRows(Layout):
             "decoder_input_ids": texts.tokens,
             "decoder_attention_mask": mask(texts, texts, causal=True),
         }
-        return Batch(arguments, [found[number] for number in sorted(found)])
+        return ModelInputs(arguments, [found[number] for number in sorted(found)])
 
-    def for_encoder(self, sources: Sequence[Ids]) -> Batch:
+    def for_encoder(self, sources: Sequence[Ids]) -> ModelInputs:
         rows, found = self._sources([ScoringRequest(source, []) for source in sources])
         arguments = {"input_ids": rows.tokens, "attention_mask": mask(rows, rows)}
-        return Batch(arguments, [found[number] for number in sorted(found)])
+        return ModelInputs(arguments, [found[number] for number in sorted(found)])
 
     def _sources(self, requests: Sequence[ScoringRequest]) -> tuple[Rows, dict[int, Indices]]:
         pieces = [[Piece(each.source, at, at)] for at, each in enumerate(requests)]

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from trainable.corpus.prepared import Indices
-from trainable.evaluation.search import Reader
+from trainable.evaluation.search import StepDecoder
 from trainable.pretrained.kernels.attention import QuickAttention
 from trainable.pretrained.layouts import Layout, PaddedRows, ScoringRequest, SharedRows
 from trainable.pretrained.loading import adapted, round_linear_layers
@@ -28,11 +28,11 @@ CPU_TOKENS_AT_ONCE, GPU_TOKENS_AT_ONCE = 750, 32_768
 """More are taken in parts. While T5-small trains, each token takes over a megabyte."""
 T5_SMALL_PARAMETERS = 60_000_000
 
-ReaderClass = Callable[["Network", Sequence[Ids], int], Reader]
+ReaderClass = Callable[["Network", Sequence[Ids], int], StepDecoder]
 """It takes the network, the inputs, and the token that ends a text."""
 
 
-class Output(Protocol):
+class ForwardPass(Protocol):
     logits: Tensor
     cache: Any
 
@@ -90,7 +90,7 @@ class Network:
         """Any other device is left to its own kernels."""
         return quicker if self.device.type == "cpu" else nullcontext()
 
-    def reader(self, sources: Sequence[Ids], end: int) -> Reader:
+    def reader(self, sources: Sequence[Ids], end: int) -> StepDecoder:
         """What writes a text for each of these inputs. end: the token that ends one."""
         return self.reader_class(self, sources, end)
 
@@ -125,7 +125,7 @@ class Network:
         # Indexing would fill and copy a whole matrix for the gradient.
         return self.call(np.concatenate(wanted), **arguments).logits.squeeze(0)
 
-    def call(self, wanted: Indices, *, use_cache: bool = False, **inputs: Any) -> Output:
+    def call(self, wanted: Indices, *, use_cache: bool = False, **inputs: Any) -> ForwardPass:
         """Its logits are (1, wanted, words). wanted: places in the rows, end to end."""
         places = upload(wanted, self.device)
 
@@ -133,7 +133,7 @@ class Network:
             return given[0].flatten(0, 1).index_select(0, places)[None]
 
         with self.model.get_output_embeddings().register_forward_pre_hook(select):
-            output: Output = self.model(**inputs, use_cache=use_cache)
+            output: ForwardPass = self.model(**inputs, use_cache=use_cache)
         return output
 
     def _layout(self, requests: Sequence[ScoringRequest]) -> Layout:

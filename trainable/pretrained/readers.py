@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from trainable.corpus.prepared import Indices
-from trainable.evaluation.search import Reader
+from trainable.evaluation.search import StepDecoder
 from trainable.pretrained.kernels.attention import WritingAttention
 from trainable.pretrained.layouts import ScoringRequest
 from trainable.pretrained.network import Network
@@ -21,7 +21,7 @@ LEAST_LIVE = 0.9
 """Dropping a row copies the others' keys. So ended ones stay until fewer than this share go on."""
 
 
-class _CachedReader(Reader):
+class _CachedReader(StepDecoder):
     _mask: Tensor
     """(rows, places): where the cache has a token."""
 
@@ -120,7 +120,7 @@ class RecurrentReader(DecoderReader):
         return self._logits(1, input_ids=column, attention_mask=None)
 
 
-class UncachedReader(Reader):
+class UncachedReader(StepDecoder):
     """It reads each text anew at every step, which is slow, and right for any model."""
 
     def __init__(self, network: Network, sources: Sequence[Ids], end: int) -> None:

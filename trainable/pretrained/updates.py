@@ -11,7 +11,7 @@ from trainable.contrasts import training_contrasts
 from trainable.contrasts.facts import Contrast
 from trainable.corpus.prepared import Corpus
 from trainable.models.build import torch_seed
-from trainable.pretrained.examples import Example, Examples, Twin
+from trainable.pretrained.examples import EncodedExample, Examples, Twin
 from trainable.pretrained.kernels.dropout import QuickDropout
 from trainable.pretrained.kernels.softmax import picked
 from trainable.pretrained.layouts import ScoringRequest
@@ -60,13 +60,15 @@ class FineTuner:
                     total += self._update(self.sentence_losses(pairs), rate)
         return total.item() / len(batches)
 
-    def batch(self, sentences: list[int], objective: Objective) -> list[Example]:
+    def batch(self, sentences: list[int], objective: Objective) -> list[EncodedExample]:
         contrasts = []
         if objective.has_rivals or objective.has_second_update:
             contrasts = [each for number in sentences for each in self._contrasts(number)]
         return self._examples.take(sentences, self._owners[sentences].tolist(), contrasts)
 
-    def token_losses(self, batch: Sequence[Example], objective: Objective) -> Iterator[Tensor]:
+    def token_losses(
+        self, batch: Sequence[EncodedExample], objective: Objective
+    ) -> Iterator[Tensor]:
         """Equation 1, in parts that add up to it."""
         tokens = sum(len(each.target) for each in batch)
         requests = [ScoringRequest(each.source, [each.target]) for each in batch]
@@ -82,7 +84,7 @@ class FineTuner:
             positions = picks[0, len(targets) :]
             yield objective.token_total(gold, uniform, True, positions, contrast, True)[0] / tokens
 
-    def sentence_losses(self, pairs: Sequence[tuple[Example, Twin]]) -> Iterator[Tensor]:
+    def sentence_losses(self, pairs: Sequence[tuple[EncodedExample, Twin]]) -> Iterator[Tensor]:
         """Equation 3 likewise. What the two sentences share cancels, and is not scored."""
         requests = [
             ScoringRequest(gold.source, [gold.target, gold.as_twin(twin).target], twin.place)
@@ -109,8 +111,8 @@ class FineTuner:
         return total
 
     def _pairs(
-        self, batch: Sequence[Example], random: np.random.Generator
-    ) -> list[tuple[Example, Twin]]:
+        self, batch: Sequence[EncodedExample], random: np.random.Generator
+    ) -> list[tuple[EncodedExample, Twin]]:
         """One from each sentence that has any, for at most half a batch of sentences."""
         crucial, most = [each for each in batch if each.twins], self._trial.train.batch_size // 2
         chosen = [crucial[at] for at in random.permutation(len(crucial))[: max(1, most)]]

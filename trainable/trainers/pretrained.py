@@ -14,12 +14,12 @@ from trainable.evaluation.decoding import Decoder
 from trainable.metrics.text import Tokens
 from trainable.models.build import torch_seed
 from trainable.pretrained.accuracy import wins
-from trainable.pretrained.examples import Example, Examples
+from trainable.pretrained.examples import EncodedExample, Examples
+from trainable.pretrained.generation import write_split
 from trainable.pretrained.probes import network_for
 from trainable.pretrained.revisions import require_revision
 from trainable.pretrained.subwords import Subwords
 from trainable.pretrained.updates import FineTuner
-from trainable.pretrained.writing import write_split
 from trainable.settings import GREEDY, Decoding, Trial
 from trainable.store.schemas import SCORED_SPLITS, Evaluation
 from trainable.trainers.protocol import Snapshot, Trainer
@@ -38,7 +38,7 @@ class PretrainedTrainer(Trainer):
         self.subwords = Subwords(folder, trial, corpus.format)
         lora, seed = trial.pretrained.lora, torch_seed(trial.seed, 0, "init")
         self.network = network_for(folder, lora, device, trial.precision, seed)
-        self._contests: dict[str, tuple[list[int], list[Example]]] = {}
+        self._contests: dict[str, tuple[list[int], list[EncodedExample]]] = {}
 
     @cached_property
     def tuner(self) -> FineTuner:
@@ -82,7 +82,7 @@ class PretrainedTrainer(Trainer):
         counts = [np.bincount(own, minlength=inputs) for own in (entered, entered[has_won])]
         return OutputCounter(self._trial, self._corpus, name)(self.decode(0, name, GREEDY), counts)
 
-    def _references_with_twins(self, name: str) -> tuple[list[int], list[Example]]:
+    def _references_with_twins(self, name: str) -> tuple[list[int], list[EncodedExample]]:
         """And the input of each."""
         contrasts = list(contest_contrasts(self._trial, self._corpus, name))
         sentences = sorted({each.sentence for each in contrasts})

@@ -10,7 +10,7 @@ from orchestrator.corpora.records.cells import as_json
 from orchestrator.corpora.records.columns import ID, TEXT_COLUMNS
 from orchestrator.corpora.records.formats.request import PLAIN, Contents
 from orchestrator.corpora.records.giveaways import giveaway_columns, giveaway_note, sampled
-from orchestrator.corpora.records.inputs import Entry, refuse_tokens
+from orchestrator.corpora.records.inputs import RawInput, refuse_tokens
 from orchestrator.corpora.records.notation.triples import listed_triples, record_of_triples
 from orchestrator.corpora.records.preparing import control_columns, prepare_records
 from orchestrator.corpora.records.reading import records_from
@@ -139,14 +139,14 @@ def _record_splits(
     return splits
 
 
-def _entry(place: str, example: Example, left_out: Collection[str]) -> Entry:
+def _entry(place: str, example: Example, left_out: Collection[str]) -> RawInput:
     if triples := _triples(place, example):
-        return Entry(place, record_of_triples(triples, place), example.texts)
+        return RawInput(place, record_of_triples(triples, place), example.texts)
     row = _row(place, example)
     names = [name for name, _ in row.cells if name not in left_out]
     if taken := [name for name in names if name_key(name) in (*TEXT_COLUMNS, ID, MR)]:
         raise InputError(f'{place}: "{taken[0]}" cannot name a field. Rename it, or leave it out.')
-    return Entry(place, row.facts(names), example.texts, is_from_columns=True)
+    return RawInput(place, row.facts(names), example.texts, is_from_columns=True)
 
 
 def _items(place: str, example: Example) -> Any:

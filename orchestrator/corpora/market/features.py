@@ -18,7 +18,7 @@ Scalings = dict[str, list[float]]
 
 
 @dataclass(frozen=True)
-class Series:
+class PriceSeries:
     """Prices in order of time. Times are minutes, and a price is known from its time on."""
 
     times: Indices
@@ -55,7 +55,7 @@ class Statistics(NamedTuple):
 
 
 def find_statistics(
-    bars: Series | None, closes: Series, train_end: int, train_start: int | None = None
+    bars: PriceSeries | None, closes: PriceSeries, train_end: int, train_start: int | None = None
 ) -> dict[str, Statistics]:
     """By window, of the prices known by `train_end`, back to the window at `train_start`."""
     found = {}
@@ -69,7 +69,10 @@ def find_statistics(
 
 
 def views(
-    bars: Series | None, closes: Series, times: Indices, statistics: Mapping[str, Statistics]
+    bars: PriceSeries | None,
+    closes: PriceSeries,
+    times: Indices,
+    statistics: Mapping[str, Statistics],
 ) -> dict[str, Floats]:
     """Every `<view>_<window>` of one index at these times, each (times, window).
 
@@ -90,7 +93,7 @@ def views(
     return found
 
 
-def is_padded(bars: Series | None, closes: Series, times: Indices) -> bool:
+def is_padded(bars: PriceSeries | None, closes: PriceSeries, times: Indices) -> bool:
     """Whether a window at any of the times lacks a price, or the close before its oldest one."""
     for window, series, _ in _windows(bars, closes):
         oldest = series.newest(times).min() + 1 - WINDOWS[window]
@@ -99,7 +102,9 @@ def is_padded(bars: Series | None, closes: Series, times: Indices) -> bool:
     return False
 
 
-def _windows(bars: Series | None, closes: Series) -> Iterator[tuple[str, Series, Floats]]:
+def _windows(
+    bars: PriceSeries | None, closes: PriceSeries
+) -> Iterator[tuple[str, PriceSeries, Floats]]:
     """Each window's series, and how far each of its prices is from the previous close."""
     for window, series in (("short", bars), ("long", closes)):
         if series:

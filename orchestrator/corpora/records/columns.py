@@ -13,7 +13,7 @@ from orchestrator.corpora.records.cells import (
     tidy,
 )
 from orchestrator.corpora.records.giveaways import giveaway_columns, sampled
-from orchestrator.corpora.records.inputs import Entry
+from orchestrator.corpora.records.inputs import RawInput
 from orchestrator.corpora.records.notation import as_record, parse_record
 from orchestrator.corpora.records.notation.triples import (
     listed_triples,
@@ -90,11 +90,11 @@ class Columns:
             named = list(filter(self._is_row_key, named))
         return [] if named == self._fields else named
 
-    def entry(self, row: RawRow, needs_texts: bool) -> Entry:
+    def entry(self, row: RawRow, needs_texts: bool) -> RawInput:
         whole = [name for name, _ in row.cells if name in self._whole]
         used = whole or self._fields
         self._used.update(used)
-        return Entry(
+        return RawInput(
             row.place,
             written_record(row, whole) if whole else tuple(self._pairs(row)),
             references(row, self._texts) if needs_texts else row.texts(*self._texts),

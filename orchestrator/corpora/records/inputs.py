@@ -22,7 +22,7 @@ PROVENANCE = ("origmr", "fixed", "gemparentid")
 """Labels of the cleaned E2E and of GEM that tell only where a row came from."""
 
 
-class Entry(NamedTuple):
+class RawInput(NamedTuple):
     """A row, or whatever else gives one input."""
 
     place: str
@@ -76,7 +76,7 @@ class RecordReader:
     def fields(self) -> list[str]:
         return [field for _, field in self._fields.values()]
 
-    def read(self, entry: Entry) -> tuple[Record, dict[str, str]]:
+    def read(self, entry: RawInput) -> tuple[Record, dict[str, str]]:
         """The record, and the control attributes."""
         columns = dict.fromkeys(self._controls.values(), "")
         if columns:
@@ -97,12 +97,12 @@ class RecordReader:
         check_length(" ".join(value for _, value in record), "record", entry.place)
         return record, columns
 
-    def group(self, path: Path, entries: Sequence[Entry]) -> Grouped:
+    def group(self, path: Path, entries: Sequence[RawInput]) -> Grouped:
         """Entries with the same record are one input. path: the file that messages are to name."""
         if not entries:
             raise InputError(f'{path}: no rows. Write lines like {{"name": ..., "text": ...}}.')
-        found, places, firsts = Grouped([], [], [], []), dict[object, int](), list[Entry]()
-        merged: dict[str, list[tuple[Entry, Entry]]] = {}
+        found, places, firsts = Grouped([], [], [], []), dict[object, int](), list[RawInput]()
+        merged: dict[str, list[tuple[RawInput, RawInput]]] = {}
         texts = list(map(_references, entries))
         for entry, references in zip(entries, texts, strict=True):
             record, columns = self.read(entry)
@@ -122,7 +122,7 @@ class RecordReader:
         found.notes.extend(_merger_note(*each) for each in merged.items())
         return found
 
-    def _difference(self, first: Entry, second: Entry) -> str | None:
+    def _difference(self, first: RawInput, second: RawInput) -> str | None:
         """What two entries of one input differ in, which may have been meant to set them apart."""
         if first.pairs != second.pairs and self._as_typed(first) != self._as_typed(second):
             return "letter case, spacing or empty values"
@@ -132,7 +132,7 @@ class RecordReader:
         names = {name for name, value in labels if value and name_key(name) not in PROVENANCE}
         return f'"{min(names)}", which is no part of the record' if names else None
 
-    def _as_typed(self, entry: Entry) -> set[tuple[str, int, str]]:
+    def _as_typed(self, entry: RawInput) -> set[tuple[str, int, str]]:
         """Each value with its place among its field's. An empty cell is no value."""
         seen, typed = Counter[str](), set()
         for name, value in self._without_controls(entry.pairs):
@@ -176,7 +176,7 @@ def _order_matters(fields: list[str]) -> bool:
     return OPEN in fields or len(set(fields)) < len(fields)
 
 
-def _references(entry: Entry) -> list[str]:
+def _references(entry: RawInput) -> list[str]:
     texts = list(filter(None, map(tidy, entry.texts)))
     if not texts:
         raise InputError(f'{entry.place}: no "text". Give the record a text, or remove the row.')
@@ -185,7 +185,7 @@ def _references(entry: Entry) -> list[str]:
     return texts
 
 
-def _merger_note(difference: str, merged: list[tuple[Entry, Entry]]) -> str:
+def _merger_note(difference: str, merged: list[tuple[RawInput, RawInput]]) -> str:
     first, second = merged[0]
     return (
         f"{second.place}: it is read as the same input as {first.place.rpartition(', ')[2]}, "

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from orchestrator.corpora.records.inputs import Entry
+from orchestrator.corpora.records.inputs import RawInput
 from orchestrator.corpora.settings import NO_LANGUAGE
 from trainable.errors import InputError
 
@@ -14,8 +14,8 @@ _CHOOSE = "Choose one with --language, or with data.language in a study."
 
 
 def in_one_language(
-    splits: Mapping[str, Sequence[Entry]], asked: str | None, source: Path
-) -> tuple[dict[str, list[Entry]], list[str]]:
+    splits: Mapping[str, Sequence[RawInput]], asked: str | None, source: Path
+) -> tuple[dict[str, list[RawInput]], list[str]]:
     """Each split's entries with only the texts of one language, and notes on what was left out.
 
     With no language asked for, a corpus in English and one other language is read in the other.
@@ -55,15 +55,15 @@ def in_one_language(
     return kept, notes
 
 
-def _languages(entries: Sequence[Entry]) -> set[str]:
+def _languages(entries: Sequence[RawInput]) -> set[str]:
     return {language for entry in entries for language in entry.languages}
 
 
-def _lacks(entry: Entry, language: str) -> bool:
+def _lacks(entry: RawInput, language: str) -> bool:
     return bool(entry.languages) and language not in entry.languages
 
 
-def _only(entry: Entry, language: str) -> Entry:
+def _only(entry: RawInput, language: str) -> RawInput:
     if not entry.languages:
         return entry
     tagged = zip(entry.texts, entry.languages, strict=True)

@@ -17,7 +17,7 @@ from orchestrator.corpora.records.formats.folders import (
 )
 from orchestrator.corpora.records.formats.request import Contents, Request
 from orchestrator.corpora.records.inputs import Described as Described
-from orchestrator.corpora.records.inputs import Entry, RecordReader, identity
+from orchestrator.corpora.records.inputs import RawInput, RecordReader, identity
 from orchestrator.corpora.records.languages import in_one_language
 from orchestrator.corpora.records.learning import learn_lexicon
 from orchestrator.corpora.records.lexicon import check_values, packaged_lexicon, read_lexicon
@@ -175,7 +175,7 @@ def _splits(found: SplitFiles, request: Request) -> dict[str, tuple[Path, Conten
     return splits
 
 
-def _examples(entries: Iterable[Entry]) -> list[tuple[Record, list[str]]]:
+def _examples(entries: Iterable[RawInput]) -> list[tuple[Record, list[str]]]:
     """What two formats of one file must agree in. Only a table has empty cells."""
     examples = []
     for entry in entries:

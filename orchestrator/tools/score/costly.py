@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from trainable.files import content_hash
-from trainable.metrics.batched import Output, SplitMetric, Statistics
+from trainable.metrics.batched import OutputToScore, SplitMetric, Statistics
 from trainable.metrics.standard.base import VERSION, StandardMetric
 
 NOTICE_SECONDS = 10
@@ -72,7 +72,7 @@ class Costly(SplitMetric):
         self._cache = Cache(notice)
         self.higher_is_better = metric.higher_is_better
 
-    def statistics(self, outputs: Sequence[Output]) -> list[Statistics]:
+    def statistics(self, outputs: Sequence[OutputToScore]) -> list[Statistics]:
         metric, inputs = self._metric, self._metric.inputs
         how = [metric.heading, metric.signature, VERSION]
         keys = [
@@ -91,7 +91,7 @@ class Costly(SplitMetric):
     def score(self, totals: Statistics) -> float | None:
         return self._metric.score(totals)
 
-    def _counted(self, outputs: dict[str, Output]) -> Iterator[dict[str, Statistics]]:
+    def _counted(self, outputs: dict[str, OutputToScore]) -> Iterator[dict[str, Statistics]]:
         if not outputs:
             return
         heading, batch, told = self._metric.heading, {}, time.monotonic()

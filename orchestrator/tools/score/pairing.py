@@ -11,7 +11,7 @@ from typing import NamedTuple
 from orchestrator.corpora.gold import GoldInput
 from orchestrator.corpora.records.cells import tidy
 from orchestrator.corpora.records.columns import ROW_IDS, quoted, record_columns, written_record
-from orchestrator.corpora.records.inputs import Entry, RecordReader, identity
+from orchestrator.corpora.records.inputs import RawInput, RecordReader, identity
 from orchestrator.corpora.records.rows import FileTable, RawRow, name_key
 from orchestrator.tools.score.own_files import INPUT_ID, is_generated
 from trainable.corpus.record_text import show
@@ -112,9 +112,9 @@ class Pairer:
         reader, columns, records = RecordReader(self.controls), self._field_columns(names), []
         for row in table.rows:
             if written := written_record(row, [name]):
-                entry = Entry(row.place, written)
+                entry = RawInput(row.place, written)
             else:
-                entry = Entry(row.place, row.facts(columns), is_from_columns=True)
+                entry = RawInput(row.place, row.facts(columns), is_from_columns=True)
             records.append(reader.read(entry)[0])
         return self._by_facts(table, [name], records, self.fields)
 

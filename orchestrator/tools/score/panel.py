@@ -15,7 +15,7 @@ from orchestrator.study.metrics import misleading_names
 from orchestrator.tools.score.costly import Costly
 from orchestrator.tools.score.texts import PairedTexts
 from trainable.errors import InputError, unknown
-from trainable.metrics.batched import OneByOne, Output, Remembering, SplitMetric, Statistics
+from trainable.metrics.batched import OneByOne, OutputToScore, Remembering, SplitMetric, Statistics
 from trainable.metrics.bleu import Bleu, checked_protocol
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import FACT_METRICS, Matcher
@@ -101,10 +101,10 @@ def _at_spaces(term: str) -> Tokens:
 class _FromCounts(SplitMetric):
     """One of the paper's."""
 
-    def __init__(self, name: str, count: Callable[[Output], Statistics]) -> None:
+    def __init__(self, name: str, count: Callable[[OutputToScore], Statistics]) -> None:
         self._name, self._count, self.higher_is_better = name, count, merit(name, 1) > 0
 
-    def statistics(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
+    def statistics(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         return map(self._count, outputs)
 
     def score(self, totals: Statistics) -> float | None:
@@ -149,7 +149,7 @@ class Panel:
     def metric(self, name: str) -> SplitMetric:
         return self._metrics[name].metric
 
-    def statistics(self, name: str, outputs: Sequence[Output]) -> Values:
+    def statistics(self, name: str, outputs: Sequence[OutputToScore]) -> Values:
         """Returns (statistics, outputs)."""
         return self._metrics[name].statistics(outputs)
 
@@ -186,7 +186,7 @@ class Panel:
         self._standard.append(metric)
         return Costly(metric, self._notice) if kind.is_costly else metric
 
-    def _term_counts(self, output: Output) -> Statistics:
+    def _term_counts(self, output: OutputToScore) -> Statistics:
         assert self._terms is not None
         case = self._inputs.cases[output.place]
         return self._terms.count(output.tokens, Truth(case.references, case.record))

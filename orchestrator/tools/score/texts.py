@@ -10,7 +10,7 @@ from orchestrator.corpora.gold import Gold, GoldInput
 from orchestrator.corpora.records.columns import quoted
 from orchestrator.corpora.records.rows import FileTable, RawRow
 from orchestrator.tools.score.own_files import CHECKPOINT, is_export
-from trainable.metrics.batched import EvaluationSet, Output, as_text
+from trainable.metrics.batched import EvaluationSet, OutputToScore, as_text
 from trainable.metrics.protocol import Case
 from trainable.metrics.resampling import Values
 from trainable.metrics.text import Tokens, composed
@@ -21,7 +21,7 @@ FEWEST_TO_JUDGE = 10
 class PairedTexts(NamedTuple):
     """One system's outputs, each with its input."""
 
-    outputs: list[Output]
+    outputs: list[OutputToScore]
     inputs: Sequence[GoldInput]
     running_text: bool
     """Whether they were lowercased and split by 13a."""
@@ -82,11 +82,11 @@ def slip(outputs: Sequence[Tokens], references: Sequence[Sequence[Tokens]]) -> i
 
 def as_outputs(
     inputs: Sequence[GoldInput], tokens: Iterable[Tokens], texts: Iterable[str]
-) -> list[Output]:
+) -> list[OutputToScore]:
     """An output is read as it was written only if its references are."""
     every = enumerate(zip(inputs, tokens, texts, strict=True))
     return [
-        Output(place, own, composed(text) if given.written else as_text(own))
+        OutputToScore(place, own, composed(text) if given.written else as_text(own))
         for place, (given, own, text) in every
     ]
 

@@ -17,7 +17,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from orchestrator.models.finding import find_model
 from tests.pretrained import small_nli, tiny_bert
 from trainable.errors import InputError
-from trainable.metrics.batched import EvaluationSet, Output, Remembering
+from trainable.metrics.batched import EvaluationSet, OutputToScore, Remembering
 from trainable.metrics.protocol import Case
 from trainable.metrics.standard import STANDARD
 from trainable.metrics.text import tokenise
@@ -40,7 +40,7 @@ def prepared(name, pairs, model=None, record=()):
     metric = STANDARD[name](
         EvaluationSet(cases, [own for _, own in pairs]), model and find_model(model)
     )
-    outputs = [Output(at, tokenise(text), text) for at, (text, _) in enumerate(pairs)]
+    outputs = [OutputToScore(at, tokenise(text), text) for at, (text, _) in enumerate(pairs)]
     return metric, Remembering(metric).statistics(outputs)
 
 
@@ -89,7 +89,7 @@ def test_meteor_from_summed_counts_is_the_java_programs_own_score(tmp_path):
     pairs = [(text, own[:1]) for text, own in PAIRS] + [("", ["No answer."])]
     metric, statistics = prepared("meteor", pairs)
     for name, texts in (("out", [t for t, _ in pairs]), ("ref", [own[0] for _, own in pairs])):
-        lines = (" ".join(metric.words(Output(0, (), text))) + "\n" for text in texts)
+        lines = (" ".join(metric.words(OutputToScore(0, (), text))) + "\n" for text in texts)
         (tmp_path / name).write_text("".join(lines))
     jar = files("pycocoevalcap") / "meteor" / "meteor-1.5.jar"
     command = ["java", "-Xmx2G", "-jar", str(jar), "out", "ref", "-l", "en", "-norm", "-q"]

@@ -13,7 +13,7 @@ from trainable.files import read_json, write_json
 from trainable.model_folder import Unfit, tokenizer_of
 from trainable.pretrained import probes
 from trainable.pretrained.accuracy import wins
-from trainable.pretrained.examples import Example, Twin
+from trainable.pretrained.examples import EncodedExample, Twin
 from trainable.pretrained.layouts import PaddedRows, ScoringRequest, SharedRows
 from trainable.pretrained.readers import UncachedReader
 from trainable.pretrained.subwords import Subwords
@@ -147,7 +147,7 @@ def test_an_encoder_decoders_texts_are_the_tokenisers_labels(setup_of):
 @pytest.mark.parametrize("name", sorted(probes.SHARING_FAMILIES))
 def test_sentences_share_rows_while_each_fits_the_window(setup_of, name):
     family = Family(name, setup_of(name))
-    short = [Example(each.source[-3:], each.target[: WINDOW - 3]) for each in family.batch]
+    short = [EncodedExample(each.source[-3:], each.target[: WINDOW - 3]) for each in family.batch]
     requests = [ScoringRequest(each.source, [each.target] * 2) for each in short]
     assert isinstance(family.network._layout(requests), SharedRows)
     expected = torch.cat([plain_log_probs(family.model, each).repeat(2, 1) for each in short])

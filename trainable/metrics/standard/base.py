@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from trainable.errors import InputError
-from trainable.metrics.batched import EvaluationSet, Output, SplitMetric
+from trainable.metrics.batched import EvaluationSet, OutputToScore, SplitMetric
 from trainable.metrics.scripts import UNSPACED
 from trainable.metrics.standard.treebank import treebank_words
 from trainable.metrics.text import Tokens
@@ -94,7 +94,7 @@ class OnWords(StandardMetric, ABC):
     @abstractmethod
     def split(self, text: str) -> Tokens: ...
 
-    def words(self, output: Output) -> Tokens:
+    def words(self, output: OutputToScore) -> Tokens:
         return self.split(output.text) if self.inputs.written else output.tokens
 
     @cached_property

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from trainable.errors import InputError
-from trainable.metrics.batched import EvaluationSet, Output, Statistics
+from trainable.metrics.batched import EvaluationSet, OutputToScore, Statistics
 from trainable.metrics.standard.base import Pretrained
 from trainable.metrics.standard.neural import NeuralMetric
 
 if TYPE_CHECKING:
-    from trainable.metrics.standard.network import Network
+    from trainable.metrics.standard.network import ScoringModel
 
 BEST_LAYERS = {
     "roberta-large": 17,
@@ -64,11 +64,11 @@ class BertScore(NeuralMetric):
     def _load(self) -> "Network":
         from transformers import AutoModel
 
-        from trainable.metrics.standard.network import Network
+        from trainable.metrics.standard.network import ScoringModel
 
-        return Network(self.model, AutoModel, num_hidden_layers=self._layer)
+        return ScoringModel(self.model, AutoModel, num_hidden_layers=self._layer)
 
-    def _count(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
+    def _count(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         if sum(map(len, self._references.values())) > MOST_KEPT_VECTORS:
             self._references.clear()
         needed = dict.fromkeys(text for each in outputs for text in self.inputs.texts[each.place])

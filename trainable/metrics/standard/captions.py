@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
-from trainable.metrics.batched import Output, Statistics
+from trainable.metrics.batched import OutputToScore, Statistics
 from trainable.metrics.standard.base import OnTreebankWords, ngram_counts
 from trainable.metrics.text import Tokens
 
@@ -25,7 +25,7 @@ class RougeL(OnTreebankWords):
     def signature(self) -> str:
         return f"{self.words_signature}|beta:{BETA}|as:coco"
 
-    def statistics(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
+    def statistics(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         for output in outputs:
             # To COCO's program a text without words is one empty word, which another can match.
             words = self.words(output) or ("",)
@@ -82,7 +82,7 @@ class Cider(OnTreebankWords):
     def signature(self) -> str:
         return f"{self.words_signature}|n:{len(ORDERS)}|sigma:{SIGMA}|as:coco-cider-d"
 
-    def statistics(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
+    def statistics(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         for output in outputs:
             words, references = self.words(output), self._vectors[output.place]
             own = self._vector(ngram_counts(words, ORDERS), len(words))

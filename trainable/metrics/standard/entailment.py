@@ -7,14 +7,14 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from trainable.errors import InputError
-from trainable.metrics.batched import Output, Statistics
+from trainable.metrics.batched import OutputToScore, Statistics
 from trainable.metrics.facts.statements import statements
 from trainable.metrics.standard.base import Pretrained
 from trainable.metrics.standard.neural import NeuralMetric
 from trainable.metrics.text import composed
 
 if TYPE_CHECKING:
-    from trainable.metrics.standard.network import Network
+    from trainable.metrics.standard.network import ScoringModel
 
 TEMPLATES_VERSION = 1
 """Of the sentences that facts become."""
@@ -45,7 +45,7 @@ class _Entailment(NeuralMetric, ABC):
     def _load(self) -> "Network":
         return _classifier(self.model)
 
-    def _statements(self, output: Output) -> list[str]:
+    def _statements(self, output: OutputToScore) -> list[str]:
         return list(map(composed, statements(self.inputs.cases[output.place].record)))
 
     def _fails(self, pairs: Sequence[tuple[str, str]]) -> Iterator[bool]:
@@ -63,7 +63,7 @@ class Omitted(_Entailment):
 
     heading = "NLI omitted"
 
-    def _count(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
+    def _count(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         facts = list(map(self._statements, outputs))
         asked = zip(outputs, facts, strict=True)
         fails = self._fails([(output.text, fact) for output, own in asked for fact in own])
@@ -77,7 +77,7 @@ class Unsupported(_Entailment):
 
     heading = "NLI unsupported"
 
-    def _count(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
+    def _count(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         pairs = [(" ".join(self._statements(output)), output.text) for output in outputs]
         fails = self._fails(list(filter(all, pairs)))
         for facts, text in pairs:
@@ -89,6 +89,6 @@ def _classifier(model: Pretrained) -> "Network":
     """Both metrics, on both splits, share one copy."""
     from transformers import AutoModelForSequenceClassification
 
-    from trainable.metrics.standard.network import Network
+    from trainable.metrics.standard.network import ScoringModel
 
-    return Network(model, AutoModelForSequenceClassification)
+    return ScoringModel(model, AutoModelForSequenceClassification)

@@ -10,7 +10,7 @@ from importlib.resources import files
 from tempfile import TemporaryFile
 
 from trainable.errors import D2TError, InputError
-from trainable.metrics.batched import Output, Statistics, as_text
+from trainable.metrics.batched import OutputToScore, Statistics, as_text
 from trainable.metrics.standard.base import OnTreebankWords
 
 ALPHA, BETA, GAMMA, DELTA = 0.85, 0.2, 0.6, 0.75
@@ -41,7 +41,7 @@ class Meteor(OnTreebankWords):
             return []
         return ["METEOR: its program is for English, and the references are not. Report chrF++."]
 
-    def statistics(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
+    def statistics(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         self.require_installed()
         jar = files("pycocoevalcap") / "meteor" / "meteor-1.5.jar"
         command = ["java", "-Xmx2G", "-Dfile.encoding=UTF-8", "-jar", str(jar), "-", "-"]
@@ -75,7 +75,7 @@ class Meteor(OnTreebankWords):
         fragmentation = chunks / ((output_matches + reference_matches) / 2)
         return float(100 * mean * (1 - GAMMA * fragmentation**BETA))
 
-    def _request(self, output: Output) -> str:
+    def _request(self, output: OutputToScore) -> str:
         joined = " ".join if self.inputs.written else as_text
         texts = map(joined, (*self.references[output.place], self.words(output)))
         return " ||| ".join(["SCORE", *(text.replace("|||", "") for text in texts)]) + "\n"

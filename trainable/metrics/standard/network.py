@@ -12,7 +12,7 @@ from trainable.model_folder import Unfit, load_model, tokenizer_of
 TOKENS_AT_ONCE = {"cpu": 1_024, "cuda": 16_384}
 
 
-class Network:
+class ScoringModel:
     """Its weights are safetensors, and none of the folder's code is run."""
 
     def __init__(self, source: Pretrained, kind: Any, **settings: Any) -> None:

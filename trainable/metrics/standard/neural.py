@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from trainable.errors import counted
 from trainable.files import read_json
-from trainable.metrics.batched import Output, Statistics
+from trainable.metrics.batched import OutputToScore, Statistics
 from trainable.metrics.standard.base import StandardMetric
 
 if TYPE_CHECKING:
-    from trainable.metrics.standard.network import Network
+    from trainable.metrics.standard.network import ScoringModel
 
 OUTPUTS_AT_ONCE = 64
 
@@ -24,9 +24,9 @@ class NeuralMetric(StandardMetric, ABC):
     def _load(self) -> "Network": ...
 
     @abstractmethod
-    def _count(self, outputs: Sequence[Output]) -> Iterator[Statistics]: ...
+    def _count(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]: ...
 
-    def statistics(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
+    def statistics(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         for first in range(0, len(outputs), OUTPUTS_AT_ONCE):
             yield from self._count(outputs[first : first + OUTPUTS_AT_ONCE])
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from trainable.metrics.batched import Output, Statistics
+from trainable.metrics.batched import OutputToScore, Statistics
 from trainable.metrics.standard.base import OnWords, ngram_counts
 from trainable.metrics.text import Tokens, split_13a
 
@@ -29,7 +29,7 @@ class Nist(OnWords):
     def signature(self) -> str:
         return f"{self.words_signature}|n:{len(ORDERS)}|as:mteval-v13a"
 
-    def statistics(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
+    def statistics(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         information, most_in_any = self._prepared
         for output in outputs:
             tokens = self.words(output)

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
-from trainable.metrics.batched import Output, Statistics
+from trainable.metrics.batched import OutputToScore, Statistics
 from trainable.metrics.scripts import Script
 from trainable.metrics.standard.base import StandardMetric
 
@@ -23,7 +23,7 @@ class _FromSacrebleu(StandardMetric, ABC):
         counts = set(map(len, self.inputs.texts))
         return str(self._make(list(zip_longest(*(["word"] * n for n in counts)))).get_signature())
 
-    def statistics(self, outputs: Sequence[Output]) -> Iterator[Statistics]:
+    def statistics(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         metric = self._metric
         for output in outputs:
             text = metric._preprocess_segment(self._spaced(output.text))

@@ -27,14 +27,14 @@ class Comment(NamedTuple):
     row: int
 
 
-class Columns(NamedTuple):
+class CommentColumns(NamedTuple):
     time: str
     text: str
 
 
 def read_comments(
     path: Path,
-    columns: Columns,
+    columns: CommentColumns,
     timezone: str,
     order: str | None,
     comment_time: str | None,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from orchestrator.corpora.market.features import BAR_MINUTES, Series
+from orchestrator.corpora.market.features import BAR_MINUTES, PriceSeries
 from orchestrator.corpora.market.importing.dates import Stamp, find_zone
 from orchestrator.corpora.market.importing.markets import MARKETS, MIDNIGHT, closing_time, is_daily
 from orchestrator.corpora.market.importing.prices import Quotes
@@ -23,25 +23,25 @@ LONGEST_BREAK_MINUTES = 90
 MONDAY_TO_FRIDAY = {market.zone for market in MARKETS}
 
 
-class History(NamedTuple):
-    bars: Series | None
-    closes: Series
+class PriceHistory(NamedTuple):
+    bars: PriceSeries | None
+    closes: PriceSeries
     minutes: int | None
     """Between bars."""
     end: int
     """From this time on, a price that the file lacks may be known."""
 
     @property
-    def finest(self) -> Series:
+    def finest(self) -> PriceSeries:
         return self.bars or self.closes
 
 
-def known_prices(quotes: Quotes, clock: Clock) -> History:
+def known_prices(quotes: Quotes, clock: Clock) -> PriceHistory:
     """Counts the rows that it leaves out in the quotes' account."""
     return (_from_closes if is_daily(quotes.stamps) else _from_bars)(quotes, clock)
 
 
-def _from_closes(quotes: Quotes, clock: Clock) -> History:
+def _from_closes(quotes: Quotes, clock: Clock) -> PriceHistory:
     days = np.array([_trading_day(stamp, clock) for stamp in quotes.stamps], "datetime64[D]")
     _check_weekdays(quotes, days.tolist(), clock)
     kept = _in_order(quotes, days.astype(float), np.arange(len(days)))
@@ -54,8 +54,8 @@ def _from_closes(quotes: Quotes, clock: Clock) -> History:
     stamped = [_not_before(quotes.stamps[each], clock) for each in kept]
     times = np.maximum.accumulate(_minutes(np.maximum(closings, stamped)))
     end = closing_time(_next_weekday(days[kept[-1]].item()), clock)
-    return History(
-        None, Series(times, quotes.prices[kept]), None, max(int(end // 60), times[-1] + 1)
+    return PriceHistory(
+        None, PriceSeries(times, quotes.prices[kept]), None, max(int(end // 60), times[-1] + 1)
     )
 
 
@@ -90,7 +90,7 @@ def _not_before(stamp: Stamp, clock: Clock) -> float:
     return stamp.instants(find_zone(clock.zone))[1]
 
 
-def _from_bars(quotes: Quotes, clock: Clock) -> History:
+def _from_bars(quotes: Quotes, clock: Clock) -> PriceHistory:
     kept, stamps = _placed(quotes, clock)
     zone = find_zone(clock.market_zone)
     ordinals = np.array([datetime.fromtimestamp(each, zone).toordinal() for each in stamps])
@@ -112,19 +112,19 @@ def _from_bars(quotes: Quotes, clock: Clock) -> History:
 
     times = np.minimum(-(-_minutes(ends) // BAR_MINUTES) * BAR_MINUTES, _minutes(closings[day]))
     sampled, last = _last_of_each(times), np.flatnonzero(_last_of_each(day))
-    closes = Series(_minutes(closings[day[last]]), prices[last])
+    closes = PriceSeries(_minutes(closings[day[last]]), prices[last])
     early = closes.times - times[last]
     if early[-1] > (np.median(early[:-1]) if len(early) > 1 else 0):
         if len(early) == 1:
             raise InputError(f"{quotes.path}: no day in it has closed. Give a longer history.")
         # The file stops in mid-session, so its last price is no close.
-        closes = Series(closes.times[:-1], closes.prices[:-1])
+        closes = PriceSeries(closes.times[:-1], closes.prices[:-1])
         end = times[-1] + min(LONGEST_BREAK_MINUTES, early[-1])
     else:
         opened = datetime.fromtimestamp(60 * times[day == day[-1]][0], zone)
         end = datetime.combine(_next_weekday(opened.date()), opened.timetz()).timestamp() // 60
     minutes = max(BAR_MINUTES, round(lengths.min() / 60))
-    return History(Series(times[sampled], prices[sampled]), closes, minutes, int(end))
+    return PriceHistory(PriceSeries(times[sampled], prices[sampled]), closes, minutes, int(end))
 
 
 def _placed(quotes: Quotes, clock: Clock) -> tuple[Indices, Floats]:

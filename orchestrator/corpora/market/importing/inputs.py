@@ -9,7 +9,7 @@ import numpy as np
 from orchestrator.corpora.market.alignment import model_inputs
 from orchestrator.corpora.market.features import WINDOWS, Scalings, Statistics, is_padded, views
 from orchestrator.corpora.market.importing.dates import find_zone, given_time
-from orchestrator.corpora.market.importing.history import History, known_prices
+from orchestrator.corpora.market.importing.history import PriceHistory, known_prices
 from orchestrator.corpora.market.importing.prices import read_quotes
 from orchestrator.corpora.market.importing.recipe import (
     PerFile,
@@ -26,7 +26,7 @@ MAX_AGE_DAYS = 14
 CHUNK = 2_000
 """Times whose windows are in memory at once."""
 
-Histories = Mapping[str, History]
+Histories = Mapping[str, PriceHistory]
 """The first is the target's."""
 
 
@@ -57,7 +57,7 @@ def faults(histories: Histories, times: Indices) -> list[str]:
     return list(found)
 
 
-def previous_closes(target: History, times: Indices) -> Indices:
+def previous_closes(target: PriceHistory, times: Indices) -> Indices:
     """The position of the close against which the latest price at each time has moved."""
     newest = target.finest.newest(times)
     return np.where(newest < 0, -1, target.closes.newest(target.finest.times[newest] - 1))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.corpora.market.features import Series
+from orchestrator.corpora.market.features import PriceSeries
 from trainable.corpus.prepared import Floats, Indices
 
 FIRST_DAY = datetime(2101, 1, 3, tzinfo=timezone(timedelta(hours=9)))
@@ -56,8 +56,8 @@ INDICES = {
 
 
 class IndexPrices(NamedTuple):
-    bars: Series
-    closes: Series
+    bars: PriceSeries
+    closes: PriceSeries
 
 
 def simulate_market(days: int, random: np.random.Generator) -> dict[str, IndexPrices]:
@@ -84,7 +84,7 @@ def simulate_market(days: int, random: np.random.Generator) -> dict[str, IndexPr
         times = calendars[index.calendar][:, None] * DAY + np.concatenate(minutes).astype(np.int64)
         path = _limited_path((scale * shocks).ravel(), closes=times[:, -1] // BAR)
         prices = np.round(index.level * np.exp(index.daily_volatility * path), 2)
-        bars, closes = (Series(at, prices[at // BAR]) for at in (times.ravel(), times[:, -1]))
+        bars, closes = (PriceSeries(at, prices[at // BAR]) for at in (times.ravel(), times[:, -1]))
         market[name] = IndexPrices(bars, closes)
     return market
 

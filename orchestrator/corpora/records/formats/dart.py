@@ -4,7 +4,7 @@ from orchestrator.corpora.records.cells import structure, texts
 from orchestrator.corpora.records.columns import labels, references, text_columns
 from orchestrator.corpora.records.formats.request import Contents
 from orchestrator.corpora.records.formats.webnlg import BLEU_2017
-from orchestrator.corpora.records.inputs import Entry
+from orchestrator.corpora.records.inputs import RawInput
 from orchestrator.corpora.records.notation.triples import listed_triples, plain_triple
 from orchestrator.corpora.records.rows import FileTable, RawRow
 from trainable.errors import InputError
@@ -57,11 +57,11 @@ def _triples(row: RawRow) -> list[Triple]:
     return [plain_triple(parts, row.place) for parts in listed]
 
 
-def _entry(row: RawRow, triples: list[Triple], columns: list[str]) -> Entry:
+def _entry(row: RawRow, triples: list[Triple], columns: list[str]) -> RawInput:
     written = [*_annotated(row, "text"), *row.texts(EXPORTED_TEXTS), *references(row, columns)]
     sources = dict.fromkeys([*_annotated(row, "source"), *row.texts(*EXPORTED_SOURCES)])
     taken = [TRIPLES, ANNOTATIONS, EXPORTED_TEXTS, *EXPORTED_SOURCES, GEM_ROW, "id", *columns]
-    return Entry(
+    return RawInput(
         row.place,
         triples_record(triples),
         list(filter(str.strip, written)),

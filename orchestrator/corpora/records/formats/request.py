@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from orchestrator.corpora.records.inputs import Entry
+from orchestrator.corpora.records.inputs import RawInput
 from orchestrator.corpora.sheets import IsHeader
 
 PLAIN = "records"
@@ -27,7 +27,7 @@ class Request(NamedTuple):
 
 class Contents(NamedTuple):
     format: str
-    entries: list[Entry]
+    entries: list[RawInput]
     notes: list[str]
     """What the user should know of how it was read."""
     giveaways: frozenset[str] = frozenset()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator.corpora.records.cells import texts
 from orchestrator.corpora.records.formats.request import PLAIN, Contents, Request
-from orchestrator.corpora.records.inputs import Entry
+from orchestrator.corpora.records.inputs import RawInput
 from orchestrator.corpora.records.notation import parse_record
 from orchestrator.corpora.records.rows import JSON_SUFFIXES, beginning, encoding_unused
 from orchestrator.corpora.sheets import check_bytes
@@ -38,10 +38,10 @@ def read_rnnlg(path: Path, request: Request) -> Contents:
     return Contents(name, entries, encoding_unused(path, request.encoding))
 
 
-def _entry(row: object, place: str) -> Entry:
+def _entry(row: object, place: str) -> RawInput:
     match row:
         case [str(act), str(human), *_]:
             act, human = texts([act, human], place)
-            return Entry(place, parse_record(act, place), [human])
+            return RawInput(place, parse_record(act, place), [human])
         case _:
             raise InputError(f"{place}: expected [act, text, template text]. {_REMEDY}")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from orchestrator.corpora.records.cells import check_depth, tidy
 from orchestrator.corpora.records.formats.request import Contents, Request
-from orchestrator.corpora.records.inputs import Entry
+from orchestrator.corpora.records.inputs import RawInput
 from orchestrator.corpora.records.rows import beginning
 from orchestrator.corpora.sheets import decode, read_bytes
 from trainable.errors import InputError
@@ -63,7 +63,7 @@ def is_weather(path: Path) -> bool:
 
 def read_weather(path: Path, request: Request) -> Contents:
     text, notes = decode(path, read_bytes(path), request.encoding)
-    entries: list[Entry] = []
+    entries: list[RawInput] = []
     for number, line in enumerate(re.split(r"\r*\n|\r", text), start=1):
         place = f"{path}, line {number}"
         if not line.strip():
@@ -80,7 +80,7 @@ def read_weather(path: Path, request: Request) -> Contents:
     return Contents(NAME, entries, notes)
 
 
-def _entry(line: str, place: str) -> Entry:
+def _entry(line: str, place: str) -> RawInput:
     if len(line) > MAX_LINE_CHARACTERS:
         raise InputError(f"{place}: over {MAX_LINE_CHARACTERS:,} characters. Shorten or remove it.")
     cells = _cells(line.rstrip())
@@ -94,7 +94,7 @@ def _entry(line: str, place: str) -> Entry:
     asked = [(QUESTION, question)] if question != NO_QUESTION else []
     # Where the brackets slipped, the number is there twice: masked, and as its placeholder.
     texts = [_sentence(_parse(_STRAY_NUMBER.sub("", each), place), tree) for each in answers]
-    return Entry(place, (*asked, *_pairs(tree)), texts, own_id, group=place)
+    return RawInput(place, (*asked, *_pairs(tree)), texts, own_id, group=place)
 
 
 def _cells(line: str) -> list[str]:

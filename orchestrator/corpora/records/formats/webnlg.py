@@ -8,7 +8,7 @@ from xml.parsers import expat
 
 from orchestrator.corpora.records.columns import labels, quoted
 from orchestrator.corpora.records.formats.request import Contents, Request
-from orchestrator.corpora.records.inputs import Entry
+from orchestrator.corpora.records.inputs import RawInput
 from orchestrator.corpora.records.languages import ORIGINAL
 from orchestrator.corpora.records.notation.triples import BAR, listed_triples, record_of_triples
 from orchestrator.corpora.records.rows import FileTable, RawRow, encoding_unused
@@ -63,7 +63,7 @@ def read_export(table: FileTable) -> Contents:
     return Contents(NAME, entries, notes, bleu_protocol=_bleu_protocol(entries, has_tags))
 
 
-def _bleu_protocol(entries: Sequence[Entry], has_language_tags: bool) -> str:
+def _bleu_protocol(entries: Sequence[RawInput], has_language_tags: bool) -> str:
     """That of the challenge whose release the entries are from."""
     has_shapes = any(name in SHAPES and value for each in entries for name, value in each.labels)
     return BLEU_2020 if has_shapes or has_language_tags else BLEU_2017
@@ -95,18 +95,18 @@ def _parse(path: Path) -> Element:
     return builder.close()
 
 
-def _entry(element: Element, place: str) -> Entry:
+def _entry(element: Element, place: str) -> RawInput:
     triples = [_text(each) for each in element.iterfind("modifiedtripleset/mtriple")]
     wordings = element.findall("lex")
     # Later releases put the text in an element of its own, beside their annotations.
     texts = [_text(next(each.iterfind("text"), each)) for each in wordings]
     tags = [each.get("lang") or each.get("xml:lang", "") for each in wordings]
     about = tuple((name, value.strip()) for name, value in element.items() if name != ID)
-    entry = Entry(place, _record(triples, place), texts, element.get(ID, ""), about, group=place)
+    entry = RawInput(place, _record(triples, place), texts, element.get(ID, ""), about, group=place)
     return _with_languages(entry, tags)
 
 
-def _exported_entry(row: RawRow) -> Entry:
+def _exported_entry(row: RawRow) -> RawInput:
     sets = dict(row.cells).get(EXPORTED_TRIPLES)
     record = _record(sets[0] if isinstance(sets, list) and sets else [], row.place)
     about = labels(row, [ID, EXPORTED_TRIPLES, EXPORTED_TEXTS, EXPORTED_LANGUAGES])
@@ -120,10 +120,10 @@ def _exported_entry(row: RawRow) -> Entry:
             f'{row.place}: "{EXPORTED_TEXTS}" and "{EXPORTED_LANGUAGES}" differ in length. '
             "Give each text its language."
         )
-    return _with_languages(Entry(row.place, record, texts, own_id, about, group=row.place), tags)
+    return _with_languages(RawInput(row.place, record, texts, own_id, about, group=row.place), tags)
 
 
-def _with_languages(entry: Entry, tags: Sequence[str]) -> Entry:
+def _with_languages(entry: RawInput, tags: Sequence[str]) -> RawInput:
     """tags: one for each of its texts. An empty text is dropped, since it is in no language."""
     texts = []
     languages = []

@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator import corpus_stats, simulate_corpus
 from orchestrator.corpora.market.display import Display
-from orchestrator.corpora.market.features import Series, find_statistics, views
+from orchestrator.corpora.market.features import PriceSeries, find_statistics, views
 from orchestrator.corpora.market.simulator import Simulation
 from orchestrator.corpora.market.simulator.prices import DAY, simulate_market
 from orchestrator.corpora.market.tags import nearest_tag, tag, tag_values
@@ -69,8 +69,8 @@ def test_ten_indices_trade_in_sessions_and_move_together():
 
 
 def test_views_are_newest_first_padded_and_scaled_by_train_alone():
-    bars = Series(np.array([1, 2, 11, 12, 21]), np.array([9.0, 10, 14, 8, 100]))
-    closes = Series(np.array([2, 12]), np.array([10.0, 8]))
+    bars = PriceSeries(np.array([1, 2, 11, 12, 21]), np.array([9.0, 10, 14, 8, 100]))
+    closes = PriceSeries(np.array([2, 12]), np.array([10.0, 8]))
     statistics = find_statistics(bars, closes, train_end=12)
     found = {name: v[0] for name, v in views(bars, closes, np.array([21]), statistics).items()}
     assert found["raw_short"][:6].tolist() == [100, 8, 14, 10, 9, 0]

@@ -6,7 +6,7 @@ import torch
 from tests.trainable.pretrained.tuning import plain_total
 from trainable.evaluation.search import beam_search
 from trainable.pretrained.accuracy import wins
-from trainable.pretrained.examples import Example
+from trainable.pretrained.examples import EncodedExample
 from trainable.settings import GREEDY, Decoding
 
 
@@ -30,7 +30,7 @@ def test_a_beams_scores_are_its_sentences_log_probabilities(each_kind):
     for source, hypotheses in zip(sources, found, strict=True):
         assert len(hypotheses) == 3
         for score, words in hypotheses:
-            expected = plain_total(network.model, Example(source, [*words, subwords.end]))
+            expected = plain_total(network.model, EncodedExample(source, [*words, subwords.end]))
             assert score == pytest.approx(expected.item(), abs=1e-3)
 
 
