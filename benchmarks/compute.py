@@ -39,9 +39,12 @@ from trainable.training.device import DTYPES, has_native_bf16, keep_freed_memory
 CPU = torch.device("cpu")
 PRECISIONS: list[Precision] = ["fp32", "bf16"] if has_native_bf16(CPU) else ["fp32"]
 CONTENDERS = ["plain", *PRECISIONS]
-TURNS, EPOCH_SCALE, COHORT = 5, 0.1, 5
+TURNS = 5
+EPOCH_SCALE = 0.1
+COHORT = 5
 IN_A_COHORT = f"fp32, one of {COHORT}"
-SCORING_TURNS, EPOCHS_BEFORE_SCORING = 5, 5
+SCORING_TURNS = 5
+EPOCHS_BEFORE_SCORING = 5
 LOSS_TOLERANCE = {"fp32": 0.002, "bf16": 0.02}
 SCORE_TOLERANCE = {"fp32": 0.1, "bf16": 1.5}
 
@@ -63,7 +66,8 @@ def epoch() -> None:
             for name in names:
                 precision: Precision = "bf16" if name == "bf16" else "fp32"
                 # Rounding differences grow as training goes on, so the first turn is compared.
-                found, expected = turns[name][0][1], turns["plain"][0][1]
+                found = turns[name][0][1]
+                expected = turns["plain"][0][1]
                 require_close(loss, found, expected, LOSS_TOLERANCE[precision] * expected)
                 seconds = _median_seconds(turns, name)
                 share = work / seconds / rates[precision]
@@ -85,7 +89,8 @@ def scoring() -> None:
         turns, peaks = _take_turns(partial(_scoring, folder), SCORING_TURNS, CONTENDERS)
     lines = []
     for name in CONTENDERS:
-        found, expected = turns[name][0][1], turns["plain"][0][1]
+        found = turns[name][0][1]
+        expected = turns["plain"][0][1]
         for metric in expected:
             require_close(metric, found[metric], expected[metric], SCORE_TOLERANCE.get(name, 0))
         timing = [f"{_median_seconds(turns, name):.2f} s", _ratio(turns, name)]
@@ -96,7 +101,8 @@ def scoring() -> None:
 
 def _training(folder: Path, loss: str, name: Any) -> Turn:
     """A turn is an epoch. Ours is the real loop's, with its scoring and its commits in between."""
-    corpus, epochs = load_corpus(folder / "corpus"), count(1)
+    corpus = load_corpus(folder / "corpus")
+    epochs = count(1)
     if name == "plain":
         _as_a_worker()  # So that the ratio owes nothing to the allocator or to denormals.
         plain = PlainTrial(paper_trial(corpus, loss, "fp32"), corpus, CPU)
@@ -116,7 +122,8 @@ def _training(folder: Path, loss: str, name: Any) -> Turn:
 
 
 def _scoring(folder: Path, name: Any) -> Turn:
-    corpus, weights = load_corpus(folder / "corpus"), load_file(folder / "weights.safetensors")
+    corpus = load_corpus(folder / "corpus")
+    weights = load_file(folder / "weights.safetensors")
     if name == "plain":
         plain = PlainTrial(paper_trial(corpus, "base", "fp32"), corpus, CPU)
         plain.model.take_weights(weights)

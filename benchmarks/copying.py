@@ -20,7 +20,8 @@ SYLLABLES = [consonant + vowel for consonant in "bdgkvz" for vowel in "aiou"]
 
 def renamed_records(folder: Path) -> list[dict[str, str]]:
     """With names of one to three words, as E2E's are."""
-    splits, random = read_records(folder).splits, Random(0)
+    splits = read_records(folder).splits
+    random = Random(0)
     seen = " ".join(text for entry in splits["train"] for text in entry.references).lower()
 
     def word() -> str:

@@ -51,7 +51,8 @@ def damaged(corpus: RecordCorpus, count: int) -> list[Described]:
     """Validation references that the matcher passes, each four times: with its own record, and
     with records beside which it has dropped, swapped and added a fact.
     """
-    matcher, draws = Matcher(corpus.lexicon), Random(0)
+    matcher = Matcher(corpus.lexicon)
+    draws = Random(0)
 
     def editable(record: Record) -> list[Fact]:
         pairs = [each[1:] for each in triples_in(record)] or record
@@ -60,10 +61,13 @@ def damaged(corpus: RecordCorpus, count: int) -> list[Described]:
     known = sorted({fact for entry in corpus.splits["train"] for fact in editable(entry.record)})
     texts: list[Described] = []
     for entry in draws.sample(corpus.splits["valid"], len(corpus.splits["valid"])):
-        record, text, own = entry.record, entry.references[0], editable(entry.record)
+        record = entry.record
+        text = entry.references[0]
+        own = editable(entry.record)
         if len(own) < 2 or matcher.count(record, tokenise(text)).errors:
             continue
-        old, fields = draws.choice(own), {field for field, _ in own}
+        old = draws.choice(own)
+        fields = {field for field, _ in own}
         rivals = [fact for fact in known if fact[0] == old[0] and fact not in own]
         strangers = [fact for fact in known if fact[0] not in fields]
         if rivals and strangers:
@@ -89,7 +93,8 @@ def damage_lines(model: Pretrained, texts: dict[str, list[Described]]) -> Iterat
 def system_lines(
     model: Pretrained, e2e: RecordCorpus, folder: Path, count: int
 ) -> Iterator[list[str]]:
-    matcher, records = Matcher(e2e.lexicon), [entry.record for entry in e2e.splits["test"]]
+    matcher = Matcher(e2e.lexicon)
+    records = [entry.record for entry in e2e.splits["test"]]
     drawn = Random(0).sample(range(len(records)), count)
     for system in SYSTEMS:
         outputs = read_outputs(folder / f"{system}.tsv", e2e)

@@ -50,7 +50,8 @@ def read_outputs(path: Path, corpus: RecordCorpus) -> list[str]:
     inputs = gold_inputs(corpus, "test", pooled=True)
     found = find_outputs(read_output_table(path, [len(inputs)]))
     texts = [text if isinstance(text, str) else " ".join(text) for text in found.texts]
-    pairer, outputs = Pairer(inputs, "test", tokenise), list(map(tokenise, texts))
+    pairer = Pairer(inputs, "test", tokenise)
+    outputs = list(map(tokenise, texts))
     return [texts[row] for row in pairer.pair(found.table, found.other_columns, outputs).rows]
 
 
@@ -86,7 +87,8 @@ def agreement(matcher: Matcher, sentences: Sentences, sources: Collection[str]) 
     totals: Counter[str] = Counter()
     for label in labels:
         record, text = sentences[label["source"]][int(label["row"])]
-        findings, agrees = matcher.check(record, tokenise(text)), True
+        findings = matcher.check(record, tokenise(text))
+        agrees = True
         for kind in KINDS:
             labelled = set(filter(None, label[kind].split(";")))
             found = {field for field, _ in getattr(findings, kind)}
@@ -99,7 +101,8 @@ def agreement(matcher: Matcher, sentences: Sentences, sources: Collection[str]) 
 
 
 def human_rates(lexicon: Lexicon, entries: Iterable[Described]) -> list[str]:
-    matcher, totals = Matcher(lexicon), Counter[str]()
+    matcher = Matcher(lexicon)
+    totals = Counter[str]()
     for entry in entries:
         for text in entry.references:
             totals.update(matcher.count(entry.record, tokenise(text))._asdict())
@@ -129,7 +132,8 @@ def edit_rates(corpus: RecordCorpus, only_field: str | None = None) -> list[str]
 
     Each validation reference gets one seeded edit of each kind, with the training split's facts.
     """
-    matcher, draws = Matcher(corpus.lexicon), random.Random(0)
+    matcher = Matcher(corpus.lexicon)
+    draws = random.Random(0)
 
     def editable(record: Record) -> list[Fact]:
         pairs = [each[1:] for each in triples_in(record)] or record
@@ -146,9 +150,11 @@ def edit_rates(corpus: RecordCorpus, only_field: str | None = None) -> list[str]
         others = [value for value in values.get(field, ()) if (field, value) not in record]
         return (field, draws.choice(others)) if others else None
 
-    tried, found = Counter[str](), Counter[str]()
+    tried = Counter[str]()
+    found = Counter[str]()
     for record, references, _ in corpus.splits["valid"]:
-        own, facts = editable(record), facts_of(record)
+        own = editable(record)
+        facts = facts_of(record)
         absent = [field for field in values if field not in dict(facts)]
         for tokens in map(tokenise, references):
             old = draws.choice(own) if own else None
@@ -187,7 +193,8 @@ def main() -> None:
     parser.add_argument("--sample", action="store_true", help="Print the sentences to label.")
     arguments = parser.parse_args()
     e2e = read_records(arguments.folder / "e2e")
-    matcher, sentences = Matcher(e2e.lexicon), read_sentences(e2e, arguments.folder / "e2e-outputs")
+    matcher = Matcher(e2e.lexicon)
+    sentences = read_sentences(e2e, arguments.folder / "e2e-outputs")
     if arguments.sample:
         print_sample(matcher, sentences)
         return

@@ -9,7 +9,8 @@ from orchestrator.comparison.significance import paired_bootstrap
 from trainable.corpus.prepared import Indices
 from trainable.metrics.resampling import Resampled, percent, resample
 
-INPUTS, STUDIES = 200, 1_000
+INPUTS = 200
+STUDIES = 1_000
 SEEDS = (2, 3, 5)
 LUCK = {
     "chance alone": (0.0, 0.0),

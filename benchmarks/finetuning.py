@@ -40,8 +40,11 @@ from trainable.training.losses import Objective
 from trainable.training.schedule import batches_of
 
 CPU = torch.device("cpu")
-BATCH, RATE, TURNS = 16, 5e-4, 3
-GENERATED_AT_ONCE, EVERY_NTH_INPUT = 32, 4
+BATCH = 16
+RATE = 5e-4
+TURNS = 3
+GENERATED_AT_ONCE = 32
+EVERY_NTH_INPUT = 4
 
 
 def trial_of(corpus: Corpus, loss: str, precision: Precision, sentences: int) -> Trial:
@@ -68,7 +71,8 @@ class Script:
     """What one writes with Seq2SeqTrainer. It is given its tokens, and neither clips nor saves."""
 
     def __init__(self, folder: Path, precision: Precision, scratch: str) -> None:
-        self._model, self._tokenizer = model_of(folder), tokenizer_of(folder)
+        self._model = model_of(folder)
+        self._tokenizer = tokenizer_of(folder)
         self._arguments = transformers.Seq2SeqTrainingArguments(
             scratch,
             num_train_epochs=1,
@@ -100,7 +104,8 @@ def training_lines(
     trainers: dict[str, PretrainedTrainer], trial: Trial, corpus: Corpus, script: Script
 ) -> Iterator[list[str]]:
     """They take turns. The first turn warms up, and its losses must agree."""
-    tuner, total = trainers["base"].tuner, len(corpus.splits["train"].owners)
+    tuner = trainers["base"].tuner
+    total = len(corpus.splits["train"].owners)
     size = trial.train.epoch_size or total
 
     def examples(epoch: int) -> list[EncodedExample]:
@@ -136,8 +141,11 @@ def training_lines(
 def decoding_lines(
     trainer: PretrainedTrainer, trial: Trial, corpus: Corpus, folder: Path
 ) -> Iterator[list[str]]:
-    split, subwords, tokenizer = corpus.splits["valid"], trainer.subwords, tokenizer_of(folder)
-    sources, model = subwords.inputs(split, range(len(split.ids))), model_of(folder)
+    split = corpus.splits["valid"]
+    subwords = trainer.subwords
+    tokenizer = tokenizer_of(folder)
+    sources = subwords.inputs(split, range(len(split.ids)))
+    model = model_of(folder)
     model.load_state_dict(trainer.network.model.state_dict())
     found: dict[str, list[str]] = {}
 
@@ -155,7 +163,8 @@ def decoding_lines(
     def ours() -> None:
         found["ours"] = list(map(" ".join, trainer.decode(0, "valid", GREEDY)))
 
-    theirs, own = seconds_of(generate), seconds_of(ours)
+    theirs = seconds_of(generate)
+    own = seconds_of(ours)
     same = np.mean([a == b for a, b in zip(*found.values(), strict=True)])
     require_close("The share of equal outputs", same, 1, 0.2 if trial.precision == "bf16" else 0.02)
     yield ["generate", f"{theirs:.1f} s", "", ""]
@@ -171,8 +180,10 @@ def main() -> None:
     parser.add_argument("--precision", choices=get_args(Precision), default=native)
     options = parser.parse_args()
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    corpus, folder = read_corpus(DataSettings(options.data)), find_model(options.model).folder
-    valid, some = corpus.splits["valid"], slice(None, None, EVERY_NTH_INPUT)
+    corpus = read_corpus(DataSettings(options.data))
+    folder = find_model(options.model).folder
+    valid = corpus.splits["valid"]
+    some = slice(None, None, EVERY_NTH_INPUT)
     corpus.splits["valid"] = replace(valid, ids=valid.ids[some], records=valid.records[some])
     losses = ("base", "unlike", "token")
     trials = [trial_of(corpus, loss, options.precision, options.sentences) for loss in losses]

@@ -30,7 +30,8 @@ def main() -> None:
     if device.type == "cuda" and not torch.cuda.is_available():
         parser.error("torch sees no GPU")
     graph_choices = [False, True] if device.type == "cuda" else [False]
-    prices, records = paper_corpus(options.scale), record_corpus(options.scale)
+    prices = paper_corpus(options.scale)
+    records = record_corpus(options.scale)
     print(f"{describe(device)}, torch {torch.__version__}")
 
     if "checks" in options.parts:

@@ -19,17 +19,16 @@ from trainable.trainers.pretrained import PretrainedTrainer
 COLUMNS = ["Loss", "LoRA", "Precision", "Loss value", "On the CPU", "A sentence", "Decoding"]
 CASES = [("base", 0), ("token", 0), ("sent", 0), ("unlike", 8)]
 """Each loss, with LoRA's rank."""
-BATCH, CHECKED_BATCHES = 16, 2
+BATCH = 16
+CHECKED_BATCHES = 2
 
 
 def write_model(folder: Path, corpus: Corpus, **sizes: int) -> Path:
     """It has no dropout, which each device draws in its own way."""
     words = ["<pad>", "</s>", "<unk>", *corpus.words]
     spelling = Tokenizer(models.WordLevel({word: at for at, word in enumerate(words)}, "<unk>"))
-    spelling.normalizer, spelling.pre_tokenizer = (
-        normalizers.Lowercase(),
-        pre_tokenizers.Whitespace(),
-    )
+    spelling.normalizer = normalizers.Lowercase()
+    spelling.pre_tokenizer = pre_tokenizers.Whitespace()
     spelling.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[("</s>", 1)])
     marks = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
     transformers.PreTrainedTokenizerFast(tokenizer_object=spelling, **marks).save_pretrained(folder)

@@ -52,7 +52,8 @@ class Timer:
         for timings in (self._baselines(corpus, processes), self._products(corpus, paper_trial)):
             for timing in timings:
                 totals.append(timing.main_table_seconds)
-                ratio, minutes = totals[0] / totals[-1], totals[-1] / 60
+                ratio = totals[0] / totals[-1]
+                minutes = totals[-1] / 60
                 yield [*timing.cells, f"{ratio:.1f}×", f"{minutes:.0f} min"]
 
     def record_lines(self, corpus: Corpus) -> Iterator[list[str]]:

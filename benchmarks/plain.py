@@ -30,7 +30,8 @@ class PlainModel(nn.Module):
     def __init__(self, widths: list[int], words: int, size: ModelSettings, hours: int) -> None:
         super().__init__()
         self.widths = widths
-        inner, encoded = size.encoder_hidden, size.encoder_output
+        inner = size.encoder_hidden
+        encoded = size.encoder_output
         self.mlps = nn.ModuleList(
             nn.Sequential(
                 *(nn.Linear(width, inner), nn.Tanh()),
@@ -89,7 +90,9 @@ class PlainTrial:
     """Starts from the product's initial weights and draws from its random streams."""
 
     def __init__(self, trial: Trial, corpus: Corpus, device: torch.device) -> None:
-        self.trial, self.corpus, self.device = trial, corpus, device
+        self.trial = trial
+        self.corpus = corpus
+        self.device = device
         self.vocabulary = learn_vocabulary(corpus, trial.rule_words, trial.model)
         hours = trial.model.hour_embedding * corpus.has_hours
         widths = list(corpus.inputs.values())
@@ -104,7 +107,8 @@ class PlainTrial:
 
     def train(self, epoch: int) -> Iterator[float]:
         """Yields each batch's loss."""
-        trial, sentences = self.trial, self.sentences["train"]
+        trial = self.trial
+        sentences = self.sentences["train"]
         order, dropout, draws = (
             random_stream(trial.seed, epoch, purpose) for purpose in ("order", "dropout", "sent")
         )
@@ -113,7 +117,8 @@ class PlainTrial:
             kept = random.random((rows, trial.model.hidden), np.float32) >= trial.model.dropout
             return torch.tensor(kept, device=self.device) / (1 - trial.model.dropout)
 
-        shuffled, size = order.permutation(len(sentences)), trial.train.batch_size
+        shuffled = order.permutation(len(sentences))
+        size = trial.train.batch_size
         for start in range(0, len(shuffled), size):
             batch = [sentences[index] for index in shuffled[start : start + size]]
             log_probs, gold = self._forward("train", batch, mask(dropout, len(batch)))
@@ -123,7 +128,8 @@ class PlainTrial:
             pairs = [(row, at, ids[word]) for row, own in enumerate(swaps) for at, word in own]
             if pairs and trial.loss in ("unlike", "token"):
                 rows, steps, words = torch.tensor(pairs, device=self.device).T
-                contrast, strength = log_probs[rows, steps, words], trial.strength or 0.0
+                contrast = log_probs[rows, steps, words]
+                strength = trial.strength or 0.0
                 if trial.loss == "unlike":
                     loss -= strength * (1 - contrast.exp()).clamp(min=1e-6).log().sum()
                 else:
@@ -146,7 +152,8 @@ class PlainTrial:
 
     @torch.no_grad()
     def evaluate(self, split: str) -> tuple[list[Tokens], Scores]:
-        rules, references = self.trial.eval_rules, self.references[split]
+        rules = self.trial.eval_rules
+        references = self.references[split]
         outputs = []
         for start in range(0, len(references), SCORING_BATCH):
             outputs += self._decode(split, range(len(references))[start : start + SCORING_BATCH])
@@ -182,7 +189,8 @@ class PlainTrial:
 
     def _inputs(self, split: str, rows: Sequence[int]) -> tuple[Tensor, Tensor]:
         arrays = self.corpus.splits[split]
-        features, hours = arrays.features[list(rows)], arrays.hours[list(rows)]
+        features = arrays.features[list(rows)]
+        hours = arrays.hours[list(rows)]
         return torch.from_numpy(features).to(self.device), torch.from_numpy(hours).to(self.device)
 
     def _forward(
@@ -208,7 +216,8 @@ class PlainTrial:
     def _decode(self, split: str, rows: Sequence[int]) -> list[Tokens]:
         features, hours = self._inputs(split, rows)
         state = self.model.encode(features, None)
-        tokens, steps = torch.full((len(rows), 1), START, device=self.device), []
+        tokens = torch.full((len(rows), 1), START, device=self.device)
+        steps = []
         ended = torch.zeros_like(tokens, dtype=torch.bool)
         for _ in range(self.trial.eval.max_tokens):
             logits, state = self.model(tokens, hours, state)

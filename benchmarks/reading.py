@@ -23,7 +23,8 @@ from orchestrator.corpora.sources import read_corpus
 from trainable.metrics.facts.structure import Triple
 
 ENTRIES = {"train": 6_940, "dev": 872, "test": 1_862}
-ENTITIES, PREDICATES = 3_000, 370
+ENTITIES = 3_000
+PREDICATES = 370
 """About as in WebNLG. A larger corpus has more entities, and the same predicates."""
 
 
@@ -73,7 +74,8 @@ def write_gem(stem: Path, entries: Sequence[Invented]) -> None:
 def write_weather(stem: Path, entries: Sequence[Invented]) -> None:
     with stem.with_suffix(".tsv").open("w") as file:
         for at, (triples, texts) in enumerate(entries):
-            name, text = triples[0].subject, texts[0]
+            name = triples[0].subject
+            text = texts[0]
             leaves = " ".join(f"[__ARG_{each.predicate}__ {each.object} ]" for each in triples)
             tree = f"[__DG_INFORM__ [__ARG_CITY__ {name} ] {leaves} ]"
             answer = text.replace(name, "[__ARG_CITY__ __ARG_CITY__ ]", 1)

@@ -71,10 +71,12 @@ def _fill(results: Path, overrides: list[str]) -> None:
     manifest = plan_study(
         "main_table", profile="quick", overrides=overrides, results=results
     ).status.manifest
-    store, first = Store(results), manifest.entries[0]
+    store = Store(results)
+    first = manifest.entries[0]
     Runs(store).save(manifest)
     list(train(store, [first.trial], first.epochs, first.keep, torch.device("cpu")))
-    source, tensors = store.trial(first.id).path, shutil.ignore_patterns("*.safetensors")
+    source = store.trial(first.id).path
+    tensors = shutil.ignore_patterns("*.safetensors")
     for entry in manifest.entries:
         if not store.trial(entry.id).path.exists():
             shutil.copytree(source, store.trial(entry.id).path, ignore=tensors)

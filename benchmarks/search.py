@@ -14,7 +14,8 @@ from orchestrator import plan_study, run_plan
 from orchestrator.selection.rows import Chooser, Row
 from orchestrator.selection.run import Run
 
-TARGET, SAMPLER_SEEDS = "accuracy", range(5)
+TARGET = "accuracy"
+SAMPLER_SEEDS = range(5)
 METHODS = {"TPE with halving": [], "Random": ["search.sampler=random", "halving.epochs=[]"]}
 
 
@@ -34,7 +35,8 @@ def lines(truce: str, results: str) -> Iterator[list[object]]:
     }
     for size, (study, options) in sizes.items():
         best, epochs = best_row(study, results, **options)
-        top, spread = best.mean("valid", TARGET) or 0, stdev(best.values("valid", TARGET))
+        top = best.mean("valid", TARGET) or 0
+        spread = stdev(best.values("valid", TARGET))
         yield [size, "Grid", "", epochs, _choice(best), f"{top:.2f} ± {spread:.2f}", ""]
         for method, changes in METHODS.items():
             for seed in SAMPLER_SEEDS:

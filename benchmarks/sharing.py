@@ -25,8 +25,10 @@ from trainable.corpus.prepared import Corpus
 from trainable.metrics.facts.structure import triples_in
 from trainable.pretrained.subwords import Subwords
 
-EPOCHS, SHARED_EPOCHS = 4, 3
-MAX_TOKENS, ACCURACY_SENTENCES = 192, 500
+EPOCHS = 4
+SHARED_EPOCHS = 3
+MAX_TOKENS = 192
+ACCURACY_SENTENCES = 500
 """As in `webnlg_t5`, on the whole corpus."""
 STUDY = f"""
 data.source = "corpus"
@@ -133,7 +135,8 @@ def main() -> None:
     parser.add_argument("--model", default="google-t5/t5-small", help="an encoder-decoder")
     parser.add_argument("--every", type=int, default=128, metavar="N", help="take every Nth input")
     options = parser.parse_args()
-    whole, model = read_corpus(DataSettings(options.data)), find_model(options.model).folder
+    whole = read_corpus(DataSettings(options.data))
+    model = find_model(options.model).folder
     with TemporaryDirectory() as name:
         columns = ["Code", "Epochs trained", "Wall clock", "Ratio", "Memory of all processes"]
         print_table(columns, lines(whole, model.resolve(), options.every, Path(name)))

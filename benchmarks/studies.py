@@ -105,7 +105,8 @@ def flags(overrides: Iterable[str]) -> list[str]:
 
 def under_tune(module: str, request: object, folder: Path) -> tuple[Usage, Any]:
     """Run a baseline that starts Ray, with the product's loopback settings. Also its answer."""
-    asked, answer = folder / "request.json", folder / "answer.json"
+    asked = folder / "request.json"
+    answer = folder / "answer.json"
     asked.write_text(json.dumps(request))
     with scratch_folder() as scratch:
         environment = driver_environment(os.environ, Path(scratch), local=True)

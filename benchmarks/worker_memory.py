@@ -28,9 +28,11 @@ SMALLER = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", metavar="DIR")
-    whole, clock = read_corpus(DataSettings(parser.parse_args().data)), Clock()
+    whole = read_corpus(DataSettings(parser.parse_args().data))
+    clock = Clock()
     with TemporaryDirectory() as name:
-        corpus, results = Path(name, "corpus"), Path(name, "results")
+        corpus = Path(name, "corpus")
+        results = Path(name, "results")
         write_sample(whole, corpus, EVERY_NTH_INPUT)
         overrides = [*SMALLER, f"data.source='{corpus}'"]
         plan = plan_study(

@@ -43,13 +43,15 @@ def paper_corpus(scale: float) -> Corpus:
 
     The simulator has under 200 words, which would make the softmax far cheaper than the paper's.
     """
-    corpus, random = Simulation(scale, seed=0).corpus(), np.random.default_rng(0)
+    corpus = Simulation(scale, seed=0).corpus()
+    random = np.random.default_rng(0)
     known = corpus.frequent_words(1) | terms_of(RULES)
     rare = [f"rare{number}" for number in range(WORDS - len(SPECIAL_WORDS) - len(known))]
     is_plain = np.array([word not in RULES for word in corpus.words])
     splits = {}
     for name, split in corpus.splits.items():
-        tokens, plain = split.tokens.copy(), np.flatnonzero(is_plain[split.tokens])
+        tokens = split.tokens.copy()
+        plain = np.flatnonzero(is_plain[split.tokens])
         places = random.permutation(plain)[
             : max(len(rare) if name == "train" else 0, int(RESPELT_SHARE * len(plain)))
         ]

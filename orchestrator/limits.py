@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
-OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+OWN_GROUPS = Path("/proc/self/cgroup")
+GROUPS = Path("/sys/fs/cgroup")
 MEGABYTE = 1 << 20
 
 

@@ -70,7 +70,8 @@ def _could_mean(typed: str, choice: str) -> bool:
     words, own = (re.findall(r"[^\W_]+", text) for text in (typed, choice))
     if len(words) == 1 or len(own) == 1:
         # A separator may be all that is missing, or too much.
-        joined, whole = "".join(words), "".join(own)
+        joined = "".join(words)
+        whole = "".join(own)
         if abs(len(joined) - len(whole)) <= 1 and _is_spelling_of(joined, whole):
             return True
     return "".join(words) == "".join(own) or all(

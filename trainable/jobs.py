@@ -87,7 +87,8 @@ class TrainJob:
         from trainable.training.device import keep_freed_memory
 
         keep_freed_memory()
-        context, device = self.context, self.context.open_device(observer)
+        context = self.context
+        device = self.context.open_device(observer)
         for committed in train(
             context.store,
             self.trials,
@@ -146,8 +147,10 @@ class DecodeJob:
     """Names the folder of this way of decoding."""
 
     def run(self, observer: Observer) -> None:
-        store, corpus = self.context.store, self.context.corpus()
-        folder, decoded = store.trial(self.trial.id), store.decoded(self.trial.id, self.key)
+        store = self.context.store
+        corpus = self.context.corpus()
+        folder = store.trial(self.trial.id)
+        decoded = store.decoded(self.trial.id, self.key)
         commit = folder.commits()[self.epoch - 1]
         if decoded.commit_like(commit) is None:
             from trainable.trainers import trainer_for
@@ -159,7 +162,8 @@ class DecodeJob:
                 trainer.restore(0, folder.checked_file("weights", commit))
                 outputs = {name: trainer.decode(0, name, self.decoding) for name in SCORED_SPLITS}
             # Accuracy does not depend on the decoding, and costs several times as much.
-            greedy, evaluations = folder.examples(self.epoch), {}
+            greedy = folder.examples(self.epoch)
+            evaluations = {}
             for name in SCORED_SPLITS:
                 count = OutputCounter(self.trial, corpus, name)
                 evaluations[name] = count(outputs[name], accuracy_counts(greedy, name))
@@ -193,7 +197,8 @@ class ScoreSelectedJob:
     """Each with the key of the decoding whose outputs are meant, or None for the greedy ones."""
 
     def run(self, observer: Observer) -> None:
-        store, rescorer = self.context.store, self.context.rescorer(self.context.corpus(), observer)
+        store = self.context.store
+        rescorer = self.context.rescorer(self.context.corpus(), observer)
         trial = store.trial(self.trial_id)
         for epoch, key in self.epochs:
             folder = store.decoded(self.trial_id, key) if key else trial

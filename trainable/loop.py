@@ -228,7 +228,8 @@ class _Stretch:
                 write.result()
                 # Before pruning, which keeps each metric's best epoch.
                 self._task.rescorer.update(attempt, attempt.history)
-                wants_more, keep = self._task.wants_more(attempt), self._task.keep
+                wants_more = self._task.wants_more(attempt)
+                keep = self._task.keep
                 if attempt.diverged_at() is None:
                     commit = attempt.history[-1]
                     is_early = not wants_more and commit["epoch"] < self._task.epochs

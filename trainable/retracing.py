@@ -147,7 +147,8 @@ def _write(path: Path, chunks: Chunks) -> None:
 
 
 def _store_weights(folder: TrialFolder, trainer: Trainer, commit: Commit) -> None:
-    epoch, committed = commit["epoch"], commit["weights_sha256"]
+    epoch = commit["epoch"]
+    committed = commit["weights_sha256"]
     checksum = checksum_of(trainer.save(0).weights)
     record = None
     if checksum != committed:

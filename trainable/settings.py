@@ -149,7 +149,8 @@ class FineTuning:
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
-        lora, template = Lora(**with_tuples(values["lora"])), Template(**values["template"])
+        lora = Lora(**with_tuples(values["lora"]))
+        template = Template(**values["template"])
         return replace(cls(**values), lora=lora, template=template)
 
 

@@ -49,7 +49,8 @@ def find_sources(reference: str, folders: Sequence[Path]) -> Sources:
     wanted = [module]
     while wanted:
         name = wanted.pop()
-        path, top = _file_of(name, root), name.partition(".")[0]
+        path = _file_of(name, root)
+        top = name.partition(".")[0]
         if name != module and (
             top in (*OURS, *sys.stdlib_module_names) or package not in (None, top)
         ):

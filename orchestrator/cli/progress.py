@@ -45,8 +45,10 @@ def best_text(trials: Sequence[TrialStatus], metric: str, merit: Merit = merit) 
 
 class Progress:
     def __init__(self, plan: Plan, console: Console) -> None:
-        self._console, self._planned_seconds = console, plan.seconds
-        self._beam_seconds, self._beams = plan.beam_seconds, plan.status.most_beams
+        self._console = console
+        self._planned_seconds = plan.seconds
+        self._beam_seconds = plan.beam_seconds
+        self._beams = plan.status.most_beams
         self._epochs: dict[str, int] = defaultdict(int)
         self._scores: dict[str, dict[int, Commit]] = defaultdict(dict)
         """On validation, by trial and epoch."""
@@ -119,7 +121,8 @@ class Progress:
         for trial in status.trials:
             self._branches[trial.needed_trunk].append(trial.entry.id)
         self._weights = {e.id: epoch_weight(e.trial) for e in (*entries, *self._trunks)}
-        self._entries, self._epochs_to_come = entries, status.manifest.epochs_to_come
+        self._entries = entries
+        self._epochs_to_come = status.manifest.epochs_to_come
         self._status = status
         for trial in (*status.trials, *status.trunks):
             for commit in trial.commits:
@@ -140,16 +143,16 @@ class Progress:
             else t
             for t in self._status.trials
         ]
-        self._status, self._entries = (
-            replace(self._status, trials=trials),
-            [t.entry for t in trials],
-        )
+        self._status = replace(self._status, trials=trials)
+        self._entries = [t.entry for t in trials]
 
     def _trials(self) -> list[TrialStatus]:
         """As they are now. What is silent can only be told once BASE has finished."""
-        status, trials = self._status, []
+        status = self._status
+        trials = []
         for trial in status.trials:
-            entry, scores = trial.entry, self._scores[trial.entry.id]
+            entry = trial.entry
+            scores = self._scores[trial.entry.id]
             epochs = takewhile(scores.__contains__, range(1, entry.epochs + 1))
             now = trial._replace(commits=[scores[e] for e in epochs], is_unscored=False)
             is_done = len(now.commits) == entry.full_epochs

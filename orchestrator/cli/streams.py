@@ -12,7 +12,8 @@ from trainable.errors import D2TError, printable_lines
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-STDOUT, STDERR = 1, 2
+STDOUT = 1
+STDERR = 2
 
 
 def guard_streams() -> None:

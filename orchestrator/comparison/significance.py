@@ -89,7 +89,9 @@ def sign_test(wins: int, losses: int) -> float:
     0.0078125
     """
     # In whole numbers this is exact, and a report need not wait for scipy to import.
-    total, ways, tail = wins + losses, 1, 0
+    total = wins + losses
+    ways = 1
+    tail = 0
     for count in range(min(wins, losses) + 1):
         tail += ways
         ways = ways * (total - count) // (count + 1)
@@ -102,7 +104,8 @@ def holm(p_values: Sequence[float]) -> list[float]:
     >>> holm([0.01, 0.04, 0.03])
     [0.03, 0.06, 0.06]
     """
-    adjusted, highest = [1.0] * len(p_values), 0.0
+    adjusted = [1.0] * len(p_values)
+    highest = 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         highest = max(highest, (len(p_values) - rank) * p_values[index])
         adjusted[index] = min(1.0, highest)

@@ -46,7 +46,8 @@ def fetch_corpus(name: str, folder: Path | str, *, url: str | None = None) -> No
         raise InputError(unknown("corpus", name, DOWNLOADS))
     download = DOWNLOADS[name]
     for file in (*download.checksums, *download.unchecked):
-        path, checksum = Path(folder) / file, download.checksums.get(file)
+        path = Path(folder) / file
+        checksum = download.checksums.get(file)
         if path.exists():
             if checksum and file_checksum(path) != checksum:
                 raise InputError(

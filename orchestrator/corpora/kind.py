@@ -130,7 +130,8 @@ class Kind(ABC):
         )
 
     def _gold_inputs(self, corpus: Corpus, name: str) -> Iterator[GoldInput]:
-        split, written = corpus.splits[name], corpus.payload.written(corpus, name)
+        split = corpus.splits[name]
+        written = corpus.payload.written(corpus, name)
         for index, case in enumerate(corpus.cases(name)):
             yield GoldInput(
                 str(split.ids[index]),

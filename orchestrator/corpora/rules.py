@@ -55,7 +55,8 @@ class RuleTable:
         return FactTerms(matcher) if self.is_facts else TableTerms(self.rules)
 
 
-FACTS_TABLE, NO_TABLE = RuleTable({"all": {}}, is_facts=True), RuleTable({"all": {}})
+FACTS_TABLE = RuleTable({"all": {}}, is_facts=True)
+NO_TABLE = RuleTable({"all": {}})
 
 
 def packaged_rule_tables() -> dict[str, Path]:

@@ -60,10 +60,13 @@ def _place(steps: Sequence[str | int]) -> str:
     >>> _place(["group", 0, "up"]), _place(["fields", "food", "forms"])
     (', group 1, up', ', fields.food.forms')
     """
-    place, separator = "", ", "
+    place = ""
+    separator = ", "
     for step in steps:
         if isinstance(step, int):
-            place, separator = f"{place} {step + 1}", ", "
+            place = f"{place} {step + 1}"
+            separator = ", "
         else:
-            place, separator = f"{place}{separator}{step}", "."
+            place = f"{place}{separator}{step}"
+            separator = "."
     return place

@@ -22,7 +22,8 @@ from trainable.store.retention import Commit
 
 START_SECONDS = 10
 """To start Ray and its workers."""
-STORING_SECONDS, PARAMETERS_STORED_IN_A_SECOND = 0.02, 15e6
+STORING_SECONDS = 0.02
+PARAMETERS_STORED_IN_A_SECOND = 15e6
 """An epoch's commit: a fixed cost, and its checksummed weights and optimizer state."""
 MAX_PROBES = 6
 MAX_PROBED_BYTES = {"cpu": 1e9, "cuda": 1e10}
@@ -58,7 +59,8 @@ class Estimate(NamedTuple):
 
 class Estimator:
     def __init__(self, store: Store, manifest: Manifest) -> None:
-        self._store, self._manifest = store, manifest
+        self._store = store
+        self._manifest = manifest
         self._corpus = cache(lambda fingerprint: manifest.corpus(store, fingerprint))
         self._counts: dict[object, int] = {}
         self._sharing: dict[object, bool] = {}
@@ -161,7 +163,8 @@ class Estimator:
         total = sum(4 * self.parameters(r.entry.trial) * len(r.checkpoints) for r in retraces)
         keeping = self.keeping_state(self._manifest.entries)
         for entries, left in cohorts:
-            trial, keep = entries[0].trial, entries[0].keep
+            trial = entries[0].trial
+            keep = entries[0].keep
             # Adam's state is twice the weights.
             kept: float = 2 + (left if keep == "all" else min(left, KEPT_CHECKPOINTS))
             if isinstance(keep, tuple):
@@ -211,7 +214,8 @@ class Estimator:
         trials = [entry.trial for entry in cohort.entries]
         if tuning := trials[0].pretrained:
             return self._probe_pretrained(trials[0], size_of(self._store, tuning), hardware)
-        corpus, parameters = self._corpus(trials[0].corpus), self.parameters(trials[0])
+        corpus = self._corpus(trials[0].corpus)
+        parameters = self.parameters(trials[0])
         each = least_bytes(trials[0], parameters, corpus)
         if each > MAX_PROBED_BYTES[hardware.device] or each * len(trials) > hardware.worker_bytes:
             return None

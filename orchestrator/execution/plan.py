@@ -107,7 +107,8 @@ def plan_study(
     results: Path | str = "results",
 ) -> Plan:
     """Check a study, prepare its corpus, and say what is left to train. Trains nothing."""
-    loaded, trackers = load_study(study, profile, overrides, data), targets_of(log)
+    loaded = load_study(study, profile, overrides, data)
+    trackers = targets_of(log)
     store = Store.create(results)
     runs = Runs(store)
     runs.upgrade()
@@ -205,7 +206,8 @@ def plan_resumption(
 
 def _tracked(plan: Plan, trackers: list[Target]) -> Plan:
     log = tuple(remember(t, plan.store.root) for t in trackers if not t.may_hold_a_secret)
-    manifest, warnings = plan.status.manifest, list(plan.warnings)
+    manifest = plan.status.manifest
+    warnings = list(plan.warnings)
     if len(log) < len(trackers):
         warnings.append("MLflow's URI may hold a password, so `resume` will not remember it.")
     placement = replace(manifest.placement, log=log, log_for=plan.store.identity if log else None)
@@ -247,7 +249,8 @@ def _lazy_hardware(store: Store, placement: Placement) -> Callable[[], Hardware]
 
     @cache
     def look() -> Hardware:
-        address, with_gpus = cluster_address(placement.address), placement.device != "cpu"
+        address = cluster_address(placement.address)
+        with_gpus = placement.device != "cpu"
         if address is None:
             require_locks(store.root)  # A cluster's inspection does more than this.
             return combined([local_node(with_gpus=with_gpus)], placement)
@@ -268,14 +271,16 @@ def _plan(
     if manifest.code:  # By now the user has named it in a study, or trusted it.
         manifest = replace(manifest, placement=replace(manifest.placement, code_for=store.identity))
     manifest = advance(store, manifest, retry_failed=retry_failed)
-    status, placement = read_status(store, manifest), manifest.placement
+    status = read_status(store, manifest)
+    placement = manifest.placement
     left = [t for t in unfinished(status.trials) if retry_failed or t.state != "failed"]
     estimator = Estimator(store, manifest)
     retraces = needed_retraces(store, status)
     if not (left or retraces or status.unscored or status.decodable or status.unmeasured):
         return Plan(store, status, warnings, estimator)
 
-    hardware, address = look(), cluster_address(placement.address)
+    hardware = look()
+    address = cluster_address(placement.address)
     for template in manifest.templates:
         estimator.can_share(template.trial)  # A fault in the user's code shows now, and not later.
     hardware = with_room_for(hardware, estimator.worker_bytes())

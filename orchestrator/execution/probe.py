@@ -24,10 +24,12 @@ from trainable.training.cohort import Cohort
 from trainable.training.device import keep_freed_memory, one_fast_thread
 from trainable.training.likelihood import token_log_probs
 
-BATCHES, REPEATS = 4, 3
+BATCHES = 4
+REPEATS = 3
 SCORING_PASSES = 2.4
 """Scoring a split costs about this many forward passes over its references."""
-WRITING_COST, CONTEST_COST = 0.25, 2.5
+WRITING_COST = 0.25
+CONTEST_COST = 2.5
 """Of a pretrained model's output and of a reference's accuracy, against training on a sentence."""
 
 
@@ -38,14 +40,16 @@ def epoch_seconds(
 
     The arguments are plain, so that it can be called in another process.
     """
-    trials, corpus = list(map(Trial.from_dict, stored)), load_corpus(Path(folder), lexicon)
+    trials = list(map(Trial.from_dict, stored))
+    corpus = load_corpus(Path(folder), lexicon)
     keep_freed_memory()
     # vmap warns of each operation in a user's model that it can only loop over.
     with one_fast_thread(), warnings.catch_warnings(action="ignore"):
         cohort = Cohort(trials, corpus, torch.device(device))
         updates = list(islice(cohort.batcher.epoch(1), BATCHES))
         step = fmean(_warm_seconds(partial(cohort.train, [update])) for update in updates)
-        batch, model = updates[0][0], cohort.model(0)
+        batch = updates[0][0]
+        model = cohort.model(0)
         with torch.inference_mode():
             forward = _warm_seconds(lambda: token_log_probs(model, batch)[0].sum().item())
 
@@ -59,7 +63,8 @@ def pretrained_seconds(
     stored: dict[str, Any], results: str, device: str, lexicon: dict[str, Any] | None = None
 ) -> tuple[float, float]:
     """The same for a pretrained model, from epochs of one batch."""
-    trial, store = Trial.from_dict(stored), Store(results, vetted=True)
+    trial = Trial.from_dict(stored)
+    store = Store(results, vetted=True)
     corpus = load_corpus(store.corpus(trial.corpus), lexicon)
     size = min(trial.train.batch_size, _epoch_size(trial, corpus))
     brief = replace(trial, train=replace(trial.train, epoch_size=size, shared_epochs=0))
@@ -68,7 +73,8 @@ def pretrained_seconds(
         trainer = trainer_for([brief], corpus, torch.device(device), store)
         trainer.train_epoch(1)
         sentence = fmean(timeit(partial(trainer.train_epoch, n), number=1) for n in (2, 3)) / size
-    splits, most = [corpus.splits[name] for name in SCORED_SPLITS], trial.eval.accuracy_sentences
+    splits = [corpus.splits[name] for name in SCORED_SPLITS]
+    most = trial.eval.accuracy_sentences
     written = sum(len(split.ids) for split in splits)
     contested = sum(min(len(split.owners), most or math.inf) for split in splits)
     scoring = (written * WRITING_COST + contested * CONTEST_COST) * sentence / epoch_weight(trial)

@@ -57,7 +57,8 @@ def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
 
 def _recorded(plan: Plan, observer: Observer) -> Plan:
     """Save the run, under another name if another study has taken its own since it was planned."""
-    runs, manifest = Runs(plan.store), plan.status.manifest
+    runs = Runs(plan.store)
+    manifest = plan.status.manifest
     with runs.lock():
         namesake = runs.find(manifest.name) if plan.named_after else None
         if plan.named_after and namesake and namesake.origin:
@@ -69,13 +70,15 @@ def _recorded(plan: Plan, observer: Observer) -> Plan:
 
 
 def _carry_out(plan: Plan, observer: Observer) -> RunStatus:
-    store, manifest = plan.store, plan.status.manifest
+    store = plan.store
+    manifest = plan.status.manifest
     tries = Tries(store, (entry.id for cohort in plan.cohorts for entry in cohort.entries))
     tries.admit(plan.status.trunks)
     with Workers(plan, observer) as workers:
         while True:
             status = _train_round(plan, manifest, workers, tries, observer)
-            before, manifest = manifest, advance(store, manifest)
+            before = manifest
+            manifest = advance(store, manifest)
             if manifest == before:
                 break
             # Saved now, so that a proposal is on disk before any of its epochs.
@@ -102,7 +105,8 @@ def _carry_out(plan: Plan, observer: Observer) -> RunStatus:
 def _train_round(
     plan: Plan, manifest: Manifest, workers: Workers, tries: Tries, observer: Observer
 ) -> RunStatus:
-    store, has_waited = plan.store, False
+    store = plan.store
+    has_waited = False
     keeping_state = plan.estimator.keeping_state([*manifest.entries, *trunks_of(manifest.entries)])
     while True:
         with store.leases() as lease:
@@ -115,7 +119,8 @@ def _train_round(
             if not left or plan.hardware is None:
                 return status
             if mine := [trial for trial in left if lease(trial.entry.id)]:
-                leased, size = {trial.entry.id for trial in mine}, manifest.placement.cohort
+                leased = {trial.entry.id for trial in mine}
+                size = manifest.placement.cohort
                 branches = [t for t in waiting if t.needed_trunk in leased and lease(t.entry.id)]
                 cohorts = in_turn(mine, branches, plan.hardware, plan.estimator, size)
                 _train(cohorts, manifest, keeping_state, workers, tries, observer)
@@ -216,10 +221,13 @@ def _score(jobs: list[ScoreJob], workers: Workers, observer: Observer) -> None:
 
 def _decode(status: RunStatus, workers: Workers, observer: Observer) -> None:
     """Beam search, on the checkpoints that the tables select and on no others."""
-    manifest, jobs = status.manifest, []
+    manifest = status.manifest
+    jobs = []
     for each in status.decodable:
-        trial, epoch = each.checkpoint.trial.entry.trial, each.checkpoint.commit["epoch"]
-        context, key = workers.context(trial.corpus), manifest.decoding_key(each.decoding)
+        trial = each.checkpoint.trial.entry.trial
+        epoch = each.checkpoint.commit["epoch"]
+        context = workers.context(trial.corpus)
+        key = manifest.decoding_key(each.decoding)
         jobs.append(DecodeJob(context, trial, epoch, each.decoding, key))
     stage = manifest.decoding_stage.capitalize()
     workers.run(jobs, _counting(stage, [each.label for each in status.decodable], observer))
@@ -227,10 +235,12 @@ def _decode(status: RunStatus, workers: Workers, observer: Observer) -> None:
 
 def _score_selected(status: RunStatus, workers: Workers, observer: Observer) -> None:
     """One job for each trial, since its epochs' scores share a file."""
-    manifest, entries = status.manifest, {}
+    manifest = status.manifest
+    entries = {}
     epochs: dict[str, list[tuple[int, str | None]]] = defaultdict(list)
     for checkpoint in status.unmeasured:
-        entry, way = checkpoint.trial.entry, checkpoint.decoding
+        entry = checkpoint.trial.entry
+        way = checkpoint.decoding
         entries[entry.id] = entry
         key = manifest.decoding_key(way) if way else None
         epochs[entry.id].append((checkpoint.commit["epoch"], key))
@@ -266,7 +276,8 @@ def _tidy(
 ) -> None:
     """Finish the trials whose worker was stopped between the last commit and the compaction."""
     for trial in (*status.trials, *status.trunks):
-        entry, folder = trial.entry, store.trial(trial.entry.id)
+        entry = trial.entry
+        folder = store.trial(trial.entry.id)
         if trial.epochs_left or folder.is_compact():
             continue
         # One with more epochs than this study wants is in the middle of another's.

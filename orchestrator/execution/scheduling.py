@@ -111,7 +111,8 @@ def in_turn(
 
 def awaited(cohorts: Sequence[PlannedCohort]) -> list[list[int]]:
     """For each, the places of the earlier ones that train its trials' trunks."""
-    places, needs = dict[str, int](), []
+    places = dict[str, int]()
+    needs = []
     for at, (entries, _) in enumerate(cohorts):
         trunks = {entry.trunk.id for entry in entries if entry.trunk}
         needs.append(sorted({places[each] for each in trunks if each in places}))
@@ -146,7 +147,8 @@ def finishing_time(
     >>> finishing_time([3, 2, 2], workers=2, needs=[[], [0], [0]])
     5.0
     """
-    free_at, ends = [0.0] * workers, list[float]()
+    free_at = [0.0] * workers
+    ends = list[float]()
     for cost, earlier in zip_longest(costs, needs):
         ends.append(max([free_at[0], *(ends[at] for at in earlier or ())]) + cost)
         heapq.heapreplace(free_at, ends[-1])

@@ -55,7 +55,8 @@ class Tries:
 
     def note_setback(self, cohort: PlannedCohort, event: Event) -> str:
         """Store why a cohort stopped, as a worker cannot store its own death. Returns a notice."""
-        is_retried, outcome = event["event"] == "retried", "It goes on from its last epoch"
+        is_retried = event["event"] == "retried"
+        outcome = "It goes on from its last epoch"
         if most := event["split_to"]:
             outcome += f", {counted(most, 'trial')} at a time in case memory ran out"
             for entry in cohort.entries:

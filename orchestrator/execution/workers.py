@@ -22,7 +22,8 @@ class Workers(ExitStack):
 
     def __init__(self, plan: Plan, observer: Observer) -> None:
         super().__init__()
-        self._plan, self._observer = plan, observer
+        self._plan = plan
+        self._observer = observer
         self._driver = self.enter_context(Driver(plan.address))
 
     def context(self, fingerprint: str) -> Context:
@@ -64,7 +65,9 @@ class Workers(ExitStack):
         return self._plan.hardware
 
     def _request(self, jobs: Sequence[Job]) -> dict[str, Any]:
-        plan, hardware, manifest = self._plan, self._hardware, self._plan.status.manifest
+        plan = self._plan
+        hardware = self._hardware
+        manifest = self._plan.status.manifest
         # Ray is started once, and what comes later may be more jobs than these.
         most_jobs = max(len(jobs), len(plan.cohorts), len(plan.retraces), plan.status.most_beams)
         if manifest.epochs_to_come or manifest.late_metrics:

@@ -8,8 +8,10 @@ from safetensors import SafetensorError, safe_open
 from trainable.errors import InputError
 from trainable.files import entries, read_json, reading
 
-CONFIG, ADAPTER_CONFIG = "config.json", "adapter_config.json"
-WEIGHTS, SHARD_INDEX = "model.safetensors", "model.safetensors.index.json"
+CONFIG = "config.json"
+ADAPTER_CONFIG = "adapter_config.json"
+WEIGHTS = "model.safetensors"
+SHARD_INDEX = "model.safetensors.index.json"
 VOCABULARIES = (
     "tokenizer.json",
     "tokenizer.model",

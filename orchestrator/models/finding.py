@@ -19,9 +19,11 @@ def find_model(given: str, folders: Sequence[Path] = (Path(),)) -> Pretrained:
 
     Raises InputError unless it has a config, weights and a tokeniser that transformers can read.
     """
-    source, layer = given, None
+    source = given
+    layer = None
     if found := re.fullmatch(r"(.+)@([1-9]\d{0,3})", given):
-        source, layer = found[1], int(found[2])
+        source = found[1]
+        layer = int(found[2])
     local = next(filter(Path.is_dir, (each / as_meant(source) for each in folders)), None)
     folder = local or _download(source)
     files = needed_files(folder, source)

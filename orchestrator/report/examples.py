@@ -15,7 +15,8 @@ WRONG_TERM = "wrong term"
 
 def browser_data(chooser: Chooser) -> dict[str, Any] | None:
     """The first row's test set, with every featured row that shares it and its first seed."""
-    run, rows = chooser.run, featured_rows(chooser)
+    run = chooser.run
+    rows = featured_rows(chooser)
     if not rows:
         return None
     seed = min(rows[0].checkpoints)

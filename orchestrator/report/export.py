@@ -146,7 +146,8 @@ def selected_outputs(chooser: Chooser) -> Iterator[SelectedOutput]:
     blocks = map(chooser.block, run.manifest.selection.targets)
     for row in chain(chooser.bases, *blocks):
         for checkpoint in row.checkpoints.values():
-            entry, texts = checkpoint.trial.entry, texts_of(run, checkpoint)
+            entry = checkpoint.trial.entry
+            texts = texts_of(run, checkpoint)
             for index, output in enumerate(run.outputs(checkpoint)):
                 columns = {
                     "target": row.target,

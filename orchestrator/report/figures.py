@@ -68,7 +68,8 @@ def training_loss(trials: Sequence[TrialStatus]) -> Plot:
 
 
 def _plots(chooser: Chooser) -> Iterator[Plot]:
-    manifest, decoded = chooser.run.manifest, featured_rows(chooser)
+    manifest = chooser.run.manifest
+    decoded = featured_rows(chooser)
     curves = penalty_curves(chooser) if len(manifest.stop_penalties) > 1 else []
     # Every epoch has greedy scores, and only those compare with each other.
     chooser = Chooser(chooser.run, greedy=True) if manifest.decodings else chooser
@@ -132,7 +133,8 @@ def _chosen(row: Row, across: str, up: str, pen: Pen) -> Iterator[Series]:
 
 
 def _curves(rows: Sequence[Row], target: str, pen: Pen) -> Lines:
-    column, series = f"valid_{target}", []
+    column = f"valid_{target}"
+    series = []
     for row in rows:
         seeds = [_curve(trial, column) for trial, _ in row.checkpoints.values()]
         means = []
@@ -152,7 +154,9 @@ def _by_strength(chooser: Chooser, rows: Sequence[Row], target: str, pen: Pen) -
     strengths = sorted({entry.axes["strength"] for entry in manifest.entries} - {None})
     # A grid's strengths span decades and may include 0, so they are spaced evenly.
     places = strengths if manifest.search else range(len(strengths))
-    series, guides, silent = [], [], []
+    series = []
+    guides = []
+    silent = []
     for row in rows:
         if row.is_base:
             look = pen(row, [])
@@ -198,7 +202,8 @@ def _by_penalty(curves: Sequence[Sequence[Row]], metric: str, pen: Pen) -> Lines
 
 
 def _trade_off(rows: Sequence[Row], pen: Pen) -> Lines:
-    across, up = "valid_recall", "valid_error_rate"
+    across = "valid_recall"
+    up = "valid_error_rate"
     series: list[Series] = []
     guides = []
     for row in rows:

@@ -43,7 +43,8 @@ def epochs_frame(run: Run) -> pd.DataFrame:
 
 
 def selected_frame(chooser: Chooser) -> pd.DataFrame:
-    section, facts = main_table(chooser, paper=False), chooser.run.facts
+    section = main_table(chooser, paper=False)
+    facts = chooser.run.facts
     rows = [
         {
             **flat,

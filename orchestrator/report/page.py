@@ -41,7 +41,8 @@ FIRST_TABLES = ("main", "comparison")
 
 def report_page(chooser: Chooser, sections: Sequence[Section], *, is_live: bool = False) -> str:
     """is_live: it is served, and asks its server for the charting library and for news."""
-    status, sentences = chooser.run.status, conclusion(chooser)
+    status = chooser.run.status
+    sentences = conclusion(chooser)
     drawn = [*_training(chooser), *plots(chooser)]
     return render_page(
         "report.html",

@@ -29,7 +29,8 @@ OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
 """With any port, as a tunnel may change it. Another name could be a web page's, rebound to us."""
 REFUSAL = "Open the whole address that `d2tctl report --serve` printed, with its token"
 LIBRARY = "plotly.js"
-REST_SECONDS, REST_FACTOR = 1.0, 4
+REST_SECONDS = 1.0
+REST_FACTOR = 4
 """After each look at the store it rests so many times as long, to leave the CPU to training."""
 
 
@@ -73,9 +74,12 @@ class LivePage:
         page_of: Callable[[RunStatus], str],
         notice: Callable[[str], None],
     ) -> None:
-        self._look, self._page_of, self._notice = look, page_of, notice
+        self._look = look
+        self._page_of = page_of
+        self._notice = notice
         self._status: RunStatus | None = None
-        self._is_wanted, self.trouble = threading.Event(), ""
+        self._is_wanted = threading.Event()
+        self.trouble = ""
         self._renew()
         threading.Thread(target=self._keep_current, daemon=True).start()
 
@@ -92,7 +96,8 @@ class LivePage:
     def _keep_current(self) -> None:
         while self._is_wanted.wait():
             self._is_wanted.clear()
-            start, trouble = time.monotonic(), ""
+            start = time.monotonic()
+            trouble = ""
             try:
                 self._renew()
             except Exception as error:  # The store may be in any state, and then mended.

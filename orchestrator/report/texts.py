@@ -22,9 +22,13 @@ class Texts:
     """An input is named by its place in the test split."""
 
     def __init__(self, corpus: Corpus, terms: Terms, glosses: dict[str, str]) -> None:
-        self._split, self._terms, self._glosses = corpus.splits["test"], terms, glosses
-        self._kind, self._matcher = kind_of(corpus.format), matcher_of(corpus.lexicon)
-        self._truths, self._written = corpus.truths("test"), corpus.written("test")
+        self._split = corpus.splits["test"]
+        self._terms = terms
+        self._glosses = glosses
+        self._kind = kind_of(corpus.format)
+        self._matcher = matcher_of(corpus.lexicon)
+        self._truths = corpus.truths("test")
+        self._written = corpus.written("test")
         self.references = [truth.references for truth in self._truths]
         self.ids: list[str] = self._split.ids.tolist()
         self.has_records = bool(self._split.records)
@@ -82,7 +86,9 @@ class Texts:
         """Where it says what the record lacks, or repeats itself."""
         if not self.has_records:
             return []
-        repeated, said, marks = self.findings(index, output).repeated, set(), list[Mark]()
+        repeated = self.findings(index, output).repeated
+        said = set()
+        marks = list[Mark]()
         for each in self._matcher.mentions(self._truths[index].record, output):
             is_wrong = not each.is_supported or (each.fact in repeated and each.fact in said)
             if is_wrong and (not marks or each.start >= marks[-1].end):
@@ -91,7 +97,8 @@ class Texts:
         return marks
 
     def _spans(self, words: list[Word], marks: list[Mark]) -> tuple[Span, ...]:
-        spans, done = [], 0
+        spans = []
+        done = 0
         for start, end, term, is_wrong in marks:
             spans.append(Span(as_line(words[done:start]) + words[start].space))
             text = as_line(words[start:end]).removeprefix(words[start].space)
@@ -145,10 +152,12 @@ class Duel(NamedTuple):
 
 def duel_of(system: System, chooser: Chooser) -> Duel:
     """Against its BASE, with the first seed that both have."""
-    run, row = chooser.run, system.row(chooser)
+    run = chooser.run
+    row = system.row(chooser)
     base = row.reference
     if row.is_base or base is None or not (seeds := row.shared_seeds(base)):
         raise Unavailable(f"{run.manifest.name}: this needs BASE and a --loss other than base.")
-    theirs, ours = base.checkpoints[seeds[0]], row.checkpoints[seeds[0]]
+    theirs = base.checkpoints[seeds[0]]
+    ours = row.checkpoints[seeds[0]]
     outputs = list(zip(run.outputs(theirs), run.outputs(ours), strict=True))
     return Duel(base, row, seeds[0], texts_of(run, ours), outputs)

@@ -294,7 +294,8 @@ class Manifest:
 
     def context(self, store: Store, fingerprint: str, device: Device = "cpu") -> Context:
         """For its jobs on one corpus."""
-        note, results = self.corpora[fingerprint], str(store.root.resolve())
+        note = self.corpora[fingerprint]
+        results = str(store.root.resolve())
         return Context(
             results, fingerprint, note.lexicon, note.edition, self.output_metrics, device
         )

@@ -39,7 +39,8 @@ class StudyFile(NamedTuple):
 
 def default_name(store: Store, study: StudyFile) -> str:
     """That of the study's own run, or else of a run that may be its own, or else a free one."""
-    runs, origin = Runs(store), study.origin(store)
+    runs = Runs(store)
+    origin = study.origin(store)
     pattern = re.compile(rf"{re.escape(study.run_name)}(-\d+)?")
     for name in filter(pattern.fullmatch, runs.names()):
         if _is_from(runs.load(name), origin):
@@ -52,7 +53,8 @@ def default_name(store: Store, study: StudyFile) -> str:
 
 def origin_under(name: str, store: Store, study: StudyFile) -> list[str]:
     """What a run records whose name the user gave. Only the study's default run is found by it."""
-    previous, origin = Runs(store).find(name), study.origin(store)
+    previous = Runs(store).find(name)
+    origin = study.origin(store)
     if previous and _is_from(previous, origin):
         return origin
     return study._replace(run_name=name).origin(store)

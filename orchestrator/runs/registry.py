@@ -24,7 +24,8 @@ Checksums = dict[str, dict[str, str]]
 
 class Runs:
     def __init__(self, store: Store) -> None:
-        self._store, self._latest = store, store.root / "latest.json"
+        self._store = store
+        self._latest = store.root / "latest.json"
         self._index = store.root / "revisions.json"
         self._lock = FileLock(store.root / "runs.lock")
 
@@ -92,7 +93,8 @@ class Runs:
         if not self._store.is_of_older_format:
             return
         with self.lock():
-            manifests, before = list(map(self.load, self.names())), self._store.identities
+            manifests = list(map(self.load, self.names()))
+            before = self._store.identities
             self._store.mark()
             # The new marker makes it look like a copy, which would forget its cluster and trust.
             for manifest in manifests:
@@ -137,7 +139,8 @@ class Runs:
 
     def _revise(self, manifest: Manifest) -> None:
         stored = json.loads(json.dumps(manifest.as_dict()))
-        revisions, checksums = self._revisions(manifest.name), self._checksums()
+        revisions = self._revisions(manifest.name)
+        checksums = self._checksums()
         if not revisions or read_json(revisions[-1]) != stored:
             number = int(revisions[-1].stem) + 1 if revisions else 1
             revisions.append(self._store.runs / manifest.name / f"{number:04d}.json")

@@ -40,10 +40,12 @@ class Halving:
         >>> Halving(epochs=(1, 3)).most_epochs([8] * 9)
         20
         """
-        goals, total = sorted(goals, reverse=True), 0
+        goals = sorted(goals, reverse=True)
+        total = 0
         for rung in (epoch for epoch in self.epochs if epoch >= start):
             total += sum(max(0, min(goal, rung) - start) for goal in goals)
-            goals, start = goals[: self.survivors(len(goals))], rung
+            goals = goals[: self.survivors(len(goals))]
+            start = rung
         return total + sum(max(0, goal - start) for goal in goals)
 
 

@@ -184,7 +184,8 @@ class RunStatus:
         return [max(len(t.commits), grown.get(t.needed_trunk, 0)) for t in self.trials]
 
     def as_dict(self) -> dict[str, Any]:
-        states, done = Counter[str](trial.state for trial in self.trials), self.epochs_done
+        states = Counter[str](trial.state for trial in self.trials)
+        done = self.epochs_done
         return {
             "name": self.name,
             "complete": self.complete,

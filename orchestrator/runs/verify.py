@@ -40,7 +40,8 @@ class Verification:
 
 def verify_store(*, repair: bool = False, results: Path | str = "results") -> Verification:
     """With `repair`, a resumed run trains the damaged epochs again. Until then nothing moves."""
-    store, found = Store.existing(results), Verification()
+    store = Store.existing(results)
+    found = Verification()
     manifests = _check_runs(Runs(store), found)
     corpora: set[tuple[str, str | None]] = {(name, None) for name in store.corpus_fingerprints()}
     corpora |= {(name, note.edition) for each in manifests for name, note in each.corpora.items()}

@@ -20,7 +20,8 @@ def unhalved(manifest: Manifest) -> Manifest:
 
 def halved(manifest: Manifest, standings: Standings) -> Manifest:
     """manifest, standings: unhalved. Each trial gets the epochs that it has earned so far."""
-    halving, to_come = manifest.halving, 0
+    halving = manifest.halving
+    to_come = 0
     pauses: dict[AxisValues, tuple[int, bool]] = {}
     """The epoch at which a configuration waits, and whether for good."""
 

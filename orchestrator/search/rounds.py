@@ -41,7 +41,8 @@ def advance(store: Store, manifest: Manifest, *, retry_failed: bool = False) -> 
 
 def most_spent(manifest: Manifest) -> int:
     """The budget that the batches so far can take, whichever of their proposals survive."""
-    goals, proposed = defaultdict(list), [entry for entry in manifest.entries if entry.batch]
+    goals = defaultdict(list)
+    proposed = [entry for entry in manifest.entries if entry.batch]
     for entry in proposed:
         goals[entry.batch, entry.trial.seed].append(entry.full_epochs)
     # Shared epochs are paid for once, and not at all if a grid has them.
@@ -54,7 +55,8 @@ def most_spent(manifest: Manifest) -> int:
 def search_summary(manifest: Manifest) -> str:
     assert manifest.search is not None
     batches = [entry.batch for entry in manifest.entries if entry.batch is not None]
-    seeds, stored = len(manifest.search.settings.seeds), batches.count(0)
+    seeds = len(manifest.search.settings.seeds)
+    stored = batches.count(0)
     spent = f"{most_spent(manifest):,} of its {manifest.search.budget:,} epochs"
     summary = f"The search has given {spent} to {(len(batches) - stored) // seeds:,} proposals"
     if stored:

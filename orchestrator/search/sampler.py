@@ -34,7 +34,8 @@ from trainable.metrics.paper import Merit
 SIGNIFICANT_DIGITS = 3
 """A proposal is rounded to these, so that a table can show just what was trained."""
 MOST_RANDOM_STARTS = 10
-TRIES, RANDOM_TRIES = 10, 300
+TRIES = 10
+RANDOM_TRIES = 300
 """For a point that is new. A space that gives none after all these is taken to be used up."""
 
 STATES = {
@@ -49,7 +50,8 @@ def proposals(
     search: Search, history: Sequence[Observation], batch: int, merit: Merit
 ) -> Iterator[Point]:
     """New points, for as long as there are any. They depend on the arguments alone."""
-    settings, known = search.settings, [observation.point for observation in history]
+    settings = search.settings
+    known = [observation.point for observation in history]
     seed = int(content_hash([settings.sampler_seed, batch])[:8], 16)
     sampler: BaseSampler = RandomSampler(seed)
     if settings.sampler == "tpe":

@@ -126,7 +126,8 @@ class Chooser:
 
         targets: those whose blocks will be asked for. Default: the run's.
         """
-        self.run, self._merit = run, run.manifest.merit
+        self.run = run
+        self._merit = run.manifest.merit
         self._grouping = Grouping(run.manifest, run.status.trials, row_axes)
         self.targets = targets or run.manifest.selection.targets
         self._wants_beam = not greedy and bool(run.manifest.decodings)

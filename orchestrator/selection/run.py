@@ -23,7 +23,9 @@ from trainable.store.schemas import outputs_in
 
 class Run:
     def __init__(self, store: Store, status: RunStatus) -> None:
-        self.store, self.status, self.manifest = store, status, status.manifest
+        self.store = store
+        self.status = status
+        self.manifest = status.manifest
         self.corpus = cache(lambda fingerprint: self.manifest.corpus(store, fingerprint))
         self._test_examples = cache(self._read_test_examples)
         self._resampled: dict[object, list[Resampled]] = {}

@@ -24,7 +24,8 @@ from trainable.store import Store
 def read_status(store: Store, manifest: Manifest) -> RunStatus:
     metrics = manifest.output_metrics, manifest.late_metrics
     trials = [read_trial(store, entry, *metrics) for entry in manifest.entries]
-    trials, selected = with_base_recalls(manifest, trials), []
+    trials = with_base_recalls(manifest, trials)
+    selected = []
     if manifest.decodings or manifest.late_metrics:
         selected = Grouping(manifest, trials).selected(manifest.selection.targets)
     undecoded = _undecoded(store, manifest, selected)
@@ -42,7 +43,8 @@ def _undecoded(store: Store, manifest: Manifest, selected: list[Checkpoint]) -> 
     found = []
     for checkpoint, decoding in product(selected, manifest.decodings):
         if read_decoded(store, manifest, checkpoint, decoding) is None:
-            trial_id, commit = checkpoint.trial.entry.id, checkpoint.commit
+            trial_id = checkpoint.trial.entry.id
+            commit = checkpoint.commit
             has_weights = commit["epoch"] in store.trial(trial_id).checkpoints()
             outputs = store.decoded(trial_id, manifest.decoding_key(decoding)).commit_like(commit)
             found.append(Undecoded(checkpoint, not has_weights and outputs is None, decoding))

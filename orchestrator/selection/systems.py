@@ -41,7 +41,8 @@ class System:
     where: Mapping[str, object] | None = None
 
     def row(self, chooser: Chooser) -> Row:
-        name, target = chooser.run.manifest.name, (self.target or featured_target(chooser)).lower()
+        name = chooser.run.manifest.name
+        target = (self.target or featured_target(chooser)).lower()
         if any(spec.name == target for spec in chooser.run.manifest.late_metrics):
             raise InputError(
                 f"{name}: only its selected checkpoints have {target}, so no row can be tuned on "

@@ -226,7 +226,8 @@ def _check_option(study: Study, key: str) -> None:
 
 
 def _check_search(study: Study) -> None:
-    search, place = study.search, f"{study.path}, [search]"
+    search = study.search
+    place = f"{study.path}, [search]"
     if not study.dimensions:
         raise InputError(
             f'{place}: nothing to search. Add [search.space], with lines like loss = ["token"] '

@@ -52,7 +52,8 @@ def metrics_of(
         MetricSpec(name, metric.higher_is_better, content_hash([name, version]), {})
         for name, metric in built_in.items()
     ]
-    folders, late = (*study.folders, Path()), list[MetricSpec]()
+    folders = (*study.folders, Path())
+    late = list[MetricSpec]()
     find = cache(lambda model: find_model(model, folders))
     targets = {*study.selection.targets, *study.search.targets}
     for name in study.selection.metrics:
@@ -69,8 +70,10 @@ def metrics_of(
 def _own(
     reference: str, folders: tuple[Path, ...], corpora: Collection[Corpus], store: Store
 ) -> MetricSpec:
-    code, editions = {reference: find_sources(reference, folders)}, _editions(corpora)
-    key, own = content_hash([code, editions] if editions else code), OwnMetric(code)
+    code = {reference: find_sources(reference, folders)}
+    editions = _editions(corpora)
+    key = content_hash([code, editions] if editions else code)
+    own = OwnMetric(code)
     spec = MetricSpec(metric_name(reference), own.higher_is_better, key, code, own.is_ratio)
     for corpus in corpora:
         Rescorer([spec], corpus, store).try_out()

@@ -75,7 +75,8 @@ def _read_file(study: Study, path: Path, children: tuple[Path, ...]) -> None:
     document = read_toml(path)
     _check_depth(document, str(path))
     study.folders.append(path.parent)
-    parent, description = document.pop("extends", None), document.pop("description", "")
+    parent = document.pop("extends", None)
+    description = document.pop("description", "")
     if parent is not None:
         _read_file(study, find_study(str(parent), path), (*children, path.resolve()))
     study.description = str(description)
@@ -190,7 +191,8 @@ def _setting(key: str, value: object, layer: Layer) -> Any:
 
 def _unknown_key(key: str) -> str:
     """Point to the same name in a kindred section, or else to the nearest in this one."""
-    first, last = key.partition(".")[0], key.rpartition(".")[2]
+    first = key.partition(".")[0]
+    last = key.rpartition(".")[2]
     if key in ("model.options", "model.option") or key.startswith("model.option."):
         return f'unknown key "{key}". Give each option a key, as in {OPTIONS}layers = 2.'
     if key == "search.seed":

@@ -64,7 +64,8 @@ def resolve(
     needs_auto = any(values["train.precision"] == "auto" for _, values in configurations)
     precision = auto_precision() if needs_auto else None
 
-    axis_keys, paths = study.axes, _paths(study)
+    axis_keys = study.axes
+    paths = _paths(study)
 
     output_metrics, late_metrics = metrics_of(study, resolver.corpora.values(), store)
     # As the store knows them.
@@ -174,7 +175,8 @@ def _label(key: str, value: Any, paths: dict[str, set[str]]) -> Any:
         return value
     # The store holds no absolute paths, so a path is shown by as much of its end as is its own.
     others = {Path(path).parts for path in paths[key]}
-    parts, length = Path(value).parts, 1
+    parts = Path(value).parts
+    length = 1
     while any(other != parts and other[-length:] == parts[-length:] for other in others):
         length += 1
     return "/".join(parts[-length:])
@@ -182,7 +184,8 @@ def _label(key: str, value: Any, paths: dict[str, set[str]]) -> Any:
 
 class _Resolver:
     def __init__(self, store: Store, study: Study) -> None:
-        self._store, self._folders = store, (*study.folders, Path())
+        self._store = store
+        self._folders = (*study.folders, Path())
         self.sources = cache(lambda reference: find_sources(reference, self._folders))
         self.tables = Tables()
         self.models = PretrainedModels(store, self._folders)
@@ -199,14 +202,16 @@ class _Resolver:
         self.warnings |= dict.fromkeys(self.tables.check(place, values, self.corpus(values)))
 
     def trial(self, values: dict[str, Any], auto_precision: Precision | None) -> Trial:
-        is_base, corpus = values["loss"] == "base", self.corpus(values)
+        is_base = values["loss"] == "base"
+        corpus = self.corpus(values)
         training = self.tables.training(values, corpus)
         evaluation = self.tables.evaluation(values, corpus)
         precision = values["train.precision"]
         model = section("model.", ModelSettings, values)
         if is_reference(model.kind):
             # Nothing says that a user's model computes rightly in bf16.
-            model, auto_precision = replace(model, options=options_in(values)), None
+            model = replace(model, options=options_in(values))
+            auto_precision = None
         if values["model.pretrained"]:
             model = ModelSettings(controls=model.controls)
         train: TrainSettings = section("train.", TrainSettings, values)

@@ -45,7 +45,8 @@ def read_dimension(
     """path: [LOSS.]KEY[.log|.linear]. Returns the loss that it is for, if any, and the key."""
     name, _, scale = path.rpartition(".")
     if scale not in ("log", "linear"):
-        name, scale = path, "choices"
+        name = path
+        scale = "choices"
     known = (*SEARCHABLE, *_OPTION.findall(name))
     key = max((each for each in known if f".{name}".endswith(f".{each}")), key=len, default=None)
     if key is None:
@@ -151,7 +152,8 @@ def _with_value(entry: Entry, key: str, value: Any) -> Entry:
         if entry.trial.model.kind == BUILT_IN:
             return entry
         options = entry.trial.model.options | {key.removeprefix(OPTIONS): value}
-        key, value = "model.options", options
+        key = "model.options"
+        value = options
     section, _, name = key.rpartition(".")
     if section:
         name, value = section, replace(getattr(entry.trial, section), **{name: value})

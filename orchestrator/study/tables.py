@@ -16,7 +16,8 @@ from trainable.errors import InputError, unknown
 from trainable.metrics.terms import Phrases
 from trainable.rules import FACTS, JOINT, spelt, terms_of
 
-TRAINING, EVALUATION = "train.rule_table", "eval.rule_table"
+TRAINING = "train.rule_table"
+EVALUATION = "eval.rule_table"
 SHOWN_SUBSETS = 30
 
 
@@ -70,7 +71,8 @@ class Tables:
         return fitted_table(name, self._corpora[fingerprint])
 
     def _terms_in_training(self, name: str, fingerprint: str) -> set[str]:
-        terms, corpus = terms_of(self._table(name, fingerprint).rules), self._corpora[fingerprint]
+        terms = terms_of(self._table(name, fingerprint).rules)
+        corpus = self._corpora[fingerprint]
         if not any(JOINT in term for term in terms):
             return terms & corpus.frequent_words(1)
         marks = map(Phrases(terms), chain(*corpus.references("train")))

@@ -37,7 +37,8 @@ def audit_corpus(
     """
     asked = None if bleu is None else checked_protocol(bleu, "--bleu")
     corpus, name, table = corpus_and_table(DataSettings(str(source), language=language), rules)
-    shared, terms = list(overlaps(corpus)), table.terms(matcher_of(corpus.lexicon))
+    shared = list(overlaps(corpus))
+    terms = table.terms(matcher_of(corpus.lexicon))
     protocol = asked or default_bleu(corpus)
     said = map(Phrases(terms_of(table.rules)), sentences_of(corpus, "train"))
     absent = terms_of(table.rules) - {mark.term for mark in chain(*said)}
@@ -57,7 +58,8 @@ def audit_corpus(
 
 
 def _describe(corpus: Corpus, split: str, terms: Terms) -> dict[str, Any]:
-    sentences, known = sentences_of(corpus, split), corpus.frequent_words(1)
+    sentences = sentences_of(corpus, split)
+    known = corpus.frequent_words(1)
     each = [Truth((text,), record) for texts, record in corpus.truths(split) for text in texts]
     unknown = Counter(word for word in chain(*sentences) if word not in known)
     return {
@@ -75,7 +77,8 @@ def _describe(corpus: Corpus, split: str, terms: Terms) -> dict[str, Any]:
 
 
 def score_baselines(corpus: Corpus, terms: Terms, bleu: str) -> dict[str, dict[str, Any]]:
-    train, valid = corpus.references("train"), corpus.truths("valid")
+    train = corpus.references("train")
+    valid = corpus.truths("valid")
     counts = Counter(chain(*train))
     commonest = max(counts, key=counts.__getitem__)
     # Of a neighbour's several sentences, the one that is most often written is the safest.

@@ -61,7 +61,8 @@ def corpus_stats(
 
 def simulate_corpus(folder: Path | str, *, scale: float = 1.0, seed: int = 0) -> None:
     """Write the simulated corpus in the authors' format. It never replaces a real one."""
-    scale, seed = checked("data.scale", scale, "--scale"), checked("data.seed", seed, "--seed")
+    scale = checked("data.scale", scale, "--scale")
+    seed = checked("data.seed", seed, "--seed")
     for path in (as_meant(folder) / name for name in alignment.FILES.values()):
         first = next(read_json_lines(path), None) if path.is_file() else None
         if first and not alignment.is_simulated(first[1]):
@@ -99,7 +100,8 @@ def import_corpus(
     The result's "notes" are to be shown: they name an encoding other than UTF-8, for one.
     """
     refuse_url(out)
-    names, language = series_names(prices), chosen("--language", language)
+    names = series_names(prices)
+    language = chosen("--language", language)
     amounts = None if amounts is None else chosen("--amounts", amounts)
     zones = by_name("--timezone", timezone, [*names, COMMENTS])
     if ALL not in zones:
@@ -121,7 +123,9 @@ def import_corpus(
             encodings[COMMENTS],
         )
         unit = settle_unit(unit, language, [comment.text for comment in written])
-        histories, sources, files = {}, {}, {}
+        histories = {}
+        sources = {}
+        files = {}
         for name in names:
             is_target = name == names[0]
             quotes = read_quotes(name, Path(prices[name]), spelled[name], encodings[name])

@@ -55,7 +55,8 @@ def export_model(
     run = Run.load(name, results)
     row = System(loss, target, where).row(Chooser(run))
     checkpoint = _of_seed(row, seed, run.manifest.merit)
-    entry, commit = checkpoint.trial.entry, checkpoint.commit
+    entry = checkpoint.trial.entry
+    commit = checkpoint.commit
     description = f"{entry.label}, epoch {commit['epoch']}, tuned on {row.target}"
     stored = run.store.trial(entry.id)
     if commit["epoch"] not in stored.checkpoints():
@@ -63,7 +64,8 @@ def export_model(
         if row.target in ("bleu", *run.manifest.selection.targets):
             remedy = f"`d2tctl study resume {run.manifest.name}` trains them again."
         raise InputError(f"{description}: its weights are not in {run.store.root}. {remedy}")
-    model, is_ours = entry.trial.model.kind, run.manifest.placement.code_for in run.store.identities
+    model = entry.trial.model.kind
+    is_ours = run.manifest.placement.code_for in run.store.identities
     if model in entry.trial.code and not (trust_code or is_ours):
         require_trust({model: entry.trial.code[model]}, run.store.root)
     origin = {
@@ -76,7 +78,8 @@ def export_model(
     # Imported only now, so that a mistake does not wait for torch.
     from orchestrator.tools.portable import PortableModel, write_model
 
-    corpus, weights = run.corpus(entry.trial.corpus), stored.checked_file("weights", commit)
+    corpus = run.corpus(entry.trial.corpus)
+    weights = stored.checked_file("weights", commit)
     decoding = checkpoint.decoding or GREEDY
     with new_folder(Path(out)) as folder:
         write_model(folder, entry.trial, corpus, weights, origin, decoding, _base(run, entry.trial))
@@ -126,7 +129,8 @@ def generate_comments(
     from orchestrator.tools.portable import PortableModel
 
     portable = PortableModel(Path(model), trust_code=trust_code)
-    kind, known_controls = kind_of(portable.format), portable.format.controls
+    kind = kind_of(portable.format)
+    known_controls = portable.format.controls
     if strange := sorted(set(controls or ()) - known_controls.keys()):
         raise InputError(f"--control: {unknown('control', strange[0], known_controls)}")
     if prices:

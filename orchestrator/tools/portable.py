@@ -95,7 +95,8 @@ class PortableModel:
                 require_trust({trial.model.kind: trial.code[trial.model.kind]}, folder)
             self.format = InputFormat(**read_json(folder / "features.json"))
             self.decoding = Decoding(**settings.get("decode", {}))
-            self._trial, self._lexicon = trial, settings.get("lexicon")
+            self._trial = trial
+            self._lexicon = settings.get("lexicon")
             self._writer: _Writer = (_pretrained if trial.pretrained else _Small)(
                 folder, trial, self.format
             )
@@ -107,7 +108,9 @@ class PortableModel:
         return list(self._writer.doubts(split))
 
     def generate(self, split: Split, decoding: Decoding) -> list[Tokens]:
-        writer, payload, seed = self._writer, payload_of(self.format), self._trial.seed
+        writer = self._writer
+        payload = payload_of(self.format)
+        seed = self._trial.seed
         decode = Decoder(writer.speller, writer.max_tokens, decoding, payload, self._lexicon, seed)
         with one_fast_thread():
             return writer.write(decode, split)

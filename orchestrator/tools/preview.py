@@ -34,8 +34,11 @@ def show_corpus(
     corpus = read_corpus(data)
     if controls and not corpus.fields:
         raise InputError(f"--control: {source} is no corpus of records, so it has none. Omit it.")
-    kind, matcher, inputs = kind_of(corpus.format), matcher_of(corpus.lexicon), corpus.splits[split]
-    truths, written = corpus.truths(split), corpus.written(split)
+    kind = kind_of(corpus.format)
+    matcher = matcher_of(corpus.lexicon)
+    inputs = corpus.splits[split]
+    truths = corpus.truths(split)
+    written = corpus.written(split)
 
     def describe(index: int) -> dict[str, Any]:
         (references, record), charts = truths[index], kind.charts(inputs, index)

@@ -25,7 +25,8 @@ from orchestrator.tracking.targets import Target
 from trainable.files import content_hash
 from trainable.store import Store
 
-REST_SECONDS, REST_FACTOR = 5.0, 10
+REST_SECONDS = 5.0
+REST_FACTOR = 10
 """After reading the store a thread rests so many times as long, to leave the CPU to training."""
 PATIENCE_SECONDS = 60
 """At the end, how long a tracker may take over one trial before it is left behind."""
@@ -91,7 +92,8 @@ class _Sender(threading.Thread):
 
     def run(self) -> None:
         while not self._is_abandoned:
-            is_last, rest = self._is_ending.is_set(), REST_SECONDS
+            is_last = self._is_ending.is_set()
+            rest = REST_SECONDS
             try:
                 rest = max(rest, REST_FACTOR * self._catch_up(is_last))
             except Exception as error:  # Whatever a tracker does, training goes on.

@@ -37,11 +37,14 @@ class Sink:
             _forget_folder(database, [self._experiment, DEFAULT] if is_new else [self._experiment])
 
     def send(self, history: TrialHistory) -> None:
-        client, query = self._client, f"tags.trial_id = '{history.id}'"
+        client = self._client
+        query = f"tags.trial_id = '{history.id}'"
         found = client.search_runs([self._experiment], query, max_results=1)
         tags = {"trial_id": history.id}
         run = found[0] if found else client.create_run(self._experiment, None, tags, history.label)
-        run_id, now, metrics = run.info.run_id, round(1_000 * time.time()), []
+        run_id = run.info.run_id
+        now = round(1_000 * time.time())
+        metrics = []
         # Asked of each curve, since a batch that was cut short may have stored only some.
         for name in dict.fromkeys(name for epoch in history.epochs.values() for name in epoch):
             known = {metric.step for metric in client.get_metric_history(run_id, _key(name))}

@@ -18,7 +18,8 @@ OPENING_SECONDS = 25
 class Sink:
     def __init__(self, project: str, run: str) -> None:
         settings = wandb.setup().settings
-        self._project, self._run = project or settings.project or "d2tctl", run
+        self._project = project or settings.project or "d2tctl"
+        self._run = run
         self._root = Path(settings.root_dir, "wandb")
         self.is_watched = settings.mode not in ("offline", "dryrun")
         # Or it would ask for a key, from a thread and under the display of the progress.

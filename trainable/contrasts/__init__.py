@@ -47,7 +47,8 @@ def contest_twins(
     else:
         rules = trial.eval_rules
         edits = table_edits(rules, terms_of(rules), vocabulary, split.sentences)
-    starts, entered = split.sentences.starts, _entered(trial, len(split.sentences.starts))
+    starts = split.sentences.starts
+    entered = _entered(trial, len(split.sentences.starts))
     owners = (starts.searchsorted([edit.start for edit in edits]) - 1).tolist()
     kept = [edit for edit, sentence in zip(edits, owners, strict=True) if sentence in entered]
     return Twins.of(split.sentences, [kept])

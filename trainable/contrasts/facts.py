@@ -14,7 +14,9 @@ from trainable.metrics.facts.structure import triples_in
 from trainable.metrics.text import SENTENCE_ENDS, Record, Tokens, tokenise
 from trainable.settings import facts_key
 
-ALL, VALUES, OMISSIONS = "all", "values", "omissions"
+ALL = "all"
+VALUES = "values"
+OMISSIONS = "omissions"
 DRAWS = 3
 """Of other values for each term, and as many again of a triple's other entities."""
 TRIES = 4 * DRAWS
@@ -39,7 +41,8 @@ class _Reference(NamedTuple):
 
 class FactContrasts:
     def __init__(self, corpus: Corpus) -> None:
-        self._corpus, self._matcher = corpus, matcher_of(corpus.lexicon)
+        self._corpus = corpus
+        self._matcher = matcher_of(corpus.lexicon)
         self._references = cache(self._read)
         self._is_false = lru_cache(maxsize=10_000)(self._says_only_false)
         # A value is worded as training words it, so has_multiplayer[no] is "single-player".
@@ -64,7 +67,8 @@ class FactContrasts:
 
     def of(self, sentence: int, seed: int) -> list[Contrast]:
         """One training sentence's, with draws of its own."""
-        reference, random = self._references("train")[sentence], Random(f"{seed} {sentence}")
+        reference = self._references("train")[sentence]
+        random = Random(f"{seed} {sentence}")
         return [*self._wrong_values(sentence, reference, random), *_omissions(sentence, reference)]
 
     def _read(self, split: str) -> list[_Reference]:
@@ -81,7 +85,8 @@ class FactContrasts:
     ) -> Iterator[Contrast]:
         # After a negation, another value would not say what was drawn.
         for term in (each for each in reference.said if not each.is_negated):
-            field, record = term.fact[0], reference.record
+            field = term.fact[0]
+            record = reference.record
             values = self._wordings.get(field, [])
             drawn = map(random.choice, random.sample(values, min(TRIES, len(values))))
             others = islice((words for words in drawn if self._is_false(record, words)), DRAWS)

@@ -33,7 +33,8 @@ def table_contrasts(
     rules: Rules, terms: Iterable[str], corpus: Corpus, split: str
 ) -> Callable[[int], list[Contrast]]:
     """The same by sentence, in the corpus's own tokens."""
-    find, sentences = Phrases(terms), list(chain.from_iterable(corpus.references(split)))
+    find = Phrases(terms)
+    sentences = list(chain.from_iterable(corpus.references(split)))
     return lambda sentence: [
         Contrast(sentence, start, end, tuple(contrast.split(JOINT)), frozenset())
         for start, end, term, _ in find(sentences[sentence])

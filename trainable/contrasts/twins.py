@@ -89,11 +89,13 @@ def _trimmed(edit: Edit, gold: list[int]) -> Edit | None:
     """The same change, starting where the sentences first differ. None if they never do."""
     start, end, words = edit
     while words and words[0] == gold[start]:
-        start, words = start + 1, words[1:]
+        start = start + 1
+        words = words[1:]
     if words:
         return Edit(start, end, words)
     if start == end:
         return None
     while gold[start] == gold[end]:
-        start, end = start + 1, end + 1
+        start = start + 1
+        end = end + 1
     return Edit(start, end, ())

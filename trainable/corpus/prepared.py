@@ -69,8 +69,15 @@ class Split:
     @classmethod
     def of(cls, examples: Iterable[Sample], word_ids: dict[str, int]) -> Self:
         """Words that `word_ids` lacks are added to it."""
-        ids, features, hours, prices, owners, offsets, tokens = [], [], [], [], [], [0], []
-        records, written = [], list[str]()
+        ids = []
+        features = []
+        hours = []
+        prices = []
+        owners = []
+        offsets = [0]
+        tokens = []
+        records = []
+        written = list[str]()
         for owner, example in enumerate(examples):
             records += [example.given] if example.given else []
             written += example.written

@@ -25,7 +25,8 @@ def show(record: Record) -> str:
     """
     if triples := triples_in(record):
         return ", ".join(f"({' | '.join(triple)})" for triple in triples)
-    text, is_first = "", True
+    text = ""
+    is_first = True
     for field, value in record:
         comma = "" if is_first else ", "
         if field == CLOSE:
@@ -89,7 +90,9 @@ def delexicalised_places(tokens: Tokens, record: Record, fields: Collection[str]
     >>> delexicalised_places(("the", "mill", "is", "new"), (("name", "The Mill"),), {"name"})
     [0, 0, 1, 2]
     """
-    swaps, places, place = _swaps(record, fields), list[int](), 0
+    swaps = _swaps(record, fields)
+    places = list[int]()
+    place = 0
     for span in _spans(tokens, swaps):
         size = len(swaps.get(span, span))
         places += [place + min(offset, size - 1) for offset in range(len(span))]
@@ -118,7 +121,10 @@ def as_sentence(tokens: Tokens, record: Record, spellings: dict[str, str] | None
     values = _spelt_values(record)
     own = {word.lower(): word for value in values.values() for word in re.findall(r"\w+", value)}
     words = ChainMap(spellings, own) if spellings else ChainMap[str, str]()
-    text, starts_sentence, clings, in_quotes = "", True, True, False
+    text = ""
+    starts_sentence = True
+    clings = True
+    in_quotes = False
     for span in _spans(relexicalise(tokens, record), values):
         word = values.get(span) or words.get(span[0], span[0])
         if starts_sentence and word.islower():

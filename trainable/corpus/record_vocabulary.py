@@ -31,7 +31,9 @@ from trainable.settings import ModelSettings
 
 COPY_SLOTS = 64
 """An input's unknown words beyond this many cannot be copied."""
-DISGUISED_SENTENCES, DISGUISED_VALUES, DISGUISED_WORDS = 0.2, 0.5, 0.8
+DISGUISED_SENTENCES = 0.2
+DISGUISED_VALUES = 0.5
+DISGUISED_WORDS = 0.8
 """To learn to copy, a model must meet words that it does not know. So in this share of the
 training sentences, that share of the values that are said verbatim has that share hidden."""
 DISGUISE = " "
@@ -58,7 +60,9 @@ class RecordVocabulary(Vocabulary):
         rule_words: Collection[str] = (),
     ) -> None:
         super().__init__(known, {}, has_hours=False)
-        self._controls, self._settings, self._rule_words = list(controls), settings, set(rule_words)
+        self._controls = list(controls)
+        self._settings = settings
+        self._rule_words = set(rule_words)
         self._fields = {name: number for number, name in enumerate([*fields, *controls], start=1)}
         slots = COPY_SLOTS if settings.copy else 0
         self.shape = Shape(
@@ -89,9 +93,11 @@ class RecordVocabulary(Vocabulary):
         return sorted(name for name in used if not self.ids.keys() >= set(tokenise(name)))
 
     def encode(self, corpus: Corpus, name: str) -> Encoded:
-        split, random = corpus.splits[name], Random(0)
+        split = corpus.splits[name]
+        random = Random(0)
         sources = [_values(given, self._controls, self._settings) for given in split.records]
-        owners, sentences = split.owners.tolist(), _sentences(corpus, name, self._settings)
+        owners = split.owners.tolist()
+        sentences = _sentences(corpus, name, self._settings)
         if name == "train" and self._settings.copy:
             for index, (owner, sentence) in enumerate(zip(owners, sentences, strict=True)):
                 if random.random() < DISGUISED_SENTENCES:
@@ -105,27 +111,31 @@ class RecordVocabulary(Vocabulary):
             for word in sentence
         ]
         arrays = (np.array(each, np.int64) for each in (words, list(map(len, sentences)), owners))
-        encoded, fields = Sentences.of(*arrays), self._settings.delexicalise
+        encoded = Sentences.of(*arrays)
+        fields = self._settings.delexicalise
 
         @lru_cache(maxsize=1)
         def places(sentence: int) -> list[int]:
             """Of its tokens, and then of its end."""
             tokens = split.tokens[split.offsets[sentence] : split.offsets[sentence + 1]].tolist()
-            text, first = tuple(corpus.words[each] for each in tokens), encoded.starts[sentence] + 1
+            text = tuple(corpus.words[each] for each in tokens)
+            first = encoded.starts[sentence] + 1
             own = delexicalised_places(text, split.records[split.owners[sentence]].record, fields)
             return [int(first) + place for place in (*own, len(sentences[sentence]))]
 
         def edit(sentence: int, start: int, end: int, words: Tokens) -> Edit:
             if fields:
                 words = delexicalise(words, split.records[split.owners[sentence]].record, fields)
-            own, at = slots[owners[sentence]], places(sentence)
+            own = slots[owners[sentence]]
+            at = places(sentence)
             ids = (own.get(w + DISGUISE) or self.ids.get(w) or own.get(w, UNKNOWN) for w in words)
             return Edit(at[start], at[end - 1] + 1 if end > start else at[start], tuple(ids))
 
         return Encoded(self._table(sources), encoded, edit)
 
     def spell(self, ids: Sequence[int], split: Split, index: int) -> Tokens:
-        given, words = split.records[index], self.words
+        given = split.records[index]
+        words = self.words
         if max(ids, default=0) >= len(words):
             words = [*words, *self._slots(_values(given, self._controls, self._settings))]
         # A user's model may pick a slot that this input does not fill.

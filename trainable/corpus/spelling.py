@@ -20,7 +20,9 @@ def locate(tokens: Tokens, text: str) -> list[tuple[int, int]]:
     lowered = text.lower()
     if len(lowered) != len(text):
         lowered = "".join(letter.lower()[0] for letter in text)
-    lowered, spans, end = lowered.replace("’", "'"), [], 0
+    lowered = lowered.replace("’", "'")
+    spans = []
+    end = 0
     for token in tokens:
         start = lowered.find(token.lower().replace("’", "'"), end)
         start, end = (end, end) if start < 0 else (start, start + len(token))
@@ -41,9 +43,11 @@ def learn_spellings(train: Iterable[Sample]) -> list[str]:
             for token, (start, end), is_value in zip(
                 tokens, locate(tokens, text), in_value, strict=True
             ):
-                word, place = text[start:end], IN_A_VALUE if is_value else IN_THE_OPEN
+                word = text[start:end]
+                place = IN_A_VALUE if is_value else IN_THE_OPEN
                 if starts_sentence and word[1:] == token[1:] and not is_value:
-                    word, place = token, AT_A_START
+                    word = token
+                    place = AT_A_START
                 if word.lower() == token:
                     seen[token][place, word] += 1
                 starts_sentence = token in SENTENCE_ENDS or (starts_sentence and token in '"()')

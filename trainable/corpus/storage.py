@@ -30,7 +30,8 @@ def payload_of(format: InputFormat) -> Payload:
 
 def add_corpus(corpus: Corpus, cache: Path) -> str | None:
     """Keep it under its fingerprint. Returns its edition, if it needed to be one."""
-    folder, edition = cache / corpus.fingerprint, corpus.shown_checksum
+    folder = cache / corpus.fingerprint
+    edition = corpus.shown_checksum
     if not folder.exists():
         save_corpus(corpus, folder)
     if load_corpus(folder).shown_checksum == edition:
@@ -81,10 +82,12 @@ def load_corpus(
 
     try:
         header = read_json(shown / "corpus.json")
-        fingerprint, _ = header.pop("fingerprint"), header.pop("shown_checksum", None)
+        fingerprint = header.pop("fingerprint")
+        _ = header.pop("shown_checksum", None)
         header["bleu_protocol"] = bleu_protocol
         bare = Corpus(**header, payload=NUMBERS, splits={}, lexicon=lexicon, edition=edition)
-        payload, splits = payload_of(bare.format), {}
+        payload = payload_of(bare.format)
+        splits = {}
         for name in SPLITS:
             arrays: dict[str, Any] = {column: mapped(name, column) for column in ARRAYS}
             if bare.spellings:

@@ -12,7 +12,9 @@ from trainable.metrics.text import SENTENCE_ENDS, Tokens
 from trainable.rules import tokens_of
 from trainable.settings import ModelSettings
 
-UNKNOWN, START, END = 0, 1, 2
+UNKNOWN = 0
+START = 1
+END = 2
 PADDING = START
 """No sentence predicts START, so as a target it marks a place that counts for nothing."""
 SPECIAL_WORDS = ("<unk>", "<s>", "</s>")

@@ -27,7 +27,8 @@ class Contests:
     def __init__(
         self, sentences: Sentences, inputs: slice, twins: Twins, device: torch.device
     ) -> None:
-        self._twins, self._device = twins, device
+        self._twins = twins
+        self._device = device
         bounds = np.searchsorted(sentences.owners, [inputs.start, inputs.stop])
         self._entered = np.arange(*np.searchsorted(twins.sentences, bounds))
         self._contrasts, containing = twins.tokens(self._entered, 0), twins.sentences[self._entered]
@@ -54,7 +55,8 @@ class Contests:
         picked_words = np.append(sentences.tokens[places[scored] + 1], self._contrasts)
         self._picks = (upload(picked_rows, device), upload(picked_words, device))
         self._cells = (packing.spans[scored], packing.steps[scored])
-        self._shape, self._term_steps = packing.places.shape, term_steps
+        self._shape = packing.places.shape
+        self._term_steps = term_steps
 
     def wins(self, model: Model, start: State) -> NDArray[np.bool_]:
         """For each reference, whether it strictly beats all its substitutions."""
@@ -69,17 +71,22 @@ class Contests:
 
         # How far each substitution, as far as it has been read, is above the gold ending.
         lead = contrasts - endings[self._references, self._term_steps]
-        references, twins = self._references, self._entered
-        rows, tokens = self._forks, self._contrasts
+        references = self._references
+        twins = self._entered
+        rows = self._forks
+        tokens = self._contrasts
         for step in count(1):
-            unbeaten, ended = ~(lead < 0), tokens == END
+            unbeaten = ~(lead < 0)
+            ended = tokens == END
             won[references[unbeaten & ended]] = False
             live = np.flatnonzero(unbeaten & ~ended & won[references])
             if not len(live):
                 break
             state = advance(model, state, rows[live], tokens[live])
-            references, twins = references[live], twins[live]
-            rows, tokens = np.arange(len(live)), self._twins.tokens(twins, step)
+            references = references[live]
+            twins = twins[live]
+            rows = np.arange(len(live))
+            tokens = self._twins.tokens(twins, step)
             lead = lead[live] + _on_host(each_row(model, state, upload(tokens, self._device)))
         return won
 

@@ -24,7 +24,8 @@ from trainable.models.protocol import Model, State
 from trainable.settings import Decoding, random_stream
 from trainable.training.packing import InputTable, as_text
 
-CPU_ROWS_AT_ONCE, GPU_ROWS_AT_ONCE = 320, 4_096
+CPU_ROWS_AT_ONCE = 320
+GPU_ROWS_AT_ONCE = 4_096
 
 
 def advance(model: Model, state: State, rows: Indices, tokens: Indices) -> State:
@@ -40,7 +41,10 @@ class StateReader(StepDecoder):
     """A `Model`, from a starting state."""
 
     def __init__(self, model: Model, state: State) -> None:
-        self.count, self.end, self._model, self._state = len(state.origins), END, model, state
+        self.count = len(state.origins)
+        self.end = END
+        self._model = model
+        self._state = state
 
     def start(self) -> Tensor:
         return self.step(np.arange(self.count), np.full(self.count, START))
@@ -69,13 +73,16 @@ class Decoder:
         lexicon: dict[str, Any] | None,
         seed: int = 0,
     ) -> None:
-        self._speller, self._max_tokens, self.decoding = speller, max_tokens, decoding
+        self._speller = speller
+        self._max_tokens = max_tokens
+        self.decoding = decoding
         self._count_faults = payload.fault_counter(lexicon) if decoding.rerank else None
         self._seed = seed
 
     def __call__(self, reader: StepDecoder, split: Split, places: Sequence[int]) -> list[Tokens]:
         """places: of the reader's inputs in the split."""
-        decoding, longest = self.decoding, self._max_tokens
+        decoding = self.decoding
+        longest = self._max_tokens
         if decoding.stop_penalty:
             reader = Penalised(reader, self._speller.stops, decoding.stop_penalty)
         if decoding.beam > 1:
@@ -112,7 +119,8 @@ def parts(split: Split, device: torch.device, beam: int = 1) -> list[slice]:
 def decode_split(
     decode: Decoder, model: Model, vocabulary: Vocabulary, split: Split, device: torch.device
 ) -> list[Tokens]:
-    table, outputs = InputTable(vocabulary.encode_inputs(split), device), []
+    table = InputTable(vocabulary.encode_inputs(split), device)
+    outputs = []
     for part in parts(split, device, decode.decoding.beam):
         places = np.arange(len(split.ids))[part]
         outputs += decode(

@@ -25,7 +25,8 @@ class Evaluator:
         self._decode = Decoder(
             vocabulary, trial.eval.max_tokens, GREEDY, corpus.payload, corpus.lexicon
         )
-        self._split, self._count = corpus.splits[name], OutputCounter(trial, corpus, name)
+        self._split = corpus.splits[name]
+        self._count = OutputCounter(trial, corpus, name)
         encoded = vocabulary.encode(corpus, name)
         table = InputTable(encoded.inputs, device)
         twins = contest_twins(trial, corpus, name, vocabulary, encoded)
@@ -46,7 +47,8 @@ class Evaluator:
             start = model.start(inputs)
             places = range(len(self._split.ids))[part]
             outputs += self._decode(StateReader(model, start), self._split, places)
-            entered, won = contests.owners, contests.owners[contests.wins(model, start)]
+            entered = contests.owners
+            won = contests.owners[contests.wins(model, start)]
             accuracy_counts.append(
                 [np.bincount(owners, minlength=len(inputs.hours)) for owners in (entered, won)]
             )

@@ -72,8 +72,12 @@ class Rescorer:
         device: Device = "cpu",
         notice: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._specs, self._corpus, self._store = output_metrics, corpus, store
-        self._device, self._notice, self._told = device, notice, set[str]()
+        self._specs = output_metrics
+        self._corpus = corpus
+        self._store = store
+        self._device = device
+        self._notice = notice
+        self._told = set[str]()
         self._inputs = cache(lambda split: evaluation_set(corpus, split))
         self._prepared: dict[tuple[str, str], Remembering] = {}
 
@@ -107,7 +111,8 @@ class Rescorer:
 
     def _outputs(self, stored: list[Tokens]) -> dict[str, list[OutputToScore]]:
         """stored: validation's, and then test's."""
-        corpus, left = self._corpus, iter(stored)
+        corpus = self._corpus
+        left = iter(stored)
         needs_text = any(spec.signature for spec in self._specs)
         return {
             split: [
@@ -133,7 +138,8 @@ class Rescorer:
             for doubt in metric.doubts():
                 self._told.add(spec.name)
                 self._notice(doubt)
-        score, resampled = metric.score(valid.sum(axis=1).tolist()), None
+        score = metric.score(valid.sum(axis=1).tolist())
+        resampled = None
         # Only an epoch that beats all before it can be selected, and so be compared with another.
         if not spec.is_ratio and _beats_all(score, earlier, spec.higher_is_better):
             resampled = bootstrapped(test, metric.score).scores

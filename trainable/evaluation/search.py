@@ -28,8 +28,11 @@ class StepDecoder(Protocol):
 
 class Penalised(StepDecoder):
     def __init__(self, reader: StepDecoder, stops: list[int], penalty: float) -> None:
-        self.count, self.end, self._reader = reader.count, reader.end, reader
-        self._stops, self._penalty = stops, penalty
+        self.count = reader.count
+        self.end = reader.end
+        self._reader = reader
+        self._stops = stops
+        self._penalty = penalty
 
     def start(self) -> Tensor:
         logits = self._reader.start()
@@ -73,12 +76,14 @@ def _written(
     reader: StepDecoder, max_tokens: int, choose: Callable[[Tensor, Indices, int], Indices]
 ) -> list[list[int]]:
     count = reader.count
-    outputs, lengths = np.empty((count, max_tokens), np.int64), np.zeros(count, np.int64)
+    outputs = np.empty((count, max_tokens), np.int64)
+    lengths = np.zeros(count, np.int64)
     sentences = rows = tokens = np.arange(count)
     for step in range(max_tokens):
         chosen = choose(reader.step(rows, tokens) if step else reader.start(), sentences, step)
         rows = np.flatnonzero(chosen != reader.end)
-        sentences, tokens = sentences[rows], chosen[rows]
+        sentences = sentences[rows]
+        tokens = chosen[rows]
         if not len(rows):
             break
         outputs[sentences, step], lengths[sentences] = tokens, step + 1
@@ -92,12 +97,14 @@ def beam_search(
     wanted: int = 1,
 ) -> list[list[Hypothesis]]:
     """For each row, the `wanted` likeliest sentences that a beam finds, the likeliest first."""
-    count, end = reader.count, reader.end
+    count = reader.count
+    end = reader.end
     found: list[list[Hypothesis]] = [[] for _ in range(count)]
     to_beat = np.full(count, -np.inf)
     # The open hypotheses, grouped by the input that each describes.
     owners = rows = np.arange(count)
-    scores, histories = np.zeros(count), np.empty((count, 0), np.int64)
+    scores = np.zeros(count)
+    histories = np.empty((count, 0), np.int64)
     for step in range(max_tokens):
         logits = reader.step(rows, histories[:, -1]) if step else reader.start()
         top = logits.float().log_softmax(1)
@@ -107,8 +114,11 @@ def beam_search(
         order = np.lexsort((-totals, owners[parents]))
         grouped = owners[parents[order]]
         kept = order[np.arange(len(order)) - np.searchsorted(grouped, grouped) < width]
-        rows, scores, tokens = parents[kept], totals[kept], words.ravel()[kept]
-        owners, histories = owners[rows], np.column_stack([histories[rows], tokens])
+        rows = parents[kept]
+        scores = totals[kept]
+        tokens = words.ravel()[kept]
+        owners = owners[rows]
+        histories = np.column_stack([histories[rows], tokens])
 
         for row in np.flatnonzero((tokens == end) | (step == max_tokens - 1)):
             if scores[row] > to_beat[owners[row]]:
@@ -119,7 +129,10 @@ def beam_search(
                 to_beat[owners[row]] = own[-1].log_probability if len(own) == wanted else -np.inf
         # Each token lowers a score, so what has fallen behind enough finished sentences has lost.
         live = (tokens != end) & (scores > to_beat[owners])
-        rows, scores, owners, histories = rows[live], scores[live], owners[live], histories[live]
+        rows = rows[live]
+        scores = scores[live]
+        owners = owners[live]
+        histories = histories[live]
         if not len(rows):
             break
     return found

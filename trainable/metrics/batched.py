@@ -66,7 +66,8 @@ class OneByOne(SplitMetric):
     """A metric that needs nothing but an output and its own input."""
 
     def __init__(self, metric: CorpusMetric, inputs: EvaluationSet) -> None:
-        self._metric, self._cases = metric, inputs.cases
+        self._metric = metric
+        self._cases = inputs.cases
         self.higher_is_better = metric.higher_is_better
 
     def statistics(self, outputs: Sequence[OutputToScore]) -> Iterable[Statistics]:

@@ -148,7 +148,8 @@ def bleu_score(totals: Sequence[float]) -> float:
     from sacrebleu.metrics.bleu import BLEU
 
     output_length, reference_length, *counts = map(round, totals)
-    matches, ngrams = counts[: len(NGRAM_ORDERS)], counts[len(NGRAM_ORDERS) :]
+    matches = counts[: len(NGRAM_ORDERS)]
+    ngrams = counts[len(NGRAM_ORDERS) :]
     return BLEU.compute_bleu(matches, ngrams, output_length, reference_length, "exp").score
 
 

@@ -53,7 +53,8 @@ class Classifier:
         features = _features(tokens) & self._known
 
         def likelihood(value: str) -> float:
-            own, total = self._counts[value], self._totals[value]
+            own = self._counts[value]
+            total = self._totals[value]
             return math.log(self._priors[value]) + math.fsum(
                 math.log((own[feature] + 1) / total) for feature in features
             )
@@ -65,7 +66,8 @@ class Obedience(Metric):
     """The attributes that an output has, per attribute that was asked for."""
 
     def __init__(self, controls: Collection[str], training: Callable[[], Iterable[Case]]) -> None:
-        self._controls, self._training = controls, training
+        self._controls = controls
+        self._training = training
 
     def count(self, output: Tokens, case: Case) -> tuple[float, float]:
         asked = {name: value for name, value in case.controls.items() if value}

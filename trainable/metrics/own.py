@@ -17,7 +17,8 @@ class OwnMetric(CorpusMetric):
         written = usercode.instance(self._reference, self._sources, Metric, CorpusMetric)
         if not isinstance(written.higher_is_better, bool):
             raise InputError(f"{self._reference}: its higher_is_better must be True or False.")
-        self.higher_is_better, self.is_ratio = written.higher_is_better, isinstance(written, Metric)
+        self.higher_is_better = written.higher_is_better
+        self.is_ratio = isinstance(written, Metric)
         self._metric: CorpusMetric = Ratio(written) if self.is_ratio else written
         self._size = 2 if self.is_ratio else 0
 

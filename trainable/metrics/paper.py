@@ -45,7 +45,8 @@ def _bleu(totals: Values) -> Values:
 
 
 def _f1(totals: Values) -> Values:
-    recall, precision = percent(totals[:2]), percent(totals[2:])
+    recall = percent(totals[:2])
+    precision = percent(totals[2:])
     return 2 * recall * precision / np.maximum(recall + precision, 1e-300)
 
 

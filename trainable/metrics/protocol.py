@@ -51,7 +51,8 @@ class Ratio(CorpusMetric):
     """A `Metric`, as the corpus metric whose statistics are its part and its whole."""
 
     def __init__(self, metric: Metric) -> None:
-        self._metric, self.higher_is_better = metric, metric.higher_is_better
+        self._metric = metric
+        self.higher_is_better = metric.higher_is_better
 
     def statistics(self, output: Tokens, case: Case) -> Sequence[float]:
         return self._metric.count(output, case)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-RESAMPLES, RESAMPLES_AT_ONCE = 2_000, 250
+RESAMPLES = 2_000
+RESAMPLES_AT_ONCE = 250
 
 Values = NDArray[np.float64]
 Formula = Callable[[Values], Values]
@@ -46,7 +47,8 @@ def percent(totals: Values) -> Values:
 @lru_cache(maxsize=1)
 def _weights(inputs: int) -> list[NDArray[np.uint8]]:
     """How often each input is drawn, in blocks of (inputs, resamples)."""
-    random, blocks = np.random.default_rng(0), [np.ones((inputs, 1), np.uint8)]
+    random = np.random.default_rng(0)
+    blocks = [np.ones((inputs, 1), np.uint8)]
     for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
         drawn = random.integers(inputs, size=(RESAMPLES_AT_ONCE, inputs))
         blocks.append(np.array([np.bincount(each, minlength=inputs) for each in drawn], np.uint8).T)

@@ -60,7 +60,8 @@ class TableTerms(Terms):
     """The paper's: an output is judged against each reference."""
 
     def __init__(self, rules: Rules) -> None:
-        self._rules, self._find = rules, Phrases(terms_of(rules))
+        self._rules = rules
+        self._find = Phrases(terms_of(rules))
         self._has_phrases = any(JOINT in term for term in terms_of(rules))
 
     def count(self, output: Tokens, truth: Truth) -> TermCounts:
@@ -94,7 +95,8 @@ class FactTerms(Terms):
 
     def count(self, output: Tokens, truth: Truth) -> TermCounts:
         facts, missing, unsupported, _ = self._matcher.check(truth.record, output)
-        said, contradicted = set(facts) - set(missing), {field for field, _ in unsupported}
+        said = set(facts) - set(missing)
+        contradicted = {field for field, _ in unsupported}
         return TermCounts(
             reference_terms=len(facts),
             generated_terms=len(said) + len(unsupported),

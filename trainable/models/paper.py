@@ -21,7 +21,8 @@ class MLPs(nn.Module):
 
     def __init__(self, count: int, sizes: list[int]) -> None:
         super().__init__()
-        self.count, self.columns = count, count * sizes[0]
+        self.count = count
+        self.columns = count * sizes[0]
         self.layers = nn.ModuleList(Linear(a, b, count) for a, b in pairwise(sizes))
 
     def forward(self, features: Tensor) -> Tensor:
@@ -54,7 +55,9 @@ class EncoderDecoder(nn.Module):
 
     def __init__(self, shape: Shape, settings: ModelSettings) -> None:
         super().__init__()
-        width, gates, words = settings.hidden, 4 * settings.hidden, shape.words
+        width = settings.hidden
+        gates = 4 * settings.hidden
+        words = shape.words
         self.encoder = Encoder(shape.inputs.values(), settings)
         self.words = nn.Parameter(torch.randn(words, settings.word_embedding))
         self.word_weight = uniform((settings.word_embedding, gates), width)
@@ -76,7 +79,8 @@ class EncoderDecoder(nn.Module):
     def read(self, state: State, text: Text) -> State:
         # Words and hours repeat within a batch, so each distinct one is projected only once.
         table = dense(embedding(text.words, self.words), self.word_weight, self.biases.sum(0)[None])
-        origins, terms = state.origins[text.rows], [text.tokens]
+        origins = state.origins[text.rows]
+        terms = [text.tokens]
         if self.uses_hours:
             table = torch.cat([table, self.hours @ self.hour_weight])
             terms.append(state.memory[origins] + len(text.words))

@@ -43,7 +43,8 @@ class State(NamedTuple):
 
     def take(self, rows: Tensor) -> "State":
         # Under vmap, `embedding` copies whole rows, where `index_select` gathers each element.
-        hidden, cell = embedding(rows, self.hidden), embedding(rows, self.cell)
+        hidden = embedding(rows, self.hidden)
+        cell = embedding(rows, self.cell)
         return State(hidden, cell, self.origins[rows], self.memory)
 
 
@@ -81,7 +82,8 @@ class Stepwise(nn.Module):
         raise NotImplementedError("a Stepwise model needs a logits(state)")
 
     def read(self, state: State, text: Text) -> State:
-        state, states = state.take(text.rows[: text.sizes[0]]), []
+        state = state.take(text.rows[: text.sizes[0]])
+        states = []
         for words in text.words[text.tokens].split(text.sizes):
             hidden, cell, origins = (part[: len(words)] for part in state[:3])
             state = self.step(State(hidden, cell, origins, state.memory), words)

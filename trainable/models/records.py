@@ -40,7 +40,8 @@ class Checklist(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         # At first a fact is ticked off by its own words. Training adds its paraphrases.
-        self.bias, self.match = nn.Parameter(torch.tensor(-5.0)), nn.Parameter(torch.tensor(8.0))
+        self.bias = nn.Parameter(torch.tensor(-5.0))
+        self.match = nn.Parameter(torch.tensor(8.0))
         self.preference = nn.Parameter(torch.tensor(2.0))
 
     def forward(self, likeness: Tensor, words: Tensor, source: Source, before: Tensor) -> Tensor:
@@ -60,12 +61,12 @@ class RecordModel(nn.Module):
 
     def __init__(self, shape: Shape, settings: ModelSettings) -> None:
         super().__init__()
-        width, size, known = (
-            settings.hidden,
-            settings.word_embedding,
-            shape.words - shape.copy_slots,
-        )
-        self._settings, self._shape, self._known = settings, shape, known
+        width = settings.hidden
+        size = settings.word_embedding
+        known = shape.words - shape.copy_slots
+        self._settings = settings
+        self._shape = shape
+        self._known = known
         self.encoder = SourceEncoder(known, shape.fields, size, width)
         self.bridge = Linear(self.encoder.width, width)
         views = 2 * (settings.attention + settings.checklist)
@@ -74,7 +75,8 @@ class RecordModel(nn.Module):
         self.word_weight = uniform((size, 4 * width), width)
         self.hidden_weight = uniform((width, 4 * width), width)
         self.bias = uniform((1, 4 * width), width)
-        self.combine, self.output = Linear(width, width), Linear(width, known)
+        self.combine = Linear(width, width)
+        self.output = Linear(width, known)
         if shape.controls and settings.controls == "embeddings":
             self.control_words = nn.Parameter(torch.randn(known, size) / 2)
             self.control_weight = uniform((shape.controls * size, 4 * width), width)
@@ -84,7 +86,9 @@ class RecordModel(nn.Module):
             self.switch = Linear(width, 1)
 
     def start(self, inputs: Inputs) -> State:
-        features, count, controls = inputs.features, self._shape.controls, None
+        features = inputs.features
+        count = self._shape.controls
+        controls = None
         if count and self._settings.controls == "embeddings":
             # At every step of the decoder (Ficler and Goldberg, 2017).
             asked = embedding(features[:, :count, 1], self.control_words)
@@ -93,7 +97,8 @@ class RecordModel(nn.Module):
         source = Source(
             *features[:, 0 if self._settings.controls == "tokens" else count :].unbind(2)
         )
-        encoded, is_token = self.encoder(source), source.fields > 0
+        encoded = self.encoder(source)
+        is_token = source.fields > 0
         mean = (encoded * is_token[:, :, None]).sum(1) / is_token.sum(1, keepdim=True)
         hidden = self.bridge(mean, tanh=True)
         rows = encoded.flatten(0, 1)
@@ -105,19 +110,22 @@ class RecordModel(nn.Module):
 
     def read(self, state: State, text: Text) -> State:
         memory: Memory = state.memory
-        origins, first = state.origins[text.rows], state.take(text.rows[: text.sizes[0]])
+        origins = state.origins[text.rows]
+        first = state.take(text.rows[: text.sizes[0]])
         width = self._settings.hidden
         hidden, cell, tally = first.cell.tensor_split([width, 2 * width], 1)
 
         words = embedding(as_known(text.words, self._known), self.words)
-        table, terms = dense(words, self.word_weight, self.bias), [text.tokens]
+        table = dense(words, self.word_weight, self.bias)
+        terms = [text.tokens]
         if memory.controls is not None:
             table = torch.cat([table, memory.controls])
             terms.append(origins + len(text.words))
         drive = sum_rows(table, torch.stack(terms, 1))
         hidden, cell = unroll(drive, hidden, cell, self.hidden_weight, text.sizes)
 
-        output, hidden = _in_few_shapes(self.combine, hidden), hidden.float()
+        output = _in_few_shapes(self.combine, hidden)
+        hidden = hidden.float()
         if memory.views:
             context, attention, tally = self._attend(hidden, text, first, tally)
             output = output + context
@@ -144,7 +152,8 @@ class RecordModel(nn.Module):
 
     def log_probs(self, state: State, rows: Tensor, words: Tensor) -> Tensor:
         output, attention = state.hidden.tensor_split([self._settings.hidden], 1)
-        known, layer = as_known(words, self._known), self.output
+        known = as_known(words, self._known)
+        layer = self.output
         generated = picked_log_probs(output, layer.weight, layer.bias, rows, known)
         if not self._settings.copy:
             return generated
@@ -165,7 +174,8 @@ class RecordModel(nn.Module):
         places, packed = _by_sentence(text)
         queries = embedding(places, hidden * hidden.shape[1] ** -0.5)
         is_token = (source.fields > 0)[:, None]
-        scores, tallies = queries @ keys.mT, tally[:, None].expand(-1, places.shape[1], -1)
+        scores = queries @ keys.mT
+        tallies = tally[:, None].expand(-1, places.shape[1], -1)
         if self._settings.checklist:
             mention_keys, agenda = more
             words = text.words[text.tokens[places]]
@@ -176,10 +186,8 @@ class RecordModel(nn.Module):
         if self._settings.checklist:
             # What is left to say reaches the output too, each fact once however many its words.
             once = _shares(source).diagonal(dim1=1, dim2=2)[:, None]
-            weights, values = (
-                torch.cat([attention, unsaid * once], 2),
-                torch.cat([values, agenda], 1),
-            )
+            weights = torch.cat([attention, unsaid * once], 2)
+            values = torch.cat([values, agenda], 1)
         context, attention, tallies = (
             embedding(packed, each.flatten(0, 1)) for each in (weights @ values, attention, tallies)
         )
@@ -207,7 +215,8 @@ def _by_sentence(text: Text) -> tuple[Tensor, Tensor]:
 
     Past a sentence's end come other tokens, which nothing then reads.
     """
-    sizes, ranks = text.sizes, torch.arange(text.sizes[0], device=text.rows.device)
+    sizes = text.sizes
+    ranks = torch.arange(text.sizes[0], device=text.rows.device)
     places = torch.stack([ranks + start for start in accumulate(sizes[:-1], initial=0)], 1)
     firsts = ranks * len(sizes)
     packed = torch.cat([firsts[:size] + step for step, size in enumerate(sizes)])

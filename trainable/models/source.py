@@ -52,7 +52,8 @@ class SourceEncoder(nn.Module):
     def forward(self, source: Source) -> Tensor:
         """(inputs, source tokens, `self.width`): each token's embedding and its two states."""
         (rows, steps), device = source.words.shape, source.words.device
-        words, fields = as_known(source.words, len(self.words)).T, source.fields.T
+        words = as_known(source.words, len(self.words)).T
+        fields = source.fields.T
         tokens = (embedding(words, self.words) + embedding(fields, self.fields)).flatten(0, 1)
         onward = torch.arange(steps * rows, device=device).view(steps, rows)
         # Each record is reversed within its own length, so that padding comes last both ways.

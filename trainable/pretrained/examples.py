@@ -31,7 +31,9 @@ class EncodedExample(NamedTuple):
 
 class Examples:
     def __init__(self, corpus: Corpus, name: str, subwords: Subwords) -> None:
-        self._corpus, self._split, self._subwords = corpus, corpus.splits[name], subwords
+        self._corpus = corpus
+        self._split = corpus.splits[name]
+        self._subwords = subwords
         self._cases = list(corpus.cases(name))
         self._tokens = [tokens for case in self._cases for tokens in case.references]
         written = corpus.payload.written(corpus, name)
@@ -65,11 +67,14 @@ class Examples:
     def _text(self, contrast: Contrast, spans: list[tuple[int, int]]) -> str:
         """The reference as it is written, with other words that are cased to fit."""
         sentence, start, end, words, _ = contrast
-        text, tokens = self.texts[sentence], self._tokens[sentence]
-        head, tail = text[: spans[start][0]], text[spans[end - 1][1] :]
+        text = self.texts[sentence]
+        tokens = self._tokens[sentence]
+        head = text[: spans[start][0]]
+        tail = text[spans[end - 1][1] :]
         if not words or words[0] in SENTENCE_ENDS:
             return head.rstrip() + "".join(words) + tail
-        case, write = self._cases[self._split.owners[sentence]], self._corpus.payload.text
+        case = self._cases[self._split.owners[sentence]]
+        write = self._corpus.payload.text
         if words in self._values:
             written = self._values[words]
         else:

@@ -10,7 +10,8 @@ from trainable.metrics.text import Tokens
 from trainable.pretrained.network import Network
 from trainable.pretrained.subwords import Ids, Subwords
 
-CPU_TOKENS_AT_ONCE, GPU_TOKENS_AT_ONCE = 8_192, 131_072
+CPU_TOKENS_AT_ONCE = 8_192
+GPU_TOKENS_AT_ONCE = 131_072
 """Of the inputs and the texts that are written together. Each takes tens of kilobytes."""
 
 
@@ -35,7 +36,8 @@ def write_split(
     network: Network, subwords: Subwords, decode: Decoder, split: Split, parts: int = 1
 ) -> list[Tokens]:
     """parts: takes so many times fewer at once."""
-    sources, outputs = subwords.inputs(split, range(len(split.ids))), dict[int, Tokens]()
+    sources = subwords.inputs(split, range(len(split.ids)))
+    outputs = dict[int, Tokens]()
     rows = [decode.decoding.beam * parts] * len(sources)
     with network.predicting():
         for group in groups_of(sources, rows, network.device):

@@ -24,7 +24,8 @@ from trainable.settings import Lora, Precision
 from trainable.training.device import DTYPES
 from trainable.training.packing import upload
 
-CPU_TOKENS_AT_ONCE, GPU_TOKENS_AT_ONCE = 750, 32_768
+CPU_TOKENS_AT_ONCE = 750
+GPU_TOKENS_AT_ONCE = 32_768
 """More are taken in parts. While T5-small trains, each token takes over a megabyte."""
 T5_SMALL_PARAMETERS = 60_000_000
 

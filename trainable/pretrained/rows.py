@@ -51,7 +51,8 @@ def lay_out(
 ) -> tuple[Rows, dict[int, Indices]]:
     """And by its number, the places of each piece's tokens in the rows, end to end."""
     width = max(sum(len(piece.tokens) for piece in row) for row in rows)
-    table, places = np.zeros((len(Rows._fields), len(rows) * width), np.int64), {}
+    table = np.zeros((len(Rows._fields), len(rows) * width), np.int64)
+    places = {}
     tokens, numbers, inputs, positions = table
     numbers[:] = NO_PIECE
     for index, row in enumerate(rows):
@@ -67,7 +68,8 @@ def lay_out(
 
 def mask(queries: Rows, keys: Rows, *, causal: bool = False) -> Tensor:
     """(rows, 1, queries, keys), to be added. Padding sees all, as to see nothing gives NaN."""
-    numbers, inputs = queries.numbers[:, :, None], queries.inputs[:, :, None]
+    numbers = queries.numbers[:, :, None]
+    inputs = queries.inputs[:, :, None]
     seen = keys.numbers[:, None]
     sees = (seen == numbers) | (seen == inputs) | (numbers == NO_PIECE)
     return torch.where(sees.tril() if causal else sees, 0.0, -math.inf)[:, None]

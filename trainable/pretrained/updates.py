@@ -29,7 +29,10 @@ class FineTuner:
     def __init__(
         self, trial: Trial, corpus: Corpus, network: Network, subwords: Subwords, parts: int = 1
     ) -> None:
-        self._trial, self._corpus, self._network, self._parts = trial, corpus, network, parts
+        self._trial = trial
+        self._corpus = corpus
+        self._network = network
+        self._parts = parts
         self._device = network.device
         self._examples = Examples(corpus, "train", subwords)
         self._owners = input_owners(trial, corpus.splits["train"].owners)
@@ -40,12 +43,11 @@ class FineTuner:
 
     def train_epoch(self, epoch: int) -> float:
         """Returns the mean loss per batch, SENT's two added."""
-        trial, sentences = self._trial, len(self._owners)
+        trial = self._trial
+        sentences = len(self._owners)
         objective = self._base if epoch <= trial.train.shared_epochs else self._objective
-        batches, draws = (
-            batches_of(trial, sentences, epoch),
-            random_stream(trial.seed, epoch, "sent"),
-        )
+        batches = batches_of(trial, sentences, epoch)
+        draws = random_stream(trial.seed, epoch, "sent")
         total = torch.zeros((), device=self._device)
         self._network.model.train()
         seed = torch_seed(trial.seed, epoch, "model")
@@ -73,7 +75,8 @@ class FineTuner:
         tokens = sum(len(each.target) for each in batch)
         requests = [ScoringRequest(each.source, [each.target]) for each in batch]
         for part in self._network.parts_of(requests, self._parts):
-            targets, rivals = list[int](), dict[tuple[int, int], None]()
+            targets = list[int]()
+            rivals = dict[tuple[int, int], None]()
             for each in (batch[at] for at in part):
                 rivals |= dict.fromkeys((len(targets) + at, own[0]) for at, own in each.twins)
                 targets += each.target
@@ -114,7 +117,8 @@ class FineTuner:
         self, batch: Sequence[EncodedExample], random: np.random.Generator
     ) -> list[tuple[EncodedExample, Twin]]:
         """One from each sentence that has any, for at most half a batch of sentences."""
-        crucial, most = [each for each in batch if each.twins], self._trial.train.batch_size // 2
+        crucial = [each for each in batch if each.twins]
+        most = self._trial.train.batch_size // 2
         chosen = [crucial[at] for at in random.permutation(len(crucial))[: max(1, most)]]
         return [(each, each.twins[random.integers(len(each.twins))]) for each in chosen]
 

@@ -71,7 +71,8 @@ class Attempt(TrialFolder):
 
         Otherwise it is left as it is, and trains them itself.
         """
-        theirs, done = trunk.commits()[:epochs], len(self.history)
+        theirs = trunk.commits()[:epochs]
+        done = len(self.history)
         checksums = ([c["weights_sha256"] for c in own] for own in (self.history, theirs[:done]))
         if not done < epochs == len(theirs) or operator.ne(*checksums):
             return
@@ -142,7 +143,8 @@ class Attempt(TrialFolder):
         while (start := last_resume_epoch(self, None, commits)) and (
             spoiled := list(self._damaged_tensors(commits[start - 1]))
         ):
-            found, commits = spoiled + found, commits[: start - 1]
+            found = spoiled + found
+            commits = commits[: start - 1]
         return found
 
     def _set_aside(self, first: int) -> None:

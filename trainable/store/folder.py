@@ -49,8 +49,10 @@ def checked_id(name: str) -> str:
 class TrialFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._scores, self._examples = path / "scores.parquet", path / "examples.parquet"
-        self._header, self._redo = path / "trial.json", path / "redo.json"
+        self._scores = path / "scores.parquet"
+        self._examples = path / "examples.parquet"
+        self._header = path / "trial.json"
+        self._redo = path / "redo.json"
 
     def commits(self) -> list[Commit]:
         return self.read()[0]

@@ -8,7 +8,10 @@ from pathlib import Path
 from trainable.files import content_hash
 
 # From Linux's stat.h and fcntl.h.
-AT_FDCWD, STATX_BTIME, STATX_BYTES, BTIME_OFFSET = -100, 0x800, 256, 80
+AT_FDCWD = -100
+STATX_BTIME = 0x800
+STATX_BYTES = 256
+BTIME_OFFSET = 80
 
 
 def identities(marker: Path) -> list[str]:

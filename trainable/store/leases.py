@@ -35,7 +35,8 @@ os.register_at_fork(after_in_child=_open.clear)
 @contextmanager
 def leases(path: Path) -> Iterator[Lease]:
     """What is reserved stays so until the block ends."""
-    path, mine = path.resolve(), set[int]()
+    path = path.resolve()
+    mine = set[int]()
     with _guard:
         if path not in _open:
             _open[path] = _LockFile(os.open(path, os.O_RDWR | os.O_CREAT, 0o666))

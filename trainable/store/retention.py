@@ -28,10 +28,13 @@ def last_of_patience(merits: Merits, first: int, patience: int) -> int | None:
     >>> last_of_patience({1: 5, 2: 7, 3: 7, 4: None, 5: 9}, first=1, patience=2)
     4
     """
-    epoch, best, best_at = first, -math.inf, first - 1
+    epoch = first
+    best = -math.inf
+    best_at = first - 1
     while epoch in merits:
         if (value := merits[epoch]) is not None and value > best:
-            best, best_at = value, epoch
+            best = value
+            best_at = epoch
         if epoch - best_at >= patience:
             return epoch
         epoch += 1

@@ -66,7 +66,8 @@ def example_table(epoch: int, evaluations: Mapping[str, Evaluation]) -> pa.Table
     }
     for name in (*OUTPUT_COUNTS, *ACCURACY_COUNTS):
         columns[name] = np.concatenate([each.counts[name] for each in evaluations.values()])
-    table, outputs = pa.table(columns, EXAMPLES), columns["output"]
+    table = pa.table(columns, EXAMPLES)
+    outputs = columns["output"]
     texts = [each.text for each in outputs if isinstance(each, Written)]
     return table.append_column(TEXT, pa.array(texts, pa.string())) if texts else table
 

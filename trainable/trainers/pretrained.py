@@ -33,10 +33,13 @@ class PretrainedTrainer(Trainer):
     ) -> None:
         assert trial.pretrained is not None
         keep_few_kernels()
-        self._trial, self._corpus, self._parts = trial, corpus, parts
+        self._trial = trial
+        self._corpus = corpus
+        self._parts = parts
         require_revision(folder, trial, corpus)
         self.subwords = Subwords(folder, trial, corpus.format)
-        lora, seed = trial.pretrained.lora, torch_seed(trial.seed, 0, "init")
+        lora = trial.pretrained.lora
+        seed = torch_seed(trial.seed, 0, "init")
         self.network = network_for(folder, lora, device, trial.precision, seed)
         self._contests: dict[str, tuple[list[int], list[EncodedExample]]] = {}
 
@@ -55,7 +58,9 @@ class PretrainedTrainer(Trainer):
         return {split: self._evaluation(split) for split in SCORED_SPLITS}
 
     def decode(self, member: int, split: str, decoding: Decoding) -> list[Tokens]:
-        trial, corpus, subwords = self._trial, self._corpus, self.subwords
+        trial = self._trial
+        corpus = self._corpus
+        subwords = self.subwords
         longest = min(trial.eval.max_tokens, subwords.longest_text)
         decode = Decoder(subwords, longest, decoding, corpus.payload, corpus.lexicon, trial.seed)
         return write_split(self.network, subwords, decode, corpus.splits[split], self._parts)
@@ -78,7 +83,8 @@ class PretrainedTrainer(Trainer):
             self._contests[name] = self._references_with_twins(name)
         owners, examples = self._contests[name]
         has_won = wins(self.network, examples, self.subwords.end, self._parts)
-        entered, inputs = np.array(owners, np.int64), len(self._corpus.splits[name].ids)
+        entered = np.array(owners, np.int64)
+        inputs = len(self._corpus.splits[name].ids)
         counts = [np.bincount(own, minlength=inputs) for own in (entered, entered[has_won])]
         return OutputCounter(self._trial, self._corpus, name)(self.decode(0, name, GREEDY), counts)
 

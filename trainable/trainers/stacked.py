@@ -30,7 +30,9 @@ class StackedTrainer(Trainer):
         parts: int = 1,
     ) -> None:
         self._cohort = Cohort(trials, corpus, device, CudaGraphs() if cuda_graphs else None, parts)
-        self._shared, self._corpus, self._device = trials[0], corpus, device
+        self._shared = trials[0]
+        self._corpus = corpus
+        self._device = device
 
     def train_epoch(self, epoch: int) -> list[float]:
         losses = enumerate(self._cohort.train_epoch(epoch))
@@ -41,7 +43,9 @@ class StackedTrainer(Trainer):
         return {split: evaluator(model) for split, evaluator in self._evaluators.items()}
 
     def decode(self, member: int, split: str, decoding: Decoding) -> list[Tokens]:
-        corpus, trial, vocabulary = self._corpus, self._shared, self._cohort.vocabulary
+        corpus = self._corpus
+        trial = self._shared
+        vocabulary = self._cohort.vocabulary
         decode = Decoder(
             vocabulary, trial.eval.max_tokens, decoding, corpus.payload, corpus.lexicon, trial.seed
         )

@@ -19,7 +19,8 @@ def tensor_chunks(tensors: Mapping[str, Tensor]) -> Iterator[bytes | memoryview]
     read.
     """
     arrays = {name: tensors[name].float().numpy() for name in sorted(tensors)}
-    header, start = {}, 0
+    header = {}
+    start = 0
     for name, array in arrays.items():
         end = start + array.nbytes
         header[name] = {"dtype": "F32", "shape": array.shape, "data_offsets": [start, end]}

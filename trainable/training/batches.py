@@ -52,17 +52,20 @@ def gold_batch(
     inputs: Inputs, sentences: Sentences, chosen: Indices, twins: Twins, *, bucketed: bool = False
 ) -> Batch:
     """inputs: a row for each chosen sentence."""
-    device, rivals = inputs.hours.device, twins.rivals
+    device = inputs.hours.device
+    rivals = twins.rivals
     packing = pack(sentences.steps[chosen], bucketed=bucketed)
     places = sentences.starts[chosen][packing.spans] + packing.steps
     tokens = sentences.tokens[places]
     text = as_text(tokens, packing.spans, packing.sizes, device, bucketed=bucketed)
     targets = np.where(packing.is_padding, PADDING, sentences.tokens[places + 1])
     positions, pairs = matches(np.where(packing.is_padding, -1, places + 1), rivals.places)
-    words, is_used = rivals.tokens[pairs], rivals.is_used.take(pairs, axis=1)
+    words = rivals.tokens[pairs]
+    is_used = rivals.is_used.take(pairs, axis=1)
     if bucketed:
         spare = (0, max(FEWEST_PAIRS, 1 << len(words).bit_length()) - len(words))
-        positions, words = np.pad(positions, spare), np.pad(words, spare, constant_values=PADDING)
+        positions = np.pad(positions, spare)
+        words = np.pad(words, spare, constant_values=PADDING)
         is_used = np.pad(is_used, ((0, 0), spare))
     arrays = (targets, positions, words, is_used)
     return Batch(inputs, text, *(upload(array, device) for array in arrays))
@@ -72,16 +75,21 @@ def forks(
     inputs: Inputs, sentences: Sentences, twins: Twins, chosen: Indices, *, bucketed: bool = False
 ) -> Forks:
     """inputs: a row for each chosen twin, and then any spare rows, which count for nothing."""
-    device, tokens, rows = inputs.hours.device, sentences.tokens, len(inputs.hours)
-    is_spare, chosen = np.tile(np.arange(rows) >= len(chosen), 2), np.resize(chosen, rows)
-    gold, places = twins.sentences[chosen], twins.places[chosen]
+    device = inputs.hours.device
+    tokens = sentences.tokens
+    rows = len(inputs.hours)
+    is_spare = np.tile(np.arange(rows) >= len(chosen), 2)
+    chosen = np.resize(chosen, rows)
+    gold = twins.sentences[chosen]
+    places = twins.places[chosen]
     shared = places - sentences.starts[gold]
     prefix = pack(shared, bucketed=bucketed)
     prefix_tokens = tokens[sentences.starts[gold][prefix.spans] + prefix.steps]
     fork_rows = np.tile(prefix.places[np.arange(rows), shared - 1], 2)
 
     def token(endings: Indices, steps: Indices) -> Indices:
-        pairs, is_twin = endings % rows, endings >= rows
+        pairs = endings % rows
+        is_twin = endings >= rows
         return np.where(
             is_twin,
             twins.tokens(chosen[pairs], np.where(is_twin, steps, 0)),
@@ -132,9 +140,14 @@ class Batcher:
         bucketed: bool,
     ) -> None:
         """bucketed: pad the updates to a few shapes, as CUDA graphs need."""
-        self._second_update, self._bucketed, sentences = second_update, bucketed, split.sentences
-        self._trial, self._sentences, self._twins = trial, sentences, twins
-        self._table, self._device = InputTable(split.inputs, device), device
+        self._second_update = second_update
+        self._bucketed = bucketed
+        sentences = split.sentences
+        self._trial = trial
+        self._sentences = sentences
+        self._twins = twins
+        self._table = InputTable(split.inputs, device)
+        self._device = device
         self._owners = input_owners(trial, sentences.owners)
 
         # Sentence s has the twins from _first_pair[s] up to _first_pair[s + 1].
@@ -179,7 +192,8 @@ class Batcher:
 
     def _inputs(self, chosen: Indices, random: np.random.Generator, count: int) -> Inputs:
         """The chosen sentences' inputs, repeated if need be to make `count` rows."""
-        device, settings = self._device, self._trial.model
+        device = self._device
+        settings = self._trial.model
         kept = random.random((len(chosen), settings.hidden), np.float32) >= settings.dropout
         mask = upload(
             np.resize(kept, (count, settings.hidden)) / np.float32(1 - settings.dropout), device

@@ -60,8 +60,12 @@ class Cohort:
         recorder = recorder if parts == 1 else None
         if len({trial.cohort_key for trial in trials}) != 1:
             raise ValueError("a cohort's trials may differ only in loss, strength and subset")
-        shared, self._device, self._size = trials[0], device, len(trials)
-        self._shared, self._recorder, self._parts = shared, recorder, parts
+        shared = trials[0]
+        self._device = device
+        self._size = len(trials)
+        self._shared = shared
+        self._recorder = recorder
+        self._parts = parts
         self.vocabulary = learn_vocabulary(corpus, shared.rule_words, shared.model)
         model = declared_model(shared, self.vocabulary)
         frozen = {name for name, weight in model.named_parameters() if not weight.requires_grad}
@@ -69,10 +73,12 @@ class Cohort:
         self._caller = _Caller(self._model)
         self._objective = Objective(trials, device)
         self._base = Objective([shared.trunk(0)] * len(trials), device)
-        self._corpus, self._trials = corpus, trials
+        self._corpus = corpus
+        self._trials = trials
         self._run = Replayer(recorder) if recorder else operator.call
 
-        initial, settings = dict(self._model.named_parameters()), shared.train
+        initial = dict(self._model.named_parameters())
+        settings = shared.train
         self._has_ties = len(initial) < len([*self._model.named_parameters(remove_duplicate=False)])
         self.optimizer = StackedAdam(
             initial,
@@ -122,7 +128,8 @@ class Cohort:
         self, updates: Iterable[Update], rates: Sequence[float] = (), *, as_base: bool = False
     ) -> list[float]:
         """Make these updates. Returns each trial's mean loss per batch, SENT's two added."""
-        total, batches = torch.zeros(self._size, device=self._device), 0
+        total = torch.zeros(self._size, device=self._device)
+        batches = 0
         update = partial(self._update, self._base if as_base else self._objective)
         # Shared epochs come here only without a trunk. Their graphs would be taken for the others'.
         run = operator.call if as_base else self._run

@@ -26,7 +26,8 @@ class Recorder(Protocol):
 class CudaGraphs:
     def __init__(self) -> None:
         # One pool serves all, since they run one at a time and each result is used at once.
-        self._stream, self._pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
+        self._stream = torch.cuda.Stream()
+        self._pool = torch.cuda.graph_pool_handle()
 
     def rehearse(self, update: Update) -> Tensor:
         self._stream.wait_stream(torch.cuda.current_stream())

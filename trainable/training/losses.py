@@ -85,7 +85,8 @@ class Objective:
 
     def __init__(self, trials: Sequence[Trial], device: torch.device) -> None:
         strengths = [[trial.strength or 0.0] for trial in trials]
-        self._strength, self._shared = torch.tensor(strengths, device=device), loss_of(trials[0])
+        self._strength = torch.tensor(strengths, device=device)
+        self._shared = loss_of(trials[0])
         self.has_second_update = self._shared.level == "sentence"
         self._smoothing = trials[0].train.label_smoothing
         self._applies: list[tuple[Loss, Tensor]] = []
@@ -108,7 +109,8 @@ class Objective:
 
         gold: (trials, tokens). uniform: likewise, the mean over all words, for label smoothing.
         """
-        counted, pairs = batch.targets != PADDING, (batch.positions, contrast, batch.is_used)
+        counted = batch.targets != PADDING
+        pairs = (batch.positions, contrast, batch.is_used)
         return self.token_total(gold, uniform, counted, *pairs) / counted.sum()
 
     def token_total(
@@ -123,7 +125,8 @@ class Objective:
         surprise = _like(gold, self._shared.surprise(gold, self._strength))
         if uniform is not None:
             surprise = (1 - self._smoothing) * surprise - self._smoothing * uniform
-        total, crucial = (surprise * counted).sum(1), gold.index_select(1, positions)
+        total = (surprise * counted).sum(1)
+        crucial = gold.index_select(1, positions)
         for loss, applies in self._applies:
             penalties = _like(crucial, loss.penalty(crucial, contrast, self._strength))
             total = total + (penalties * (applies & is_used)).sum(1)

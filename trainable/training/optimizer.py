@@ -40,7 +40,8 @@ class StackedAdam:
         clip_norm: float | None = None,
     ) -> None:
         """frozen: the weights that are stored but never updated."""
-        self._weight_decay, self._clip_norm = weight_decay, clip_norm
+        self._weight_decay = weight_decay
+        self._clip_norm = clip_norm
         self._shapes = {name: torch.Size([trials, *w.shape]) for name, w in initial.items()}
         self._sizes = [-(-s.numel() // ALIGNMENT) * ALIGNMENT for s in self._shapes.values()]
         device = next(iter(initial.values())).device
@@ -72,7 +73,8 @@ class StackedAdam:
 
     def update(self, losses: Iterable[Tensor]) -> None:
         """By the sum of these. Each one's graph is freed before the next is asked for."""
-        stacks, gradients = [each.stack for each in self._trained], list[Tensor]()
+        stacks = [each.stack for each in self._trained]
+        gradients = list[Tensor]()
         for loss in losses:
             if stacks:
                 more = torch.autograd.grad(loss, stacks, materialize_grads=True)
@@ -121,9 +123,12 @@ class StackedAdam:
 
     def _flat(self, gradients: Sequence[Tensor]) -> list[Tensor]:
         """Each as Adam takes it. Most large ones are so already, and copying them takes long."""
-        flat, buffers, copied = [], [], []
+        flat = []
+        buffers = []
+        copied = []
         for own, gradient in zip(self._trained, gradients, strict=True):
-            size, is_fp32 = gradient.numel(), gradient.dtype == torch.float32
+            size = gradient.numel()
+            is_fp32 = gradient.dtype == torch.float32
             if is_fp32 and gradient.is_contiguous() and size == len(own.gradients):
                 flat.append(gradient.view(-1))
             else:

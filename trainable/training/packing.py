@@ -39,7 +39,8 @@ def pack(lengths: Indices, *, bucketed: bool = False) -> Packing:
     order = np.argsort(-room, kind="stable")
     running = np.arange(room.max())[:, None] < room[order]
     steps, ranks = running.nonzero()
-    spans, places = order[ranks], np.full(running.T.shape, -1)
+    spans = order[ranks]
+    places = np.full(running.T.shape, -1)
     places[spans, steps] = np.arange(len(steps))
     last = lengths[spans] - 1
     sizes = running.sum(axis=1).tolist()
@@ -70,11 +71,13 @@ class InputTable:
     """A split's inputs, kept on the device."""
 
     def __init__(self, inputs: EncodedInputs, device: torch.device) -> None:
-        self._features, self._hours = upload(inputs.features, device), upload(inputs.hours, device)
+        self._features = upload(inputs.features, device)
+        self._hours = upload(inputs.hours, device)
         self._widths = inputs.widths
 
     def take(self, rows: Indices) -> Inputs:
-        features, chosen = self._features, upload(rows, self._hours.device)
+        features = self._features
+        chosen = upload(rows, self._hours.device)
         if self._widths is not None:
             # They are padded to the widest of these, and not to the widest of all.
             features = features[:, : -(-self._widths[rows].max() // BUCKET_STEPS) * BUCKET_STEPS]
@@ -90,7 +93,8 @@ def as_text(
     bucketed: bool = False,
 ) -> Text:
     if bucketed:
-        words, positions = tokens, np.arange(len(tokens))
+        words = tokens
+        positions = np.arange(len(tokens))
     else:
         words, positions = np.unique(tokens, return_inverse=True)
         words = np.resize(words, rounded_up(len(words)))

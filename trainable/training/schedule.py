@@ -10,7 +10,8 @@ from trainable.settings import TrainSettings, Trial, random_stream
 
 def batches_of(trial: Trial, sentences: int, epoch: int) -> list[Indices]:
     """Epochs are cut from one shuffled pass over the sentences after another."""
-    size, batch = trial.train.epoch_size or sentences, trial.train.batch_size
+    size = trial.train.epoch_size or sentences
+    batch = trial.train.batch_size
     first, skipped = divmod((epoch - 1) * size, sentences)
     passes = range(first + 1, math.ceil(epoch * size / sentences) + 1)
     shuffled = [random_stream(trial.seed, each, "order").permutation(sentences) for each in passes]

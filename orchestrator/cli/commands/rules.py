@@ -62,7 +62,9 @@ def show(
 def _print_terms(found: dict[str, Any]) -> None:
     from orchestrator.selection.names import glossed
 
-    subsets, terms, notes = found["subsets"], found["terms"], []
+    subsets = found["subsets"]
+    terms = found["terms"]
+    notes = []
     if not subsets["all"]["sentences"]["train"]:
         notes.append("No training sentence has any of them. Name the table's corpus with --data.")
     elif missing := [term for term in terms if not terms[term]["train"]]:

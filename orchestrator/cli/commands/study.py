@@ -169,7 +169,8 @@ def status(name: RunName = None, as_json: AsJson = False, results: Results = RES
     if as_json:
         print_json(run.as_dict() | {"seconds_left": seconds_left(run)})
         return
-    lines, targets = [], run.manifest.selection.targets
+    lines = []
+    targets = run.manifest.selection.targets
     metrics = [*SHOWN_METRICS, *(m.name for m in run.manifest.output_metrics if m.name in targets)]
     for trial, done in zip(run.trials, run.epochs_done, strict=True):
         entry = trial.entry
@@ -194,7 +195,8 @@ def status(name: RunName = None, as_json: AsJson = False, results: Results = RES
     elif run.is_trained and run.unmeasured:
         notes.append(f"To finish the scoring: {resume}")
     columns = ["Trial", "State", "Epochs", *map(heading, metrics), "Training loss"]
-    title, left = f"{run.name}: {run.summary()}", list(filter(None, [time_left(run)]))
+    title = f"{run.name}: {run.summary()}"
+    left = list(filter(None, [time_left(run)]))
     print_table(title, columns, lines, labels=2, caveats=left, notes=notes)
 
 

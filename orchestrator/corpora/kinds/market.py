@@ -61,7 +61,8 @@ class Simulated(MarketComments):
     names = ("simulated",)
     precedence = -1
     rule_table = "nikkei"
-    is_simulated, may_be_the_papers = True, False
+    is_simulated = True
+    may_be_the_papers = False
 
     @classmethod
     def recognises(cls, data: DataSettings) -> bool:

@@ -47,7 +47,8 @@ class OwnReader(Kind):
 
     @classmethod
     def read(cls, data: DataSettings) -> Corpus:
-        examples, source = _examples(data), Path(data.source)
+        examples = _examples(data)
+        source = Path(data.source)
         if examples["train"][0][1].record:
             folder = source if source.is_dir() else source.parent
             splits = _record_splits(examples, data)
@@ -74,7 +75,8 @@ Placed = tuple[str, Example]
 
 
 def _examples(data: DataSettings) -> dict[str, list[Placed]]:
-    reference, source = str(data.reader), Path(data.source)
+    reference = str(data.reader)
+    source = Path(data.source)
     if data.source == SIMULATED or not source.exists():
         raise InputError(
             f"{data.source}: no such file or folder for {reference} to read. Name one in "

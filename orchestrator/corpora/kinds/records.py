@@ -91,12 +91,14 @@ class RecordTables(Kind):
 
     @classmethod
     def gold_of(cls, corpus: Corpus) -> Gold:
-        gold, split_output = super().gold_of(corpus), partial(read_sentence, fields=corpus.fields)
+        gold = super().gold_of(corpus)
+        split_output = partial(read_sentence, fields=corpus.fields)
         matcher = matcher_of(corpus.lexicon)
         return gold._replace(split_output=split_output, fields=corpus.fields, matcher=matcher)
 
     def unlabelled(self, asked: Unlabelled) -> Split:
-        path, controls = Path(asked.source), tuple(self.format.controls)
+        path = Path(asked.source)
+        controls = tuple(self.format.controls)
         if path.is_dir():
             data = DataSettings(
                 str(path), controls=controls, encoding=asked.encoding, language=asked.language

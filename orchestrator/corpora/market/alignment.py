@@ -38,7 +38,8 @@ JsonRow = dict[str, Any]
 def read(folder: Path) -> Corpus:
     place, first = next(_rows(folder / FILES["train"]))
     indices = _indices(first, place)
-    inputs, target = model_inputs(indices), _target(indices)
+    inputs = model_inputs(indices)
+    target = _target(indices)
     times: dict[str, list[str]] = {name: [] for name in SPLITS}
 
     def examples(split: str) -> Iterator[Sample]:
@@ -80,7 +81,8 @@ def unlabelled(path: Path, inputs: dict[str, int], scalings: Scalings) -> Iterat
 
 def find_scalings(rows: Iterable[JsonRow], inputs: Iterable[str]) -> Scalings:
     """The files hold no statistics, but each scaled view is a straight line of its source."""
-    sample, scalings = list(islice(rows, SCALING_ROWS)), {}
+    sample = list(islice(rows, SCALING_ROWS))
+    scalings = {}
     for key in inputs:
         try:
             pairs = [p for row in sample for p in zip(row[_source_of(key)], row[key], strict=True)]
@@ -154,7 +156,8 @@ def _value(row: JsonRow, place: str, key: str) -> Any:
 
 def _example(row: JsonRow, place: str, inputs: dict[str, int], target: str) -> Sample:
     value = partial(_value, row, place)
-    tokens, hour = value("processed_tokens"), str(value("jst_hour")).removesuffix(".0")
+    tokens = value("processed_tokens")
+    hour = str(value("jst_hour")).removesuffix(".0")
     if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
         raise InputError(f'{place}: "processed_tokens" must be a list of strings, one per token.')
     if not (hour.isdecimal() and int(hour) < 24):
@@ -170,7 +173,8 @@ def _example(row: JsonRow, place: str, inputs: dict[str, int], target: str) -> S
 
 def _padded(value: Callable[[str], Any], widths: dict[str, int], place: str) -> Floats:
     """The named lists end to end, each padded with zeros to its width."""
-    padded, start = np.zeros(sum(widths.values())), 0
+    padded = np.zeros(sum(widths.values()))
+    start = 0
     for key, width in widths.items():
         numbers = checked_numbers(value(key), f'{place}, "{key}"')
         if len(numbers) > width:

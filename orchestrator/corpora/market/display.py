@@ -33,7 +33,8 @@ class Display:
         return list(map(Word, tokens, spaces, english.cased(words, self._spellings)))
 
     def charts(self, prices: Floats, hour: int) -> list[Chart]:
-        short, long = prices[: WINDOWS["short"]], prices[WINDOWS["short"] :][: WINDOWS["long"]]
+        short = prices[: WINDOWS["short"]]
+        long = prices[WINDOWS["short"] :][: WINDOWS["long"]]
         recent, closes = (window[window != 0][::-1].tolist() for window in (short, long))
         level = self._price_and_close(prices, hour)[1] or None
         minutes = self._recipe.series[self._recipe.target].minutes if self._recipe else BAR_MINUTES

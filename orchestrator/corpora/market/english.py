@@ -12,9 +12,11 @@ from trainable.metrics.text import SENTENCE_ENDS, Tokens
 WORD = r"\d+(?:[.,:]\d+)+|\w+(?:[&'.-]\w+)*|[^\w\s]"
 ABBREVIATION = re.compile(r"(?:[a-z]\.)+[a-z]|inc|corp|co|ltd|vs|approx|pts?")
 """A full stop after one of these seldom ends a sentence."""
-CLINGS_LEFT, CLINGS_RIGHT = frozenset(".,;:!?%)]/”’"), frozenset("([/$£€¥“‘")
+CLINGS_LEFT = frozenset(".,;:!?%)]/”’")
+CLINGS_RIGHT = frozenset("([/$£€¥“‘")
 QUOTES = {'"': ("“", "”"), "'": ("‘", "’")}
-NUMBER, ANY_WORD = "0", "a"
+NUMBER = "0"
+ANY_WORD = "a"
 
 
 def normalised(text: str) -> str:
@@ -35,7 +37,8 @@ def cased(words: Sequence[str], spellings: Mapping[str, str]) -> list[str]:
     >>> cased(["the", "u.s", ".", "market", "fell", ".", "oil", "too"], {"u.s": "U.S"})
     ['The', 'U.S', '.', 'market', 'fell', '.', 'Oil', 'too']
     """
-    written, starts_sentence = [], True
+    written = []
+    starts_sentence = True
     for before, word in pairwise(["", *words]):
         spelt = spellings.get(word, word)
         is_capitalised = starts_sentence and spelt == word

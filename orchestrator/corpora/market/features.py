@@ -42,7 +42,8 @@ class Statistics(NamedTuple):
     deviation: float
 
     def scalings(self, index: str, window: str) -> Scalings:
-        middle, reach = (self.high + self.low) / 2, (self.high - self.low or 1.0) / 2
+        middle = (self.high + self.low) / 2
+        reach = (self.high - self.low or 1.0) / 2
         return {
             f"{index}___normalized_moving_reference_{window}": [middle, reach],
             f"{index}___standardized_{window}": [self.mean, self.deviation or 1.0],
@@ -62,7 +63,8 @@ def find_statistics(
     for window, series, moves in _windows(bars, closes):
         first, last = series.newest(np.array([train_start or 0, train_end]))
         train = slice(0 if train_start is None else max(0, first + 1 - WINDOWS[window]), last + 1)
-        moves, prices = moves[train], series.prices[train]
+        moves = moves[train]
+        prices = series.prices[train]
         values = moves.min(), moves.max(), prices.mean(), prices.std()
         found[window] = Statistics(*map(float, values))
     return found

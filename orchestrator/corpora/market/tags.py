@@ -62,7 +62,8 @@ def _rounded(
     price: float, close: float, places: int, operations: Mapping[str, str]
 ) -> dict[str, Decimal]:
     # In decimal arithmetic, or 1.005 would be rounded to 1.00.
-    latest, previous = Decimal(str(price)), Decimal(str(close))
+    latest = Decimal(str(price))
+    previous = Decimal(str(close))
     return {
         tag(f"{name}-{operation}"): value.scaleb(places).to_integral_value(rounding).scaleb(-places)
         for name, value in (("Δ", abs(latest - previous)), ("z", latest))

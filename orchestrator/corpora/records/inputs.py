@@ -101,7 +101,9 @@ class RecordReader:
         """Entries with the same record are one input. path: the file that messages are to name."""
         if not entries:
             raise InputError(f'{path}: no rows. Write lines like {{"name": ..., "text": ...}}.')
-        found, places, firsts = Grouped([], [], [], []), dict[object, int](), list[RawInput]()
+        found = Grouped([], [], [], [])
+        places = dict[object, int]()
+        firsts = list[RawInput]()
         merged: dict[str, list[tuple[RawInput, RawInput]]] = {}
         texts = list(map(_references, entries))
         for entry, references in zip(entries, texts, strict=True):
@@ -134,7 +136,8 @@ class RecordReader:
 
     def _as_typed(self, entry: RawInput) -> set[tuple[str, int, str]]:
         """Each value with its place among its field's. An empty cell is no value."""
-        seen, typed = Counter[str](), set()
+        seen = Counter[str]()
+        typed = set()
         for name, value in self._without_controls(entry.pairs):
             seen[name_key(name)] += 1
             if value or not entry.is_from_columns:
@@ -154,9 +157,11 @@ class RecordReader:
 
 def check_length(text: str, kind: str, place: str) -> None:
     if len(text) > MAX_CHARACTERS:
-        size, limit = f"{len(text):,} characters", MAX_CHARACTERS
+        size = f"{len(text):,} characters"
+        limit = MAX_CHARACTERS
     elif len(text) > MAX_TOKENS and (length := len(tokenise(text))) > MAX_TOKENS:
-        size, limit = f"{length:,} tokens", MAX_TOKENS
+        size = f"{length:,} tokens"
+        limit = MAX_TOKENS
     else:
         return
     raise InputError(f"{place}: a {kind} of {size}; the limit is {limit:,}. Shorten or remove it.")

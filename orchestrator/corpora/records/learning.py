@@ -67,7 +67,8 @@ def _with_entities(lexicon: Lexicon, facts: Counter[Fact], train: _Train) -> Lex
 
 
 def _tally(lexicon: Lexicon, train: _Train) -> _Tally:
-    matcher, tally = Matcher(lexicon), _Tally(Counter(), Counter(), Counter())
+    matcher = Matcher(lexicon)
+    tally = _Tally(Counter(), Counter(), Counter())
     for record, references in train.items():
         for reference in references:
             found = matcher.check(record, tokenise(reference))

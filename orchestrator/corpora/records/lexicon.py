@@ -153,7 +153,8 @@ def check_values(lexicon: Lexicon, facts: Collection[tuple[str, str]], path: Pat
     """A value that the corpus spells another way would go unchecked, and lower every rate."""
     for name, wording in lexicon.fields.items():
         values = sorted(value for each, value in facts if each == name)
-        present, groups = set(map(plain_words, values)), [*wording.same, *wording.opposites]
+        present = set(map(plain_words, values))
+        groups = [*wording.same, *wording.opposites]
         for value in chain(wording.phrases, wording.hints, wording.generic, *groups):
             related = chain([value], *(group for group in groups if value in group))
             if present.isdisjoint(map(plain_words, related)):

@@ -27,7 +27,8 @@ _Input = tuple[Given, list[str]]
 
 
 def prepare_records(found: RecordCorpus, data: DataSettings) -> Corpus:
-    folder, controls = data.source, data.controls
+    folder = data.source
+    controls = data.controls
     named = {field for own in found.splits.values() for each in own for field, _ in each.record}
     if LENGTH in controls and LENGTH in map(name_key, named):
         raise InputError(
@@ -70,7 +71,8 @@ def as_inputs(
     givens: Mapping[str, Given], path: Path, format: InputFormat, asked: Mapping[str, str]
 ) -> Split:
     """For a model of this format. givens: by id. asked: controls that hold for them all."""
-    fields, controls = format.fields, format.controls
+    fields = format.fields
+    controls = format.controls
     for name in asked.keys() & controls.keys():
         _value(asked[name], name, controls[name], "--control")
     inputs = []

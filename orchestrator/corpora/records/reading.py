@@ -85,7 +85,9 @@ def records_from(
     entries, on_languages = in_one_language(every, language, folder)
     notes = [*notes, *on_languages]
     reader = RecordReader(controls)
-    inputs, ids, labels = {}, {}, {}
+    inputs = {}
+    ids = {}
+    labels = {}
     for split, (path, contents) in splits.items():
         inputs[split], ids[split], labels[split], mergers = reader.group(path, entries[split])
         notes += [*contents.notes, *mergers]
@@ -117,7 +119,8 @@ def read_unlabelled(
     They are under the rows' ids if each has its own, and otherwise numbered from 1.
     fields: a trained model's, in order. They tell a table's header, and how to spell its names.
     """
-    reader, names = RecordReader(controls, fields), {*RECORD_COLUMNS, *map(name_key, fields)}
+    reader = RecordReader(controls, fields)
+    names = {*RECORD_COLUMNS, *map(name_key, fields)}
     if PREDICATE in fields:
         names.update(TRIPLE_COLUMNS, ["input"])
 

@@ -46,9 +46,11 @@ def shown(value: object, format: str = GENERAL) -> str:
 
 def _number(plain: str, sections: list[list[str]]) -> str | None:
     """sections: for positive numbers, then perhaps for negative ones and for zero."""
-    number, tokens = Decimal(plain), sections[0]
+    number = Decimal(plain)
+    tokens = sections[0]
     if number < 0 and len(sections) > 1:
-        number, tokens = -number, sections[1]
+        number = -number
+        tokens = sections[1]
     elif number == 0 and len(sections) > 2 and any("0" in token for token in sections[2]):
         tokens = sections[2]
     slots = [at for at, token in enumerate(tokens) if token[0] in "#0?" or token[:2] == ".0"]
@@ -108,7 +110,8 @@ def _duration(duration: timedelta, format: str) -> str:
     '26:05'
     """
     seconds = abs(round(duration.total_seconds()))
-    hours, minutes = seconds // 3600, seconds // 60
+    hours = seconds // 3600
+    minutes = seconds // 60
     texts = {
         "[h]": f"{hours}",
         "[h]:m": f"{hours}:{minutes % 60:02}",

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 from orchestrator.execution.machines.child import ChildFailed, in_child
 
 PCI_DEVICES = Path("/sys/bus/pci/devices")
-NVIDIA, DISPLAY_CLASS = "0x10de", "0x03"
+NVIDIA = "0x10de"
+DISPLAY_CLASS = "0x03"
 LEAST_DRIVER = {11: 450, 12: 525, 13: 580}
 """By CUDA's major version."""
 BUILDS = {"cu130": range(75, 130), "cu126": range(50, 100)}
@@ -80,7 +81,8 @@ def seen_by_torch() -> dict[str, Any]:
 
 def judged(cards: list[Card], seen: dict[str, Any]) -> Gpus:
     """seen: from `seen_by_torch`."""
-    cuda, devices = seen["cuda"], seen["devices"]
+    cuda = seen["cuda"]
+    devices = seen["devices"]
     unfit = [
         f"{name} (compute capability {capability / 10})"
         for name, capability, _ in devices
@@ -123,7 +125,8 @@ def _remedy(cards: list[Card]) -> str:
         return "No published build of torch suits these cards."
     needs = {name: LEAST_DRIVER[int(name[2:4])] for name in fitting}
     ready = [name for name in fitting if all(card.driver >= needs[name] for card in cards)]
-    build, release = (ready or fitting)[0], version("torch").partition("+")[0]
+    build = (ready or fitting)[0]
+    release = version("torch").partition("+")[0]
     first = "Run" if ready else f"Update the driver to {needs[build]} or later, and run"
     index = f"https://download.pytorch.org/whl/{build}"
     return f"{first}: pip install --force-reinstall torch=={release} --index-url {index}"

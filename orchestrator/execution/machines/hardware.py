@@ -94,7 +94,8 @@ def require_gpus(nodes: Sequence[Node]) -> None:
 
 def combined(nodes: Sequence[Node], placement: Placement, *, is_cluster: bool = False) -> Hardware:
     """What every worker can be relied on to have. If any node has GPUs, only GPUs are used."""
-    per_gpu, with_gpus = placement.workers_per_gpu, [node for node in nodes if node.gpus]
+    per_gpu = placement.workers_per_gpu
+    with_gpus = [node for node in nodes if node.gpus]
     # Ray counts in ten-thousandths, and a share rounded up would not fit that many times.
     gpu_share = 10_000 // per_gpu / 10_000
     if placement.device == "cuda":
@@ -143,7 +144,8 @@ def with_room_for(hardware: Hardware, needed: int) -> Hardware:
     """Fewer workers on CPUs, if each needs more memory than is usual."""
     if hardware.device != "cpu" or needed <= WORKER_BYTES:
         return hardware
-    memory, warnings = hardware.workers * hardware.worker_bytes, hardware.warnings
+    memory = hardware.workers * hardware.worker_bytes
+    warnings = hardware.warnings
     workers = max(1, min(hardware.workers, memory // needed))
     if workers < hardware.workers:
         cause = f"a worker needs about {needed / 1e9:.1f} GB of the {memory / 1e9:.1f}"

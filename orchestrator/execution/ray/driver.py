@@ -64,8 +64,10 @@ class Relay(tune.Callback):
     def _setback(self, event: str, trial: Any) -> None:
         # Tune appends each failure to this file. `get_error` reads a copy that is made later.
         latest = Path(trial.error_file).read_text().rpartition("Failure # ")[2].partition("\n")[2]
-        job, was_killed = trial.config["job"], may_have_lacked_memory(latest)
-        work, split_to = read_job(job["text"]), None
+        job = trial.config["job"]
+        was_killed = may_have_lacked_memory(latest)
+        work = read_job(job["text"])
+        split_to = None
         if was_killed and isinstance(work, TrainJob) and work.most_together > 1:
             # Tune starts the next try from this very config.
             work = work.halved()
@@ -86,7 +88,8 @@ class ClusterWatch(Relay):
 
     def __init__(self, emit: Emit, request: dict[str, Any]) -> None:
         super().__init__(emit)
-        self._request, self._known = request, set(offering_nodes())
+        self._request = request
+        self._known = set(offering_nodes())
         self._needs = f"1 CPU and {request['gpu_share']:g} GPU".removesuffix(" and 0 GPU")
         self._last_look = self._last_busy = time.monotonic()
 
@@ -105,7 +108,8 @@ class ClusterWatch(Relay):
                 self._welcome(new)
 
     def _welcome(self, new: dict[str, dict[str, Any]]) -> None:
-        device, results = self._request["device"], Path(self._request["results"])
+        device = self._request["device"]
+        results = Path(self._request["results"])
         nodes = fit_nodes(inspect_nodes(new, results, with_gpus=device != "cpu"))
         if device == "cuda":
             require_gpus(nodes)

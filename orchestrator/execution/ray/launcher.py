@@ -139,7 +139,8 @@ def cluster_address(given: str | None) -> str | None:
 
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:
-    prefix, random_part = "d2t", 8
+    prefix = "d2t"
+    random_part = 8
     length = len(os.fsencode(tempfile.gettempdir())) + 1 + len(prefix) + random_part
     parent = "/tmp" if length > MAX_SCRATCH_LENGTH else None
     return tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True)

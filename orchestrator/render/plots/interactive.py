@@ -114,7 +114,8 @@ def _guide(guide: Guide) -> Spec:
 
 
 def _matrix(matrix: Matrix) -> tuple[list[Spec], Spec]:
-    terms, glosses = matrix.terms, matrix.glosses
+    terms = matrix.terms
+    glosses = matrix.glosses
     glossed = [_text(f"{term} ({glosses[term]})" if term in glosses else term) for term in terms]
     trace = {
         "type": "heatmap",

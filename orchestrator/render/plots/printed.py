@@ -48,7 +48,8 @@ def picture(plot: Plot, format: str) -> bytes:
     }
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, content = Figure(INCHES, layout="constrained"), io.BytesIO()
+        figure = Figure(INCHES, layout="constrained")
+        content = io.BytesIO()
         draw(plot, figure.subplots())
         undated = {"CreationDate": None} if format == "pdf" else None
         figure.savefig(content, format=format, dpi=200, metadata=undated)
@@ -110,7 +111,8 @@ def _series(series: Series, label: str | None, axes: Axes) -> None:
 
 
 def _matrix(matrix: Matrix, axes: Axes) -> None:
-    counts, darkest = np.array(matrix.counts), matrix.darkest
+    counts = np.array(matrix.counts)
+    darkest = matrix.darkest
     axes.imshow(counts, cmap="Blues", vmin=0, vmax=darkest, aspect="auto", interpolation="none")
     for row, column in zip(*counts.nonzero(), strict=True):
         colour = "white" if counts[row, column] > darkest / 2 else "black"

@@ -58,7 +58,8 @@ def build_sections(chooser: Chooser, table: str, paper: bool, system: System) ->
 
     def in_context(section: Section) -> Section:
         """Each table may be quoted alone, so each has the run's name and its caveats."""
-        run, own = chooser.run, section.table
+        run = chooser.run
+        own = section.table
         source = [source_note(run.manifest)] if paper and section.name in PUBLISHED else []
         title = f"{run.manifest.name}: {own.title}"
         caveats = [*run.caveats, *source]

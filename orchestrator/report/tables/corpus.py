@@ -50,7 +50,8 @@ def data_table(run: Run, paper: bool) -> Section:
     # A search's space may have a corpus that no proposal has used.
     entries = [*manifest.entries, *manifest.templates]
     trials = {entry.trial.corpus: entry.trial for entry in reversed(entries)}
-    blocks, data_rows = [], []
+    blocks = []
+    data_rows = []
     for fingerprint in filter(trials.__contains__, manifest.corpora):
         corpus = run.corpus(fingerprint)
         splits = split_counts(corpus, scored_terms(trials[fingerprint], corpus))

@@ -25,12 +25,14 @@ def count_confusions(run: Run, row: Row) -> Confusions:
 
 
 def errors_table(chooser: Chooser, paper: bool) -> Section:
-    manifest, rows = chooser.run.manifest, featured_rows(chooser)
+    manifest = chooser.run.manifest
+    rows = featured_rows(chooser)
     counts = [count_confusions(chooser.run, row) for row in rows]
     terms = manifest.entries[0].trial.eval_rules.keys() & TABLE_7.keys() if paper and rows else ()
     theirs = {(term, generated) for term in terms for generated in TABLE_7[term]}
     pairs = sorted(theirs.union(*counts), key=lambda pair: ([-each[pair] for each in counts], pair))
-    lines, data_rows = [], []
+    lines = []
+    data_rows = []
     for pair in pairs:
         term, generated = pair
         is_same_type = generated in manifest.same_type.get(term, ())

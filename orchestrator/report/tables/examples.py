@@ -9,7 +9,8 @@ from orchestrator.selection.names import in_prose
 from orchestrator.selection.rows import Chooser
 from orchestrator.selection.systems import System, Unavailable
 
-SHOWN_OF_EACH_KIND, SHOWN_REFERENCES = 2, 3
+SHOWN_OF_EACH_KIND = 2
+SHOWN_REFERENCES = 3
 COLUMNS = ["", "Sentence"]
 TITLE = "test examples"
 
@@ -21,8 +22,10 @@ def examples_table(chooser: Chooser, system: System, *, required: bool) -> Secti
         if required:
             raise
         return Section("examples", Table(TITLE, COLUMNS, 2, [], notes=[str(reason)]), [])
-    kinds, random = _by_outcome(duel), Random(0)
-    blocks, data_rows = [], []
+    kinds = _by_outcome(duel)
+    random = Random(0)
+    blocks = []
+    data_rows = []
     for outcome, indices in kinds.items():
         for index in sorted(random.sample(indices, min(SHOWN_OF_EACH_KIND, len(indices)))):
             blocks.append(Block(f"{duel.texts.ids[index]}: {outcome}", _lines(duel, index)))

@@ -13,7 +13,8 @@ from orchestrator.selection.run import Run
 from orchestrator.selection.systems import tuned_alike
 from trainable.metrics.facts.matcher import FACT_METRICS, FactCounts, Findings, score_facts
 
-SHOWN_FIELDS, SHOWN_INPUTS = 25, 20
+SHOWN_FIELDS = 25
+SHOWN_INPUTS = 20
 NOTHING_TO_SHOW = "No row has a checkpoint on a corpus of records."
 
 
@@ -37,7 +38,9 @@ def field_line(field: str, counts: FactCounts) -> list[str]:
 
 
 def fields_table(chooser: Chooser) -> Section:
-    rows, blocks, data_rows = _rows(chooser), [], list[dict[str, Any]]()
+    rows = _rows(chooser)
+    blocks = []
+    data_rows = list[dict[str, Any]]()
     notes = [f"Summed over seeds, in percent of that field's facts. {_tuning(rows)}"]
     for row in rows:
         fields = by_field(chain(*_findings(chooser.run, row)))
@@ -57,7 +60,9 @@ def fields_table(chooser: Chooser) -> Section:
 
 
 def inputs_table(chooser: Chooser) -> Section:
-    title, run, rows = "test fact errors by input", chooser.run, _rows(chooser)
+    title = "test fact errors by input"
+    run = chooser.run
+    rows = _rows(chooser)
     rows = [row for row in rows if row.shared_seeds(rows[0])]
     if not rows:
         return Section("inputs", Table(title, ["Input"], 1, [], notes=[NOTHING_TO_SHOW]), [])

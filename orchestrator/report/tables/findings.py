@@ -35,7 +35,8 @@ def findings_table(chooser: Chooser) -> Section:
         "The best loss depends on the metric": _loss_matters(chooser),
         "Training on same-type rules alone lowers the error rate further": _rules_matter(chooser),
     }
-    blocks, data_rows = [], []
+    blocks = []
+    data_rows = []
     for number, (claim, (verdict, evidence)) in enumerate(findings.items(), start=1):
         lines = [[Cell("" if at else verdict), Cell(text)] for at, text in enumerate(evidence)]
         blocks.append(Block(f"{number}. {claim}", lines))
@@ -52,7 +53,8 @@ def findings_table(chooser: Chooser) -> Section:
         "Within noise: true by the paper's criterion, but not by the bootstrap over seeds too.",
         "A silent row supports no finding.",
     ]
-    title, columns = "the paper's findings in this study", ["Verdict", "Evidence"]
+    title = "the paper's findings in this study"
+    columns = ["Verdict", "Evidence"]
     table = Table(title, columns, 2, blocks, [], notes, has_prose=True)
     return Section("findings", table, data_rows)
 

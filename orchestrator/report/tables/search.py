@@ -38,7 +38,8 @@ def search_table(run: Run) -> Section:
     untested = {index for index in front if could_win_by_silence and history[index].silent is None}
     bold = front - untested
     axes = list(dict.fromkeys(["loss", *(key for own in search.space.values() for key in own)]))
-    lines, data_rows = [], list[dict[str, Any]]()
+    lines = []
+    data_rows = list[dict[str, Any]]()
     for index, seen in enumerate(history):
         labels = [seen.origin, *(axis_text(axis, seen.point.get(axis)) for axis in axes)]
         scores = [

@@ -36,7 +36,8 @@ def check_settings(place: str, values: dict[str, Any]) -> None:
     if values[KEY] and values["model.kind"] != BUILT_IN:
         raise InputError(f"{place}: {KEY} and model.kind each name a model. Remove one.")
     for part, default in vars(Template()).items():
-        key, known = f"model.template.{part}", _names_in(default)
+        key = f"model.template.{part}"
+        known = _names_in(default)
         # A label may be left out, but nothing that a text has to say.
         if known and not known - {"field", "label"} <= _names_in(values[key]) <= known:
             raise InputError(

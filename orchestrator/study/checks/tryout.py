@@ -57,7 +57,8 @@ def _train_alone(trial: Trial, corpus: Corpus) -> None:
     model, (batch, _) = cohort.model(0), next(cohort.batcher.epoch(1))
     with torch.inference_mode():
         start = model.start(batch.inputs._replace(dropout=None))
-        width, words = model.logits(model.read(start, batch.text)).shape[1], len(cohort.vocabulary)
+        width = model.logits(model.read(start, batch.text)).shape[1]
+        words = len(cohort.vocabulary)
         if width != words:
             raise ValueError(f"logits must have a column for each of {words} words, not {width}")
         greedy(StateReader(model, start), max_tokens=3)
@@ -79,7 +80,8 @@ def read_by_model(trial: Trial, corpus: Corpus) -> set[str]:
         trial, split, Twins.of(split.sentences, [[]]), CPU, second_update=False, bucketed=False
     )
     batch, _ = next(batcher.epoch(1))
-    watched, kind = Watched(**vars(replace(trial.model, options=options))), trial.model.kind
+    watched = Watched(**vars(replace(trial.model, options=options)))
+    kind = trial.model.kind
     with one_fast_thread(), usercode.blaming(kind, trial.code[kind]):
         model = cast(
             Model, declared_model(trial, vocabulary, watched).requires_grad_(False).train()
@@ -117,7 +119,8 @@ class _WatchedOptions(dict[str, Any]):
 
 def read_by_loss(trial: Trial) -> set[str]:
     """Those of the keys `strength` and `rules` that it depends on."""
-    loss, read = loss_of(trial), set()
+    loss = loss_of(trial)
+    read = set()
     if getattr(type(loss), "penalty", None) is not Loss.penalty:
         read.add("rules")
     levels = -torch.logspace(-3, 2, 8)

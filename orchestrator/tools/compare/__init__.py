@@ -56,7 +56,8 @@ def compare_systems(
     `score_file`, but that `metrics` replace the default ones.
     """
     models = {"nli_model": nli_model, "bertscore_model": bertscore_model}
-    asked, sources = checked_metrics(metrics, models), find_systems(systems, results)
+    asked = checked_metrics(metrics, models)
+    sources = find_systems(systems, results)
     rows = [each for each in sources if isinstance(each, RunRow)]
     if rows and split not in (None, "test"):
         raise InputError(f"--split {split}: a run's rows are compared on test. Omit it.")
@@ -73,7 +74,8 @@ def compare_systems(
     require_same_inputs(entrants)
     every = [texts for each in entrants for texts in each.seeds]
     if rows and rules is None:
-        terms, on_terms = rows[0].terms, f"The term metrics use the rules of {rows[0].longer_name}."
+        terms = rows[0].terms
+        on_terms = f"The term metrics use the rules of {rows[0].longer_name}."
     else:
         terms, on_terms = terms_for(rules, every)
     asked = asked or _usual_metrics(every[0], terms)
@@ -84,7 +86,8 @@ def compare_systems(
     helpers = ["recall"] if not set(asked).isdisjoint(WON_BY_SILENCE) else []
     panel = Panel(every[0], dict.fromkeys([*asked, *helpers]), terms, models, notice, bleu)
 
-    shown, counts = list(map(metric_name, asked)), _counts(panel, entrants)
+    shown = list(map(metric_name, asked))
+    counts = _counts(panel, entrants)
     whole = Group(None, list(range(len(every[0].inputs))))
     groups = [Group(value, inputs) for value, inputs in parts.items()]
     for group in (whole, *groups):

@@ -62,7 +62,8 @@ class Comparison:
         return facts | {"groups": self.groups} if self.by else facts
 
     def section(self) -> Section:
-        baseline, blocks = self.entrants[0].name, list(self._blocks())
+        baseline = self.entrants[0].name
+        blocks = list(self._blocks())
         cells = [cell for block in blocks for line in block.lines for cell in line]
         notes = []
         if any(cell.star for cell in cells):

@@ -79,7 +79,10 @@ class RunRow:
         return scored_terms(trial, self._corpus) if trial.eval_rules or trial.eval_facts else None
 
     def entrant(self, gold: Gold) -> Entrant:
-        run, row, inputs, seeds = self.run, self.row, gold.inputs["test"], []
+        run = self.run
+        row = self.row
+        inputs = gold.inputs["test"]
+        seeds = []
         if self._corpus.references("test") != [each.references for each in inputs]:
             raise InputError(
                 f"{self.longer_name}: its study's test inputs are not those of the other systems "
@@ -152,9 +155,11 @@ def why_untested(system: Entrant, baseline: Entrant) -> str | None:
 
 
 def _system(given: str, results: Path | str) -> Files | RunRow:
-    name, source = None, given
+    name = None
+    source = given
     if not as_meant(given).exists() and (named := re.fullmatch(r"([^=@,/]+)=(.+)", given, re.S)):
-        name, source = named[1], named[2]
+        name = named[1]
+        source = named[2]
     system: Files | RunRow
     if paths := _paths(source):
         # Seeds are named by what comes before their numbers: mine-1.txt and mine-2.txt are "mine".
@@ -170,7 +175,8 @@ def _system(given: str, results: Path | str) -> Files | RunRow:
 
 def _paths(source: str) -> list[Path]:
     """None unless all of them are there."""
-    paths, listed = _matches(source), [_matches(each) for each in source.split(",")]
+    paths = _matches(source)
+    listed = [_matches(each) for each in source.split(",")]
     if not paths and all(listed):
         paths = [path for own in listed for path in own]
     if len({path.resolve() for path in paths}) < len(paths):

@@ -52,7 +52,8 @@ def export_humaneval(
         raise InputError(
             "--whole and --crucial: give 0 or more items each, and at least one in all."
         )
-    run, random = Run.load(name, results), Random(draw)
+    run = Run.load(name, results)
+    random = Random(draw)
     duel = duel_of(System(loss, target, where), Chooser(run))
     opposed, one_sided = (random.sample(pool, len(pool)) for pool in duel.disagreements())
     anywhere = random.sample(range(len(duel.outputs)), min(whole, len(duel.outputs)))
@@ -68,7 +69,8 @@ def export_humaneval(
     export = content_hash([checkpoints, whole, crucial, draw])[:5]
     drawn = sorted(set().union(*sets.values()))
     random.shuffle(drawn)
-    items, answers = [], {}
+    items = []
+    answers = {}
     for number, index in enumerate(drawn, start=1):
         item, writers = _blinded(f"q{export}-{number:03d}", duel, index, random)
         items.append(item)

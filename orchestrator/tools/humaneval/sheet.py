@@ -38,7 +38,8 @@ class Judgment(NamedTuple):
 
 def write_sheet(items: Sequence[Item], path: Path) -> None:
     book = openpyxl.Workbook()
-    sheet, prices = book.worksheets[0], book.create_sheet("Prices")
+    sheet = book.worksheets[0]
+    prices = book.create_sheet("Prices")
     sheet.title = "Ranks"
     sheet.append(list(WIDTHS))
     for number, item in enumerate(items, start=2):
@@ -49,7 +50,8 @@ def write_sheet(items: Sequence[Item], path: Path) -> None:
             cell.alignment = Alignment(wrap_text=True, vertical="center")
             if cell.value is not None:
                 # Or a sentence that starts with = would be a formula.
-                cell.data_type, cell.quotePrefix = "s", True
+                cell.data_type = "s"
+                cell.quotePrefix = True
         for chart, column in zip(item.charts, CHART_COLUMNS.values(), strict=False):
             if chart.values:
                 sheet.add_chart(_line_chart(item.id, chart, prices), f"{column}{number}")
@@ -61,7 +63,8 @@ def write_sheet(items: Sequence[Item], path: Path) -> None:
     ranks = DataValidation(
         "whole", operator="between", formula1="1", formula2="3", allow_blank=True
     )
-    ranks.showErrorMessage, ranks.error = True, "A rank is 1, 2 or 3."
+    ranks.showErrorMessage = True
+    ranks.error = "A rank is 1, 2 or 3."
     ranks.add(f"G2:L{len(items) + 1}")
     sheet.add_data_validation(ranks)
     sheet.freeze_panes = "B2"
@@ -98,7 +101,8 @@ def _ranks_in(rows: RankCells, path: Path, items: Collection[str]) -> Ranks:
     ranks: Ranks = {}
     seen: dict[str, int] = {}
     for number, row in rows.items():
-        place, item = f"{path}, row {number}", row["item"]
+        place = f"{path}, row {number}"
+        item = row["item"]
         if item not in items:
             # A judge's remark under the table is no item, and has no ranks.
             if not re.fullmatch(r"q\w+-\d+", item) and not any(row[c] for c in RANK_COLUMNS):
@@ -126,19 +130,26 @@ def _line_chart(item: str, chart: Chart, prices: Any) -> LineChart:
     series = chart.values or []
     lines = [series, *([] if chart.level is None else [[chart.level] * len(series)])]
     drawn = LineChart()
-    drawn.width, drawn.height, drawn.legend = 5.8, 4.1, None
+    drawn.width = 5.8
+    drawn.height = 4.1
+    drawn.legend = None
     for values, colour in zip(lines, ("0072B2", "999999"), strict=False):
         prices.append([item, *values])
         row = prices.max_row
         drawn.add_data(Reference(prices, 2, row, 1 + len(values), row), from_rows=True)
         drawn.series[-1].smooth = False
         line = drawn.series[-1].graphicalProperties.line
-        line.solidFill, line.width = colour, 15_000
-    low, high = min(map(min, lines)), max(map(max, lines))
+        line.solidFill = colour
+        line.width = 15_000
+    low = min(map(min, lines))
+    high = max(map(max, lines))
     if low < high:
-        drawn.y_axis.scaling.min, drawn.y_axis.scaling.max = low, high
+        drawn.y_axis.scaling.min = low
+        drawn.y_axis.scaling.max = high
         drawn.y_axis.majorUnit = high - low
-    drawn.x_axis.delete, drawn.y_axis.delete, drawn.y_axis.majorGridlines = True, False, None
+    drawn.x_axis.delete = True
+    drawn.y_axis.delete = False
+    drawn.y_axis.majorGridlines = None
     return drawn
 
 

@@ -18,7 +18,8 @@ from trainable.metrics.terms import Phrases
 from trainable.metrics.text import Tokens
 from trainable.rules import JOINT, spelt, terms_of
 
-SAMPLED_SUBSETS, SAMPLES = 3, 3
+SAMPLED_SUBSETS = 3
+SAMPLES = 3
 """So many contrasts are shown of each of the first so many subsets."""
 
 
@@ -114,9 +115,11 @@ def _by_table(sentences: list[Tokens], table: RuleTable) -> Iterator[Contrast]:
 def _samples(
     corpus: Corpus, sentences: list[Tokens], contrasts: list[Contrast]
 ) -> Iterator[dict[str, str]]:
-    kind, train = kind_of(corpus.format), corpus.splits["train"]
+    kind = kind_of(corpus.format)
+    train = corpus.splits["train"]
     for number, start, end, words, _ in Random(0).sample(contrasts, min(SAMPLES, len(contrasts))):
-        index, gold = int(train.owners[number]), sentences[number]
+        index = int(train.owners[number])
+        gold = sentences[number]
         yield {
             "input": kind.record(train, index) or str(train.ids[index]),
             "reference": train.written[number]

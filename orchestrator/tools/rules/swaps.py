@@ -73,7 +73,8 @@ class SwapCounts:
         self._words: list[tuple[Counter[str], Counter[str]]] = []
         self._rows_with: dict[str, set[int]] = defaultdict(set)
         for row, (index, first, second) in enumerate(sides):
-            ours, theirs = fillers(first), fillers(second)
+            ours = fillers(first)
+            theirs = fillers(second)
             for frame in ours.keys() & theirs.keys():
                 for pair in product(ours[frame], theirs[frame].keys() - ours[frame].keys()):
                     self.swapped[pair].add(index)

@@ -69,11 +69,13 @@ def score_file(
     `metrics` are further ones, standard or module:name. `notice` is told how far the slow ones are.
     """
     models = {"nli_model": nli_model, "bertscore_model": bertscore_model}
-    path, asked = Path(path), checked_metrics(metrics, models)
+    path = Path(path)
+    asked = checked_metrics(metrics, models)
     gold = read_gold(data, controls, encoding, language)
     texts = read_outputs(path, gold, split, controls, column, encoding)
     terms, note = terms_for(rules, [texts])
-    matcher, groups = gold and gold.matcher, groups_by(by, texts, path) if by else {}
+    matcher = gold and gold.matcher
+    groups = groups_by(by, texts, path) if by else {}
     usual = ["bleu", *(TERM_METRICS if terms else ()), *(FACT_METRICS if matcher else ())]
     panel = Panel(texts, dict.fromkeys([*usual, *asked]), terms, models, notice, bleu)
     statistics = {name: panel.statistics(name, texts.outputs) for name in panel.names}

@@ -157,7 +157,8 @@ def _paired(
     notes: list[str],
     warnings: list[str],
 ) -> PairedTexts:
-    table, inputs = found.table, f"the {len(pairer.inputs):,} inputs of the {pairer.split} split"
+    table = found.table
+    inputs = f"the {len(pairer.inputs):,} inputs of the {pairer.split} split"
     means = [quoted(pairing.columns)] if pairing.columns else []
     if pairing.by_position:
         means.append("position")
@@ -173,7 +174,8 @@ def _paired(
             'input. If they may be in another order, add the record or its "id".'
         )
         warnings = [doubt, *warnings]
-    tokens, texts = (outputs[row] for row in pairing.rows), _as_written(found)
+    tokens = (outputs[row] for row in pairing.rows)
+    texts = _as_written(found)
     return PairedTexts(
         as_outputs(pairer.inputs, tokens, (texts[row] for row in pairing.rows)),
         pairer.inputs,

@@ -73,7 +73,8 @@ class Costly(SplitMetric):
         self.higher_is_better = metric.higher_is_better
 
     def statistics(self, outputs: Sequence[OutputToScore]) -> list[Statistics]:
-        metric, inputs = self._metric, self._metric.inputs
+        metric = self._metric
+        inputs = self._metric.inputs
         how = [metric.heading, metric.signature, VERSION]
         keys = [
             content_hash([how, inputs.cases[at].record, inputs.texts[at], text, bool(tokens)])
@@ -94,7 +95,9 @@ class Costly(SplitMetric):
     def _counted(self, outputs: dict[str, OutputToScore]) -> Iterator[dict[str, Statistics]]:
         if not outputs:
             return
-        heading, batch, told = self._metric.heading, {}, time.monotonic()
+        heading = self._metric.heading
+        batch = {}
+        told = time.monotonic()
         self._notice(f"{heading}: {len(outputs):,} to score.")
         counted = zip(outputs, self._metric.statistics(list(outputs.values())), strict=True)
         for done, (key, statistics) in enumerate(counted, start=1):

@@ -12,7 +12,8 @@ from trainable.errors import InputError, unknown
 from trainable.metrics.facts.structure import facts_of
 from trainable.metrics.text import Record
 
-SEEN, UNSEEN = "seen", "unseen"
+SEEN = "seen"
+UNSEEN = "unseen"
 SHOWN_COLUMNS = 30
 
 

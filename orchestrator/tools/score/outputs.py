@@ -145,7 +145,8 @@ def output_column(
 
 
 def _output(row: RawRow, names: list[str], is_ours: bool) -> str | list[str]:
-    cells, texts = [cell for name, cell in row.cells if name in names], row.texts(*names)
+    cells = [cell for name, cell in row.cells if name in names]
+    texts = row.texts(*names)
     if len(cells) != 1:
         raise InputError(f'{row.place}: give one "{names[0]}", as a string.')
     if not isinstance(structure(cells[0]), list):
@@ -182,7 +183,8 @@ def _lines(
             lines = _quoted_cells(lines) or lines
         if len(lines) - start >= min(counts):
             break
-    name, lines = lines[0].strip('"') if start else column, lines[start:]
+    name = lines[0].strip('"') if start else column
+    lines = lines[start:]
     # An empty line is an empty output, unless it only ends the file.
     while len(lines) > min(counts) and len(lines) not in counts and not lines[-1]:
         lines.pop()

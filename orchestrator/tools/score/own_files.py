@@ -7,7 +7,9 @@ from orchestrator.corpora.records.columns import TEXT
 from orchestrator.corpora.records.rows import FileTable
 from trainable.errors import InputError
 
-INPUT_ID, OUTPUT_TEXT, TOKENS = "input_id", "output_text", "tokens"
+INPUT_ID = "input_id"
+OUTPUT_TEXT = "output_text"
+TOKENS = "tokens"
 CHECKPOINT = ("trial_id", "epoch")
 
 

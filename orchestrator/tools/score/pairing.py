@@ -109,7 +109,9 @@ class Pairer:
             yield self._by_reference(table, name)
 
     def _by_record(self, table: FileTable, name: str, names: Sequence[str]) -> _Clue:
-        reader, columns, records = RecordReader(self.controls), self._field_columns(names), []
+        reader = RecordReader(self.controls)
+        columns = self._field_columns(names)
+        records = []
         for row in table.rows:
             if written := written_record(row, [name]):
                 entry = RawInput(row.place, written)
@@ -154,7 +156,8 @@ class Pairer:
     def _by_control(
         self, table: FileTable, names: Sequence[str], written: list[str], control: str
     ) -> _Clue | None:
-        key, candidates = name_key(control), []
+        key = name_key(control)
+        candidates = []
         columns = [name for name in names if name_key(name) == key]
         found = self._lookup(lambda each: [dict(each.controls).get(control, "").casefold()])
         for row in table.rows:

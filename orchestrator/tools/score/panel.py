@@ -70,15 +70,15 @@ def _key(typed: str) -> str:
 
 def terms_for(rules: str | Path | None, systems: Sequence[PairedTexts]) -> tuple[Terms | None, str]:
     """The given rules or else the corpus's, in the texts' own tokens, and what to say of them."""
-    gold, note = systems[0].gold, ""
+    gold = systems[0].gold
+    note = ""
     if rules is None:
         if not (gold and gold.rule_table):
             return None, "The term metrics are left out: they need --rules."
-        rules, note = (
-            gold.rule_table,
-            f"The term metrics use the corpus's rules: {gold.rule_table}.",
-        )
-    table, matcher = find_rule_table(str(rules)), gold and gold.matcher
+        rules = gold.rule_table
+        note = f"The term metrics use the corpus's rules: {gold.rule_table}."
+    table = find_rule_table(str(rules))
+    matcher = gold and gold.matcher
     if table.is_facts and not matcher:
         raise InputError("--rules facts needs a corpus of records. Give one with --data.")
     texts = list(chain.from_iterable(each.every_text for each in systems))
@@ -102,7 +102,9 @@ class _FromCounts(SplitMetric):
     """One of the paper's."""
 
     def __init__(self, name: str, count: Callable[[OutputToScore], Statistics]) -> None:
-        self._name, self._count, self.higher_is_better = name, count, merit(name, 1) > 0
+        self._name = name
+        self._count = count
+        self.higher_is_better = merit(name, 1) > 0
 
     def statistics(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         return map(self._count, outputs)
@@ -127,10 +129,13 @@ class Panel:
         if bleu is not None and "bleu" not in metrics:
             raise InputError("--bleu: BLEU is none of --metrics. Add bleu, or omit --bleu.")
         self._bleu = None if bleu is None else checked_protocol(bleu, "--bleu")
-        self._texts, self._inputs, self._terms = texts, texts.evaluation_set(), terms
+        self._texts = texts
+        self._inputs = texts.evaluation_set()
+        self._terms = terms
         self._models = models
         self._find = cache(find_model)
-        self._matcher, self._notice = texts.gold and texts.gold.matcher, notice
+        self._matcher = texts.gold and texts.gold.matcher
+        self._notice = notice
         self._count_terms = cache(self._term_counts)
         self._count_facts = cache(self._matcher.count) if self._matcher else None
         self._standard: list[StandardMetric] = []

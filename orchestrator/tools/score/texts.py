@@ -48,7 +48,8 @@ class PairedTexts(NamedTuple):
         return EvaluationSet(cases, written if all(written) else None)
 
     def doubts(self, source: object) -> list[str]:
-        outputs, found = [each.tokens for each in self.outputs], list(self.warnings)
+        outputs = [each.tokens for each in self.outputs]
+        found = list(self.warnings)
         if all(map(tuple.__contains__, self.references, outputs)):
             found.append(
                 f"{source}: every output is one of its references. Is --column the right one?"
@@ -66,7 +67,8 @@ class PairedTexts(NamedTuple):
 
 def slip(outputs: Sequence[Tokens], references: Sequence[Sequence[Tokens]]) -> int:
     """1 or -1 if the outputs, or their last quarter, clearly describe their inputs' neighbours."""
-    said, right = list(map(set, outputs)), [set(chain(*own)) for own in references]
+    said = list(map(set, outputs))
+    right = [set(chain(*own)) for own in references]
 
     def overlaps(shift: int) -> Values:
         pairs = zip(said, right[shift:] + right[:shift], strict=True)

@@ -42,7 +42,8 @@ def read_with_references(path: Path, column: str | None, encoding: str | None) -
             text = list(tokenise(text) if running_text else filter(None, text.split(" ")))
         return checked_sentence(text, row.place)
 
-    outputs, inputs = [], []
+    outputs = []
+    inputs = []
     for row, (written, *given) in zip(table.rows, rows, strict=True):
         outputs.append(tokens(written, row))
         # An empty reference only pads the list. Its length would lift BLEU's brevity penalty.

@@ -36,8 +36,10 @@ def init_study(
     folder: Path | str, data: Path | str = SIMULATED, *, language: str | None = None
 ) -> Starter:
     """Write study.toml and rules.toml into the folder. It replaces nothing."""
-    folder, source = as_meant(folder), str(data)
-    study, rules = folder / "study.toml", folder / "rules.toml"
+    folder = as_meant(folder)
+    source = str(data)
+    study = folder / "study.toml"
+    rules = folder / "rules.toml"
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: this is a file. Give a folder for the study.")
     for path in (study, rules):

@@ -68,7 +68,8 @@ def starter_rules(corpus: Corpus, source: str) -> tuple[str, list[str]]:
 
 def _nearest_packaged_table(corpus: Corpus) -> tuple[str, float]:
     """The table with the largest share of its terms in the training split, and that share."""
-    seen, shares = corpus.frequent_words(1), {}
+    seen = corpus.frequent_words(1)
+    shares = {}
     for name in GIVEN_TABLES:
         words = terms_of(find_rule_table(name).rules)
         shares[name] = len(words & seen) / len(words)

@@ -63,7 +63,8 @@ def names_of(entity: str, predicate: str = "", others: Collection[str] = ()) -> 
 
 def _in_words(year: str, month: str, day: int) -> list[str]:
     suffix = "th" if 11 <= day <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(day % 10, "th")
-    days, months = f"({day}|{day:02}|{day}{suffix})", f"({month}|{month[:3]}|{month[:3]}.)"
+    days = f"({day}|{day:02}|{day}{suffix})"
+    months = f"({month}|{month[:3]}|{month[:3]}.)"
     orders = (f"{months} (the |){days}", f"{days} (of |){months}")
     return list(dict.fromkeys(text for order in orders for text in expand(f"{order}(,|) {year}")))
 

@@ -157,7 +157,9 @@ class Matcher:
 
     def mentions(self, record: Record, tokens: Tokens) -> list[Mention]:
         """Where the text says a fact, whether of the record or not, in order."""
-        expected, places, found = self._expected(record), self._wording.places(tokens), []
+        expected = self._expected(record)
+        places = self._wording.places(tokens)
+        found = []
         for start, end, key, is_negated, _ in self._readings(self._wording.of(tokens), expected):
             conveyed = [expected.facts[each] for each in expected.supported.get(key, ())]
             found += [
@@ -171,7 +173,8 @@ class Matcher:
         readings = list(self._every_reading(words, expected))
         if not self._hints:
             return readings
-        said, kept = {each.key for each in readings if not each.is_hint}, []
+        said = {each.key for each in readings if not each.is_hint}
+        kept = []
         for reading in readings:
             if not reading.is_hint or reading.key not in said:
                 kept.append(reading)
@@ -184,7 +187,8 @@ class Matcher:
         negated = self._negation.covered(words, self._negatable(phrases))
         said: defaultdict[_Key, int] = defaultdict(int)
         for start, end, found in phrases:
-            phrase, is_negated = words[start:end], start in negated
+            phrase = words[start:end]
+            is_negated = start in negated
             is_hint = {
                 self._opposite.get(key, key) if is_negated else key: (phrase, key) in self._hints
                 for key in found
@@ -217,11 +221,13 @@ class Matcher:
         )
 
     def _expect(self, record: Record) -> _Expected:
-        stated, has_triples = facts_of(record), bool(triples_in(record))
+        stated = facts_of(record)
+        has_triples = bool(triples_in(record))
         entities = {value for _, value in stated} if has_triples else set()
         keys = [_key(*fact) for fact in stated]
         facts: dict[_Key, Fact] = {}
-        open_fields, entries = set(), list[tuple[Tokens, _Key | None]]()
+        open_fields = set()
+        entries = list[tuple[Tokens, _Key | None]]()
         for key, (field, value) in zip(keys, stated, strict=True):
             if has_triples:
                 phrases = self._forms(field, value, names_of(value, field, entities))

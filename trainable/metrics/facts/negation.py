@@ -30,7 +30,9 @@ class Negation:
     """
 
     def __init__(self, before: Iterable[str], after: Iterable[Tokens], reach: int) -> None:
-        self._before, self._after, self._reach = set(before), set(after), reach
+        self._before = set(before)
+        self._after = set(after)
+        self._reach = reach
         self._lengths_after = set(map(len, self._after))
         self._cues = self._before | {phrase[-1] for phrase in self._after}
 

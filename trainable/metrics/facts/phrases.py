@@ -94,13 +94,15 @@ def find_phrases(
     words: Tokens, tries: Sequence[Trie[Meaning]]
 ) -> Iterator[tuple[int, int, list[Meaning]]]:
     """Each phrase's start, end and meanings. The leftmost wins an overlap, and then the longest."""
-    roots, end = [trie.root for trie in tries if trie.root], 0
+    roots = [trie.root for trie in tries if trie.root]
+    end = 0
     for start, word in enumerate(words):
         if start < end:
             continue
         meanings: list[Meaning] = []
         for root in roots:
-            node, at = root.get(word), start + 1
+            node = root.get(word)
+            at = start + 1
             while node:
                 if None in node and at >= end:
                     meanings = [*meanings, *node[None]] if at == end else [*node[None]]

@@ -15,7 +15,8 @@ class FactRate(Metric):
     higher_is_better = False
 
     def __init__(self, kind: str, matcher: Callable[[Record, Tokens], FactCounts]) -> None:
-        self._kind, self._matcher = kind.removeprefix("fact_"), matcher
+        self._kind = kind.removeprefix("fact_")
+        self._matcher = matcher
 
     def count(self, output: Tokens, case: Case) -> tuple[float, float]:
         counts = self._matcher(case.record, output)

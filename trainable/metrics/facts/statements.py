@@ -40,7 +40,9 @@ def _statement(subject: str | None, field: str, value: str) -> str:
     if (holds := TRUTHS.get(value.lower())) is None:
         return f"The {words} of {subject} is {value}." if subject else f"The {words} is {value}."
     if words.startswith("has "):
-        verb, words = "has" if holds else "does not have", words.removeprefix("has ")
+        verb = "has" if holds else "does not have"
+        words = words.removeprefix("has ")
     else:
-        verb, words = "is" if holds else "is not", words.removeprefix("is ")
+        verb = "is" if holds else "is not"
+        words = words.removeprefix("is ")
     return f"{subject or 'It'} {verb} {words}."

@@ -8,8 +8,11 @@ from typing import NamedTuple
 
 from trainable.metrics.text import Fact, Record
 
-SUBJECT, PREDICATE, OBJECT = "subject", "predicate", "object"
-OPEN, CLOSE = "[", "]"
+SUBJECT = "subject"
+PREDICATE = "predicate"
+OBJECT = "object"
+OPEN = "["
+CLOSE = "]"
 """The fields of the pairs that start and end a tree's inner node."""
 _TABLE_MARKS = frozenset({"[tablecontext]", "[title]"})
 """What DART puts in place of an entity, to tie a triple to its table."""

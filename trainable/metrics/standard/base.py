@@ -50,7 +50,8 @@ class StandardMetric(SplitMetric, ABC):
     """The setting that names its pretrained model: one of DEFAULT_MODELS."""
 
     def __init__(self, inputs: EvaluationSet, model: Pretrained | None = None) -> None:
-        self.inputs, self._model = inputs, model
+        self.inputs = inputs
+        self._model = model
 
     @classmethod
     def require_installed(cls) -> None:

@@ -94,5 +94,6 @@ def _f1(output: Any, reference: Any) -> float:
     if min(len(output), len(reference)) <= 2:
         return 0.0
     cosines = output @ reference.T
-    precision, recall = cosines[1:-1].amax(1).mean(), cosines[:, 1:-1].amax(0).mean()
+    precision = cosines[1:-1].amax(1).mean()
+    recall = cosines[:, 1:-1].amax(0).mean()
     return float(2 * precision * recall / (precision + recall))

@@ -15,7 +15,8 @@ from trainable.metrics.standard.base import OnTreebankWords, ngram_counts
 from trainable.metrics.text import Tokens
 
 BETA = 1.2
-ORDERS, SIGMA = range(1, 5), 6
+ORDERS = range(1, 5)
+SIGMA = 6
 
 
 class RougeL(OnTreebankWords):
@@ -84,7 +85,8 @@ class Cider(OnTreebankWords):
 
     def statistics(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         for output in outputs:
-            words, references = self.words(output), self._vectors[output.place]
+            words = self.words(output)
+            references = self._vectors[output.place]
             own = self._vector(ngram_counts(words, ORDERS), len(words))
             yield sum(_likeness(own, each) for each in references) / len(references), 1
 
@@ -107,7 +109,8 @@ class Cider(OnTreebankWords):
         return [list(map(self._vector, counts, map(len, own))) for counts, own in pairs]
 
     def _vector(self, counts: Counter[Tokens], length: int) -> _Vector:
-        rarity, unseen = self._rarity, math.log(len(self._counts))
+        rarity = self._rarity
+        unseen = math.log(len(self._counts))
         weights = {ngram: count * rarity.get(ngram, unseen) for ngram, count in counts.items()}
         squares = [0.0] * len(ORDERS)
         for ngram, weight in weights.items():

@@ -50,7 +50,8 @@ class _Entailment(NeuralMetric, ABC):
 
     def _fails(self, pairs: Sequence[tuple[str, str]]) -> Iterator[bool]:
         """For each (premise, hypothesis), whether any other class is likelier than entailment."""
-        distinct, labels = list(dict.fromkeys(pairs)), {}
+        distinct = list(dict.fromkeys(pairs))
+        labels = {}
         premises, hypotheses = ([pair[side] for pair in distinct] for side in (0, 1))
         for rows, _, result in self.network.batches(premises, hypotheses):
             for row, label in zip(rows, result.logits.argmax(1).tolist(), strict=True):

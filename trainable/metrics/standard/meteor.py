@@ -13,7 +13,10 @@ from trainable.errors import D2TError, InputError
 from trainable.metrics.batched import OutputToScore, Statistics, as_text
 from trainable.metrics.standard.base import OnTreebankWords
 
-ALPHA, BETA, GAMMA, DELTA = 0.85, 0.2, 0.6, 0.75
+ALPHA = 0.85
+BETA = 0.2
+GAMMA = 0.6
+DELTA = 0.75
 STAGE_WEIGHTS = (1.0, 0.6, 0.8, 0.6)
 """Of a match by the word itself, its stem, a synonym and a paraphrase."""
 

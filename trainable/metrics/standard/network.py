@@ -45,7 +45,8 @@ class ScoringModel:
         left = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
         while left:
             size = max(1, TOKENS_AT_ONCE[self._model.device.type] // lengths[left[0]])
-            rows, left = left[:size], left[size:]
+            rows = left[:size]
+            left = left[size:]
             batch = self._tokenizer(
                 *([column[row] for row in rows] for column in texts),
                 padding=True,

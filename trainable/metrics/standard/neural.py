@@ -41,7 +41,8 @@ class NeuralMetric(StandardMetric, ABC):
     def doubts(self) -> list[str]:
         if not self.has_cut_texts:
             return []
-        texts, most = counted(self.network.cut, "text"), self.network.most_tokens
+        texts = counted(self.network.cut, "text")
+        most = self.network.most_tokens
         return [f"{self.heading}: its model reads {most:,} tokens, which cut off {texts}."]
 
     @cached_property

@@ -44,7 +44,8 @@ class Nist(OnWords):
 
     def score(self, totals: Statistics) -> float:
         *counts, reference_tokens, references, inputs = totals
-        matched, ngrams = counts[: len(ORDERS)], counts[len(ORDERS) :]
+        matched = counts[: len(ORDERS)]
+        ngrams = counts[len(ORDERS) :]
         if not (ngrams[0] and reference_tokens):
             return 0.0
         ratio = min(1.0, ngrams[0] / (reference_tokens / (references / inputs)))

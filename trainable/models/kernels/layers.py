@@ -38,7 +38,8 @@ def dense(values: Tensor, weight: Tensor, bias: Tensor, *, tanh: bool = False) -
 
 
 def _dense(values: Tensor, weight: Tensor, bias: Tensor, *, tanh: bool) -> Result:
-    wants_gradient, values = values.requires_grad, values.to(weight.dtype)
+    wants_gradient = values.requires_grad
+    values = values.to(weight.dtype)
     outputs = product(values, weight, bias)
     if tanh:
         outputs = outputs.float()

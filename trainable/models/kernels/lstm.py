@@ -53,17 +53,21 @@ def _recurrence(
     drive: Tensor, hidden: Tensor, cell: Tensor, weight: Tensor, *, sizes: list[int]
 ) -> Result:
     hidden, width = hidden.to(weight.dtype), hidden.shape[2]
-    steps, hiddens, cells = [], [], []
+    steps = []
+    hiddens = []
+    cells = []
     for size, pushed in zip(sizes, drive.split(sizes, 1), strict=True):
         if size < hidden.shape[1]:
-            hidden, cell = hidden[:, :size], cell[:, :size]
+            hidden = hidden[:, :size]
+            cell = cell[:, :size]
         gates = product(hidden, weight, pushed).float()
         sigmoids = gates[:, :, : 3 * width].sigmoid_()
         show, write, keep, candidate = gates.chunk(4, 2)
         new_cell = (keep * cell).addcmul_(write, tanh_into(candidate, candidate))
         squashed = tanh_into(new_cell, torch.empty_like(new_cell))
         steps.append(_Step(hidden, cell, sigmoids, show, write, keep, candidate, squashed))
-        hidden, cell = (show * squashed).to(weight.dtype), new_cell
+        hidden = (show * squashed).to(weight.dtype)
+        cell = new_cell
         hiddens.append(hidden)
         cells.append(cell)
 
@@ -78,14 +82,17 @@ def _through_time(
 ) -> tuple[Tensor, ...]:
     """The gradients of the drive, the first hidden state, the first cell and the weight."""
     stack, tokens, width = d_hiddens.shape
-    d_drive, transposed = weight.new_empty((stack, rounded_up(tokens), 4 * width)), weight.mT
+    d_drive = weight.new_empty((stack, rounded_up(tokens), 4 * width))
+    transposed = weight.mT
     *d_pushes, spare = d_drive.split([*sizes, d_drive.shape[1] - tokens], 1)
     spare.zero_()
     from_hiddens = d_hiddens.to(torch.float32, copy=True).split(sizes, 1)
     from_cells = None if d_cells is None else d_cells.split(sizes, 1)
     d_hidden = d_cell = from_hiddens[0][:, :0]
     for index in reversed(range(len(steps))):
-        step, dh, continuing = steps[index], from_hiddens[index], d_hidden.shape[1]
+        step = steps[index]
+        dh = from_hiddens[index]
+        continuing = d_hidden.shape[1]
         dh[:, :continuing].add_(d_hidden)
         dc = aten.tanh_backward.default(dh * step.show, step.squashed)
         dc[:, :continuing].add_(d_cell)
@@ -102,7 +109,8 @@ def _through_time(
         aten.tanh_backward.grad_input(dc * step.write, step.candidate, grad_input=d_candidate)
         d_gates = d_gates.to(weight.dtype)
         d_pushes[index].copy_(d_gates)
-        d_hidden, d_cell = product(d_gates, transposed), dc.mul_(step.keep)
+        d_hidden = product(d_gates, transposed)
+        d_cell = dc.mul_(step.keep)
 
     before = with_spare_rows(_joined([step.hidden_before for step in steps]))
     return d_drive[:, :tokens], d_hidden, d_cell, product(before.mT, d_drive)

@@ -27,7 +27,8 @@ def picked_log_probs(
 
 
 def _picked(hidden: Tensor, weight: Tensor, bias: Tensor, *, rows: Tensor, words: Tensor) -> Result:
-    given, hidden = hidden.shape[1], with_spare_rows(hidden.to(weight.dtype))
+    given = hidden.shape[1]
+    hidden = with_spare_rows(hidden.to(weight.dtype))
     matrix = product(hidden, weight, bias, aligned=True)
     stack, tokens, width = matrix.shape
     # Indexed, because `gather` and `scatter_` copy the whole of a bf16 matrix to fp32.
@@ -42,7 +43,8 @@ def _picked(hidden: Tensor, weight: Tensor, bias: Tensor, *, rows: Tensor, words
         # exp2 is several times as fast as exp on some processors, and slower on none.
         piece.copy_(logits.sub_(peak).mul_(1 / math.log(2)).exp2_())
         torch.sum(logits, 1, keepdim=True, out=total)
-    peaks, totals = peaks.view(stack, tokens), totals.view(stack, tokens)
+    peaks = peaks.view(stack, tokens)
+    totals = totals.view(stack, tokens)
     log_probs = picked - peaks[:, rows] - totals.log()[:, rows]
 
     def backward(gradient: Tensor) -> tuple[Tensor, ...]:

@@ -94,7 +94,8 @@ class _Call:
     backward: Backward
 
     def __init__(self, kernel: Callable[..., Result], shared: dict[str, Any]) -> None:
-        self.kernel, self.shared = kernel, shared
+        self.kernel = kernel
+        self.shared = shared
 
 
 class _Stacked(torch.autograd.Function):

@@ -90,7 +90,8 @@ class WritingAttention(QuickAttention):
                 self._shared[id(each)] = each
             # Laid out as the products will read them.
             for key, value in zip(keys, values, strict=True):
-                key.data, value.data = key.mT.contiguous().mT, value.contiguous()
+                key.data = key.mT.contiguous().mT
+                value.data = value.contiguous()
             self.inputs = torch.arange(len(keys[0]), dtype=torch.int32)
 
     def _scores(self, query: Tensor, key: Tensor) -> Tensor:

@@ -39,7 +39,8 @@ class _Picked(torch.autograd.Function):
         # As when every pair has its margin. Given no gradient, the layers below compute nothing.
         if logits.is_cpu and not (d_found.any() or d_means.any()):
             return None, None, None
-        per_row, even = d_means.index_add(0, rows, d_found), d_means / logits.shape[1]
+        per_row = d_means.index_add(0, rows, d_found)
+        even = d_means / logits.shape[1]
         gradient = torch.empty_like(logits)
         for piece, own, weight, plus in _pieces(logits, gradient, -per_row[:, None], even[:, None]):
             torch.addcmul(plus, piece.float().softmax(1), weight, out=own)

@@ -15,7 +15,8 @@ from orchestrator.corpora.market.tags import (
     tag_values,
 )
 
-SHARE_OF_PRICE, SHARE_OF_NUMBER = 0.001, 0.1
+SHARE_OF_PRICE = 0.001
+SHARE_OF_NUMBER = 0.1
 """By default, a number is within both of these of its tag's value."""
 
 DIGITS = r"\d{1,12}(?:[,，]\d{3}){0,4}(?:[.．]\d+)?"
@@ -40,7 +41,8 @@ class Amount(NamedTuple):
 class Tagger:
     def __init__(self, unit: str, tolerance: float | None, *, is_exact: bool) -> None:
         """Unless `is_exact`, there are only the paper's twelve tags, which cut decimals off."""
-        self._tolerance, self._is_exact = tolerance, is_exact
+        self._tolerance = tolerance
+        self._is_exact = is_exact
         self._pattern = re.compile(_pattern(unit), re.IGNORECASE)
 
     def __call__(self, text: str, price: float, close: float) -> Iterator[Amount]:
@@ -48,14 +50,18 @@ class Tagger:
         for found in self._pattern.finditer(text):
             value, places = _number(found["number"])
             if cents := found.groupdict().get("cents"):
-                value, places = value + Decimal(cents) / 100, 2
+                value = value + Decimal(cents) / 100
+                places = 2
             values: Mapping[str, int | Decimal]
             if not self._is_exact:
-                number, values = Decimal(int(value)), tag_values(price, close)
+                number = Decimal(int(value))
+                values = tag_values(price, close)
             elif cents:
-                number, values = value, cent_values(price, close)
+                number = value
+                values = cent_values(price, close)
             else:
-                number, values = value, exact_values(price, close, min(places, MAX_PLACES))
+                number = value
+                values = exact_values(price, close, min(places, MAX_PLACES))
             amount = Amount(found.span(), found["number"], value, places)
             name = nearest_tag(number, values)
             if number and float(abs(values[name] - number)) <= self._allowed(number, price):
@@ -92,7 +98,8 @@ def _number(digits: str) -> tuple[Decimal, int]:
     147 0
     """
     plain = re.sub("[ ,]", "", normalize("NFKC", digits))
-    value, places = Decimal(0), 0
+    value = Decimal(0)
+    places = 0
     for part, mark in re.findall(r"([\d.]+)([万千]?)", plain):
         value += Decimal(part).scaleb(POWERS[mark])
         places = max(places, len(part.partition(".")[2]) - POWERS[mark])

@@ -33,7 +33,8 @@ from trainable.errors import InputError
 from trainable.metrics.text import Tokens
 from trainable.settings import MAX_TOKENS
 
-TRAIN_SHARE, VALID_SHARE = 0.8, 0.1
+TRAIN_SHARE = 0.8
+VALID_SHARE = 0.1
 FEWEST_ROUNDED = 0.05
 """The share of amounts that only rounding to the nearest explains, if the writers do that."""
 
@@ -116,8 +117,10 @@ def priced_comments(
     comments: list[Comment], histories: Histories, account: Account
 ) -> list[Priced]:
     """Those that the prices can describe."""
-    target, times = next(iter(histories.values())), as_minutes([each.time for each in comments])
-    latest, previous = target.finest.at(times).tolist(), previous_closes(target, times)
+    target = next(iter(histories.values()))
+    times = as_minutes([each.time for each in comments])
+    latest = target.finest.at(times).tolist()
+    previous = previous_closes(target, times)
     priced = []
     for index, fault in enumerate(faults(histories, times)):
         if fault:
@@ -175,7 +178,8 @@ def cuts_by_share(
     sentences: list[Sentence], histories: Histories, path: Path, account: Account
 ) -> list[int]:
     """Between trading days, so that comments on one day's move, or at one time, stay together."""
-    target, times = next(iter(histories.values())), as_minutes([each.time for each in sentences])
+    target = next(iter(histories.values()))
+    times = as_minutes([each.time for each in sentences])
     starts = np.flatnonzero(np.diff(previous_closes(target, times))) + 1
     if len(starts) < 2:
         raise InputError(

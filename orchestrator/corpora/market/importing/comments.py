@@ -67,11 +67,14 @@ def read_comments(
         )
     usual = time_of_day(comment_time, "--comment-time") if comment_time else None
 
-    zone, text_at = find_zone(timezone), sheet.find(columns.text)
+    zone = find_zone(timezone)
+    text_at = sheet.find(columns.text)
     assert text_at is not None  # The header was found by it.
-    account, comments = Account(len(sheet.rows)), dict[tuple[float, str], int]()
+    account = Account(len(sheet.rows))
+    comments = dict[tuple[float, str], int]()
     for row, cells in sheet.rows.items():
-        text, stamp = cells[text_at].strip(), stamps.get(row)
+        text = cells[text_at].strip()
+        stamp = stamps.get(row)
         if stamp and not stamp.has_clock and usual is not None:
             stamp = Stamp(datetime.combine(stamp.moment, time()) + usual, True)
         if not stamp:

@@ -190,7 +190,9 @@ def _spelled_out(cells: dict[int, str]) -> dict[int, str]:
     >>> _spelled_out({1: "202102221500"}), _spelled_out({1: "202867200000"})
     ({1: '2021-02-22 15:00:00'}, {1: '202867200000'})
     """
-    spelled, valid, numbers = {}, 0, 0
+    spelled = {}
+    valid = 0
+    numbers = 0
     for row, text in cells.items():
         text = folded(text[:100]).lstrip("'")
         numbers += bool(UNIX.fullmatch(text))

@@ -108,10 +108,13 @@ def _from_bars(quotes: Quotes, clock: Clock) -> PriceHistory:
         raise InputError(
             f"{quotes.path}: every price is after the day's close. Check --close and --timezone."
         )
-    prices, ends, day = quotes.prices[kept[~late]], ends[~late], day[~late]
+    prices = quotes.prices[kept[~late]]
+    ends = ends[~late]
+    day = day[~late]
 
     times = np.minimum(-(-_minutes(ends) // BAR_MINUTES) * BAR_MINUTES, _minutes(closings[day]))
-    sampled, last = _last_of_each(times), np.flatnonzero(_last_of_each(day))
+    sampled = _last_of_each(times)
+    last = np.flatnonzero(_last_of_each(day))
     closes = PriceSeries(_minutes(closings[day[last]]), prices[last])
     early = closes.times - times[last]
     if early[-1] > (np.median(early[:-1]) if len(early) > 1 else 0):
@@ -149,7 +152,8 @@ def _placed(quotes: Quotes, clock: Clock) -> tuple[Indices, Floats]:
 def _bar_lengths(stamps: Floats, day: Indices) -> Floats:
     """Each day's, in seconds: the file's usual one, or its own where older bars are longer."""
     same_day = np.diff(day) == 0
-    gaps, owners = np.diff(stamps)[same_day], day[1:][same_day]
+    gaps = np.diff(stamps)[same_day]
+    owners = day[1:][same_day]
     values, counts = np.unique(gaps, return_counts=True)
     shortest = np.full(day[-1] + 1, np.inf)
     np.minimum.at(shortest, owners, gaps)

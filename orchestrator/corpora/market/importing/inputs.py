@@ -67,11 +67,13 @@ def examples(
     histories: Histories, scalings: Scalings, seconds: Sequence[float], timezone: str
 ) -> Iterator[Sample]:
     """Without sentences. Their prices are the target's two windows, then its previous close."""
-    zone, keys = find_zone(timezone), input_widths(histories)
+    zone = find_zone(timezone)
+    keys = input_widths(histories)
     target_name, target = next(iter(histories.items()))
     for start in range(0, len(seconds), CHUNK):
         part = seconds[start : start + CHUNK]
-        times, lists = as_minutes(part), dict[str, Floats]()
+        times = as_minutes(part)
+        lists = dict[str, Floats]()
         for name, (bars, closes, *_) in histories.items():
             windows = WINDOWS if bars else ["long"]
             statistics = {each: Statistics.behind(scalings, name, each) for each in windows}

@@ -70,10 +70,12 @@ def settle_clock(name: str, quotes: Quotes, told: Told, timezone: str, is_target
         market_zone = told.zone or (market.zone if market else timezone)
         closes = {ALWAYS: f"{minutes // 60:02}:{minutes % 60:02}"}
     elif market:
-        market_zone, closes = market.zone, market.closes
+        market_zone = market.zone
+        closes = market.closes
     else:
         is_placed = is_target or told.zone or not is_daily(quotes.stamps)
-        market_zone, closes = zone if is_placed else LAST_ZONE, MIDNIGHT
+        market_zone = zone if is_placed else LAST_ZONE
+        closes = MIDNIGHT
     return Clock(zone, market_zone, closes, told.bar_time or "start")
 
 
@@ -114,7 +116,8 @@ def _zone_of_bars(name: str, quotes: Quotes, market: Market, timezone: str) -> s
         return market.zone
 
     def overlap(zone: str) -> float:
-        written, local = find_zone(zone), find_zone(market.zone)
+        written = find_zone(zone)
+        local = find_zone(market.zone)
         hours = {moment.replace(tzinfo=written).astimezone(local).hour for moment in moments}
         return len(hours & set(market.hours)) / min(len(hours), len(market.hours))
 

@@ -144,7 +144,8 @@ def _price_column(
     sheet: Sheet, rows: list[int], wanted: str | None, name: str
 ) -> tuple[int, list[str]]:
     """Its position, and a note if it stands in for the one that was wanted."""
-    times, names = _time_columns(sheet), sheet.names
+    times = _time_columns(sheet)
+    names = sheet.names
     columns = {
         at: _label(names[at])
         for at in range(len(names))

@@ -11,7 +11,8 @@ from trainable.errors import InputError, unknown
 
 ALL = ""
 COMMENTS = "comments"
-WHOLE, EXACT = "whole", "exact"
+WHOLE = "whole"
+EXACT = "exact"
 CHOICES = {
     "--amounts": (WHOLE, EXACT),
     "--date-order": ("dmy", "mdy", "ymd"),
@@ -117,7 +118,8 @@ class Account:
 
 
 def series_names(prices: Iterable[str]) -> list[str]:
-    names, seen = list(prices), {ALL, COMMENTS}
+    names = list(prices)
+    seen = {ALL, COMMENTS}
     if not names:
         raise InputError("Give at least one series: --prices NAME=FILE.")
     for name in names:

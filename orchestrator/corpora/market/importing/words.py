@@ -39,7 +39,8 @@ class Tokeniser:
     def __call__(self, text: str, price: float, close: float) -> list[str]:
         """price: the latest. close: the one against which its move is measured."""
         text = self._normalised(text)
-        tokens, done = [], 0
+        tokens = []
+        done = 0
         for amount in self._tagger(text, price, close):
             start, end = amount.span
             if amount.tag:

@@ -72,7 +72,8 @@ class Simulation:
     """A smaller `scale` has fewer headlines about the same market."""
 
     def __init__(self, scale: float, seed: int) -> None:
-        self._scale, self._seed = scale, seed
+        self._scale = scale
+        self._seed = seed
         random = np.random.default_rng(seed)
         self._market = simulate_market(CALENDAR_DAYS, random)
         days = self._market[TARGET].closes.times // DAY

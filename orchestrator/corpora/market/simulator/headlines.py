@@ -16,7 +16,10 @@ from orchestrator.corpora.market.simulator.prices import HOUR
 from orchestrator.corpora.market.tags import nearest_tag, tag, tag_values
 from trainable.metrics.text import Tokens
 
-OPEN, MORNING_CLOSE, AFTERNOON_OPEN, CLOSE = 9 * HOUR, 11 * HOUR + 30, 12 * HOUR + 30, 15 * HOUR
+OPEN = 9 * HOUR
+MORNING_CLOSE = 11 * HOUR + 30
+AFTERNOON_OPEN = 12 * HOUR + 30
+CLOSE = 15 * HOUR
 FLAT = 0.001
 """A move under this share of the price may be called no move."""
 WIDE = 0.015

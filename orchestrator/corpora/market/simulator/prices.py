@@ -15,7 +15,9 @@ from orchestrator.corpora.market.features import PriceSeries
 from trainable.corpus.prepared import Floats, Indices
 
 FIRST_DAY = datetime(2101, 1, 3, tzinfo=timezone(timedelta(hours=9)))
-BAR, HOUR, DAY = 5, 60, 24 * 60
+BAR = 5
+HOUR = 60
+DAY = 24 * 60
 HOLIDAY_RATE = 0.04
 DAILY_LIMIT = 1.5
 """How far a price can get from its last close, in units of its daily volatility.
@@ -40,7 +42,9 @@ TOKYO = ((9, 11.5), (12.5, 15))
 NEW_YORK = ((23.5, 30),)
 ALL_DAY = ((7, 30.5),)
 
-TARGET, AMERICA, DOLLAR = "N225", "DJI", "JPYUSD"
+TARGET = "N225"
+AMERICA = "DJI"
+DOLLAR = "JPYUSD"
 INDICES = {
     TARGET: Index(16_000, 0.013, (0.60, 0.68, 0.15, 0.38), "japan", TOKYO),
     "N225F": Index(16_000, 0.013, (0.60, 0.67, 0.15, 0.38), "japan", ((9, 15.25),)),
@@ -100,7 +104,8 @@ def _limited_path(moves: Floats, closes: Indices) -> Floats:
 
 
 def _decaying_sum(shocks: Floats, persistence: float) -> Floats:
-    sums, total = [], 0.0
+    sums = []
+    total = 0.0
     for shock in shocks.tolist():
         total = persistence * total + shock
         sums.append(total)

@@ -11,10 +11,12 @@ from trainable.errors import InputError
 from trainable.metrics.facts.structure import Triple, triples_record
 
 NAME = "dart"
-TRIPLES, ANNOTATIONS = "tripleset", "annotations"
+TRIPLES = "tripleset"
+ANNOTATIONS = "annotations"
 EXPORTED_TEXTS = "annotations.text"
 EXPORTED_SOURCES = ("annotations.source", "target_sources")
-GEM_ROW, GEM_ENTRY = "gem_id", "dart_id"
+GEM_ROW = "gem_id"
+GEM_ENTRY = "dart_id"
 
 
 def is_dart(table: FileTable) -> bool:
@@ -23,7 +25,9 @@ def is_dart(table: FileTable) -> bool:
 
 
 def read_dart(table: FileTable) -> Contents:
-    columns, entries, partial = text_columns(table.names), [], []
+    columns = text_columns(table.names)
+    entries = []
+    partial = []
     for row in table.rows:
         triples = _triples(row)
         partial += [row.place for triple in triples if not all(triple)]
@@ -31,7 +35,8 @@ def read_dart(table: FileTable) -> Contents:
 
     # DART's own scripts pass over its entries that nobody described.
     has_texts = any(entry.texts for entry in entries)
-    kept, empty = [], []
+    kept = []
+    empty = []
     for entry in entries:
         if entry.pairs and (entry.texts or not has_texts):
             kept.append(entry)

@@ -19,7 +19,8 @@ from trainable.metrics.text import Record
 NAME = "webnlg"
 MAX_TAGS = 10_000_000
 ID = "eid"
-EXPORTED_TRIPLES, EXPORTED_TEXTS = "modified_triple_sets.mtriple_set", "lex.text"
+EXPORTED_TRIPLES = "modified_triple_sets.mtriple_set"
+EXPORTED_TEXTS = "lex.text"
 EXPORTED_LANGUAGES = "lex.lang"
 BLEU_2017 = "webnlg-2017"
 BLEU_2020 = "webnlg-2020"
@@ -80,7 +81,8 @@ def _parse(path: Path) -> Element:
     if content.count(b"<") > MAX_TAGS:
         raise InputError(f"{path}: over {MAX_TAGS:,} tags. Divide it among several files.")
     # ElementTree's own parser would go on expanding entities after a refusal.
-    builder, parser = TreeBuilder(), expat.ParserCreate()
+    builder = TreeBuilder()
+    parser = expat.ParserCreate()
     parser.buffer_text = True
     parser.StartDoctypeDeclHandler = refuse
     parser.StartElementHandler = builder.start

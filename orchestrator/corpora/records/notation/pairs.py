@@ -16,7 +16,8 @@ def parse_pairs(text: str) -> Record | None:
     >>> parse_pairs("name[Fez [Deluxe]], genres[puzzle, indie]")
     (('name', 'Fez [Deluxe]'), ('genres', 'puzzle, indie'))
     """
-    pairs, at = [], 0
+    pairs = []
+    at = 0
     while pair := _PAIR.match(text, at):
         pairs.append((tidy(pair["field"]), tidy(pair["value"])))
         at = pair.end()
@@ -28,7 +29,9 @@ def parse_tree(text: str) -> Record | None:
     >>> parse_tree("place{city[Oslo]}")
     (('[', 'place'), ('city', 'Oslo'), (']', ']'))
     """
-    pairs, at, depth = [], 0, 0
+    pairs = []
+    at = 0
+    depth = 0
     while depth >= 0 and (part := _TREE_PART.match(text, at)):
         if part["field"] is None:
             pairs.append((CLOSE, CLOSE))
