@@ -23,7 +23,7 @@ from sacrebleu.metrics.chrf import CHRF
 from benchmarks.facts import SYSTEMS, read_outputs
 from benchmarks.measure import D2TCTL, gigabytes, print_table, require_close, usage_of
 from orchestrator.corpora.records.reading import read_records
-from trainable.metrics.standard.base import treebank_words
+from trainable.metrics.standard.treebank import treebank_words
 from trainable.metrics.text import tokenise
 
 COUNT = 21

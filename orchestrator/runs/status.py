@@ -273,8 +273,8 @@ def read_trial(
 
 def resume_epoch(store: Store, entry: Entry, commits: Sequence[Commit]) -> int:
     """The last of these epochs of a trial that training can go on from, or 0."""
-    trunk = entry.trunk
-    return last_resume_epoch(store.trial(entry.id), trunk and store.trial(trunk.id), commits)
+    trunk = store.trial(entry.trunk.id) if entry.trunk else None
+    return last_resume_epoch(store.trial(entry.id), trunk, commits)
 
 
 def _epochs_to_retrace(store: Store, trial: TrialStatus) -> int:

@@ -191,7 +191,7 @@ def _searched_grids(study: Study) -> Iterator[Grid]:
 
 def _epochs_in(study: Study, axes: dict[str, list[Any]]) -> list[int]:
     """The lengths of a grid's trials, whose default depends on the model."""
-    deciding = {key: axes[key] for key in ("train.epochs", "model.pretrained") if key in axes}
+    deciding = {key: axes[key] for key in axes if key in ("train.epochs", "model.pretrained")}
     return [values["train.epochs"] for _, values in study.configurations([Grid("", deciding)])]
 
 

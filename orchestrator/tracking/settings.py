@@ -68,7 +68,7 @@ def _model(trial: Trial, manifest: Manifest) -> dict[str, Any]:
 
 
 def _flattened(prefix: str, table: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         key = f"{prefix}.{name}"
         flat |= _flattened(key, value) if isinstance(value, dict) else {key: value}

@@ -1,6 +1,7 @@
 """torch's AdamW with clipping, and its state by the weights' names."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,7 +17,7 @@ class AdamW:
         self._weights = list(weights.values())
         self._clip_norm = settings.clip_norm
         # As in transformers' own Trainer, biases and norms do not decay.
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [each for each in self._weights if each.dim() > 1]},
             {"params": [each for each in self._weights if each.dim() <= 1], "weight_decay": 0.0},
         ]

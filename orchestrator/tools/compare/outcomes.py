@@ -6,7 +6,7 @@ from itertools import chain
 from statistics import fmean, stdev
 from typing import Any
 
-from orchestrator.comparison.verdicts import Pairing, Side, Verdict, judge
+from orchestrator.comparison.verdicts import NullHypothesis, Side, Verdict, judge
 from orchestrator.runs.status import is_silent
 from orchestrator.tools.compare.systems import Entrant, why_untested
 from orchestrator.tools.score.panel import Panel
@@ -27,7 +27,7 @@ class Outcome:
     seeds: list[float | None]
     is_silent: bool = False
     """Whether it may owe the score to naming few terms."""
-    hypothesis: Pairing | None = None
+    hypothesis: NullHypothesis | None = None
     """The baseline has none, and nor has a group that is too small to test."""
     verdict: Verdict = field(default_factory=Verdict)
 
@@ -97,7 +97,7 @@ def score_group(
             else:
                 withheld = why_untested(entrant, entrants[0])
                 higher = metric.higher_is_better
-                outcome.hypothesis = Pairing(side, baseline[name], higher, withheld)
+                outcome.hypothesis = NullHypothesis(side, baseline[name], higher, withheld)
 
 
 def judge_groups(family: Sequence[Group]) -> int:

@@ -61,7 +61,7 @@ class BertScore(NeuralMetric):
             )
         return layer
 
-    def _load(self) -> "Network":
+    def _load(self) -> "ScoringModel":
         from transformers import AutoModel
 
         from trainable.metrics.standard.network import ScoringModel

@@ -42,7 +42,7 @@ class _Entailment(NeuralMetric, ABC):
             "for natural language inference, such as FacebookAI/roberta-large-mnli."
         )
 
-    def _load(self) -> "Network":
+    def _load(self) -> "ScoringModel":
         return _classifier(self.model)
 
     def _statements(self, output: OutputToScore) -> list[str]:
@@ -86,7 +86,7 @@ class Unsupported(_Entailment):
 
 
 @lru_cache(maxsize=1)
-def _classifier(model: Pretrained) -> "Network":
+def _classifier(model: Pretrained) -> "ScoringModel":
     """Both metrics, on both splits, share one copy."""
     from transformers import AutoModelForSequenceClassification
 

@@ -21,7 +21,7 @@ class NeuralMetric(StandardMetric, ABC):
     extra = ("pretrained", "transformers")
 
     @abstractmethod
-    def _load(self) -> "Network": ...
+    def _load(self) -> "ScoringModel": ...
 
     @abstractmethod
     def _count(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]: ...
@@ -46,7 +46,7 @@ class NeuralMetric(StandardMetric, ABC):
         return [f"{self.heading}: its model reads {most:,} tokens, which cut off {texts}."]
 
     @cached_property
-    def network(self) -> "Network":
+    def network(self) -> "ScoringModel":
         return self._load()
 
     @cached_property
