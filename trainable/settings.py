@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from trainable.files import content_hash
+from trainable.loss_costs import BUILT_IN_LOSSES, USERS_LOSS, LossCost
 from trainable.rules import Rules, terms_of
 from trainable.usercode import Sources
 
@@ -23,7 +24,7 @@ MAX_BEAM = 100
 FACTS_VERSION = 1
 """Raise this with any change to what the matcher finds, or to the contrasts made of it."""
 
-LOSS_NAMES = ("base", "unlike", "sent", "token")
+LOSS_NAMES = tuple(BUILT_IN_LOSSES)
 BUILT_IN = "built-in"
 
 Precision = Literal["fp32", "bf16"]
@@ -238,10 +239,13 @@ class Trial:
             return self.id  # Such a model keeps a worker busy by itself.
         # SENT skips its second update when a batch has no term of its subset, and to Adam
         # a skipped update is not a zero gradient.
-        # A user's loss may be like it, and its code keeps it apart from other losses.
-        second_update = self.contrasts if self.loss in ("sent", *self.code) else None
+        second_update = self.contrasts if self.loss_cost.may_update_twice else None
         own = dict.fromkeys(["loss", "strength", "subset", "train_facts"])
         return content_hash(self.as_dict() | own | {"train_rules": second_update})
+
+    @property
+    def loss_cost(self) -> LossCost:
+        return BUILT_IN_LOSSES.get(self.loss, USERS_LOSS)
 
     @property
     def contrasts(self) -> object:

@@ -120,7 +120,7 @@ class Progress:
         self._branches: dict[str | None, list[str]] = defaultdict(list)
         for trial in status.trials:
             self._branches[trial.needed_trunk].append(trial.entry.id)
-        self._weights = {e.id: epoch_weight(e.trial) for e in (*entries, *self._trunks)}
+        self._weights = {e.id: e.trial.loss_cost.epoch_weight for e in (*entries, *self._trunks)}
         self._entries = entries
         self._epochs_to_come = status.manifest.epochs_to_come
         self._status = status

@@ -195,7 +195,7 @@ class Estimator:
             # A pretrained model's probe is slow, so one serves for all its losses.
             if first.pretrained and (alike := [p for p in probed if _sizes(p[0]) == _sizes(first)]):
                 like, its = alike[0]
-                training = its.training * epoch_weight(first) / epoch_weight(like)
+                training = its.training * first.loss_cost.epoch_weight / like.loss_cost.epoch_weight
                 costs[_cost_class(first)] = EpochCost(training, its.scoring)
                 continue
             if len(probed) < MAX_PROBES:
@@ -266,7 +266,7 @@ def _stored_costs(trials: Sequence[TrialStatus], hardware: Hardware) -> dict[obj
 
 def _cost_class(trial: Trial) -> object:
     """Equal for trials whose epochs cost about the same."""
-    return _sizes(trial), trial.loss if trial.loss in ("sent", *trial.code) else None
+    return _sizes(trial), trial.loss if trial.loss_cost.may_update_twice else None
 
 
 def _sizes(trial: Trial) -> object:

@@ -77,7 +77,11 @@ def pretrained_seconds(
     most = trial.eval.accuracy_sentences
     written = sum(len(split.ids) for split in splits)
     contested = sum(min(len(split.owners), most or math.inf) for split in splits)
-    scoring = (written * WRITING_COST + contested * CONTEST_COST) * sentence / epoch_weight(trial)
+    scoring = (
+        (written * WRITING_COST + contested * CONTEST_COST)
+        * sentence
+        / trial.loss_cost.epoch_weight
+    )
     return _epoch_size(trial, corpus) * sentence, scoring
 
 

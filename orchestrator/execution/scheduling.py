@@ -34,11 +34,6 @@ class Models(Protocol):
         """Whether it can be batched with other trials."""
 
 
-def epoch_weight(trial: Trial) -> float:
-    """An epoch's cost against BASE's. Only SENT's, with its second updates, differs much."""
-    return 1.8 if trial.loss == "sent" else 1.0
-
-
 def unfinished(trials: Iterable[TrialStatus]) -> list[TrialStatus]:
     """Each trial with epochs left, once, as the entry that wants the most of them."""
     by_length = sorted(trials, key=lambda trial: trial.entry.epochs)
@@ -73,7 +68,7 @@ def form_cohorts(
     def cost(cohort: PlannedCohort) -> float:
         trial = cohort.entries[0].trial
         step = overhead + len(cohort.entries) * models.parameters(trial)
-        return cohort.epochs_left * step * epoch_weight(trial)
+        return cohort.epochs_left * step * trial.loss_cost.epoch_weight
 
     def worthwhile(trial: Trial) -> int:
         """The size past which the fixed cost is negligible, or that half the memory holds."""

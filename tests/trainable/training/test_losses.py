@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 import torch
 
+from trainable.loss_costs import BUILT_IN_LOSSES
+from trainable.training.losses import LOSSES
+
 from tests.support import CASES, CPU, NIKKEI, TINY_MODEL, make_trial
 from trainable.contrasts import training_twins
 from trainable.contrasts.twins import Twins
@@ -140,3 +143,8 @@ def test_unlikelihood_and_its_gradient_stay_finite_at_certainty():
     penalty.sum().backward()
     assert penalty.isfinite().all() and contrast.grad.isfinite().all()
     assert penalty[0, 2:].tolist() == pytest.approx([9.2104, 0], abs=1e-3)
+
+
+def test_planning_knows_which_losses_update_twice():
+    planned = {name: cost.may_update_twice for name, cost in BUILT_IN_LOSSES.items()}
+    assert planned == {name: loss.level == "sentence" for name, loss in LOSSES.items()}

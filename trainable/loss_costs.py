@@ -1,0 +1,20 @@
+"""What each loss costs: all that planning knows of it, since a plan does without torch."""
+
+from typing import NamedTuple
+
+
+class LossCost(NamedTuple):
+    epoch_weight: float = 1.0
+    """The time of its epoch, over that of BASE's."""
+    may_update_twice: bool = False
+    """Whether a batch may have a second update, which depends on its contrasts."""
+
+
+BUILT_IN_LOSSES = {
+    "base": LossCost(),
+    "unlike": LossCost(),
+    "sent": LossCost(epoch_weight=1.8, may_update_twice=True),
+    "token": LossCost(),
+}
+USERS_LOSS = LossCost(may_update_twice=True)
+"""Its level is not known until its code is run."""
