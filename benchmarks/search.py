@@ -11,8 +11,9 @@ from typing import Any
 
 from benchmarks.measure import print_table
 from orchestrator import plan_study, run_plan
-from orchestrator.selection.rows import Chooser, Row
-from orchestrator.selection.run import Run
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.row import Row
+from orchestrator.rows.run import Run
 
 TARGET = "accuracy"
 SAMPLER_SEEDS = range(5)

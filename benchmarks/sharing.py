@@ -20,7 +20,7 @@ from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
 from orchestrator.execution.plan import Plan, plan_study
 from orchestrator.models.finding import find_model
-from orchestrator.selection.status import run_status
+from orchestrator.status.reading import run_status
 from trainable.corpus.prepared import Corpus
 from trainable.metrics.facts.structure import triples_in
 from trainable.pretrained.subwords import Subwords

@@ -27,7 +27,7 @@ from benchmarks.measure import (
 from orchestrator.execution.plan import Plan, plan_study
 from orchestrator.execution.ray.launcher import driver_environment, scratch_folder
 from orchestrator.execution.runner import run_plan
-from orchestrator.selection.status import run_status
+from orchestrator.status.reading import run_status
 from trainable.store.retention import Commit
 
 PAPER_SIZE = ["grid.seed=[0,1]", "grid.loss=[base]", "train.epochs=10"]

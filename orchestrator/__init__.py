@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from orchestrator.runs.garbage import collect_garbage as collect_garbage
     from orchestrator.runs.registry import remove_run as remove_run
     from orchestrator.runs.verify import verify_store as verify_store
-    from orchestrator.selection.status import run_status as run_status
+    from orchestrator.status.reading import run_status as run_status
     from orchestrator.tools.audit import audit_corpus as audit_corpus
     from orchestrator.tools.compare import compare_systems as compare_systems
     from orchestrator.tools.compare import render_comparison as render_comparison
@@ -64,7 +64,7 @@ _HOMES = {
     "compare_systems": "orchestrator.tools.compare",
     "render_comparison": "orchestrator.tools.compare",
     "remove_run": "orchestrator.runs.registry",
-    "run_status": "orchestrator.selection.status",
+    "run_status": "orchestrator.status.reading",
     "verify_store": "orchestrator.runs.verify",
     "fetch_corpus": "orchestrator.corpora.fetch",
     "D2TError": "trainable.errors",

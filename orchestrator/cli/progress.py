@@ -18,11 +18,11 @@ from rich.text import Text
 from orchestrator.cli.printing import percent, say
 from orchestrator.comparison.verdicts import NOT_TESTED
 from orchestrator.execution.plan import Plan
-from orchestrator.execution.scheduling import epoch_weight
 from orchestrator.render.quantities import duration
-from orchestrator.runs.status import RunStatus, TrialStatus
+from orchestrator.rows.names import axis_text
+from orchestrator.runs.trials import TrialStatus
 from orchestrator.selection.grouping import with_base_recalls
-from orchestrator.selection.names import axis_text
+from orchestrator.status.run import RunStatus
 from trainable.errors import counted, printable
 from trainable.metrics.paper import METRICS, Merit, merit
 from trainable.store.retention import ENDS, Commit

@@ -7,8 +7,9 @@ import numpy as np
 
 from orchestrator.comparison.significance import SIGNIFICANCE, sign_test
 from orchestrator.comparison.verdicts import NullHypothesis, Side, Verdict, judge
-from orchestrator.selection.rows import Chooser, Row
-from orchestrator.selection.run import Run
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.row import Row
+from orchestrator.rows.run import Run
 from trainable.errors import counted
 from trainable.store.retention import WON_BY_SILENCE
 

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from orchestrator.execution.machines.child import ChildFailed, in_child
 from orchestrator.execution.machines.hardware import Hardware
 from orchestrator.execution.retracing import Retrace
-from orchestrator.execution.scheduling import PlannedCohort, awaited, epoch_weight, finishing_time
+from orchestrator.execution.scheduling import PlannedCohort, awaited, finishing_time
 from orchestrator.limits import process_bytes
 from orchestrator.models.sizes import Size, size_of
 from orchestrator.runs.manifest import Entry, Manifest
-from orchestrator.runs.status import RunStatus, TrialStatus
+from orchestrator.runs.trials import TrialStatus
+from orchestrator.status.run import RunStatus
 from orchestrator.study.checks.memory import least_bytes, parameters_of, require_room, too_large
 from trainable.errors import is_out_of_memory
 from trainable.settings import Trial

@@ -22,13 +22,7 @@ from orchestrator.execution.machines.inspection import fit_nodes
 from orchestrator.execution.machines.locks import require_locks
 from orchestrator.execution.ray.launcher import cluster_address, inspect_cluster
 from orchestrator.execution.retracing import Retrace, most_retraced_later, needed_retraces
-from orchestrator.execution.scheduling import (
-    PlannedCohort,
-    cohort_warnings,
-    in_stages,
-    in_turn,
-    unfinished,
-)
+from orchestrator.execution.scheduling import PlannedCohort, cohort_warnings, in_stages, in_turn
 from orchestrator.render.quantities import size
 from orchestrator.runs.changes import change_warnings
 from orchestrator.runs.manifest import Manifest, Placement
@@ -41,10 +35,11 @@ from orchestrator.runs.naming import (
 )
 from orchestrator.runs.patience import with_equal_patience
 from orchestrator.runs.registry import Runs
-from orchestrator.runs.status import RunStatus
+from orchestrator.runs.trials import unfinished
 from orchestrator.search.inheritance import inheriting
 from orchestrator.search.rounds import advance, continuing
-from orchestrator.selection.status import read_status
+from orchestrator.status.reading import read_status
+from orchestrator.status.run import RunStatus
 from orchestrator.study.declaration import Study
 from orchestrator.study.metrics import with_current_metrics
 from orchestrator.study.reading import load_study

@@ -13,7 +13,6 @@ from typing import Any
 
 import torch
 
-from orchestrator.execution.scheduling import epoch_weight
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import load_corpus
 from trainable.settings import Trial

@@ -4,8 +4,9 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from orchestrator.runs.manifest import Entry, Manifest
-from orchestrator.runs.status import RunStatus, TrialStatus, resume_epoch
+from orchestrator.runs.trials import TrialStatus, resume_epoch
 from orchestrator.selection.grouping import Grouping
+from orchestrator.status.run import RunStatus
 from trainable.settings import Trial
 from trainable.store import Store
 

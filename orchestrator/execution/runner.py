@@ -10,15 +10,17 @@ from typing import Protocol, runtime_checkable
 
 from orchestrator.execution.plan import Plan
 from orchestrator.execution.retracing import Retrace, companions_of, needed_retraces
-from orchestrator.execution.scheduling import PlannedCohort, awaited, in_stages, in_turn, unfinished
+from orchestrator.execution.scheduling import PlannedCohort, awaited, in_stages, in_turn
 from orchestrator.execution.tries import Tries
 from orchestrator.execution.workers import Event, Workers, cause_of
 from orchestrator.runs.manifest import Manifest, trunks_of
 from orchestrator.runs.naming import default_name
 from orchestrator.runs.registry import Runs
-from orchestrator.runs.status import Checkpoint, RunStatus
+from orchestrator.runs.trials import Checkpoint, unfinished
 from orchestrator.search.rounds import advance
-from orchestrator.selection.status import read_status, scoring_jobs
+from orchestrator.search.scoring import scoring_jobs
+from orchestrator.status.reading import read_status
+from orchestrator.status.run import RunStatus
 from orchestrator.tracking import tracking
 from trainable.errors import counted
 from trainable.jobs import (

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 from orchestrator.execution.machines.hardware import Hardware
 from orchestrator.runs.manifest import Entry
-from orchestrator.runs.status import TrialStatus
+from orchestrator.runs.trials import TrialStatus
 from trainable.settings import Trial
 
 BYTES_PER_PARAMETER = 40
@@ -32,12 +32,6 @@ class Models(Protocol):
 
     def can_share(self, trial: Trial) -> bool:
         """Whether it can be batched with other trials."""
-
-
-def unfinished(trials: Iterable[TrialStatus]) -> list[TrialStatus]:
-    """Each trial with epochs left, once, as the entry that wants the most of them."""
-    by_length = sorted(trials, key=lambda trial: trial.entry.epochs)
-    return list({trial.entry.id: trial for trial in by_length if trial.epochs_left}.values())
 
 
 def in_stages(

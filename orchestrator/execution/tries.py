@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from orchestrator.execution.scheduling import PlannedCohort
 from orchestrator.execution.workers import TRIES, Event, cause_of
 from orchestrator.runs.manifest import Entry
-from orchestrator.runs.status import TrialStatus, read_trial
+from orchestrator.runs.trials import TrialStatus, read_trial
 from trainable.errors import counted
 from trainable.store import Store
 

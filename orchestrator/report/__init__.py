@@ -9,9 +9,9 @@ from orchestrator.render import formats
 from orchestrator.render.layout import Section
 from orchestrator.report.conclusion import conclusion
 from orchestrator.report.tables import TABLES, build_sections
-from orchestrator.selection.rows import Chooser
-from orchestrator.selection.run import Run
-from orchestrator.selection.systems import System
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.run import Run
+from orchestrator.rows.systems import System
 from trainable.errors import InputError, unknown
 
 # pandas, Jinja and matplotlib are imported on first use, so that a plain report starts quickly.

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from orchestrator.comparison.rows import RowComparison, against_base, bleu_costs
-from orchestrator.runs.status import SILENCE
-from orchestrator.selection.names import in_prose, listed, p_text, score_text
-from orchestrator.selection.rows import Chooser
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.names import in_prose, listed, p_text, score_text
+from orchestrator.runs.trials import SILENCE
 
 MOST_NAMES = 4
 SILENT = f"its recall is under {SILENCE:.0%} of BASE's"

@@ -3,10 +3,11 @@
 from typing import Any
 
 from orchestrator.report.texts import Texts, texts_of
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.names import in_prose
+from orchestrator.rows.row import Row
+from orchestrator.rows.systems import featured_rows
 from orchestrator.runs.manifest import show
-from orchestrator.selection.names import in_prose
-from orchestrator.selection.rows import Chooser, Row
-from orchestrator.selection.systems import featured_rows
 from trainable.metrics.facts.matcher import Findings
 from trainable.metrics.text import Tokens
 

@@ -13,10 +13,10 @@ from orchestrator.outputs import writing_output
 from orchestrator.render.data import csv_text
 from orchestrator.report.tables.search import search_history
 from orchestrator.report.texts import Texts, fact_errors, texts_of
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.run import Run
 from orchestrator.runs.manifest import Manifest
-from orchestrator.runs.status import Checkpoint
-from orchestrator.selection.rows import Chooser
-from orchestrator.selection.run import Run
+from orchestrator.runs.trials import Checkpoint
 from trainable.errors import InputError
 from trainable.metrics.facts.matcher import Findings
 from trainable.store.schemas import RESULTS, SCORED_SPLITS

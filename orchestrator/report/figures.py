@@ -11,11 +11,12 @@ from orchestrator.outputs import writing_output
 from orchestrator.render.plots import Dashes, Guide, Lines, Matrix, Plot, Point, Series, Shape
 from orchestrator.report.tables.errors import Confusions, count_confusions
 from orchestrator.report.tables.penalties import penalty_curves, traded_metric
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.names import axis_text, heading, in_prose, unit_of
+from orchestrator.rows.row import Row
+from orchestrator.rows.systems import featured_rows, featured_target
 from orchestrator.runs.manifest import show
-from orchestrator.runs.status import SILENCE, TrialStatus, is_silent
-from orchestrator.selection.names import axis_text, heading, in_prose, unit_of
-from orchestrator.selection.rows import Chooser, Row
-from orchestrator.selection.systems import featured_rows, featured_target
+from orchestrator.runs.trials import SILENCE, TrialStatus, is_silent
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = {"base": "#444444", "unlike": "#0072B2", "sent": "#E69F00", "token": "#009E73"}

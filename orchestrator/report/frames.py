@@ -12,9 +12,9 @@ import pyarrow as pa
 from orchestrator.report.export import axis_types, outputs_table, run_table, selected_outputs
 from orchestrator.report.tables.scores import main_table
 from orchestrator.report.texts import Texts
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.run import Run
 from orchestrator.runs.manifest import Manifest
-from orchestrator.selection.rows import Chooser
-from orchestrator.selection.run import Run
 from trainable.store.schemas import SCORED_SPLITS
 
 STANDING = pa.schema(

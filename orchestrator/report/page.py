@@ -10,8 +10,8 @@ from orchestrator.report.examples import browser_data
 from orchestrator.report.figures import plots, training_loss
 from orchestrator.report.meanings import meanings_in, meanings_of
 from orchestrator.report.progress import progress_of, under_way
-from orchestrator.selection.rows import Chooser
-from orchestrator.selection.systems import featured_rows
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.systems import featured_rows
 
 FIGURE_GROUPS = {
     "training": (

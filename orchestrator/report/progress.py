@@ -3,11 +3,12 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from orchestrator.execution.pace import seconds_left
 from orchestrator.render.layout import Block, Cell, Table
 from orchestrator.render.quantities import duration
-from orchestrator.runs.status import TROUBLES, RunStatus, TrialStatus
-from orchestrator.selection.names import score_text
+from orchestrator.rows.names import score_text
+from orchestrator.runs.trials import TROUBLES, TrialStatus
+from orchestrator.status.run import RunStatus
+from orchestrator.status.time_left import seconds_left
 
 MOST_TRIALS = 24
 

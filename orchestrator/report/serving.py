@@ -16,11 +16,11 @@ from urllib.parse import parse_qs
 from orchestrator.render.plots.interactive import library
 from orchestrator.report import report_of
 from orchestrator.report.page import report_page
+from orchestrator.rows.run import Run
+from orchestrator.rows.systems import System
 from orchestrator.runs.registry import Runs
-from orchestrator.runs.status import RunStatus
-from orchestrator.selection.run import Run
-from orchestrator.selection.status import read_status
-from orchestrator.selection.systems import System
+from orchestrator.status.reading import read_status
+from orchestrator.status.run import RunStatus
 from trainable.errors import D2TError, InputError
 from trainable.store import Store
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.shown import Chart, Word, as_line, as_written
 from orchestrator.render.layout import Span
-from orchestrator.runs.status import Checkpoint
-from orchestrator.selection.rows import Chooser, Row
-from orchestrator.selection.run import Run
-from orchestrator.selection.systems import System, Unavailable
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.row import Row
+from orchestrator.rows.run import Run
+from orchestrator.rows.systems import System, Unavailable
+from orchestrator.runs.trials import Checkpoint
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.records import matcher_of
 from trainable.metrics.facts.matcher import Findings

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from orchestrator.runs.manifest import Entry, Manifest, Search
-from orchestrator.runs.status import read_trial
+from orchestrator.runs.trials import read_trial
 from orchestrator.search.rounds import most_spent
 from orchestrator.study.space import entries_at, point_of
 from trainable.store import Store

@@ -8,8 +8,8 @@ from itertools import chain
 from orchestrator.runs.manifest import Entry, Manifest, Search, trunks_of
 from orchestrator.search.halving import halved, unhalved
 from orchestrator.search.history import Observation, observations
+from orchestrator.search.scoring import status_with_targets
 from orchestrator.search.standings import Standings
-from orchestrator.selection.status import status_with_targets
 from orchestrator.study.space import entries_at
 from trainable.errors import InputError, unknown
 from trainable.store import Store

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from orchestrator.runs.status import RunStatus, TrialStatus, is_silent
+from orchestrator.runs.trials import TrialStatus, is_silent
 from orchestrator.selection.grouping import (
     Configuration,
     Grouping,
@@ -11,6 +11,7 @@ from orchestrator.selection.grouping import (
     valid_mean,
 )
 from orchestrator.selection.selector import select
+from orchestrator.status.run import RunStatus
 from trainable.metrics.paper import Merit, merit
 from trainable.store.retention import WON_BY_SILENCE
 

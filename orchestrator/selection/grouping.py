@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from orchestrator.runs.manifest import NOT_FOR_BASE, Entry, Manifest
-from orchestrator.runs.status import Checkpoint, TrialStatus
+from orchestrator.runs.trials import Checkpoint, TrialStatus
 from orchestrator.selection.selector import Candidate, select, validation_only
 from trainable.store.retention import WON_BY_SILENCE, Commit
 

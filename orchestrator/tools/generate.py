@@ -12,10 +12,11 @@ from orchestrator.corpora.market.importing.recipe import ALL, PerFile, PriceFile
 from orchestrator.corpora.settings import SIMULATED
 from orchestrator.models.sizes import size_of
 from orchestrator.outputs import new_folder
-from orchestrator.runs.status import Checkpoint
-from orchestrator.selection.rows import Chooser, Row
-from orchestrator.selection.run import Run
-from orchestrator.selection.systems import System, cautions
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.row import Row
+from orchestrator.rows.run import Run
+from orchestrator.rows.systems import System, cautions
+from orchestrator.runs.trials import Checkpoint
 from trainable.corpus.prepared import SPLITS
 from trainable.errors import InputError, unknown
 from trainable.metrics.paper import Merit

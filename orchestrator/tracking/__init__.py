@@ -19,7 +19,7 @@ from typing import Any
 from filelock import FileLock
 
 from orchestrator.runs.registry import Runs
-from orchestrator.selection.status import read_status
+from orchestrator.status.reading import read_status
 from orchestrator.tracking.history import Histories, Tracker
 from orchestrator.tracking.targets import Target
 from trainable.files import content_hash

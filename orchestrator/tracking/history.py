@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 from orchestrator.runs.manifest import Manifest
-from orchestrator.runs.status import RunStatus, TrialStatus
+from orchestrator.runs.trials import TrialStatus
+from orchestrator.status.run import RunStatus
 from orchestrator.tracking.settings import Setting, TrialSettings
 from trainable.store import Store
 from trainable.store.retention import Commit

@@ -92,7 +92,7 @@ def _print_overlaps(overlaps: list[dict[str, Any]], warnings: list[str]) -> None
 
 
 def _print_baselines(baselines: dict[str, Any], bleu_protocol: str) -> None:
-    from orchestrator.selection.names import NAMES
+    from orchestrator.rows.names import NAMES
 
     commonest = baselines["most_frequent"]
     print_table(

@@ -66,7 +66,7 @@ def report(
         if out or figures or (format or "html").lower() != "html":
             raise InputError("--serve shows the page. Leave out --format, --out and --figures.")
         from orchestrator.report.serving import serve_report
-        from orchestrator.selection.systems import System
+        from orchestrator.rows.systems import System
 
         system = System(loss, target, axis_values(where))
         serve_report(name, (table or "all").lower(), paper, system, results, port or 0, say)

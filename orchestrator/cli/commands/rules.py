@@ -60,7 +60,7 @@ def show(
 
 
 def _print_terms(found: dict[str, Any]) -> None:
-    from orchestrator.selection.names import glossed
+    from orchestrator.rows.names import glossed
 
     subsets = found["subsets"]
     terms = found["terms"]

@@ -74,7 +74,7 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score any system's outputs: BLEU, the term and fact metrics, and the standard ones."""
-    from orchestrator.selection.names import score_text, signature_notes, unit_of
+    from orchestrator.rows.names import score_text, signature_notes, unit_of
 
     result = orchestrator.score_file(
         file,
@@ -181,7 +181,7 @@ def compare(
 
 
 def _print_groups(by: str, result: "FileScores") -> None:
-    from orchestrator.selection.names import score_text, unit_of
+    from orchestrator.rows.names import score_text, unit_of
 
     lines = (
         [value or "(none)", f"{result.group_sizes[value]:,}", *starmap(score_text, scores.items())]

@@ -67,7 +67,7 @@ RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Train failed 
 @app.command("list")
 def list_studies(results: Results = RESULTS) -> None:
     """List the studies that can be run, and the runs so far."""
-    from orchestrator.selection.status import stored_runs
+    from orchestrator.status.reading import stored_runs
     from orchestrator.study.reading import studies_at_hand
 
     print_table("Studies", ["Name", "Profiles", "Description"], studies_at_hand(), labels=3)
@@ -159,10 +159,10 @@ def resume(
 def status(name: RunName = None, as_json: AsJson = False, results: Results = RESULTS) -> None:
     """Show each trial's progress and best validation scores."""
     from orchestrator.cli.progress import SHOWN_METRICS, best_text
-    from orchestrator.execution.pace import seconds_left
     from orchestrator.execution.retracing import needed_retraces
     from orchestrator.report.progress import loss_text, time_left
-    from orchestrator.selection.names import heading
+    from orchestrator.rows.names import heading
+    from orchestrator.status.time_left import seconds_left
     from trainable.store import Store
 
     run = orchestrator.run_status(name, results=results)
@@ -215,7 +215,7 @@ def export(
         say(f"Wrote {count}. To see them: optuna-dashboard {shlex.quote(f'sqlite:///{out}')}")
         return
     from orchestrator.report.export import run_table, write_table
-    from orchestrator.selection.run import Run
+    from orchestrator.rows.run import Run
 
     stored = Run.load(name, results)
     table = run_table(stored, outputs=outputs)

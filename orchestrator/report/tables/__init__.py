@@ -16,8 +16,8 @@ from orchestrator.report.tables import (
     search,
 )
 from orchestrator.report.tables.published import source_note
-from orchestrator.selection.rows import Chooser
-from orchestrator.selection.systems import System
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.systems import System
 
 TABLES = (
     "main",

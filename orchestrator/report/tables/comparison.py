@@ -9,16 +9,10 @@ from orchestrator.comparison.verdicts import NOT_TESTED
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.report.tables.notes import STAR_NOTE, selection_notes, standing, untested_notes
 from orchestrator.report.tables.scores import EMPTY
-from orchestrator.selection.names import (
-    decimals,
-    in_prose,
-    p_text,
-    score_text,
-    signature_notes,
-    unit_of,
-)
-from orchestrator.selection.rows import Chooser, Row
-from orchestrator.selection.run import Run
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.names import decimals, in_prose, p_text, score_text, signature_notes, unit_of
+from orchestrator.rows.row import Row
+from orchestrator.rows.run import Run
 from trainable.errors import counted
 from trainable.metrics.resampling import RESAMPLES
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.report.tables.published import TABLE_2, with_paper_columns
-from orchestrator.selection.run import Run
+from orchestrator.rows.run import Run
 from trainable.contrasts import scored_terms
 from trainable.corpus.prepared import SPLITS, Corpus
 from trainable.metrics.terms import Terms, Truth

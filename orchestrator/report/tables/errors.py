@@ -5,10 +5,11 @@ from collections import Counter
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.report.tables.published import TABLE_7
 from orchestrator.report.texts import texts_of
-from orchestrator.selection.names import glossed, in_prose
-from orchestrator.selection.rows import Chooser, Row
-from orchestrator.selection.run import Run
-from orchestrator.selection.systems import featured_rows, featured_target
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.names import glossed, in_prose
+from orchestrator.rows.row import Row
+from orchestrator.rows.run import Run
+from orchestrator.rows.systems import featured_rows, featured_target
 
 Confusions = Counter[tuple[str, str]]
 """By the reference's term and the generated one."""

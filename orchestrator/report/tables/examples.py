@@ -5,9 +5,9 @@ from typing import Any
 
 from orchestrator.render.layout import Block, Cell, Section, Span, Table
 from orchestrator.report.texts import Duel, duel_of, fact_errors
-from orchestrator.selection.names import in_prose
-from orchestrator.selection.rows import Chooser
-from orchestrator.selection.systems import System, Unavailable
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.names import in_prose
+from orchestrator.rows.systems import System, Unavailable
 
 SHOWN_OF_EACH_KIND = 2
 SHOWN_REFERENCES = 3

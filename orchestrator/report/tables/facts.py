@@ -7,10 +7,11 @@ from typing import Any
 
 from orchestrator.render.layout import Block, Cell, Section, Span, Table
 from orchestrator.report.texts import texts_of
-from orchestrator.selection.names import heading, in_prose
-from orchestrator.selection.rows import Chooser, Row
-from orchestrator.selection.run import Run
-from orchestrator.selection.systems import tuned_alike
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.names import heading, in_prose
+from orchestrator.rows.row import Row
+from orchestrator.rows.run import Run
+from orchestrator.rows.systems import tuned_alike
 from trainable.metrics.facts.matcher import FACT_METRICS, FactCounts, Findings, score_facts
 
 SHOWN_FIELDS = 25

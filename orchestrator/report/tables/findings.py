@@ -20,8 +20,9 @@ from orchestrator.comparison.verdicts import NOT_TESTED
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.report.tables.notes import untested_notes
 from orchestrator.report.tables.scores import by_subset
-from orchestrator.selection.names import axis_text, in_prose
-from orchestrator.selection.rows import Chooser, Row
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.names import axis_text, in_prose
+from orchestrator.rows.row import Row
 
 
 class Finding(NamedTuple):

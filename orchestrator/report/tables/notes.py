@@ -7,11 +7,11 @@ from typing import Any
 from orchestrator.comparison.rows import RowComparison
 from orchestrator.comparison.significance import SIGNIFICANCE
 from orchestrator.comparison.verdicts import NOT_TESTED, Verdict
+from orchestrator.rows.names import in_prose, listed
+from orchestrator.rows.row import Row
+from orchestrator.rows.run import Run
 from orchestrator.runs.manifest import Manifest, show
-from orchestrator.runs.status import SILENCE
-from orchestrator.selection.names import in_prose, listed
-from orchestrator.selection.rows import Row
-from orchestrator.selection.run import Run
+from orchestrator.runs.trials import SILENCE
 from trainable.store.retention import WON_BY_SILENCE
 
 SILENCE_NOTE = f"! Silence: recall is under {SILENCE:.0%} of BASE's, which avoids errors."

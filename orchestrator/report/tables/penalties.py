@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from orchestrator.render.layout import Block, Cell, Section, Table
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.names import heading, in_prose
+from orchestrator.rows.row import Row
+from orchestrator.rows.systems import tuned_alike
 from orchestrator.runs.manifest import show
-from orchestrator.selection.names import heading, in_prose
-from orchestrator.selection.rows import Chooser, Row
-from orchestrator.selection.systems import tuned_alike
 from trainable.store.schemas import SCORED_SPLITS
 
 

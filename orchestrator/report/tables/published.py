@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from orchestrator.corpora.kinds import kind_named
+from orchestrator.rows.row import Row
 from orchestrator.runs.manifest import Manifest
-from orchestrator.selection.rows import Row
 from trainable.metrics.paper import METRICS, Scores
 
 TABLE_2 = {

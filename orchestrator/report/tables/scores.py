@@ -9,8 +9,8 @@ from orchestrator.comparison.rows import RowComparison, SignTest, against_base, 
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.report.tables import notes
 from orchestrator.report.tables.published import published_scores, with_paper_columns
-from orchestrator.runs.manifest import show
-from orchestrator.selection.names import (
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.names import (
     NAMES,
     axis_text,
     decimals,
@@ -21,8 +21,9 @@ from orchestrator.selection.names import (
     signature_notes,
     unit_of,
 )
-from orchestrator.selection.rows import Chooser, Row
-from orchestrator.selection.run import Run
+from orchestrator.rows.row import Row
+from orchestrator.rows.run import Run
+from orchestrator.runs.manifest import show
 from trainable.store.schemas import SCORED_SPLITS
 
 EMPTY = Cell("-")

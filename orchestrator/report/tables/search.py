@@ -6,12 +6,12 @@ from orchestrator.comparison.verdicts import NOT_TESTED
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.report.tables.notes import SILENCE_NOTE
 from orchestrator.report.tables.scores import EMPTY
+from orchestrator.rows.names import NAMES, axis_text, heading, unit_of
+from orchestrator.rows.run import Run
 from orchestrator.runs.manifest import Search
 from orchestrator.search.history import Observation, observations
 from orchestrator.search.rounds import search_summary
 from orchestrator.search.standings import Standings, pareto_front
-from orchestrator.selection.names import NAMES, axis_text, heading, unit_of
-from orchestrator.selection.run import Run
 from trainable.errors import InputError
 from trainable.store.retention import WON_BY_SILENCE
 

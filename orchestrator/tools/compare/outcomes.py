@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from orchestrator.comparison.verdicts import NullHypothesis, Side, Verdict, judge
-from orchestrator.runs.status import is_silent
+from orchestrator.runs.trials import is_silent
 from orchestrator.tools.compare.systems import Entrant, why_untested
 from orchestrator.tools.score.panel import Panel
 from trainable.metrics.batched import bootstrapped

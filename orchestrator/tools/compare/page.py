@@ -3,7 +3,7 @@
 import numpy as np
 
 from orchestrator.render.pages import render_page
-from orchestrator.selection.names import heading, score_text
+from orchestrator.rows.names import heading, score_text
 from orchestrator.tools.compare.results import Comparison
 from trainable.metrics.resampling import Values
 

@@ -7,15 +7,8 @@ from typing import Any
 from orchestrator.comparison.significance import CONFIDENCE, SIGNIFICANCE
 from orchestrator.render import text
 from orchestrator.render.layout import Block, Cell, Section, Table
-from orchestrator.runs.status import SILENCE
-from orchestrator.selection.names import (
-    decimals,
-    heading,
-    p_text,
-    score_text,
-    signature_notes,
-    unit_of,
-)
+from orchestrator.rows.names import decimals, heading, p_text, score_text, signature_notes, unit_of
+from orchestrator.runs.trials import SILENCE
 from orchestrator.tools.compare.outcomes import Counts, Group, Outcome
 from orchestrator.tools.compare.systems import Entrant
 from orchestrator.tools.score.panel import Panel

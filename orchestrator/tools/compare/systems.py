@@ -12,10 +12,11 @@ from orchestrator.comparison.rows import why_unfit
 from orchestrator.corpora.gold import Gold
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.report.texts import texts_of
-from orchestrator.selection.names import in_prose
-from orchestrator.selection.rows import Chooser, Row
-from orchestrator.selection.run import Run
-from orchestrator.selection.systems import System, cautions
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.names import in_prose
+from orchestrator.rows.row import Row
+from orchestrator.rows.run import Run
+from orchestrator.rows.systems import System, cautions
 from orchestrator.tools.score.texts import PairedTexts, as_outputs
 from trainable.contrasts import scored_terms
 from trainable.corpus.prepared import Corpus

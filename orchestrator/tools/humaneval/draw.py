@@ -8,9 +8,9 @@ from typing import NamedTuple
 from orchestrator.outputs import new_folder
 from orchestrator.render.pages import render_page
 from orchestrator.report.texts import Duel, duel_of
-from orchestrator.selection.rows import Chooser
-from orchestrator.selection.run import Run
-from orchestrator.selection.systems import System, cautions
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.run import Run
+from orchestrator.rows.systems import System, cautions
 from orchestrator.tools.humaneval.items import (
     CRITERIA,
     LETTERS,

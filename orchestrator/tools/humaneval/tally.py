@@ -9,7 +9,7 @@ from typing import Any
 from orchestrator.comparison.significance import SIGNIFICANCE, holm, sign_test
 from orchestrator.render import formats
 from orchestrator.render.layout import Block, Cell, Section, Table
-from orchestrator.selection.names import p_text
+from orchestrator.rows.names import p_text
 from orchestrator.tools.humaneval.items import CRITERIA, REFERENCE, SETS, Key
 from orchestrator.tools.humaneval.sheet import Judgment, Ranks, read_ranks
 from trainable.errors import InputError, unknown

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from orchestrator.runs.status import TrialStatus
-from orchestrator.selection.run import Run
+from orchestrator.rows.run import Run
+from orchestrator.runs.trials import TrialStatus
 from orchestrator.tools.rules.proposal import ConfusedPair, Proposal
 from orchestrator.tools.rules.swaps import Sides, SwapCounts, framed
 from orchestrator.tools.rules.writing import refuse_to_replace, write_text

@@ -16,7 +16,7 @@ from orchestrator import (
 )
 from orchestrator.report.figures import plots
 from orchestrator.report.texts import duel_of
-from orchestrator.selection.systems import System
+from orchestrator.rows.systems import System
 from tests.orchestrator.scripted import Killed
 from tests.support import TINY_STUDY, d2tctl, without_ray
 from trainable.jobs import DecodeJob

@@ -11,7 +11,7 @@ from orchestrator.execution.machines.hardware import Hardware, Node, combined
 from orchestrator.execution.scheduling import PlannedCohort, cohort_warnings, form_cohorts
 from orchestrator.runs.manifest import Placement
 from orchestrator.runs.registry import Runs
-from orchestrator.runs.status import TrialStatus
+from orchestrator.runs.trials import TrialStatus
 from orchestrator.study.reading import load_study
 from orchestrator.study.resolve import resolve
 from tests.support import CPU, read_lines, write_lines

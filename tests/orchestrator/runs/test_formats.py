@@ -18,7 +18,8 @@ from orchestrator import (
 )
 from orchestrator.runs.manifest import Placement
 from orchestrator.runs.registry import Runs
-from orchestrator.selection.status import run_status, scoring_jobs
+from orchestrator.search.scoring import scoring_jobs
+from orchestrator.status.reading import run_status
 from tests.support import ROOT, train_all, without_ray
 from trainable.jobs import Unobserved
 from trainable.store import FORMAT_VERSION, Store

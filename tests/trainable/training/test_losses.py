@@ -7,9 +7,6 @@ import numpy as np
 import pytest
 import torch
 
-from trainable.loss_costs import BUILT_IN_LOSSES
-from trainable.training.losses import LOSSES
-
 from tests.support import CASES, CPU, NIKKEI, TINY_MODEL, make_trial
 from trainable.contrasts import training_twins
 from trainable.contrasts.twins import Twins
@@ -17,6 +14,7 @@ from trainable.corpus.numbers import NUMBERS
 from trainable.corpus.prepared import SPLITS, Corpus, Sample
 from trainable.corpus.vocabulary import learn_vocabulary
 from trainable.evaluation.accuracy import Contests
+from trainable.loss_costs import BUILT_IN_LOSSES
 from trainable.models.kernels.softmax import picked_log_probs
 from trainable.models.protocol import Inputs, State
 from trainable.training.batches import forks, gold_batch

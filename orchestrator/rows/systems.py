@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.row import Row
+from orchestrator.rows.run import Run
 from orchestrator.runs.manifest import show
-from orchestrator.selection.rows import Chooser, Row
-from orchestrator.selection.run import Run
 from trainable.errors import InputError, unknown
 
 

@@ -2,8 +2,8 @@
 
 from statistics import fmean
 
-from orchestrator.execution.scheduling import epoch_weight, unfinished
-from orchestrator.runs.status import RunStatus
+from orchestrator.runs.trials import unfinished
+from orchestrator.status.run import RunStatus
 
 RECENT_EPOCHS = 5
 

@@ -1,16 +1,14 @@
-"""How far a run and each of its trials have come, and their best scores so far."""
+"""A run's trials as the store has them: their epochs, their state and their best scores."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from orchestrator.runs.manifest import Entry, Manifest
-from trainable.errors import counted
 from trainable.evaluation.rescoring import MetricSpec
 from trainable.metrics.paper import Merit, Scores
-from trainable.settings import GREEDY, Decoding
+from trainable.settings import Decoding
 from trainable.store import Damage, Store, TrialFolder
 from trainable.store.resuming import last_resume_epoch
 from trainable.store.retention import WON_BY_SILENCE, Commit, best_epoch
@@ -102,147 +100,10 @@ class Checkpoint(NamedTuple):
         return None
 
 
-class Undecoded(NamedTuple):
-    """A selected checkpoint whose beam search is not stored, or not yet scored."""
-
-    checkpoint: Checkpoint
-    is_lost: bool
-    """It needs its weights, and they are gone."""
-    decoding: Decoding = GREEDY
-
-    @property
-    def label(self) -> str:
-        label = f"{self.checkpoint.trial.entry.label}, epoch {self.checkpoint.commit['epoch']}"
-        penalty = self.decoding.stop_penalty
-        return f"{label}, stop penalty {penalty:g}" if penalty else label
-
-
-@dataclass(frozen=True, repr=False)
-class RunStatus:
-    manifest: Manifest
-    trials: list[TrialStatus]
-    undecoded: list[Undecoded] = field(default_factory=list)
-    unmeasured: list[Checkpoint] = field(default_factory=list)
-    """The selected checkpoints that lack one of the late metrics."""
-    trunks: list[TrialStatus] = field(default_factory=list)
-    """They are trained on behalf of the trials that share epochs, and are in no table."""
-
-    def __repr__(self) -> str:
-        return f"<Status of {self.name!r}: {self.summary()}>"
-
-    @property
-    def name(self) -> str:
-        return self.manifest.name
-
-    @property
-    def is_trained(self) -> bool:
-        """Nothing is left to train. A trial that diverged has come to its end."""
-        is_behind = any(trial.epochs_left or trial.is_unscored for trial in self.trials)
-        return not (is_behind or self.manifest.epochs_to_come)
-
-    @property
-    def complete(self) -> bool:
-        """Nothing is left to train, to decode or to score."""
-        return self.is_trained and not (self.undecoded or self.unmeasured)
-
-    @property
-    def unscored(self) -> list[TrialStatus]:
-        """Each trial, once, that has stored epochs which a metric has yet to score."""
-        return list({trial.entry.id: trial for trial in self.trials if trial.is_unscored}.values())
-
-    @property
-    def troubled(self) -> list[TrialStatus]:
-        """The trials that diverged, failed or are damaged, and such trunks as trials still need."""
-        needed = {trial.needed_trunk for trial in self.trials}
-        trunks = [trunk for trunk in self.trunks if trunk.entry.id in needed]
-        return [trial for trial in (*self.trials, *trunks) if trial.state in TROUBLES]
-
-    @property
-    def decodable(self) -> list[Undecoded]:
-        return [each for each in self.undecoded if not each.is_lost]
-
-    @property
-    def most_beams(self) -> int:
-        """The checkpoints that are left for beam search. While trials train, it is a bound."""
-        manifest = self.manifest
-        if self.is_trained or not manifest.decodings:
-            return len(self.undecoded)
-        rows = ("loss", "seed", *manifest.row_axes)
-        choices = set()
-        for entry in manifest.entries:
-            row = tuple(entry.axes[axis] for axis in rows)
-            choices |= {(row, target) for target in manifest.selection.targets}
-            if entry.trial.loss == "base":
-                choices.add((row, "bleu"))
-        epochs = sum(entry.full_epochs for entry in manifest.entries)
-        return min(len(choices), epochs) * len(manifest.decodings)
-
-    @property
-    def epochs_done(self) -> list[int]:
-        """Of each trial, with those that its trunk has stored for it."""
-        grown: dict[str | None, int] = {t.entry.id: len(t.commits) for t in self.trunks}
-        return [max(len(t.commits), grown.get(t.needed_trunk, 0)) for t in self.trials]
-
-    def as_dict(self) -> dict[str, Any]:
-        states = Counter[str](trial.state for trial in self.trials)
-        done = self.epochs_done
-        return {
-            "name": self.name,
-            "complete": self.complete,
-            "trials_wanted": len(self.trials),
-            **{f"trials_{state}": states[state] for state in ("done", "stopped", *TROUBLES)},
-            "trunks_failed": sum(t.state == "failed" for t in self.troubled) - states["failed"],
-            "trials_left": sum(trial.epochs_left > 0 for trial in self.trials),
-            "epochs_wanted": sum(trial.entry.epochs for trial in self.trials),
-            "epochs_done": sum(done),
-            "epochs_to_come": self.manifest.epochs_to_come,
-            "checkpoints_to_decode": len(self.undecoded),
-            "trials": [
-                {
-                    "trial_id": trial.entry.id,
-                    **trial.entry.axes,
-                    "state": trial.state,
-                    "epochs_wanted": trial.entry.epochs,
-                    "epochs_done": epochs,
-                    "train_loss": trial.commits[-1]["train_loss"] if trial.commits else None,
-                    "best_valid": trial.best_valid(self.manifest),
-                    "not_tested": list(trial.untested),
-                }
-                for trial, epochs in zip(self.trials, done, strict=True)
-            ],
-        }
-
-    def summary(self) -> str:
-        states = Counter[str](trial.state for trial in self.trials)
-        trouble = "".join(f", {states[s]} {s}" for s in ("stopped", *TROUBLES) if states[s])
-        failed = sum(trial.state == "failed" for trial in self.troubled)
-        if failed_trunks := failed - states["failed"]:
-            trouble += f", the shared epochs of {counted(failed_trunks, 'trunk')} failed"
-        done = sum(self.epochs_done)
-        wanted = sum(trial.entry.epochs for trial in self.trials)
-        trials = f"{states['done']:,} of {len(self.trials):,} trials done{trouble}"
-        more = self.manifest.epochs_to_come
-        later = f", and up to {more:,} in later rounds" if more else ""
-        left = len(self.undecoded)
-        beam = ""
-        if left and (self.is_trained or states["failed"]):
-            beam = f", and {counted(left, 'checkpoint')} left for {self.manifest.decoding_stage}"
-        if unscored := sum(not trial.epochs_left for trial in self.unscored):
-            later += f", and {counted(unscored, 'trial')} with outputs for `study resume` to score"
-        if self.unmeasured and self.is_trained:
-            beam += f", and {counted(len(self.unmeasured), 'checkpoint')} left to score"
-        return f"{trials}, {done:,} of {wanted:,} epochs{later}{beam}"
-
-    def lost_beams(self) -> list[str]:
-        """What to tell the user of checkpoints that must be retraced before they are decoded."""
-        lost = [each.label for each in self.undecoded if each.is_lost]
-        if not lost:
-            return []
-        more = f" (and {len(lost) - 1} more)" if len(lost) > 1 else ""
-        return [
-            f"{lost[0]}{more}: its weights are gone. `d2tctl study resume` trains them again, "
-            f"and finishes the {self.manifest.decoding_stage}."
-        ]
+def unfinished(trials: Iterable[TrialStatus]) -> list[TrialStatus]:
+    """Each trial with epochs left, once, as the entry that wants the most of them."""
+    by_length = sorted(trials, key=lambda trial: trial.entry.epochs)
+    return list({trial.entry.id: trial for trial in by_length if trial.epochs_left}.values())
 
 
 def is_silent(recall: float | None, base_recall: float | None) -> bool:

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.runs.status import Checkpoint, RunStatus, folder_of, read_decoded
-from orchestrator.selection.flaws import flaws_of
-from orchestrator.selection.status import run_status
+from orchestrator.rows.flaws import flaws_of
+from orchestrator.runs.trials import Checkpoint, folder_of, read_decoded
+from orchestrator.status.reading import run_status
+from orchestrator.status.run import RunStatus
 from trainable.corpus.prepared import Indices
 from trainable.errors import D2TError
 from trainable.metrics.paper import FORMULAS

@@ -1,0 +1,40 @@
+"""Scoring stored epochs on the metrics that they lack."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from orchestrator.runs.manifest import Manifest
+from orchestrator.status.reading import read_status
+from orchestrator.status.run import RunStatus
+from trainable.jobs import ScoreJob, Unobserved
+from trainable.store import Store
+
+
+def scoring_jobs(store: Store, status: RunStatus, workers: int = 1) -> list[ScoreJob]:
+    """What it takes to give every stored epoch every metric, shared among so many workers."""
+    behind: dict[str, dict[str, int]] = defaultdict(dict)
+    for trial in sorted(status.trials, key=lambda trial: len(trial.commits)):
+        if trial.is_unscored:
+            behind[trial.entry.trial.corpus][trial.entry.id] = len(trial.commits)
+    return [
+        ScoreJob(status.manifest.context(store, corpus), dict(list(own.items())[part::workers]))
+        for corpus, own in behind.items()
+        for part in range(min(workers, len(own)))
+    ]
+
+
+def status_with_targets(store: Store, manifest: Manifest) -> RunStatus:
+    """With the metrics that are tuned on, scored here if need be. This may run the user's code.
+
+    What halving and a search want cannot be planned without them, so they cannot wait for a worker.
+    """
+    searched = manifest.search.settings.targets if manifest.search else ()
+    targets = [
+        m for m in manifest.output_metrics if m.name in manifest.selection.targets + searched
+    ]
+    manifest = replace(manifest, output_metrics=targets, late_metrics=[])
+    status = read_status(store, manifest)
+    jobs = scoring_jobs(store, status)
+    for job in jobs:
+        job.run(Unobserved())
+    return read_status(store, manifest) if jobs else status
