@@ -23,7 +23,7 @@ from trainable.settings import Device, Keep, Patience, Trial
 from trainable.store import Attempt, Store, Superseded, TrialFolder
 from trainable.store.checksums import checksum_of
 from trainable.store.resuming import ResumePoint, checked_resume_point
-from trainable.store.retention import ENDS, Commit
+from trainable.store.retention import Commit
 from trainable.store.schemas import example_table, scores_of
 from trainable.trainers import trainer_for
 from trainable.training.device import describe, is_out_of_memory, one_fast_thread, release_memory
@@ -231,9 +231,7 @@ class _Stretch:
                 wants_more = self._task.wants_more(attempt)
                 keep = self._task.keep
                 if attempt.diverged_at() is None:
-                    commit = attempt.history[-1]
-                    is_early = not wants_more and commit["epoch"] < self._task.epochs
-                    yield Committed(member.trial.id, {**commit, ENDS: True} if is_early else commit)
+                    yield Committed(member.trial.id, attempt.history[-1])
                 member.active = wants_more
                 if wants_more:
                     attempt.prune(keep)

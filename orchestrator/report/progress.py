@@ -6,7 +6,7 @@ from typing import NamedTuple
 from orchestrator.render.layout import Block, Cell, Table
 from orchestrator.render.quantities import duration
 from orchestrator.rows.names import score_text
-from orchestrator.runs.trials import TROUBLES, TrialStatus
+from orchestrator.runs.trials import TrialStatus
 from orchestrator.status.run import RunStatus
 from orchestrator.status.time_left import seconds_left
 
@@ -22,7 +22,7 @@ class PageProgress(NamedTuple):
 
 
 def progress_of(status: RunStatus) -> PageProgress:
-    troubled = [trial for trial in status.trials if trial.state in TROUBLES]
+    troubled = status.troubled
     troubles = list(map(_trouble, troubled[:MOST_TRIALS]))
     if len(troubled) > MOST_TRIALS:
         troubles.append(f"And {len(troubled) - MOST_TRIALS:,} more: see `d2tctl study status`.")
@@ -37,9 +37,9 @@ def progress_of(status: RunStatus) -> PageProgress:
     ]
     columns = ["Trial", "Epochs", "Training loss", "Last validation BLEU"]
     table = Table("Trials under way", columns, 1, [Block("", lines)] if lines else [])
-    done = sum(status.epochs_done)
-    wanted = sum(trial.entry.epochs for trial in status.trials) + status.manifest.epochs_to_come
-    return PageProgress(done, wanted, time_left(status), troubles, table)
+    counts = status.counts()
+    wanted = counts.epochs_wanted + status.manifest.epochs_to_come
+    return PageProgress(counts.epochs_done, wanted, time_left(status), troubles, table)
 
 
 def under_way(status: RunStatus) -> list[TrialStatus]:

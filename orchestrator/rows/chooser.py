@@ -120,6 +120,9 @@ class Chooser:
             row.warnings.append("greedy: another row's beam search has not been run")
         else:
             row.is_decoded = True
+            for checkpoint in row.checkpoints.values():
+                if checkpoint.retrace_warning:
+                    row.warnings.append(checkpoint.retrace_warning.removesuffix("."))
             ways = zip(*decoded.values(), strict=True)
             row.decoded = [dict(zip(decoded, way, strict=True)) for way in ways]
             # On a tie, the first: the smallest penalty.

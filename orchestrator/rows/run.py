@@ -74,10 +74,10 @@ class Run:
             caveats.append("The data is simulated: these are not results on real market comments.")
         caveats += self.flaws
         for state in ("diverged", "failed"):
-            if labels := [t.entry.label for t in self.status.trials if t.state == state]:
+            if labels := [t.entry.label for t in self.status.troubled if t.state == state]:
                 more = f"; and {len(labels) - 3} more" if len(labels) > 3 else ""
                 caveats.append(f"{state.capitalize()}: {'; '.join(labels[:3])}{more}.")
-        caveats += [f"{trial.damage}." for trial in self.status.trials if trial.damage]
+        caveats += [f"{trial.damage}." for trial in self.status.troubled if trial.damage]
         return caveats
 
     @property

@@ -25,6 +25,14 @@ class Undecoded(NamedTuple):
         return f"{label}, stop penalty {penalty:g}" if penalty else label
 
 
+class Counts(NamedTuple):
+    trials_ended: int
+    """They are done, or halving has stopped them."""
+    trials_wanted: int
+    epochs_done: int
+    epochs_wanted: int
+
+
 @dataclass(frozen=True, repr=False)
 class RunStatus:
     manifest: Manifest
@@ -59,11 +67,15 @@ class RunStatus:
         return list({trial.entry.id: trial for trial in self.trials if trial.is_unscored}.values())
 
     @property
+    def needed_trunks(self) -> list[TrialStatus]:
+        """Those whose epochs a trial has yet to take."""
+        needed = {trial.needed_trunk for trial in self.trials}
+        return [trunk for trunk in self.trunks if trunk.entry.id in needed]
+
+    @property
     def troubled(self) -> list[TrialStatus]:
         """The trials that diverged, failed or are damaged, and such trunks as trials still need."""
-        needed = {trial.needed_trunk for trial in self.trials}
-        trunks = [trunk for trunk in self.trunks if trunk.entry.id in needed]
-        return [trial for trial in (*self.trials, *trunks) if trial.state in TROUBLES]
+        return [trial for trial in (*self.trials, *self.needed_trunks) if trial.state in TROUBLES]
 
     @property
     def decodable(self) -> list[Undecoded]:
@@ -91,6 +103,17 @@ class RunStatus:
         grown: dict[str | None, int] = {t.entry.id: len(t.commits) for t in self.trunks}
         return [max(len(t.commits), grown.get(t.needed_trunk, 0)) for t in self.trials]
 
+    def counts(self, loss: str | None = None) -> Counts:
+        """Over all its trials, or over those with this loss."""
+        own = []
+        epochs_done = 0
+        for trial, done in zip(self.trials, self.epochs_done, strict=True):
+            if loss in (None, trial.entry.trial.loss):
+                own.append(trial)
+                epochs_done += done
+        ended = sum(trial.state in ("done", "stopped") for trial in own)
+        return Counts(ended, len(own), epochs_done, sum(trial.entry.epochs for trial in own))
+
     def as_dict(self) -> dict[str, Any]:
         states = Counter[str](trial.state for trial in self.trials)
         done = self.epochs_done
@@ -101,7 +124,7 @@ class RunStatus:
             **{f"trials_{state}": states[state] for state in ("done", "stopped", *TROUBLES)},
             "trunks_failed": sum(t.state == "failed" for t in self.troubled) - states["failed"],
             "trials_left": sum(trial.epochs_left > 0 for trial in self.trials),
-            "epochs_wanted": sum(trial.entry.epochs for trial in self.trials),
+            "epochs_wanted": self.counts().epochs_wanted,
             "epochs_done": sum(done),
             "epochs_to_come": self.manifest.epochs_to_come,
             "checkpoints_to_decode": len(self.undecoded),
@@ -126,8 +149,7 @@ class RunStatus:
         failed = sum(trial.state == "failed" for trial in self.troubled)
         if failed_trunks := failed - states["failed"]:
             trouble += f", the shared epochs of {counted(failed_trunks, 'trunk')} failed"
-        done = sum(self.epochs_done)
-        wanted = sum(trial.entry.epochs for trial in self.trials)
+        _, _, done, wanted = self.counts()
         trials = f"{states['done']:,} of {len(self.trials):,} trials done{trouble}"
         more = self.manifest.epochs_to_come
         later = f", and up to {more:,} in later rounds" if more else ""

@@ -8,8 +8,6 @@ from trainable.metrics.paper import METRICS, Merit, merit
 
 Commit = Mapping[str, Any]
 """One epoch's stored scores, by column."""
-ENDS = "ends"
-"""A further key of a commit that a worker reports, if patience has run out with it."""
 WON_BY_SILENCE = ("precision", "error_rate")
 """The metrics that can be improved by saying less, and so are tuned above a floor on recall."""
 Merits = dict[int, float | None]

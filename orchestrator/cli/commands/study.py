@@ -158,30 +158,33 @@ def resume(
 @app.command()
 def status(name: RunName = None, as_json: AsJson = False, results: Results = RESULTS) -> None:
     """Show each trial's progress and best validation scores."""
-    from orchestrator.cli.progress import SHOWN_METRICS, best_text
     from orchestrator.execution.retracing import needed_retraces
     from orchestrator.report.progress import loss_text, time_left
     from orchestrator.rows.names import heading
+    from orchestrator.runs.trials import SILENCE
+    from orchestrator.status.best import best_text, shown_metrics
     from orchestrator.status.time_left import seconds_left
     from trainable.store import Store
+    from trainable.store.retention import WON_BY_SILENCE
 
     run = orchestrator.run_status(name, results=results)
     if as_json:
         print_json(run.as_dict() | {"seconds_left": seconds_left(run)})
         return
     lines = []
-    targets = run.manifest.selection.targets
-    metrics = [*SHOWN_METRICS, *(m.name for m in run.manifest.output_metrics if m.name in targets)]
+    metrics = shown_metrics(run.manifest)
     for trial, done in zip(run.trials, run.epochs_done, strict=True):
         entry = trial.entry
         state = f"stopped {entry.id}" if trial.state == "stopped" else trial.state
         epochs = f"{done}/{entry.full_epochs}"
-        best = (best_text([trial], metric, run.manifest.merit) for metric in metrics)
+        best = (best_text([trial], metric, run.manifest) for metric in metrics)
         lines.append([entry.label, state, epochs, *best, loss_text(trial)])
-    notes = [
-        "Scores are each metric's best on validation. The error rate's leaves out silent epochs, "
-        "and is not tested without a finished BASE that has recall. The loss is the last epoch's."
-    ]
+    notes = ["Scores are each metric's best on validation. The loss is the last epoch's."]
+    if set(metrics) & set(WON_BY_SILENCE):
+        notes.append(
+            "Precision and error rate are shown once BASE has finished with some recall, and "
+            f"leave out silent epochs: those with under {SILENCE:.0%} of that recall."
+        )
     resume = f"d2tctl study resume {run_arguments(run.name, results)}"
     if any(trial.state == "stopped" for trial in run.trials):
         notes.append(f"To finish a stopped trial, with its other seeds: {resume} --continue ID")

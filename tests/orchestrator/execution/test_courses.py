@@ -153,7 +153,7 @@ def test_patience_ends_a_trial_after_its_best_epoch_and_more_of_it_trains_on(pla
             scores = [commit[f"valid_{target}"] for commit in trial.commits]
             assert trial.state == "done" and len(scores) == scores.index(max(scores)) + 1 + patience
             assert len(planned.store.trial(trial.entry.id).commits()) == len(scores)
-        assert progress._summary().startswith("2/2 trials") and is_sound(planned.store)
+        assert progress.line().startswith("2/2 trials") and is_sound(planned.store)
         assert not plan(*common, f"train.patience={patience}").cohorts
 
 

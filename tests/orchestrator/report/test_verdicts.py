@@ -193,7 +193,7 @@ def test_the_live_line_and_table_call_no_silent_epoch_best(fabricate, monkeypatc
     console = Console(file=io.StringIO(), width=120)
     with_scripted_workers(plan, fewer_errors, observer=(progress := Progress(plan, console)))
     said = [line.partition("Error rate ")[2] for line in capsys.readouterr().err.splitlines()]
-    assert (said[0], said[-1]) == ("not tested", "5.00") and "0.00" not in said
+    assert (said[0], said[-1]) == ("", "5.00") and "0.00" not in said
     console.print(progress)
     last = {line.split()[0]: line.split()[-1] for line in console.file.getvalue().splitlines()}
     assert [last[loss] for loss in ("BASE", "UNLIKE", "TOKEN")] == ["9.00", "silent", "5.00"]
