@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
-from pathlib import Path
 from typing import Any
 
-from trainable.corpus.payload import Payload
 from trainable.corpus.prepared import Corpus, InputFormat, Split
 from trainable.corpus.record_text import spell_out
 from trainable.corpus.vocabulary import Vocabulary
@@ -18,18 +16,8 @@ _TOKEN = re.compile(r"<[^<>]+>|\S+")
 """A number's tag has a space in it."""
 
 
-class Numbers(Payload):
-    def fits(self, format: InputFormat) -> bool:
-        return not format.fields
-
-    def hashed(self, corpus: Corpus, split: Split) -> bytes:
-        return b""
-
-    def write(self, folder: Path, name: str, split: Split) -> None:
-        """The arrays are all there is."""
-
-    def read(self, folder: Path, name: str, split: Split) -> Split:
-        return split
+class Numbers:
+    """The `Payload` of a corpus without records."""
 
     def known_words(
         self, corpus: Corpus, rule_words: Collection[str], settings: ModelSettings
@@ -45,21 +33,21 @@ class Numbers(Payload):
     ) -> Vocabulary:
         return Vocabulary(known, format.inputs, has_hours=format.has_hours)
 
-    def case(self, split: Split, index: int, references: tuple[Tokens, ...]) -> Case:
-        return Case(references, split.prices[index].copy(), (), {})
-
     def text(self, corpus: Corpus, case: Case, tokens: Tokens) -> str:
         return as_text(tokens)
 
     def written(self, corpus: Corpus, name: str) -> list[list[str]] | None:
         return None
 
-    def spelt_out(
+    def linearised(
         self, format: InputFormat, split: Split, index: int, template: Template, controls: bool
     ) -> str:
         values = split.prices[index] if split.prices[index].any() else split.features[index]
-        hour = [("hour", str(split.hours[index]))] if format.has_hours else []
-        return spell_out((*hour, ("values", " ".join(f"{v:.7g}" for v in values))), template)
+        facts = []
+        if format.has_hours:
+            facts.append(("hour", str(split.hours[index])))
+        facts.append(("values", " ".join(f"{value:.7g}" for value in values)))
+        return spell_out(tuple(facts), template)
 
     def tokens(self, text: str) -> Tokens:
         return tuple(_TOKEN.findall(text))
@@ -67,7 +55,7 @@ class Numbers(Payload):
     def metrics(self, corpus: Corpus) -> dict[str, Metric]:
         return {}
 
-    def fault_counter(self, lexicon: dict[str, Any] | None) -> Callable[[Split, int, Tokens], int]:
+    def error_counter(self, lexicon: dict[str, Any] | None) -> Callable[[Split, int, Tokens], int]:
         return lambda split, index, tokens: 0
 
 

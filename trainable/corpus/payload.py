@@ -1,36 +1,23 @@
-"""What a corpus's inputs are to a worker: numbers, or records. Only a payload knows which."""
-
-from __future__ import annotations
+"""What depends on the form of a corpus's inputs, which are either numbers or records."""
 
 from collections.abc import Callable, Collection, Iterable
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
-if TYPE_CHECKING:
-    from trainable.corpus.prepared import Corpus, InputFormat, Split
-    from trainable.corpus.vocabulary import Vocabulary
-    from trainable.metrics.protocol import Case, Metric
-    from trainable.metrics.text import Tokens
-    from trainable.settings import ModelSettings, Template
+from trainable.corpus.numbers import NUMBERS
+from trainable.corpus.prepared import Corpus, InputFormat, Split
+from trainable.corpus.records import RECORDS
+from trainable.corpus.vocabulary import Vocabulary
+from trainable.metrics.protocol import Case, Metric
+from trainable.metrics.text import Tokens
+from trainable.rules import tokens_of
+from trainable.settings import ModelSettings, Template
 
 
 class Payload(Protocol):
-    def fits(self, format: InputFormat) -> bool:
-        """Whether a stored corpus, or an exported model, is of this payload."""
-
-    def hashed(self, corpus: Corpus, split: Split) -> bytes:
-        """What a fingerprint must cover beside the split's arrays."""
-
-    def write(self, folder: Path, name: str, split: Split) -> None:
-        """Store what the split has beside its arrays."""
-
-    def read(self, folder: Path, name: str, split: Split) -> Split:
-        """The split, with what `write` stored."""
-
     def known_words(
         self, corpus: Corpus, rule_words: Collection[str], settings: ModelSettings
     ) -> list[str]:
-        """The training split's words, and the rule tables'."""
+        """The words of a model's vocabulary: the training split's, and the rule tables'."""
 
     def vocabulary(
         self,
@@ -39,26 +26,40 @@ class Payload(Protocol):
         rule_words: Collection[str],
         settings: ModelSettings,
     ) -> Vocabulary:
-        """It turns inputs and sentences into ids, and names the built-in model that reads them."""
-
-    def case(self, split: Split, index: int, references: tuple[Tokens, ...]) -> Case: ...
+        """A vocabulary of the known words, which encodes inputs of this form."""
 
     def text(self, corpus: Corpus, case: Case, tokens: Tokens) -> str:
-        """An output, as a metric of running text is to read it."""
+        """An output as running text, for the metrics that do their own tokenising."""
 
     def written(self, corpus: Corpus, name: str) -> list[list[str]] | None:
-        """Likewise a split's references. None if its tokens are all there is to go by."""
+        """Each input's references as running text. None if the corpus has only tokens."""
 
-    def spelt_out(
+    def linearised(
         self, format: InputFormat, split: Split, index: int, template: Template, controls: bool
     ) -> str:
-        """An input, as a text for a pretrained model."""
+        """One input as text for a pretrained model, with its control attributes if `controls`."""
 
     def tokens(self, text: str) -> Tokens:
-        """What such a model wrote, split as the references are."""
+        """A pretrained model's output, split into tokens as the references are."""
 
     def metrics(self, corpus: Corpus) -> dict[str, Metric]:
-        """Those that every study on it gets, beside the paper's."""
+        """The metrics that every study on the corpus gets, beside the paper's."""
 
-    def fault_counter(self, lexicon: dict[str, Any] | None) -> Callable[[Split, int, Tokens], int]:
-        """What a beam reranks an input's sentences by."""
+    def error_counter(self, lexicon: dict[str, Any] | None) -> Callable[[Split, int, Tokens], int]:
+        """A function that counts an output's fact errors, by which a beam is reranked."""
+
+
+def payload_of(source: Corpus | InputFormat) -> Payload:
+    if source.fields:
+        return RECORDS
+    return NUMBERS
+
+
+def learn_vocabulary(
+    corpus: Corpus, rule_words: Collection[str], settings: ModelSettings
+) -> Vocabulary:
+    """The vocabulary of a built-in or a user's model. rule_words: terms that it must know."""
+    payload = payload_of(corpus)
+    rule_tokens = tokens_of(rule_words)
+    known = payload.known_words(corpus, rule_tokens, settings)
+    return payload.vocabulary(known, corpus.format, rule_tokens, settings)

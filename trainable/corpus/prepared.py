@@ -8,19 +8,21 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain, pairwise, repeat
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trainable.corpus.payload import Payload
 from trainable.errors import InputError
 from trainable.metrics.protocol import Case
 from trainable.metrics.scripts import Script, script_of
 from trainable.metrics.terms import Truth
 from trainable.metrics.text import Tokens
 from trainable.settings import MAX_TOKENS
+
+if TYPE_CHECKING:
+    from trainable.corpus.payload import Payload
 
 SPLITS = ("train", "valid", "test")
 ARRAYS = ("ids", "features", "hours", "prices", "owners", "offsets", "tokens")
@@ -122,7 +124,6 @@ class InputFormat:
 class Corpus:
     kind: str
     """Where it came from, such as truce or e2e. Training makes no use of it."""
-    payload: Payload
     inputs: dict[str, int]
     """Each named input's width, in the order of the feature columns."""
     has_hours: bool
@@ -152,18 +153,38 @@ class Corpus:
     """Its `shown_checksum`, if the store first had this fingerprint with other ids or prices."""
 
     @classmethod
-    def build(
+    def of(
         cls,
         kind: str,
-        payload: Payload,
         inputs: dict[str, int],
         examples: Mapping[str, Iterable[Sample]],
         *,
         has_hours: bool,
     ) -> Self:
+        """examples: those of each split. A corpus of records needs its `fields` set afterwards."""
         word_ids: dict[str, int] = {}
         splits = {name: Split.of(examples[name], word_ids) for name in SPLITS}
-        return cls(kind, payload, inputs, has_hours, list(word_ids), splits)
+        return cls(kind, inputs, has_hours, list(word_ids), splits)
+
+    @classmethod
+    def build(
+        cls,
+        kind: str,
+        payload: object,
+        inputs: dict[str, int],
+        examples: Mapping[str, Iterable[Sample]],
+        *,
+        has_hours: bool,
+    ) -> Self:
+        """Being replaced by `of`."""
+        return cls.of(kind, inputs, examples, has_hours=has_hours)
+
+    @property
+    def payload(self) -> "Payload":
+        """Being replaced by `payload_of`."""
+        from trainable.corpus.payload import payload_of
+
+        return payload_of(self)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -174,7 +195,8 @@ class Corpus:
             for array in (split.features, split.hours, split.owners, split.offsets, split.tokens):
                 digest.update(str(array.shape).encode())
                 digest.update(array.data)
-            digest.update(self.payload.hashed(self, split))
+            if split.records:
+                digest.update(json.dumps([self.fields, self.controls, split.records]).encode())
         return digest.hexdigest()[:16]
 
     @property
@@ -233,8 +255,13 @@ class Corpus:
 
     def cases(self, name: str) -> Iterator[Case]:
         """Each input, as a metric sees it."""
+        split = self.splits[name]
         for index, references in enumerate(self.references(name)):
-            yield self.payload.case(self.splits[name], index, references)
+            if split.records:
+                given = split.records[index]
+                yield Case(references, np.zeros(0), given.record, given.controls)
+            else:
+                yield Case(references, split.prices[index].copy(), (), {})
 
 
 def period(times: Iterable[datetime]) -> list[str]:

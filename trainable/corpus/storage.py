@@ -10,22 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trainable.corpus.numbers import NUMBERS
-from trainable.corpus.payload import Payload
-from trainable.corpus.prepared import ARRAYS, SHOWN_ARRAYS, SPLITS, Corpus, InputFormat, Split
-from trainable.corpus.records import RECORDS
+from trainable.corpus.payload import payload_of as payload_of
+from trainable.corpus.prepared import ARRAYS, SHOWN_ARRAYS, SPLITS, Corpus, Given, Split
 from trainable.errors import InputError
 from trainable.files import Unreadable, drafting, publish, read_json, reading, sync, write_json
 
-PAYLOADS: tuple[Payload, ...] = (NUMBERS, RECORDS)
-UNSAVED = ("payload", "splits", "bleu_protocol", "lexicon", "notes", "edition")
+UNSAVED = ("splits", "bleu_protocol", "lexicon", "notes", "edition")
 """The fields of a corpus that are not in its corpus.json."""
 _MALFORMED = (AttributeError, EOFError, KeyError, SyntaxError, TokenError, TypeError, ValueError)
 """What altered JSON, or an array's altered header, can raise."""
-
-
-def payload_of(format: InputFormat) -> Payload:
-    return next(payload for payload in PAYLOADS if payload.fits(format))
 
 
 def add_corpus(corpus: Corpus, cache: Path) -> str | None:
@@ -57,7 +50,8 @@ def write_corpus_files(corpus: Corpus, draft: Path, columns: Iterable[str] = ARR
     header = {name: getattr(corpus, name) for name in (*names, "fingerprint", "shown_checksum")}
     write_json(draft / "corpus.json", header)
     for name, split in corpus.splits.items():
-        corpus.payload.write(draft, name, split)
+        if corpus.fields:
+            write_json(draft / f"{name}.records.json", split.records)
         if corpus.spellings:
             write_json(draft / f"{name}.written.json", split.written)
         for column in columns:
@@ -85,19 +79,20 @@ def load_corpus(
         fingerprint = header.pop("fingerprint")
         _ = header.pop("shown_checksum", None)
         header["bleu_protocol"] = bleu_protocol
-        bare = Corpus(**header, payload=NUMBERS, splits={}, lexicon=lexicon, edition=edition)
-        payload = payload_of(bare.format)
+        bare = Corpus(**header, splits={}, lexicon=lexicon, edition=edition)
         splits = {}
         for name in SPLITS:
             arrays: dict[str, Any] = {column: mapped(name, column) for column in ARRAYS}
             if bare.spellings:
                 arrays["written"] = read_json(shown / f"{name}.written.json")
-            splits[name] = payload.read(folder, name, Split(**arrays))
+            if bare.fields:
+                arrays["records"] = _read_records(folder / f"{name}.records.json")
+            splits[name] = Split(**arrays)
     except Unreadable:
         raise
     except (InputError, *_MALFORMED) as error:
         raise _damaged(folder, error) from error
-    corpus = replace(bare, payload=payload, splits=splits)
+    corpus = replace(bare, splits=splits)
     # Hashing it again would read every page of the mapping.
     vars(corpus)["fingerprint"] = fingerprint
     return corpus
@@ -116,6 +111,13 @@ def verified_corpus(folder: Path, edition: str | None = None) -> Corpus:
     if not is_whole or corpus.fingerprint != stored.fingerprint:
         raise _damaged(folder, "its checksum is wrong")
     return corpus
+
+
+def _read_records(path: Path) -> list[Given]:
+    records = []
+    for pairs, controls in read_json(path):
+        records.append(Given(tuple(map(tuple, pairs)), controls))
+    return records
 
 
 def _damaged(folder: Path, cause: object) -> InputError:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from trainable.corpus.prepared import Corpus, Indices, Split
 from trainable.metrics.text import SENTENCE_ENDS, Tokens
-from trainable.rules import tokens_of
 from trainable.settings import ModelSettings
 
 UNKNOWN = 0
@@ -127,6 +126,7 @@ class Vocabulary:
 def learn_vocabulary(
     corpus: Corpus, rule_words: Collection[str], settings: ModelSettings
 ) -> Vocabulary:
-    rule_words = tokens_of(rule_words)
-    known = corpus.payload.known_words(corpus, rule_words, settings)
-    return corpus.payload.vocabulary(known, corpus.format, rule_words, settings)
+    """Being replaced by `payload.learn_vocabulary`."""
+    from trainable.corpus import payload
+
+    return payload.learn_vocabulary(corpus, rule_words, settings)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from trainable.contrasts import scored_terms
+from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus, Indices
 from trainable.metrics.batched import EvaluationSet, OutputToScore
 from trainable.metrics.bleu import Bleu, own_protocol
@@ -25,11 +26,11 @@ def trial_bleu(trial: Trial, corpus: Corpus) -> str | None:
 
 
 def evaluation_set(corpus: Corpus, split: str) -> EvaluationSet:
-    return EvaluationSet(list(corpus.cases(split)), corpus.payload.written(corpus, split))
+    return EvaluationSet(list(corpus.cases(split)), payload_of(corpus).written(corpus, split))
 
 
 def output_text(corpus: Corpus, case: Case, tokens: Tokens) -> str:
-    return composed(corpus.payload.text(corpus, case, tokens))
+    return composed(payload_of(corpus).text(corpus, case, tokens))
 
 
 class SplitCounter:

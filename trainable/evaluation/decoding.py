@@ -37,8 +37,8 @@ def advance(model: Model, state: State, rows: Indices, tokens: Indices) -> State
     return model.read(state, as_text(tokens, rows, [len(rows)], state.origins.device))
 
 
-class StateReader(StepDecoder):
-    """A `Model`, from a starting state."""
+class ModelStepDecoder(StepDecoder):
+    """Runs a `Model` one token at a time, from a starting state."""
 
     def __init__(self, model: Model, state: State) -> None:
         self.count = len(state.origins)
@@ -52,6 +52,9 @@ class StateReader(StepDecoder):
     def step(self, rows: Indices, tokens: Indices) -> Tensor:
         self._state = advance(self._model, self._state, rows, tokens)
         return self._model.logits(self._state)[: len(rows)]
+
+
+StateReader = ModelStepDecoder
 
 
 class Speller(Protocol):
@@ -76,7 +79,7 @@ class Decoder:
         self._speller = speller
         self._max_tokens = max_tokens
         self.decoding = decoding
-        self._count_faults = payload.fault_counter(lexicon) if decoding.rerank else None
+        self._count_faults = payload.error_counter(lexicon) if decoding.rerank else None
         self._seed = seed
 
     def __call__(self, reader: StepDecoder, split: Split, places: Sequence[int]) -> list[Tokens]:
@@ -124,6 +127,6 @@ def decode_split(
     for part in parts(split, device, decode.decoding.beam):
         places = np.arange(len(split.ids))[part]
         outputs += decode(
-            StateReader(model, model.start(table.take(places))), split, places.tolist()
+            ModelStepDecoder(model, model.start(table.take(places))), split, places.tolist()
         )
     return outputs

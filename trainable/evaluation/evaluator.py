@@ -4,11 +4,12 @@ import numpy as np
 import torch
 
 from trainable.contrasts import contest_twins
+from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.vocabulary import Vocabulary
 from trainable.evaluation.accuracy import Contests
 from trainable.evaluation.counting import OutputCounter
-from trainable.evaluation.decoding import Decoder, StateReader, parts
+from trainable.evaluation.decoding import Decoder, ModelStepDecoder, parts
 from trainable.metrics.text import Tokens
 from trainable.models.protocol import Model
 from trainable.settings import GREEDY, Trial
@@ -23,7 +24,7 @@ class Evaluator:
         self, trial: Trial, corpus: Corpus, name: str, vocabulary: Vocabulary, device: torch.device
     ) -> None:
         self._decode = Decoder(
-            vocabulary, trial.eval.max_tokens, GREEDY, corpus.payload, corpus.lexicon
+            vocabulary, trial.eval.max_tokens, GREEDY, payload_of(corpus), corpus.lexicon
         )
         self._split = corpus.splits[name]
         self._count = OutputCounter(trial, corpus, name)
@@ -46,7 +47,7 @@ class Evaluator:
         for part, inputs, contests in self._parts:
             start = model.start(inputs)
             places = range(len(self._split.ids))[part]
-            outputs += self._decode(StateReader(model, start), self._split, places)
+            outputs += self._decode(ModelStepDecoder(model, start), self._split, places)
             entered = contests.owners
             won = contests.owners[contests.wins(model, start)]
             accuracy_counts.append(

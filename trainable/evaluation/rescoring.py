@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
 from trainable.evaluation.counting import evaluation_set, output_text
@@ -167,7 +168,7 @@ class Rescorer:
 
     @cached_property
     def _built_in(self) -> dict[str, Metric]:
-        return self._corpus.payload.metrics(self._corpus)
+        return payload_of(self._corpus).metrics(self._corpus)
 
 
 class _Absent(Metric):

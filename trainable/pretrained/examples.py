@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from trainable.contrasts.facts import Contrast
+from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.spelling import locate
 from trainable.metrics.text import SENTENCE_ENDS, Tokens, tokenise
@@ -36,7 +37,7 @@ class Examples:
         self._subwords = subwords
         self._cases = list(corpus.cases(name))
         self._tokens = [tokens for case in self._cases for tokens in case.references]
-        written = corpus.payload.written(corpus, name)
+        written = payload_of(corpus).written(corpus, name)
         self.texts = list(chain(*written) if written else map(" ".join, self._tokens))
 
     def take(
@@ -74,7 +75,7 @@ class Examples:
         if not words or words[0] in SENTENCE_ENDS:
             return head.rstrip() + "".join(words) + tail
         case = self._cases[self._split.owners[sentence]]
-        write = self._corpus.payload.text
+        write = payload_of(self._corpus).text
         if words in self._values:
             written = self._values[words]
         else:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from unicodedata import category, combining, normalize
 
+from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus, InputFormat, Split
-from trainable.corpus.storage import payload_of
 from trainable.metrics.text import SENTENCE_ENDS, Tokens
 from trainable.model_folder import Unfit, config_of, tokenizer_of
 from trainable.pretrained.special_tokens import FENCE, Marks, SpecialTokens
@@ -122,7 +122,7 @@ class Subwords:
         return found
 
     def _fenced_prompt(self, split: Split, index: int) -> str:
-        given = self._payload.spelt_out(self._format, split, index, self._template, self._controls)
+        given = self._payload.linearised(self._format, split, index, self._template, self._controls)
         return self._template.prompt.format(input=given) + ("" if self.has_encoder else "\n")
 
     def _ids(self, texts: Sequence[str]) -> list[Ids]:

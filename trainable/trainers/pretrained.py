@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from trainable.contrasts import contest_contrasts
+from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus
 from trainable.evaluation.counting import OutputCounter
 from trainable.evaluation.decoding import Decoder
@@ -62,7 +63,9 @@ class PretrainedTrainer(Trainer):
         corpus = self._corpus
         subwords = self.subwords
         longest = min(trial.eval.max_tokens, subwords.longest_text)
-        decode = Decoder(subwords, longest, decoding, corpus.payload, corpus.lexicon, trial.seed)
+        decode = Decoder(
+            subwords, longest, decoding, payload_of(corpus), corpus.lexicon, trial.seed
+        )
         return write_split(self.network, subwords, decode, corpus.splits[split], self._parts)
 
     def save(self, member: int) -> Snapshot:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus
 from trainable.evaluation.decoding import Decoder, decode_split
 from trainable.evaluation.evaluator import Evaluator
@@ -47,7 +48,12 @@ class StackedTrainer(Trainer):
         trial = self._shared
         vocabulary = self._cohort.vocabulary
         decode = Decoder(
-            vocabulary, trial.eval.max_tokens, decoding, corpus.payload, corpus.lexicon, trial.seed
+            vocabulary,
+            trial.eval.max_tokens,
+            decoding,
+            payload_of(corpus),
+            corpus.lexicon,
+            trial.seed,
         )
         model = self._cohort.model(member)
         return decode_split(decode, model, vocabulary, corpus.splits[split], self._device)

@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
 from trainable.contrasts import training_twins
+from trainable.corpus.payload import learn_vocabulary
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.vocabulary import learn_vocabulary
 from trainable.models.build import declared_model, torch_seed
 from trainable.models.protocol import Model
 from trainable.settings import Trial

@@ -11,8 +11,9 @@ from tests.restaurants import write_corpus
 from tests.support import CPU, make_trial, write_lines
 from trainable.contrasts import contest_twins, training_twins
 from trainable.contrasts.facts import FactContrasts
+from trainable.corpus.payload import learn_vocabulary
 from trainable.corpus.records import matcher_of
-from trainable.corpus.vocabulary import END, learn_vocabulary
+from trainable.corpus.vocabulary import END
 from trainable.errors import InputError
 from trainable.metrics.terms import FactTerms, Truth
 from trainable.metrics.text import tokenise

@@ -13,9 +13,9 @@ from tests.support import CPU, TINY_MODEL, make_trial
 from tests.trainable.training.test_losses import Bigram, inputs
 from trainable.contrasts import contest_twins, training_twins
 from trainable.contrasts.twins import Twins
-from trainable.corpus.numbers import NUMBERS
+from trainable.corpus.payload import learn_vocabulary
 from trainable.corpus.prepared import SPLITS, Corpus, Sample
-from trainable.corpus.vocabulary import END, START, Edit, Sentences, learn_vocabulary
+from trainable.corpus.vocabulary import END, START, Edit, Sentences
 from trainable.evaluation.accuracy import Contests
 from trainable.rules import JOINT, from_pairs
 from trainable.settings import rule_words
@@ -91,7 +91,7 @@ def phrase_rules(*pairs):
 def phrases():
     texts = ["it is not available now", "it is available", "it went up a lot"]
     samples = [Sample("", np.zeros(1), 0, np.zeros(1), [tuple(text.split())]) for text in texts]
-    corpus = Corpus.build("t", NUMBERS, {"x": 1}, dict.fromkeys(SPLITS, samples), has_hours=False)
+    corpus = Corpus.of("t", {"x": 1}, dict.fromkeys(SPLITS, samples), has_hours=False)
     rules = phrase_rules(
         ("available", "not available"),
         ("not available", "available"),

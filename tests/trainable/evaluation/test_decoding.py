@@ -6,7 +6,7 @@ import torch
 
 from tests.support import TINY_MODEL
 from trainable.corpus.vocabulary import END, START
-from trainable.evaluation.decoding import StateReader, advance
+from trainable.evaluation.decoding import ModelStepDecoder, advance
 from trainable.evaluation.search import beam_search, greedy, sample
 from trainable.models.paper import EncoderDecoder
 from trainable.models.protocol import Inputs, Shape
@@ -34,8 +34,8 @@ def log_probs(model, state, sentence):
 
 
 def test_a_beam_of_one_is_greedy(started):
-    found = beam_search(StateReader(*started), 8, width=1)
-    assert [best.words for (best,) in found] == greedy(StateReader(*started), 8)
+    found = beam_search(ModelStepDecoder(*started), 8, width=1)
+    assert [best.words for (best,) in found] == greedy(ModelStepDecoder(*started), 8)
 
 
 @pytest.mark.parametrize("wanted", [1, 4])
@@ -43,18 +43,18 @@ def test_a_beam_wide_enough_finds_the_likeliest_sentences(started, wanted):
     words = [word for word in range(WORDS) if word != END]
     every = [list(each) for size in range(LENGTH + 1) for each in product(words, repeat=size)]
     best = torch.stack([log_probs(*started, sentence) for sentence in every]).topk(wanted, 0)
-    found = beam_search(StateReader(*started), LENGTH, width=100, wanted=wanted)
+    found = beam_search(ModelStepDecoder(*started), LENGTH, width=100, wanted=wanted)
     expected = [[every[index] for index in own] for own in best.indices.T]
     assert [[each.words for each in own] for own in found] == expected
 
 
 @pytest.mark.parametrize(("temperature", "top_p"), [(1, None), (3, None), (2, 0.7)])
 def test_sampling_draws_each_word_as_often_as_its_share_of_the_nucleus(started, temperature, top_p):
-    chances = (StateReader(*started).start()[0] / temperature).softmax(0)
+    chances = (ModelStepDecoder(*started).start()[0] / temperature).softmax(0)
     ahead = torch.tensor([chances[chances > chance].sum() for chance in chances])
     chances *= ahead < (top_p or 2)
     model, state = started
-    reader = StateReader(model, state.take(torch.zeros(500, dtype=torch.long)))
+    reader = ModelStepDecoder(model, state.take(torch.zeros(500, dtype=torch.long)))
     drawn = sample(reader, Sampling(temperature, top_p), np.linspace(0, 1, 500)[:, None] * 0.9999)
     found = np.bincount([each[0] if each else END for each in drawn], minlength=WORDS) / 500
     assert found == pytest.approx(chances / chances.sum(), abs=0.005)

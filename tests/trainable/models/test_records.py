@@ -12,7 +12,8 @@ from orchestrator.corpora.sources import read_corpus
 from tests.restaurants import write_corpus
 from tests.support import CPU, make_trial
 from trainable.contrasts.twins import Twins
-from trainable.corpus.vocabulary import END, START, UNKNOWN, Edit, EncodedInputs, learn_vocabulary
+from trainable.corpus.payload import learn_vocabulary
+from trainable.corpus.vocabulary import END, START, UNKNOWN, Edit, EncodedInputs
 from trainable.evaluation.decoding import advance
 from trainable.models.build import initial_model
 from trainable.settings import ModelSettings, TrainSettings, rule_words

@@ -10,9 +10,8 @@ import torch
 from tests.support import CASES, CPU, NIKKEI, TINY_MODEL, make_trial
 from trainable.contrasts import training_twins
 from trainable.contrasts.twins import Twins
-from trainable.corpus.numbers import NUMBERS
+from trainable.corpus.payload import learn_vocabulary
 from trainable.corpus.prepared import SPLITS, Corpus, Sample
-from trainable.corpus.vocabulary import learn_vocabulary
 from trainable.evaluation.accuracy import Contests
 from trainable.loss_costs import BUILT_IN_LOSSES
 from trainable.models.kernels.softmax import picked_log_probs
@@ -48,9 +47,7 @@ def inputs(rows):
 @pytest.fixture
 def case():
     examples = [Sample("", np.zeros(1), 0, np.zeros(1), [tuple(s)]) for s in CASE["sentences"]]
-    corpus = Corpus.build(
-        "test", NUMBERS, {"x": 1}, dict.fromkeys(SPLITS, examples), has_hours=False
-    )
+    corpus = Corpus.of("test", {"x": 1}, dict.fromkeys(SPLITS, examples), has_hours=False)
     vocabulary = learn_vocabulary(corpus, NIKKEI.rules, TINY_MODEL)
     # The case's <pad> stands in for <unk>. Our two other rule terms get no probability.
     names = ["<pad>", *vocabulary.words[1:]]
