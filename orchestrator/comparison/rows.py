@@ -103,7 +103,8 @@ def why_unfit(row: Row, subject: str = "it") -> str | None:
     return None
 
 
-def _why_untested(row: Row, baseline: Row | None) -> str | None:
+def why_untested(row: Row, baseline: Row | None) -> str | None:
+    """Why a row may not be tested against this baseline, or None if it may."""
     base = row.reference
     if base is None or baseline is None:
         return "there is no BASE"
@@ -134,7 +135,7 @@ def _why_incomparable(row: Row, baseline: Row) -> str | None:
 
 def _hypothesis(run: Run, metric: str, row: Row, baseline: Row | None) -> NullHypothesis:
     higher_is_better = run.manifest.merit(metric, 1) > 0
-    withheld = _why_untested(row, baseline)
+    withheld = why_untested(row, baseline)
     if withheld or baseline is None:
         return NullHypothesis(Side([], is_silent=row.silent), Side([]), higher_is_better, withheld)
     return NullHypothesis(_side(run, row, metric), _side(run, baseline, metric), higher_is_better)

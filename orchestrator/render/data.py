@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from orchestrator.render.layout import Section
@@ -22,19 +23,21 @@ def as_json(sections: Sequence[Section], facts: Mapping[str, Any]) -> str:
 def as_csv(sections: Sequence[Section], facts: Mapping[str, Any]) -> str:
     """Several tables make one, with a column that names each row's."""
     common = {key: facts[key] for key in FACTS_IN_EVERY_ROW if key in facts}
-    rows = [
-        ({"table": section.name} if len(sections) > 1 else {}) | data_row | common
-        for section in sections
-        for data_row in section.flat_rows or section.data_rows
-    ]
-    return csv_text(list(dict.fromkeys(key for row in rows or [common] for key in row)), rows)
+    rows = []
+    for section in sections:
+        name = {"table": section.name} if len(sections) > 1 else {}
+        for data_row in section.flat_rows or section.data_rows:
+            rows.append(name | data_row | common)
+    columns = dict.fromkeys(chain(*rows)) if rows else common
+    return csv_text(list(columns), rows)
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)
-    writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+    for row in rows:
+        writer.writerow([_inert(row.get(column)) for column in columns])
     return text.getvalue()
 
 

@@ -50,9 +50,10 @@ def render(table: Table) -> str:
     for blocks in later:
         lines += _float(table, blocks, [f"{table.title}, continued."])
     needs = [r"% Needs \usepackage{booktabs}."]
-    needs += [macro for name, macro in _MACROS.items() if any(name in line for line in lines)]
+    body = "\n".join(lines)
+    needs += [macro for name, macro in _MACROS.items() if name in body]
     asides = [f"% {printable(aside)}" for aside in table.asides]
-    return "\n".join([*needs, *asides, *lines]) + "\n"
+    return "\n".join([*needs, *asides, body]) + "\n"
 
 
 def _pages(blocks: Sequence[Block]) -> list[list[Block]]:
@@ -119,4 +120,6 @@ def _cell(cell: Cell) -> str:
     if cell.spread:
         text += rf"{{\tiny$\pm${cell.spread}}}"
     marks = cell.marks.replace("†", r"\dagger")
-    return text + (marks and rf"\rlap{{$^{{{marks}}}$}}")
+    if marks:
+        text += rf"\rlap{{$^{{{marks}}}$}}"
+    return text

@@ -1,6 +1,7 @@
 """A table as data. All its text is plain; each renderer escapes it for its own format."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 
@@ -60,6 +61,11 @@ class Table:
     """Those of the notes that are for the user alone, and not for a paper's caption."""
     emphasis: Literal["Bold", "Shaded", "Red"] = "Shaded"
     """How HTML shows what other formats embolden. On a page, bold only ever means better."""
+
+    @property
+    def lines(self) -> list[list[Cell]]:
+        """The lines of all its blocks."""
+        return list(chain.from_iterable(block.lines for block in self.blocks))
 
     def footnotes(self, emphasis: str) -> list[str]:
         return [f"{emphasis} {self.bold_means}", *self.notes] if self.bold_means else self.notes

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
 from orchestrator.render.layout import Cell, Span, Table
 from trainable.errors import printable
@@ -15,18 +15,12 @@ HIGHLIGHT = "^"
 
 def render(table: Table) -> str:
     mark = BETTER if table.emphasis == "Bold" else HIGHLIGHT
-    lines = [line for block in table.blocks for line in block.lines]
     columns = []
-    for index, (name, *cells) in enumerate(zip(table.columns, *lines, strict=True)):
+    for index, (name, *cells) in enumerate(zip(table.columns, *table.lines, strict=True)):
         texts = _labels(cells) if index < table.labels else _numbers(cells, mark)
         columns.append([printable(name), *texts])
     widths = [max(map(cell_len, column)) for column in columns]
-    header, *body = (
-        GAP.join(
-            text + " " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True)
-        )
-        for line in zip(*columns, strict=True)
-    )
+    header, *body = (_padded(line, widths) for line in zip(*columns, strict=True))
     rule = "-" * cell_len(header)
 
     output = [printable(table.title), *map(printable, table.caveats), "", header, rule]
@@ -41,11 +35,14 @@ def render(table: Table) -> str:
 
 
 def listing(heading: str, sentences: Sequence[str]) -> str:
-    return (
-        "".join(f"{line}\n" for line in ("", heading, *map(printable, sentences)))
-        if sentences
-        else ""
-    )
+    if not sentences:
+        return ""
+    return "".join(f"{line}\n" for line in ("", heading, *map(printable, sentences)))
+
+
+def _padded(texts: Sequence[str], widths: Sequence[int]) -> str:
+    """A line whose columns have these widths on a terminal, where a CJK character takes two."""
+    return GAP.join(set_cell_size(text, width) for text, width in zip(texts, widths, strict=True))
 
 
 def _labels(cells: Sequence[Cell]) -> list[str]:

@@ -1,14 +1,14 @@
 """Every test input, with what the featured rows wrote for it: the data of the page's browser."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from orchestrator.report.texts import Texts, texts_of
+from orchestrator.report.texts import Texts, errors_by_kind, fact_text, texts_of
 from orchestrator.rows.chooser import Chooser
 from orchestrator.rows.names import in_prose
 from orchestrator.rows.row import Row
 from orchestrator.rows.systems import featured_rows
 from orchestrator.runs.manifest import show
-from trainable.metrics.facts.matcher import Findings
 from trainable.metrics.text import Tokens
 
 WRONG_TERM = "wrong term"
@@ -24,18 +24,19 @@ def browser_data(chooser: Chooser) -> dict[str, Any] | None:
     rows = [row for row in rows if seed in row.shared_seeds(rows[0])]
     texts = texts_of(run, rows[0].checkpoints[seed])
     outputs = zip(*(run.outputs(row.checkpoints[seed]) for row in rows), strict=True)
-    examples = [
-        {
-            "id": texts.ids[index],
-            "charts": texts.charts(index),
-            "references": texts.marked_references(index),
-            "outputs": [texts.marked(index, output) for output in own],
-            "errors": [_errors(texts, index, output) for output in own],
-        }
-        for index, own in enumerate(outputs)
-    ]
+    examples = [_example(texts, index, own) for index, own in enumerate(outputs)]
     systems = [{"name": row.label, "about": _provenance(row, seed)} for row in rows]
     return {"systems": systems, "examples": examples, "has_facts": texts.has_records}
+
+
+def _example(texts: Texts, index: int, outputs: Sequence[Tokens]) -> dict[str, Any]:
+    return {
+        "id": texts.ids[index],
+        "charts": texts.charts(index),
+        "references": texts.marked_references(index),
+        "outputs": [texts.marked(index, output) for output in outputs],
+        "errors": [_errors(texts, index, output) for output in outputs],
+    }
 
 
 def _provenance(row: Row, seed: int) -> str:
@@ -50,12 +51,11 @@ def _provenance(row: Row, seed: int) -> str:
 
 
 def _errors(texts: Texts, index: int, output: Tokens) -> list[tuple[str, str, str]]:
-    """Each as its kind, the field or term that it concerns, and its description."""
-    errors = [
-        (kind, field, f"{field}[{value}]")
-        for kind, facts in zip(Findings._fields[1:], texts.findings(index, output)[1:], strict=True)
-        for field, value in facts
-    ]
+    """An output's errors, each as its kind, the field or term concerned, and a description."""
+    errors = []
+    for kind, facts in errors_by_kind(texts.findings(index, output)).items():
+        for field, value in facts:
+            errors.append((kind, field, fact_text((field, value))))
     if not texts.are_terms_facts:
         pairs = dict.fromkeys(texts.confusions(index, output))
         errors += [(WRONG_TERM, right, f"{said} for {right}") for right, said in pairs]

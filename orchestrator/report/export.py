@@ -1,7 +1,7 @@
 """A run as one flat table: every epoch's scores, or the texts that the selected epochs wrote."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from orchestrator.outputs import writing_output
 from orchestrator.render.data import csv_text
 from orchestrator.report.tables.search import search_history
-from orchestrator.report.texts import Texts, fact_errors, texts_of
+from orchestrator.report.texts import ERROR_KINDS, Texts, error_count, fact_errors, texts_of
 from orchestrator.rows.chooser import Chooser
 from orchestrator.rows.run import Run
 from orchestrator.runs.manifest import Manifest
@@ -36,7 +36,7 @@ OUTPUTS = pa.schema(
 FACT_ERRORS = pa.schema(
     [
         *((name, pa.int32()) for name in ("facts", "fact_errors")),
-        *((f"{kind}_facts", pa.string()) for kind in Findings._fields[1:]),
+        *((f"{kind}_facts", pa.string()) for kind in ERROR_KINDS),
     ]
 )
 """For records: how many facts were checked and how many errors found, and then which."""
@@ -48,7 +48,7 @@ class SelectedOutput(NamedTuple):
     columns: dict[str, Any]
     texts: Texts
     place: int
-    """The input's, in `texts`."""
+    """The input's place in `texts`."""
 
 
 def export_run(
@@ -62,10 +62,9 @@ def run_table(run: Run, *, outputs: bool) -> pa.Table:
     if outputs:
         return outputs_table(run.manifest, selected_outputs(Chooser(run)))
     trial = [("trial_id", pa.string()), *axis_types(run.manifest)]
-    names = [spec.name for spec in run.manifest.metric_specs]
-    output_metrics = [
-        (f"{split}_{name}", pa.float64()) for split in SCORED_SPLITS for name in names
-    ]
+    output_metrics = []
+    for split, spec in product(SCORED_SPLITS, run.manifest.metric_specs):
+        output_metrics.append((f"{split}_{spec.name}", pa.float64()))
     halving = [("stopped", pa.bool_())] if run.manifest.halving.epochs else []
     columns = [*trial, *RESULTS, ("checkpoint", pa.string()), *output_metrics, *halving]
     schema = pa.schema([*columns, ("shared", pa.bool_())])
@@ -117,10 +116,9 @@ def axis_types(manifest: Manifest) -> Iterator[tuple[str, pa.DataType]]:
     for axis in manifest.axes:
         kind = pa.infer_type([entry.axes[axis] for entry in manifest.entries])
         # In a study of BASE alone, some axes have no value to tell their type by.
-        yield (
-            axis,
-            kind if kind != pa.null() else pa.float64() if axis == "strength" else pa.string(),
-        )
+        if kind == pa.null():
+            kind = pa.float64() if axis == "strength" else pa.string()
+        yield axis, kind
 
 
 def _epochs(run: Run) -> Iterator[dict[str, Any]]:
@@ -167,6 +165,6 @@ def selected_outputs(chooser: Chooser) -> Iterator[SelectedOutput]:
 
 
 def _fact_columns(found: Findings) -> dict[str, Any]:
-    listed = dict.fromkeys(Findings._fields[1:], "") | fact_errors(found)
-    counts = {"facts": len(found.facts), "fact_errors": sum(map(len, found[1:]))}
+    listed = dict.fromkeys(ERROR_KINDS, "") | fact_errors(found)
+    counts = {"facts": len(found.facts), "fact_errors": error_count(found)}
     return counts | {f"{kind}_facts": facts for kind, facts in listed.items()}

@@ -14,13 +14,15 @@ from orchestrator.report.tables.penalties import penalty_curves, traded_metric
 from orchestrator.rows.chooser import Chooser
 from orchestrator.rows.names import axis_text, heading, in_prose, unit_of
 from orchestrator.rows.row import Row
+from orchestrator.rows.run import Run
 from orchestrator.rows.systems import featured_rows, featured_target
 from orchestrator.runs.manifest import show
 from orchestrator.runs.trials import SILENCE, TrialStatus, is_silent
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = {"base": "#444444", "unlike": "#0072B2", "sent": "#E69F00", "token": "#009E73"}
-OWN_LOSS_COLOUR, SILENT_COLOUR = "#CC79A7", "#B3261E"
+OWN_LOSS_COLOUR = "#CC79A7"
+SILENT_COLOUR = "#B3261E"
 DASHES: tuple[Dashes, ...] = ("solid", "dash", "dot", "dashdot")
 SEED_SHAPES: tuple[Shape, ...] = ("circle", "square", "diamond", "triangle-up", "triangle-down")
 MAX_TERMS = 16
@@ -52,18 +54,16 @@ def write_figures(chooser: Chooser, folder: Path) -> list[Path]:
 
 
 def training_loss(trials: Sequence[TrialStatus]) -> Plot:
-    series = [
-        Series(
-            axis_text("loss", trial.entry.axes["loss"]),
-            _curve(trial, "train_loss"),
-            _colour(trial.entry.axes["loss"]),
-            "solid",
-        )
-        for trial in trials
-    ]
+    series = []
+    values = []
+    for trial in trials:
+        loss = trial.entry.axes["loss"]
+        points = _curve(trial, "train_loss")
+        series.append(Series(axis_text("loss", loss), points, _colour(loss), "solid"))
+        values += [point.y for point in points if point.y is not None]
     lines = Lines("Epoch", "Training loss", series, scale="whole")
     # A strong contrastive term would flatten every other line.
-    if _needs_log([point.y for each in series for point in each.points if point.y is not None]):
+    if _needs_log(values):
         lines = replace(lines, up_scale="log")
     return Plot("training", "training-loss", "Training loss by epoch", lines)
 
@@ -77,7 +77,8 @@ def _plots(chooser: Chooser) -> Iterator[Plot]:
     pen = _pen([*chooser.bases, *chooser.block(featured_target(chooser))])
     for target in manifest.selection.targets:
         bases = [chooser.retuned(base, target) for base in chooser.bases]
-        if rows := [row for row in (*bases, *chooser.block(target)) if row.checkpoints]:
+        rows = [row for row in (*bases, *chooser.block(target)) if row.checkpoints]
+        if rows:
             title = f"{heading(target)} by epoch"
             yield Plot("curves", f"curves-{target}", title, _curves(rows, target, pen))
         if not all(row.is_base for row in rows):
@@ -90,12 +91,20 @@ def _plots(chooser: Chooser) -> Iterator[Plot]:
         metric = traded_metric(chooser)
         lines = _by_penalty(curves, metric, pen)
         yield Plot("penalties", "stop-penalty", f"BLEU against {in_prose(metric)}", lines)
-    counts = [count_confusions(chooser.run, row) for row in decoded]
-    for number, (row, own) in enumerate(zip(decoded, counts, strict=True), start=1):
-        if any(counts):
-            name = f"confusions-{number}-{(row.axes['loss'] or 'all').rpartition(':')[2]}"
-            title = f"Test errors of {row.label}" + (", which is silent" if row.silent else "")
-            yield Plot("confusions", name, title, _confusions(own, counts, manifest.glosses))
+    yield from _confusion_plots(chooser.run, decoded)
+
+
+def _confusion_plots(run: Run, rows: Sequence[Row]) -> Iterator[Plot]:
+    counts = [count_confusions(run, row) for row in rows]
+    if not any(counts):
+        return
+    for number, (row, own) in enumerate(zip(rows, counts, strict=True), start=1):
+        loss = (row.axes["loss"] or "all").rpartition(":")[2]
+        title = f"Test errors of {row.label}"
+        if row.silent:
+            title += ", which is silent"
+        matrix = _confusions(own, counts, run.manifest.glosses)
+        yield Plot("confusions", f"confusions-{number}-{loss}", title, matrix)
 
 
 def _colour(loss: str) -> str:
@@ -126,7 +135,7 @@ def _curve(trial: TrialStatus, column: str) -> list[Point]:
 
 
 def _chosen(row: Row, across: str, up: str, pen: Pen) -> Iterator[Series]:
-    """Its selected checkpoints, in a shape for each seed."""
+    """A row's selected checkpoints, in a shape for each seed."""
     for (trial, commit), shape in zip(row.checkpoints.values(), cycle(SEED_SHAPES)):
         about = f"{trial.entry.label}, selected epoch {commit['epoch']}"
         points = [] if commit[across] is None else [Point(commit[across], commit[up], about)]
@@ -193,11 +202,13 @@ def _needs_log(values: Sequence[float]) -> bool:
 def _by_penalty(curves: Sequence[Sequence[Row]], metric: str, pen: Pen) -> Lines:
     series = []
     for curve in curves:
-        points = [
-            Point(across, row.mean("valid", "bleu"), label=show(row.stop_penalty))
-            for row in curve
-            if (across := row.mean("valid", metric)) is not None
-        ]
+        points = []
+        for row in curve:
+            across = row.mean("valid", metric)
+            if across is not None:
+                points.append(
+                    Point(across, row.mean("valid", "bleu"), label=show(row.stop_penalty))
+                )
         series.append(replace(pen(curve[0], points), shape="circle"))
     return Lines(f"Validation {in_prose(metric)} (%)", "Validation BLEU (%)", series)
 
@@ -208,13 +219,12 @@ def _trade_off(rows: Sequence[Row], pen: Pen) -> Lines:
     series: list[Series] = []
     guides = []
     for row in rows:
-        trials = {t.entry.label: t.commits for each in row.group for t in each.values()}
-        every = [
-            Point(commit[across], commit[up], f"{label}, epoch {commit['epoch']}")
-            for label, commits in trials.items()
-            for commit in commits
-            if commit[across] is not None
-        ]
+        every = []
+        for trial in row.trials:
+            for commit in trial.commits:
+                if commit[across] is not None:
+                    about = f"{trial.entry.label}, epoch {commit['epoch']}"
+                    every.append(Point(commit[across], commit[up], about))
         series += _chosen(row, across, up, pen)
         series.append(replace(pen(row, every), dashes=None, shape="circle", weight="faint"))
         if row.is_base and (recall := row.mean("valid", "recall")):
@@ -227,6 +237,8 @@ def _confusions(own: Confusions, every: Sequence[Confusions], glosses: dict[str,
     for pair, count in sum(every, Confusions()).items():
         involved.update(dict.fromkeys(pair, count))
     terms = sorted(involved, key=lambda term: (-involved[term], term))[:MAX_TERMS]
-    counts = [[own[term, generated] for generated in terms] for term in terms]
+    counts = []
+    for term in terms:
+        counts.append([own[term, generated] for generated in terms])
     most = max(max(each.values(), default=0) for each in every)
     return Matrix("Generated", "Reference", terms, glosses, counts, most)

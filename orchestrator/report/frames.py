@@ -4,6 +4,7 @@ Each is built from an Arrow schema, so that a column keeps its type even if all 
 """
 
 from functools import cache
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -45,16 +46,14 @@ def epochs_frame(run: Run) -> pd.DataFrame:
 def selected_frame(chooser: Chooser) -> pd.DataFrame:
     section = main_table(chooser, paper=False)
     facts = chooser.run.facts
-    rows = [
-        {
-            **flat,
-            "seeds": list(map(int, nested["epochs"])),
-            "epochs": list(nested["epochs"].values()),
-            "complete": facts["complete"],
-            "simulated": facts["simulated"],
-        }
-        for nested, flat in zip(section.data_rows, section.flat_rows or [], strict=True)
-    ]
+    rows = []
+    for nested, flat in zip(section.data_rows, section.flat_rows or [], strict=True):
+        row = dict(flat)
+        row["seeds"] = [int(seed) for seed in nested["epochs"]]
+        row["epochs"] = list(nested["epochs"].values())
+        row["complete"] = facts["complete"]
+        row["simulated"] = facts["simulated"]
+        rows.append(row)
     return _as_frame(pa.Table.from_pylist(rows, _selected_schema(chooser.run.manifest)))
 
 
@@ -71,7 +70,7 @@ def outputs_frame(chooser: Chooser) -> pd.DataFrame:
 def _selected_schema(manifest: Manifest) -> pa.Schema:
     axes = [(axis, kind) for axis, kind in axis_types(manifest) if axis != "seed"]
     by_seed = [(name, pa.list_(pa.int64())) for name in ("seeds", "epochs")]
-    means = [f"{split}_{metric}" for split in SCORED_SPLITS for metric in manifest.metrics]
+    means = [f"{split}_{metric}" for split, metric in product(SCORED_SPLITS, manifest.metrics)]
     spreads = [f"test_{metric}_sd" for metric in manifest.metrics]
     scores = [(name, pa.float64()) for name in (*means, *spreads)]
     penalty = [("stop_penalty", pa.float64())] if manifest.stop_penalties else []

@@ -43,17 +43,16 @@ def meanings_in(texts: Iterable[str]) -> dict[str, str]:
     ['TOKEN', 'Error rate']
     """
     text = "\n".join(texts)
-    return {
-        word: meaning
-        for word, meaning in MEANINGS.items()
-        if any(
-            re.search(rf"(?<!\w){re.escape(form)}(?!\w)", text)
-            for form in ([word] if word.isupper() else [word, word.lower()])
-        )
-    }
+    meanings = {}
+    for word, meaning in MEANINGS.items():
+        forms = [word] if word.isupper() else [word, word.lower()]
+        if any(re.search(rf"(?<!\w){re.escape(form)}(?!\w)", text) for form in forms):
+            meanings[word] = meaning
+    return meanings
 
 
 def meanings_of(table: Table) -> dict[str, str]:
-    lines = (line for block in table.blocks for line in block.lines)
-    labels = (cell.text for line in lines for cell in line[: table.labels])
-    return meanings_in([table.title, *table.columns, *labels])
+    texts = [table.title, *table.columns]
+    for line in table.lines:
+        texts += [cell.text for cell in line[: table.labels]]
+    return meanings_in(texts)

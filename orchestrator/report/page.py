@@ -52,11 +52,7 @@ def report_page(chooser: Chooser, sections: Sequence[Section], *, is_live: bool 
         progress=None if status.complete else progress_of(status),
         conclusion=sentences,
         sections=sorted(sections, key=lambda section: section.name not in FIRST_TABLES),
-        figures=[
-            (key, *about, own)
-            for key, about in FIGURE_GROUPS.items()
-            if (own := [plot for plot in drawn if plot.group == key])
-        ],
+        figures=_by_group(drawn),
         plots={plot.name: interactive.specification(plot) for plot in drawn},
         browser=browser_data(chooser),
         is_live=is_live,
@@ -71,11 +67,26 @@ def report_fragment(sections: Sequence[Section]) -> str:
     return render_page("notebook.html", caveats=_caveats(sections), sections=sections)
 
 
+def _by_group(drawn: Sequence[Plot]) -> list[tuple[str, str, str, list[Plot]]]:
+    """Each group that has plots, as its key, its title, its explanation and those plots."""
+    groups = []
+    for key, (title, explanation) in FIGURE_GROUPS.items():
+        own = [plot for plot in drawn if plot.group == key]
+        if own:
+            groups.append((key, title, explanation, own))
+    return groups
+
+
 def _caveats(sections: Sequence[Section]) -> list[str]:
-    return list(dict.fromkeys(caveat for section in sections for caveat in section.table.caveats))
+    caveats = []
+    for section in sections:
+        caveats += section.table.caveats
+    return list(dict.fromkeys(caveats))
 
 
 def _training(chooser: Chooser) -> list[Plot]:
-    chosen = [trial for row in featured_rows(chooser) for trial, _ in row.checkpoints.values()]
+    chosen = []
+    for row in featured_rows(chooser):
+        chosen += [checkpoint.trial for checkpoint in row.checkpoints.values()]
     trials = {trial.entry.id: trial for trial in (*chosen, *under_way(chooser.run.status))}
     return [training_loss(list(trials.values()))] if trials else []

@@ -68,4 +68,6 @@ def _trouble(trial: TrialStatus) -> str:
     cause = ""
     with suppress(OSError, IndexError):
         cause = trial.failure.read_text("utf-8", "replace").strip().splitlines()[-1]
-    return f"{label} failed: {cause:.300} (see {trial.failure})"
+    # The page may be shared, so it does not say where the results folder is.
+    place = f"trials/{trial.entry.id}/{trial.failure.name}"
+    return f"{label} failed: {cause:.300} (see {place} in the results folder)"

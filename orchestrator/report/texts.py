@@ -1,5 +1,6 @@
 """A corpus's test inputs and sentences, made readable."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
@@ -18,9 +19,11 @@ from trainable.metrics.facts.matcher import Findings
 from trainable.metrics.terms import FactTerms, Mark, TableTerms, Terms
 from trainable.metrics.text import Tokens
 
+ERROR_KINDS = ("missing", "unsupported", "repeated")
+
 
 class Texts:
-    """An input is named by its place in the test split."""
+    """A test split's sentences and their errors. An input is named by its place in the split."""
 
     def __init__(self, corpus: Corpus, terms: Terms, glosses: dict[str, str]) -> None:
         self._split = corpus.splits["test"]
@@ -39,7 +42,7 @@ class Texts:
         return self._kind.sentence(self._split, index, tokens)
 
     def record(self, index: int, *, with_controls: bool = True) -> str:
-        """Empty for an input of numbers."""
+        """The input as text. It is empty for an input of numbers."""
         return self._kind.record(self._split, index, with_controls=with_controls)
 
     def plain_references(self, index: int) -> str:
@@ -47,24 +50,25 @@ class Texts:
         return "\n".join(self._written[index] or spelt)
 
     def marked_references(self, index: int) -> list[tuple[Span, ...]]:
-        """As they were written, with their terms glossed."""
+        """The references as they were written, with their terms marked and glossed."""
         marked = []
         for tokens, text in zip_longest(self.references[index], self._written[index]):
-            words = (
-                as_written(tokens, text) if text else self._kind.words(self._split, index, tokens)
-            )
+            if text:
+                words = as_written(tokens, text)
+            else:
+                words = self._kind.words(self._split, index, tokens)
             marks = self._terms.marks(tokens, self._truths[index]._replace(references=()))
             marked.append(self._spans(words, [mark._replace(is_wrong=False) for mark in marks]))
         return marked
 
     def marked(self, index: int, output: Tokens) -> tuple[Span, ...]:
-        """With its terms glossed, and those terms and facts marked that are wrong."""
+        """An output with its terms glossed, and its wrong terms and facts marked."""
         faults = self._wrong_facts(index, output)
-        marks = faults + [
-            mark
-            for mark in self._terms.marks(output, self._truths[index])
-            if not any(mark.start < fault.end and fault.start < mark.end for fault in faults)
-        ]
+        marks = list(faults)
+        for mark in self._terms.marks(output, self._truths[index]):
+            overlaps = any(mark.start < fault.end and fault.start < mark.end for fault in faults)
+            if not overlaps:
+                marks.append(mark)
         return self._spans(self._kind.words(self._split, index, output), sorted(marks))
 
     def terms(self, index: int, tokens: Tokens) -> set[str]:
@@ -84,16 +88,16 @@ class Texts:
         return self._kind.charts(self._split, index, with_controls=with_controls)
 
     def _wrong_facts(self, index: int, output: Tokens) -> list[Mark]:
-        """Where it says what the record lacks, or repeats itself."""
+        """The places where an output says what the record lacks, or repeats itself."""
         if not self.has_records:
             return []
         repeated = self.findings(index, output).repeated
         said = set()
-        marks = list[Mark]()
+        marks: list[Mark] = []
         for each in self._matcher.mentions(self._truths[index].record, output):
             is_wrong = not each.is_supported or (each.fact in repeated and each.fact in said)
             if is_wrong and (not marks or each.start >= marks[-1].end):
-                marks.append(Mark(each.start, each.end, "{}[{}]".format(*each.fact), True))
+                marks.append(Mark(each.start, each.end, fact_text(each.fact), True))
             said.add(each.fact)
         return marks
 
@@ -108,14 +112,30 @@ class Texts:
         return tuple(span for span in (*spans, Span(as_line(words[done:]))) if span.text)
 
 
+def fact_text(fact: tuple[str, str]) -> str:
+    field, value = fact
+    return f"{field}[{value}]"
+
+
+def errors_by_kind(found: Findings) -> dict[str, Sequence[tuple[str, str]]]:
+    return {kind: getattr(found, kind) for kind in ERROR_KINDS}
+
+
+def error_count(found: Findings) -> int:
+    return sum(len(facts) for facts in errors_by_kind(found).values())
+
+
 def fact_errors(found: Findings) -> dict[str, str]:
-    """By kind, for the kinds that there are.
+    """An output's fact errors as text, for each kind that it has.
 
     >>> fact_errors(Findings((), (("food", "Thai"),), (), ()))
     {'missing': 'food[Thai]'}
     """
-    kinds = zip(Findings._fields[1:], found[1:], strict=True)
-    return {kind: ", ".join(map("{0[0]}[{0[1]}]".format, own)) for kind, own in kinds if own}
+    listed = {}
+    for kind, facts in errors_by_kind(found).items():
+        if facts:
+            listed[kind] = ", ".join(map(fact_text, facts))
+    return listed
 
 
 def texts_of(run: Run, checkpoint: Checkpoint) -> Texts:
@@ -144,19 +164,25 @@ class Duel(NamedTuple):
 
     def disagreements(self) -> tuple[list[int], list[int]]:
         """The inputs where each has a term that the other lacks, and those where only one has."""
-        terms = [
-            [self.texts.terms(at, each) for each in pair] for at, pair in enumerate(self.outputs)
-        ]
-        both = [index for index, (a, b) in enumerate(terms) if a - b and b - a]
-        return both, [index for index, (a, b) in enumerate(terms) if a < b or b < a]
+        two_sided = []
+        one_sided = []
+        for index, (base_output, system_output) in enumerate(self.outputs):
+            theirs = self.texts.terms(index, base_output)
+            ours = self.texts.terms(index, system_output)
+            if theirs - ours and ours - theirs:
+                two_sided.append(index)
+            elif theirs != ours:
+                one_sided.append(index)
+        return two_sided, one_sided
 
 
 def duel_of(system: System, chooser: Chooser) -> Duel:
-    """Against its BASE, with the first seed that both have."""
+    """The system beside its BASE, with the first seed that both have."""
     run = chooser.run
     row = system.row(chooser)
     base = row.reference
-    if row.is_base or base is None or not (seeds := row.shared_seeds(base)):
+    seeds = row.shared_seeds(base) if base else []
+    if row.is_base or base is None or not seeds:
         raise Unavailable(f"{run.manifest.name}: this needs BASE and a --loss other than base.")
     theirs = base.checkpoints[seeds[0]]
     ours = row.checkpoints[seeds[0]]

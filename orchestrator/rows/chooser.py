@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from orchestrator.rows.names import row_label, shown_axes
 from orchestrator.rows.row import Row
 from orchestrator.rows.run import Run
 from orchestrator.runs.manifest import show
-from orchestrator.runs.trials import SILENCE, Checkpoint
+from orchestrator.runs.trials import SILENCE, Checkpoint, TrialStatus
 from orchestrator.selection.grouping import (
     Configuration,
     Grouping,
     axes_of,
     first_entry,
+    trials_of,
     valid_mean,
 )
 from orchestrator.selection.selector import bleu_shortfall, recall_shortfall
@@ -57,7 +59,7 @@ class Chooser:
         return list(self._bases.values())
 
     def including(self, target: str) -> "Chooser":
-        """For a target that the run may not have, and so may not have decoded."""
+        """A chooser that also has this target, for which the run may have decoded nothing."""
         if target in self.targets or not self.is_decoded:
             return self
         return Chooser(self.run, self.row_axes, targets=[*self.targets, target])
@@ -84,13 +86,9 @@ class Chooser:
         return self._compared_row(group, row.target, row.reference)
 
     def _row(self, group: list[Configuration], target: str, min_bleu: float | None = None) -> Row:
-        """min_bleu: for its outputs as this chooser decodes them."""
-        trials = [trial for configuration in group for trial in configuration.values()]
-        first = trials[0].entry.axes
-        common = {
-            axis: first[axis] if all(t.entry.axes[axis] == first[axis] for t in trials) else None
-            for axis in self._axes
-        }
+        """The row that the selector chooses. min_bleu: the floor for its decoded outputs."""
+        trials = trials_of(group)
+        common = _common_axes(trials, self._axes)
         label = row_label({axis: common[axis] for axis in self._label_axes})
         row = Row(label, target, group, common, is_base=common["loss"] == "base")
         row.is_partial = self._grouping.is_partial(group)
@@ -131,7 +129,7 @@ class Chooser:
     def _rank(
         self, row: Row, checkpoints: dict[int, Checkpoint], min_bleu: float | None
     ) -> tuple[float, float]:
-        """As the selector ranks configurations: the lowest wins."""
+        """The rank of one way of decoding, by the selector's rule. The lowest wins."""
         mean = valid_mean(checkpoints, row.target)
         merit = -math.inf if mean is None else round(self._merit(row.target, mean), 9)
         return bleu_shortfall((commit for _, commit in checkpoints.values()), min_bleu), -merit
@@ -155,6 +153,16 @@ class Chooser:
         if base.checkpoints and row.checkpoints.keys() != base.checkpoints.keys():
             row.warnings.append("its seeds are not BASE's")
         return row
+
+
+def _common_axes(trials: Sequence[TrialStatus], axes: Sequence[str]) -> dict[str, Any]:
+    """The trials' value on each axis, or None where they differ."""
+    common = {}
+    for axis in axes:
+        value = trials[0].entry.axes[axis]
+        is_common = all(trial.entry.axes[axis] == value for trial in trials)
+        common[axis] = value if is_common else None
+    return common
 
 
 def _why_empty(group: Sequence[Configuration], target: str) -> str:

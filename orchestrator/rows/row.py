@@ -5,19 +5,20 @@ from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Any
 
-from orchestrator.runs.trials import Checkpoint, is_silent
+from orchestrator.runs.trials import Checkpoint, TrialStatus, is_silent
 from orchestrator.selection.grouping import (
     Configuration,
+    trials_of,
 )
 from trainable.metrics.paper import Scores
 
 
-@dataclass
+@dataclass(eq=False)
 class Row:
     label: str
     target: str
     group: list[Configuration]
-    """What it was chosen from."""
+    """The configurations that it was chosen from."""
     axes: dict[str, Any]
     """The values of the row's own axes and of the chosen configuration's."""
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict)
@@ -37,9 +38,14 @@ class Row:
     warnings: list[str] = field(default_factory=list)
 
     @property
+    def trials(self) -> list[TrialStatus]:
+        """All the trials that it was chosen from."""
+        return trials_of(self.group)
+
+    @property
     def chosen_from(self) -> int:
-        """How many checkpoints, over all its seeds."""
-        return sum(len(trial.own_commits) for each in self.group for trial in each.values())
+        """How many checkpoints it was chosen from, over all its seeds."""
+        return sum(len(trial.own_commits) for trial in self.trials)
 
     @property
     def is_stopped(self) -> bool:
@@ -48,7 +54,7 @@ class Row:
 
     @property
     def stop_penalty(self) -> float | None:
-        """None unless it is decoded."""
+        """The penalty that validation chose, or None if its outputs are greedy."""
         decoding = next((each.decoding for each in self.checkpoints.values()), None)
         return decoding.stop_penalty if decoding else None
 
@@ -75,7 +81,7 @@ class Row:
         return trial.corpus, trial.eval.accuracy_sentences, scored_by
 
     def shared_seeds(self, other: "Row") -> list[int]:
-        """Those for which both have a checkpoint, decoded alike and scored on the same test set."""
+        """The seeds that both rows have, if they are decoded alike and scored on one test set."""
         seeds = sorted(self.checkpoints.keys() & other.checkpoints.keys())
         if seeds and self.test_set == other.test_set and self.is_decoded == other.is_decoded:
             return seeds

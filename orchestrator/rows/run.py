@@ -92,7 +92,7 @@ class Run:
         }
 
     def decoded(self, checkpoint: Checkpoint) -> list[Checkpoint]:
-        """It, with the scores of each of the run's ways of decoding. None unless all are stored."""
+        """The checkpoint under each of the run's ways of decoding. Empty unless all are stored."""
         ways = self.manifest.decodings
         found = [read_decoded(self.store, self.manifest, checkpoint, way) for way in ways]
         return [] if None in found else list(filter(None, found))
@@ -102,7 +102,10 @@ class Run:
         return np.array(self._column(checkpoint, name))
 
     def resampled(self, checkpoints: Sequence[Checkpoint], metric: str) -> list[Resampled]:
-        """On their one test set. They were selected on this metric, or it is the paper's."""
+        """Each checkpoint's test score, on the same resamples of their common test set.
+
+        The metric is one of the paper's, or the one that they were selected on.
+        """
         key = metric, *((_address(each), each.commit["epoch"]) for each in checkpoints)
         if key not in self._resampled:
             self._resampled[key] = self._resample(checkpoints, metric)
@@ -114,8 +117,10 @@ class Run:
     def _resample(self, checkpoints: Sequence[Checkpoint], metric: str) -> list[Resampled]:
         if metric in FORMULAS:
             names, formula = FORMULAS[metric]
-            counts = [[self._column(each, name) for name in names] for each in checkpoints]
-            return resample_each([np.array(own, float) for own in counts], formula)
+            counts = []
+            for checkpoint in checkpoints:
+                counts.append(np.array([self._column(checkpoint, name) for name in names], float))
+            return resample_each(counts, formula)
         spec = next(each for each in self.manifest.output_metrics if each.name == metric)
         stored = [
             self._folder(*_address(each)).metric_file(spec.key).epoch(each.commit["epoch"])

@@ -1,9 +1,9 @@
 """A run's trials as the store has them: their epochs, their state and their best scores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from orchestrator.runs.manifest import Entry, Manifest
 from trainable.evaluation.rescoring import MetricSpec
@@ -49,7 +49,7 @@ class TrialStatus(NamedTuple):
 
     @property
     def own_commits(self) -> list[Commit]:
-        """Those that a selection chooses among."""
+        """The epochs that a selection chooses among: all but those that it took from BASE."""
         return self.commits[self.entry.unselectable :]
 
     @property
@@ -65,7 +65,7 @@ class TrialStatus(NamedTuple):
         return WON_BY_SILENCE if self.base_recall is None else ()
 
     def best(self, metric: str, merit: Merit) -> float | None:
-        """On validation. Where silence would win, it is among the epochs that are not silent."""
+        """Its best validation score. Where silence would win, silent epochs are left out."""
         if metric in self.untested:
             return None
         commits = self.own_commits
@@ -84,7 +84,7 @@ class Checkpoint(NamedTuple):
 
     @property
     def decoding(self) -> Decoding | None:
-        """That by which it wrote its outputs again, if its scores are of those."""
+        """How the outputs behind its scores were decoded, or None if they are the greedy ones."""
         return self.commit.get("decoded")
 
     @property
@@ -153,14 +153,14 @@ def _epochs_to_retrace(store: Store, trial: TrialStatus) -> int:
 
 
 def folder_of(store: Store, manifest: Manifest, trial_id: str, way: Decoding | None) -> TrialFolder:
-    """That which has the outputs of this way of decoding. None is the greedy one."""
+    """The folder with a trial's outputs under this way of decoding. None is the greedy way."""
     return store.decoded(trial_id, manifest.decoding_key(way)) if way else store.trial(trial_id)
 
 
 def read_decoded(
     store: Store, manifest: Manifest, checkpoint: Checkpoint, decoding: Decoding
 ) -> Checkpoint | None:
-    """It, with the scores of that way of decoding. None if they are not stored."""
+    """The checkpoint with the scores of that way of decoding, or None if they are not stored."""
     folder = store.decoded(checkpoint.trial.entry.id, manifest.decoding_key(decoding))
     if (commit := folder.commit_like(checkpoint.commit)) is None:
         return None
@@ -177,15 +177,16 @@ def with_output_metrics(
     for spec in output_metrics:
         scores = folder.metric_file(spec.key).scores(commits)
         is_whole &= len(scores) == len(commits)
-        columns = {f"{split}_{spec.name}": split for split in SCORED_SPLITS}
-        commits = [
-            {
-                **r,
-                **{name: scores.get(r["epoch"], {}).get(split) for name, split in columns.items()},
-            }
-            for r in commits
-        ]
+        commits = [_with_scores(commit, spec, scores.get(commit["epoch"])) for commit in commits]
     return commits, is_whole
+
+
+def _with_scores(commit: Commit, spec: MetricSpec, scores: Mapping[str, Any] | None) -> Commit:
+    """The commit with the metric's columns, which are null if it has not been scored."""
+    extended = dict(commit)
+    for split in SCORED_SPLITS:
+        extended[f"{split}_{spec.name}"] = scores.get(split) if scores else None
+    return extended
 
 
 def _as_stored(folder: TrialFolder, entry: Entry) -> TrialStatus:

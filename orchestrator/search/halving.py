@@ -19,7 +19,7 @@ def unhalved(manifest: Manifest) -> Manifest:
 
 
 def halved(manifest: Manifest, standings: Standings) -> Manifest:
-    """manifest, standings: unhalved. Each trial gets the epochs that it has earned so far."""
+    """The manifest with the epochs that each trial has earned. Both arguments are unhalved."""
     halving = manifest.halving
     to_come = 0
     pauses: dict[AxisValues, tuple[int, bool]] = {}

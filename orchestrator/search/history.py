@@ -25,14 +25,15 @@ class Observation(NamedTuple):
 
 
 def observations(search: Search, standings: Standings) -> list[Observation]:
-    """standings: of the run as it is halved. In the order of the manifest."""
+    """The search's configurations, in the manifest's order. The standings are the halved run's."""
     found = []
     for configuration in standings.grouping.configurations:
         entry = first_entry(configuration)
-        if (point := point_of(search, entry)) is None:
+        point = point_of(search, entry)
+        if point is None:
             continue
         values = [standings.value(configuration, target) for target in search.settings.targets]
-        origin = {None: "grid", 0: "warm start"}.get(entry.batch, f"batch {entry.batch}")
+        origin = _origin(entry.batch)
         outcome = _outcome(configuration, values, search, standings)
         trial_ids = [trial.entry.id for trial in configuration.values()]
         stored = min(len(trial.commits) for trial in configuration.values())
@@ -40,6 +41,12 @@ def observations(search: Search, standings: Standings) -> list[Observation]:
         silent = standings.is_silent(configuration, search.settings.targets)
         found.append(Observation(point, origin, outcome, epochs, values, trial_ids, silent))
     return found
+
+
+def _origin(batch: int | None) -> str:
+    if batch is None:
+        return "grid"
+    return f"batch {batch}" if batch else "warm start"
 
 
 def _outcome(

@@ -11,7 +11,7 @@ from trainable.store import Store
 
 
 def inheriting(store: Store, manifest: Manifest, stored: Sequence[Manifest]) -> Manifest:
-    """With the proposals of the same search so far, or else with a warm start.
+    """The manifest with the same search's proposals so far, or else with a warm start.
 
     The same search may have run under another name, as `--set search.budget=N` gives it one.
     """
@@ -32,7 +32,7 @@ def inheriting(store: Store, manifest: Manifest, stored: Sequence[Manifest]) -> 
 
 
 def _within(budget: int, earlier: Manifest) -> list[Entry]:
-    """Its warm start, and as many whole batches as the budget allows."""
+    """An earlier search's warm start, and as many of its batches as the budget allows."""
     entries = [entry for entry in earlier.entries if entry.batch is not None]
     while most_spent(replace(earlier, entries=entries)) > budget:
         entries = [entry for entry in entries if entry.batch != entries[-1].batch]
@@ -41,9 +41,12 @@ def _within(budget: int, earlier: Manifest) -> list[Entry]:
 
 def _finished(store: Store, search: Search, stored: Sequence[Manifest]) -> Iterator[Entry]:
     """The configurations in the space that the store has whole: every epoch of every seed."""
+    if not search.settings.warm_start:
+        return
     seed = search.settings.seeds[0]
-    others = (other.entries for other in stored if search.settings.warm_start)
-    unique = {entry.id: entry for entries in others for entry in entries}
+    unique: dict[str, Entry] = {}
+    for other in stored:
+        unique |= {entry.id: entry for entry in other.entries}
     for entry in unique.values():
         if entry.trial.seed == seed and (point := point_of(search, entry)):
             entries = entries_at(search, point, batch=0)

@@ -46,7 +46,8 @@ def most_spent(manifest: Manifest) -> int:
     for entry in proposed:
         goals[entry.batch, entry.trial.seed].append(entry.full_epochs)
     # Shared epochs are paid for once, and not at all if a grid has them.
-    given = {trunk.id for trunk in trunks_of(e for e in manifest.entries if not e.batch)}
+    in_grids = [entry for entry in manifest.entries if not entry.batch]
+    given = {trunk.id for trunk in trunks_of(in_grids)}
     shared = sum(trunk.epochs for trunk in trunks_of(proposed) if trunk.id not in given)
     saved = sum(entry.shared_epochs for entry in proposed) - shared
     return sum(map(manifest.halving.most_epochs, goals.values())) - saved
@@ -65,11 +66,13 @@ def search_summary(manifest: Manifest) -> str:
 
 
 def continuing(manifest: Manifest, trial_ids: Sequence[str]) -> Manifest:
-    """With these stopped trials, or "all", to be trained to the end, each with its other seeds."""
+    """The manifest in which these stopped trials, or "all", go on, with their other seeds."""
     stopped = {entry.id: entry for entry in manifest.entries if entry.stopped}
-    if name := min(set(trial_ids) - {"all", *stopped, *manifest.continued}, default=None):
+    unknown_ids = sorted(set(trial_ids) - {"all", *stopped, *manifest.continued})
+    if unknown_ids:
+        choices = ["all", *list(stopped)[:3]]
         raise InputError(
-            f"--continue: {unknown('stopped trial', name, ['all', *list(stopped)[:3]])} "
+            f"--continue: {unknown('stopped trial', unknown_ids[0], choices)} "
             "`d2tctl study status` lists the others."
         )
     named = stopped.keys() if "all" in trial_ids else stopped.keys() & set(trial_ids)
@@ -91,14 +94,16 @@ def _next_batch(manifest: Manifest, search: Search, history: Sequence[Observatio
         batch.append(entries)
         if len(batch) == search.settings.batch:
             break
-    return [entry for entries in batch for entry in entries]
+    return list(chain.from_iterable(batch))
 
 
 def _cheapest_proposal(search: Search) -> int:
-    lengths = [
-        min(own["train.epochs"].values) if "train.epochs" in own else search.templates[0].epochs
-        for own in search.space.values()
-    ]
-    return len(search.settings.seeds) * (
-        min(lengths) - max(each.shared_epochs for each in search.templates)
-    )
+    """The fewest epochs that one more configuration could take, over all its seeds."""
+    lengths: list[int] = []
+    for dimensions in search.space.values():
+        if "train.epochs" in dimensions:
+            lengths.append(min(dimensions["train.epochs"].values))
+        else:
+            lengths.append(search.templates[0].epochs)
+    shared = max(template.shared_epochs for template in search.templates)
+    return len(search.settings.seeds) * (min(lengths) - shared)

@@ -36,7 +36,7 @@ SIGNIFICANT_DIGITS = 3
 MOST_RANDOM_STARTS = 10
 TRIES = 10
 RANDOM_TRIES = 300
-"""For a point that is new. A space that gives none after all these is taken to be used up."""
+"""A space that gives no new point in all these tries is taken to be used up."""
 
 STATES = {
     "done": TrialState.COMPLETE,
@@ -61,24 +61,31 @@ def proposals(
         for values in spread(search.space, settings.batch, Random(seed)):
             study.enqueue_trial(values)
     samplers = [*repeat(sampler, TRIES), *repeat(RandomSampler(seed ^ 1), RANDOM_TRIES)]
-    while True:
-        for study.sampler in samplers:
-            with _quietly():
-                trial = study.ask()
-                point = _suggested(search, trial)
-                if point not in known:
-                    break  # It stays running, so that the rest of the batch keeps away from it.
-                study.tell(trial, state=TrialState.FAIL)
-        else:
-            return
+    while (point := _new_point(search, study, samplers, known)) is not None:
         known.append(point)
         yield point
+
+
+def _new_point(
+    search: Search, study: optuna.Study, samplers: Sequence[BaseSampler], known: Sequence[Point]
+) -> Point | None:
+    """The first point that is not known yet, asking each sampler once."""
+    for sampler in samplers:
+        study.sampler = sampler
+        with _quietly():
+            trial = study.ask()
+            point = _suggested(search, trial)
+            if point not in known:
+                # It stays running, so that the rest of the batch keeps away from it.
+                return point
+            study.tell(trial, state=TrialState.FAIL)
+    return None
 
 
 def write_history(
     search: Search, history: Sequence[Observation], merit: Merit, name: str, path: Path
 ) -> None:
-    """As an SQLite file that optuna-dashboard opens."""
+    """Write the history as an SQLite file that optuna-dashboard opens."""
     storage = optuna.storages.RDBStorage(f"sqlite:///{path}")
     try:
         study = _study(search, history, merit, name, storage)
@@ -150,9 +157,9 @@ def _distribution(dimension: Dimension) -> BaseDistribution:
     if scale == "choices":
         return CategoricalDistribution(values)
     low, high = values
-    return (IntDistribution if isinstance(low, int) else FloatDistribution)(
-        low, high, scale == "log"
-    )
+    if isinstance(low, int):
+        return IntDistribution(low, high, log=scale == "log")
+    return FloatDistribution(low, high, log=scale == "log")
 
 
 @contextmanager
@@ -188,6 +195,6 @@ def _quantile(dimension: Dimension, share: float) -> Any:
     if scale == "choices":
         return values[int(share * len(values))]
     low, high = values
-    end = high + isinstance(low, int)
+    end = high + 1 if isinstance(low, int) else high
     value = low * (end / low) ** share if scale == "log" else low + (end - low) * share
     return min(type(low)(value), high)

@@ -11,20 +11,22 @@ from trainable.store import Store
 
 
 def scoring_jobs(store: Store, status: RunStatus, workers: int = 1) -> list[ScoreJob]:
-    """What it takes to give every stored epoch every metric, shared among so many workers."""
+    """The jobs that give every stored epoch every metric, shared among so many workers."""
     behind: dict[str, dict[str, int]] = defaultdict(dict)
     for trial in sorted(status.trials, key=lambda trial: len(trial.commits)):
         if trial.is_unscored:
             behind[trial.entry.trial.corpus][trial.entry.id] = len(trial.commits)
-    return [
-        ScoreJob(status.manifest.context(store, corpus), dict(list(own.items())[part::workers]))
-        for corpus, own in behind.items()
-        for part in range(min(workers, len(own)))
-    ]
+    jobs = []
+    for corpus, epochs_of in behind.items():
+        context = status.manifest.context(store, corpus)
+        for worker in range(min(workers, len(epochs_of))):
+            share = list(epochs_of.items())[worker::workers]
+            jobs.append(ScoreJob(context, dict(share)))
+    return jobs
 
 
 def status_with_targets(store: Store, manifest: Manifest) -> RunStatus:
-    """With the metrics that are tuned on, scored here if need be. This may run the user's code.
+    """A status with the targets' scores, computed here if need be. This may run the user's code.
 
     What halving and a search want cannot be planned without them, so they cannot wait for a worker.
     """

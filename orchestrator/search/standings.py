@@ -27,14 +27,14 @@ class Standings:
         self._first_rung = min(status.manifest.halving.epochs, default=None)
 
     def is_trained(self, configuration: Configuration, epochs: int | None = None) -> bool:
-        """Every seed has come that far, or never will."""
+        """Whether every seed has come that far, or never will."""
         trials = configuration.values()
         return all(_has(trial, epochs) or trial.state in self._ended for trial in trials)
 
     def can_judge(
         self, configuration: Configuration, targets: Sequence[str], epochs: int | None = None
     ) -> bool:
-        """It is trained, and so is the BASE that sets its floor on recall."""
+        """Whether it is trained, and so is the BASE that sets its floor on recall."""
         if not self.is_trained(configuration, epochs):
             return False
         if not any(map(self._has_floor, targets)):
@@ -54,7 +54,7 @@ class Standings:
         return choice.score if choice and choice.is_eligible else None
 
     def is_silent(self, configuration: Configuration, targets: Sequence[str]) -> bool | None:
-        """At the epochs that any of the targets chooses. None if that cannot be told."""
+        """Whether it is silent at the epochs that any target chooses, or None if unknown."""
         grouping = self.grouping
         base_recall = grouping.settled_base_recall(configuration)
         choices = (grouping.chosen([configuration], target) for target in targets)
@@ -67,7 +67,7 @@ class Standings:
     def ranked(
         self, contestants: Sequence[Configuration], targets: Sequence[str], epochs: int
     ) -> list[Configuration]:
-        """By their best place on any target, their places' sum, and then the lower strength."""
+        """Best first: by the best place on any target, then the places' sum, then low strength."""
 
         def order(configuration: Configuration, target: str) -> tuple[float, ...]:
             if (value := self.value(configuration, target, epochs)) is not None:
@@ -125,15 +125,17 @@ def pareto_front(
     >>> pareto_front([[20, 9], [22, 11], [19, 10], [30, None]], ["bleu", "error_rate"])
     [0, 1]
     """
-    merits = {
-        index: [merit(t, value) for t, value in zip(targets, own, strict=True) if value is not None]
-        for index, own in enumerate(values)
-        if None not in own
-    }
+    merits = {}
+    for index, own in enumerate(values):
+        scores = [value for value in own if value is not None]
+        if len(scores) == len(targets):
+            merits[index] = list(map(merit, targets, scores))
 
     def is_beaten(own: list[float]) -> bool:
-        others = (other for other in merits.values() if other != own)
-        return any(all(a >= b for a, b in zip(other, own, strict=True)) for other in others)
+        for other in merits.values():
+            if other != own and all(a >= b for a, b in zip(other, own, strict=True)):
+                return True
+        return False
 
     return [index for index, own in merits.items() if not is_beaten(own)]
 

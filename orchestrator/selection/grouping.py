@@ -24,6 +24,13 @@ def axes_of(configuration: Configuration) -> dict[str, Any]:
     return first_entry(configuration).axes
 
 
+def trials_of(group: Iterable[Configuration]) -> list[TrialStatus]:
+    trials: list[TrialStatus] = []
+    for configuration in group:
+        trials += configuration.values()
+    return trials
+
+
 def configurations(trials: Iterable[TrialStatus]) -> list[Configuration]:
     found: dict[AxisValues, Configuration] = defaultdict(dict)
     for trial in trials:
@@ -50,8 +57,9 @@ class Grouping:
             groups[tuple(axes_of(each)[axis] for axis in self.row_axes)].append(each)
 
         self.bases: dict[AxisValues, list[Configuration]] = {}
-        """By `reference_key`."""
+        """The configurations of each BASE row, by `reference_key`."""
         self.others: list[list[Configuration]] = []
+        """The configurations of each other row."""
         for group in groups.values():
             if all(axes_of(configuration)["loss"] == "base" for configuration in group):
                 self.bases[self.reference_key(group[0])] = group
@@ -59,7 +67,7 @@ class Grouping:
                 self.others.append(group)
 
     def reference_key(self, configuration: Configuration) -> AxisValues:
-        """Its values on the row axes on which a row and its BASE must agree."""
+        """A configuration's values on the axes on which a row and its BASE must agree."""
         shared = (axis for axis in self.row_axes if axis not in ("loss", *NOT_FOR_BASE))
         return tuple(axes_of(configuration)[axis] for axis in shared)
 
@@ -97,21 +105,21 @@ class Grouping:
         for target in targets:
             for group in (*self.others, *self.bases.values()):
                 choices.append(self.chosen(group, target))
-        every = (checkpoint for choice in choices for checkpoint in choice.values())
-        return list({(each.trial.entry.id, each.commit["epoch"]): each for each in every}.values())
+        unique = {}
+        for choice in choices:
+            for checkpoint in choice.values():
+                unique[checkpoint.trial.entry.id, checkpoint.commit["epoch"]] = checkpoint
+        return list(unique.values())
 
     def is_partial(self, group: Sequence[Configuration]) -> bool:
-        """More is to come of it: epochs, scores of them, or a search's proposals."""
+        """Whether more is to come of these: epochs, scores of them, or a search's proposals."""
         search = self._manifest.search
         searched = search.space if search and self._manifest.epochs_to_come else {}
-        return any(
-            trial.epochs_left
-            or trial.is_unscored
-            or trial.state == "started"
-            or trial.entry.trial.loss in searched
-            for configuration in group
-            for trial in configuration.values()
-        )
+        for trial in trials_of(group):
+            is_unfinished = trial.epochs_left or trial.is_unscored or trial.state == "started"
+            if is_unfinished or trial.entry.trial.loss in searched:
+                return True
+        return False
 
     def recall_floor(self, configuration: Configuration, target: str) -> float | None:
         """The validation recall that its epochs need: `min_recall` of its BASE's, on BLEU."""
@@ -145,7 +153,7 @@ def valid_mean(checkpoints: dict[int, Checkpoint], metric: str) -> float | None:
 
 
 def with_base_recalls(manifest: Manifest, trials: Sequence[TrialStatus]) -> list[TrialStatus]:
-    """Each trial, told the recall by which its silence is judged."""
+    """The trials, each with the recall of its BASE, by which its silence is judged."""
     grouping = Grouping(manifest, trials)
     recalls = {
         first_entry(each).configuration: grouping.settled_base_recall(each)

@@ -29,8 +29,11 @@ class Choice(NamedTuple):
 def validation_only(commits: Sequence[Commit]) -> list[dict[str, Any]]:
     if not commits:
         return []
-    columns = [name for name in commits[0] if name.startswith("valid_")]
-    return [{column: commit[column] for column in ("epoch", *columns)} for commit in commits]
+    columns = [name for name in commits[0] if name == "epoch" or name.startswith("valid_")]
+    curve = []
+    for commit in commits:
+        curve.append({column: commit[column] for column in columns})
+    return curve
 
 
 def select(

@@ -48,7 +48,7 @@ def _undecoded(store: Store, manifest: Manifest, selected: list[Checkpoint]) -> 
 
 
 def _unmeasured(store: Store, manifest: Manifest, selected: list[Checkpoint]) -> list[Checkpoint]:
-    """If the run decodes them again, it is those outputs that count, once they are there."""
+    """The selected checkpoints that lack a late metric, on the outputs that tables show."""
     if not manifest.late_metrics:
         return []
 

@@ -99,7 +99,7 @@ class RunStatus:
 
     @property
     def epochs_done(self) -> list[int]:
-        """Of each trial, with those that its trunk has stored for it."""
+        """Each trial's stored epochs, counting those that its trunk has stored for it."""
         grown: dict[str | None, int] = {t.entry.id: len(t.commits) for t in self.trunks}
         return [max(len(t.commits), grown.get(t.needed_trunk, 0)) for t in self.trials]
 
@@ -122,7 +122,7 @@ class RunStatus:
             "complete": self.complete,
             "trials_wanted": len(self.trials),
             **{f"trials_{state}": states[state] for state in ("done", "stopped", *TROUBLES)},
-            "trunks_failed": sum(t.state == "failed" for t in self.troubled) - states["failed"],
+            "trunks_failed": self._failed_trunks,
             "trials_left": sum(trial.epochs_left > 0 for trial in self.trials),
             "epochs_wanted": self.counts().epochs_wanted,
             "epochs_done": sum(done),
@@ -145,23 +145,30 @@ class RunStatus:
 
     def summary(self) -> str:
         states = Counter[str](trial.state for trial in self.trials)
-        trouble = "".join(f", {states[s]} {s}" for s in ("stopped", *TROUBLES) if states[s])
-        failed = sum(trial.state == "failed" for trial in self.troubled)
-        if failed_trunks := failed - states["failed"]:
-            trouble += f", the shared epochs of {counted(failed_trunks, 'trunk')} failed"
-        _, _, done, wanted = self.counts()
-        trials = f"{states['done']:,} of {len(self.trials):,} trials done{trouble}"
-        more = self.manifest.epochs_to_come
-        later = f", and up to {more:,} in later rounds" if more else ""
-        left = len(self.undecoded)
-        beam = ""
-        if left and (self.is_trained or states["failed"]):
-            beam = f", and {counted(left, 'checkpoint')} left for {self.manifest.decoding_stage}"
+        parts = [f"{states['done']:,} of {len(self.trials):,} trials done"]
+        for state in ("stopped", *TROUBLES):
+            if states[state]:
+                parts.append(f"{states[state]} {state}")
+        if self._failed_trunks:
+            parts.append(f"the shared epochs of {counted(self._failed_trunks, 'trunk')} failed")
+        counts = self.counts()
+        parts.append(f"{counts.epochs_done:,} of {counts.epochs_wanted:,} epochs")
+        if self.manifest.epochs_to_come:
+            parts.append(f"and up to {self.manifest.epochs_to_come:,} in later rounds")
         if unscored := sum(not trial.epochs_left for trial in self.unscored):
-            later += f", and {counted(unscored, 'trial')} with outputs for `study resume` to score"
+            parts.append(
+                f"and {counted(unscored, 'trial')} with outputs for `study resume` to score"
+            )
+        if self.undecoded and (self.is_trained or states["failed"]):
+            left = counted(len(self.undecoded), "checkpoint")
+            parts.append(f"and {left} left for {self.manifest.decoding_stage}")
         if self.unmeasured and self.is_trained:
-            beam += f", and {counted(len(self.unmeasured), 'checkpoint')} left to score"
-        return f"{trials}, {done:,} of {wanted:,} epochs{later}{beam}"
+            parts.append(f"and {counted(len(self.unmeasured), 'checkpoint')} left to score")
+        return ", ".join(parts)
+
+    @property
+    def _failed_trunks(self) -> int:
+        return sum(trunk.state == "failed" for trunk in self.needed_trunks)
 
     def lost_beams(self) -> list[str]:
         """What to tell the user of checkpoints that must be retraced before they are decoded."""

@@ -9,7 +9,7 @@ from typing import Any
 from orchestrator.render.plots import Guide, Lines, Matrix, Plot, Series
 
 MOST_POINTS = 500
-"""Of one series. A longer one is thinned evenly, or the page would be slow."""
+"""A series with more points is thinned evenly, or the page would be slow."""
 LONGEST_TICK = 22
 WEIGHTS = {"faint": (1, 4, 0.35), "plain": (2.5, 7, 1.0), "chosen": (1, 11, 1.0)}
 """A line's width, a marker's size, and the opacity."""
@@ -34,7 +34,7 @@ def specification(plot: Plot) -> Spec:
 
 
 def _text(text: str) -> str:
-    """Plotly reads tags and entities in all that it writes."""
+    """Text escaped for Plotly, which reads tags and entities in all that it writes."""
     return html.escape(text, quote=False)
 
 
@@ -49,10 +49,15 @@ def _lines(lines: Lines) -> tuple[list[Spec], Spec]:
         across = {"tickvals": list(range(len(lines.ticks))), "ticktext": lines.ticks}
     elif lines.scale == "log":
         across = {"type": "log"}
-    elif lines.scale == "whole" and all(p.x <= 8 for each in lines.series for p in each.points):
+    elif lines.scale == "whole" and all(map(_is_short, lines.series)):
         across = {"dtick": 1}
     guides = list(map(_guide, lines.guides))
     return traces, {"xaxis": across, "yaxis": {"type": lines.up_scale}, "shapes": guides}
+
+
+def _is_short(series: Series) -> bool:
+    """Whether Plotly might put ticks between its whole numbers."""
+    return all(point.x <= 8 for point in series.points)
 
 
 def _trace(series: Series, lines: Lines) -> Spec:
@@ -117,6 +122,14 @@ def _matrix(matrix: Matrix) -> tuple[list[Spec], Spec]:
     terms = matrix.terms
     glosses = matrix.glosses
     glossed = [_text(f"{term} ({glosses[term]})" if term in glosses else term) for term in terms]
+    labels = []
+    hover = []
+    for up, row in zip(glossed, matrix.counts, strict=True):
+        labels.append([str(count or "") for count in row])
+        cells = []
+        for across, count in zip(glossed, row, strict=True):
+            cells.append(f"{matrix.up}: {up}<br>{matrix.across}: {across}<br>{count:,}")
+        hover.append(cells)
     trace = {
         "type": "heatmap",
         "z": matrix.counts,
@@ -124,16 +137,10 @@ def _matrix(matrix: Matrix) -> tuple[list[Spec], Spec]:
         "zmax": matrix.darkest,
         "colorscale": [[0, "#f7fbff"], [1, "#08519c"]],
         "showscale": False,
-        "text": [[str(count or "") for count in row] for row in matrix.counts],
+        "text": labels,
         "texttemplate": "%{text}",
         "hoverinfo": "text",
-        "hovertext": [
-            [
-                f"{matrix.up}: {up}<br>{matrix.across}: {across}<br>{count:,}"
-                for across, count in zip(glossed, row, strict=True)
-            ]
-            for up, row in zip(glossed, matrix.counts, strict=True)
-        ],
+        "hovertext": hover,
     }
     short = [term if len(term) <= LONGEST_TICK else f"{term[:LONGEST_TICK]}…" for term in terms]
     ticks = {"tickvals": list(range(len(terms))), "ticktext": list(map(_text, short))}

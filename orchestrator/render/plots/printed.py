@@ -131,4 +131,8 @@ def _japanese_fonts() -> list[str]:
 
 def _can_draw(text: str) -> bool:
     fonts = [get_font(findfont(name)) for name in ("DejaVu Sans", *_japanese_fonts())]
-    return all(any(font.get_char_index(ord(letter)) for font in fonts) for letter in text)
+
+    def has_glyph(letter: str) -> bool:
+        return any(font.get_char_index(ord(letter)) for font in fonts)
+
+    return all(map(has_glyph, text))

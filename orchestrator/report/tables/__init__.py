@@ -57,7 +57,7 @@ def build_sections(chooser: Chooser, table: str, paper: bool, system: System) ->
         sections.append(findings.findings_table(chooser))
 
     def in_context(section: Section) -> Section:
-        """Each table may be quoted alone, so each has the run's name and its caveats."""
+        """The section with the run's name and caveats, since it may be quoted alone."""
         run = chooser.run
         own = section.table
         source = [source_note(run.manifest)] if paper and section.name in PUBLISHED else []

@@ -21,13 +21,12 @@ COUNTS = {
 def split_counts(corpus: Corpus, terms: Terms) -> dict[str, dict[str, float]]:
     splits = {}
     for name in SPLITS:
-        truths = corpus.truths(name)
-        sentences = [sentence for truth in truths for sentence in truth.references]
-        crucial = [
-            len(terms.marks(sentence, Truth((), record)))
-            for references, record in truths
-            for sentence in references
-        ]
+        sentences = []
+        crucial = []
+        for references, record in corpus.truths(name):
+            for sentence in references:
+                sentences.append(sentence)
+                crucial.append(len(terms.marks(sentence, Truth((), record))))
         splits[name] = {
             "inputs": len(corpus.splits[name].ids),
             "sentences": len(sentences),
@@ -39,10 +38,11 @@ def split_counts(corpus: Corpus, terms: Terms) -> dict[str, dict[str, float]]:
 
 
 def count_lines(columns: Collection[Mapping[str, float]]) -> list[list[str]]:
-    return [
-        [label, *(format(column[key], style) if key in column else "-" for column in columns)]
-        for key, (label, style) in COUNTS.items()
-    ]
+    lines = []
+    for key, (label, style) in COUNTS.items():
+        counts = [format(column[key], style) if key in column else "-" for column in columns]
+        lines.append([label, *counts])
+    return lines
 
 
 def data_table(run: Run, paper: bool) -> Section:
@@ -52,11 +52,14 @@ def data_table(run: Run, paper: bool) -> Section:
     trials = {entry.trial.corpus: entry.trial for entry in reversed(entries)}
     blocks = []
     data_rows = []
-    for fingerprint in filter(trials.__contains__, manifest.corpora):
+    for fingerprint in manifest.corpora:
+        if fingerprint not in trials:
+            continue
         corpus = run.corpus(fingerprint)
         splits = split_counts(corpus, scored_terms(trials[fingerprint], corpus))
-        sources = [splits, TABLE_2] if paper else [splits]
-        columns = [source[name] for name in SPLITS for source in sources]
+        columns: list[Mapping[str, float]] = []
+        for name in SPLITS:
+            columns += [splits[name], TABLE_2[name]] if paper else [splits[name]]
         named = {"corpus": fingerprint, "corpus_name": manifest.corpus_name(fingerprint)}
         heading = named["corpus_name"] if len(trials) > 1 else ""
         blocks.append(Block(heading, [list(map(Cell, line)) for line in count_lines(columns)]))

@@ -10,13 +10,15 @@ from orchestrator.rows.names import glossed, in_prose
 from orchestrator.rows.row import Row
 from orchestrator.rows.run import Run
 from orchestrator.rows.systems import featured_rows, featured_target
+from orchestrator.runs.manifest import Manifest
 
-Confusions = Counter[tuple[str, str]]
-"""By the reference's term and the generated one."""
+Pair = tuple[str, str]
+"""The reference's term, and the one generated in its place."""
+Confusions = Counter[Pair]
 
 
 def count_confusions(run: Run, row: Row) -> Confusions:
-    """On test, summed over the row's seeds."""
+    """A row's confusions on test, summed over its seeds."""
     counts = Confusions()
     for checkpoint in row.checkpoints.values():
         texts = texts_of(run, checkpoint)
@@ -29,52 +31,69 @@ def errors_table(chooser: Chooser, paper: bool) -> Section:
     manifest = chooser.run.manifest
     rows = featured_rows(chooser)
     counts = [count_confusions(chooser.run, row) for row in rows]
-    terms = manifest.entries[0].trial.eval_rules.keys() & TABLE_7.keys() if paper and rows else ()
-    theirs = {(term, generated) for term in terms for generated in TABLE_7[term]}
-    pairs = sorted(theirs.union(*counts), key=lambda pair: ([-each[pair] for each in counts], pair))
+    published_pairs = _published_pairs(manifest) if paper and rows else set()
+
+    def most_confused_first(pair: Pair) -> tuple[list[int], Pair]:
+        return [-each[pair] for each in counts], pair
+
+    pairs = sorted(published_pairs.union(*counts), key=most_confused_first)
     lines = []
     data_rows = []
-    for pair in pairs:
-        term, generated = pair
+    has_bold = False
+    for term, generated in pairs:
         is_same_type = generated in manifest.same_type.get(term, ())
         published = TABLE_7.get(term, {}).get(generated)
-        line = [Cell(glossed(word, manifest.glosses)) for word in pair]
-        line += [
-            Cell(f"{each[pair]:,}", bold=is_same_type and not row.silent)
-            for row, each in zip(rows, counts, strict=True)
-        ]
-        if paper:
-            line.append(Cell(str(published or "-")))
-        lines.append(line)
-        data_rows += [
-            {
+        line = [Cell(glossed(term, manifest.glosses)), Cell(glossed(generated, manifest.glosses))]
+        for row, own in zip(rows, counts, strict=True):
+            is_bold = is_same_type and not row.silent
+            has_bold |= is_bold
+            line.append(Cell(f"{own[term, generated]:,}", bold=is_bold))
+            data_row = {
                 "target": row.target,
                 **row.axes,
                 "reference_term": term,
                 "generated_term": generated,
                 "same_type": is_same_type,
-                "count": each[pair],
+                "count": own[term, generated],
                 "silent": row.silent,
-                **({"paper_count": published if row.is_base else None} if paper else {}),
             }
-            for row, each in zip(rows, counts, strict=True)
-        ]
+            if paper:
+                data_row["paper_count"] = published if row.is_base else None
+            data_rows.append(data_row)
+        if paper:
+            line.append(Cell(str(published or "-")))
+        lines.append(line)
+
     columns = ["Reference", "Generated", *(row.label for row in rows)]
     if paper:
         columns.append("Paper's BASE")
-    target = in_prose(featured_target(chooser))
-    notes = [
-        f"Summed over seeds and references. BASE is tuned on BLEU, and the others on {target}."
-    ]
-    notes += [
-        f"{row.label} is silent: it names few terms, right or wrong." for row in rows if row.silent
-    ]
-    if not pairs:
-        notes = ["No selected output has a wrong term." if rows else "No row has a checkpoint yet."]
-    if paper and rows and not theirs:
+    notes = _notes(chooser, rows, has_errors=bool(pairs))
+    if paper and rows and not published_pairs:
         notes.append("None of the paper's terms is in this study's rule table.")
-    has_bold = any(cell.bold for line in lines for cell in line)
     bold_means = "The terms have the same polarity." if has_bold else ""
     title = "test errors, by the term generated in place of the reference's"
     table = Table(title, columns, 2, [Block("", lines)], notes=notes, bold_means=bold_means)
     return Section("errors", table, data_rows)
+
+
+def _published_pairs(manifest: Manifest) -> set[Pair]:
+    """The confusions that the paper lists for the terms of this run's rule table."""
+    pairs = set()
+    for term in manifest.entries[0].trial.eval_rules.keys() & TABLE_7.keys():
+        pairs |= {(term, generated) for generated in TABLE_7[term]}
+    return pairs
+
+
+def _notes(chooser: Chooser, rows: list[Row], *, has_errors: bool) -> list[str]:
+    if not rows:
+        return ["No row has a checkpoint yet."]
+    if not has_errors:
+        return ["No selected output has a wrong term."]
+    target = in_prose(featured_target(chooser))
+    notes = [
+        f"Summed over seeds and references. BASE is tuned on BLEU, and the others on {target}."
+    ]
+    for row in rows:
+        if row.silent:
+            notes.append(f"{row.label} is silent: it names few terms, right or wrong.")
+    return notes

@@ -79,9 +79,9 @@ def _lines(duel: Duel, index: int) -> list[list[Cell]]:
         sentences.append((row.label, duel.texts.marked(index, output)))
         for kind, facts in fact_errors(duel.texts.findings(index, output)).items():
             sentences.append((f"... {kind}", (Span(facts),)))
-    record = duel.texts.record(index)
-    lines = [[Cell(label), Cell("", spans=spans)] for label, spans in sentences]
-    return [[Cell("Input"), Cell("", spans=(Span(record),))], *lines] if record else lines
+    if record := duel.texts.record(index):
+        sentences.insert(0, ("Input", (Span(record),)))
+    return [[Cell(label), Cell("", spans=spans)] for label, spans in sentences]
 
 
 def _data_row(duel: Duel, index: int, outcome: str) -> dict[str, Any]:

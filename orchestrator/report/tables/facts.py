@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import chain
-from typing import Any
+from statistics import fmean
 
 from orchestrator.render.layout import Block, Cell, Section, Span, Table
-from orchestrator.report.texts import texts_of
+from orchestrator.report.texts import error_count, texts_of
 from orchestrator.rows.chooser import Chooser
 from orchestrator.rows.names import heading, in_prose
 from orchestrator.rows.row import Row
@@ -20,20 +20,20 @@ NOTHING_TO_SHOW = "No row has a checkpoint on a corpus of records."
 
 
 def by_field(findings: Iterable[Findings]) -> dict[str, FactCounts]:
-    """The field with the most errors comes first."""
+    """Each field's counts, with the field that has the most errors first."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for found in findings:
         for kind, facts in found._asdict().items():
             for field, _ in facts:
                 counts[field][kind] += 1
-    totals = {
-        name: FactCounts(*(own[k] for k in FactCounts._fields)) for name, own in counts.items()
-    }
+    totals = {}
+    for field, own in counts.items():
+        totals[field] = FactCounts(*(own[kind] for kind in FactCounts._fields))
     return dict(sorted(totals.items(), key=lambda item: (-item[1].errors, item[0])))
 
 
 def field_line(field: str, counts: FactCounts) -> list[str]:
-    """Under "Field", "Facts" and FACT_METRICS."""
+    """A field's line in a table whose columns are "Field", "Facts" and FACT_METRICS."""
     rates = score_facts(counts._asdict()).values()
     return [field, f"{counts.facts:,}", *("-" if rate is None else f"{rate:.2f}" for rate in rates)]
 
@@ -41,7 +41,7 @@ def field_line(field: str, counts: FactCounts) -> list[str]:
 def fields_table(chooser: Chooser) -> Section:
     rows = _rows(chooser)
     blocks = []
-    data_rows = list[dict[str, Any]]()
+    data_rows = []
     notes = [f"Summed over seeds, in percent of that field's facts. {_tuning(rows)}"]
     for row in rows:
         fields = by_field(chain(*_findings(chooser.run, row)))
@@ -49,11 +49,9 @@ def fields_table(chooser: Chooser) -> Section:
         blocks.append(Block(row.label, lines[:SHOWN_FIELDS]))
         if len(lines) > SHOWN_FIELDS:
             notes[1:] = [f"The {SHOWN_FIELDS} fields with the most errors. CSV and JSON have all."]
-        data_rows += [
-            {"target": row.target, **row.axes, "field": field, "facts": counts.facts}
-            | score_facts(counts._asdict())
-            for field, counts in fields.items()
-        ]
+        for field, counts in fields.items():
+            data_row = {"target": row.target, **row.axes, "field": field, "facts": counts.facts}
+            data_rows.append(data_row | score_facts(counts._asdict()))
     columns = ["Field", "Facts", *map(heading, FACT_METRICS)]
     title = "test fact errors (%) by field"
     table = Table(title, columns, 1, blocks, notes=notes if rows else [NOTHING_TO_SHOW])
@@ -68,27 +66,18 @@ def inputs_table(chooser: Chooser) -> Section:
     if not rows:
         return Section("inputs", Table(title, ["Input"], 1, [], notes=[NOTHING_TO_SHOW]), [])
     texts = texts_of(run, next(iter(rows[0].checkpoints.values())))
-    errors = [list(map(_mean_errors, zip(*_findings(run, row), strict=True))) for row in rows]
+    errors = [_mean_errors(run, row) for row in rows]
     worst = sorted(range(len(texts.ids)), key=lambda index: -sum(own[index] for own in errors))
-    lines = [
-        [
-            Cell(texts.ids[index]),
-            *(Cell(f"{own[index]:.1f}") for own in errors),
-            Cell("", spans=(Span(texts.record(index)),)),
-        ]
-        for index in worst[:SHOWN_INPUTS]
-    ]
-    data_rows = [
-        {
-            "target": row.target,
-            **row.axes,
-            "input_id": texts.ids[index],
-            "record": texts.record(index),
-            "fact_errors": own[index],
-        }
-        for row, own in zip(rows, errors, strict=True)
-        for index in worst
-    ]
+    lines = []
+    for index in worst[:SHOWN_INPUTS]:
+        means = [Cell(f"{own[index]:.1f}") for own in errors]
+        record = Cell("", spans=(Span(texts.record(index)),))
+        lines.append([Cell(texts.ids[index]), *means, record])
+    data_rows = []
+    for row, own in zip(rows, errors, strict=True):
+        for index in worst:
+            about = {"input_id": texts.ids[index], "record": texts.record(index)}
+            data_rows.append({"target": row.target, **row.axes, **about, "fact_errors": own[index]})
     notes = [
         f"Errors in an output, averaged over seeds. {_tuning(rows)}",
         f"The {len(lines)} inputs with the most, of {len(worst):,}. CSV and JSON have all.",
@@ -99,11 +88,12 @@ def inputs_table(chooser: Chooser) -> Section:
 
 
 def _rows(chooser: Chooser) -> list[Row]:
-    return [
-        row
-        for row in tuned_alike(chooser, "fact_errors")
-        if any(texts_of(chooser.run, each).has_records for each in row.checkpoints.values())
-    ]
+    """The rows that have checkpoints on a corpus of records."""
+    rows = []
+    for row in tuned_alike(chooser, "fact_errors"):
+        if any(texts_of(chooser.run, each).has_records for each in row.checkpoints.values()):
+            rows.append(row)
+    return rows
 
 
 def _tuning(rows: list[Row]) -> str:
@@ -111,12 +101,16 @@ def _tuning(rows: list[Row]) -> str:
 
 
 def _findings(run: Run, row: Row) -> list[list[Findings]]:
-    """For each seed and test input."""
-    return [
-        [texts_of(run, each).findings(*output) for output in enumerate(run.outputs(each))]
-        for each in row.checkpoints.values()
-    ]
+    """What the matcher finds in a row's outputs, by seed and then by test input."""
+    seeds = []
+    for checkpoint in row.checkpoints.values():
+        texts = texts_of(run, checkpoint)
+        outputs = run.outputs(checkpoint)
+        seeds.append([texts.findings(index, output) for index, output in enumerate(outputs)])
+    return seeds
 
 
-def _mean_errors(seeds: tuple[Findings, ...]) -> float:
-    return sum(len(facts) for found in seeds for facts in found[1:]) / len(seeds)
+def _mean_errors(run: Run, row: Row) -> list[float]:
+    """A row's fact errors on each test input, averaged over its seeds."""
+    inputs = zip(*_findings(run, row), strict=True)
+    return [fmean(map(error_count, seeds)) for seeds in inputs]

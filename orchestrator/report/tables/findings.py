@@ -67,9 +67,10 @@ def _fewer_errors(chooser: Chooser) -> Finding:
     tested = [each for each in every if each.verdict.difference]
     if not tested or _is_provisional(every):
         return Finding(NOT_TESTED, untested_notes(every) or ["It needs BASE and another loss."])
-    costly = [each.row for each in bleu_costs(run, [each.row for each in tested])]
+    costs = bleu_costs(run, [each.row for each in tested])
+    costly = [each.row for each in costs]
     marked = [each for each in tested if paper_sign_test(run, each).has_fewer_errors]
-    sound = [each for each in marked if not any(each.row is row for row in costly)]
+    sound = [each for each in marked if each.row not in costly]
     gaining = [each.row for each in tested if each.verdict.is_gain]
     evidence = [
         f"Fewer errors by the sign test, without silence: {_labels(e.row for e in marked)}.",
@@ -149,7 +150,9 @@ def _greedy(chooser: Chooser) -> list[str]:
 
 
 def _verdict(by_the_paper: bool, beyond_noise: bool) -> str:
-    return "does not hold" if not by_the_paper else "holds" if beyond_noise else "within noise"
+    if not by_the_paper:
+        return "does not hold"
+    return "holds" if beyond_noise else "within noise"
 
 
 def _merit(chooser: Chooser, row: Row) -> float:

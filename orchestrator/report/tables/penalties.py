@@ -1,6 +1,7 @@
 """What each stop penalty does to each row: fewer facts left out, at a price in BLEU."""
 
 from dataclasses import replace
+from itertools import chain, product
 
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.rows.chooser import Chooser
@@ -17,13 +18,16 @@ def traded_metric(chooser: Chooser) -> str:
 
 def penalty_curves(chooser: Chooser) -> list[list[Row]]:
     """BASE and every other row, as chosen for one target, under each penalty."""
-    rows = tuned_alike(chooser, traded_metric(chooser))
-    return [[replace(row, checkpoints=way) for way in row.decoded] for row in rows if row.decoded]
+    curves = []
+    for row in tuned_alike(chooser, traded_metric(chooser)):
+        if row.decoded:
+            curves.append([replace(row, checkpoints=way) for way in row.decoded])
+    return curves
 
 
 def penalties_table(chooser: Chooser) -> Section:
     metrics = ("bleu", traded_metric(chooser))
-    scores = [(split, metric) for split in SCORED_SPLITS for metric in metrics]
+    scores = list(product(SCORED_SPLITS, metrics))
     curves = penalty_curves(chooser) if chooser.run.manifest.stop_penalties else []
 
     def line(row: Row) -> list[Cell]:
@@ -40,15 +44,11 @@ def penalties_table(chooser: Chooser) -> Section:
     names = [f"{heading(metric)}, {split}" for split, metric in scores]
     blocks = [Block("", list(map(line, curve))) for curve in curves]
     title = "scores (%) by the penalty on stopping"
-    data_rows = [
-        {
-            "target": row.target,
-            **row.axes,
-            "stop_penalty": row.stop_penalty,
-            **{f"{split}_{metric}": row.mean(split, metric) for split, metric in scores},
-        }
-        for curve in curves
-        for row in curve
-    ]
+    data_rows = []
+    for row in chain.from_iterable(curves):
+        data_row = {"target": row.target, **row.axes, "stop_penalty": row.stop_penalty}
+        for split, metric in scores:
+            data_row[f"{split}_{metric}"] = row.mean(split, metric)
+        data_rows.append(data_row)
     table = Table(title, ["Loss", "Stop penalty", *names], 2, blocks, notes=notes)
     return Section("penalties", table, data_rows)

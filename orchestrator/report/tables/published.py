@@ -65,6 +65,7 @@ def with_paper_columns(headings: Iterable[str], paper: bool) -> list[str]:
     >>> with_paper_columns(["BLEU", "Recall"], paper=True)
     ['BLEU', 'Paper', 'Recall', 'Paper']
     """
-    if not paper:
-        return list(headings)
-    return [each for heading in headings for each in (heading, "Paper")]
+    columns = []
+    for heading in headings:
+        columns += [heading, "Paper"] if paper else [heading]
+    return columns

@@ -79,7 +79,10 @@ def main_table(chooser: Chooser, paper: bool) -> Section:
 
 
 def by_subset(run: Run) -> Chooser:
-    """The beam decodes the main table's checkpoints. If these are others, all stay greedy."""
+    """A chooser with a row for each loss and rule subset.
+
+    The beam decodes only the main table's checkpoints. If these rows have others, all stay greedy.
+    """
     manifest = run.manifest
     axes = tuple(dict.fromkeys(["loss", "rules", *manifest.row_axes]))
     # A block that the main table has too is corrected as it is there, and so has the same marks.
@@ -166,7 +169,8 @@ def _data_row(marked: MarkedRow, run: Run, paper: bool) -> dict[str, Any]:
     metrics = run.manifest.metrics
     seeds: dict[str, dict[str, Any]] = {}
     for seed, (trial, commit) in row.checkpoints.items():
-        own = seeds[str(seed)] = {"trial_id": trial.entry.id}
+        own: dict[str, Any] = {"trial_id": trial.entry.id}
+        seeds[str(seed)] = own
         for split in SCORED_SPLITS:
             own[split] = {metric: commit[f"{split}_{metric}"] for metric in metrics}
     return {

@@ -1,5 +1,7 @@
 """A search's proposals, with the validation scores that the sampler saw, and their Pareto front."""
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from orchestrator.comparison.verdicts import NOT_TESTED
@@ -37,31 +39,15 @@ def search_table(run: Run) -> Section:
     could_win_by_silence = any(target in WON_BY_SILENCE for target in targets)
     untested = {index for index in front if could_win_by_silence and history[index].silent is None}
     bold = front - untested
-    axes = list(dict.fromkeys(["loss", *(key for own in search.space.values() for key in own)]))
+    axes = list(dict.fromkeys(chain(["loss"], *search.space.values())))
     lines = []
-    data_rows = list[dict[str, Any]]()
+    data_rows = []
     for index, seen in enumerate(history):
-        labels = [seen.origin, *(axis_text(axis, seen.point.get(axis)) for axis in axes)]
-        scores = [
-            EMPTY
-            if value is None
-            else Cell(f"{value:.2f}", bold=index in bold, silent=bool(seen.silent))
-            for value in seen.values
-        ]
-        lines.append([*map(Cell, [*labels, seen.outcome, str(seen.epochs)]), *scores])
-        data_rows.append(
-            {
-                "origin": seen.origin,
-                **{axis: seen.point.get(axis) for axis in axes},
-                "outcome": seen.outcome,
-                "epochs": seen.epochs,
-                **{f"valid_{t}": value for t, value in zip(targets, seen.values, strict=True)},
-                "on_front": index in front,
-                "silent": seen.silent,
-                "verdict_withheld": UNTESTED if index in untested else None,
-                "trial_ids": seen.trial_ids,
-            }
-        )
+        lines.append(_line(seen, axes, is_bold=index in bold))
+        data_row = _data_row(seen, axes, targets, is_on_front=index in front)
+        data_row["verdict_withheld"] = UNTESTED if index in untested else None
+        data_row["trial_ids"] = seen.trial_ids
+        data_rows.append(data_row)
     outcomes = {seen.outcome for seen in history}
     notes = [
         search_summary(run.manifest),
@@ -85,3 +71,28 @@ def search_table(run: Run) -> Section:
     )
     flat = [data_row | {"trial_ids": " ".join(data_row["trial_ids"])} for data_row in data_rows]
     return Section("search", table, data_rows, flat)
+
+
+def _line(seen: Observation, axes: Sequence[str], *, is_bold: bool) -> list[Cell]:
+    values = [axis_text(axis, seen.point.get(axis)) for axis in axes]
+    line = [Cell(label) for label in (seen.origin, *values, seen.outcome, str(seen.epochs))]
+    for score in seen.values:
+        if score is None:
+            line.append(EMPTY)
+        else:
+            line.append(Cell(f"{score:.2f}", bold=is_bold, silent=bool(seen.silent)))
+    return line
+
+
+def _data_row(
+    seen: Observation, axes: Sequence[str], targets: Sequence[str], *, is_on_front: bool
+) -> dict[str, Any]:
+    return {
+        "origin": seen.origin,
+        **{axis: seen.point.get(axis) for axis in axes},
+        "outcome": seen.outcome,
+        "epochs": seen.epochs,
+        **{f"valid_{target}": score for target, score in zip(targets, seen.values, strict=True)},
+        "on_front": is_on_front,
+        "silent": seen.silent,
+    }

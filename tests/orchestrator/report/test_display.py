@@ -43,13 +43,13 @@ def test_a_notebook_shows_the_tables_with_their_caveats_and_the_marks_explained(
     output = display(report._repr_html_()).locator("#output")
     assert output.locator("table").count() == 6
     assert output.locator(".title").first.inner_text() == "mine: test scores (%)"
-    (caveat,) = output.locator(".caveat").all_inner_texts()
-    assert caveat.startswith("The data is simulated")
+    simulated, leaked = output.locator(".caveat").all_inner_texts()
+    assert simulated.startswith("The data is simulated") and "also in train" in leaked
     starred = output.locator("td", has_text="*").first
-    assert starred.locator("b").inner_text() == "4.17"
+    assert starred.locator("b").inner_text() == "98.09"
     notes = output.locator(".note").all_inner_texts()
-    assert notes[0] == "Bold: Better than BASE on the metric tuned on."
-    assert notes[1].startswith("* Fewer errors than BASE")
+    assert notes[0].startswith("Bold: Better than BASE on the metric tuned on.")
+    assert notes[1].startswith("* Differs from BASE tuned on the same metric")
 
 
 def test_users_text_stays_text(report, display):

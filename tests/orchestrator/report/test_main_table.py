@@ -141,7 +141,7 @@ def test_a_leaked_test_set_is_in_every_table_and_format(fabricate, other_corpus)
     results = fabricate(STUDY, scores, data=other_corpus)
     for table in ("main", "rules", "comparison"):
         for format in ("text", "md", "latex", "csv", "json"):
-            assert "test inputs are also in train" in report(results, format, table=table)
+            assert "test inputs are also in train" in str(report(results, format, table=table))
     assert "Leakage" not in report(fabricate(STUDY, scores), "text")
 
 

@@ -33,13 +33,13 @@ def count(page):
 def test_it_opens_with_the_conclusion_and_explains_its_words(page, scripted):
     assert page.locator("section").first.get_attribute("id") == "conclusion"
     sentences = page.locator("#conclusion li").all_inner_texts()
-    assert len(sentences) == 5 and sentences == conclusion(load_report(results=scripted).chooser)
+    assert len(sentences) == 3 and sentences == conclusion(load_report(results=scripted).chooser)
     assert {"BASE", "TOKEN", "Error rate", "Holm p"} <= {
         *page.locator("#conclusion dt").all_inner_texts()
     }
     assert "α/δ" in page.locator("#main dt").all_text_contents()
     bold = f"all => all.filter({IS_BOLD}).map(each => each.closest('section').id)"
-    assert set(page.locator("td *").evaluate_all(bold)) == {"main", "rules"}
+    assert set(page.locator("td *").evaluate_all(bold)) == {"main", "rules", "comparison"}
 
 
 def test_it_shows_every_table_and_figure_with_text_as_text(page):

@@ -106,7 +106,8 @@ def test_the_page_follows_the_run_and_keeps_the_readers_place(served, results, c
     commit(base, train_loss=0.25, valid_bleu=60.0, test_bleu=61.5)
     token.fail("Traceback\nValueError: <b>made up</b>")
     page.get_by_text("ValueError: <b>made up</b>").wait_for()
-    assert "61.50" in page.inner_text("#main") and "0.250" in page.inner_text("#progress")
+    page.locator("#main", has_text="61.50").wait_for()
+    assert "0.250" in page.inner_text("#progress")
     assert page.locator("#main").bounding_box()["y"] == pytest.approx(place, abs=1)
     assert page.locator("#main .scroll").evaluate("each => each.scrollLeft") == 80
     assert page.locator("#main details[open]").count() == 1

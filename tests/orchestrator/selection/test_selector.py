@@ -76,16 +76,13 @@ def test_a_floor_on_bleu_puts_the_configurations_that_reach_it_first_and_then_th
 
 
 def test_the_selector_cannot_choose_on_a_test_score():
-    epoch = {"epoch": 1, "valid_bleu": 1, "test_bleu": 2}
-    seen = []
-
-    def merit(metric, value):
-        seen.append(value)
-        return value
-
-    (handed,) = validation_only([epoch])
-    assert select([Candidate(1, {0: [handed]})], "bleu", merit=merit).score == 1
-    assert set(seen) == {1} and "test_bleu" not in handed
+    epochs = [
+        {"epoch": 1, "valid_bleu": 1, "test_bleu": 9},
+        {"epoch": 2, "valid_bleu": 2, "test_bleu": 0},
+    ]
+    handed = validation_only(epochs)
+    assert select([Candidate(1, {0: handed})], "bleu")[1:3] == ({0: 2}, 2)
+    assert [list(epoch) for epoch in handed] == [["epoch", "valid_bleu"]] * 2
 
 
 @given(st.integers(0, 600), st.integers(1, 600))
