@@ -23,9 +23,15 @@ RECIPES = ROOT / "docs" / "cluster"
 RAYJOB = yaml.safe_load((RECIPES / "rayjob.yaml").read_text())["spec"]
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 TINY = [
-    *("data.scale=0.01", "model.hidden=8", "model.encoder_hidden=6", "eval.max_tokens=8"),
-    *("train.epochs=1", "train.precision=fp32"),
-    *("grid.loss=[base,token]", "grid.strength=[1]", "grid.seed=[0]"),
+    "data.scale=0.01",
+    "model.hidden=8",
+    "model.encoder_hidden=6",
+    "eval.max_tokens=8",
+    "train.epochs=1",
+    "train.precision=fp32",
+    "grid.loss=[base,token]",
+    "grid.strength=[1]",
+    "grid.seed=[0]",
 ]
 """With these main_table has two trials of one epoch."""
 
@@ -110,9 +116,8 @@ def test_the_dockerfile_copies_all_that_its_pip_line_needs(tmp_path):
     with ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
         names = wheel.namelist()
         metadata = wheel.read(next(name for name in names if name.endswith("/METADATA"))).decode()
-    assert {"orchestrator/cli/__init__.py", "trainable/tune.py", "studies/main_table.toml"} <= {
-        *names
-    }
+    needed = {"orchestrator/cli/__init__.py", "trainable/tune.py", "studies/main_table.toml"}
+    assert needed <= set(names)
     assert f"Requires-Dist: ray[default]; extra == '{extra}'" in metadata
 
 
@@ -120,7 +125,8 @@ class Slurm:
     """One node, which is a host with no way out."""
 
     def __init__(self, ray, folder):
-        self._host, self._folder = ray.host("localhost"), folder
+        self._host = ray.host("localhost")
+        self._folder = folder
         self._env = ray.env | {"PATH": PATH, "SLURM_CONF": str(folder / "slurm.conf")}
         self.job = os.getpid()  # It names Ray's folder in /tmp, which other test runs share.
         (folder / "slurm.conf").write_text(SLURM_CONF.format(folder=folder, job=self.job))

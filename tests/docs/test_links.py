@@ -5,26 +5,19 @@ from collections import Counter
 
 import pytest
 
+from tests.docs.manual import MANUAL, PAGES, page_id, prose
 from tests.support import ROOT
-
-MANUAL = sorted((ROOT / "docs").glob("*.md"))
-PAGES = [ROOT / "README.md", ROOT / "results" / "README.md", *MANUAL]
-
-
-def prose(page):
-    """Without code blocks, in which a comment would look like a heading."""
-    return re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
 
 
 def links(page):
-    text = re.sub(r"`[^`\n]*`", "", prose(page))
+    text = re.sub(r"`[^`\n]*`", "", prose(page.read_text(encoding="utf-8")))
     return [link for link in re.findall(r"\]\(([^)]+)\)", text) if "://" not in link]
 
 
 def anchors(page):
-    """As GitHub makes them: a heading that repeats is numbered."""
+    """The page's anchors, as GitHub makes them: a heading that repeats is numbered."""
     seen = Counter()
-    for heading in re.findall(r"(?m)^#+ (.+)$", prose(page)):
+    for heading in re.findall(r"(?m)^#+ (.+)$", prose(page.read_text(encoding="utf-8"))):
         anchor = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
         yield f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor
         seen[anchor] += 1
@@ -40,14 +33,25 @@ def broken_links(page):
     return broken
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_every_link_resolves(page):
     assert broken_links(page) == []
 
 
 def test_the_readme_links_to_every_page():
-    linked = {ROOT / link.partition("#")[0] for link in links(ROOT / "README.md")}
-    assert [page.name for page in MANUAL if page not in linked] == []
+    readme, *others = MANUAL
+    linked = {ROOT / link.partition("#")[0] for link in links(readme)}
+    assert [page.name for page in others if page not in linked] == []
+
+
+@pytest.mark.parametrize("folder", ["orchestrator", "trainable", "benchmarks"])
+def test_the_pages_that_the_source_cites_exist(folder):
+    cited = set()
+    for module in (ROOT / folder).rglob("*.py"):
+        source = module.read_text(encoding="utf-8")
+        cited.update(re.findall(r"\b(?:docs|benchmarks|results)/\w+\.md", source))
+    assert cited
+    assert [page for page in cited if not (ROOT / page).exists()] == []
 
 
 def test_a_missing_file_or_heading_is_noticed(tmp_path):

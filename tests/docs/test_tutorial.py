@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import D2TCTL, ROOT
+from tests.docs.manual import read
+from tests.support import D2TCTL
 
-PAGE = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
-BLOCKS = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", PAGE)
+BLOCKS = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", read("tutorial.md"))
 VARYING = {
     r"[-+]?\d+\.\d+(±\d+\.\d+)?[+*!]*": "SCORE",
     r"\b\d,\d,\d\b": "EPOCHS",
