@@ -1,29 +1,26 @@
 """What a worker can be asked to do: train a cohort, retrace or decode a checkpoint, score outputs.
 
-A job travels as JSON. Making one needs no torch, which is imported only when it runs.
+A job is plain data, which travels as JSON and needs no torch. `trainable.worker` carries it out.
 """
 
-from __future__ import annotations
-
 import json
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Protocol, get_args
+from importlib import import_module
+from typing import Any, Protocol, Self, get_args
 
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import load_corpus
-from trainable.evaluation.counting import OutputCounter
-from trainable.evaluation.rescoring import MetricSpec, Rescorer
+from trainable.evaluation.rescoring import MetricSpec
 from trainable.settings import Decoding, Device, Keep, Patience, Trial
 from trainable.store import Store
 from trainable.store.retention import Commit
-from trainable.store.schemas import SCORED_SPLITS, accuracy_counts, example_table, scores_of
-
-if TYPE_CHECKING:
-    import torch
 
 
 class Observer(Protocol):
+    """Is told of each epoch once it is stored, and of whatever else the user should know."""
+
     def epoch(self, trial_id: str, commit: Commit, /) -> None: ...
 
     def notice(self, message: str, /) -> None: ...
@@ -43,10 +40,11 @@ class Context:
 
     results: str
     fingerprint: str
-    lexicon: dict[str, Any] | None
-    edition: str | None
-    output_metrics: list[MetricSpec]
-    device: Device
+    """The corpus's."""
+    lexicon: dict[str, Any] | None = None
+    edition: str | None = None
+    output_metrics: Sequence[MetricSpec] = ()
+    device: Device = "cpu"
     """With "auto", a GPU if the worker has one that works."""
 
     @property
@@ -56,87 +54,55 @@ class Context:
     def corpus(self) -> Corpus:
         return load_corpus(self.store.corpus(self.fingerprint), self.lexicon, self.edition)
 
-    def rescorer(self, corpus: Corpus, observer: Observer) -> Rescorer:
-        return Rescorer(self.output_metrics, corpus, self.store, self.device, observer.notice)
 
-    def open_device(self, observer: Observer) -> torch.device:
-        from trainable.training.device import working_device
-
-        return working_device(self.device, observer.notice)
+class _Runnable:
+    def run(self, observer: Observer) -> None:
+        """Until every caller uses `trainable.worker.run_job`."""
+        import_module("trainable.worker").run_job(self, observer)
 
 
 @dataclass(frozen=True)
-class TrainJob:
+class TrainRequest(_Runnable):
+    """Bring these trials, which share a cohort key, to so many epochs."""
+
     context: Context
     trials: list[Trial]
     epochs: int
-    keep: Keep
-    cuda_graphs: bool
-    most_together: int
-    """The trials take turns in groups of this many."""
+    keep: Keep = "best"
     shared_epochs: int = 0
+    """The epochs that the trials take from their trunk, if the store has it."""
     patience: Patience | None = None
     may_go_on: bool = True
+    """Whether a finished trial keeps the state from which more epochs can be trained."""
+    cuda_graphs: bool = False
+    """A CPU ignores this."""
+    most_together: int | None = None
+    """The trials take turns in groups of this many. By default they are one group."""
 
-    def halved(self) -> TrainJob:
+    @property
+    def group_size(self) -> int:
+        return self.most_together or len(self.trials)
+
+    def halved(self) -> Self:
         """The same work in half the memory."""
-        return replace(self, most_together=-(-self.most_together // 2))
-
-    def run(self, observer: Observer) -> None:
-        from trainable.loop import train
-        from trainable.training.device import keep_freed_memory
-
-        keep_freed_memory()
-        context = self.context
-        device = self.context.open_device(observer)
-        for committed in train(
-            context.store,
-            self.trials,
-            self.epochs,
-            self.keep,
-            device,
-            cuda_graphs=self.cuda_graphs and device.type == "cuda",
-            output_metrics=context.output_metrics,
-            lexicon=context.lexicon,
-            edition=context.edition,
-            notice=observer.notice,
-            most_together=self.most_together,
-            shared_epochs=self.shared_epochs,
-            patience=self.patience,
-            may_go_on=self.may_go_on,
-        ):
-            observer.epoch(*committed)
+        return replace(self, most_together=math.ceil(self.group_size / 2))
 
 
 @dataclass(frozen=True)
-class RetraceJob:
-    """Train a trial's stored epochs again, for the weights of these."""
+class RetraceJob(_Runnable):
+    """Train a trial's stored epochs again, to get back weights that were not kept."""
 
     context: Context
     trial: Trial
     epochs: list[int]
+    """The epochs whose weights are wanted."""
     shared_epochs: int
     companions: list[Trial]
-    """Those that may have been in its cohort."""
-
-    def run(self, observer: Observer) -> None:
-        from trainable.retracing import retrace
-        from trainable.training.device import keep_freed_memory
-
-        keep_freed_memory()
-        retrace(
-            self.context.store,
-            self.trial,
-            self.epochs,
-            self.context.corpus(),
-            self.context.open_device(observer),
-            shared_epochs=self.shared_epochs,
-            companions=self.companions,
-        )
+    """Trials that may have been in its cohort, whose contrasts changed how its gradients round."""
 
 
 @dataclass(frozen=True)
-class DecodeJob:
+class DecodeJob(_Runnable):
     """Write a stored checkpoint's outputs again, by another decoding, and score them."""
 
     context: Context
@@ -146,49 +112,18 @@ class DecodeJob:
     key: str
     """Names the folder of this way of decoding."""
 
-    def run(self, observer: Observer) -> None:
-        store = self.context.store
-        corpus = self.context.corpus()
-        folder = store.trial(self.trial.id)
-        decoded = store.decoded(self.trial.id, self.key)
-        commit = folder.commits()[self.epoch - 1]
-        if decoded.commit_like(commit) is None:
-            from trainable.trainers import trainer_for
-            from trainable.training.device import one_fast_thread
-
-            with one_fast_thread():
-                device = self.context.open_device(observer)
-                trainer = trainer_for([self.trial], corpus, device, store)
-                trainer.restore(0, folder.checked_file("weights", commit))
-                outputs = {name: trainer.decode(0, name, self.decoding) for name in SCORED_SPLITS}
-            # Accuracy does not depend on the decoding, and costs several times as much.
-            greedy = folder.examples(self.epoch)
-            evaluations = {}
-            for name in SCORED_SPLITS:
-                count = OutputCounter(self.trial, corpus, name)
-                evaluations[name] = count(outputs[name], accuracy_counts(greedy, name))
-            examples = example_table(self.epoch, evaluations)
-            decoded.write({**commit, **scores_of(evaluations)}, examples)
-        self.context.rescorer(corpus, observer).update(decoded, [commit])
-
 
 @dataclass(frozen=True)
-class ScoreJob:
+class ScoreJob(_Runnable):
     """Give stored epochs the metrics that they lack."""
 
     context: Context
     epochs: dict[str, int]
-    """How many of each trial's, by its id."""
-
-    def run(self, observer: Observer) -> None:
-        rescorer = self.context.rescorer(self.context.corpus(), observer)
-        for trial_id, epochs in self.epochs.items():
-            folder = self.context.store.trial(trial_id)
-            rescorer.update(folder, folder.commits()[:epochs])
+    """How many epochs to score, by the trial's id."""
 
 
 @dataclass(frozen=True)
-class ScoreSelectedJob:
+class ScoreSelectedJob(_Runnable):
     """Give one trial's selected epochs the metrics that are too costly for every epoch."""
 
     context: Context
@@ -196,41 +131,43 @@ class ScoreSelectedJob:
     epochs: list[tuple[int, str | None]]
     """Each with the key of the decoding whose outputs are meant, or None for the greedy ones."""
 
-    def run(self, observer: Observer) -> None:
-        store = self.context.store
-        rescorer = self.context.rescorer(self.context.corpus(), observer)
-        trial = store.trial(self.trial_id)
-        for epoch, key in self.epochs:
-            folder = store.decoded(self.trial_id, key) if key else trial
-            rescorer.update(folder, [trial.commits()[epoch - 1]])
 
-
-Job = TrainJob | RetraceJob | DecodeJob | ScoreJob | ScoreSelectedJob
-
-_JOBS = {kind.__name__: kind for kind in get_args(Job)}
-_READERS: dict[str, Callable[[Any], Any]] = {
-    "context": lambda stored: Context(
-        **stored | {"output_metrics": [MetricSpec(**each) for each in stored["output_metrics"]]}
-    ),
-    "trial": Trial.from_dict,
-    "trials": lambda stored: list(map(Trial.from_dict, stored)),
-    "companions": lambda stored: list(map(Trial.from_dict, stored)),
-    "keep": lambda stored: stored if isinstance(stored, str) else tuple(stored),
-    "patience": lambda stored: stored and Patience(*stored),
-    "decoding": lambda stored: Decoding(**stored),
-}
-"""For the fields that JSON does not give back as they were."""
+Job = TrainRequest | RetraceJob | DecodeJob | ScoreJob | ScoreSelectedJob
 
 
 def write_job(job: Job) -> str:
-    def plain(value: object) -> dict[str, Any]:
+    def as_object(value: object) -> dict[str, Any]:
         return value.as_dict() if isinstance(value, Trial) else vars(value)
 
-    return json.dumps([type(job).__name__, job], default=plain)
+    return json.dumps([type(job).__name__, job], default=as_object)
 
 
 def read_job(text: str) -> Job:
-    kind, stored = json.loads(text)
-    read = {name: _READERS[name](stored[name]) for name in stored.keys() & _READERS}
-    job: Job = _JOBS[kind](**stored | read)
+    kind, fields = json.loads(text)
+    for name, read in _FIELD_READERS.items():
+        if fields.get(name) is not None:
+            fields[name] = read(fields[name])
+    job: Job = _JOB_TYPES[kind](**fields)
     return job
+
+
+def _read_context(fields: dict[str, Any]) -> Context:
+    metrics = [MetricSpec(**spec) for spec in fields.pop("output_metrics")]
+    return Context(output_metrics=metrics, **fields)
+
+
+def _read_trials(stored: list[dict[str, Any]]) -> list[Trial]:
+    return [Trial.from_dict(trial) for trial in stored]
+
+
+_JOB_TYPES = {kind.__name__: kind for kind in get_args(Job)}
+_FIELD_READERS: dict[str, Callable[[Any], Any]] = {
+    "context": _read_context,
+    "trial": Trial.from_dict,
+    "trials": _read_trials,
+    "companions": _read_trials,
+    "keep": lambda stored: stored if isinstance(stored, str) else tuple(stored),
+    "patience": lambda stored: Patience(*stored),
+    "decoding": lambda stored: Decoding(**stored),
+}
+"""For the fields that JSON does not give back as they were."""

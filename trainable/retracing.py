@@ -1,7 +1,7 @@
 """Train a trial's stored epochs again, to get back weights that were not kept.
 
-No score or output changes. Each epoch's checksum shows whether the training is on the stored
-course. Weights that are not are compared with the stored outputs, and the result is recorded.
+No score or output changes. Each epoch's checksum shows whether the weights are the committed ones.
+If they are not, what they write is compared with the stored outputs, and the result is recorded.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,10 +11,12 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from trainable.corpus.prepared import Corpus
+from trainable.errors import is_out_of_memory
+from trainable.jobs import RetraceJob
 from trainable.settings import Trial
-from trainable.store import Store, TrialFolder
-from trainable.store.checksums import Chunks, checksum_of
+from trainable.store import TrialFolder
+from trainable.store.attempt import put_back_weights
+from trainable.store.checksums import checksum_of
 from trainable.store.folder import TENSOR_KINDS
 from trainable.store.resuming import checked_resume_point
 from trainable.store.retention import Commit
@@ -22,103 +24,89 @@ from trainable.store.retraced import Retraced
 from trainable.store.schemas import example_table
 from trainable.trainers import trainer_for
 from trainable.trainers.protocol import Trainer
-from trainable.training.device import is_out_of_memory, one_fast_thread, release_memory
+from trainable.training.device import one_fast_thread, release_memory
+
+BuildTrainer = Callable[[list[Trial]], Trainer]
 
 
-def retrace(
-    store: Store,
-    trial: Trial,
-    epochs: Sequence[int],
-    corpus: Corpus,
-    device: torch.device,
-    *,
-    shared_epochs: int = 0,
-    companions: Sequence[Trial] = (),
-) -> None:
-    """Store the weights of these committed epochs.
-
-    companions: trials that may have been in its cohort. Their contrasts are in the cohort's
-    batches, and so change how its gradients are rounded.
-    """
-    folder = store.trial(trial.id)
-    trunk = store.trial(trial.trunk(shared_epochs).id) if shared_epochs else None
+def retrace(job: RetraceJob, device: torch.device) -> None:
+    """Store the weights that the job wants. If memory runs out, batches are taken in parts."""
+    store = job.context.store
+    corpus = job.context.corpus()
     parts = 1
     with one_fast_thread():
         while True:
             build = partial(trainer_for, corpus=corpus, device=device, store=store, parts=parts)
             try:
-                _retrace(folder, trunk, epochs, _cohorts(trial, companions), build)
+                _retrace(job, build)
                 return
             except Exception as error:
-                if parts >= trial.train.batch_size or not is_out_of_memory(error):
+                if parts >= job.trial.train.batch_size or not is_out_of_memory(error):
                     raise
             release_memory()
             parts *= 2
 
 
-def _cohorts(trial: Trial, companions: Sequence[Trial]) -> list[list[Trial]]:
-    """Those that it may have been trained in. It is the first of each."""
-    cohorts = [[trial], *([trial, companion] for companion in companions)]
-    if len(companions) > 1:
-        cohorts.append([trial, *companions])
-    return cohorts
-
-
-def _retrace(
-    folder: TrialFolder,
-    trunk: TrialFolder | None,
-    epochs: Sequence[int],
-    cohorts: list[list[Trial]],
-    build: Callable[[list[Trial]], Trainer],
-) -> None:
-    missing = sorted(set(epochs) - folder.checkpoints().keys())
+def _retrace(job: RetraceJob, build: BuildTrainer) -> None:
+    store = job.context.store
+    folder = store.trial(job.trial.id)
+    missing = sorted(set(job.epochs) - folder.checkpoints().keys())
     if not missing:
         return
     commits = folder.commits()[: missing[-1]]
+    trunk = store.trunk_of(job.trial, job.shared_epochs)
     start = checked_resume_point(folder, trunk, commits[: missing[0]])
     with TemporaryDirectory() as scratch:
-        course = _Course(cohorts, build, start.files, Path(scratch))
-        for commit in commits[max(0, start.epoch - 1) :]:
+        replay = _Replay(_possible_cohorts(job), build, start.files, Path(scratch))
+        for commit in commits:
             if commit["epoch"] > start.epoch:
-                course.follow(commit)
+                replay.train_epoch(commit)
             if commit["epoch"] in missing:
-                _store_weights(folder, course.trainer, commit)
+                _store_weights(folder, replay.trainer, commit)
 
 
-class _Course:
-    """Trains in whichever cohort gives each epoch's committed weights, for as long as one does."""
+def _possible_cohorts(job: RetraceJob) -> list[list[Trial]]:
+    """The cohorts in which the trial may have been trained. It is the first member of each."""
+    cohorts = [[job.trial]]
+    for companion in job.companions:
+        cohorts.append([job.trial, companion])
+    if len(job.companions) > 1:
+        cohorts.append([job.trial, *job.companions])
+    return cohorts
+
+
+class _Replay:
+    """Trains each epoch in whichever cohort gives its committed weights, while any does."""
 
     def __init__(
-        self,
-        cohorts: list[list[Trial]],
-        build: Callable[[list[Trial]], Trainer],
-        files: Sequence[Path],
-        scratch: Path,
+        self, cohorts: list[list[Trial]], build: BuildTrainer, files: Sequence[Path], scratch: Path
     ) -> None:
+        """files: the weights and the state to start from, or none to start afresh."""
         self._cohorts = cohorts
         self._build = build
         self._files = files
         self._scratch = scratch
         self.trainer = self._restored(cohorts[0])
 
-    def follow(self, commit: Commit) -> None:
+    def train_epoch(self, commit: Commit) -> None:
         self.trainer.train_epoch(commit["epoch"])
         if len(self._cohorts) == 1:
             return
-        if self._matches(self.trainer, commit) or self._change_cohort(commit):
+        if _has_committed_weights(self.trainer, commit) or self._try_other_cohorts(commit):
             self._save()
         else:
-            # Once off the course, no cohort leads back to it.
+            # Once the weights differ, no cohort leads back to the committed ones.
             self._cohorts = self._cohorts[:1]
 
-    def _change_cohort(self, commit: Commit) -> bool:
-        """Train the epoch again in each of the others. Returns whether one matched."""
+    def _try_other_cohorts(self, commit: Commit) -> bool:
+        """Train the epoch again in each, and go on in the first that matches, if one does."""
         for cohort in self._cohorts[1:]:
             trainer = self._restored(cohort)
             trainer.train_epoch(commit["epoch"])
-            if self._matches(trainer, commit):
+            if _has_committed_weights(trainer, commit):
                 self.trainer = trainer
-                self._cohorts = [cohort, *(other for other in self._cohorts if other != cohort)]
+                self._cohorts.remove(cohort)
+                self._cohorts.insert(0, cohort)
                 return True
         return False
 
@@ -131,19 +119,17 @@ class _Course:
         return trainer
 
     def _save(self) -> None:
+        """Keep this epoch's files, from which another cohort can try the next."""
         self._files = [self._scratch / kind for kind in TENSOR_KINDS]
         for path, chunks in zip(self._files, self.trainer.save(0), strict=True):
-            _write(path, chunks)
-
-    @staticmethod
-    def _matches(trainer: Trainer, commit: Commit) -> bool:
-        return bool(checksum_of(trainer.save(0).weights) == commit["weights_sha256"])
+            path.unlink(missing_ok=True)  # A trainer may still have the old file mapped.
+            with path.open("wb") as file:
+                file.writelines(chunks)
 
 
-def _write(path: Path, chunks: Chunks) -> None:
-    path.unlink(missing_ok=True)  # A trainer may still have the old file mapped.
-    with path.open("wb") as file:
-        file.writelines(chunks)
+def _has_committed_weights(trainer: Trainer, commit: Commit) -> bool:
+    committed: str = commit["weights_sha256"]
+    return checksum_of(trainer.save(0).weights) == committed
 
 
 def _store_weights(folder: TrialFolder, trainer: Trainer, commit: Commit) -> None:
@@ -154,6 +140,6 @@ def _store_weights(folder: TrialFolder, trainer: Trainer, commit: Commit) -> Non
     if checksum != committed:
         stored = folder.examples(epoch)["output"].to_pylist()
         written = example_table(epoch, trainer.evaluate(0))["output"].to_pylist()
-        same = sum(ours == theirs for ours, theirs in zip(written, stored, strict=True))
+        same = sum(new == old for new, old in zip(written, stored, strict=True))
         record = Retraced(epoch, committed, checksum, same, len(stored))
-    folder.put_back_weights(epoch, trainer.save(0).weights, record)
+    put_back_weights(folder, epoch, trainer.save(0).weights, record)

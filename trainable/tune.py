@@ -12,6 +12,7 @@ from trainable.files import is_disk_full
 from trainable.jobs import Observer, read_job
 from trainable.release import release
 from trainable.store.retention import Commit
+from trainable.worker import run_job
 
 
 class _Reporter(Observer):
@@ -22,8 +23,8 @@ class _Reporter(Observer):
         _report("notice", message=message)
 
 
-def run_job(config: dict[str, Any]) -> None:
-    """config: the numbered job, the store, the release that it needs, and the user's HOME."""
+def tune_trainable(config: dict[str, Any]) -> None:
+    """Run config["job"], on a node with the right `release` that can see the `results`."""
     wanted = config["release"]
     # A node that joins late can be given a job before the driver has checked it.
     if wanted is not None and release() != wanted:
@@ -36,7 +37,7 @@ def run_job(config: dict[str, Any]) -> None:
     # import that then asked for the working folder would mark sound trials as failed.
     os.chdir(tempfile.gettempdir())
     try:
-        read_job(config["job"]["text"]).run(_Reporter())
+        run_job(read_job(config["job"]["text"]), _Reporter())
     except OSError as error:
         if not is_disk_full(error):
             raise

@@ -29,7 +29,7 @@ from trainable.jobs import (
     RetraceJob,
     ScoreJob,
     ScoreSelectedJob,
-    TrainJob,
+    TrainRequest,
     Unobserved,
 )
 from trainable.store import Store
@@ -143,20 +143,21 @@ def _train(
     tries: Tries,
     observer: Observer,
 ) -> None:
-    jobs = [
-        TrainJob(
-            workers.context(cohort.entries[0].trial.corpus),
+    requests = []
+    for cohort in cohorts:
+        first = cohort.entries[0]
+        request = TrainRequest(
+            workers.context(first.trial.corpus),
             [entry.trial for entry in cohort.entries],
-            cohort.entries[0].epochs,
-            cohort.entries[0].keep,
-            manifest.placement.cuda_graphs,
+            first.epochs,
+            keep=first.keep,
+            shared_epochs=first.shared_epochs,
+            patience=first.patience,
+            may_go_on=first.id in keeping_state,
+            cuda_graphs=manifest.placement.cuda_graphs,
             most_together=tries.start(cohort),
-            shared_epochs=cohort.entries[0].shared_epochs,
-            patience=cohort.entries[0].patience,
-            may_go_on=cohort.entries[0].id in keeping_state,
         )
-        for cohort in cohorts
-    ]
+        requests.append(request)
 
     def handle(event: Event) -> None:
         if event["event"] == "epoch":
@@ -173,7 +174,7 @@ def _train(
             if isinstance(observer, FailureObserver):
                 observer.failed(entry.id)
 
-    workers.run(jobs, handle, awaited(cohorts))
+    workers.run(requests, handle, awaited(cohorts))
     for cohort in cohorts:
         give_up(cohort)
 

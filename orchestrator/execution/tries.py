@@ -8,6 +8,7 @@ from orchestrator.runs.manifest import Entry
 from orchestrator.runs.trials import TrialStatus, read_trial
 from trainable.errors import counted
 from trainable.store import Store
+from trainable.store.attempt import note_setback
 
 
 class Tries:
@@ -75,5 +76,5 @@ class Tries:
                 if is_given_up:
                     self._store.claim(entry.id, entry.trial).fail(event["traceback"])
                 else:
-                    folder.note_setback(event["traceback"])
+                    note_setback(folder, event["traceback"])
         return f"A cohort failed: {cause_of(event)}. {outcome}."

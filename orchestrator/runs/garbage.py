@@ -8,6 +8,7 @@ from orchestrator.runs.needs import Want, needed_weights, wants_by_trial
 from orchestrator.runs.registry import Runs
 from trainable.files import Unreadable, entries, is_abandoned
 from trainable.store import Store, TrialFolder
+from trainable.store.damage import files_set_aside, find_damage
 
 DRAFT = "a draft that a stopped command left"
 
@@ -82,10 +83,10 @@ def _unneeded_files(
         # Weights past the last epoch may be those of a commit that is lost.
         if epoch not in needed and epoch < last
     ]
-    if set_aside := folder.set_aside():
+    if set_aside := files_set_aside(folder):
         # Most of what was set aside is intact, and is the only copy until it has been replaced.
         is_finished = last >= max(want.epochs for want in wants)
-        if (is_finished or folder.diverged_at()) and not folder.damage():
+        if (is_finished or folder.diverged_at()) and not find_damage(folder):
             found += [_garbage(path, "set aside, and since trained again") for path in set_aside]
         else:
             notice(f"{folder.path / 'damaged'} is kept until the trial has been trained again.")

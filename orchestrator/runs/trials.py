@@ -10,6 +10,7 @@ from trainable.evaluation.rescoring import MetricSpec
 from trainable.metrics.paper import Merit, Scores
 from trainable.settings import Decoding
 from trainable.store import Damage, Store, TrialFolder
+from trainable.store.keeping import patience_ended_at
 from trainable.store.resuming import last_resume_epoch
 from trainable.store.retention import WON_BY_SILENCE, Commit, best_epoch
 from trainable.store.retraced import Retraced
@@ -191,7 +192,9 @@ def _with_scores(commit: Commit, spec: MetricSpec, scores: Mapping[str, Any] | N
 
 def _as_stored(folder: TrialFolder, entry: Entry) -> TrialStatus:
     commits, damage = folder.read()
-    if last := folder.ended_by(entry.patience, commits[: entry.epochs], entry.shared_epochs):
+    if last := patience_ended_at(
+        folder, entry.patience, commits[: entry.epochs], entry.shared_epochs
+    ):
         entry = replace(entry, epochs=last, goal=None)
     commits = commits[: entry.epochs]
     if (redo := folder.redo_from()) and redo <= len(commits):

@@ -12,6 +12,8 @@ from orchestrator.runs.registry import Runs
 from trainable.corpus.storage import verified_corpus
 from trainable.errors import InputError
 from trainable.store import Damage, Store, TrialFolder
+from trainable.store.damage import ask_to_redo, find_damage, find_derived_damage
+from trainable.store.keeping import is_lean
 
 
 @dataclass
@@ -81,12 +83,12 @@ def _check_trial(
     found.epochs += len(folder.commits())
     redo = folder.redo_from()
     found.waiting_trials += redo is not None
-    spoiled = [*folder.damage(), *_missing_tensors(folder, wants)]
+    spoiled = [*find_damage(folder), *_missing_tensors(folder, wants)]
     spoiled = [damage for damage in spoiled if redo is None or damage.epoch < redo]
     # Without Adam's state a trial retraces its epochs when it goes on, and keeps their results.
     states = [damage for damage in spoiled if damage.is_of_state]
     spoiled = [damage for damage in spoiled if not damage.is_of_state]
-    derived = folder.derived_damage() + [damage for damage in states if damage.path.exists()]
+    derived = find_derived_damage(folder) + [damage for damage in states if damage.path.exists()]
     found.notes += [
         f"{damage.path} is missing. No result needs it, but further training redoes some epochs."
         for damage in states
@@ -99,7 +101,7 @@ def _check_trial(
         with store.leases() as lease:
             if lease(trial_id):
                 if spoiled:
-                    folder.ask_to_redo(min(damage.epoch for damage in spoiled))
+                    ask_to_redo(folder, min(damage.epoch for damage in spoiled))
                 for damage in derived:
                     damage.path.unlink(missing_ok=True)
                 found.repaired += problems
@@ -111,7 +113,7 @@ def _missing_tensors(folder: TrialFolder, wants: set[Want]) -> list[Damage]:
     if not (commits := folder.commits()):
         return []
     promised = [("weights", epoch) for epoch in sorted(promised_weights(folder, commits, wants))]
-    if not folder.is_lean():
+    if not is_lean(folder):
         promised.append(("state", len(commits)))
     files = {folder.tensor_file(*each): each[1] for each in promised}
     missing = [Damage(p, "it is missing", epoch) for p, epoch in files.items() if not p.exists()]

@@ -8,6 +8,7 @@ from orchestrator.status.reading import read_status
 from orchestrator.status.run import RunStatus
 from trainable.jobs import ScoreJob, Unobserved
 from trainable.store import Store
+from trainable.worker import run_job
 
 
 def scoring_jobs(store: Store, status: RunStatus, workers: int = 1) -> list[ScoreJob]:
@@ -38,5 +39,5 @@ def status_with_targets(store: Store, manifest: Manifest) -> RunStatus:
     status = read_status(store, manifest)
     jobs = scoring_jobs(store, status)
     for job in jobs:
-        job.run(Unobserved())
+        run_job(job, Unobserved())
     return read_status(store, manifest) if jobs else status

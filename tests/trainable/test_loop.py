@@ -5,8 +5,8 @@ from itertools import count, islice
 import pytest
 import torch
 
-from tests.support import CPU, make_trial, stored, train_all
-from trainable.loop import train
+from tests.support import make_trial, stored, train_all
+from tests.trainable.cohorts import training
 from trainable.metrics.paper import METRICS
 from trainable.training.cohort import Cohort
 
@@ -15,7 +15,7 @@ from trainable.training.cohort import Cohort
 def test_a_resumed_trial_is_exactly_an_unbroken_one(corpus, new_store, loss):
     trial, unbroken, resumed = make_trial(corpus, *loss), new_store("a"), new_store("b")
     train_all(unbroken, [trial], 4)
-    list(islice(train(resumed, [trial], 4, "best", CPU), 2))
+    list(islice(training(resumed, [trial], 4), 2))
     assert [record["epoch"] for _, record in train_all(resumed, [trial], 4)] == [3, 4]
     assert stored(resumed, trial.id) == stored(unbroken, trial.id)
 
@@ -46,7 +46,7 @@ def test_a_full_disk_at_any_write_loses_no_commit_and_repeats_none(corpus, new_s
         with monkeypatch.context() as patch:
             patch.setattr(os, "fsync", sync)
             try:
-                reported.extend(train(store, [trial], 2, "best", CPU))
+                reported.extend(training(store, [trial], 2))
                 break
             except OSError as error:
                 assert error.errno == errno.ENOSPC
@@ -60,7 +60,7 @@ def test_a_full_disk_at_any_write_loses_no_commit_and_repeats_none(corpus, new_s
 def test_a_cohort_stopped_between_two_commits_has_every_epoch_once(corpus, new_store):
     store = new_store()
     trials = [make_trial(corpus), *(make_trial(corpus, "token", s) for s in (1.0, 2.0))]
-    list(islice(train(store, trials, 3, "best", CPU), 4))
+    list(islice(training(store, trials, 3), 4))
     assert len(train_all(store, trials, 3)) == 5
     for trial in trials:
         assert [record["epoch"] for record in store.trial(trial.id).commits()] == [1, 2, 3]
@@ -79,7 +79,7 @@ def test_writing_while_the_next_epoch_trains_stores_the_same(corpus, new_store, 
 
 def test_a_worker_that_outlives_its_run_commits_nothing_more(corpus, new_store):
     trial, store = make_trial(corpus), new_store()
-    old, new = (train(store, [trial], 3, "best", CPU) for _ in range(2))
+    old, new = (training(store, [trial], 3) for _ in range(2))
     next(old)
     next(new)
     assert list(old) == []

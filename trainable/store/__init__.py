@@ -116,6 +116,10 @@ class Store:
     def trial(self, trial_id: str) -> TrialFolder:
         return TrialFolder(self._trials / checked_id(trial_id))
 
+    def trunk_of(self, trial: Trial, shared_epochs: int) -> TrialFolder | None:
+        """The folder in which the trial's shared epochs are trained, if it shares any."""
+        return self.trial(trial.trunk(shared_epochs).id) if shared_epochs else None
+
     def decoded(self, trial_id: str, key: str) -> Decoded:
         return Decoded(self.trial(trial_id).path / "decoded" / checked_id(key))
 

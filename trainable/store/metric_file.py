@@ -37,7 +37,7 @@ class ScoredEpoch(NamedTuple):
 
 class MetricFile:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
 
     def scores(self, commits: Iterable[Commit]) -> dict[int, dict[str, Any]]:
         """By epoch. An epoch that was damaged and trained again has other weights, and none."""
@@ -81,18 +81,18 @@ class MetricFile:
             if epoch not in replaced
         ]
         new = pa.Table.from_pylist([each._asdict() for each in epochs], SCHEMA)
-        write_parquet(self._path, pa.concat_tables([*kept, new]))
+        write_parquet(self.path, pa.concat_tables([*kept, new]))
 
     def _scores(self, commits: Iterable[Commit]) -> dict[int, dict[str, Any]]:
         weights = {commit["epoch"]: commit["weights_sha256"] for commit in commits}
-        rows = read_parquet(self._path, 1, SCORE_COLUMNS).to_pylist()
+        rows = read_parquet(self.path, 1, SCORE_COLUMNS).to_pylist()
         return {r["epoch"]: r for r in rows if weights.get(r["epoch"]) == r["weights_sha256"]}
 
     def _whole(self) -> pa.Table:
         try:
-            return read_parquet(self._path, 1, SCHEMA.names)
+            return read_parquet(self.path, 1, SCHEMA.names)
         except Damaged:
-            rows = read_parquet(self._path, 1, SCORE_COLUMNS + FORMAT_2_STATISTICS).to_pylist()
+            rows = read_parquet(self.path, 1, SCORE_COLUMNS + FORMAT_2_STATISTICS).to_pylist()
         for row in rows:
             row["test_statistics"] = [row[name] for name in FORMAT_2_STATISTICS]
         return pa.Table.from_pylist(rows, SCHEMA)

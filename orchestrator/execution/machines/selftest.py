@@ -5,7 +5,6 @@ import math
 import numpy as np
 import torch
 
-from trainable.corpus.numbers import NUMBERS
 from trainable.corpus.prepared import SPLITS, Corpus, Sample
 from trainable.rules import Rules
 from trainable.settings import (
@@ -80,4 +79,4 @@ def _corpus() -> Corpus:
         Sample("", numbers, 0, numbers, [("it", "goes", "up" if numbers[0] > 0 else "down")])
         for numbers in np.random.default_rng(0).normal(size=(32, 4))
     ]
-    return Corpus.build("", NUMBERS, {"": 4}, dict.fromkeys(SPLITS, samples), has_hours=False)
+    return Corpus.of("", {"": 4}, dict.fromkeys(SPLITS, samples), has_hours=False)

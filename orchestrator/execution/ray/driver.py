@@ -24,9 +24,9 @@ from orchestrator.execution.machines.inspection import fit_nodes
 from orchestrator.execution.ray.preflight import connect, inspect_nodes, offering_nodes
 from orchestrator.execution.ray.turns import InTurn
 from trainable.errors import InputError
-from trainable.jobs import TrainJob, read_job, write_job
+from trainable.jobs import TrainRequest, read_job, write_job
 from trainable.release import release
-from trainable.tune import run_job
+from trainable.tune import tune_trainable
 
 LOOK_SECONDS = 2
 PATIENCE_SECONDS = 20
@@ -68,7 +68,7 @@ class Relay(tune.Callback):
         was_killed = may_have_lacked_memory(latest)
         work = read_job(job["text"])
         split_to = None
-        if was_killed and isinstance(work, TrainJob) and work.most_together > 1:
+        if was_killed and isinstance(work, TrainRequest) and work.group_size > 1:
             # Tune starts the next try from this very config.
             work = work.halved()
             job["text"], split_to = write_job(work), work.most_together
@@ -135,7 +135,7 @@ def run_jobs(request: dict[str, Any], emit: Emit) -> None:
     common["release"] = release() if request["address"] else None
     resources = {"cpu": 1, "gpu": request["gpu_share"], "memory": request["memory"]}
     tuner = tune.Tuner(
-        tune.with_resources(run_job, resources),
+        tune.with_resources(tune_trainable, resources),
         param_space={"job": tune.grid_search(jobs), **common},
         tune_config=tune.TuneConfig(
             reuse_actors=True,

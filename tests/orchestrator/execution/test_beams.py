@@ -12,15 +12,18 @@ from orchestrator import (
     load_report,
     plan_study,
     render_report,
+    run_plan,
     run_status,
 )
+from orchestrator.execution.ray.launcher import Driver
 from orchestrator.report.figures import plots
 from orchestrator.report.texts import duel_of
 from orchestrator.rows.systems import System
 from tests.orchestrator.scripted import Killed
 from tests.support import TINY_STUDY, d2tctl, without_ray
-from trainable.jobs import DecodeJob
+from trainable.jobs import Unobserved, read_job
 from trainable.store import Store
+from trainable.worker import run_job
 
 GRIDS = """
 [select]
@@ -61,15 +64,15 @@ def killed(corpus_folder, tmp_path_factory):
     (folder / "mine.toml").write_text(f'[data]\nsource = "{corpus_folder}"\n{text}')
     assert without_ray(plan(folder, name="greedy")).complete
 
-    decode = DecodeJob.run
+    def decode_base_alone(driver, request):
+        for job in map(read_job, request["jobs"]):
+            if job.trial.loss != "base":
+                raise Killed
+            run_job(job, Unobserved())
+        return []
 
-    def decode_base_alone(job, observer):
-        if job.trial.loss != "base":
-            raise Killed
-        decode(job, observer)
-
-    with patch.object(DecodeJob, "run", decode_base_alone), pytest.raises(Killed):
-        without_ray(plan(folder, *BEAM))
+    with patch.object(Driver, "send", decode_base_alone), pytest.raises(Killed):
+        run_plan(plan(folder, *BEAM))
     return folder
 
 

@@ -22,6 +22,7 @@ from trainable.files import file_checksum
 from trainable.jobs import RetraceJob, Unobserved
 from trainable.trainers.pretrained import PretrainedTrainer
 from trainable.trainers.stacked import StackedTrainer
+from trainable.worker import run_job
 
 FEW = ["grid.seed=[0]", "grid.loss=[base,token]", "grid.strength=[10]", "select.targets=[bleu]"]
 TUNED = """
@@ -127,12 +128,12 @@ def test_base_is_retraced_exactly_though_its_cohort_changed_its_rounding(plan):
     base, manifest = status.trials[0].entry, status.manifest
     context = manifest.context(store, base.trial.corpus)
     companions = companions_of(base.trial, manifest)
-    RetraceJob(context, base.trial, [1, 4], 0, companions).run(Unobserved())
+    run_job(RetraceJob(context, base.trial, [1, 4], 0, companions), Unobserved())
     assert has_committed_weights(store, Retrace(base, [1, 4], 4))
 
     # Alone it does not come out the same, or this would show nothing.
     lose_tensors(store, status)
-    RetraceJob(context, base.trial, [4], 0, []).run(Unobserved())
+    run_job(RetraceJob(context, base.trial, [4], 0, []), Unobserved())
     assert not has_committed_weights(store, Retrace(base, [4], 4))
 
 

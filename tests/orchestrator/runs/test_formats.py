@@ -23,6 +23,7 @@ from orchestrator.status.reading import run_status
 from tests.support import ROOT, train_all, without_ray
 from trainable.jobs import Unobserved
 from trainable.store import FORMAT_VERSION, Store
+from trainable.worker import run_job
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -78,6 +79,6 @@ def test_a_run_in_an_older_store_marks_it_and_keeps_its_clusters_address(stored,
     assert json.loads((store.root / "store.json").read_bytes()) == {"format": FORMAT_VERSION}
     # The stored run has an earlier matcher's metrics, which the new epoch lacks.
     for job in scoring_jobs(store, run_status("study", results=store.root)):
-        job.run(Unobserved())
+        run_job(job, Unobserved())
     resumed = plan_resumption("study", results=store.root)
     assert resumed.status.manifest.placement.address == "127.0.0.1:1"

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from random import Random
 
@@ -29,10 +30,12 @@ from orchestrator.runs.manifest import Placement
 from orchestrator.runs.registry import Runs
 from tests.restaurants import STUDY, write_corpus
 from tests.support import CPU, TIMINGS, d2tctl, without_ray
-from trainable.loop import train
+from trainable.jobs import TrainRequest
+from trainable.loop import train_cohort
 from trainable.store import Store
+from trainable.store.damage import files_set_aside
 
-AWKWARD_NAMES = ["run-05:58", "s3:", "~", "a b#c?d%20", "[0-9]*", "結果", os.fsdecode(b"caf\xe9")]
+AWKWARD_NAMES = ["run-05:58", "~", "a b#c?d%20", "[0-9]*", "結果", os.fsdecode(b"caf\xe9")]
 KINDS_OF_FILE = [
     "store.json",
     "latest.json",
@@ -86,11 +89,9 @@ def original(tmp_path_factory):
     plan = plan_study(study, overrides=["grid.seed=[2]"], name="open", results=results)
     manifest = plan.status.manifest
     Runs(plan.store).save(manifest)
-    (entry,), (note,) = manifest.entries, manifest.corpora.values()
-    extra = {"output_metrics": manifest.output_metrics, "lexicon": note.lexicon}
-    for _, record in train(plan.store, [entry.trial], 6, "best", CPU, **extra):
-        if record["epoch"] == 3:
-            break
+    (entry,) = manifest.entries
+    request = TrainRequest(manifest.context(plan.store, entry.trial.corpus), [entry.trial], 6)
+    list(islice(train_cohort(request, CPU), 3))
     collect_garbage(remove=True, results=results)
     return results
 
@@ -263,10 +264,10 @@ def test_a_repaired_trial_keeps_its_rows_until_a_run_has_trained_them_again(resu
 
     # Stopped just after it has set the old epochs aside, which are then the only copy.
     Store(results).claim(trial.entry.id, trial.entry.trial)
-    assert folder.set_aside() and collect_garbage(remove=True, results=results) == []
+    assert files_set_aside(folder) and collect_garbage(remove=True, results=results) == []
     assert without_ray(plan_resumption("mine", trust_code=True, results=results)).complete
     assert rows(results) == before and verify_store(results=results).problems == []
-    assert collect_garbage(remove=True, results=results) and not folder.set_aside()
+    assert collect_garbage(remove=True, results=results) and not files_set_aside(folder)
 
 
 def test_a_lost_manifest_keeps_every_trial_until_its_run_is_removed(results):

@@ -5,9 +5,9 @@ from threading import Event
 import pytest
 
 from tests.support import stored, train_all
+from tests.trainable.cohorts import training
 from tests.trainable.gpu.pretend import GPU, pretend_gpu
 from tests.trainable.taping import Taping
-from trainable.loop import train
 from trainable.settings import EvalSettings, TrainSettings
 from trainable.store import Attempt
 from trainable.training.cohort import Cohort
@@ -23,7 +23,7 @@ def test_trials_move_between_devices_and_store_what_the_cpu_does(paper, new_stor
     train_all(unbroken, trials, 4)
     train_all(moved, trials, 1)
     with pretend_gpu():
-        list(train(moved, trials, 3, "best", GPU, cuda_graphs=True))
+        list(training(moved, trials, 3, GPU, cuda_graphs=True))
     train_all(moved, trials, 4)
     for trial in trials:
         commits, examples, _ = stored(moved, trial.id)
@@ -40,7 +40,7 @@ def test_an_epoch_is_written_while_the_next_trains_and_keeps_its_own_weights(
     (trial,) = paper.trials(("base",), train=SCHEDULE, eval=SHORT_OUTPUTS)
     alone, overlapped = new_store("a"), new_store("b")
     with pretend_gpu():
-        list(train(alone, [trial], 1, "all", GPU))
+        list(training(alone, [trial], 1, GPU, keep="all"))
 
     real_epoch, real_commit, has_trained_on = Cohort.train_epoch, Attempt.commit, Event()
 
@@ -57,6 +57,6 @@ def test_an_epoch_is_written_while_the_next_trains_and_keeps_its_own_weights(
     monkeypatch.setattr(Cohort, "train_epoch", train_epoch)
     monkeypatch.setattr(Attempt, "commit", commit)
     with pretend_gpu():
-        list(train(overlapped, [trial], 2, "all", GPU))
+        list(training(overlapped, [trial], 2, GPU, keep="all"))
     # A commit holds its files' checksums.
     assert stored(overlapped, trial.id)[0][0] == stored(alone, trial.id)[0][0]

@@ -12,9 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import CPU, make_trial, stored, train_all
-from trainable.loop import train
+from tests.support import make_trial, stored, train_all
+from tests.trainable.cohorts import training
 from trainable.store import Store
+from trainable.store.damage import files_set_aside, find_damage
+from trainable.store.resuming import last_resume_epoch
 
 DISK_CALLS = {os.fsync, os.replace, os.unlink, os.mkdir}
 
@@ -61,10 +63,10 @@ def test_kills_at_random_moments_lose_no_epoch_and_repeat_none(corpus, new_store
             worker.join()
             for index, trial in enumerate(trials):
                 folder = store.trial(trial.id)
-                assert folder.damage() == []
+                assert find_damage(folder) == []
                 assert folder.commits()[: len(seen[index])] == seen[index]
                 seen[index] = folder.commits()
-                assert folder.last_resume_point(epochs) >= len(seen[index])
+                assert last_resume_epoch(folder, None, seen[index]) == len(seen[index])
             if worker.exitcode == 0:
                 break
             assert worker.exitcode == -signal.SIGKILL
@@ -102,13 +104,13 @@ def flip(path):
 def test_a_damaged_file_is_named_and_retrained(corpus, new_store, finished, name, spoil, retrained):
     trial, unbroken, store = make_trial(corpus), new_store("a"), new_store("b")
     train_all(unbroken, [trial], 4)
-    list(islice(train(store, [trial], 3, "best", CPU), None if finished else 3))
+    list(islice(training(store, [trial], 3), None if finished else 3))
     folder = store.trial(trial.id)
     spoil(folder.path / name)
-    assert [damage.path for damage in folder.damage()] == [folder.path / name]
+    assert [damage.path for damage in find_damage(folder)] == [folder.path / name]
     assert [record["epoch"] for _, record in train_all(store, [trial], 4)] == retrained
     assert stored(store, trial.id)[:2] == stored(unbroken, trial.id)[:2]
-    assert folder.damage() == [] and folder.set_aside()
+    assert find_damage(folder) == [] and files_set_aside(folder)
 
 
 def test_a_trial_without_resume_state_retraces_its_epochs_and_keeps_their_rows(corpus, new_store):
