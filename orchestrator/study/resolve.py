@@ -8,11 +8,9 @@ from typing import Any
 
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import prepare_corpus
-from orchestrator.limits import process_bytes
 from orchestrator.runs.manifest import NOT_FOR_BASE, CorpusNote, Entry, Manifest, Search
 from orchestrator.runs.search_settings import Space
 from orchestrator.study.checks.lengths import cut_references, lengths_in_words
-from orchestrator.study.checks.memory import parameters_of, require_room
 from orchestrator.study.checks.suitability import (
     check_model,
     idle_warnings,
@@ -31,7 +29,6 @@ from trainable.evaluation.rescoring import VERSION
 from trainable.rules import merge, spelt
 from trainable.settings import (
     BUILT_IN,
-    RECORD_SETTINGS,
     EvalSettings,
     Keep,
     ModelSettings,
@@ -117,7 +114,9 @@ def resolve(
         models=resolver.models.names,
     )
     manifest, left_out = with_computable_targets(study, manifest, list(resolver.corpora.values()))
-    idle = dict.fromkeys(idle_warnings(study, manifest, resolver.corpus, resolver.read_by))
+    idle = dict.fromkeys(
+        idle_warnings(study, manifest, resolver.corpus, resolver.read_by_loss, resolver.sources)
+    )
     notes = dict.fromkeys(note for corpus in resolver.corpora.values() for note in corpus.notes)
     warnings = [*notes, *left_out, *resolver.warnings, *resolver.models.warnings]
     warnings += [*idle, *_coarse_ranges(study), *misleading_names(study.selection.metrics)]
@@ -254,21 +253,13 @@ class _Resolver:
             self.corpora[data] = prepare_corpus(data, self._store.corpora)
         return self.corpora[data]
 
-    def read_by(self, code: str, values: dict[str, Any]) -> set[str]:
-        """The keys that the user's "loss" or "model.kind" heeds. Sizes are taken not to matter."""
-        corpus = self.corpus(values)
-        switches = [values[f"model.{name}"] for name in RECORD_SETTINGS]
-        key = (values[code], corpus.fingerprint, *switches, *options_in(values).items())
-        if key not in self._read:
-            from orchestrator.study.checks.tryout import read_by_loss, read_by_model
+    def read_by_loss(self, values: dict[str, Any]) -> set[str]:
+        """Those of the keys `strength` and `rules` that the user's loss depends on."""
+        if values["loss"] not in self._read:
+            from orchestrator.study.checks.tryout import read_by_loss
 
-            trial = self.trial(values, "fp32")
-            if code == "loss":
-                self._read[key] = read_by_loss(trial)
-            else:
-                require_room(trial, parameters_of(trial, corpus), corpus, process_bytes())
-                self._read[key] = read_by_model(trial, corpus)
-        return self._read[key]
+            self._read[values["loss"]] = read_by_loss(self.trial(values, "fp32"))
+        return self._read[values["loss"]]
 
     def _output_limit(self, asked: int | str, corpus: Corpus) -> int:
         """eval.max_tokens for a model that writes the corpus's own tokens."""

@@ -4,6 +4,7 @@ Those that follow from the kind of corpus are the kind's own to say. A key that 
 could do nothing (see `suitability` and `declaration`) has none.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -17,7 +18,9 @@ from trainable.metrics.facts.structure import is_tree, triples_in
 from trainable.metrics.standard import STANDARD
 from trainable.metrics.text import Record
 from trainable.store.retention import WON_BY_SILENCE
-from trainable.usercode import is_reference
+from trainable.usercode import Sources, is_reference
+
+HANDS_SETTINGS_ON = re.compile(r"\*\*[\w.(]*(settings|options)|options\.items|trainable\.models")
 
 
 class Use(NamedTuple):
@@ -30,8 +33,8 @@ class Use(NamedTuple):
     corpus: Corpus
     has_rivals: bool
     """Whether halving has any configurations to choose between."""
-    read_by: Callable[[str, dict[str, Any]], set[str]]
-    """The keys that the user's "loss" or "model.kind" heeds."""
+    read_by_loss: Callable[[dict[str, Any]], set[str]]
+    sources: Callable[[str], Sources]
 
 
 class Idle(NamedTuple):
@@ -42,8 +45,17 @@ class Idle(NamedTuple):
     """Whether it matters enough to be said of a value that a packaged study gave."""
 
 
-def _is_unread(use: Use, code: str) -> bool:
-    return is_reference(use.values[code]) and use.key not in use.read_by(code, use.values)
+def _is_unread(use: Use) -> bool:
+    return is_reference(use.values["loss"]) and use.key not in use.read_by_loss(use.values)
+
+
+def _is_unnamed(use: Use) -> bool:
+    if _is_built_in(use):
+        return False
+    code = "\n".join(use.sources(use.values["model.kind"]).values())
+    name = use.key.rpartition(".")[2]
+    mention = f"[\"']{name}[\"']" if is_option(use.key) else rf"\b{name}\b"
+    return not (HANDS_SETTINGS_ON.search(code) or re.search(mention, code))
 
 
 def _is_built_in(use: Use) -> bool:
@@ -72,15 +84,15 @@ BASE_WITH_EVAL_TABLE = Idle(
 )
 # Every loss but BASE must be given a strength, so a single one is no mistake.
 UNREAD_STRENGTH = Idle(
-    lambda use: use.is_varied and _is_unread(use, "loss"), "your loss does not depend on it"
+    lambda use: use.is_varied and _is_unread(use), "your loss does not depend on it"
 )
-NO_PENALTY = Idle(lambda use: _is_unread(use, "loss"), "your loss has no penalty")
+NO_PENALTY = Idle(_is_unread, "your loss has no penalty")
 # 0 turns the hour or dropout off, which a model that lacks them obeys.
 NO_HOURS = Idle(
     lambda use: use.values[use.key] > 0 and not use.corpus.has_hours and _is_built_in(use),
     "the corpus has no hours",
 )
-UNREAD = Idle(lambda use: _is_unread(use, "model.kind"), "your model never reads it")
+UNREAD = Idle(_is_unnamed, "your model's code never names it")
 UNREAD_AND_ON = Idle(lambda use: use.values[use.key] > 0 and UNREAD.holds(use), UNREAD.cause)
 BUILT_IN_MODEL = Idle(_is_built_in, "the built-in models take no options")
 PRETRAINED = Idle(

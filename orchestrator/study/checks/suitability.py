@@ -15,6 +15,7 @@ from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError, unknown
 from trainable.metrics.facts.matcher import FACT_METRICS
 from trainable.metrics.paper import METRICS
+from trainable.usercode import Sources
 
 NO_RECORDS = "needs a corpus of records, and this one has numbers. Remove it, or change --data."
 
@@ -78,7 +79,8 @@ def idle_warnings(
     study: Study,
     manifest: Manifest,
     corpus_of: Callable[[dict[str, Any]], Corpus],
-    read_by: Callable[[str, dict[str, Any]], set[str]],
+    read_by_loss: Callable[[dict[str, Any]], set[str]],
+    sources: Callable[[str], Sources],
 ) -> Iterator[str]:
     has_rivals = _has_rivals(manifest)
 
@@ -90,7 +92,16 @@ def idle_warnings(
         found: dict[str, None] = {}
         is_varied = len(given.values) > 1
         for _, values in study.configurations(grids):
-            use = Use(given.key, values, is_varied, study, corpus_of(values), has_rivals, read_by)
+            use = Use(
+                given.key,
+                values,
+                is_varied,
+                study,
+                corpus_of(values),
+                has_rivals,
+                read_by_loss,
+                sources,
+            )
             if (why := why_idle(use, is_packaged=given.is_packaged)) is None:
                 return None
             found[why] = None

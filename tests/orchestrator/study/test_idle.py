@@ -22,32 +22,18 @@ BASE = "[[grid]]\nloss = ['base']\n"
 TOKEN = "[[grid]]\nloss = ['token']\nstrength = [1, 2]\n"
 SPACE = "[search]\nbudget = 1000\n[search.space]\n"
 OWN_CODE = """
-from torch import nn
-from gru import GRU
 from trainable.models.records import RecordModel
-from trainable.plugins import Loss, ModelSettings
+from trainable.plugins import Loss
 
-class Fixed(GRU):
-    def __init__(self, shape, settings):
-        super().__init__(shape, ModelSettings(hidden=8))
-
-class Masked(GRU):
-    def __init__(self, shape, settings):
-        super().__init__(shape, ModelSettings(dropout=0))
-
-    def start(self, inputs):
-        state = super().start(inputs)
-        return state._replace(hidden=state.hidden * inputs.dropout)
-
-class FixedRecords(RecordModel):
-    def __init__(self, shape, settings):
-        super().__init__(shape, ModelSettings())
+class Records(RecordModel):
+    pass
 
 class Squared(Loss):
     def surprise(self, gold, strength):
         return gold * gold
 """
-FIXED_RECORDS = "model.kind='own:FixedRecords'"
+BARE_MODEL = "class Bare: ..."
+BARE = "model.kind='bare:Bare'"
 
 # The corpus, the study's top level, its grids, and the keys that do nothing there.
 CASES = [
@@ -81,14 +67,15 @@ CASES = [
     ),
     (
         "authors",
-        "model.kind='own:Fixed'; model.hidden=9; model.dropout=0.1; model.word_embedding=8",
+        f"{BARE}; model.hidden=9; model.dropout=0.1; model.word_embedding=8",
         BASE,
         "model.hidden model.dropout model.word_embedding",
     ),
-    ("authors", "model.kind='own:Masked'; model.dropout=0.1", BASE, ""),
+    ("authors", f"{BARE}; model.dropout=0", BASE, ""),
+    ("records", "model.kind='own:Records'; model.checklist=true", BASE, ""),
     ("authors", "model.encoder_hidden=8", BASE + "model.kind = ['gru:GRU', 'built-in']", ""),
-    ("records", f"{FIXED_RECORDS}; model.attention=false", BASE, "model.attention"),
-    ("records", f"{FIXED_RECORDS}; model.checklist=true", BASE, "model.checklist"),
+    ("records", f"{BARE}; model.attention=false", BASE, "model.attention"),
+    ("records", f"{BARE}; model.checklist=true", BASE, "model.checklist"),
     ("authors", "", BASE + "strength = 1\nrules = 'same_type'\n" + TOKEN, "strength rules"),
     ("authors", "", "[[grid]]\nloss = ['base', 'token']\nstrength = 1\nrules = 'same_type'", ""),
     ("authors", "", TOKEN.replace("token", "own:Squared") + "rules='same_type'", "strength rules"),
@@ -152,6 +139,7 @@ def folder(corpus, corpus_folder, tmp_path_factory):
     """With a corpus of each kind, and a user's code."""
     folder = write_examples(tmp_path_factory.mktemp("idle"), corpus_folder)
     (folder / "own.py").write_text(OWN_CODE)
+    (folder / "bare.py").write_text(BARE_MODEL)
     shutil.copytree(corpus_folder, folder / "authors")
     save_corpus(corpus, folder / "imported")
     write_corpus(folder / "records")

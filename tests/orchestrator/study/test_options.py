@@ -47,18 +47,17 @@ def test_the_built_in_model_is_trained_once_and_keeps_its_id(plan):
     assert f"{LAYERS} has no effect: the built-in" in " ".join(plan("model.kind=built-in").warnings)
 
 
-def test_an_option_that_the_model_never_reads_is_warned_of(plan, tmp_path):
+def test_an_option_that_the_models_code_never_names_is_warned_of(plan, tmp_path):
     assert "model.options.layer has no effect" in " ".join(plan("model.options.layer=3").warnings)
     source = (tmp_path / "deep.py").read_text()
-    for reading in (
-        "{**settings.options}.get",
-        "dict(settings.options).get",
-        "settings.options.pop",
-    ):
-        (tmp_path / "deep.py").write_text(source.replace("settings.options.get", reading))
-        planned = plan()
-        assert not any("options" in warning for warning in planned.warnings)
-        assert [entry.trial.model.options["layers"] for entry in entries(planned)] == [1, 2]
+    (tmp_path / "deep.py").write_text(source.replace("settings.options", "{**settings.options}"))
+    assert not any("options" in warning for warning in plan("model.options.layer=3").warnings)
+
+
+def test_a_model_that_pops_its_options_leaves_the_trials_alone(plan, tmp_path):
+    source = (tmp_path / "deep.py").read_text()
+    (tmp_path / "deep.py").write_text(source.replace("options.get", "options.pop"))
+    assert [entry.trial.model.options["layers"] for entry in entries(plan())] == [1, 2]
 
 
 def test_a_search_proposes_options(plan):
