@@ -2,13 +2,13 @@
 
 from typing import Any, NamedTuple
 
-from orchestrator.study.schema import AUTO, TrainSection
-from trainable.settings import MAX_TOKENS, EvalSettings, FineTuning
+from orchestrator.study.schema import AUTO
+from trainable.settings import MAX_TOKENS, EvalSettings, FineTuning, TrainSettings
 
 BUILT_IN_TRAINING = {
-    "train.epochs": TrainSection.epochs,
-    "train.batch_size": TrainSection.batch_size,
-    "train.learning_rate": TrainSection.learning_rate,
+    "train.epochs": 100,
+    "train.batch_size": TrainSettings.batch_size,
+    "train.learning_rate": TrainSettings.learning_rate,
     "train.keep": "best",
 }
 """The paper's."""

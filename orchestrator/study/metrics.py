@@ -9,6 +9,7 @@ from orchestrator.corpora.kinds import kind_named
 from orchestrator.models.finding import find_model, keep_in
 from orchestrator.runs.manifest import Entry, Manifest
 from orchestrator.study.declaration import Study, metric_name
+from orchestrator.study.schema import AUTO
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
 from trainable.evaluation.counting import IMPLIED_BLEU, evaluation_set
@@ -92,9 +93,8 @@ def _standard(
     test_sets = [evaluation_set(corpus, "test") for corpus in corpora]
     model = None
     if kind.model_option:
-        option = f"select.{kind.model_option}"
-        is_given = option in study.origins
-        model = find(study.settings[option] if is_given else kind.default_model(test_sets[0]))
+        asked = study.settings[f"select.{kind.model_option}"]
+        model = find(kind.default_model(test_sets[0]) if asked == AUTO else asked)
     signatures = [kind(inputs, model).signature for inputs in test_sets]
     pinned = model and (model.name, model.fingerprint, model.layer)
     if model:

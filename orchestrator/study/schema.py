@@ -1,7 +1,7 @@
 """The keys of a study, with their types and defaults, and the checking of users' values."""
 
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
@@ -18,7 +18,6 @@ from trainable.settings import (
     LOSS_NAMES,
     Beam,
     EvalSettings,
-    FineTuning,
     Lora,
     ModelSettings,
     Precision,
@@ -30,16 +29,16 @@ from trainable.settings import (
 from trainable.usercode import is_reference
 
 AUTO = "auto"
-AUTOMATIC = (
-    "model.max_input_tokens",
-    "train.epochs",
-    "train.learning_rate",
-    "train.batch_size",
-    "train.rule_table",
-    "train.keep",
-    "eval.max_tokens",
-)
-"""The keys whose default is AUTO: it follows from the model and the corpus."""
+"""The default of a key whose value follows from the model and the corpus: see `defaults`."""
+
+
+def automatic(**bounds: float) -> Any:
+    """A field whose default is AUTO. The bounds, as in `bounded`, hold for any other value."""
+    return field(default=AUTO, metadata=bounds)
+
+
+def _bounds_of(settings: type, name: str) -> dict[str, float]:
+    return next(dict(each.metadata) for each in fields(settings) if each.name == name)
 
 
 @dataclass(frozen=True)
@@ -58,21 +57,24 @@ class Axes:
 class ModelSection(ModelSettings):
     pretrained: str | None = None
     """A name on the Hugging Face Hub, or a folder."""
-    max_input_tokens: int = bounded(FineTuning.max_input_tokens, ge=2, le=1_000_000)
+    max_input_tokens: int = automatic(ge=2, le=1_000_000)
 
 
 @dataclass(frozen=True)
 class TrainSection(TrainSettings):
-    epochs: int = bounded(100, ge=1, le=100_000)
-    rule_table: str = "nikkei"
+    learning_rate: float = automatic(**_bounds_of(TrainSettings, "learning_rate"))
+    batch_size: int = automatic(**_bounds_of(TrainSettings, "batch_size"))
+    epochs: int = automatic(ge=1, le=100_000)
+    rule_table: str = automatic()
     precision: Literal["auto", Precision] = "auto"
     """auto is bf16 where the hardware computes it natively, and otherwise fp32."""
-    keep: Literal["targets", "best", "all"] = "best"
+    keep: Literal["auto", "targets", "best", "all"] = automatic()
     patience: int | None = bounded(None, ge=1)
 
 
 @dataclass(frozen=True)
 class EvalSection(EvalSettings):
+    max_tokens: int = automatic(**_bounds_of(EvalSettings, "max_tokens"))
     rule_table: str | None = None
     """Defaults to the training table."""
 
@@ -85,7 +87,8 @@ class DecodeSection(Sampling, Beam):
 
 @dataclass(frozen=True)
 class SelectSection(Selection):
-    bertscore_model: str = DEFAULT_MODELS["bertscore_model"]
+    bertscore_model: str = automatic()
+    """By default, the one that BERTScore's authors take for the corpus's language."""
     nli_model: str = DEFAULT_MODELS["nli_model"]
 
 
@@ -110,7 +113,8 @@ _FIELDS = {
     if field.name != "options"
 }
 DEFAULTS: dict[str, Any] = {key: field.default for key, (_, field) in _FIELDS.items()}
-DEFAULTS |= dict.fromkeys(AUTOMATIC, AUTO)
+AUTOMATIC = {key for key, default in DEFAULTS.items() if default == AUTO} - {"train.precision"}
+"""The keys whose AUTO is replaced by a value. That of precision is a choice of its own."""
 OPTIONS = "model.options."
 """Keys that start so are open: a user's model says what they mean."""
 BUILT_IN_CODE = {"loss": LOSS_NAMES, "model.kind": (BUILT_IN,)}
@@ -165,10 +169,10 @@ def section(prefix: str, kind: type, values: dict[str, Any]) -> Any:
     A value that is still AUTO is left to the object's own default.
     """
     given = {}
-    for field in fields(kind):
-        key = prefix + field.name
+    for each in fields(kind):
+        key = prefix + each.name
         if key in _FIELDS and not (key in AUTOMATIC and values[key] == AUTO):
-            given[field.name] = values[key]
+            given[each.name] = values[key]
     return kind(**given)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.rules import NO_TABLE, RuleTable
 from orchestrator.corpora.sources import fitted_table
-from orchestrator.study.schema import AUTO, TrainSection
+from orchestrator.study.schema import AUTO
 from trainable.contrasts.facts import fact_contrasts
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError, unknown
@@ -18,6 +18,7 @@ from trainable.rules import FACTS, JOINT, spelt, terms_of
 
 TRAINING = "train.rule_table"
 EVALUATION = "eval.rule_table"
+PAPERS_TABLE = "nikkei"
 SHOWN_SUBSETS = 30
 
 
@@ -61,8 +62,8 @@ class Tables:
 
     def _own_table(self, fingerprint: str) -> str | None:
         """The paper's table wherever it has a use, and otherwise the corpus's own."""
-        if self._present(TrainSection.rule_table, fingerprint):
-            return TrainSection.rule_table
+        if self._present(PAPERS_TABLE, fingerprint):
+            return PAPERS_TABLE
         corpus = self._corpora[fingerprint]
         own = kind_of(corpus.format).default_rule_table(corpus)
         return None if own == FACTS and not self._fact_subsets(fingerprint) else own

@@ -127,12 +127,15 @@ NOTHING_TO_GUARD = Idle(
     "it guards error_rate and precision, and neither is a target",
 )
 NO_BASE = Idle(
-    lambda use: not _has_base(use.study), "it is a share of BASE's recall, and no grid has BASE"
+    lambda use: use.values[use.key] > 0 and not _has_base(use.study),
+    "it is a share of BASE's recall, and no grid has BASE",
 )
 ONLY_BLEU = Idle(
     lambda use: set(use.study.selection.targets) == {"bleu"}, "BLEU is the only target"
 )
-NO_BASE_BLEU = NO_BASE._replace(cause="it is measured from BASE's BLEU, and no grid has BASE")
+NO_BASE_BLEU = Idle(
+    lambda use: not _has_base(use.study), "it is measured from BASE's BLEU, and no grid has BASE"
+)
 NO_SUCH_METRIC = Idle(
     lambda use: all(
         f"select.{STANDARD[name].model_option}" != use.key
