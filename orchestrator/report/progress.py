@@ -69,5 +69,5 @@ def _trouble(trial: TrialStatus) -> str:
     with suppress(OSError, IndexError):
         cause = trial.failure.read_text("utf-8", "replace").strip().splitlines()[-1]
     # The page may be shared, so it does not say where the results folder is.
-    place = f"trials/{trial.entry.id}/{trial.failure.name}"
+    place = "/".join(trial.failure.parts[-4:])
     return f"{label} failed: {cause:.300} (see {place} in the results folder)"
