@@ -1,8 +1,8 @@
 """What the settings that are left at "auto" come to, for a given model and corpus."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from orchestrator.study.schema import AUTO
+from orchestrator.study.schema import AUTO, Values
 from trainable.settings import MAX_TOKENS, EvalSettings, FineTuning, TrainSettings
 
 BUILT_IN_TRAINING = {
@@ -11,13 +11,12 @@ BUILT_IN_TRAINING = {
     "train.learning_rate": TrainSettings.learning_rate,
     "train.keep": "best",
 }
-"""The paper's."""
+"""The paper's settings, for every model that is not pretrained."""
 FINE_TUNING = {"train.epochs": 5, "train.batch_size": 8, "train.keep": "targets"}
-"""Its learning rate depends on the model too: see `fine_tuning_rate`."""
+"""A pretrained model's settings. Its learning rate is `fine_tuning_rate`."""
 
 T5_FAMILY = ("t5", "mt5", "umt5", "longt5", "switch_transformers")
-LARGE_MODEL = 1_000_000_000
-"""In parameters."""
+LARGE_MODEL_PARAMETERS = 1_000_000_000
 
 
 class InputLimits(NamedTuple):
@@ -27,7 +26,7 @@ class InputLimits(NamedTuple):
     input_positions: int | None = None
 
 
-def with_training_defaults(values: dict[str, Any]) -> dict[str, Any]:
+def with_training_defaults(values: Values) -> Values:
     """The values, with those defaults that need neither the corpus nor the model's files."""
     defaults = FINE_TUNING if values["model.pretrained"] else BUILT_IN_TRAINING
     return values | {key: value for key, value in defaults.items() if values[key] == AUTO}
@@ -43,7 +42,7 @@ def fine_tuning_rate(model_type: str, parameters: int, *, has_adapter: bool) -> 
         return 1e-3 if has_adapter else 3e-4
     if has_adapter:
         return 2e-4
-    return 5e-5 if parameters < LARGE_MODEL else 1e-5
+    return 5e-5 if parameters < LARGE_MODEL_PARAMETERS else 1e-5
 
 
 def output_limit(longest: int) -> int:
@@ -65,24 +64,26 @@ def input_limits(
 ) -> InputLimits:
     """Limits that cut no input while the model has room. asked: model.max_input_tokens, if given.
 
-    They too are part of a trial's id, and stay at 512 tokens and half the positions if they can.
+    The limits are part of a trial's id. So they stay at their defaults, 512 tokens and half of a
+    decoder-only model's positions, wherever those are enough.
 
     >>> input_limits(None, 700, 50, 1024, has_encoder=True)
     InputLimits(max_input_tokens=700, input_positions=None)
     >>> input_limits(None, 700, 124, 1024, has_encoder=False)
     InputLimits(max_input_tokens=700, input_positions=800)
     """
-    wanted = min(asked or longest_input, longest_input)
-    limit = asked or max(FineTuning.max_input_tokens, wanted)
+    wanted = min(asked, longest_input) if asked else longest_input
     room = positions
-    shared = None
+    input_positions = None
     if not has_encoder:
-        room = positions // 2
-        if wanted > room or min(limit, room) + longest_text > positions:
-            room = _input_share(wanted, longest_text, positions)
-        if min(limit, room) != min(limit, positions // 2):
-            shared = room
-    return InputLimits(asked or max(FineTuning.max_input_tokens, min(wanted, room)), shared)
+        half = positions // 2
+        limit = asked or max(FineTuning.max_input_tokens, wanted)
+        both_fit = wanted <= half and min(limit, half) + longest_text <= positions
+        room = half if both_fit else _input_share(wanted, longest_text, positions)
+        if min(limit, room) != min(limit, half):
+            input_positions = room
+    max_input_tokens = asked or max(FineTuning.max_input_tokens, min(wanted, room))
+    return InputLimits(max_input_tokens, input_positions)
 
 
 def _input_share(longest_input: int, longest_text: int, positions: int) -> int:

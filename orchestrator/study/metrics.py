@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 
 from orchestrator.corpora.kinds import kind_named
 from orchestrator.models.finding import find_model, keep_in
@@ -23,7 +22,7 @@ from trainable.usercode import find_sources, is_reference
 
 
 def default_bleu(corpus: Corpus) -> str:
-    """The protocol of its published BLEU scores, or else the one for its script."""
+    """The protocol of the corpus's published BLEU scores, or else the one for its script."""
     running_text = kind_named(corpus.kind).is_running_text
     for_script = PROTOCOL_OF_SCRIPT.get(corpus.script) if running_text else None
     return corpus.bleu_protocol or for_script or own_protocol(running_text=running_text)
@@ -46,32 +45,39 @@ def bleu_signature_of(asked: str | None, corpus: Corpus) -> str:
 def metrics_of(
     study: Study, corpora: Collection[Corpus], store: Store
 ) -> tuple[list[MetricSpec], list[MetricSpec]]:
-    """Those for every epoch, the corpora's own first, and those for the selected ones alone."""
-    built_in = {name: each for c in corpora for name, each in c.payload.metrics(c).items()}
-    version = content_hash([VERSION, sorted({content_hash(corpus.lexicon) for corpus in corpora})])
-    every = [
-        MetricSpec(name, metric.higher_is_better, content_hash([name, version]), {})
-        for name, metric in built_in.items()
-    ]
-    folders = (*study.folders, Path())
-    late = list[MetricSpec]()
-    find = cache(lambda model: find_model(model, folders))
-    targets = {*study.selection.targets, *study.search.targets}
+    """The metrics for every epoch, and the costly ones that only selected checkpoints get."""
+    every_epoch = _built_in_specs(corpora)
+    selected_only = []
+    find = cache(partial(find_model, folders=study.search_path))
     for name in study.selection.metrics:
         if is_reference(name):
-            every.append(_own(name, folders, corpora, store))
+            every_epoch.append(_own_spec(name, study, corpora, store))
             continue
-        if STANDARD[name].needs_records and not any(corpus.fields for corpus in corpora):
-            raise InputError(f"{study.path}: {name} needs a corpus of records. Remove it.")
-        is_late = STANDARD[name].is_costly and name not in targets
-        (late if is_late else every).append(_standard(name, study, find, corpora, store))
-    return every, late
+        spec = _standard_spec(name, study, find, corpora, store)
+        if STANDARD[name].is_costly and name not in study.targets:
+            selected_only.append(spec)
+        else:
+            every_epoch.append(spec)
+    return every_epoch, selected_only
 
 
-def _own(
-    reference: str, folders: tuple[Path, ...], corpora: Collection[Corpus], store: Store
+def _built_in_specs(corpora: Collection[Corpus]) -> list[MetricSpec]:
+    """The metrics that come with these corpora, such as fact errors with records."""
+    lexicons = sorted({content_hash(corpus.lexicon) for corpus in corpora})
+    version = content_hash([VERSION, lexicons])
+    specs = {}
+    for corpus in corpora:
+        for name, metric in corpus.payload.metrics(corpus).items():
+            key = content_hash([name, version])
+            specs[name] = MetricSpec(name, metric.higher_is_better, key, {})
+    return list(specs.values())
+
+
+def _own_spec(
+    reference: str, study: Study, corpora: Collection[Corpus], store: Store
 ) -> MetricSpec:
-    code = {reference: find_sources(reference, folders)}
+    """A user's metric, which is tried out on each corpus."""
+    code = {reference: find_sources(reference, study.search_path)}
     editions = _editions(corpora)
     key = content_hash([code, editions] if editions else code)
     own = OwnMetric(code)
@@ -81,27 +87,39 @@ def _own(
     return spec
 
 
-def _standard(
+def _standard_spec(
     name: str,
     study: Study,
     find: Callable[[str], base.Pretrained],
     corpora: Collection[Corpus],
     store: Store,
 ) -> MetricSpec:
+    """A standard metric. If it needs a pretrained model, that is copied into the store."""
     kind = STANDARD[name]
+    if kind.needs_records and not any(corpus.fields for corpus in corpora):
+        raise InputError(f"{study.path}: {name} needs a corpus of records. Remove it.")
     kind.require_installed()
-    test_sets = [evaluation_set(corpus, "test") for corpus in corpora]
     model = None
+    pinned = None
     if kind.model_option:
-        asked = study.settings[f"select.{kind.model_option}"]
-        model = find(kind.default_model(test_sets[0]) if asked == AUTO else asked)
-    signatures = [kind(inputs, model).signature for inputs in test_sets]
-    pinned = model and (model.name, model.fingerprint, model.layer)
+        model_name = study.settings[f"select.{kind.model_option}"]
+        if model_name == AUTO:
+            first_corpus = next(iter(corpora))
+            model_name = kind.default_model(evaluation_set(first_corpus, "test"))
+        model = find(model_name)
+        pinned = (model.name, model.fingerprint, model.layer)
+    signature = _signature(name, model, corpora)
     if model:
         keep_in(store, model)
-    signature = ", ".join(dict.fromkeys(signatures))
     key = _standard_key(name, pinned, corpora)
     return MetricSpec(name, kind.higher_is_better, key, {}, False, signature, pinned)
+
+
+def _signature(name: str, model: base.Pretrained | None, corpora: Collection[Corpus]) -> str:
+    signatures = []
+    for corpus in corpora:
+        signatures.append(STANDARD[name](evaluation_set(corpus, "test"), model).signature)
+    return ", ".join(dict.fromkeys(signatures))
 
 
 def _standard_key(name: str, pinned_model: object, corpora: Collection[Corpus]) -> str:
@@ -120,40 +138,46 @@ def with_current_metrics(manifest: Manifest, store: Store) -> Manifest:
 
     def current(spec: MetricSpec) -> MetricSpec:
         key = _standard_key(spec.name, spec.model, corpora)
-        if not spec.signature or key == spec.key:
+        is_standard = bool(spec.signature)
+        if not is_standard or key == spec.key:
             return spec
         new_keys[spec.key] = key
-        model = stored_model(spec, store)
-        metrics = (STANDARD[spec.name](evaluation_set(each, "test"), model) for each in corpora)
-        signature = ", ".join(dict.fromkeys(metric.signature for metric in metrics))
+        signature = _signature(spec.name, stored_model(spec, store), corpora)
         return replace(spec, key=key, signature=signature)
-
-    def rekeyed(entry: Entry) -> Entry:
-        if isinstance(entry.keep, tuple):
-            entry = replace(entry, keep=tuple(new_keys.get(key, key) for key in entry.keep))
-        if entry.patience and entry.patience.metric in new_keys:
-            patience = entry.patience._replace(metric=new_keys[entry.patience.metric])
-            entry = replace(entry, patience=patience)
-        return entry
 
     output_metrics = list(map(current, manifest.output_metrics))
     late_metrics = list(map(current, manifest.late_metrics))
+    entries = [_with_new_keys(entry, new_keys) for entry in manifest.entries]
     search = manifest.search
+    if search:
+        templates = [_with_new_keys(entry, new_keys) for entry in search.templates]
+        search = replace(search, templates=templates)
     return replace(
         manifest,
         output_metrics=output_metrics,
         late_metrics=late_metrics,
-        entries=list(map(rekeyed, manifest.entries)),
-        search=search and replace(search, templates=list(map(rekeyed, search.templates))),
+        entries=entries,
+        search=search,
     )
 
 
+def _with_new_keys(entry: Entry, new_keys: dict[str, str]) -> Entry:
+    """An entry names metrics by their keys, for the weights that it keeps and for its patience."""
+    if isinstance(entry.keep, tuple):
+        entry = replace(entry, keep=tuple(new_keys.get(key, key) for key in entry.keep))
+    if entry.patience and entry.patience.metric in new_keys:
+        patience = entry.patience._replace(metric=new_keys[entry.patience.metric])
+        entry = replace(entry, patience=patience)
+    return entry
+
+
 def _editions(corpora: Collection[Corpus]) -> list[str]:
-    """A metric sees the raw prices and spellings, which a later edition may have corrected."""
+    """Part of a metric's key: it sees raw prices and spellings, which an edition may correct."""
     return sorted({corpus.edition for corpus in corpora if corpus.edition})
 
 
 def misleading_names(metrics: Collection[str]) -> Iterator[str]:
+    """Warns of each user's metric that has the name of a standard one."""
     for reference in filter(is_reference, metrics):
         if standard := STANDARD.get(metric_name(reference)):
             yield (

@@ -3,7 +3,16 @@
 import re
 from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -27,6 +36,10 @@ from trainable.settings import (
     bounded,
 )
 from trainable.usercode import is_reference
+
+Values = dict[str, Any]
+"""A value for every key, by its dotted name: a study's settings, or one configuration's."""
+Section = TypeVar("Section")
 
 AUTO = "auto"
 """The default of a key whose value follows from the model and the corpus: see `defaults`."""
@@ -82,7 +95,7 @@ class EvalSection(EvalSettings):
 @dataclass(frozen=True)
 class DecodeSection(Sampling, Beam):
     stop_penalty: tuple[Annotated[float, Field(ge=0, le=100)], ...] = ()
-    """Several are tuned on validation."""
+    """If several are given, validation chooses among them."""
 
 
 @dataclass(frozen=True)
@@ -105,21 +118,37 @@ SECTIONS: dict[str, type] = {
     "halving.": Halving,
     "decode.": DecodeSection,
 }
+"""By the prefix of their keys, the classes whose fields are a study's keys."""
 OF_WHOLE_STUDY = ("select.", "search.", "halving.", "decode.", "eval.bleu")
-_FIELDS = {
-    prefix + field.name: (get_type_hints(section, include_extras=True)[field.name], field)
-    for prefix, section in SECTIONS.items()
-    for field in fields(section)
-    if field.name != "options"
-}
-DEFAULTS: dict[str, Any] = {key: field.default for key, (_, field) in _FIELDS.items()}
+"""The keys that start so cannot be axes."""
+OPTIONS = "model.options."
+"""The keys that start so are open: a user's model says what they mean."""
+PATH_KEYS = ("data.source", "train.rule_table", "eval.rule_table", "model.pretrained")
+BUILT_IN_CODE = {"loss": LOSS_NAMES, "model.kind": (BUILT_IN,)}
+"""The built-in choices of the keys that may also name the user's code."""
+
+
+class _Key(NamedTuple):
+    hint: Any
+    default: Any
+    bounds: dict[str, float]
+
+
+def _declared_keys() -> dict[str, _Key]:
+    keys = {}
+    for prefix, settings in SECTIONS.items():
+        hints = get_type_hints(settings, include_extras=True)
+        for each in fields(settings):
+            keys[prefix + each.name] = _Key(hints[each.name], each.default, dict(each.metadata))
+    del keys["model.options"]  # Each option is a key of its own.
+    return keys
+
+
+_KEYS = _declared_keys()
+DEFAULTS: Values = {key: declared.default for key, declared in _KEYS.items()}
 AUTOMATIC = {key for key, default in DEFAULTS.items() if default == AUTO} - {"train.precision"}
 """The keys whose AUTO is replaced by a value. That of precision is a choice of its own."""
-OPTIONS = "model.options."
-"""Keys that start so are open: a user's model says what they mean."""
-BUILT_IN_CODE = {"loss": LOSS_NAMES, "model.kind": (BUILT_IN,)}
-"""These keys may also name the user's."""
-GRID_ONLY = tuple(field.name for field in fields(Axes))
+GRID_ONLY = tuple(each.name for each in fields(Axes))
 AXIS_KEYS = tuple(key for key in DEFAULTS if not key.startswith(OF_WHOLE_STUDY))
 SETTING_KEYS = tuple(key for key in DEFAULTS if key not in GRID_ONLY)
 
@@ -128,24 +157,24 @@ def checked(key: str, value: object, place: str) -> Any:
     """The value in the key's own type, so that 10 and 10.0 make the same trial."""
     if is_option(key):
         return _checked_option(key, value, place)
-    if key in AUTOMATIC and isinstance(value, str) and value.lower() == AUTO:
+    if key in AUTOMATIC and _lowered(value) == AUTO:
         return AUTO
     if key == "eval.bleu":
         return checked_protocol(value, place)
     if key == "data.reader" and not is_reference(value):
         raise InputError(f"{place}: {key} cannot be {value!r}. Write module:name, without .py.")
-    hint = _FIELDS[key][0]
+    hint = _KEYS[key].hint
     if get_origin(hint) is tuple:
         value = tuple(value) if isinstance(value, list) else (value,)
     elif hint is int and isinstance(value, float) and value.is_integer():
         value = int(value)
     elif key in BUILT_IN_CODE and not is_reference(value):
-        value = value.lower() if isinstance(value, str) else value
+        value = _lowered(value)
         if value not in BUILT_IN_CODE[key]:
-            own = "Or name your own as module:name."
-            raise InputError(f"{place}: {unknown(key, value, BUILT_IN_CODE[key])} {own}")
+            cause = unknown(key, value, BUILT_IN_CODE[key])
+            raise InputError(f"{place}: {cause} Or name your own as module:name.")
     elif get_origin(hint) is Literal:
-        value = value.lower() if isinstance(value, str) else value
+        value = _lowered(value)
         if value not in get_args(hint):
             raise InputError(f"{place}: {unknown(key, value, get_args(hint))}")
     try:
@@ -159,21 +188,31 @@ def is_option(key: str) -> bool:
     return key.startswith(OPTIONS)
 
 
-def options_in(values: dict[str, Any]) -> dict[str, Any]:
+def options_in(values: Values) -> dict[str, Any]:
+    """The options of a user's model, by their own names."""
     return {key.removeprefix(OPTIONS): values[key] for key in sorted(filter(is_option, values))}
 
 
-def section(prefix: str, kind: type, values: dict[str, Any]) -> Any:
-    """The settings object made of the values whose keys have this prefix.
+def section(prefix: str, kind: type[Section], values: Values) -> Section:
+    """A settings object, made of the values whose keys have this prefix.
 
     A value that is still AUTO is left to the object's own default.
     """
     given = {}
-    for each in fields(kind):
-        key = prefix + each.name
-        if key in _FIELDS and not (key in AUTOMATIC and values[key] == AUTO):
-            given[each.name] = values[key]
+    for name in _field_names(kind):
+        key = prefix + name
+        is_auto = key in AUTOMATIC and values[key] == AUTO
+        if key in _KEYS and not is_auto:
+            given[name] = values[key]
     return kind(**given)
+
+
+def _field_names(settings: type) -> list[str]:
+    return [each.name for each in fields(settings)]
+
+
+def _lowered(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
 
 
 def _checked_option(key: str, value: object, place: str) -> Any:
@@ -198,8 +237,9 @@ def _checked_option(key: str, value: object, place: str) -> Any:
 
 @cache
 def _adapter(key: str) -> TypeAdapter[Any]:
-    hint, field = _FIELDS[key]
-    finite = {"allow_inf_nan": False} if float in (hint, *get_args(hint)) else {}
-    constraints: dict[str, Any] = {**field.metadata, **finite}
+    hint = _KEYS[key].hint
+    constraints: dict[str, Any] = dict(_KEYS[key].bounds)
+    if float in (hint, *get_args(hint)):
+        constraints["allow_inf_nan"] = False
     annotated: Any = Annotated[hint, Field(**constraints)]
     return TypeAdapter(annotated)

@@ -10,7 +10,7 @@ MOST_LISTED = 3
 
 
 def model_summaries(manifest: Manifest) -> Iterator[str]:
-    """A line for each pretrained model, and for the others if they are beside one or write much."""
+    """A line for each model, if any is pretrained or if the limit on its outputs is raised."""
     by_model = defaultdict(list)
     for entry in (*manifest.entries, *manifest.templates):
         by_model[_model_name(manifest, entry)].append(entry)
@@ -35,7 +35,8 @@ def _model_name(manifest: Manifest, entry: Entry) -> str:
 
 
 def _listed(values: Iterable[float]) -> str:
-    """
+    """The distinct values, or their range if they are many.
+
     >>> _listed([8, 8]), _listed([0.001, 5e-05]), _listed(range(1, 10))
     ('8', '5e-05 or 0.001', '1 to 9')
     """

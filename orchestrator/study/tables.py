@@ -1,114 +1,149 @@
 """The rule tables of a study's configurations, each fitted to its corpus and checked against it."""
 
 from collections.abc import Iterator
-from functools import cache
-from itertools import chain
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.rules import NO_TABLE, RuleTable
 from orchestrator.corpora.sources import fitted_table
-from orchestrator.study.schema import AUTO
+from orchestrator.study.schema import AUTO, Values
 from trainable.contrasts.facts import fact_contrasts
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError, unknown
 from trainable.metrics.terms import Phrases
 from trainable.rules import FACTS, JOINT, spelt, terms_of
 
-TRAINING = "train.rule_table"
-EVALUATION = "eval.rule_table"
 PAPERS_TABLE = "nikkei"
 SHOWN_SUBSETS = 30
+SHOWN_TERMS = 4
 
 
-class Tables:
+class RuleTables:
+    """Which tables a configuration trains with, and is scored by."""
+
     def __init__(self) -> None:
-        self._corpora: dict[str, Corpus] = {}
-        self._table, self._present = cache(self._fitted), cache(self._terms_in_training)
-        self._fact_subsets = cache(lambda key: fact_contrasts(self._corpora[key]).subsets)
-        self._default = cache(self._own_table)
+        self._by_corpus: dict[str, _CorpusTables] = {}
 
-    def training(self, values: dict[str, Any], corpus: Corpus) -> RuleTable:
-        name = self.name(TRAINING, values, corpus)
-        return NO_TABLE if values["loss"] == "base" else self._table(name, corpus.fingerprint)
+    def training_name(self, values: Values, corpus: Corpus) -> str | None:
+        """train.rule_table, or what "auto" comes to. None if the corpus has no rules."""
+        name: str = values["train.rule_table"]
+        return self._of(corpus).default_name if name == AUTO else name
 
-    def evaluation(self, values: dict[str, Any], corpus: Corpus) -> RuleTable:
-        return self._table(self.name(EVALUATION, values, corpus), corpus.fingerprint)
+    def evaluation_name(self, values: Values, corpus: Corpus) -> str | None:
+        name: str | None = values["eval.rule_table"]
+        return name or self.training_name(values, corpus)
 
-    def check(self, place: str, values: dict[str, Any], corpus: Corpus) -> Iterator[str]:
-        """Refuses a table that would do nothing. Yields warnings."""
-        uses = [(self.name(EVALUATION, values, corpus), "all")]
-        if values["loss"] != "base":
-            uses.append((self.name(TRAINING, values, corpus), values["rules"]))
-            if uses[-1][0] is None:
-                raise InputError(
-                    f"{place}: its loss needs contrasts, and this corpus has no rule table of its "
-                    f"own, nor facts that can be checked. Set {TRAINING} to a file: "
-                    "`d2tctl study init` writes a first one."
-                )
-        for name, subset in uses:
-            if name == FACTS:
-                self._check_facts(place, subset, corpus)
-            elif name:
-                yield from self._check_table(place, name, subset, corpus.fingerprint)
+    def training(self, values: Values, corpus: Corpus) -> RuleTable:
+        if values["loss"] == "base":
+            return NO_TABLE
+        return self._of(corpus).table(self.training_name(values, corpus))
 
-    def name(self, key: str, values: dict[str, Any], corpus: Corpus) -> str | None:
-        self._corpora[corpus.fingerprint] = corpus
-        if key == EVALUATION and values[key]:
-            return str(values[key])
-        name = str(values[TRAINING])
-        return self._default(corpus.fingerprint) if name == AUTO else name
+    def evaluation(self, values: Values, corpus: Corpus) -> RuleTable:
+        return self._of(corpus).table(self.evaluation_name(values, corpus))
 
-    def _own_table(self, fingerprint: str) -> str | None:
-        """The paper's table wherever it has a use, and otherwise the corpus's own."""
-        if self._present(PAPERS_TABLE, fingerprint):
+    def check(self, place: str, values: Values, corpus: Corpus) -> list[str]:
+        """Refuses a table that would do nothing. Returns warnings of terms that never occur."""
+        tables = self._of(corpus)
+        warnings: list[str] = []
+        if name := self.evaluation_name(values, corpus):
+            warnings += tables.check(place, name, "all")
+        if values["loss"] == "base":
+            return warnings
+        if name := self.training_name(values, corpus):
+            return [*warnings, *tables.check(place, name, values["rules"])]
+        raise InputError(
+            f"{place}: its loss needs contrasts, and this corpus has no rule table of its own, "
+            "nor facts that can be checked. Set train.rule_table to a file: "
+            "`d2tctl study init` writes a first one."
+        )
+
+    def _of(self, corpus: Corpus) -> "_CorpusTables":
+        if corpus.fingerprint not in self._by_corpus:
+            self._by_corpus[corpus.fingerprint] = _CorpusTables(corpus)
+        return self._by_corpus[corpus.fingerprint]
+
+
+class _CorpusTables:
+    """Rule tables as they apply to one corpus. Each is read and fitted once."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        self._tables: dict[str | None, RuleTable] = {}
+        self._occurring: dict[str, set[str]] = {}
+
+    @cached_property
+    def default_name(self) -> str | None:
+        """The paper's table if any of its terms occurs, and otherwise the corpus's own."""
+        if self._terms_in_training(PAPERS_TABLE):
             return PAPERS_TABLE
-        corpus = self._corpora[fingerprint]
-        own = kind_of(corpus.format).default_rule_table(corpus)
-        return None if own == FACTS and not self._fact_subsets(fingerprint) else own
+        own = kind_of(self._corpus.format).default_rule_table(self._corpus)
+        if own == FACTS and not self._fact_subsets:
+            return None
+        return own
 
-    def _fitted(self, name: str | None, fingerprint: str) -> RuleTable:
-        return fitted_table(name, self._corpora[fingerprint])
+    def table(self, name: str | None) -> RuleTable:
+        if name not in self._tables:
+            self._tables[name] = fitted_table(name, self._corpus)
+        return self._tables[name]
 
-    def _terms_in_training(self, name: str, fingerprint: str) -> set[str]:
-        terms = terms_of(self._table(name, fingerprint).rules)
-        corpus = self._corpora[fingerprint]
-        if not any(JOINT in term for term in terms):
-            return terms & corpus.frequent_words(1)
-        marks = map(Phrases(terms), chain(*corpus.references("train")))
-        return {mark.term for mark in chain.from_iterable(marks)}
+    def check(self, place: str, name: str, subset: str) -> Iterator[str]:
+        if name == FACTS:
+            self._check_facts(place, subset)
+            return
+        try:
+            table = self.table(name)
+        except InputError as error:
+            if Path(name).is_file():
+                raise  # The fault is in that file, which the message names.
+            raise InputError(f"{place}: {error}") from None
+        if subset not in table.subsets:
+            raise InputError(f"{place}: in {name}, {unknown('rule subset', subset, table.subsets)}")
+        occurring = self._terms_in_training(name)
+        if occurring.isdisjoint(table.subsets[subset]):
+            which = name if subset == "all" else f"{name} (subset {subset})"
+            terms = spelt(", ".join(list(table.subsets[subset])[:SHOWN_TERMS]))
+            raise InputError(
+                f"{place}: the rule table {which} matches no training sentence: none has a token "
+                f"like {terms}. Set train.rule_table to a table for this corpus: facts for "
+                "records, truce for TRUCE, e2e for E2E, nikkei for Japanese headlines, or a file."
+            )
+        if missing := sorted(terms_of(table.rules) - occurring):
+            yield f"No training sentence has these terms of {name}: {spelt(', '.join(missing))}."
 
-    def _check_facts(self, place: str, subset: str, corpus: Corpus) -> None:
-        if not corpus.fields:
+    def _check_facts(self, place: str, subset: str) -> None:
+        if not self._corpus.fields:
             raise InputError(
                 f'{place}: the rule table "{FACTS}" needs a corpus of records, and this one has '
                 "numbers. Name a table's file, or change --data."
             )
-        if not (subsets := self._fact_subsets(corpus.fingerprint)):
+        if not self._fact_subsets:
             raise InputError(
                 f"{place}: no training text says a fact of its record, so there are no contrasts "
                 "to make. See what was understood with `d2tctl data show`, and write a facts.toml."
             )
-        if subset not in subsets:
-            shown = subsets[:SHOWN_SUBSETS]
+        if subset not in self._fact_subsets:
+            shown = self._fact_subsets[:SHOWN_SUBSETS]
             raise InputError(f"{place}: in {FACTS}, {unknown('rule subset', subset, shown)}")
 
-    def _check_table(self, place: str, name: str, subset: str, fingerprint: str) -> Iterator[str]:
-        try:
-            table = self._table(name, fingerprint)
-        except InputError as error:
-            raise error if Path(name).is_file() else InputError(f"{place}: {error}") from None
-        if subset not in table.subsets:
-            raise InputError(f"{place}: in {name}, {unknown('rule subset', subset, table.subsets)}")
-        seen = self._present(name, fingerprint)
-        if seen.isdisjoint(table.subsets[subset]):
-            which = name if subset == "all" else f"{name} (subset {subset})"
-            terms = spelt(", ".join(list(table.subsets[subset])[:4]))
-            raise InputError(
-                f"{place}: the rule table {which} matches no training sentence: none has a token "
-                f"like {terms}. Set {TRAINING} to a table for this corpus: facts for records, "
-                "truce for TRUCE, e2e for E2E, nikkei for Japanese headlines, or a file."
-            )
-        if missing := spelt(", ".join(sorted(terms_of(table.rules) - seen))):
-            yield f"No training sentence has these terms of {name}: {missing}."
+    @cached_property
+    def _fact_subsets(self) -> list[str]:
+        return list(fact_contrasts(self._corpus).subsets)
+
+    def _terms_in_training(self, name: str) -> set[str]:
+        """The table's terms that occur in a training sentence."""
+        if name not in self._occurring:
+            terms = terms_of(self.table(name).rules)
+            self._occurring[name] = _occurring_terms(terms, self._corpus)
+        return self._occurring[name]
+
+
+def _occurring_terms(terms: set[str], corpus: Corpus) -> set[str]:
+    if not any(JOINT in term for term in terms):
+        return terms & corpus.frequent_words(1)
+    find_phrases = Phrases(terms)
+    found: set[str] = set()
+    for references in corpus.references("train"):
+        for reference in references:
+            found.update(mark.term for mark in find_phrases(reference))
+    return found

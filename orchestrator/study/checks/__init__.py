@@ -1,1 +1,1 @@
-"""Before any training: does each setting suit the corpus, take effect, and fit in memory?"""
+"""Before any training: do the settings agree, suit the corpus, take effect and fit in memory?"""

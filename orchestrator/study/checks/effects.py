@@ -1,154 +1,175 @@
 """For every key of a study, the situations in which it has no effect.
 
-Those that follow from the kind of corpus are the kind's own to say. A key that is refused where it
-could do nothing (see `suitability` and `declaration`) has none.
+Each kind of corpus adds its own, in `idle_keys`. A key has none here if the study is refused
+wherever the key could do nothing: see `consistency` and `suitability`.
 """
 
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from orchestrator.corpora.kinds import kind_of
-from orchestrator.corpora.records.doubts import checked_fields
+from orchestrator.study.checks.suitability import has_facts
 from orchestrator.study.declaration import Study
-from orchestrator.study.schema import is_option
+from orchestrator.study.schema import Values, is_option
+from orchestrator.study.trials import TrialMaker
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.records import lexicon_of
 from trainable.metrics.facts.structure import is_tree, triples_in
 from trainable.metrics.standard import STANDARD
 from trainable.metrics.text import Record
 from trainable.store.retention import WON_BY_SILENCE
-from trainable.usercode import Sources, is_reference
+from trainable.usercode import is_reference
 
 HANDS_SETTINGS_ON = re.compile(r"\*\*[\w.(]*(settings|options)|options\.items|trainable\.models")
+"""Found in the code of a model that may use settings without naming them."""
 
 
-class Use(NamedTuple):
+class KeyUse(NamedTuple):
     """One key, in one configuration of a study."""
 
     key: str
-    values: dict[str, Any]
+    values: Values
     is_varied: bool
-    study: Study
-    corpus: Corpus
+    """Whether the key was given several values."""
     has_rivals: bool
     """Whether halving has any configurations to choose between."""
-    read_by_loss: Callable[[dict[str, Any]], set[str]]
-    sources: Callable[[str], Sources]
+    study: Study
+    maker: TrialMaker
+
+    @property
+    def corpus(self) -> Corpus:
+        return self.maker.corpus(self.values)
+
+    @property
+    def records(self) -> list[Record]:
+        return [each.record for each in self.corpus.splits["train"].records]
+
+    @property
+    def is_on(self) -> bool:
+        """0 turns the hour, dropout or a floor off, and a study that lacks them obeys that."""
+        return bool(self.values[self.key] > 0)
 
 
 class Idle(NamedTuple):
-    holds: Callable[[Use], bool]
+    """A situation in which a key has no effect."""
+
+    holds: Callable[[KeyUse], bool]
     cause: str
     """It completes "KEY has no effect:"."""
     in_packaged: bool = False
     """Whether it matters enough to be said of a value that a packaged study gave."""
 
 
-def _is_unread(use: Use) -> bool:
-    return is_reference(use.values["loss"]) and use.key not in use.read_by_loss(use.values)
+def _is_base(use: KeyUse) -> bool:
+    return bool(use.values["loss"] == "base")
 
 
-def _is_unnamed(use: Use) -> bool:
+def _lacks_base(use: KeyUse) -> bool:
+    return not any("base" in grid.losses for grid in use.study.all_grids)
+
+
+def _is_built_in(use: KeyUse) -> bool:
+    return not is_reference(use.values["model.kind"])
+
+
+def _is_pretrained(use: KeyUse) -> bool:
+    return bool(use.values["model.pretrained"])
+
+
+def _loss_ignores(use: KeyUse) -> bool:
+    if not is_reference(use.values["loss"]):
+        return False
+    from orchestrator.study.checks.tryout import keys_used_by_loss
+
+    return use.key not in keys_used_by_loss(use.maker.trial(use.values, "fp32"))
+
+
+def _model_never_names(use: KeyUse) -> bool:
     if _is_built_in(use):
         return False
-    code = "\n".join(use.sources(use.values["model.kind"]).values())
+    code = "\n".join(use.maker.sources(use.values["model.kind"]).values())
     name = use.key.rpartition(".")[2]
     mention = f"[\"']{name}[\"']" if is_option(use.key) else rf"\b{name}\b"
     return not (HANDS_SETTINGS_ON.search(code) or re.search(mention, code))
 
 
-def _is_built_in(use: Use) -> bool:
-    return not is_reference(use.values["model.kind"])
+def _has_only_triples(use: KeyUse) -> bool:
+    records = use.records
+    return bool(records) and all(map(triples_in, records)) and not use.corpus.controls
 
 
-def _any_record(use: Use, test: Callable[[Record], object]) -> bool:
-    return any(test(given.record) for given in use.corpus.splits["train"].records)
+def _outlasts_the_trials(use: KeyUse) -> bool:
+    """Patience can first run out so many epochs after a trial's first own epoch."""
+    first_own_epoch = use.values["train.shared_epochs"] + 1
+    return bool(first_own_epoch + use.values["train.patience"] >= use.values["train.epochs"])
 
 
-def has_facts(corpus: Corpus) -> bool:
-    """Whether the matcher checks any of the validation split's."""
-    records = [each.record for each in corpus.splits["valid"].records]
-    return bool(checked_fields(records, lexicon_of(corpus.lexicon)))
+def _no_metric_uses_the_model(use: KeyUse) -> bool:
+    option = use.key.removeprefix("select.")
+    metrics = [STANDARD[name] for name in use.study.selection.metrics if name in STANDARD]
+    return all(metric.model_option != option for metric in metrics)
 
 
-def _has_base(study: Study) -> bool:
-    grids = (*study.grids, *study.template_grids)
-    return any("base" in grid.axes.get("loss", ["base"]) for grid in grids)
+def _ends_before_halving(use: KeyUse) -> bool:
+    return bool(min(use.study.halving.epochs, default=0) >= use.values["train.epochs"])
 
 
-BASE = Idle(lambda use: use.values["loss"] == "base", "BASE has none")
+# The loss.
+BASE = Idle(_is_base, "BASE has none")
 BASE_WITH_EVAL_TABLE = Idle(
-    lambda use: use.values["loss"] == "base" and use.values["eval.rule_table"] is not None,
+    lambda use: _is_base(use) and use.values["eval.rule_table"] is not None,
     "BASE trains without rules, and the metrics use eval.rule_table",
 )
 # Every loss but BASE must be given a strength, so a single one is no mistake.
-UNREAD_STRENGTH = Idle(
-    lambda use: use.is_varied and _is_unread(use), "your loss does not depend on it"
+UNUSED_STRENGTH = Idle(
+    lambda use: use.is_varied and _loss_ignores(use), "your loss does not depend on it"
 )
-NO_PENALTY = Idle(_is_unread, "your loss has no penalty")
-# 0 turns the hour or dropout off, which a model that lacks them obeys.
+NO_PENALTY = Idle(_loss_ignores, "your loss has no penalty")
+
+# The model.
+BUILT_IN_MODEL = Idle(_is_built_in, "the built-in models take no options")
+UNNAMED = Idle(_model_never_names, "your model's code never names it")
+UNNAMED_AND_ON = Idle(lambda use: use.is_on and _model_never_names(use), UNNAMED.cause)
+PRETRAINED = Idle(_is_pretrained, "a pretrained model has its own config")
+NOT_PRETRAINED = Idle(lambda use: not _is_pretrained(use), "it is for model.pretrained")
+NO_RANK = Idle(lambda use: not use.values["model.lora.rank"], "model.lora.rank is not set")
+
+# The corpus.
 NO_HOURS = Idle(
-    lambda use: use.values[use.key] > 0 and not use.corpus.has_hours and _is_built_in(use),
+    lambda use: use.is_on and _is_built_in(use) and not use.corpus.has_hours,
     "the corpus has no hours",
 )
-UNREAD = Idle(_is_unnamed, "your model's code never names it")
-UNREAD_AND_ON = Idle(lambda use: use.values[use.key] > 0 and UNREAD.holds(use), UNREAD.cause)
-BUILT_IN_MODEL = Idle(_is_built_in, "the built-in models take no options")
-PRETRAINED = Idle(
-    lambda use: bool(use.values["model.pretrained"]), "a pretrained model has its own config"
-)
-NOT_PRETRAINED = Idle(lambda use: not PRETRAINED.holds(use), "it is for model.pretrained")
-NO_RANK = Idle(lambda use: not use.values["model.lora.rank"], "model.lora.rank is not set")
-NO_TRIPLES = Idle(lambda use: not _any_record(use, triples_in), "the corpus has no triples")
-NO_TREES = Idle(lambda use: not _any_record(use, is_tree), "the corpus has no trees")
-ONLY_TRIPLES = Idle(
-    lambda use: (
-        not (use.corpus.controls or NO_TRIPLES.holds(use))
-        and not _any_record(use, lambda record: not triples_in(record))
-    ),
-    "the corpus has only triples",
-)
-LONG_PATIENCE = Idle(
-    lambda use: (
-        use.values["train.shared_epochs"] + use.values[use.key] + 1 >= use.values["train.epochs"]
-    ),
-    "the trials end before it can run out",
-)
+NO_TRIPLES = Idle(lambda use: not any(map(triples_in, use.records)), "the corpus has no triples")
+NO_TREES = Idle(lambda use: not any(map(is_tree, use.records)), "the corpus has no trees")
+ONLY_TRIPLES = Idle(_has_only_triples, "the corpus has only triples")
 NO_CONTROLS = Idle(lambda use: not use.corpus.controls, "data.controls names none")
 NO_FACTS = Idle(lambda use: not has_facts(use.corpus), "no fact of the corpus can be checked")
+
+# The length of training.
+LONG_PATIENCE = Idle(_outlasts_the_trials, "the trials end before it can run out")
 ONE_EPOCH = Idle(
-    lambda use: use.values["train.epochs"] == 1, "it starts after the first epoch, the only one"
+    lambda use: use.values["train.epochs"] == 1,
+    "the rate decays from the second epoch, and there is only one",
 )
+
+# Selection.
 NOTHING_TO_GUARD = Idle(
-    lambda use: {*use.study.selection.targets, *use.study.search.targets}.isdisjoint(
-        WON_BY_SILENCE
-    ),
+    lambda use: set(use.study.targets).isdisjoint(WON_BY_SILENCE),
     "it guards error_rate and precision, and neither is a target",
 )
-NO_BASE = Idle(
-    lambda use: use.values[use.key] > 0 and not _has_base(use.study),
+NO_BASE_RECALL = Idle(
+    lambda use: use.is_on and _lacks_base(use),
     "it is a share of BASE's recall, and no grid has BASE",
 )
-ONLY_BLEU = Idle(
-    lambda use: set(use.study.selection.targets) == {"bleu"}, "BLEU is the only target"
-)
-NO_BASE_BLEU = Idle(
-    lambda use: not _has_base(use.study), "it is measured from BASE's BLEU, and no grid has BASE"
-)
-NO_SUCH_METRIC = Idle(
-    lambda use: all(
-        f"select.{STANDARD[name].model_option}" != use.key
-        for name in STANDARD.keys() & use.study.selection.metrics
-    ),
-    "no metric of the study uses that model",
-)
+NO_BASE_BLEU = Idle(_lacks_base, "it is measured from BASE's BLEU, and no grid has BASE")
+ONLY_BLEU = Idle(lambda use: use.study.selection.targets == ("bleu",), "BLEU is the only target")
+NO_SUCH_METRIC = Idle(_no_metric_uses_the_model, "no metric of the study uses that model")
+
+# Search and halving.
 NO_SPACE = Idle(lambda use: not use.study.dimensions, "there is no [search.space]")
 NO_RUNGS = Idle(lambda use: not use.study.halving.epochs, "halving.epochs names no epoch")
 LATE_RUNGS = Idle(
-    lambda use: min(use.study.halving.epochs, default=0) >= use.values["train.epochs"],
-    "halving stops nothing, as the trials end by the first of halving.epochs",
-    in_packaged=True,
+    _ends_before_halving, "halving stops nothing, as the trials end by the first of halving.epochs"
 )
 NO_RIVALS = Idle(
     lambda use: not use.has_rivals,
@@ -157,7 +178,7 @@ NO_RIVALS = Idle(
 
 IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "loss": (),
-    "strength": (BASE, UNREAD_STRENGTH),
+    "strength": (BASE, UNUSED_STRENGTH),
     "rules": (BASE, NO_PENALTY),
     "seed": (),
     "data.source": (),
@@ -168,18 +189,18 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "data.language": (),
     "data.reader": (),
     "model.kind": (),
-    "model.encoder_hidden": (PRETRAINED, UNREAD),
-    "model.encoder_output": (PRETRAINED, UNREAD),
-    "model.hidden": (PRETRAINED, UNREAD),
-    "model.word_embedding": (PRETRAINED, UNREAD),
-    "model.hour_embedding": (PRETRAINED, NO_HOURS, UNREAD_AND_ON),
-    "model.dropout": (PRETRAINED, UNREAD_AND_ON),
+    "model.encoder_hidden": (PRETRAINED, UNNAMED),
+    "model.encoder_output": (PRETRAINED, UNNAMED),
+    "model.hidden": (PRETRAINED, UNNAMED),
+    "model.word_embedding": (PRETRAINED, UNNAMED),
+    "model.hour_embedding": (PRETRAINED, NO_HOURS, UNNAMED_AND_ON),
+    "model.dropout": (PRETRAINED, UNNAMED_AND_ON),
     "model.min_word_count": (PRETRAINED,),
     "model.delexicalise": (PRETRAINED,),
-    "model.attention": (PRETRAINED, UNREAD),
+    "model.attention": (PRETRAINED, UNNAMED),
     "model.copy": (PRETRAINED,),
-    "model.checklist": (PRETRAINED, UNREAD),
-    "model.controls": (NO_CONTROLS, UNREAD),
+    "model.checklist": (PRETRAINED, UNNAMED),
+    "model.controls": (NO_CONTROLS, UNNAMED),
     "model.pretrained": (),
     "model.max_input_tokens": (NOT_PRETRAINED,),
     "model.lora.rank": (NOT_PRETRAINED,),
@@ -212,7 +233,7 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "eval.rule_table": (),
     "select.rows": (),
     "select.targets": (),
-    "select.min_recall": (NOTHING_TO_GUARD, NO_BASE),
+    "select.min_recall": (NOTHING_TO_GUARD, NO_BASE_RECALL),
     "select.metrics": (),
     "select.bertscore_model": (NO_SUCH_METRIC,),
     "select.nli_model": (NO_SUCH_METRIC,),
@@ -224,8 +245,8 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "search.sampler": (NO_SPACE,),
     "search.sampler_seed": (NO_SPACE,),
     "search.warm_start": (NO_SPACE,),
-    "halving.epochs": (LATE_RUNGS, NO_RIVALS),
-    "halving.factor": (NO_RUNGS, LATE_RUNGS._replace(in_packaged=False), NO_RIVALS),
+    "halving.epochs": (LATE_RUNGS._replace(in_packaged=True), NO_RIVALS),
+    "halving.factor": (NO_RUNGS, LATE_RUNGS, NO_RIVALS),
     "decode.beam": (),
     "decode.length_penalty": (),
     "decode.rerank": (NO_FACTS,),
@@ -235,12 +256,12 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
 }
 
 
-def why_idle(use: Use, *, is_packaged: bool) -> str | None:
-    """None if the key takes effect. is_packaged: whether a packaged study gave its value."""
+def why_idle(use: KeyUse, *, is_packaged: bool) -> str | None:
+    """Why the key has no effect, or None. is_packaged: whether a packaged study gave its value."""
     of_kind = kind_of(use.corpus.format).idle_keys(use.values).get(use.key)
     if of_kind and (of_kind.in_packaged or not is_packaged):
         return of_kind.cause
-    situations = (BUILT_IN_MODEL, UNREAD) if is_option(use.key) else IDLE_WHEN[use.key]
+    situations = (BUILT_IN_MODEL, UNNAMED) if is_option(use.key) else IDLE_WHEN[use.key]
     for idle in situations:
         if (idle.in_packaged or not is_packaged) and idle.holds(use):
             return idle.cause

@@ -9,12 +9,12 @@ import numpy as np
 from trainable.corpus.prepared import Corpus, Indices
 
 HARMLESS_SHARE = 0.01
-"""So few references may be longer than the limit without a warning."""
+"""The share of the references that may be longer than the limit without a warning."""
 
 
 @dataclass(frozen=True)
 class Lengths:
-    """The tokens of each reference, without its end, in the model's own tokens."""
+    """The length of each reference, in the model's own tokens and without the end token."""
 
     train: Indices
     valid: Indices
@@ -22,7 +22,7 @@ class Lengths:
 
     @cached_property
     def longest(self) -> int:
-        """The test split has no say in any setting."""
+        """The longest training or validation reference. The test split decides no setting."""
         return int(max(self.train.max(), self.valid.max()))
 
 

@@ -19,25 +19,28 @@ def parameters_of(trial: Trial, corpus: Corpus) -> int:
 
 
 def least_bytes(trial: Trial, parameters: int, corpus: Corpus) -> int:
-    """What training it alone takes at the least, so that nothing that could run is refused."""
+    """A lower bound on the memory that training the trial alone takes."""
     train = corpus.splits["train"]
-    tokens = len(train.tokens) * min(1, trial.train.batch_size / len(train.owners))
-    gates = 0 if trial.model.kind in trial.code else 4 * trial.model.hidden * int(tokens)
+    batch_tokens = int(len(train.tokens) * min(1, trial.train.batch_size / len(train.owners)))
+    is_lstm = trial.model.kind not in trial.code
+    gates = 4 * trial.model.hidden * batch_tokens if is_lstm else 0
     return parameters * LEAST_BYTES_PER_PARAMETER + gates * LEAST_BYTES_PER_GATE
 
 
 def require_room(trial: Trial, parameters: int, corpus: Corpus, available: int) -> None:
-    if (least := least_bytes(trial, parameters, corpus)) > available:
+    least = least_bytes(trial, parameters, corpus)
+    if least > available:
         cause = f"needs over {least / 1e9:,.1f} GB, and a worker can have {available / 1e9:,.1f}"
         raise too_large(trial, parameters, cause)
 
 
 def too_large(trial: Trial, parameters: int, cause: str) -> InputError:
-    raised = [
-        f"model.{name} = {getattr(trial.model, name)}"
-        for name in SIZES
-        if getattr(trial.model, name) > getattr(ModelSettings, name)
-    ]
+    """The refusal, which names the sizes that are above their defaults."""
+    raised = []
+    for name in SIZES:
+        size = getattr(trial.model, name)
+        if size > getattr(ModelSettings, name):
+            raised.append(f"model.{name} = {size}")
     place = ", ".join(raised) or f"model.kind = {trial.model.kind}"
     return InputError(
         f"{place}: too large for the memory. Training {parameters:,} parameters on batches of "

@@ -1,4 +1,4 @@
-"""Trying a user's loss or model on a few sentences: does it train, and what does it heed?"""
+"""Trying a user's loss or model on a few sentences: does it train, and what does it use?"""
 
 import warnings
 from typing import cast
@@ -21,8 +21,10 @@ CPU = torch.device("cpu")
 
 
 def can_share_cohort(trial: Trial, corpus: Corpus) -> bool:
-    """Whether `vmap` can batch it. Raises InputError if it cannot even train alone."""
-    sources = {path: text for own in trial.code.values() for path, text in own.items()}
+    """Whether `vmap` can batch the trial's code. Raises InputError if it cannot train alone."""
+    sources: usercode.Sources = {}
+    for own in trial.code.values():
+        sources |= own
     with one_fast_thread(), warnings.catch_warnings(action="ignore"):
         with usercode.blaming(" or ".join(trial.code), sources):
             _train_alone(trial, corpus)
@@ -44,7 +46,12 @@ def _train_alone(trial: Trial, corpus: Corpus) -> None:
                 f"{trial.model.kind}: training changes its buffer {name}, but only parameters are "
                 "stored, so it could not resume. Use LayerNorm in place of BatchNorm."
             )
-    model, (batch, _) = cohort.model(0), next(cohort.batcher.epoch(1))
+    _try_writing(cohort)
+
+
+def _try_writing(cohort: Cohort) -> None:
+    model = cohort.model(0)
+    batch, _ = next(cohort.batcher.epoch(1))
     with torch.inference_mode():
         start = model.start(batch.inputs._replace(dropout=None))
         width = model.logits(model.read(start, batch.text)).shape[1]
@@ -54,21 +61,26 @@ def _train_alone(trial: Trial, corpus: Corpus) -> None:
         greedy(StateReader(model, start), max_tokens=3)
 
 
-def read_by_loss(trial: Trial) -> set[str]:
-    """Those of the keys `strength` and `rules` that it depends on."""
+def keys_used_by_loss(trial: Trial) -> set[str]:
+    """Which of the keys `strength` and `rules` the user's loss depends on."""
     loss = loss_of(trial)
-    read = set()
+    used = set()
     if getattr(type(loss), "penalty", None) is not Loss.penalty:
-        read.add("rules")
-    levels = -torch.logspace(-3, 2, 8)
-    gold, contrast = torch.cartesian_prod(levels, levels).T[:, None]
-
-    def terms(value: float) -> list[list[float]]:
-        strength = torch.tensor([[value]])
-        both = loss.surprise(gold, strength), loss.penalty(gold, contrast, strength)
-        return [term.flatten().tolist() for term in both]
-
+        used.add("rules")
     with usercode.blaming(trial.loss, trial.code[trial.loss]):
-        if any(terms(value) != terms(1.0) for value in (0.0, 0.1, 100.0)):
-            read.add("strength")
-    return read
+        at_one = _sample_of(loss, strength=1.0)
+        if any(_sample_of(loss, strength) != at_one for strength in (0.0, 0.1, 100.0)):
+            used.add("strength")
+    return used
+
+
+def _sample_of(loss: Loss, strength: float) -> list[float]:
+    """The loss's two terms, for pairs of log-probabilities from -0.001 to -100."""
+    log_probs = -torch.logspace(-3, 2, 8)
+    pairs = torch.cartesian_prod(log_probs, log_probs)
+    gold = pairs[None, :, 0]
+    contrast = pairs[None, :, 1]
+    strengths = torch.tensor([[strength]])
+    surprise = loss.surprise(gold, strengths)
+    penalty = loss.penalty(gold, contrast, strengths)
+    return [*surprise.flatten().tolist(), *penalty.flatten().tolist()]

@@ -159,7 +159,7 @@ def test_an_input_beyond_the_models_room_is_counted(tmp_path):
     write_data(tmp_path, note="y" * 1100)
     model = f"model.pretrained='{tiny_writer(tmp_path / 'bart', 'bart')}'"
     assert cuts(resolved(tmp_path, model)[1]) == [
-        "bart: 12 of 12 inputs lose what comes after 1,024 tokens. It can read no more."
+        "bart: 12 of 12 inputs lose what comes after 1,024 tokens. The model can read no more."
     ]
 
 
