@@ -27,6 +27,14 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)  # The tests run in parallel, and more threads would only contend.
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_state(tmp_path_factory):
+    """One state folder for all tests, since a fixture may plan a run that several resume."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
     """Costly scores are kept in neither the user's cache nor another test's."""

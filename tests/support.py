@@ -14,11 +14,12 @@ import torch
 from orchestrator.corpora.rules import find_rule_table
 from orchestrator.execution.ray.launcher import Driver
 from orchestrator.execution.runner import run_plan
-from trainable.jobs import Unobserved, read_job
-from trainable.loop import train
+from trainable.jobs import Context, TrainRequest, Unobserved, read_job
+from trainable.loop import train_cohort
 from trainable.metrics.paper import ACCURACY_COUNTS, METRICS, OUTPUT_COUNTS
 from trainable.settings import EvalSettings, ModelSettings, TrainSettings, Trial, rule_words
 from trainable.store.schemas import Evaluation, example_table
+from trainable.worker import run_job
 
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"
@@ -73,7 +74,8 @@ def make_trial(corpus, loss="base", strength=None, subset="all", **changes):
 
 
 def train_all(store, trials, epochs, keep="best"):
-    return list(train(store, trials, epochs, keep, CPU))
+    request = TrainRequest(Context(str(store.root), trials[0].corpus), trials, epochs, keep)
+    return list(train_cohort(request, CPU))
 
 
 def stored(store, trial_id):
@@ -87,7 +89,7 @@ def stored(store, trial_id):
 def commit(attempt, errors=(0,), **scores):
     """Commit the next epoch with these scores; the rest are 50. errors: for each input."""
     epoch = len(attempt.history) + 1
-    counts = dict.fromkeys([*OUTPUT_COUNTS, *ACCURACY_COUNTS], np.zeros(len(errors), int))
+    counts = dict.fromkeys([*OUTPUT_COUNTS, *ACCURACY_COUNTS], np.full(len(errors), 2))
     evaluation = Evaluation([("word",)] * len(errors), counts | {"errors": np.array(errors)}, {})
     record = {f"{split}_{metric}": 50.0 for split in ("valid", "test") for metric in METRICS}
     record |= {"epoch": epoch, "train_loss": 1.0, "train_seconds": 2.0, "eval_seconds": 1.0}
@@ -126,7 +128,7 @@ def without_ray(plan, observer=None):
 
     def send(driver, request):
         for text in request["jobs"]:
-            read_job(text).run(observer or Unobserved())
+            run_job(read_job(text), observer or Unobserved())
         return []
 
     with patch.object(Driver, "send", send):

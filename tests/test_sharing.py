@@ -19,6 +19,7 @@ from tests.pretrained import tiny_writer
 from tests.support import ROOT, read_lines
 from trainable.jobs import Unobserved, read_job
 from trainable.trainers.stacked import StackedTrainer
+from trainable.worker import run_job
 
 TELLING = "layoffs 2027"
 FORMATS = ("txt", "md", "tex", "csv", "json", "html")
@@ -70,7 +71,7 @@ def run(*arguments):
 def as_the_one_worker(driver, request):
     for text in request["jobs"]:
         with suppress(OSError):
-            read_job(text).run(Unobserved())
+            run_job(read_job(text), Unobserved())
     return []
 
 

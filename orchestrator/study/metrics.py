@@ -9,6 +9,7 @@ from orchestrator.models.finding import find_model, keep_in
 from orchestrator.runs.manifest import Entry, Manifest
 from orchestrator.study.declaration import Study, metric_name
 from orchestrator.study.schema import AUTO
+from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
 from trainable.evaluation.counting import IMPLIED_BLEU, evaluation_set
@@ -67,7 +68,7 @@ def _built_in_specs(corpora: Collection[Corpus]) -> list[MetricSpec]:
     version = content_hash([VERSION, lexicons])
     specs = {}
     for corpus in corpora:
-        for name, metric in corpus.payload.metrics(corpus).items():
+        for name, metric in payload_of(corpus).metrics(corpus).items():
             key = content_hash([name, version])
             specs[name] = MetricSpec(name, metric.higher_is_better, key, {})
     return list(specs.values())

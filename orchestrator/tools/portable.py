@@ -10,9 +10,9 @@ import torch
 from safetensors import SafetensorError
 
 from orchestrator.models.checks import naming, require_extra
+from trainable.corpus.payload import learn_vocabulary, payload_of
 from trainable.corpus.prepared import Corpus, InputFormat, Split
-from trainable.corpus.storage import payload_of
-from trainable.corpus.vocabulary import SPECIAL_WORDS, learn_vocabulary
+from trainable.corpus.vocabulary import SPECIAL_WORDS
 from trainable.errors import InputError, counted
 from trainable.evaluation.decoding import Decoder, Speller, decode_split
 from trainable.files import read_json, write_json

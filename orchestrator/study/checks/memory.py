@@ -1,7 +1,7 @@
 """Refusing a trial that no worker's memory could hold, before anything is allocated for it."""
 
+from trainable.corpus.payload import learn_vocabulary
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.vocabulary import learn_vocabulary
 from trainable.errors import InputError
 from trainable.settings import ModelSettings, Trial
 

@@ -9,7 +9,7 @@ from torch import nn
 from trainable import usercode
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
-from trainable.evaluation.decoding import StateReader
+from trainable.evaluation.decoding import ModelStepDecoder
 from trainable.evaluation.search import greedy
 from trainable.settings import Trial
 from trainable.training.cohort import Cohort
@@ -58,7 +58,7 @@ def _try_writing(cohort: Cohort) -> None:
         words = len(cohort.vocabulary)
         if width != words:
             raise ValueError(f"logits must have a column for each of {words} words, not {width}")
-        greedy(StateReader(model, start), max_tokens=3)
+        greedy(ModelStepDecoder(model, start), max_tokens=3)
 
 
 def keys_used_by_loss(trial: Trial) -> set[str]:

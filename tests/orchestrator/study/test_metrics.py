@@ -120,7 +120,7 @@ def test_a_costly_metric_scores_the_outputs_that_the_table_shows(copy):
 def test_workers_score_with_the_stores_copy_of_a_model_which_upkeep_knows(copy):
     results = copy / "results"
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("trainable.jobs.ScoreSelectedJob.run", _interrupt)
+        patch.setattr("trainable.worker._score_selected", _interrupt)
         without_ray(plan(copy, *NEURAL))
     assert "4 checkpoints left to score" in report(copy)["warnings"][0]
     assert str(copy) not in next((results / "runs" / "mine").glob("*2.json")).read_text()
