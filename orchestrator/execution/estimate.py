@@ -1,24 +1,16 @@
-"""What the trials that are left will take: time, from stored epochs or a probe, and disk."""
+"""How long the work that is left will take, judged by stored epochs or else by a probe."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 from statistics import fmean, median
 from typing import NamedTuple
 
-from orchestrator.execution.machines.child import ChildFailed, in_child
 from orchestrator.execution.machines.hardware import Hardware
 from orchestrator.execution.retracing import Retrace
 from orchestrator.execution.scheduling import PlannedCohort, awaited, finishing_time
-from orchestrator.limits import process_bytes
-from orchestrator.models.sizes import Size, size_of
-from orchestrator.runs.manifest import Entry, Manifest
-from orchestrator.runs.trials import TrialStatus
+from orchestrator.execution.trainer_kinds import EpochCost, TrainerKinds
 from orchestrator.status.run import RunStatus
-from orchestrator.study.checks.memory import least_bytes, parameters_of, require_room, too_large
-from trainable.errors import is_out_of_memory
 from trainable.settings import Trial
-from trainable.store import Store
 from trainable.store.retention import Commit
 
 START_SECONDS = 10
@@ -26,28 +18,12 @@ START_SECONDS = 10
 STORING_SECONDS = 0.02
 PARAMETERS_STORED_IN_A_SECOND = 15e6
 """An epoch's commit: a fixed cost, and its checksummed weights and optimizer state."""
+RECENT_EPOCHS = 5
 MAX_PROBES = 6
-MAX_PROBED_BYTES = {"cpu": 1e9, "cuda": 1e10}
-"""Of one trial. A larger one's probe would take minutes."""
-KEPT_CHECKPOINTS = 8
-"""About how many epochs a trial keeps: each metric's best, the front, and the last."""
-PASSING_CHECKPOINTS = 9
-"""Two epochs to resume from and one being written, each with a state of twice its weights."""
-RESUME_BYTES_PER_PARAMETER = 12
-"""The last epoch's weights, and Adam's two averages."""
-MOST_RESUME_BYTES = 20e9
-"""What a run's finished pretrained trials may keep in all, in case more epochs are wanted."""
-BYTES_PER_OUTPUT = 12
-PROBE_SECONDS = 120
-SMALL_MODEL = 5_000_000
-"""A pretrained one of more parameters is probed in a child, which gives its memory back."""
+"""A study of many model sizes would spend minutes on probes, so further sizes are scaled."""
 
-
-class EpochCost(NamedTuple):
-    """In seconds, for one trial."""
-
-    training: float
-    scoring: float
+Costs = dict[object, EpochCost]
+"""By `_cost_class`."""
 
 
 class Estimate(NamedTuple):
@@ -58,219 +34,119 @@ class Estimate(NamedTuple):
     beams: float
 
 
+class _Probed(NamedTuple):
+    trial: Trial
+    cost: EpochCost
+
+
 class Estimator:
-    def __init__(self, store: Store, manifest: Manifest) -> None:
-        self._store = store
-        self._manifest = manifest
-        self._corpus = cache(lambda fingerprint: manifest.corpus(store, fingerprint))
-        self._counts: dict[object, int] = {}
-        self._sharing: dict[object, bool] = {}
-
-    def parameters(self, trial: Trial) -> int:
-        """Those that are trained."""
-        if trial.pretrained:
-            return size_of(self._store, trial.pretrained).trained
-        key = trial.corpus, trial.rule_words, trial.model
-        if key not in self._counts:
-            self._counts[key] = parameters_of(trial, self._corpus(trial.corpus))
-        return self._counts[key]
-
-    def keeping_state(self, entries: Sequence[Entry]) -> set[str]:
-        """The ids of those of a run's trials that keep their optimizer's state once finished."""
-        keeping = {e.id for e in entries if e.may_go_on or not isinstance(e.keep, tuple)}
-        tuned = {entry.id: entry.trial for entry in entries if entry.trial.pretrained}
-        parameters = sum(map(self.parameters, tuned.values()))
-        if parameters * RESUME_BYTES_PER_PARAMETER <= MOST_RESUME_BYTES:
-            keeping.update(tuned)
-        return keeping
-
-    def worker_bytes(self) -> int:
-        """What a worker on a CPU needs for the largest pretrained model, or 0."""
-        entries = (*self._manifest.entries, *self._manifest.templates)
-        tunings = filter(None, {entry.trial.pretrained for entry in entries})
-        return max((size_of(self._store, each).usual_bytes for each in tunings), default=0)
-
-    def require_room(self, trial: Trial, available: int) -> None:
-        if tuning := trial.pretrained:
-            size_of(self._store, tuning).require_room(
-                self._manifest.models[tuning.model], available
-            )
-        else:
-            require_room(trial, self.parameters(trial), self._corpus(trial.corpus), available)
-
-    def can_share(self, trial: Trial) -> bool:
-        """A user's code is tried out to see, and refused if it cannot train at all."""
-        if trial.pretrained:
-            return False
-        if not trial.code:
-            return True
-        key = trial.corpus, trial.precision, *trial.code, *trial.model.options.items()
-        if key not in self._sharing:
-            from orchestrator.study.checks.tryout import can_share_cohort
-
-            self.require_room(trial, process_bytes())
-            self._sharing[key] = can_share_cohort(trial, self._corpus(trial.corpus))
-        return self._sharing[key]
+    def __init__(
+        self, kinds: TrainerKinds, status: RunStatus, hardware: Hardware, *, can_probe: bool
+    ) -> None:
+        """can_probe: whether the workers are on this machine, so that a probe here is like them."""
+        self._kinds = kinds
+        self._status = status
+        self._hardware = hardware
+        self._can_probe = can_probe
+        self._stored_trials = [*status.trials, *status.trunks]
+        self._to_retrace = {trial.entry.id: trial.to_retrace for trial in self._stored_trials}
 
     def seconds(
-        self,
-        cohorts: Sequence[PlannedCohort],
-        retraces: Sequence[Retrace],
-        status: RunStatus,
-        hardware: Hardware,
-        *,
-        local: bool,
+        self, cohorts: Sequence[PlannedCohort], retraces: Sequence[Retrace]
     ) -> Estimate | None:
-        """None if nothing is stored, and the workers are elsewhere or a probe is slow or fails.
+        """None if no such epoch is stored and none can be probed.
 
         Raises InputError if a trial cannot fit into any worker's memory.
         """
         retraced = [PlannedCohort([each.entry], each.epochs) for each in retraces]
-        every = [*cohorts, *retraced]
-        for cohort in every:
-            if hardware.most_bytes:
-                self.require_room(cohort.entries[0].trial, hardware.most_bytes)
-        known = _stored_costs([*status.trials, *status.trunks], hardware)
-        unknown = [each for each in every if _cost_class(each.entries[0].trial) not in known]
-        if unknown:
-            if not local or (probed := self._probed_costs(unknown, hardware)) is None:
-                return None
-            known |= probed
-        if not known:
+        if most_bytes := self._hardware.most_bytes:
+            for cohort in (*cohorts, *retraced):
+                self._kinds.of(cohort.trial).require_room(cohort.trial, most_bytes)
+        costs = self._costs([*cohorts, *retraced])
+        if not costs:
             return None
 
-        to_retrace = {t.entry.id: t.to_retrace for t in (*status.trials, *status.trunks)}
-
-        def training_alone(entry: Entry, epochs: int) -> float:
-            return known[_cost_class(entry.trial)].training * epochs
-
-        def cost(cohort: PlannedCohort) -> float:
-            trial = cohort.entries[0].trial
-            storing = STORING_SECONDS + self.parameters(trial) / PARAMETERS_STORED_IN_A_SECOND
-            epochs = len(cohort.entries) * cohort.epochs_left
-            again = sum(to_retrace.get(entry.id, 0) for entry in cohort.entries)
-            new = (sum(known[_cost_class(trial)]) + storing) * epochs
-            return new + training_alone(cohort.entries[0], again)
-
+        training = [self._cohort_seconds(cohort, costs) for cohort in cohorts]
+        retracing = [
+            costs[_cost_class(each.trial)].training * each.epochs_left for each in retraced
+        ]
         # A beam carries so many sentences where greedy decoding carries one.
-        beam = status.manifest.decoding.beam * fmean(each.scoring for each in known.values())
+        beam = self._status.manifest.decoding.beam * fmean(cost.scoring for cost in costs.values())
+        workers = self._hardware.workers
         return Estimate(
-            finishing_time(map(cost, cohorts), hardware.workers, awaited(cohorts)),
-            finishing_time([training_alone(r.entry, r.epochs) for r in retraces], hardware.workers),
-            finishing_time([beam] * status.most_beams, hardware.workers),
+            training=finishing_time(training, workers, awaited(cohorts)),
+            retracing=finishing_time(retracing, workers),
+            beams=finishing_time([beam] * self._status.most_beams, workers),
         )
 
-    def disk_bytes(self, cohorts: Sequence[PlannedCohort], retraces: Sequence[Retrace] = ()) -> int:
-        total = sum(4 * self.parameters(r.entry.trial) * len(r.checkpoints) for r in retraces)
-        keeping = self.keeping_state(self._manifest.entries)
-        for entries, left in cohorts:
-            trial = entries[0].trial
-            keep = entries[0].keep
-            # Adam's state is twice the weights.
-            kept: float = 2 + (left if keep == "all" else min(left, KEPT_CHECKPOINTS))
-            if isinstance(keep, tuple):
-                # About every other target is best at an epoch of its own.
-                kept = min(left, (1 + len(keep)) / 2)
-                if entries[0].may_go_on or entries[0].id in keeping:
-                    kept = min(left, kept + 1) + 2
-            splits = self._corpus(trial.corpus).splits
-            outputs = left * (len(splits["valid"].ids) + len(splits["test"].ids))
-            each = round(4 * self.parameters(trial) * kept) + outputs * BYTES_PER_OUTPUT
-            total += len(entries) * each
-        return total
+    def _cohort_seconds(self, cohort: PlannedCohort, costs: Costs) -> float:
+        cost = costs[_cost_class(cohort.trial)]
+        parameters = self._kinds.parameters(cohort.trial)
+        storing = STORING_SECONDS + parameters / PARAMETERS_STORED_IN_A_SECOND
+        new_epochs = (cost.training + cost.scoring + storing) * cohort.trial_epochs
+        # Retraced epochs are neither scored nor stored.
+        retraced = sum(self._to_retrace.get(entry.id, 0) for entry in cohort.entries)
+        return new_epochs + cost.training * retraced
 
-    def passing_disk_bytes(self, cohorts: Sequence[PlannedCohort], workers: int) -> int:
-        """What the trials in training hold beyond that, and give back as they finish."""
-        sizes = sorted(len(own) * self.parameters(own[0].trial) for own, _ in cohorts)
-        return 4 * PASSING_CHECKPOINTS * sum(sizes[-workers:])
-
-    def _probed_costs(
-        self, cohorts: Sequence[PlannedCohort], hardware: Hardware
-    ) -> dict[object, EpochCost] | None:
-        costs: dict[object, EpochCost] = {}
-        probed: list[tuple[Trial, EpochCost]] = []
+    def _costs(self, cohorts: Sequence[PlannedCohort]) -> Costs | None:
+        """An epoch's cost for each of these, or None if that of any stays unknown."""
+        costs = self._stored_costs()
+        probes: list[_Probed] = []
         for cohort in cohorts:
-            first = cohort.entries[0].trial
-            if _cost_class(first) in costs:
+            if _cost_class(cohort.trial) in costs:
                 continue
-            # A pretrained model's probe is slow, so one serves for all its losses.
-            if first.pretrained and (alike := [p for p in probed if _sizes(p[0]) == _sizes(first)]):
-                like, its = alike[0]
-                training = its.training * first.loss_cost.epoch_weight / like.loss_cost.epoch_weight
-                costs[_cost_class(first)] = EpochCost(training, its.scoring)
-                continue
-            if len(probed) < MAX_PROBES:
-                if (measured := self._probe(cohort, hardware)) is None:
-                    return None
-                probed.append((first, measured))
-            # A study of many model sizes would spend minutes on probes, so the rest are scaled.
-            like, its = min(reversed(probed), key=lambda probe: probe[0].loss != first.loss)
-            scale = self.parameters(first) / self.parameters(like)
-            costs[_cost_class(first)] = EpochCost(its.training * scale, its.scoring * scale)
+            cost = self._probed_cost(cohort, probes) if self._can_probe else None
+            if cost is None:
+                return None
+            costs[_cost_class(cohort.trial)] = cost
         return costs
 
-    def _probe(self, cohort: PlannedCohort, hardware: Hardware) -> EpochCost | None:
-        from orchestrator.execution.probe import epoch_seconds
+    def _stored_costs(self) -> Costs:
+        """From the latest epochs that were trained on this kind of device."""
+        is_on_cpu = self._hardware.device == "cpu"
+        alike: dict[object, list[Commit]] = defaultdict(list)
+        for trial in self._stored_trials:
+            for commit in trial.commits[trial.entry.shared_epochs :][-RECENT_EPOCHS:]:
+                if (commit["device"] == "cpu") == is_on_cpu:
+                    alike[_cost_class(trial.entry.trial)].append(commit)
+        costs: Costs = {}
+        for cost_class, commits in alike.items():
+            training = median(commit["train_seconds"] for commit in commits)
+            scoring = median(commit["eval_seconds"] for commit in commits)
+            costs[cost_class] = EpochCost(training, scoring)
+        return costs
 
+    def _probed_cost(self, cohort: PlannedCohort, probes: list[_Probed]) -> EpochCost | None:
+        """From a new probe, which is added to the list, or scaled from one that is in it."""
+        trial = cohort.trial
+        if self._kinds.of(trial).is_slow:
+            for other, cost in probes:
+                if _sizes(other) == _sizes(trial):
+                    scale = trial.loss_cost.epoch_weight / other.loss_cost.epoch_weight
+                    return EpochCost(cost.training * scale, cost.scoring)
+
+        if len(probes) < MAX_PROBES:
+            measured = self._probe(cohort)
+            if measured:
+                probes.append(_Probed(trial, measured))
+            return measured
+
+        of_this_loss = [probe for probe in probes if probe.trial.loss == trial.loss]
+        other, cost = (of_this_loss or probes)[-1]
+        scale = self._kinds.parameters(trial) / self._kinds.parameters(other)
+        return EpochCost(cost.training * scale, cost.scoring * scale)
+
+    def _probe(self, cohort: PlannedCohort) -> EpochCost | None:
         trials = [entry.trial for entry in cohort.entries]
-        if tuning := trials[0].pretrained:
-            return self._probe_pretrained(trials[0], size_of(self._store, tuning), hardware)
-        corpus = self._corpus(trials[0].corpus)
-        parameters = self.parameters(trials[0])
-        each = least_bytes(trials[0], parameters, corpus)
-        if each > MAX_PROBED_BYTES[hardware.device] or each * len(trials) > hardware.worker_bytes:
-            return None
-        folder = str(self._store.corpus(trials[0].corpus))
-        stored = [trial.as_dict() for trial in trials]
-        arguments = stored, folder, hardware.device, corpus.lexicon
-        try:
-            if hardware.device == "cuda":
-                return EpochCost(*in_child(epoch_seconds, *arguments, seconds=PROBE_SECONDS))
-            # A CPU keeps no context, and a child would take seconds to import torch again.
-            return EpochCost(*epoch_seconds(*arguments))
-        except ChildFailed:
-            return None  # If the fault lasts, a worker meets it too, and says what it is.
-        except (MemoryError, RuntimeError) as error:
-            if not is_out_of_memory(error):
-                raise
-            if len(trials) == 1:
-                raise too_large(trials[0], parameters, "ran out of it") from error
-            return None  # A worker halves a cohort that does not fit.
-
-    def _probe_pretrained(self, trial: Trial, size: Size, hardware: Hardware) -> EpochCost | None:
-        from orchestrator.execution.probe import pretrained_seconds
-
-        corpus = self._corpus(trial.corpus)
-        arguments = trial.as_dict(), str(self._store.root), hardware.device, corpus.lexicon
-        if hardware.device == "cpu" and size.parameters < SMALL_MODEL:
-            return EpochCost(*pretrained_seconds(*arguments))
-        try:
-            return EpochCost(*in_child(pretrained_seconds, *arguments, seconds=PROBE_SECONDS))
-        except ChildFailed:
-            return None
-
-
-def _stored_costs(trials: Sequence[TrialStatus], hardware: Hardware) -> dict[object, EpochCost]:
-    """From the latest epochs that such a device has trained."""
-    stored: dict[object, list[Commit]] = defaultdict(list)
-    for trial in trials:
-        for commit in trial.commits[trial.entry.shared_epochs :][-5:]:
-            if (commit["device"] == "cpu") == (hardware.device == "cpu"):
-                stored[_cost_class(trial.entry.trial)].append(commit)
-    return {
-        alike: EpochCost(
-            *(median(c[f"{part}_seconds"] for c in commits) for part in ("train", "eval"))
-        )
-        for alike, commits in stored.items()
-    }
+        return self._kinds.of(cohort.trial).probe(trials, self._hardware)
 
 
 def _cost_class(trial: Trial) -> object:
-    """Equal for trials whose epochs cost about the same."""
+    """A key that is equal for trials whose epochs cost about the same."""
     return _sizes(trial), trial.loss if trial.loss_cost.may_update_twice else None
 
 
 def _sizes(trial: Trial) -> object:
-    """All but the loss that an epoch's cost depends on."""
+    """Everything but the loss that an epoch's cost depends on."""
     sentences = trial.train.batch_size, trial.train.epoch_size, trial.eval.accuracy_sentences
     return trial.corpus, trial.model, trial.pretrained, sentences, trial.precision

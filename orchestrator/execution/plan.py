@@ -4,56 +4,44 @@ Resuming, adding a seed, raising the epochs and sharing trials between studies a
 subtraction.
 """
 
-import os
 import platform
-import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any
 
-from orchestrator.corpora.kinds import kind_of
-from orchestrator.corpora.leakage import leakage_warnings
+from orchestrator.execution.disk import kept_bytes
 from orchestrator.execution.estimate import START_SECONDS, Estimator
-from orchestrator.execution.machines.hardware import Hardware, combined, local_node, with_room_for
-from orchestrator.execution.machines.inspection import fit_nodes
-from orchestrator.execution.machines.locks import require_locks
-from orchestrator.execution.ray.launcher import cluster_address, inspect_cluster
-from orchestrator.execution.retracing import Retrace, most_retraced_later, needed_retraces
-from orchestrator.execution.scheduling import PlannedCohort, cohort_warnings, in_stages, in_turn
-from orchestrator.render.quantities import size
-from orchestrator.runs.changes import change_warnings
-from orchestrator.runs.manifest import Manifest, Placement
-from orchestrator.runs.naming import (
-    StudyFile,
-    default_name,
-    free_name,
-    is_of_another_study,
-    origin_under,
+from orchestrator.execution.machines.hardware import Hardware, with_room_for
+from orchestrator.execution.placement import (
+    FindHardware,
+    changed_placement,
+    hardware_finder,
+    remembered_placement,
 )
-from orchestrator.runs.patience import with_equal_patience
+from orchestrator.execution.plan_warnings import disk_warnings, placement_warnings
+from orchestrator.execution.ray.launcher import cluster_address
+from orchestrator.execution.retracing import Retrace, most_retraced_later, needed_retraces
+from orchestrator.execution.scheduling import PlannedCohort, in_stages, in_turn
+from orchestrator.execution.study_manifest import manifest_of_study
+from orchestrator.execution.trainer_kinds import TrainerKinds
+from orchestrator.runs.manifest import Manifest, Placement
+from orchestrator.runs.naming import StudyFile
 from orchestrator.runs.registry import Runs
-from orchestrator.runs.trials import unfinished
-from orchestrator.search.inheritance import inheriting
+from orchestrator.runs.trials import TrialStatus, unfinished
+from orchestrator.runs.trust import require_trusted_code, trust, trust_stored_code
 from orchestrator.search.rounds import advance, continuing
 from orchestrator.status.reading import read_status
 from orchestrator.status.run import RunStatus
-from orchestrator.study.declaration import Study
 from orchestrator.study.metrics import with_current_metrics
 from orchestrator.study.reading import load_study
-from orchestrator.study.resolve import resolve
 from orchestrator.tracking.memory import former_trackers, remember
 from orchestrator.tracking.targets import Target, targets_of
-from trainable.errors import InputError, unknown
 from trainable.release import source_hash
-from trainable.settings import Device, Precision
 from trainable.store import Store
-from trainable.usercode import require_trust
 
 LIBRARIES = ("d2tctl", "torch", "ray", "sacrebleu", "numpy", "pyarrow", "optuna")
-MAX_WORKERS_PER_GPU = 64
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,21 +49,24 @@ class Plan:
     store: Store
     status: RunStatus
     warnings: list[str]
-    estimator: Estimator
+    kinds: TrainerKinds
     hardware: Hardware | None = None
-    """None when nothing is left, as then it is never looked at."""
+    """None when nothing is left to do, as then nobody looks at it."""
     address: str | None = None
+    """The cluster's. None is this machine."""
     cohorts: list[PlannedCohort] = field(default_factory=list)
-    seconds: float | None = 0.0
-    disk_bytes: int = 0
-    quicker_profile: str | None = None
-    beam_seconds: float = 0.0
-    """The part of `seconds` that comes after the training."""
-    trackers: list[Target] = field(default_factory=list)
     retraces: list[Retrace] = field(default_factory=list)
     """For the checkpoints that are selected so far, and lack their weights."""
     most_retraced_later: int = 0
     """The epochs that may be retraced too, once the stored outputs are scored on a new target."""
+    seconds: float | None = 0.0
+    """None if the time cannot be estimated."""
+    beam_seconds: float = 0.0
+    """The part of `seconds` that comes after the training."""
+    disk_bytes: int = 0
+    trackers: list[Target] = field(default_factory=list)
+    quicker_profile: str | None = None
+    """A profile to suggest if the run is long."""
     named_after: StudyFile | None = None
     """The study that gave the run its name, unless the user did."""
 
@@ -104,51 +95,27 @@ def plan_study(
     """Check a study, prepare its corpus, and say what is left to train. Trains nothing."""
     loaded = load_study(study, profile, overrides, data)
     trackers = targets_of(log)
-    store = Store.create(results)
-    runs = Runs(store)
-    runs.upgrade()
-    placement = _placement(store, cohort, address, workers_per_gpu, cuda_graphs, device, workers)
-    hardware = _lazy_hardware(store, placement)
-
-    file = StudyFile(loaded.path, loaded.run_name)
-    chosen = default_name(store, file) if name is None else name
-    previous = runs.find(chosen)
-    manifest, warnings = _resolved(loaded, chosen, store, previous, hardware)
-    if name is None and previous and is_of_another_study(previous, manifest, file):
-        chosen = free_name(file.run_name, runs.names())
-        previous = None
-        manifest, warnings = _resolved(loaded, chosen, store, previous, hardware)
-    warnings += change_warnings(previous, manifest) if previous else []
-    for fingerprint in manifest.corpora:
-        corpus = manifest.corpus(store, fingerprint)
-        warnings += leakage_warnings(corpus) + kind_of(corpus.format).doubts(corpus)
-    origin = file.origin(store) if name is None else origin_under(name, store, file)
-    manifest = replace(manifest, placement=placement, origin=origin)
-    if manifest.search is not None:
-        manifest = inheriting(store, manifest, list(map(runs.load, runs.names())))
-    quicker = "quick" if profile is None and "quick" in loaded.profiles else None
-    plan = _plan(store, manifest, hardware, warnings, retry_failed=retry_failed)
-    plan = replace(plan, quicker_profile=quicker, named_after=file if name is None else None)
-    return _tracked(plan, trackers)
-
-
-def _resolved(
-    study: Study, name: str, store: Store, previous: Manifest | None, look: Callable[[], Hardware]
-) -> tuple[Manifest, list[str]]:
-    """The study's manifest, with what it takes over from the run's last one, and warnings."""
-    pinned = previous.auto_precision if previous else None
-
-    def auto_precision() -> Precision:
-        return pinned or ("bf16" if look().bf16 else "fp32")
-
-    manifest, warnings = resolve(study, name, store, auto_precision)
-    manifest = replace(
-        with_equal_patience(manifest),
-        auto_precision=manifest.auto_precision or pinned,
-        environment=previous.environment if previous else {},
-        continued=previous.continued if previous else [],
+    placement = changed_placement(
+        Placement(),
+        cohort=cohort,
+        address=address,
+        workers_per_gpu=workers_per_gpu,
+        cuda_graphs=cuda_graphs,
+        device=device,
+        workers=workers,
     )
-    return manifest, warnings
+    store = Store.create(results)
+    Runs(store).upgrade()
+    find_hardware = hardware_finder(store, placement)
+    manifest, warnings = manifest_of_study(loaded, name, store, find_hardware)
+    manifest = replace(manifest, placement=placement)
+
+    plan = _stored_so_far(store, manifest, trackers, warnings, retry_failed=retry_failed)
+    if profile is None and "quick" in loaded.profiles:
+        plan = replace(plan, quicker_profile="quick")
+    if name is None:
+        plan = replace(plan, named_after=StudyFile(loaded.path, loaded.run_name))
+    return _with_work_left(plan, find_hardware, retry_failed=retry_failed)
 
 
 def plan_resumption(
@@ -171,149 +138,126 @@ def plan_resumption(
     continue_stopped: the ids of trials that halving has stopped, or "all".
     """
     store = Store(results)
-    Runs(store).upgrade()
-    manifest = with_current_metrics(continuing(Runs(store).load(name), continue_stopped), store)
-    before = manifest.placement
-    if not (trust_code or before.code_for in store.identities):
+    runs = Runs(store)
+    runs.upgrade()
+    manifest = with_current_metrics(continuing(runs.load(name), continue_stopped), store)
+    if not trust_code:
         for code in manifest.code:
-            require_trust(code, store.root)
-    remembered = before.address if before.address_for in store.identities else None
-    placement = _placement(
-        store,
-        before.cohort if cohort is None else cohort,
-        address or (None if os.environ.get("RAY_ADDRESS") else remembered),
-        before.workers_per_gpu if workers_per_gpu is None else workers_per_gpu,
-        before.cuda_graphs if cuda_graphs is None else cuda_graphs,
-        device or before.device,
-        before.workers if workers is None else workers,
-    )
-    manifest = replace(manifest, placement=placement)
-    trackers, warnings = (targets_of(log), []) if log else former_trackers(store, before)
-    is_forgotten = before.address not in (None, "local", remembered)
-    if is_forgotten and not address and cluster_address(placement.address) is None:
-        warnings.append(
-            f"{store.root} is a copy of the folder that ran on {before.address}, so this runs on "
-            f"this machine. For that cluster, add --address {before.address}."
-        )
-    hardware = _lazy_hardware(store, placement)
-    return _tracked(_plan(store, manifest, hardware, warnings, retry_failed=retry_failed), trackers)
+            require_trusted_code(store, code)
 
-
-def _tracked(plan: Plan, trackers: list[Target]) -> Plan:
-    log = tuple(remember(t, plan.store.root) for t in trackers if not t.may_hold_a_secret)
-    manifest = plan.status.manifest
-    warnings = list(plan.warnings)
-    if len(log) < len(trackers):
-        warnings.append("MLflow's URI may hold a password, so `resume` will not remember it.")
-    placement = replace(manifest.placement, log=log, log_for=plan.store.identity if log else None)
-    status = replace(plan.status, manifest=replace(manifest, placement=placement))
-    return replace(plan, status=status, warnings=warnings, trackers=trackers)
-
-
-def _placement(
-    store: Store,
-    cohort: int | None,
-    address: str | None,
-    workers_per_gpu: int,
-    cuda_graphs: bool,
-    device: str,
-    workers: int | None,
-) -> Placement:
-    cluster_address(address)  # Refuses one that may hold a password, before it is stored.
-    if cohort is not None and cohort < 1:
-        raise InputError(f"--cohort {cohort}: give 1 or more trials.")
-    if workers is not None and workers < 1:
-        raise InputError(f"--workers {workers}: give 1 or more.")
-    if not 1 <= workers_per_gpu <= MAX_WORKERS_PER_GPU:
-        raise InputError(f"--workers-per-gpu {workers_per_gpu}: give 1 to {MAX_WORKERS_PER_GPU}.")
-    if device.lower() not in get_args(Device):
-        raise InputError(f"--device: {unknown('device', device, get_args(Device))}")
-    return Placement(
-        cohort,
-        workers_per_gpu,
-        cuda_graphs,
-        address,
-        address_for=address and store.identity,
-        device=cast(Device, device.lower()),
+    remembered, address_warnings = remembered_placement(store, manifest.placement)
+    placement = changed_placement(
+        remembered,
+        cohort=cohort,
+        address=address or None,
+        workers_per_gpu=workers_per_gpu,
+        cuda_graphs=cuda_graphs,
+        device=device or None,
         workers=workers,
     )
+    trackers, warnings = (targets_of(log), []) if log else former_trackers(store, remembered)
+    if not address:
+        warnings += address_warnings
+    manifest = replace(manifest, placement=placement)
+
+    plan = _stored_so_far(store, manifest, trackers, warnings, retry_failed=retry_failed)
+    return _with_work_left(plan, hardware_finder(store, placement), retry_failed=retry_failed)
 
 
-def _lazy_hardware(store: Store, placement: Placement) -> Callable[[], Hardware]:
-    """Looking takes seconds, and a finished run has no need to."""
-
-    @cache
-    def look() -> Hardware:
-        address = cluster_address(placement.address)
-        with_gpus = placement.device != "cpu"
-        if address is None:
-            require_locks(store.root)  # A cluster's inspection does more than this.
-            return combined([local_node(with_gpus=with_gpus)], placement)
-        nodes = fit_nodes(inspect_cluster(address, store.root, with_gpus=with_gpus))
-        return combined(nodes, placement, is_cluster=True)
-
-    return look
-
-
-def _plan(
+def _stored_so_far(
     store: Store,
     manifest: Manifest,
-    look: Callable[[], Hardware],
+    trackers: list[Target],
     warnings: list[str],
     *,
     retry_failed: bool,
 ) -> Plan:
-    if manifest.code:  # By now the user has named it in a study, or trusted it.
-        manifest = replace(manifest, placement=replace(manifest.placement, code_for=store.identity))
+    """A plan with the run's status, and no work yet."""
+    log = tuple(remember(each, store.root) for each in trackers if not each.may_hold_a_secret)
+    if len(log) < len(trackers):
+        warnings = [
+            *warnings,
+            "MLflow's URI may hold a password, so `resume` will not remember it.",
+        ]
+    placement = replace(manifest.placement, log=log, log_for=store.identity if log else None)
+    if manifest.code:
+        placement = replace(placement, code_for=store.identity)
+    manifest = replace(manifest, placement=placement)
+    _trust_for_resuming(store, manifest)
     manifest = advance(store, manifest, retry_failed=retry_failed)
     status = read_status(store, manifest)
-    placement = manifest.placement
-    left = [t for t in unfinished(status.trials) if retry_failed or t.state != "failed"]
-    estimator = Estimator(store, manifest)
-    retraces = needed_retraces(store, status)
-    if not (left or retraces or status.unscored or status.decodable or status.unmeasured):
-        return Plan(store, status, warnings, estimator)
+    return Plan(store, status, warnings, TrainerKinds(store, manifest), trackers=trackers)
 
-    hardware = look()
-    address = cluster_address(placement.address)
+
+def _trust_for_resuming(store: Store, manifest: Manifest) -> None:
+    """By now the user has given the manifest's code, address and trackers, or trusted them."""
+    for code in manifest.code:
+        trust_stored_code(store, code)
+    if manifest.placement.address:
+        trust(store, "address", manifest.placement.address)
+    if manifest.placement.log:
+        trust(store, "log", manifest.placement.log)
+
+
+def _with_work_left(plan: Plan, find_hardware: FindHardware, *, retry_failed: bool) -> Plan:
+    """The plan with its hardware, cohorts and retraces, and what they cost."""
+
+    def is_wanted(trial: TrialStatus) -> bool:
+        return retry_failed or trial.state != "failed"
+
+    status = plan.status
+    manifest = status.manifest
+    left = list(filter(is_wanted, unfinished(status.trials)))
+    retraces = needed_retraces(plan.store, status)
+    if not (left or retraces or status.unscored or status.decodable or status.unmeasured):
+        return plan
+
+    hardware = find_hardware()
     for template in manifest.templates:
-        estimator.can_share(template.trial)  # A fault in the user's code shows now, and not later.
-    hardware = with_room_for(hardware, estimator.worker_bytes())
-    trunks = (t for t in status.trunks if retry_failed or t.state != "failed")
-    cohorts = in_turn(*in_stages(left, trunks), hardware, estimator, placement.cohort)
-    estimate = estimator.seconds(cohorts, retraces, status, hardware, local=address is None)
-    # Later rounds are taken to cost, for each epoch, what this one does.
-    epochs = sum(len(each.entries) * each.epochs_left for each in cohorts)
-    whole = 1 + manifest.epochs_to_come / epochs if epochs else 1
-    afterwards = estimate.retracing + estimate.beams if estimate else 0.0
-    seconds = START_SECONDS + estimate.training * whole + afterwards if estimate else None
-    disk_bytes = round(estimator.disk_bytes(cohorts, retraces) * whole)
-    warnings += [*hardware.warnings, *cohort_warnings(cohorts, estimator, placement.cohort)]
-    needs_bf16 = any(trial.entry.trial.precision == "bf16" for trial in left)
-    if needs_bf16 and hardware.models and not hardware.bf16:
-        warnings.append(
-            "This hardware only emulates bf16, which is many times slower than fp32. "
-            "`--set train.precision=fp32` starts a run that suits it."
-        )
-    if placement.cuda_graphs and hardware.device != "cuda":
-        warnings.append("--cuda-graphs does nothing without a GPU.")
-    elif placement.cuda_graphs and manifest.models:
-        warnings.append("--cuda-graphs does nothing for a pretrained model.")
-    peak = disk_bytes + estimator.passing_disk_bytes(cohorts, hardware.workers)
-    if peak > shutil.disk_usage(store.root).free:
-        warnings.append(
-            f"The disk under {store.root} may not hold this study, which needs up to {size(peak)} "
-            "while it trains. "
-            "Free some space with `d2tctl gc`, or choose another folder with --results."
-        )
+        plan.kinds.why_alone(template.trial)  # A fault in the user's code shows now, and not later.
+    hardware = with_room_for(hardware, plan.kinds.most_worker_bytes())
+    ready, waiting = in_stages(left, filter(is_wanted, status.trunks))
+    cohorts = in_turn(ready, waiting, hardware, plan.kinds, manifest.placement.cohort)
     if cohorts:
         status = replace(status, manifest=replace(manifest, environment=_environment(hardware)))
-    plan = Plan(store, status, warnings, estimator, hardware, address, cohorts, seconds, disk_bytes)
-    later = most_retraced_later(store, status)
-    return replace(plan, beam_seconds=afterwards, retraces=retraces, most_retraced_later=later)
+    plan = replace(
+        plan,
+        status=status,
+        hardware=hardware,
+        address=cluster_address(manifest.placement.address),
+        cohorts=cohorts,
+        retraces=retraces,
+        most_retraced_later=most_retraced_later(plan.store, status),
+    )
+    return _with_costs(plan, hardware)
+
+
+def _with_costs(plan: Plan, hardware: Hardware) -> Plan:
+    manifest = plan.status.manifest
+    # Later rounds of halving or searching are taken to cost, for each epoch, what this one does.
+    epochs = sum(cohort.trial_epochs for cohort in plan.cohorts)
+    rounds = 1 + manifest.epochs_to_come / epochs if epochs else 1
+
+    estimator = Estimator(plan.kinds, plan.status, hardware, can_probe=plan.address is None)
+    seconds = None
+    afterwards = 0.0
+    if estimate := estimator.seconds(plan.cohorts, plan.retraces):
+        afterwards = estimate.retracing + estimate.beams
+        seconds = START_SECONDS + estimate.training * rounds + afterwards
+    disk_bytes = round(kept_bytes(plan.kinds, manifest, plan.cohorts, plan.retraces) * rounds)
+
+    warnings = [
+        *plan.warnings,
+        *placement_warnings(manifest, hardware, plan.cohorts, plan.kinds),
+        *disk_warnings(plan.store, disk_bytes, hardware, plan.cohorts, plan.kinds),
+    ]
+    return replace(
+        plan, seconds=seconds, beam_seconds=afterwards, disk_bytes=disk_bytes, warnings=warnings
+    )
 
 
 def _environment(hardware: Hardware) -> dict[str, Any]:
+    """The versions and the hardware, as a manifest records them."""
     return {
         "python": platform.python_version(),
         **{library: version(library) for library in LIBRARIES},

@@ -32,7 +32,7 @@ CONTEST_COST = 2.5
 """Of a pretrained model's output and of a reference's accuracy, against training on a sentence."""
 
 
-def epoch_seconds(
+def stacked_seconds(
     stored: list[dict[str, Any]], folder: str, device: str, lexicon: dict[str, Any] | None = None
 ) -> tuple[float, float]:
     """One trial's share of training an epoch of this cohort, and of scoring it.

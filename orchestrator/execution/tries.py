@@ -12,15 +12,18 @@ from trainable.store.attempt import note_setback
 
 
 class Tries:
-    def __init__(self, store: Store, trial_ids: Iterable[str]) -> None:
+    def __init__(self, store: Store, planned: Iterable[PlannedCohort]) -> None:
         self._store = store
-        self._counts = dict.fromkeys(trial_ids, 0)
-        """Since each trial last committed an epoch."""
+        self._counts: dict[str, int] = {}
+        """Each trial's tries since it last committed an epoch. One that is absent gets none."""
         self._most_together: dict[str, int] = {}
         self._given_up: set[str] = set()
+        for cohort in planned:
+            for entry in cohort.entries:
+                self._counts[entry.id] = 0
 
     def admit(self, trials: Iterable[TrialStatus]) -> None:
-        """Those that a later round wants."""
+        """Give tries to trials that the plan did not have, unless they failed in an earlier run."""
         for trial in trials:
             self._counts.setdefault(trial.entry.id, TRIES if trial.state == "failed" else 0)
 
@@ -28,18 +31,18 @@ class Tries:
         return self._counts.get(trial_id, TRIES) < TRIES
 
     def start(self, cohort: PlannedCohort) -> int:
-        """Returns how many of its trials may train together."""
-        ids = [entry.id for entry in cohort.entries]
-        most = min(len(ids), *(self._most_together.get(each, len(ids)) for each in ids))
-        for trial_id in ids:
-            self._counts[trial_id] += 1
+        """Count a try for each of its trials. Returns how many of them may train together."""
+        most = len(cohort.entries)
+        for entry in cohort.entries:
+            self._counts[entry.id] += 1
+            most = min(most, self._most_together.get(entry.id, most))
         return most
 
     def note_epoch(self, trial_id: str) -> None:
         self._counts[trial_id] = 0
 
     def give_up(self, cohort: PlannedCohort) -> list[Entry]:
-        """Its unfinished trials that have now run out of tries, each stored as failed."""
+        """Store its unfinished trials as failed if they have run out of tries. Gives each once."""
         failed = []
         for entry in cohort.entries:
             if self.has_more(entry.id) or entry.id in self._given_up:
@@ -56,25 +59,25 @@ class Tries:
 
     def note_setback(self, cohort: PlannedCohort, event: Event) -> str:
         """Store why a cohort stopped, as a worker cannot store its own death. Returns a notice."""
-        is_retried = event["event"] == "retried"
         outcome = "It goes on from its last epoch"
         if most := event["split_to"]:
             outcome += f", {counted(most, 'trial')} at a time in case memory ran out"
             for entry in cohort.entries:
+                self._most_together[entry.id] = most
                 # No trial is to blame until it has had the memory to itself.
-                self._most_together[entry.id], self._counts[entry.id] = most, 0
+                self._counts[entry.id] = 0
+
         for entry in cohort.entries:
             folder = self._store.trial(entry.id)
             if len(folder.commits()) >= entry.epochs or folder.diverged_at() is not None:
                 continue
-            is_given_up = not is_retried and not self.has_more(entry.id)
-            if is_retried:
+            has_no_traceback = folder.failure() is None
+            if event["event"] == "retried":
                 self._counts[entry.id] += 1
-            if is_given_up:
+            if event["event"] == "failed" and not self.has_more(entry.id):
                 outcome = "It is not tried again in this run"
-            if folder.failure() is None:
-                if is_given_up:
+                if has_no_traceback:
                     self._store.claim(entry.id, entry.trial).fail(event["traceback"])
-                else:
-                    note_setback(folder, event["traceback"])
+            elif has_no_traceback:
+                note_setback(folder, event["traceback"])
         return f"A cohort failed: {cause_of(event)}. {outcome}."

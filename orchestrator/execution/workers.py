@@ -14,6 +14,9 @@ from trainable.jobs import Context, Job, Observer, write_job
 TRIES = 3
 """A job is given up once so many tries in a row have come to nothing."""
 
+POLL_SECONDS = 2
+"""Between two looks at trials that another run holds."""
+
 Event = dict[str, Any]
 
 
@@ -28,7 +31,7 @@ class Workers(ExitStack):
 
     def context(self, fingerprint: str) -> Context:
         manifest = self._plan.status.manifest
-        device = manifest.placement.device if self._hardware.gpu_share else "cpu"
+        device = manifest.placement.device if self.hardware.gpu_share else "cpu"
         return manifest.context(self._plan.store, fingerprint, device)
 
     def run(
@@ -60,13 +63,13 @@ class Workers(ExitStack):
             on_error.pop_all()
 
     @property
-    def _hardware(self) -> Hardware:
+    def hardware(self) -> Hardware:
         assert self._plan.hardware is not None
         return self._plan.hardware
 
     def _request(self, jobs: Sequence[Job]) -> dict[str, Any]:
         plan = self._plan
-        hardware = self._hardware
+        hardware = self.hardware
         manifest = self._plan.status.manifest
         # Ray is started once, and what comes later may be more jobs than these.
         most_jobs = max(len(jobs), len(plan.cohorts), len(plan.retraces), plan.status.most_beams)

@@ -235,7 +235,7 @@ class Manifest:
         entries = [*self.entries, *self.templates]
         every = [
             *(entry.trial.code for entry in entries),
-            *(each.code for each in self.output_metrics),
+            *(each.code for each in self.metric_specs),
         ]
         return [code for code in every if code]
 

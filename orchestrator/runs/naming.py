@@ -1,14 +1,13 @@
 """Which run a study continues. Two files called study.toml are two studies, with a run each.
 
-A manifest knows its study by hashes, so that it holds no path. One is of the way from the results
-folder to the file, and outlasts moving or copying the two together. The other is of the identity of
-the file's folder, and outlasts moving either alone.
+A manifest knows its study by an origin of hashes, so that it holds no path. The first is of the way
+from the results folder to the file, and outlasts moving or copying the two together. The second is
+of the inode of the file's folder, and outlasts moving either alone. A packaged study has only one.
 """
 
 import os
 import re
 from collections.abc import Iterable
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,54 +16,57 @@ from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.registry import Runs
 from trainable.files import content_hash
 from trainable.store import Store
-from trainable.store.identity import identities
 
 
 class StudyFile(NamedTuple):
     path: Path
     run_name: str
-    """What its run is called unless another study's is."""
-
-    @property
-    def is_packaged(self) -> bool:
-        return self.path.parent.resolve() == PACKAGED_STUDIES.resolve()
+    """What its run is called, unless another study's run has that name."""
 
     def origin(self, store: Store) -> list[str]:
         folder = self.path.parent.resolve()
-        places = ["packaged"]
-        if not self.is_packaged:
-            places = [os.path.relpath(folder, store.root.resolve()), identities(folder)[0]]
+        places: list[object] = ["packaged"]
+        if folder != PACKAGED_STUDIES.resolve():
+            places = [os.path.relpath(folder, store.root.resolve()), folder.stat().st_ino]
         return [content_hash([place, self.path.name, self.run_name]) for place in places]
 
 
 def default_name(store: Store, study: StudyFile) -> str:
-    """That of the study's own run, or else of a run that may be its own, or else a free one."""
+    """The name of the study's own run, or else of a run that may be its own, or else a free one."""
     runs = Runs(store)
-    origin = study.origin(store)
     pattern = re.compile(rf"{re.escape(study.run_name)}(-\d+)?")
-    for name in filter(pattern.fullmatch, runs.names()):
-        if _is_from(runs.load(name), origin):
-            return name
-    namesake = runs.find(study.run_name)
-    if namesake and not namesake.origin:
+    origins = {name: runs.load(name).origin for name in runs.names() if pattern.fullmatch(name)}
+    for clue in study.origin(store):
+        for name, origin in origins.items():
+            if clue in origin:
+                return name
+    if origins.get(study.run_name) == []:
         return study.run_name
     return free_name(study.run_name, runs.names())
 
 
-def origin_under(name: str, store: Store, study: StudyFile) -> list[str]:
-    """What a run records whose name the user gave. Only the study's default run is found by it."""
-    previous = Runs(store).find(name)
-    origin = study.origin(store)
-    if previous and _is_from(previous, origin):
-        return origin
-    return study._replace(run_name=name).origin(store)
+def is_of_another_study(previous: Manifest, manifest: Manifest, origin: list[str]) -> bool:
+    """Whether the run that `default_name` found for a study of this origin is another's after all.
 
-
-def is_of_another_study(previous: Manifest, manifest: Manifest, study: StudyFile) -> bool:
-    """A run that records no origin is this study's only if they have a trial in common."""
-    if previous.origin or study.is_packaged:
+    An inode is reused once its folder is deleted, and an older manifest has no origin. So unless
+    the way to the file is the same, or the study is packaged, the two need a trial in common.
+    """
+    is_packaged = len(origin) == 1
+    if is_packaged or origin[0] in previous.origin:
         return False
     return _trial_ids(previous).isdisjoint(_trial_ids(manifest))
+
+
+def origin_under(name: str, store: Store, study: StudyFile) -> list[str]:
+    """The origin for a run that the user named. Unless it is the study's default run, it differs.
+
+    So `--name study-2` never makes a try-out the run that a plain `study run` continues.
+    """
+    previous = Runs(store).find(name)
+    origin = study.origin(store)
+    if previous and not set(origin).isdisjoint(previous.origin):
+        return origin
+    return StudyFile(study.path, name).origin(store)
 
 
 def free_name(name: str, taken: Iterable[str]) -> str:
@@ -73,13 +75,12 @@ def free_name(name: str, taken: Iterable[str]) -> str:
     ('study', 'study-3')
     """
     taken = set(taken)
-    if name not in taken:
-        return name
-    return next(each for number in count(2) if (each := f"{name}-{number}") not in taken)
-
-
-def _is_from(manifest: Manifest, origin: list[str]) -> bool:
-    return not set(manifest.origin).isdisjoint(origin)
+    candidate = name
+    number = 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}-{number}"
+    return candidate
 
 
 def _trial_ids(manifest: Manifest) -> set[str]:

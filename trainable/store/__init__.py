@@ -100,6 +100,12 @@ class Store:
         """Also that by which an earlier release knew it."""
         return identities(self._marker)
 
+    @property
+    def folder_identity(self) -> tuple[int, int]:
+        """Stays the same when the folder is moved or its permissions change, but not in a copy."""
+        marker = self._marker.stat()
+        return marker.st_ino, marker.st_mtime_ns
+
     def corpus(self, fingerprint: str) -> Path:
         return self.corpora / checked_id(fingerprint)
 

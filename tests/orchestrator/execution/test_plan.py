@@ -6,14 +6,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from orchestrator import plan_resumption, plan_study, remove_run, run_status
-from orchestrator.execution.estimate import PARAMETERS_STORED_IN_A_SECOND, Estimator
+from orchestrator.execution.estimate import PARAMETERS_STORED_IN_A_SECOND
 from orchestrator.execution.machines.hardware import Hardware, Node, combined
-from orchestrator.execution.scheduling import PlannedCohort, cohort_warnings, form_cohorts
+from orchestrator.execution.plan_warnings import placement_warnings
+from orchestrator.execution.scheduling import PlannedCohort, form_cohorts
+from orchestrator.execution.trainer_kinds import TrainerKinds
 from orchestrator.runs.manifest import Placement
 from orchestrator.runs.registry import Runs
 from orchestrator.runs.trials import TrialStatus
-from orchestrator.study.reading import load_study
-from orchestrator.study.resolve import resolve
 from tests.support import CPU, read_lines, write_lines
 from trainable.errors import InputError
 from trainable.store import Store
@@ -30,7 +30,7 @@ def cpus(workers, memory=10**10):
 
 def jobs_for(manifest, hardware, size=None, parameters=200_000, done=lambda index: 0):
     trials = [TrialStatus(e, [{}] * done(i), "waiting") for i, e in enumerate(manifest.entries)]
-    models = SimpleNamespace(parameters=lambda _: parameters, can_share=lambda _: True)
+    models = SimpleNamespace(parameters=lambda _: parameters, why_alone=lambda _: None)
     return form_cohorts(trials, hardware, models, size)
 
 
@@ -90,7 +90,7 @@ def test_the_estimated_model_size_is_the_models(declare, corpus, tmp_path):
     manifest = declare(SMALL)
     trial = manifest.entries[0].trial
     weights = Cohort([trial], corpus, CPU).optimizer.weights(0).values()
-    assert Estimator(Store(tmp_path / "results"), manifest).parameters(trial) == sum(
+    assert TrainerKinds(Store(tmp_path / "results"), manifest).parameters(trial) == sum(
         w.numel() for w in weights
     )
 
@@ -99,7 +99,7 @@ def test_the_estimated_model_size_is_the_models(declare, corpus, tmp_path):
 def plan(fabricate, corpus_folder, tmp_path, monkeypatch):
     """Plans for a study whose two trials of two epochs are done, at 3 s an epoch."""
     results = fabricate(SMALL, lambda *_: {})
-    monkeypatch.setattr("orchestrator.execution.plan.local_node", lambda **_: LAPTOP)
+    monkeypatch.setattr("orchestrator.execution.placement.local_node", lambda **_: LAPTOP)
     options = {"data": corpus_folder, "name": "mine", "results": results}
     return lambda *overrides, **changes: plan_study(
         tmp_path / "mine.toml", overrides=overrides, **options | changes
@@ -114,7 +114,7 @@ def test_only_new_seeds_and_epochs_are_left(plan):
 
 def test_the_time_estimate_follows_stored_epochs(plan):
     longer = plan("train.epochs=502")
-    parameters = longer.estimator.parameters(longer.cohorts[0].entries[0].trial)
+    parameters = longer.kinds.parameters(longer.cohorts[0].entries[0].trial)
     epoch = 3 + parameters / PARAMETERS_STORED_IN_A_SECOND
     assert longer.seconds == pytest.approx(1_000 * epoch, rel=0.02)
 
@@ -134,10 +134,12 @@ def test_changed_data_is_pointed_out(plan, own_corpus):
 def test_an_edited_study_adds_a_revision_and_a_removed_run_leaves_its_trials(plan, tmp_path):
     results = tmp_path / "results"
     runs = Runs(Store(results))
+    revisions = []
     for name, epochs in (("mine", 2), ("other", 2), ("mine", 3), ("mine", 3)):
         planned = plan(f"train.epochs={epochs}", "train.precision=fp32", name=name)
         runs.save(planned.status.manifest)
-    assert len(list((results / "runs" / "mine").iterdir())) == 2
+        revisions.append(len(list((results / "runs" / "mine").iterdir())))
+    assert [count - revisions[0] for count in revisions] == [0, 0, 1, 1]
     assert plan_resumption(results=results).cohorts[0].epochs_left == 1
     remove_run("mine", results=results)
     latest = run_status(results=results)
@@ -150,12 +152,6 @@ def test_a_name_that_is_no_folder_name_is_refused(plan, name):
         plan(name=name)
 
 
-def test_tuning_the_test_set_gets_a_warning(tmp_path):
-    study = load_study("main_table", overrides=["data.scale=0.01", "grid.data.seed=[0,1]"])
-    warnings = resolve(study, "mine", Store.create(tmp_path), lambda: "fp32")[1]
-    assert "data.seed is tuned" in warnings[-1]
-
-
 def test_a_model_that_fits_but_is_slow_to_probe_is_planned_without_a_time(plan):
     planned = plan("model.hidden=8192")
     assert planned.cohorts and planned.seconds is None
@@ -166,8 +162,16 @@ def test_flags_that_cannot_be_obeyed_get_a_warning(declare):
         [Node("a", 2, 10**10, 1, 80, True, "H100")], Placement(workers_per_gpu=4)
     ).warnings
     assert "--workers-per-gpu 4 asks for 4 workers" in warning
-    entry = declare(SMALL).entries[0]
-    jobs = [PlannedCohort([replace(entry, trial=replace(entry.trial, code={"own:LSTM": {}}))], 1)]
-    alone, shared = (SimpleNamespace(can_share=lambda _, can=can: can) for can in (False, True))
-    assert "--cohort 4 has no effect on own:LSTM" in cohort_warnings(jobs, alone, 4)[0]
-    assert cohort_warnings(jobs, alone, None) == cohort_warnings(jobs, shared, 4) == []
+
+
+def test_a_cohort_size_is_warned_of_only_if_it_was_given_and_cannot_be_used(declare):
+    manifest = declare(SMALL)
+    cohorts = [PlannedCohort(manifest.entries[:1], 1)]
+
+    def warnings(size, reason):
+        placed = replace(manifest, placement=Placement(cohort=size))
+        kinds = SimpleNamespace(why_alone=lambda _: reason)
+        return placement_warnings(placed, cpus(1), cohorts, kinds)
+
+    assert warnings(4, "own:LSTM") == ["--cohort 4 has no effect on own:LSTM."]
+    assert warnings(None, "own:LSTM") == warnings(4, None) == []

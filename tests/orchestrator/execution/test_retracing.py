@@ -13,7 +13,7 @@ from orchestrator import (
     verify_store,
 )
 from orchestrator.cli.plan_text import describe_plan
-from orchestrator.execution import estimate
+from orchestrator.execution import disk
 from orchestrator.execution.retracing import Retrace, companions_of, needed_retraces
 from tests.pretrained import tiny_writer
 from tests.restaurants import write_corpus
@@ -191,11 +191,11 @@ def test_the_plan_bounds_what_a_target_that_is_not_yet_scored_can_need(plan, tra
     assert status.complete and needed_retraces(planned.store, status) == []
 
 
-@pytest.mark.parametrize(("room", "epochs"), [(estimate.MOST_RESUME_BYTES, [3]), (0, [1, 2, 3])])
+@pytest.mark.parametrize(("room", "epochs"), [(disk.MOST_RESUME_BYTES, [3]), (0, [1, 2, 3])])
 def test_a_pretrained_model_goes_on_from_its_last_epoch_unless_its_state_is_too_large(
     tmp_path, trained, monkeypatch, room, epochs
 ):
-    monkeypatch.setattr(estimate, "MOST_RESUME_BYTES", room)
+    monkeypatch.setattr(disk, "MOST_RESUME_BYTES", room)
     write_corpus(tmp_path / "data")
     tiny_writer(tmp_path / "t5", "t5")
     study, results = tmp_path / "mine.toml", tmp_path / "results"

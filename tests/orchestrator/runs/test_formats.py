@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 
 import pytest
 
@@ -16,14 +15,8 @@ from orchestrator import (
     render_report,
     verify_store,
 )
-from orchestrator.runs.manifest import Placement
-from orchestrator.runs.registry import Runs
-from orchestrator.search.scoring import scoring_jobs
-from orchestrator.status.reading import run_status
 from tests.support import ROOT, train_all, without_ray
-from trainable.jobs import Unobserved
-from trainable.store import FORMAT_VERSION, Store
-from trainable.worker import run_job
+from trainable.store import FORMAT_VERSION
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -69,16 +62,9 @@ def test_a_stored_run_keeps_its_trial_ids_and_goes_on(stored):
     assert len(commits) == job.epochs_left == 1 and plan_resumption(results=results).cohorts == []
 
 
-def test_a_run_in_an_older_store_marks_it_and_keeps_its_clusters_address(stored, monkeypatch):
-    monkeypatch.delenv("RAY_ADDRESS", raising=False)
-    store = Store(stored / "results")
-    placement = Placement(address="127.0.0.1:1", address_for=store.identity)
-    Runs(store).save(replace(Runs(store).load(None), placement=placement))
-    other = plan_study(stored / "study.toml", name="other", results=store.root)
+def test_a_run_in_an_older_store_marks_it_and_leaves_its_run_to_be_finished(stored):
+    results = stored / "results"
+    other = plan_study(stored / "study.toml", name="other", results=results)
     assert without_ray(other).complete
-    assert json.loads((store.root / "store.json").read_bytes()) == {"format": FORMAT_VERSION}
-    # The stored run has an earlier matcher's metrics, which the new epoch lacks.
-    for job in scoring_jobs(store, run_status("study", results=store.root)):
-        run_job(job, Unobserved())
-    resumed = plan_resumption("study", results=store.root)
-    assert resumed.status.manifest.placement.address == "127.0.0.1:1"
+    assert json.loads((results / "store.json").read_bytes()) == {"format": FORMAT_VERSION}
+    assert without_ray(plan_resumption("study", results=results)).complete

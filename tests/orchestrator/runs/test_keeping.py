@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -26,7 +25,6 @@ from orchestrator import (
     run_status,
     verify_store,
 )
-from orchestrator.runs.manifest import Placement
 from orchestrator.runs.registry import Runs
 from tests.restaurants import STUDY, write_corpus
 from tests.support import CPU, TIMINGS, d2tctl, without_ray
@@ -290,19 +288,3 @@ def test_gc_leaves_this_process_its_leases_and_their_trials(results):
         assert collect_garbage(remove=True, results=results) == []
         assert subprocess.check_output(command, text=True) == "False\n"
     assert subprocess.check_output(command, text=True) == "True\n"
-
-
-def test_a_chmod_does_not_make_a_store_a_copy(results, tmp_path):
-    identity = Store(results).identity
-    subprocess.run(["chmod", "-R", "g+w", results], check=True)
-    moved = results.rename(tmp_path / "moved")
-    assert Store(moved).identity == identity
-    assert identity not in Store(shutil.copytree(moved, tmp_path / "copy")).identities
-
-
-def test_a_copy_says_that_it_does_not_follow_its_cluster(results, monkeypatch):
-    monkeypatch.delenv("RAY_ADDRESS", raising=False)
-    runs, placement = Runs(Store(results)), Placement(address="127.0.0.1:1", address_for="another")
-    runs.save(replace(runs.load("mine"), placement=placement))
-    (warning,) = plan_resumption("mine", trust_code=True, results=results).warnings
-    assert "is a copy" in warning and "--address 127.0.0.1:1" in warning

@@ -86,3 +86,11 @@ def test_a_run_that_records_no_origin_goes_to_the_study_that_has_its_trials(proj
     planned = plan(project, "one")
     Runs(planned.store).save(replace(planned.status.manifest, origin=[]))
     assert [plan(project, f).status.name for f in ("one", "two")] == ["study", "study-2"]
+
+
+def test_a_study_in_a_folder_with_a_used_inode_gets_its_own_run(project):
+    assert finish(plan(project, "one")) == "study"
+    # As when one/ is deleted, and the system gives its inode to the next folder that is made.
+    (project / "one").rename(project / "three")
+    shutil.copy(project / "two" / "study.toml", project / "three")
+    assert [finish(plan(project, "three")) for _ in range(2)] == ["study-2", "study-2"]

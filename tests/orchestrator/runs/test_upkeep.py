@@ -2,15 +2,12 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
-from orchestrator import collect_garbage, plan_resumption, remove_run, run_status, verify_store
-from orchestrator.runs.manifest import Placement
+from orchestrator import collect_garbage, remove_run, run_status, verify_store
 from orchestrator.runs.registry import Runs
 from tests.support import commit, d2tctl
 from trainable.errors import InputError
@@ -120,18 +117,6 @@ def test_a_link_in_a_store_is_never_followed(fabricate, tmp_path, inside):
     for command in (["gc", "--yes"], ["study", "resume"], ["report"]):
         assert f"{link.name}: a link" in d2tctl(*command, cwd=tmp_path, status=2).stderr
     assert sorted(outside.iterdir()) == before
-
-
-def test_a_copy_of_a_store_does_not_follow_its_cluster_address(fabricate, tmp_path, monkeypatch):
-    monkeypatch.delenv("RAY_ADDRESS", raising=False)
-    store = Store(fabricate(study([0]), bleu_peaks_at_3))
-    placement = Placement(address="127.0.0.1:1", address_for=store.identity)
-    Runs(store).save(replace(Runs(store).load(None), placement=placement))
-    copy = shutil.copytree(store.root, tmp_path / "copy")
-    found = [
-        plan_resumption(results=r).status.manifest.placement.address for r in (store.root, copy)
-    ]
-    assert found == ["127.0.0.1:1", None]
 
 
 def test_a_manifest_cannot_name_a_trial_outside_the_store(fabricate, tmp_path):

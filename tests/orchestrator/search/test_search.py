@@ -58,7 +58,8 @@ def peaked(axes, epoch):
 def lab(corpus_folder, tmp_path, monkeypatch):
     """Runs studies, and counts the epochs that they train."""
     monkeypatch.setattr(
-        "orchestrator.execution.plan.local_node", lambda **_: Node("", 2, 10**10, 0, 0, False, "")
+        "orchestrator.execution.placement.local_node",
+        lambda **_: Node("", 2, 10**10, 0, 0, False, ""),
     )
     monkeypatch.setattr(
         "orchestrator.execution.estimate.Estimator._probe", lambda *_: EpochCost(1.0, 0.0)

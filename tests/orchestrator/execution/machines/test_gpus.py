@@ -11,7 +11,7 @@ from orchestrator.execution.machines.child import ChildFailed, in_child
 from orchestrator.execution.machines.gpus import Card, Gpus, judged, local_gpus
 from orchestrator.execution.machines.hardware import Node
 from orchestrator.execution.machines.selftest import device_faults
-from orchestrator.execution.probe import epoch_seconds
+from orchestrator.execution.probe import stacked_seconds
 from orchestrator.runs.registry import Runs
 from tests.support import make_trial, with_card
 from trainable.errors import D2TError
@@ -90,7 +90,7 @@ def test_a_cpu_build_is_warned_of_and_refused_by_device_cuda(with_a_card, tiny_s
 @without_cuda
 def test_a_probe_that_fails_leaves_no_estimate_and_resume_insists_too(tiny_study, tmp_path):
     node = Node("this machine", 2, 10**10, 1, 10**10, True, "H100")
-    with patch("orchestrator.execution.plan.local_node", return_value=node):
+    with patch("orchestrator.execution.placement.local_node", return_value=node):
         plan = plan_study(tiny_study, device="cuda", workers=1, results=tmp_path)
     assert plan.cohorts and plan.hardware.device == "cuda" and plan.seconds is None
     Runs(plan.store).save(plan.status.manifest)
@@ -101,7 +101,7 @@ def test_a_probe_that_fails_leaves_no_estimate_and_resume_insists_too(tiny_study
 
 def test_a_child_gives_the_probes_result_or_its_error(corpus, new_store):
     arguments = [make_trial(corpus).as_dict()], str(new_store().corpus(corpus.fingerprint))
-    training, scoring = in_child(epoch_seconds, *arguments, "cpu", seconds=300)
+    training, scoring = in_child(stacked_seconds, *arguments, "cpu", seconds=300)
     assert training > 0 and scoring > 0
     with pytest.raises(ChildFailed, match="ValueError"):
         in_child(int, "no number", seconds=300)

@@ -1,0 +1,186 @@
+"""What planning knows of each kind of trainer: its trials' size, their memory and their cost.
+
+There is a kind for each trainer in `trainable.trainers`. Only `TrainerKinds.of` tells them apart.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple, Protocol
+
+from orchestrator.execution.machines.child import ChildFailed, in_child
+from orchestrator.execution.machines.hardware import Hardware
+from orchestrator.limits import process_bytes
+from orchestrator.models.sizes import Size, size_of
+from orchestrator.runs.manifest import Manifest
+from orchestrator.study.checks.memory import least_bytes, parameters_of, require_room, too_large
+from trainable.corpus.prepared import Corpus
+from trainable.errors import is_out_of_memory
+from trainable.settings import Trial
+from trainable.store import Store
+
+PROBE_SECONDS = 120
+MAX_PROBED_BYTES = {"cpu": 1e9, "cuda": 1e10}
+"""The memory of one stacked trial. A larger one's probe would take minutes."""
+SMALL_MODEL = 5_000_000
+"""A pretrained model of more parameters is probed in a child, which gives its memory back."""
+
+LoadCorpus = Callable[[str], Corpus]
+
+
+class EpochCost(NamedTuple):
+    """In seconds, for one trial."""
+
+    training: float
+    scoring: float
+
+
+class TrainerKind(Protocol):
+    is_slow: bool
+    """If so, one probe serves for every loss, and states are kept to spare retracing."""
+
+    def parameters(self, trial: Trial) -> int:
+        """How many are trained, and so are in each checkpoint."""
+
+    def worker_bytes(self, trial: Trial) -> int:
+        """What a worker on a CPU should have for it, or 0 if the usual amount will do."""
+
+    def require_room(self, trial: Trial, available: int) -> None:
+        """Raises InputError if the trial cannot fit into so many bytes, even alone."""
+
+    def why_alone(self, trial: Trial) -> str | None:
+        """What keeps it out of cohorts, to follow "has no effect on". None if nothing does."""
+
+    def probe(self, trials: Sequence[Trial], hardware: Hardware) -> EpochCost | None:
+        """Time a few batches of this cohort here. None if that would be slow, or fails."""
+
+
+class Stacked(TrainerKind):
+    """Small models, a cohort of which trains as one."""
+
+    is_slow = False
+
+    def __init__(self, store: Store, corpus: LoadCorpus) -> None:
+        self._store = store
+        self._corpus = corpus
+        self._parameters: dict[object, int] = {}
+        self._can_be_batched: dict[object, bool] = {}
+
+    def parameters(self, trial: Trial) -> int:
+        key = trial.corpus, trial.rule_words, trial.model
+        if key not in self._parameters:
+            self._parameters[key] = parameters_of(trial, self._corpus(trial.corpus))
+        return self._parameters[key]
+
+    def worker_bytes(self, trial: Trial) -> int:
+        return 0
+
+    def require_room(self, trial: Trial, available: int) -> None:
+        require_room(trial, self.parameters(trial), self._corpus(trial.corpus), available)
+
+    def why_alone(self, trial: Trial) -> str | None:
+        """A user's code is tried out to see, and refused if it cannot train at all."""
+        if not trial.code:
+            return None
+        key = trial.corpus, trial.precision, *trial.code, *trial.model.options.items()
+        if key not in self._can_be_batched:
+            from orchestrator.study.checks.tryout import can_share_cohort
+
+            self.require_room(trial, process_bytes())
+            self._can_be_batched[key] = can_share_cohort(trial, self._corpus(trial.corpus))
+        if self._can_be_batched[key]:
+            return None
+        return f"{', '.join(sorted(trial.code))}: vmap cannot batch that code"
+
+    def probe(self, trials: Sequence[Trial], hardware: Hardware) -> EpochCost | None:
+        from orchestrator.execution.probe import stacked_seconds
+
+        first = trials[0]
+        corpus = self._corpus(first.corpus)
+        parameters = self.parameters(first)
+        each = least_bytes(first, parameters, corpus)
+        if each > MAX_PROBED_BYTES[hardware.device] or each * len(trials) > hardware.worker_bytes:
+            return None
+        stored = [trial.as_dict() for trial in trials]
+        arguments = stored, str(self._store.corpus(first.corpus)), hardware.device, corpus.lexicon
+        if hardware.device == "cuda":
+            return _probed_in_child(stacked_seconds, arguments)
+        try:
+            # A CPU keeps no context, and a child would take seconds to import torch again.
+            return EpochCost(*stacked_seconds(*arguments))
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            if len(trials) == 1:
+                raise too_large(first, parameters, "ran out of it") from error
+            return None  # A worker halves a cohort that does not fit.
+
+
+class Pretrained(TrainerKind):
+    """Pretrained models, each of which keeps a worker busy by itself."""
+
+    is_slow = True
+
+    def __init__(self, store: Store, corpus: LoadCorpus, names: dict[str, str]) -> None:
+        """names: the models', by fingerprint."""
+        self._store = store
+        self._corpus = corpus
+        self._names = names
+
+    def parameters(self, trial: Trial) -> int:
+        return self._size(trial).trained
+
+    def worker_bytes(self, trial: Trial) -> int:
+        return self._size(trial).usual_bytes
+
+    def require_room(self, trial: Trial, available: int) -> None:
+        assert trial.pretrained is not None
+        self._size(trial).require_room(self._names[trial.pretrained.model], available)
+
+    def why_alone(self, trial: Trial) -> str | None:
+        return "a pretrained model, which trains alone"
+
+    def probe(self, trials: Sequence[Trial], hardware: Hardware) -> EpochCost | None:
+        from orchestrator.execution.probe import pretrained_seconds
+
+        trial = trials[0]
+        lexicon = self._corpus(trial.corpus).lexicon
+        arguments = trial.as_dict(), str(self._store.root), hardware.device, lexicon
+        if hardware.device == "cpu" and self._size(trial).parameters < SMALL_MODEL:
+            return EpochCost(*pretrained_seconds(*arguments))
+        return _probed_in_child(pretrained_seconds, arguments)
+
+    def _size(self, trial: Trial) -> Size:
+        assert trial.pretrained is not None
+        return size_of(self._store, trial.pretrained)
+
+
+class TrainerKinds:
+    """The kinds of one run's trials. It remembers their corpora, sizes and try-outs."""
+
+    def __init__(self, store: Store, manifest: Manifest) -> None:
+        self.corpus: LoadCorpus = cache(lambda fingerprint: manifest.corpus(store, fingerprint))
+        self._manifest = manifest
+        self._stacked = Stacked(store, self.corpus)
+        self._pretrained = Pretrained(store, self.corpus, manifest.models)
+
+    def of(self, trial: Trial) -> TrainerKind:
+        return self._pretrained if trial.pretrained else self._stacked
+
+    def parameters(self, trial: Trial) -> int:
+        return self.of(trial).parameters(trial)
+
+    def why_alone(self, trial: Trial) -> str | None:
+        return self.of(trial).why_alone(trial)
+
+    def most_worker_bytes(self) -> int:
+        """What a worker on a CPU should have for the run's largest model."""
+        trials = [entry.trial for entry in (*self._manifest.entries, *self._manifest.templates)]
+        one_of_each = {(trial.model, trial.pretrained): trial for trial in trials}
+        return max(self.of(trial).worker_bytes(trial) for trial in one_of_each.values())
+
+
+def _probed_in_child(probe: Callable[..., object], arguments: Sequence[object]) -> EpochCost | None:
+    try:
+        return EpochCost(*in_child(probe, *arguments, seconds=PROBE_SECONDS))
+    except ChildFailed:
+        return None  # If the fault lasts, a worker meets it too, and says what it is.
