@@ -16,7 +16,7 @@ from benchmarks.facts import SYSTEMS, edited, read_outputs
 from benchmarks.measure import print_table
 from orchestrator.corpora.records.reading import RecordCorpus, read_records
 from orchestrator.models.finding import find_model
-from trainable.metrics.batched import EvaluationSet, OutputToScore, Remembering
+from trainable.metrics.batched import EvaluationSet, MemoisedMetric, OutputToScore
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.facts.statements import NAME
 from trainable.metrics.facts.structure import triples_in
@@ -41,7 +41,7 @@ def infer(model: Pretrained, texts: Sequence[Described]) -> Findings:
     inputs = EvaluationSet([Case((), np.zeros(0), record, {}) for record, _ in texts])
     outputs = [OutputToScore(at, tokenise(text), text) for at, (_, text) in enumerate(texts)]
     (omitted, facts), (unsupported, _) = (
-        Remembering(STANDARD[name](inputs, model)).statistics(outputs)
+        MemoisedMetric(STANDARD[name](inputs, model)).statistics(outputs)
         for name in ("nli_omitted", "nli_unsupported")
     )
     return Findings(omitted, facts, unsupported > 0)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
-from typing import NamedTuple, Protocol
+from itertools import chain, zip_longest
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,21 +20,23 @@ MOST_REMEMBERED = 200_000
 
 class OutputToScore(NamedTuple):
     place: int
-    """Its input's, in the evaluation set."""
+    """The position of its input in the evaluation set."""
     tokens: Tokens
     text: str
-    """As it was written, and `composed`."""
+    """The output as it was written, with its accents composed."""
 
 
 @dataclass(frozen=True)
 class EvaluationSet:
+    """The inputs of one split, with their references."""
+
     cases: Sequence[Case]
     written: Sequence[Sequence[str]] | None = None
     """Each input's references as people wrote them. None if they are only known as tokens."""
 
     @cached_property
     def texts(self) -> Sequence[Sequence[str]]:
-        """Each input's references."""
+        """Each input's references as text: as they were written, or else their tokens joined."""
         if self.written:
             return [list(map(composed, own)) for own in self.written]
         return [list(map(as_text, case.references)) for case in self.cases]
@@ -52,17 +54,25 @@ class EvaluationSet:
         counts = {len(case.references) for case in self.cases}
         return f"nrefs:{min(counts) if len(counts) == 1 else 'var'}"
 
+    @property
+    def stand_in_references(self) -> Any:
+        """From these sacrebleu signs the right number of references, without reading ours."""
+        counts = {len(case.references) for case in self.cases}
+        return list(zip_longest(*(["word"] * count for count in counts)))
+
 
 class SplitMetric(Protocol):
+    """A metric that is prepared for one evaluation set."""
+
     higher_is_better: bool = True
 
     def statistics(self, outputs: Sequence[OutputToScore]) -> Iterable[Statistics]:
-        """Each one's, in order, and as soon as it is known."""
+        """Each output's statistics, in order, and as soon as they are known."""
 
     def score(self, totals: Statistics) -> float | None: ...
 
 
-class OneByOne(SplitMetric):
+class PerOutputMetric(SplitMetric):
     """A metric that needs nothing but an output and its own input."""
 
     def __init__(self, metric: CorpusMetric, inputs: EvaluationSet) -> None:
@@ -77,7 +87,7 @@ class OneByOne(SplitMetric):
         return self._metric.score(totals)
 
 
-class Remembering:
+class MemoisedMetric:
     """Counts each distinct output once. Epochs, seeds and systems have many in common."""
 
     def __init__(self, metric: SplitMetric) -> None:
@@ -88,17 +98,27 @@ class Remembering:
         """Returns (statistics, outputs)."""
         if len(self._known) > MOST_REMEMBERED:
             self._known.clear()
-        if new := [each for each in dict.fromkeys(outputs) if each not in self._known]:
+        new = [each for each in dict.fromkeys(outputs) if each not in self._known]
+        if new:
             self._known.update(zip(new, self.metric.statistics(new), strict=True))
         return np.array([self._known[each] for each in outputs], float).T
 
 
 def bootstrapped(statistics: Values, score: Callable[[Statistics], float | None]) -> Resampled:
-    return resample(statistics, lambda totals: np.array(list(map(score, totals.T.tolist())), float))
+    """Resample a metric whose `score` takes the totals of one resample at a time."""
+
+    def formula(totals: Values) -> Values:
+        return np.array([score(own) for own in totals.T.tolist()], float)
+
+    return resample(statistics, formula)
+
+
+OneByOne = PerOutputMetric
+Remembering = MemoisedMetric
 
 
 def as_text(tokens: Tokens) -> str:
-    """Splitting it at white space gives as many tokens again.
+    """Join tokens so that splitting the text at white space gives as many again.
 
     >>> as_text(("up", '<yen val="z"/>'))
     'up <yen_val="z"/>'

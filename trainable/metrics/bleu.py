@@ -4,13 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from trainable.errors import InputError, unknown
 from trainable.metrics.batched import EvaluationSet, OutputToScore
 from trainable.metrics.scripts import Script
-from trainable.metrics.text import Tokens
+from trainable.metrics.text import Tokens, ngram_counts
 
 NONWORD = "nonword"
 """Every character that is no part of a word is a token, as in Ribeiro et al. (2021)."""
@@ -18,10 +17,10 @@ NONWORD = "nonword"
 
 class BleuProtocol(NamedTuple):
     tokenizer: str
-    """One of sacrebleu's, or NONWORD."""
+    """The name of one of sacrebleu's tokenisers, or NONWORD."""
     lowercase: bool = False
     references: int | None = None
-    """Only the first so many count."""
+    """If set, only the first so many references of an input count."""
 
 
 BLEU_PROTOCOLS = {
@@ -49,18 +48,20 @@ BLEU_COUNTS = (
 
 
 def checked_protocol(name: object, place: str) -> str:
-    if str(name).lower() not in BLEU_PROTOCOLS:
+    """A protocol's key, from its name as a user typed it in `place`."""
+    key = str(name).lower()
+    if key not in BLEU_PROTOCOLS:
         raise InputError(f"{place}: {unknown('BLEU protocol', name, BLEU_PROTOCOLS)}")
-    return str(name).lower()
+    return key
 
 
 def own_protocol(*, running_text: bool) -> str:
-    """The one that takes a corpus's tokens as they are. Running text's are lowercased 13a."""
+    """The protocol that scores a corpus's own tokens, which in running text are E2E's."""
     return "e2e" if running_text else "none"
 
 
 class Bleu:
-    """One protocol on one set of inputs."""
+    """Counts BLEU by one protocol, on one set of inputs."""
 
     def __init__(self, inputs: EvaluationSet, name: str | None, *, running_text: bool) -> None:
         """name: the protocol's. None is the default for these references."""
@@ -82,9 +83,7 @@ class Bleu:
 
     @property
     def signature(self) -> str:
-        counts = {len(case.references) for case in self._inputs.cases}
-        streams = list(zip_longest(*(["word"] * count for count in counts)))
-        signature = self._sacrebleu(streams).get_signature()
+        signature = self._sacrebleu(self._inputs.stand_in_references).get_signature()
         signature.info["tok"] = self._protocol.tokenizer
         if self._protocol.references:
             signature.info["nrefs"] = f"first{self._protocol.references}"
@@ -92,7 +91,7 @@ class Bleu:
         return f"{prefix}{signature}"
 
     def count(self, output: OutputToScore) -> tuple[int, ...]:
-        """Its BLEU_COUNTS."""
+        """The output's BLEU_COUNTS."""
         return count_ngrams(self._words(output.tokens, output.text), self._references[output.place])
 
     @cached_property
@@ -118,7 +117,7 @@ class Bleu:
     def _sacrebleu(self, references: Any = None) -> Any:
         from sacrebleu.metrics.bleu import BLEU
 
-        tokenizer = self._protocol.tokenizer.replace(NONWORD, "none")
+        tokenizer = "none" if self._protocol.tokenizer == NONWORD else self._protocol.tokenizer
         return BLEU(lowercase=self._protocol.lowercase, tokenize=tokenizer, references=references)
 
 
@@ -137,13 +136,14 @@ def count_ngrams(output: Tokens, references: tuple[Tokens, ...]) -> tuple[int, .
             if left:
                 allowed[ngram] = left - 1
                 matches[order - 1] += 1
+    # Of two references that are equally near in length, the shorter counts.
     closest = min(map(len, references), key=lambda length: (abs(length - len(output)), length))
     ngrams = (max(0, len(output) - order + 1) for order in NGRAM_ORDERS)
     return (len(output), closest, *matches, *ngrams)
 
 
 def bleu_score(totals: Sequence[float]) -> float:
-    """From the sums of BLEU_COUNTS."""
+    """sacrebleu's own score, from the sums of BLEU_COUNTS."""
     # Imported late, as reports need this module but not sacrebleu's start-up time.
     from sacrebleu.metrics.bleu import BLEU
 
@@ -155,9 +155,8 @@ def bleu_score(totals: Sequence[float]) -> float:
 
 @lru_cache(maxsize=50_000)
 def _most_in_any(references: tuple[Tokens, ...]) -> dict[Tokens, int]:
-    """How often each n-gram can be matched."""
+    """How often each n-gram can be matched: the most times that any one reference has it."""
     most: Counter[Tokens] = Counter()
     for text in references:
-        spans = ((at, at + order) for order in NGRAM_ORDERS for at in range(len(text) - order + 1))
-        most |= Counter(text[start:end] for start, end in spans)
+        most |= ngram_counts(text, NGRAM_ORDERS)
     return dict(most)

@@ -17,7 +17,7 @@ FEWEST_TEXTS = 30
 
 
 class LengthBuckets:
-    """Thirds of the training texts, among records of as many facts.
+    """Calls a text short, medium or long, among the training texts of records with as many facts.
 
     Against all texts alike, a large record could be short only by leaving facts out.
     """
@@ -27,11 +27,13 @@ class LengthBuckets:
         for record, tokens in texts:
             lengths[len(record)].append(len(tokens))
         enough = min(FEWEST_TEXTS, max(map(len, lengths.values())))
-        self._limits = {
-            size: [sorted(own)[(len(own) - 1) * third // 3] for third in (1, 2)]
-            for size, own in sorted(lengths.items())
-            if len(own) >= enough
-        }
+        self._limits: dict[int, list[int]] = {}
+        """By a record's size, the length of the longest short and of the longest medium text."""
+        for size, own in sorted(lengths.items()):
+            if len(own) >= enough:
+                own.sort()
+                last = len(own) - 1
+                self._limits[size] = [own[last // 3], own[2 * last // 3]]
 
     def __call__(self, record: Record, tokens: Tokens) -> str:
         nearest = min(self._limits, key=lambda size: abs(size - len(record)))
@@ -46,8 +48,12 @@ class Classifier:
         for value, tokens in texts:
             self._counts[value].update(_features(tokens))
         self._priors = Counter(value for value, _ in texts)
-        self._known = set[object]().union(*self._counts.values())
-        self._totals = {v: own.total() + len(self._known) for v, own in self._counts.items()}
+        self._known: set[object] = set()
+        for own in self._counts.values():
+            self._known.update(own)
+        self._totals = {
+            value: own.total() + len(self._known) for value, own in self._counts.items()
+        }
 
     def __call__(self, record: Record, tokens: Tokens) -> str:
         features = _features(tokens) & self._known
@@ -55,9 +61,8 @@ class Classifier:
         def likelihood(value: str) -> float:
             own = self._counts[value]
             total = self._totals[value]
-            return math.log(self._priors[value]) + math.fsum(
-                math.log((own[feature] + 1) / total) for feature in features
-            )
+            evidence = math.fsum(math.log((own[feature] + 1) / total) for feature in features)
+            return math.log(self._priors[value]) + evidence
 
         return max(sorted(self._counts), key=likelihood)
 
@@ -76,13 +81,18 @@ class Obedience(Metric):
 
     @cached_property
     def _judges(self) -> dict[str, Callable[[Record, Tokens], str]]:
-        texts = [(case, text) for case in self._training() for text in case.references]
-        return {
-            name: LengthBuckets((case.record, text) for case, text in texts)
-            if name == LENGTH
-            else Classifier([(c.controls[name], text) for c, text in texts if c.controls[name]])
-            for name in self._controls
-        }
+        """For each control attribute, what tells the value that a text has."""
+        texts = []
+        for case in self._training():
+            texts += [(case, text) for text in case.references]
+        judges: dict[str, Callable[[Record, Tokens], str]] = {}
+        for name in self._controls:
+            if name == LENGTH:
+                judges[name] = LengthBuckets((case.record, text) for case, text in texts)
+            else:
+                labelled = [(case.controls[name], text) for case, text in texts]
+                judges[name] = Classifier([(value, text) for value, text in labelled if value])
+        return judges
 
 
 def _features(tokens: Tokens) -> set[object]:

@@ -13,7 +13,9 @@ from trainable.metrics.text import Tokens
 
 class OwnMetric(CorpusMetric):
     def __init__(self, code: dict[str, usercode.Sources]) -> None:
-        ((self._reference, self._sources),) = code.items()
+        """code: the source of one metric, under its module:name."""
+        (self._reference,) = code
+        self._sources = code[self._reference]
         written = usercode.instance(self._reference, self._sources, Metric, CorpusMetric)
         if not isinstance(written.higher_is_better, bool):
             raise InputError(f"{self._reference}: its higher_is_better must be True or False.")
@@ -21,6 +23,7 @@ class OwnMetric(CorpusMetric):
         self.is_ratio = isinstance(written, Metric)
         self._metric: CorpusMetric = Ratio(written) if self.is_ratio else written
         self._size = 2 if self.is_ratio else 0
+        """How many statistics an output has. A corpus metric's first output tells."""
 
     def statistics(self, output: Tokens, case: Case) -> Sequence[float]:
         with usercode.blaming(self._reference, self._sources):

@@ -17,7 +17,7 @@ from trainable.rules import Rules
 
 Scores = dict[str, float | None]
 Merit = Callable[[str, float], float]
-"""Like `merit`, but it may know further metrics."""
+"""A function like `merit`, which may know further metrics."""
 
 
 class TermCounts(NamedTuple):
@@ -38,7 +38,8 @@ def _bleu(totals: Values) -> Values:
     output_length, reference_length = totals[:2]
     matches, ngrams = np.split(totals[2:], 2)
     # sacrebleu's smoothing: the k-th order without a match counts as 1 / 2^k of one.
-    smoothed = np.where(matches > 0, matches, 0.5 ** (matches == 0).cumsum(axis=0))
+    orders_without_a_match = (matches == 0).cumsum(axis=0)
+    smoothed = np.where(matches > 0, matches, 0.5**orders_without_a_match)
     brevity = np.minimum(0, 1 - reference_length / output_length)
     bleu = 100 * np.exp(np.log(smoothed / ngrams).mean(axis=0) + brevity)
     return np.where(ngrams.all(axis=0) & matches.any(axis=0), bleu, 0.0)
@@ -71,7 +72,11 @@ def count_terms(output: Tokens, references: Iterable[Tokens], rules: Rules) -> T
     """One input's counts, summed over its (reference, output) pairs."""
     said = set(output)
     generated = said & rules.keys()
-    reference_terms = generated_terms = hits = errors = shared = 0
+    reference_terms = 0
+    generated_terms = 0
+    hits = 0
+    errors = 0
+    shared = 0
     for terms in _judged_terms(references, rules):
         reference_terms += len(terms)
         generated_terms += len(generated)
@@ -85,30 +90,29 @@ def count_terms(output: Tokens, references: Iterable[Tokens], rules: Rules) -> T
 
 def confusions(output: Tokens, references: Iterable[Tokens], rules: Rules) -> list[tuple[str, str]]:
     """Each error as (the reference's term, a contrast that the output has instead)."""
-    return [
-        (term, contrast)
-        for terms in _judged_terms(references, rules)
-        for term in sorted(terms.difference(output))
-        for contrast in rules[term]
-        if contrast in output
-    ]
+    errors = []
+    for terms in _judged_terms(references, rules):
+        for term in sorted(terms.difference(output)):
+            errors += [(term, contrast) for contrast in rules[term] if contrast in output]
+    return errors
 
 
 def score(totals: Mapping[str, int]) -> Scores:
     """Every metric from summed counts. A ratio of nothing is None."""
-    return {
-        metric: score_of(metric, [totals.get(name, 0) for name in names])
-        for metric, (names, _) in FORMULAS.items()
-    }
+    scores = {}
+    for metric, (names, _) in FORMULAS.items():
+        scores[metric] = score_of(metric, [totals.get(name, 0) for name in names])
+    return scores
 
 
 def score_of(metric: str, totals: Sequence[float]) -> float | None:
-    """totals: of the statistics that FORMULAS names."""
+    """One metric, from the sums of the statistics that FORMULAS names for it."""
     if metric == "bleu":
         # The score that is quoted is sacrebleu's own. Our formula is for thousands of resamples.
         return bleu_score(totals)
-    (value,) = FORMULAS[metric][1](np.array(totals, float)[:, None]).tolist()
-    return None if isnan(value) else float(value)
+    _, formula = FORMULAS[metric]
+    value = float(formula(np.array(totals, float)[:, None])[0])
+    return None if isnan(value) else value
 
 
 def _judged_terms(references: Iterable[Tokens], rules: Rules) -> Iterator[set[str]]:

@@ -32,7 +32,7 @@ class CorpusMetric(Protocol):
         raise NotImplementedError("a corpus metric needs a statistics(output, case)")
 
     def score(self, totals: Sequence[float]) -> float | None:
-        """From the sum of each statistic. None if there is nothing to score."""
+        """The score, from the sum of each statistic. None if there is nothing to score."""
         raise NotImplementedError("a corpus metric needs a score(totals)")
 
 

@@ -19,8 +19,10 @@ Formula = Callable[[Values], Values]
 
 
 class Resampled(NamedTuple):
-    statistics: Values  # (statistics, inputs)
-    scores: Values  # (1 + RESAMPLES,) first on the inputs as they are
+    statistics: Values
+    """(statistics, inputs)."""
+    scores: Values
+    """(1 + RESAMPLES,). The first is on the inputs as they are."""
 
 
 def resample(statistics: Values, formula: Formula) -> Resampled:
@@ -28,9 +30,10 @@ def resample(statistics: Values, formula: Formula) -> Resampled:
 
 
 def resample_each(systems: Sequence[Values], formula: Formula) -> list[Resampled]:
-    """Several systems on the same inputs, which together cost little more than one."""
+    """Resample several systems on the same inputs, for little more than the cost of one."""
     stacked = np.vstack(systems)
-    totals = np.hstack([stacked @ weights.astype(float) for weights in _weights(stacked.shape[1])])
+    inputs = stacked.shape[1]
+    totals = np.hstack([stacked @ weights.astype(float) for weights in _weights(inputs)])
     with np.errstate(divide="ignore", invalid="ignore"):
         scores = [formula(own) for own in np.split(totals, len(systems))]
     return list(map(Resampled, systems, scores))
@@ -51,5 +54,6 @@ def _weights(inputs: int) -> list[NDArray[np.uint8]]:
     blocks = [np.ones((inputs, 1), np.uint8)]
     for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
         drawn = random.integers(inputs, size=(RESAMPLES_AT_ONCE, inputs))
-        blocks.append(np.array([np.bincount(each, minlength=inputs) for each in drawn], np.uint8).T)
+        times_drawn = [np.bincount(each, minlength=inputs) for each in drawn]
+        blocks.append(np.array(times_drawn, np.uint8).T)
     return blocks

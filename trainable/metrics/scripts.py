@@ -20,7 +20,7 @@ _SOUTHEAST_ASIAN_WORD = 8
 
 
 def script_of(texts: Iterable[str]) -> Script:
-    """That of most of their words. Texts that someone has split into words count as spaced.
+    """The script of most of the words. Texts that someone has split into words count as spaced.
 
     >>> [script_of([text]) for text in ("Aromi 位于河边，供应泰国菜。", "Aromi 位于 河边 。")]
     ['chinese', 'spaced']
@@ -41,7 +41,7 @@ def script_of(texts: Iterable[str]) -> Script:
 
 
 def is_english(texts: Iterable[str]) -> bool:
-    """False if they are in another script, or have accents and lack English's commonest words.
+    """Texts are English unless they are in another script, or have accents and few English words.
 
     >>> is_english(["The café is cheap."]), is_english(["Kavárna je levná."])
     (True, False)
@@ -54,6 +54,7 @@ def is_english(texts: Iterable[str]) -> bool:
 
 
 def _is_unspaced(words: list[str], letters: str, word_length: int) -> bool:
+    """Whether these letters make up most of the text, in runs that are longer than words."""
     lengths = [_count(letters, word) for word in words]
     other_words = lengths.count(0)
     own_words = len(words) - other_words

@@ -29,16 +29,18 @@ class Mark(NamedTuple):
 
 
 class Terms(Protocol):
+    """A way to find a text's crucial terms and to judge them."""
+
     def count(self, output: Tokens, truth: Truth) -> TermCounts: ...
 
     def confusions(self, output: Tokens, truth: Truth) -> list[tuple[str, str]]:
         """Each error as (the right term, what the output has instead)."""
 
     def faults(self, output: Tokens, truth: Truth) -> int:
-        """By which one output is better than another."""
+        """How much is wrong with an output, for telling which of two is better."""
 
     def marks(self, text: Tokens, truth: Truth) -> list[Mark]:
-        """Its crucial terms, and whatever else in it is wrong. They are in order, and apart."""
+        """The text's crucial terms and whatever else is wrong, in order and without overlaps."""
 
 
 def count_output(output: Tokens, truth: Truth, terms: Terms) -> tuple[int, ...]:
@@ -57,7 +59,7 @@ class Phrases:
 
 
 class TableTerms(Terms):
-    """The paper's: an output is judged against each reference."""
+    """The terms of a rule table. As in the paper, an output is judged against each reference."""
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
@@ -65,10 +67,12 @@ class TableTerms(Terms):
         self._has_phrases = any(JOINT in term for term in terms_of(rules))
 
     def count(self, output: Tokens, truth: Truth) -> TermCounts:
-        return paper.count_terms(self._in(output), map(self._in, truth.references), self._rules)
+        references = map(self._as_terms, truth.references)
+        return paper.count_terms(self._as_terms(output), references, self._rules)
 
     def confusions(self, output: Tokens, truth: Truth) -> list[tuple[str, str]]:
-        pairs = paper.confusions(self._in(output), map(self._in, truth.references), self._rules)
+        references = map(self._as_terms, truth.references)
+        pairs = paper.confusions(self._as_terms(output), references, self._rules)
         return [(spelt(term), spelt(said)) for term, said in pairs]
 
     def faults(self, output: Tokens, truth: Truth) -> int:
@@ -76,14 +80,15 @@ class TableTerms(Terms):
 
     def marks(self, text: Tokens, truth: Truth) -> list[Mark]:
         wrong = {said for _, said in self.confusions(text, truth)}
-        return [
-            Mark(start, end, spelt(term), spelt(term) in wrong)
-            for start, end, term, _ in self._find(text)
-            if term in self._rules or spelt(term) in wrong
-        ]
+        marks = []
+        for start, end, term, _ in self._find(text):
+            is_wrong = spelt(term) in wrong
+            if is_wrong or term in self._rules:
+                marks.append(Mark(start, end, spelt(term), is_wrong))
+        return marks
 
-    def _in(self, text: Tokens) -> Tokens:
-        """Something that holds each of its terms as one token."""
+    def _as_terms(self, text: Tokens) -> Tokens:
+        """The text's terms, each as one token. If no term is a phrase, the text itself will do."""
         return tuple(mark.term for mark in self._find(text)) if self._has_phrases else text
 
 
@@ -107,12 +112,12 @@ class FactTerms(Terms):
 
     def confusions(self, output: Tokens, truth: Truth) -> list[tuple[str, str]]:
         found = self._matcher.check(truth.record, output)
-        return [
-            (f"{field}[{right}]", f"{field}[{said}]")
-            for field, right in found.missing
-            for other, said in found.unsupported
-            if other == field
-        ]
+        errors = []
+        for field, right in found.missing:
+            for other_field, said in found.unsupported:
+                if other_field == field:
+                    errors.append((f"{field}[{right}]", f"{field}[{said}]"))
+        return errors
 
     def faults(self, output: Tokens, truth: Truth) -> int:
         return self._matcher.count(truth.record, output).errors
@@ -122,8 +127,8 @@ class FactTerms(Terms):
         for each in self._matcher.mentions(truth.record, text):
             # One token may say two facts, as "action-adventure" does.
             if not marks or each.start >= marks[-1].end:
-                term = "{}[{}]".format(*each.fact)
-                marks.append(Mark(each.start, each.end, term, not each.is_supported))
+                field, value = each.fact
+                marks.append(Mark(each.start, each.end, f"{field}[{value}]", not each.is_supported))
             elif not each.is_supported:
                 marks[-1] = marks[-1]._replace(is_wrong=True)
         return marks

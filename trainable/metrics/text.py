@@ -1,6 +1,7 @@
 """What metrics compare: texts as tokens, and the records that they describe."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Self
@@ -40,8 +41,19 @@ def split_13a(text: str) -> Tokens:
     return tuple(_tokenizer()(text.rstrip()).split())
 
 
+def ngram_counts(words: Tokens, orders: Iterable[int]) -> Counter[Tokens]:
+    """
+    >>> dict(ngram_counts(("a", "a"), orders=[1, 2]))
+    {('a',): 2, ('a', 'a'): 1}
+    """
+    ngrams = []
+    for order in orders:
+        ngrams += [words[start : start + order] for start in range(len(words) - order + 1)]
+    return Counter(ngrams)
+
+
 def composed(text: str) -> str:
-    """With é as one character. Some systems save it as e and an accent, which looks the same."""
+    """Make é one character. Some systems save it as e and an accent, which looks the same."""
     return normalize("NFC", text)
 
 

@@ -17,7 +17,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from orchestrator.models.finding import find_model
 from tests.pretrained import small_nli, tiny_bert
 from trainable.errors import InputError
-from trainable.metrics.batched import EvaluationSet, OutputToScore, Remembering
+from trainable.metrics.batched import EvaluationSet, MemoisedMetric, OutputToScore
 from trainable.metrics.protocol import Case
 from trainable.metrics.standard import STANDARD
 from trainable.metrics.text import tokenise
@@ -41,7 +41,7 @@ def prepared(name, pairs, model=None, record=()):
         EvaluationSet(cases, [own for _, own in pairs]), model and find_model(model)
     )
     outputs = [OutputToScore(at, tokenise(text), text) for at, (text, _) in enumerate(pairs)]
-    return metric, Remembering(metric).statistics(outputs)
+    return metric, MemoisedMetric(metric).statistics(outputs)
 
 
 def score(name, pairs, model=None):
@@ -143,4 +143,6 @@ def test_a_model_without_that_class_is_refused_and_a_cut_text_is_counted(tmp_pat
         prepared("nli_omitted", PAIRS, tiny_bert(tmp_path / "a", ("good", "bad")), RECORD)
     pairs = [("A short one.", ["any"]), ("A long one. " * 30, ["any"])]
     metric, _ = prepared("nli_unsupported", pairs, tiny_bert(tmp_path / "b"), RECORD)
-    assert metric.doubts() == ["NLI unsupported: its model reads 200 tokens, which cut off 1 text."]
+    assert metric.warnings() == [
+        "NLI unsupported: its model reads 200 tokens, which cut off 1 text."
+    ]

@@ -8,9 +8,20 @@ from trainable.metrics.facts.phrases import expand
 
 # Not the calendar module's, which follow the locale.
 _MONTHS = (
-    *("January", "February", "March", "April", "May", "June"),
-    *("July", "August", "September", "October", "November", "December"),
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
 )
+_ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
 _LONGEST_CODE = 3
 """A name this short takes no plural: "A" and "HA" are not said by "as" and "has"."""
 _ISO_DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])-(\d\d)")
@@ -22,7 +33,7 @@ _PUNCTUATION = re.compile(r"[\"()\u2013\u2014]|[.,:](?!\d)")
 
 
 def short_name(entity: str) -> str:
-    """Without what only tells it from its namesakes, or gives its unit.
+    """The name without the part that tells it from its namesakes, or that gives its unit.
 
     >>> [short_name(each) for each in ("Abilene, Texas", "Rock (geology)", "Oil, salt, rice")]
     ['Abilene', 'Rock', 'Oil, salt, rice']
@@ -33,7 +44,9 @@ def short_name(entity: str) -> str:
 
 
 def names_of(entity: str, predicate: str = "", others: Collection[str] = ()) -> list[str]:
-    """others: the input's entities. Beside "Texas", "Abilene, Texas" is two names, not one.
+    """Every spelling of every name that a text may use for the entity.
+
+    others: the input's entities. Beside "Texas", "Abilene, Texas" is two names, not one.
 
     >>> names_of("León, Spain")
     ['León, Spain', 'León Spain', 'Leon, Spain', 'Leon Spain', 'León', 'Leon', 'Leóns', 'Leons']
@@ -41,7 +54,8 @@ def names_of(entity: str, predicate: str = "", others: Collection[str] = ()) -> 
     True
     """
     if date := _ISO_DATE.fullmatch(entity):
-        return [entity, *_in_words(date[1], _MONTHS[int(date[2]) - 1], int(date[3]))]
+        year, month, day = date.groups()
+        return [entity, *_date_in_words(year, _MONTHS[int(month) - 1], int(day))]
     plain = _BRACKETED.sub("", entity)
     qualified = _QUALIFIED.fullmatch(plain)
     names = [] if qualified and qualified[2] in others else [entity, plain]
@@ -52,21 +66,24 @@ def names_of(entity: str, predicate: str = "", others: Collection[str] = ()) -> 
         names.append(f"{short}s")
     if start and last_word in predicate.split():
         names.append(start)
-    spellings = (
-        spelling
-        for name in dict.fromkeys(names)
-        for letters in (name, _without_accents(name))
-        for spelling in (letters, " ".join(_PUNCTUATION.sub(" ", letters).split()))
-    )
+    spellings = []
+    for name in dict.fromkeys(names):
+        for spelling in (name, _without_accents(name)):
+            spellings += [spelling, _without_punctuation(spelling)]
     return list(dict.fromkeys(spellings))
 
 
-def _in_words(year: str, month: str, day: int) -> list[str]:
-    suffix = "th" if 11 <= day <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(day % 10, "th")
-    days = f"({day}|{day:02}|{day}{suffix})"
+def _date_in_words(year: str, month: str, day: int) -> list[str]:
+    ending = _ORDINAL_ENDINGS.get(day, "th")
+    days = f"({day}|{day:02}|{day}{ending})"
     months = f"({month}|{month[:3]}|{month[:3]}.)"
-    orders = (f"{months} (the |){days}", f"{days} (of |){months}")
-    return list(dict.fromkeys(text for order in orders for text in expand(f"{order}(,|) {year}")))
+    month_first = expand(f"{months} (the |){days}(,|) {year}")
+    day_first = expand(f"{days} (of |){months}(,|) {year}")
+    return list(dict.fromkeys([*month_first, *day_first]))
+
+
+def _without_punctuation(name: str) -> str:
+    return " ".join(_PUNCTUATION.sub(" ", name).split())
 
 
 def _without_accents(name: str) -> str:

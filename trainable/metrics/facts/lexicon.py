@@ -9,6 +9,8 @@ NEGATION_REACH = 3
 
 @dataclass(frozen=True)
 class FieldWording:
+    """How the values of one field are put into words."""
+
     forms: list[str] = field(default_factory=lambda: [VALUE])
     """Patterns that say any value, which "{}" stands for."""
     phrases: dict[str, list[str]] = field(default_factory=dict)
@@ -48,7 +50,7 @@ class Lexicon:
     known: dict[str, list[str]] = field(default_factory=dict)
     """Each field's values that are looked for in every text. They are learnt, not written."""
     entities: dict[str, str] = field(default_factory=dict)
-    """Those of them that come from triples, each with its commonest field. Also learnt."""
+    """The known values that come from triples, each with its commonest field. Also learnt."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -41,36 +41,44 @@ def _choices(pattern: str) -> list[list[str]]:
     return [part.split("|") for part in _GROUP.split(pattern)]
 
 
-class Wording:
+class Normaliser:
     """Reduces tokens to the words that are compared.
 
-    >>> Wording(["the"], {"price": ["priced"]}).of_text("The Mill's high-priced: £1,200.00")
-    ('mill', 'high', 'price', ':', '£', '1200')
+    >>> Normaliser(["the"], {"price": ["priced"]}).words_of_text("The Mill's priced: £1,200.00")
+    ('mill', 'price', ':', '£', '1200')
     """
 
     def __init__(self, ignored: Iterable[str], synonyms: Mapping[str, Iterable[str]]) -> None:
-        self._stands_for = {
-            plain_words(other): plain_words(word) for word in synonyms for other in synonyms[word]
-        }
-        self._stands_for |= {plain_words(word): () for word in ignored}
-        self._of_token = lru_cache(maxsize=100_000)(self._reduce)
+        self._stands_for: dict[Tokens, Tokens] = {}
+        for word, others in synonyms.items():
+            for other in others:
+                self._stands_for[plain_words(other)] = plain_words(word)
+        for word in ignored:
+            self._stands_for[plain_words(word)] = ()
+        self._words_of_token = lru_cache(maxsize=100_000)(self._reduce)
 
-    def of(self, tokens: Tokens) -> Tokens:
-        return tuple(chain.from_iterable(map(self._of_token, tokens)))
+    def words_of(self, tokens: Tokens) -> Tokens:
+        return tuple(chain.from_iterable(map(self._words_of_token, tokens)))
+
+    def words_of_text(self, text: str) -> Tokens:
+        return self.words_of(tokenise(text))
 
     def places(self, tokens: Tokens) -> list[int]:
-        """For each of those words, the token that it came from."""
-        return [at for at, token in enumerate(tokens) for _ in self._of_token(token)]
-
-    def of_text(self, text: str) -> Tokens:
-        return self.of(tokenise(text))
+        """For each word that `words_of` gives, the place of the token that it came from."""
+        places = []
+        for place, token in enumerate(tokens):
+            places += [place] * len(self._words_of_token(token))
+        return places
 
     def _reduce(self, token: str) -> Tokens:
-        return tuple(new for word in _split(token) for new in self._stands_for.get((word,), [word]))
+        words: list[str] = []
+        for word in _split(token):
+            words += self._stands_for.get((word,), [word])
+        return tuple(words)
 
 
 def plain_words(text: str) -> Tokens:
-    return tuple(word for token in tokenise(text) for word in _split(token))
+    return tuple(chain.from_iterable(map(_split, tokenise(text))))
 
 
 def _split(token: str) -> list[str]:
@@ -79,6 +87,8 @@ def _split(token: str) -> list[str]:
 
 
 class Trie(Generic[Meaning]):
+    """Phrases, each with one or more meanings."""
+
     def __init__(self, entries: Iterable[tuple[Tokens, Meaning]]) -> None:
         # Each node maps a word to the next node, and None to the meanings of a phrase ending there.
         self.root: dict[str | None, Any] = {}
@@ -104,9 +114,11 @@ def find_phrases(
             node = root.get(word)
             at = start + 1
             while node:
-                if None in node and at >= end:
-                    meanings = [*meanings, *node[None]] if at == end else [*node[None]]
+                if None in node and at > end:
+                    meanings = list(node[None])
                     end = at
+                elif None in node and at == end:
+                    meanings += node[None]
                 node = node.get(words[at]) if at < len(words) else None
                 at += 1
         if meanings:

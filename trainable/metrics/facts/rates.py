@@ -14,16 +14,16 @@ class FactRate(Metric):
 
     higher_is_better = False
 
-    def __init__(self, kind: str, matcher: Callable[[Record, Tokens], FactCounts]) -> None:
-        self._kind = kind.removeprefix("fact_")
-        self._matcher = matcher
+    def __init__(self, name: str, count_facts: Callable[[Record, Tokens], FactCounts]) -> None:
+        self._attribute = "errors" if name == "fact_errors" else name
+        self._count_facts = count_facts
 
     def count(self, output: Tokens, case: Case) -> tuple[float, float]:
-        counts = self._matcher(case.record, output)
-        return getattr(counts, self._kind), counts.facts
+        counts = self._count_facts(case.record, output)
+        return getattr(counts, self._attribute), counts.facts
 
 
 def fact_rates(lexicon: Lexicon) -> dict[str, Metric]:
-    """They share one reading of each output."""
+    """All the fact metrics, which share one reading of each output."""
     count = lru_cache(maxsize=50_000)(Matcher(lexicon).count)
-    return {kind: FactRate(kind, count) for kind in FACT_METRICS}
+    return {name: FactRate(name, count) for name in FACT_METRICS}

@@ -10,6 +10,7 @@ NO_FACTS = ("act", "slot")
 """The fields in which a dialogue act says what kind of text is wanted."""
 TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
 NO_VALUES = ("", "none", "dontcare", "dont_care")
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|[_.\s]+")
 
 
 def statements(record: Record) -> list[str]:
@@ -31,13 +32,14 @@ def statements(record: Record) -> list[str]:
     names = [value for field, value in facts if field.lower() == NAME]
     # With several names, nothing says which of them a fact is about.
     if len(names) != 1 or len(facts) == 1:
-        return [_statement(None, *fact) for fact in facts]
-    return [_statement(names[0], *fact) for fact in facts if fact[0].lower() != NAME]
+        return [_statement(None, field, value) for field, value in facts]
+    return [_statement(names[0], field, value) for field, value in facts if field.lower() != NAME]
 
 
 def _statement(subject: str | None, field: str, value: str) -> str:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.\s]+", " ", field).lower().strip()
-    if (holds := TRUTHS.get(value.lower())) is None:
+    words = _BETWEEN_WORDS.sub(" ", field).lower().strip()
+    holds = TRUTHS.get(value.lower())
+    if holds is None:
         return f"The {words} of {subject} is {value}." if subject else f"The {words} is {value}."
     if words.startswith("has "):
         verb = "has" if holds else "does not have"

@@ -25,11 +25,14 @@ class Triple(NamedTuple):
 
 
 def triples_record(triples: Iterable[Triple]) -> Record:
-    return tuple(pair for triple in triples for pair in zip(Triple._fields, triple, strict=True))
+    pairs: list[Fact] = []
+    for triple in triples:
+        pairs += zip(Triple._fields, triple, strict=True)
+    return tuple(pairs)
 
 
 def triples_in(record: Record) -> list[Triple]:
-    """None, unless the whole record is made of them."""
+    """A record's triples. It has none unless it is made of nothing else."""
     if tuple(field for field, _ in record) != Triple._fields * (len(record) // 3):
         return []
     values = [value for _, value in record]
@@ -53,9 +56,11 @@ def facts_of(record: Record) -> Record:
     >>> facts_of(node("inform", node("place", [("city", "Oslo")])))
     (('city', 'Oslo'),)
     """
-    if triples := triples_in(record):
-        objects = {triple.object for triple in triples}
-        subjects = dict.fromkeys(each.subject for each in triples if each.subject not in objects)
-        facts = (*((SUBJECT, name) for name in subjects), *(triple[1:] for triple in triples))
-        return tuple(fact for fact in facts if fact[1].lower() not in _TABLE_MARKS)
-    return tuple(pair for pair in record if pair[0] not in (OPEN, CLOSE))
+    triples = triples_in(record)
+    if not triples:
+        return tuple((field, value) for field, value in record if field not in (OPEN, CLOSE))
+    objects = {triple.object for triple in triples}
+    subjects = dict.fromkeys(triple.subject for triple in triples if triple.subject not in objects)
+    facts = [(SUBJECT, subject) for subject in subjects]
+    facts += [(triple.predicate, triple.object) for triple in triples]
+    return tuple((field, value) for field, value in facts if value.lower() not in _TABLE_MARKS)

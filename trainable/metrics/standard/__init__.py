@@ -6,10 +6,11 @@ Importing this loads none of their libraries.
 from trainable.metrics.standard.base import StandardMetric
 from trainable.metrics.standard.bertscore import BertScore
 from trainable.metrics.standard.captions import Cider, RougeL
+from trainable.metrics.standard.chrf import Chrf
 from trainable.metrics.standard.entailment import Omitted, Unsupported
 from trainable.metrics.standard.meteor import Meteor
 from trainable.metrics.standard.nist import Nist
-from trainable.metrics.standard.translation import Chrf, Ter
+from trainable.metrics.standard.ter import Ter
 
 STANDARD: dict[str, type[StandardMetric]] = {
     "chrf": Chrf,

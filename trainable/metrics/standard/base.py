@@ -1,8 +1,6 @@
 """What the standard metrics have in common."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterable
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,22 +20,24 @@ DEFAULT_MODELS = {
     "bertscore_model": "FacebookAI/roberta-large",
     "nli_model": "FacebookAI/roberta-large-mnli",
 }
-"""Those of the metrics' own papers for English, with which published scores can be compared."""
+"""The models of the metrics' own papers, for English. Published scores were counted with them."""
 
 
 class Pretrained(NamedTuple):
+    """A pretrained model that has been found."""
+
     name: str
-    """On the Hub, or its folder's own."""
+    """Its name on the Hub, or that of its folder."""
     fingerprint: str
-    """Of its files' content."""
+    """A hash of its files' content."""
     folder: Path
     layer: int | None = None
-    """That which the user asked for, as NAME@LAYER."""
+    """The layer that the user asked for, as NAME@LAYER."""
     device: Device = "auto"
 
 
 class StandardMetric(SplitMetric, ABC):
-    """Making one is cheap. It prepares the references when it first counts."""
+    """A metric that users ask for by name. It prepares the references when it first counts."""
 
     heading: ClassVar[str]
     is_percent: ClassVar[bool] = True
@@ -55,10 +55,13 @@ class StandardMetric(SplitMetric, ABC):
 
     @classmethod
     def require_installed(cls) -> None:
-        if cls.extra and find_spec(cls.extra[1]) is None:
+        if cls.extra is None:
+            return
+        extra, module = cls.extra
+        if find_spec(module) is None:
             raise InputError(
-                f"{cls.heading} needs the extra {cls.extra[0]}. In d2tctl's folder, run: "
-                f"pip install '.[{cls.extra[0]}]'"
+                f"{cls.heading} needs the extra {extra}. In d2tctl's folder, run: "
+                f"pip install '.[{extra}]'"
             )
 
     @classmethod
@@ -78,19 +81,22 @@ class StandardMetric(SplitMetric, ABC):
 
     @property
     def has_cut_texts(self) -> bool:
-        """Whether any that it has counted was too long for its model."""
+        """Whether any text that it has counted was too long for its model."""
         return False
 
-    def doubts(self) -> list[str]:
-        """About the references, and the outputs that it has counted."""
+    def warnings(self) -> list[str]:
+        """Reasons to doubt its scores of these references, and of the outputs so far."""
         return []
 
+    def doubts(self) -> list[str]:
+        return self.warnings()
 
-class OnWords(StandardMetric, ABC):
-    """Its own program splits running text into words. A corpus of tokens keeps its own."""
+
+class WordMetric(StandardMetric, ABC):
+    """A metric that splits running text as its own program does. A corpus of tokens keeps them."""
 
     splitting: ClassVar[str]
-    """That program's way, as a signature has it."""
+    """How that program splits, in the words of a signature."""
 
     @abstractmethod
     def split(self, text: str) -> Tokens: ...
@@ -109,7 +115,7 @@ class OnWords(StandardMetric, ABC):
         words = self.splitting if self.inputs.written else "tok:none"
         return f"{self.inputs.references_signature}|{words}"
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         if not (self.inputs.written and self.inputs.script in UNSPACED):
             return []
         return [
@@ -118,14 +124,10 @@ class OnWords(StandardMetric, ABC):
         ]
 
 
-class OnTreebankWords(OnWords, ABC):
-    """As in the COCO and E2E challenges."""
+class OnTreebankWords(WordMetric, ABC):
+    """A metric of the COCO evaluation, which the E2E challenge used too."""
 
     splitting = "case:lc|tok:ptb-3.4.1|punct:no"
 
     def split(self, text: str) -> Tokens:
         return treebank_words(text)
-
-
-def ngram_counts(words: Tokens, orders: Iterable[int]) -> Counter[Tokens]:
-    return Counter(words[at : at + n] for n in orders for at in range(len(words) - n + 1))

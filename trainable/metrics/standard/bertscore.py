@@ -1,6 +1,7 @@
 """BERTScore's F1 (Zhang et al., 2020) against the best reference, with no IDF and no rescaling."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from trainable.errors import InputError
@@ -23,9 +24,9 @@ BEST_LAYERS = {
     "xlm-roberta-large": 17,
     "deberta-xlarge-mnli": 40,
 }
-"""Those that its authors tuned. Any other model's is its last."""
+"""The layers that BERTScore's authors tuned. Any other model is read at its last."""
 MOST_KEPT_VECTORS = 250_000
-"""Of references' tokens: a gigabyte, with the default model."""
+"""The vectors of so many reference tokens take a gigabyte, with the default model."""
 
 
 class BertScore(NeuralMetric):
@@ -38,7 +39,7 @@ class BertScore(NeuralMetric):
 
     @classmethod
     def default_model(cls, inputs: EvaluationSet) -> str:
-        """The one that its authors' package takes for the language."""
+        """The model that the package `bert-score` takes for the references' language."""
         if inputs.script == "chinese":
             return "google-bert/bert-base-chinese"
         if not inputs.is_english:
@@ -53,7 +54,8 @@ class BertScore(NeuralMetric):
     @property
     def _layer(self) -> int:
         layers: int = self.config.get("num_hidden_layers") or self.config.get("n_layers", 0)
-        layer = self.model.layer or BEST_LAYERS.get(self.model.name.rpartition("/")[2], layers)
+        _, _, short_name = self.model.name.rpartition("/")
+        layer = self.model.layer or BEST_LAYERS.get(short_name, layers)
         if not 1 <= layer <= layers:
             raise InputError(
                 f"{self.model.name}: BERTScore needs a model like BERT, and after any @ one of "
@@ -71,26 +73,29 @@ class BertScore(NeuralMetric):
     def _count(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         if sum(map(len, self._references.values())) > MOST_KEPT_VECTORS:
             self._references.clear()
-        needed = dict.fromkeys(text for each in outputs for text in self.inputs.texts[each.place])
-        self._references |= self._vectors([text for text in needed if text not in self._references])
-        vectors = self._vectors(list(dict.fromkeys(each.text for each in outputs)))
-        for place, _, text in outputs:
-            references = map(self._references.__getitem__, self.inputs.texts[place])
-            yield max(_f1(vectors[text], reference) for reference in references), 1
+        needed = chain.from_iterable(self.inputs.texts[output.place] for output in outputs)
+        self._references |= self._vectors(text for text in needed if text not in self._references)
+        vectors = self._vectors(output.text for output in outputs)
+        for output in outputs:
+            references = [self._references[text] for text in self.inputs.texts[output.place]]
+            best = max(_f1(vectors[output.text], reference) for reference in references)
+            yield best, 1
 
-    def _vectors(self, texts: list[str]) -> dict[str, Any]:
-        """Each text's (tokens, width), of length 1."""
+    def _vectors(self, wanted: Iterable[str]) -> dict[str, Any]:
+        """For each distinct text, its tokens' vectors of length 1, as (tokens, width)."""
+        texts = list(dict.fromkeys(wanted))
         # With a space before it, a first word is split as it would be anywhere else.
         spaced = [f" {text.strip()}".rstrip() for text in texts]
         found = {}
         for rows, masks, result in self.network.batches(spaced):
             for row, mask, states in zip(rows, masks, result.last_hidden_state, strict=True):
-                found[texts[row]] = states[mask] / states[mask].norm(dim=1, keepdim=True)
+                vectors = states[mask]
+                found[texts[row]] = vectors / vectors.norm(dim=1, keepdim=True)
         return found
 
 
 def _f1(output: Any, reference: Any) -> float:
-    """The marks at either end can be matched to, but need no match themselves."""
+    """The special tokens at either end can be matched to, but need no match themselves."""
     if min(len(output), len(reference)) <= 2:
         return 0.0
     cosines = output @ reference.T

@@ -7,12 +7,11 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
 from typing import NamedTuple
 
 from trainable.metrics.batched import OutputToScore, Statistics
-from trainable.metrics.standard.base import OnTreebankWords, ngram_counts
-from trainable.metrics.text import Tokens
+from trainable.metrics.standard.base import OnTreebankWords
+from trainable.metrics.text import Tokens, ngram_counts
 
 BETA = 1.2
 ORDERS = range(1, 5)
@@ -37,28 +36,31 @@ class RougeL(OnTreebankWords):
                 continue
             # Each is the best over the references, which need not be the same one's.
             precision = max(lengths) / len(words)
-            recall = max(n / len(each) for n, each in zip(lengths, references, strict=True) if n)
-            yield (1 + BETA**2) * precision * recall / (recall + BETA**2 * precision), 1
+            recall = max(n / len(each) for n, each in zip(lengths, references, strict=True))
+            f_score = (1 + BETA**2) * precision * recall / (recall + BETA**2 * precision)
+            yield f_score, 1
 
     def score(self, totals: Statistics) -> float:
         return 100 * totals[0] / totals[1]
 
 
 def common_lengths(words: Tokens, others: Sequence[Tokens]) -> Iterator[int]:
-    """Of its longest common subsequence with each, a row of the table at a time (Hyyrö, 2004).
+    """The length of the longest subsequence that the words have in common with each other text.
+
+    A row of the usual table is kept as the bits of one number (Hyyrö, 2004).
 
     >>> list(common_lengths(tuple("abcde"), [tuple("xbdax"), ()]))
     [2, 0]
     """
     places: dict[str, int] = {}
     for at, word in enumerate(words):
-        places[word] = places.get(word, 0) | 1 << at
+        places[word] = places.get(word, 0) | (1 << at)
     every = (1 << len(words)) - 1
     for other in others:
         unmatched = every
         for word in other:
             matches = unmatched & places.get(word, 0)
-            unmatched = (unmatched + matches | unmatched - matches) & every
+            unmatched = ((unmatched + matches) | (unmatched - matches)) & every
         yield len(words) - unmatched.bit_count()
 
 
@@ -67,7 +69,7 @@ class _Vector(NamedTuple):
 
     weights: dict[Tokens, float]
     norms: list[float]
-    """For each order."""
+    """The norm of the weights of each order."""
     length: int
 
 
@@ -95,18 +97,27 @@ class Cider(OnTreebankWords):
 
     @cached_property
     def _counts(self) -> list[list[Counter[Tokens]]]:
-        return [[ngram_counts(words, ORDERS) for words in own] for own in self.references]
+        """For each input, the n-grams of each of its references."""
+        counts = []
+        for references in self.references:
+            counts.append([ngram_counts(words, ORDERS) for words in references])
+        return counts
 
     @cached_property
     def _rarity(self) -> dict[Tokens, float]:
         """Each n-gram's IDF, by how many inputs have it in a reference."""
-        inputs = Counter(chain.from_iterable(set[Tokens]().union(*own) for own in self._counts))
+        inputs: Counter[Tokens] = Counter()
+        for references in self._counts:
+            inputs.update(set[Tokens]().union(*references))
         return {ngram: math.log(len(self._counts) / count) for ngram, count in inputs.items()}
 
     @cached_property
     def _vectors(self) -> list[list[_Vector]]:
-        pairs = zip(self._counts, self.references, strict=True)
-        return [list(map(self._vector, counts, map(len, own))) for counts, own in pairs]
+        vectors = []
+        for counts, references in zip(self._counts, self.references, strict=True):
+            pairs = zip(counts, references, strict=True)
+            vectors.append([self._vector(ngrams, len(words)) for ngrams, words in pairs])
+        return vectors
 
     def _vector(self, counts: Counter[Tokens], length: int) -> _Vector:
         rarity = self._rarity

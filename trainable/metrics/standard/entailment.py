@@ -3,7 +3,7 @@
 from abc import ABC
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from trainable.errors import InputError
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from trainable.metrics.standard.network import ScoringModel
 
 TEMPLATES_VERSION = 1
-"""Of the sentences that facts become."""
+"""Raise this with any change to the sentences that facts become."""
 
 
 class _Entailment(NeuralMetric, ABC):
@@ -31,7 +31,7 @@ class _Entailment(NeuralMetric, ABC):
 
     @property
     def _label(self) -> int:
-        """Models number their classes differently."""
+        """The number of the class "entailment", which differs from model to model."""
         if self.model.layer:
             raise InputError(f"{self.model.name}: only BERTScore takes a layer. Remove the @.")
         for number, name in self.config.get("id2label", {}).items():
@@ -48,15 +48,18 @@ class _Entailment(NeuralMetric, ABC):
     def _statements(self, output: OutputToScore) -> list[str]:
         return list(map(composed, statements(self.inputs.cases[output.place].record)))
 
-    def _fails(self, pairs: Sequence[tuple[str, str]]) -> Iterator[bool]:
-        """For each (premise, hypothesis), whether any other class is likelier than entailment."""
+    def _not_entailed(self, pairs: Sequence[tuple[str, str]]) -> set[tuple[str, str]]:
+        """Those (premise, hypothesis) for which another class is likelier than entailment."""
         distinct = list(dict.fromkeys(pairs))
-        labels = {}
-        premises, hypotheses = ([pair[side] for pair in distinct] for side in (0, 1))
+        premises = [premise for premise, _ in distinct]
+        hypotheses = [hypothesis for _, hypothesis in distinct]
+        entailment = self._label
+        failed = set()
         for rows, _, result in self.network.batches(premises, hypotheses):
             for row, label in zip(rows, result.logits.argmax(1).tolist(), strict=True):
-                labels[distinct[row]] = label
-        return (labels[pair] != self._label for pair in pairs)
+                if label != entailment:
+                    failed.add(distinct[row])
+        return failed
 
 
 class Omitted(_Entailment):
@@ -65,12 +68,14 @@ class Omitted(_Entailment):
     heading = "NLI omitted"
 
     def _count(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
-        facts = list(map(self._statements, outputs))
-        asked = zip(outputs, facts, strict=True)
-        fails = self._fails([(output.text, fact) for output, own in asked for fact in own])
-        for output, own in zip(outputs, facts, strict=True):
-            omitted = sum(islice(fails, len(own)))
-            yield omitted if output.tokens else len(own), len(own)
+        questions = []
+        for output in outputs:
+            questions.append([(output.text, fact) for fact in self._statements(output)])
+        failed = self._not_entailed(list(chain.from_iterable(questions)))
+        for output, pairs in zip(outputs, questions, strict=True):
+            # An empty output omits every fact, whatever the model makes of it.
+            omitted = sum(pair in failed or not output.tokens for pair in pairs)
+            yield omitted, len(pairs)
 
 
 class Unsupported(_Entailment):
@@ -80,14 +85,15 @@ class Unsupported(_Entailment):
 
     def _count(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
         pairs = [(" ".join(self._statements(output)), output.text) for output in outputs]
-        fails = self._fails(list(filter(all, pairs)))
+        failed = self._not_entailed([(facts, text) for facts, text in pairs if facts and text])
         for facts, text in pairs:
-            yield next(fails) if facts and text else 0, bool(facts)
+            is_unsupported = (facts, text) in failed
+            yield is_unsupported, bool(facts)
 
 
 @lru_cache(maxsize=1)
 def _classifier(model: Pretrained) -> "ScoringModel":
-    """Both metrics, on both splits, share one copy."""
+    """Load the network. Both metrics, on both splits, share one copy."""
     from transformers import AutoModelForSequenceClassification
 
     from trainable.metrics.standard.network import ScoringModel

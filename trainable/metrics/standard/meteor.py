@@ -18,7 +18,7 @@ BETA = 0.2
 GAMMA = 0.6
 DELTA = 0.75
 STAGE_WEIGHTS = (1.0, 0.6, 0.8, 0.6)
-"""Of a match by the word itself, its stem, a synonym and a paraphrase."""
+"""The weights of a match by the word itself, by its stem, by a synonym and by a paraphrase."""
 
 
 class Meteor(OnTreebankWords):
@@ -39,7 +39,7 @@ class Meteor(OnTreebankWords):
     def signature(self) -> str:
         return f"{self.words_signature}|lang:en|norm:yes|version:1.5"
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         if self.inputs.is_english:
             return []
         return ["METEOR: its program is for English, and the references are not. Report chrF++."]
@@ -71,7 +71,8 @@ class Meteor(OnTreebankWords):
 
     def score(self, totals: Statistics) -> float:
         *counts, chunks, output_matches, reference_matches = totals
-        precision, recall = (_weighted_share(counts[side::2]) for side in (0, 1))
+        precision = _weighted_share(counts[0::2])
+        recall = _weighted_share(counts[1::2])
         if not (precision and recall):
             return 0.0
         mean = precision * recall / (ALPHA * precision + (1 - ALPHA) * recall)
@@ -79,13 +80,16 @@ class Meteor(OnTreebankWords):
         return float(100 * mean * (1 - GAMMA * fragmentation**BETA))
 
     def _request(self, output: OutputToScore) -> str:
-        joined = " ".join if self.inputs.written else as_text
-        texts = map(joined, (*self.references[output.place], self.words(output)))
-        return " ||| ".join(["SCORE", *(text.replace("|||", "") for text in texts)]) + "\n"
+        """The line that asks the program for one output's counts."""
+        parts = ["SCORE"]
+        for words in (*self.references[output.place], self.words(output)):
+            text = " ".join(words) if self.inputs.written else as_text(words)
+            parts.append(text.replace("|||", ""))
+        return " ||| ".join(parts) + "\n"
 
 
 def _counts(answer: bytes) -> Statistics:
-    """The output's and the reference's counts alternate, but for the chunks."""
+    """Read the program's answer. The output's and the reference's counts alternate in it."""
     output_words, reference_words, *counts, chunks, ours, theirs = map(float, answer.split())
     if (chunks, ours, theirs) == (1, output_words, reference_words):
         chunks = 0  # A whole match is not fragmented.
@@ -95,7 +99,8 @@ def _counts(answer: bytes) -> Statistics:
 def _weighted_share(counts: Sequence[float]) -> float:
     """counts: one side's words and function words, then each stage's matches of either kind."""
     words, function_words, *matches = counts
-    stages = zip(STAGE_WEIGHTS, matches[::2], matches[1::2], strict=True)
-    matched = sum(w * (DELTA * content + (1 - DELTA) * other) for w, content, other in stages)
+    matched = 0.0
+    for weight, content, function in zip(STAGE_WEIGHTS, matches[::2], matches[1::2], strict=True):
+        matched += weight * (DELTA * content + (1 - DELTA) * function)
     whole = DELTA * (words - function_words) + (1 - DELTA) * function_words
     return matched / whole if whole else 0.0

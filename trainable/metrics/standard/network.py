@@ -13,7 +13,7 @@ TOKENS_AT_ONCE = {"cpu": 1_024, "cuda": 16_384}
 
 
 class ScoringModel:
-    """Its weights are safetensors, and none of the folder's code is run."""
+    """A metric's pretrained network, with its tokeniser."""
 
     def __init__(self, source: Pretrained, kind: Any, **settings: Any) -> None:
         """kind: one of transformers' Auto classes. settings: to change in its config."""
@@ -29,26 +29,29 @@ class ScoringModel:
         if self.most_tokens > positions:
             # The tokeniser does not say. RoBERTa's kin keep two of their positions for padding.
             self.most_tokens = positions - 2
-        self.cut = 0
-        """How many inputs were longer than that."""
+        self.cut_texts = 0
+        """How many texts were longer than `most_tokens`."""
 
     @torch.inference_mode()
     def batches(self, *texts: Sequence[str]) -> Iterator[tuple[list[int], Any, Any]]:
-        """texts: one list, or two to be read in pairs.
+        """Run the network on one list of texts, or on two that are read in pairs.
 
-        Yields which of them a batch has, its attention mask, and what the network made of it.
+        Yields each batch's places in the list, its attention mask, and the network's output.
         """
         if not texts[0]:
             return
         lengths = list(map(len, self._tokenizer(*texts, verbose=False)["input_ids"]))
-        self.cut += sum(length > self.most_tokens for length in lengths)
+        self.cut_texts += sum(length > self.most_tokens for length in lengths)
         left = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
         while left:
             size = max(1, TOKENS_AT_ONCE[self._model.device.type] // lengths[left[0]])
             rows = left[:size]
             left = left[size:]
+            columns = []
+            for column in texts:
+                columns.append([column[row] for row in rows])
             batch = self._tokenizer(
-                *([column[row] for row in rows] for column in texts),
+                *columns,
                 padding=True,
                 truncation=True,
                 max_length=self.most_tokens,

@@ -36,12 +36,13 @@ class NeuralMetric(StandardMetric, ABC):
 
     @property
     def has_cut_texts(self) -> bool:
-        return "network" in vars(self) and self.network.cut > 0
+        is_loaded = "network" in vars(self)
+        return is_loaded and self.network.cut_texts > 0
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         if not self.has_cut_texts:
             return []
-        texts = counted(self.network.cut, "text")
+        texts = counted(self.network.cut_texts, "text")
         most = self.network.most_tokens
         return [f"{self.heading}: its model reads {most:,} tokens, which cut off {texts}."]
 

@@ -7,17 +7,17 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from trainable.metrics.batched import OutputToScore, Statistics
-from trainable.metrics.standard.base import OnWords, ngram_counts
-from trainable.metrics.text import Tokens, split_13a
+from trainable.metrics.standard.base import WordMetric
+from trainable.metrics.text import Tokens, ngram_counts, split_13a
 
 ORDERS = range(1, 6)
 BREVITY = math.log(0.5) / math.log(2 / 3) ** 2
-"""So that an output of two thirds the references' length gets half the score."""
+"""With this, outputs of two thirds the references' length get half the score."""
 _LOWERCASE = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 """The script leaves any other capital as it is."""
 
 
-class Nist(OnWords):
+class Nist(WordMetric):
     heading = "NIST"
     is_percent = False
     splitting = "case:lc|tok:13a"
@@ -30,6 +30,7 @@ class Nist(OnWords):
         return f"{self.words_signature}|n:{len(ORDERS)}|as:mteval-v13a"
 
     def statistics(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
+        """The bits matched and the n-grams of each order, and then the references' sizes."""
         information, most_in_any = self._prepared
         for output in outputs:
             tokens = self.words(output)
@@ -48,8 +49,9 @@ class Nist(OnWords):
         ngrams = counts[len(ORDERS) :]
         if not (ngrams[0] and reference_tokens):
             return 0.0
-        ratio = min(1.0, ngrams[0] / (reference_tokens / (references / inputs)))
-        gain = sum(each / max(1, count) for each, count in zip(matched, ngrams, strict=True))
+        references_per_input = references / inputs
+        ratio = min(1.0, ngrams[0] / (reference_tokens / references_per_input))
+        gain = sum(bits / max(1, count) for bits, count in zip(matched, ngrams, strict=True))
         return gain * math.exp(BREVITY * math.log(ratio) ** 2)
 
     @cached_property

@@ -21,7 +21,7 @@ _PLAIN = re.compile(
 
 @lru_cache(maxsize=100_000)
 def treebank_words(text: str) -> Tokens:
-    """Lowercased, split as in the Penn Treebank, and without punctuation.
+    """The words, lowercased, split as in the Penn Treebank, and without punctuation.
 
     >>> " ".join(treebank_words("It isn't Aromi's: family-friendly, £20-25 (St. Ives)!"))
     "it is n't aromi 's family-friendly # 20-25 -lrb- st. ives -rrb-"
@@ -31,9 +31,6 @@ def treebank_words(text: str) -> Tokens:
 
 
 def _tokens(text: str) -> Iterator[str]:
-    # Imported late, as reports need this module but not the time that its patterns take.
-    from trainable.metrics.standard.treebank.rules import RULES
-
     line = " ".join(text.splitlines())
     shape = shape_of(line) + "\n\n"
     start = 0
@@ -41,16 +38,25 @@ def _tokens(text: str) -> Iterator[str]:
         if plain := _PLAIN.match(shape, start):
             yield line[plain.start(1) : plain.end(1)]
             start = plain.end()
-            continue
-        end = start + 1
-        token = ""
-        longest = start
-        if shape[start] != " ":
-            for rule in RULES:
-                match = rule.pattern.match(shape, start)
-                if match and match.end() > longest:
-                    longest = match.end()
-                    end = match.end("token")
-                    token = rule.respell(line[start:end])
-        yield token
-        start = end
+        elif shape[start] == " ":
+            start += 1
+        else:
+            token, start = _longest_token(line, shape, start)
+            yield token
+
+
+def _longest_token(line: str, shape: str, start: int) -> tuple[str, int]:
+    """The token that starts here, and its end. A character that no rule knows is dropped."""
+    # Imported late, as reports need this module but not the time that its patterns take.
+    from trainable.metrics.standard.treebank.rules import RULES
+
+    token = ""
+    end = start + 1
+    longest = start
+    for rule in RULES:
+        match = rule.pattern.match(shape, start)
+        if match and match.end() > longest:
+            longest = match.end()
+            end = match.end("token")
+            token = rule.respell(line[start:end])
+    return token, end

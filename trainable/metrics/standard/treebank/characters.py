@@ -54,7 +54,7 @@ _LATER_LETTERS = re.compile(
 
 
 def shape_of(text: str) -> str:
-    """As long as the text.
+    """The text with each character replaced by the one that stands for its class.
 
     >>> shape_of("Да, 5 ©")
     'ää, 5 §'

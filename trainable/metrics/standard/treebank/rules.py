@@ -129,8 +129,11 @@ def _named_parentheses(token: str) -> str:
 
 
 def _rule(token: str, before: str = "", respell: Callable[[str], str] | str = str) -> Rule:
+    """before: what must follow the token. respell: its new spelling, or a function for that."""
     pattern = re.compile(f"(?P<token>{token}){before}", re.ASCII)
-    return Rule(pattern, (lambda _: respell) if isinstance(respell, str) else respell)
+    if isinstance(respell, str):
+        return Rule(pattern, lambda _: respell)
+    return Rule(pattern, respell)
 
 
 RULES = (
