@@ -19,6 +19,7 @@ from orchestrator.cli.options import (
     format_for,
 )
 from orchestrator.cli.printing import print_or_write, say
+from trainable.errors import printable
 
 app = typer.Typer(no_args_is_help=True, help="Have people rank the outputs: Tables 4 and 5.")
 
@@ -68,8 +69,6 @@ def tally(
     out: OutFile = None,
 ) -> None:
     """Count the wins in correctness and fluency, with sign tests."""
-    from trainable.errors import printable
-
     counts = orchestrator.tally_humaneval(
         sheets,
         key,

@@ -13,9 +13,11 @@ from orchestrator.rows.run import Run
 from orchestrator.rows.systems import System, cautions
 from orchestrator.tools.humaneval.items import (
     CRITERIA,
+    CRUCIAL,
     LETTERS,
     REFERENCE,
     SETS,
+    WHOLE,
     Answer,
     Item,
     Key,
@@ -28,7 +30,7 @@ from trainable.files import content_hash
 
 class Drawn(NamedTuple):
     sizes: dict[str, int]
-    """Of WHOLE and CRUCIAL."""
+    """How many items WHOLE and CRUCIAL have."""
     warnings: list[str]
 
 
@@ -53,44 +55,54 @@ def export_humaneval(
             "--whole and --crucial: give 0 or more items each, and at least one in all."
         )
     run = Run.load(name, results)
-    random = Random(draw)
     duel = duel_of(System(loss, target, where), Chooser(run))
-    opposed, one_sided = (random.sample(pool, len(pool)) for pool in duel.disagreements())
-    anywhere = random.sample(range(len(duel.outputs)), min(whole, len(duel.outputs)))
-    sets = dict(zip(SETS, (set(anywhere), set((opposed + one_sided)[:crucial])), strict=True))
-    if not any(sets.values()):
-        raise InputError("The two never chose different terms. Give --whole some items.")
-    checkpoints = {
-        row.label: f"trial {trial.entry.id}, epoch {commit['epoch']}"
-        for row in (duel.system, duel.base)
-        for trial, commit in [row.checkpoints[duel.seed]]
-    }
+    random = Random(draw)
+    sets = _draw_sets(duel, whole, crucial, random)
+    checkpoints = {}
+    for row in (duel.system, duel.base):
+        trial, commit = row.checkpoints[duel.seed]
+        checkpoints[row.label] = f"trial {trial.entry.id}, epoch {commit['epoch']}"
     # Part of each item's name, so that a sheet cannot be tallied with another export's key.
-    export = content_hash([checkpoints, whole, crucial, draw])[:5]
-    drawn = sorted(set().union(*sets.values()))
-    random.shuffle(drawn)
+    export_id = content_hash([checkpoints, whole, crucial, draw])[:5]
+
+    inputs = sorted(sets[WHOLE] | sets[CRUCIAL])
+    random.shuffle(inputs)
     items = []
     answers = {}
-    for number, index in enumerate(drawn, start=1):
-        item, writers = _blinded(f"q{export}-{number:03d}", duel, index, random)
+    for number, index in enumerate(inputs, start=1):
+        item, writers = _blinded(f"q{export_id}-{number:03d}", duel, index, random)
         items.append(item)
-        within = [label for label in SETS if index in sets[label]]
-        answers[item.id] = Answer(duel.texts.ids[index], within, writers)
-
-    labels = (duel.system.label, duel.base.label)
-    key = Key(run.manifest.name, run.manifest.simulated, *labels, checkpoints, answers)
-    data = {"items": [item._asdict() for item in items], "letters": LETTERS, "criteria": CRITERIA}
+        its_sets = [label for label in SETS if index in sets[label]]
+        answers[item.id] = Answer(duel.texts.ids[index], its_sets, writers)
+    key = Key(
+        run=run.manifest.name,
+        simulated=run.manifest.simulated,
+        system=duel.system.label,
+        base=duel.base.label,
+        checkpoints=checkpoints,
+        answers=answers,
+    )
     with new_folder(Path(out)) as folder:
         key.save(folder / "key.json")
-        (folder / "judge").mkdir()
-        guide = instructions(items, to_skip='choose "I cannot judge"')
-        page = render_page("judging.html", instructions=guide, data=data)
-        (folder / "judge" / "page.html").write_text(page, encoding="utf-8")
-        write_sheet(items, folder / "judge" / "sheet.xlsx")
-    return Drawn({label: len(chosen) for label, chosen in sets.items()}, cautions(run, duel.system))
+        _write_for_the_judge(items, folder / "judge")
+    sizes = {label: len(chosen) for label, chosen in sets.items()}
+    return Drawn(sizes, cautions(run, duel.system))
+
+
+def _draw_sets(duel: Duel, whole: int, crucial: int, random: Random) -> dict[str, set[int]]:
+    """CRUCIAL prefers the inputs on which each of the two has a term that the other lacks."""
+    opposed, one_sided = duel.disagreements()
+    disputed = random.sample(opposed, len(opposed)) + random.sample(one_sided, len(one_sided))
+    everything = range(len(duel.outputs))
+    anywhere = random.sample(everything, min(whole, len(everything)))
+    sets = {WHOLE: set(anywhere), CRUCIAL: set(disputed[:crucial])}
+    if not any(sets.values()):
+        raise InputError("The two never chose different terms. Give --whole some items.")
+    return sets
 
 
 def _blinded(name: str, duel: Duel, index: int, random: Random) -> tuple[Item, list[str]]:
+    """An item with its three sentences in random order, and who wrote each."""
     theirs, ours = duel.outputs[index]
     reference = random.choice(duel.texts.references[index])
     tokens = {REFERENCE: reference, duel.base.label: theirs, duel.system.label: ours}
@@ -98,3 +110,12 @@ def _blinded(name: str, duel: Duel, index: int, random: Random) -> tuple[Item, l
     sentences = [duel.texts.plain(index, tokens[writer]) for writer in writers]
     # A control is no fact, and a reference that was never asked for it would stand out.
     return Item(name, duel.texts.charts(index, with_controls=False), sentences), writers
+
+
+def _write_for_the_judge(items: list[Item], folder: Path) -> None:
+    folder.mkdir()
+    guide = instructions(items, to_skip='choose "I cannot judge"')
+    data = {"items": [item._asdict() for item in items], "letters": LETTERS, "criteria": CRITERIA}
+    page = render_page("judging.html", instructions=guide, data=data)
+    (folder / "page.html").write_text(page, encoding="utf-8")
+    write_sheet(items, folder / "sheet.xlsx")

@@ -12,8 +12,18 @@ from trainable.files import read_json, write_json
 KEY_FORMAT = 1
 LETTERS = ("A", "B", "C")
 CRITERIA = ("correctness", "fluency")
-SETS = ("WHOLE", "CRUCIAL")
+WHOLE = "WHOLE"
+CRUCIAL = "CRUCIAL"
+SETS = (WHOLE, CRUCIAL)
 REFERENCE = "REF"
+
+
+def rank_columns(criterion: str) -> list[str]:
+    """The columns in which a judge ranks the three sentences by one criterion."""
+    return [f"{criterion} {letter}" for letter in LETTERS]
+
+
+RANK_COLUMNS = rank_columns("correctness") + rank_columns("fluency")
 
 
 class Item(NamedTuple):
@@ -25,17 +35,17 @@ class Item(NamedTuple):
 
 def instructions(items: Sequence[Item], to_skip: str = "leave all three ranks empty") -> list[str]:
     has_prices = not items[0].charts[0].is_text
-    subject, shown = (
-        ("the prices in the charts", "charts") if has_prices else ("the record", "record")
-    )
-    level = "Where a chart has a level line, that is the previous day's close."
-    return [
+    subject = "the prices in the charts" if has_prices else "the record"
+    lines = [
         "Rank each item's three sentences from 1 (best) to 3, twice. Sentences may share a rank.",
         f"Correctness: how well it describes {subject}. Fluency: how natural it is as language, "
         "whether or not it is true.",
-        *([level] if has_prices else []),
-        f"If you cannot judge an item from its {shown}, {to_skip}.",
     ]
+    if has_prices:
+        lines.append("Where a chart has a level line, that is the previous day's close.")
+    shown = "charts" if has_prices else "record"
+    lines.append(f"If you cannot judge an item from its {shown}, {to_skip}.")
+    return lines
 
 
 class Answer(NamedTuple):
@@ -52,9 +62,9 @@ class Key:
     system: str
     base: str
     checkpoints: dict[str, str]
-    """Each of the two's trial and epoch."""
+    """The trial and the epoch of the system and of BASE."""
     answers: dict[str, Answer]
-    """By item."""
+    """By the item's id."""
 
     def save(self, path: Path) -> None:
         answers = {item: answer._asdict() for item, answer in self.answers.items()}

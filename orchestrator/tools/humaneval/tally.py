@@ -2,17 +2,33 @@
 
 import filecmp
 from collections.abc import Callable, Mapping, Sequence
-from itertools import combinations
+from dataclasses import asdict, dataclass
+from itertools import combinations, product
 from pathlib import Path
-from typing import Any
 
 from orchestrator.comparison.significance import SIGNIFICANCE, holm, sign_test
 from orchestrator.render import formats
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.rows.names import p_text
 from orchestrator.tools.humaneval.items import CRITERIA, REFERENCE, SETS, Key
-from orchestrator.tools.humaneval.sheet import Judgment, Ranks, read_ranks
+from orchestrator.tools.humaneval.ranks import Judgment, Ranks, read_ranks
 from trainable.errors import InputError, unknown
+
+
+@dataclass
+class WinCounts:
+    """How one writer fared against another, on one set and criterion. It is a row of the JSON."""
+
+    criterion: str
+    set: str
+    first: str
+    second: str
+    wins: int = 0
+    losses: int = 0
+    ties: int = 0
+    skipped: int = 0
+    p_value: float = 1.0
+    p_holm: float = 1.0
 
 
 def tally_humaneval(
@@ -32,43 +48,20 @@ def tally_humaneval(
     paths = [Path(sheets)] if isinstance(sheets, str | Path) else list(map(Path, sheets))
     if not paths or len({path.resolve() for path in paths}) < len(paths):
         raise InputError("Give one sheet for each judge, and each only once.")
-    answers = Key.load(Path(key))
-    judgments = {path: read_ranks(path, answers.answers, encoding, notice) for path in paths}
-    _check_apart(judgments, notice)
-    judges = [judgment.ranks for judgment in judgments.values()]
-    pairs = [(answers.system, answers.base), (REFERENCE, answers.system), (REFERENCE, answers.base)]
-    data_rows = [
-        _count(answers, judges, criterion, subset, pair)
-        for criterion in CRITERIA
-        for subset in SETS
-        for pair in pairs
-    ]
-    corrected = holm([row["p_value"] for row in data_rows])
-    for row, p_holm in zip(data_rows, corrected, strict=True):
-        row["p_holm"] = p_holm
-    notes = [
-        f"* Holm p < {SIGNIFICANCE} by an exact two-sided sign test, which leaves out ties. "
-        f"The correction is for all {len(data_rows)} comparisons."
-    ]
-    if len(judges) > 1:
-        notes.append(
-            f"Each item counts once, by the vote of those of the {len(judges)} judges who ranked "
-            "it. An even vote is a tie."
-        )
-    blocks = [
-        Block(f"{criterion.capitalize()}, {subset}", list(map(_line, rows)))
-        for criterion in CRITERIA
-        for subset in SETS
-        if (rows := [r for r in data_rows if (r["criterion"], r["set"]) == (criterion, subset)])
-    ]
-    columns = ["Comparison", "Wins-losses", "Ties", "Skipped", "p", "Holm p"]
-    caveats = ["The data is simulated."] if answers.simulated else []
-    table = Table(f"{answers.run}: human evaluation", columns, 1, blocks, caveats, notes)
-    facts = {"name": answers.run, "simulated": answers.simulated, "judges": len(judges)}
-    return formats.render([Section("humaneval", table, data_rows)], format, facts)
+    answer_key = Key.load(Path(key))
+    judgments = {path: read_ranks(path, answer_key.answers, encoding, notice) for path in paths}
+    _require_distinct_judges(judgments, notice)
+
+    counts = _count_all(answer_key, [judgment.ranks for judgment in judgments.values()])
+    table = _table(answer_key, counts, judges=len(paths))
+    section = Section("humaneval", table, [asdict(each) for each in counts])
+    facts = {"name": answer_key.run, "simulated": answer_key.simulated, "judges": len(paths)}
+    return formats.render([section], format, facts)
 
 
-def _check_apart(judgments: Mapping[Path, Judgment], notice: Callable[[str], None]) -> None:
+def _require_distinct_judges(
+    judgments: Mapping[Path, Judgment], notice: Callable[[str], None]
+) -> None:
     """A judge whose file is given twice would have two votes."""
     for (path, one), (other_path, other) in combinations(judgments.items(), 2):
         both = f"{path} and {other_path}"
@@ -86,28 +79,71 @@ def _check_apart(judgments: Mapping[Path, Judgment], notice: Callable[[str], Non
             notice(f"{both} have the very same ranks. They are counted as two judges.")
 
 
+def _count_all(key: Key, judges: Sequence[Ranks]) -> list[WinCounts]:
+    pairs = [(key.system, key.base), (REFERENCE, key.system), (REFERENCE, key.base)]
+    counts = []
+    for criterion, subset, (first, second) in product(CRITERIA, SETS, pairs):
+        counts.append(_count(key, judges, criterion, subset, first, second))
+    for each, p_holm in zip(counts, holm([each.p_value for each in counts]), strict=True):
+        each.p_holm = p_holm
+    return counts
+
+
 def _count(
-    key: Key, judges: Sequence[Ranks], criterion: str, subset: str, pair: tuple[str, str]
-) -> dict[str, Any]:
-    counts = dict.fromkeys(("wins", "losses", "ties", "skipped"), 0)
+    key: Key, judges: Sequence[Ranks], criterion: str, subset: str, first: str, second: str
+) -> WinCounts:
+    counts = WinCounts(criterion, subset, first, second)
     for item, answer in key.answers.items():
         if subset not in answer.sets:
             continue
-        first, second = map(answer.writers.index, pair)
-        given = [ranks[item, criterion] for ranks in judges if (item, criterion) in ranks]
+        rankings = [ranks[item, criterion] for ranks in judges if (item, criterion) in ranks]
+        ours = answer.writers.index(first)
+        theirs = answer.writers.index(second)
         # Judges of one item are not independent evidence, so they vote.
-        lead = sum((each[first] < each[second]) - (each[first] > each[second]) for each in given)
-        outcome = "wins" if lead > 0 else "losses" if lead < 0 else "ties" if given else "skipped"
-        counts[outcome] += 1
-    about = {"criterion": criterion, "set": subset, "first": pair[0], "second": pair[1]}
-    return about | counts | {"p_value": sign_test(counts["wins"], counts["losses"])}
+        votes_for = sum(ranking[ours] < ranking[theirs] for ranking in rankings)
+        votes_against = sum(ranking[ours] > ranking[theirs] for ranking in rankings)
+        if not rankings:
+            counts.skipped += 1
+        elif votes_for > votes_against:
+            counts.wins += 1
+        elif votes_for < votes_against:
+            counts.losses += 1
+        else:
+            counts.ties += 1
+    counts.p_value = sign_test(counts.wins, counts.losses)
+    return counts
 
 
-def _line(data_row: dict[str, Any]) -> list[Cell]:
+def _table(key: Key, counts: Sequence[WinCounts], judges: int) -> Table:
+    lines: dict[str, list[list[Cell]]] = {}
+    for each in counts:
+        title = f"{each.criterion.capitalize()}, {each.set}"
+        lines.setdefault(title, []).append(_line(each))
+    notes = [
+        f"* Holm p < {SIGNIFICANCE} by an exact two-sided sign test, which leaves out ties. "
+        f"The correction is for all {len(counts)} comparisons."
+    ]
+    if judges > 1:
+        notes.append(
+            f"Each item counts once, by the vote of those of the {judges} judges who ranked "
+            "it. An even vote is a tie."
+        )
+    return Table(
+        title=f"{key.run}: human evaluation",
+        columns=["Comparison", "Wins-losses", "Ties", "Skipped", "p", "Holm p"],
+        labels=1,
+        blocks=[Block(title, own) for title, own in lines.items()],
+        caveats=["The data is simulated."] if key.simulated else [],
+        notes=notes,
+    )
+
+
+def _line(counts: WinCounts) -> list[Cell]:
     return [
-        Cell("{first} vs. {second}".format_map(data_row)),
-        Cell("{wins}-{losses}".format_map(data_row), star=data_row["p_holm"] < SIGNIFICANCE),
-        *(Cell(str(data_row[key])) for key in ("ties", "skipped")),
-        Cell(p_text(data_row["p_value"])),
-        Cell(p_text(data_row["p_holm"])),
+        Cell(f"{counts.first} vs. {counts.second}"),
+        Cell(f"{counts.wins}-{counts.losses}", star=counts.p_holm < SIGNIFICANCE),
+        Cell(str(counts.ties)),
+        Cell(str(counts.skipped)),
+        Cell(p_text(counts.p_value)),
+        Cell(p_text(counts.p_holm)),
     ]

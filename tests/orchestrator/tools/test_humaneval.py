@@ -8,8 +8,8 @@ import pytest
 
 from orchestrator import InputError, export_humaneval, tally_humaneval
 from orchestrator.corpora.shown import Chart
-from orchestrator.tools.humaneval.items import Item
-from orchestrator.tools.humaneval.sheet import RANK_COLUMNS, write_sheet
+from orchestrator.tools.humaneval.items import RANK_COLUMNS, Item
+from orchestrator.tools.humaneval.sheet import write_sheet
 from tests.orchestrator.scripted import AWKWARD
 from tests.support import d2tctl
 

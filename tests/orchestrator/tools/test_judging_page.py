@@ -9,7 +9,7 @@ from orchestrator import export_humaneval
 from orchestrator.corpora.shown import Chart
 from orchestrator.render.pages import render_page
 from orchestrator.tools.humaneval.items import CRITERIA, LETTERS, Item
-from orchestrator.tools.humaneval.sheet import read_ranks
+from orchestrator.tools.humaneval.ranks import read_ranks
 from tests.orchestrator.scripted import AWKWARD
 from tests.support import d2tctl
 
