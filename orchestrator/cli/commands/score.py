@@ -1,6 +1,5 @@
 """d2tctl score and d2tctl compare"""
 
-from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +13,7 @@ from trainable.errors import InputError, printable, unknown
 if TYPE_CHECKING:
     from orchestrator.tools.score import FileScores
 
-STANDARD = (
+FURTHER_METRICS = (
     "chrf, ter, nist, rouge_l, cider, meteor, bertscore, nli_omitted, nli_unsupported, "
     "or your own as module:name"
 )
@@ -66,7 +65,7 @@ def score(
     language: Language = None,
     by: By = None,
     metrics: Annotated[
-        list[str] | None, typer.Option(metavar="M,...", help=f"Further ones: {STANDARD}.")
+        list[str] | None, typer.Option(metavar="M,...", help=f"Further ones: {FURTHER_METRICS}.")
     ] = None,
     bleu: Bleu = None,
     nli_model: NliModel = None,
@@ -74,7 +73,7 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score any system's outputs: BLEU, the term and fact metrics, and the standard ones."""
-    from orchestrator.rows.names import score_text, signature_notes, unit_of
+    from orchestrator.rows.names import signature_notes
 
     result = orchestrator.score_file(
         file,
@@ -94,20 +93,12 @@ def score(
     )
     for warning in result.warnings:
         say(printable(warning))
-    notes = list(map(printable, (*signature_notes(result.signatures), *result.notes)))
+    notes = [printable(note) for note in (*signature_notes(result.signatures), *result.notes)]
     if as_json:
         say("\n".join(notes))
         print_json({**result.scores, "groups": result.groups} if by else result.scores)
         return
-    lines = [[metric, score_text(metric, value)] for metric, value in result.scores.items()]
-    if "recall" in result.scores:
-        terms = f"{result.reference_terms:,} reference terms, {result.generated_terms:,} generated"
-        notes.insert(0, f"{terms} terms.")
-    if result.facts:
-        notes.insert(0, f"Fact errors are in percent of the inputs' {result.facts:,} facts.")
-    print_table(
-        str(file), ["Metric", f"Score{unit_of(result.scores)}"], lines, labels=1, notes=notes
-    )
+    _print_scores(file, result, notes)
     if by:
         _print_groups(by, result)
     if any(counts.errors for counts in result.fields.values()):
@@ -128,7 +119,8 @@ def compare(
         list[str] | None,
         typer.Option(
             metavar="M,...",
-            help=f"bleu, a term or fact metric, {STANDARD}. Default: bleu, chrf and the errors.",
+            help=f"bleu, a term or fact metric, {FURTHER_METRICS}. "
+            "Default: bleu, chrf and the errors.",
         ),
     ] = None,
     by: By = None,
@@ -154,7 +146,8 @@ def compare(
     """Set systems in one table, and test each one's differences from the first."""
     from orchestrator.tools.compare import FORMATS
 
-    if (format := format_for(format, out)) not in FORMATS:
+    format = format_for(format, out)
+    if format not in FORMATS:
         raise InputError(f"--format: {unknown('format', format, FORMATS)}")
     comparison = orchestrator.compare_systems(
         systems,
@@ -176,17 +169,35 @@ def compare(
     if out or format in ("csv", "json"):
         for warning in comparison.warnings:
             say(printable(warning))
-    files = [path for entrant in comparison.entrants for path in entrant.files]
+    files: list[Path] = []
+    for system in comparison.systems:
+        files += system.outputs.files
     print_or_write(orchestrator.render_comparison(comparison, format), out, files)
+
+
+def _print_scores(file: Path, result: "FileScores", notes: list[str]) -> None:
+    from orchestrator.rows.names import score_text, unit_of
+
+    totals = []
+    if result.facts:
+        totals.append(f"Fact errors are in percent of the inputs' {result.facts:,} facts.")
+    if "recall" in result.scores:
+        totals.append(
+            f"{result.reference_terms:,} reference terms, "
+            f"{result.generated_terms:,} generated terms."
+        )
+    columns = ["Metric", f"Score{unit_of(result.scores)}"]
+    lines = [[metric, score_text(metric, value)] for metric, value in result.scores.items()]
+    print_table(str(file), columns, lines, labels=1, notes=totals + notes)
 
 
 def _print_groups(by: str, result: "FileScores") -> None:
     from orchestrator.rows.names import score_text, unit_of
 
-    lines = (
-        [value or "(none)", f"{result.group_sizes[value]:,}", *starmap(score_text, scores.items())]
-        for value, scores in result.groups.items()
-    )
+    lines = []
+    for value, scores in result.groups.items():
+        cells = [score_text(metric, score) for metric, score in scores.items()]
+        lines.append([value or "(none)", f"{result.group_sizes[value]:,}", *cells])
     print()
     title = f"Scores{unit_of(result.scores)} by {by}"
     print_table(title, ["", "Inputs", *result.scores], lines, labels=1)
@@ -196,13 +207,11 @@ def _print_fields(result: "FileScores") -> None:
     from orchestrator.report.tables.facts import SHOWN_FIELDS, field_line
     from trainable.metrics.facts.matcher import FACT_METRICS
 
-    lines = [field_line(*each) for each in result.fields.items()]
-    more = [f"The {SHOWN_FIELDS} with the most errors, of {len(lines):,}."]
+    lines = [field_line(field, counts) for field, counts in result.fields.items()]
+    notes = []
+    if len(lines) > SHOWN_FIELDS:
+        notes.append(f"The {SHOWN_FIELDS} with the most errors, of {len(lines):,}.")
     print()
-    print_table(
-        "Fact errors by field, in percent of its facts",
-        ["Field", "Facts", *FACT_METRICS],
-        lines[:SHOWN_FIELDS],
-        labels=1,
-        notes=more if len(lines) > SHOWN_FIELDS else [],
-    )
+    title = "Fact errors by field, in percent of its facts"
+    columns = ["Field", "Facts", *FACT_METRICS]
+    print_table(title, columns, lines[:SHOWN_FIELDS], labels=1, notes=notes)

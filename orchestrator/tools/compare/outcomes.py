@@ -1,21 +1,20 @@
 """Each system's scores on some inputs, and the verdicts on its differences from the first's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, NamedTuple
 
+from orchestrator.comparison.rows import why_unfit
 from orchestrator.comparison.verdicts import NullHypothesis, Side, Verdict, judge
+from orchestrator.rows.names import in_prose
 from orchestrator.runs.trials import is_silent
-from orchestrator.tools.compare.systems import Entrant, why_untested
-from orchestrator.tools.score.panel import Panel
+from orchestrator.tools.score.groups import Group
+from orchestrator.tools.score.reading import SystemOutputs
+from orchestrator.tools.score.scoring import ScoredSystem
 from trainable.metrics.batched import bootstrapped
-from trainable.metrics.resampling import Values
 from trainable.store.retention import WON_BY_SILENCE
 
-Counts = Mapping[str, Sequence[Values]]
-"""One system's: by metric, each seed's (statistics, inputs)."""
 FEWEST_IN_A_GROUP = 5
 """Resampling fewer inputs gives far too narrow an interval."""
 
@@ -24,22 +23,12 @@ FEWEST_IN_A_GROUP = 5
 class Outcome:
     """One system on one metric."""
 
-    seeds: list[float | None]
-    is_silent: bool = False
+    score: float | None
+    """The mean over its seeds. It is null if any seed's is."""
+    spread: float | None
+    is_silent: bool
     """Whether it may owe the score to naming few terms."""
-    hypothesis: NullHypothesis | None = None
-    """The baseline has none, and nor has a group that is too small to test."""
     verdict: Verdict = field(default_factory=Verdict)
-
-    @property
-    def score(self) -> float | None:
-        scores = [each for each in self.seeds if each is not None]
-        return fmean(scores) if len(scores) == len(self.seeds) else None
-
-    @property
-    def spread(self) -> float | None:
-        scores = [each for each in self.seeds if each is not None]
-        return stdev(scores) if len(scores) == len(self.seeds) > 1 else None
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -50,65 +39,109 @@ class Outcome:
         }
 
 
-@dataclass
-class Group:
-    """All the inputs, or those with one value of a column."""
-
-    value: str | None
-    inputs: list[int]
-    outcomes: list[dict[str, Outcome]] = field(default_factory=list)
+class JudgedGroup(NamedTuple):
+    group: Group
+    outcomes: list[dict[str, Outcome]]
     """For each system, by metric."""
 
     @property
     def is_tested(self) -> bool:
-        return self.value is None or len(self.inputs) >= FEWEST_IN_A_GROUP
+        return self.group.value is None or len(self.group.inputs) >= FEWEST_IN_A_GROUP
+
+    @property
+    def tests(self) -> int:
+        """How many differences were tested."""
+        count = 0
+        for by_metric in self.outcomes:
+            count += sum(each.verdict.difference is not None for each in by_metric.values())
+        return count
 
 
-def score_group(
-    group: Group,
-    panel: Panel,
-    shown: Sequence[str],
-    entrants: Sequence[Entrant],
-    systems: Sequence[Counts],
-) -> None:
-    """Give it its outcomes. Their verdicts come later, since they depend on all the other tests."""
-    baseline: dict[str, Side] = {}
-    for entrant, counts in zip(entrants, systems, strict=True):
-        statistics = {}
-        outcomes = {}
-        for name in panel.names:
-            statistics[name] = [seed[:, group.inputs] for seed in counts[name]]
-            totals = [seed.sum(axis=1).tolist() for seed in statistics[name]]
-            outcomes[name] = Outcome(list(map(panel.metric(name).score, totals)))
-        group.outcomes.append(outcomes)
-        for name in shown:
-            outcome = outcomes[name]
-            outcome.is_silent = entrant.row is not None and entrant.row.silent
-            if name in WON_BY_SILENCE:
-                baseline_recall = group.outcomes[0]["recall"].score
-                outcome.is_silent |= is_silent(outcomes["recall"].score, baseline_recall)
-            if not group.is_tested:
-                continue
-            metric = panel.metric(name)
-            resampled = [bootstrapped(seed, metric.score) for seed in statistics[name]]
-            side = Side(resampled, entrant.seed_numbers, outcome.is_silent)
-            if entrant is entrants[0]:
-                baseline[name] = side
-            else:
-                withheld = why_untested(entrant, entrants[0])
-                higher = metric.higher_is_better
-                outcome.hypothesis = NullHypothesis(side, baseline[name], higher, withheld)
-
-
-def judge_groups(family: Sequence[Group]) -> int:
-    """Give their verdicts, corrected for every system and metric. Returns the number of tests."""
-    outcomes = []
+def judge_groups(
+    systems: Sequence[ScoredSystem], metrics: Sequence[str], groups: Sequence[Group]
+) -> list[JudgedGroup]:
+    """Test each system against the first, with one correction for all these groups and metrics."""
+    judged = []
+    tested: list[Outcome] = []
     hypotheses = []
-    for group in family:
-        for outcome in chain.from_iterable(own.values() for own in group.outcomes):
-            if outcome.hypothesis:
-                outcomes.append(outcome)
-                hypotheses.append(outcome.hypothesis)
-    for outcome, verdict in zip(outcomes, judge(hypotheses), strict=True):
+    for group in groups:
+        outcomes = [_outcomes(system, systems[0], metrics, group) for system in systems]
+        judged.append(JudgedGroup(group, outcomes))
+        if not judged[-1].is_tested:
+            continue
+        for metric in metrics:
+            own = [by_metric[metric] for by_metric in outcomes]
+            tested += own[1:]
+            hypotheses += _hypotheses(systems, own, metric, group)
+    for outcome, verdict in zip(tested, judge(hypotheses), strict=True):
         outcome.verdict = verdict
-    return sum(outcome.verdict.difference is not None for outcome in outcomes)
+    return judged
+
+
+def why_withheld(system: SystemOutputs, baseline: SystemOutputs) -> str | None:
+    """A run's row is tested only where its own report would, and against an equally tuned BASE."""
+    if system.row and (reason := why_unfit(system.row)):
+        return reason
+    if baseline.row and (reason := why_unfit(baseline.row, baseline.name)):
+        return reason
+    if not (system.row and baseline.row) or system.row.is_base or not baseline.row.is_base:
+        return None
+    if system.row.target != baseline.row.target:
+        ours = in_prose(system.row.target)
+        return f"it is tuned on {ours}, and {baseline.name} on {in_prose(baseline.row.target)}"
+    return None
+
+
+def _outcomes(
+    system: ScoredSystem, baseline: ScoredSystem, metrics: Sequence[str], group: Group
+) -> dict[str, Outcome]:
+    outcomes = {}
+    for metric in metrics:
+        scores = _all_or_none(system.seed_scores(metric, group))
+        outcomes[metric] = Outcome(
+            score=fmean(scores) if scores else None,
+            spread=stdev(scores) if len(scores) > 1 else None,
+            is_silent=_is_silent(system, baseline, metric, group),
+        )
+    return outcomes
+
+
+def _is_silent(system: ScoredSystem, baseline: ScoredSystem, metric: str, group: Group) -> bool:
+    row = system.outputs.row
+    if row and row.silent:
+        return True
+    return metric in WON_BY_SILENCE and is_silent(_recall(system, group), _recall(baseline, group))
+
+
+def _recall(system: ScoredSystem, group: Group) -> float | None:
+    recalls = _all_or_none(system.seed_scores("recall", group))
+    return fmean(recalls) if recalls else None
+
+
+def _all_or_none(scores: Sequence[float | None]) -> list[float]:
+    """The seeds' scores, or none at all if one is null."""
+    known = [score for score in scores if score is not None]
+    return known if len(known) == len(scores) else []
+
+
+def _hypotheses(
+    systems: Sequence[ScoredSystem], outcomes: Sequence[Outcome], metric: str, group: Group
+) -> list[NullHypothesis]:
+    """For each system but the first, that it is as good as the first. outcomes: each system's."""
+    baseline = systems[0]
+    baseline_side = _side(baseline, outcomes[0], metric, group)
+    higher_is_better = baseline.metrics[metric].higher_is_better
+    hypotheses = []
+    for system, outcome in zip(systems[1:], outcomes[1:], strict=True):
+        side = _side(system, outcome, metric, group)
+        withheld = why_withheld(system.outputs, baseline.outputs)
+        hypotheses.append(NullHypothesis(side, baseline_side, higher_is_better, withheld))
+    return hypotheses
+
+
+def _side(system: ScoredSystem, outcome: Outcome, metric: str, group: Group) -> Side:
+    score = system.metrics[metric].score
+    resampled = [bootstrapped(seed, score) for seed in system.group_statistics(metric, group)]
+    row = system.outputs.row
+    seed_numbers = tuple(sorted(row.checkpoints)) if row else None
+    return Side(resampled, seed_numbers, outcome.is_silent)

@@ -1,58 +1,72 @@
 """A comparison as one HTML file: its table, and the outputs side by side."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from orchestrator.render.pages import render_page
 from orchestrator.rows.names import heading, score_text
 from orchestrator.tools.compare.results import Comparison
+from orchestrator.tools.score.scoring import ScoredSystem
 from trainable.metrics.resampling import Values
 
 
 def comparison_page(comparison: Comparison) -> str:
-    firsts = [entrant.seeds[0] for entrant in comparison.entrants]
-    references = firsts[0].evaluation_set().texts
-    scores = {metric: _input_scores(comparison, metric) for metric in comparison.metrics}
+    systems = comparison.systems
+    first_seeds = [system.outputs.seeds[0] for system in systems]
+    inputs = first_seeds[0].inputs
+    references = first_seeds[0].evaluation_set().texts
+    scores = {metric: _scores_by_input(systems, metric) for metric in comparison.metrics}
 
-    def shown(system: int, place: int) -> str:
-        own = ((metric, float(each[system, place])) for metric, each in scores.items())
-        return ", ".join(f"{heading(m)} {score_text(m, x)}" for m, x in own if not np.isnan(x))
-
-    examples = [
-        {
-            "id": firsts[0].inputs[place].id or str(place + 1),
-            "charts": firsts[0].inputs[place].charts,
+    examples = []
+    for place in most_different_first(list(scores.values())):
+        outputs = []
+        for number, seed in enumerate(first_seeds):
+            outputs.append([seed.outputs[place].text, _caption(scores, number, place)])
+        example = {
+            "id": inputs[place].id or str(place + 1),
+            "charts": inputs[place].charts,
             "references": references[place],
-            "outputs": [
-                [texts.outputs[place].text, shown(system, place)]
-                for system, texts in enumerate(firsts)
-            ],
+            "outputs": outputs,
         }
-        for place in most_different_first(list(scores.values()))
-    ]
+        examples.append(example)
     return render_page(
         "compare.html",
-        table=comparison.section().table,
-        has_seeds=any(len(entrant.seeds) > 1 for entrant in comparison.entrants),
-        browser={"systems": [each.name for each in comparison.entrants], "examples": examples},
+        table=comparison.table(),
+        has_seeds=any(len(system.outputs.seeds) > 1 for system in systems),
+        browser={"systems": [system.name for system in systems], "examples": examples},
     )
 
 
 def most_different_first(scores: list[Values]) -> list[int]:
-    """By the range of the systems' scores, with every metric's mean range counting the same.
+    """Order the inputs by the range of the systems' scores, with all metrics counting alike.
 
     scores: for each metric, (systems, inputs).
 
     >>> most_different_first([np.array([[10, 10, 10], [10, 50, 30]]), np.eye(2, 3, k=2)])
     [2, 1, 0]
     """
-    ranges = [np.nan_to_num(np.fmax.reduce(each) - np.fmin.reduce(each)) for each in scores]
-    total = np.sum([each / (each.mean() or 1) for each in ranges], axis=0)
-    return list(map(int, np.argsort(-total, kind="stable")))
+    total = np.zeros(scores[0].shape[1])
+    for of_metric in scores:
+        ranges = np.nan_to_num(np.fmax.reduce(of_metric) - np.fmin.reduce(of_metric))
+        total += ranges / (ranges.mean() or 1)
+    return [int(place) for place in np.argsort(-total, kind="stable")]
 
 
-def _input_scores(comparison: Comparison, metric: str) -> Values:
-    """(systems, inputs), of each system's first seed. Null is NaN."""
-    score = comparison.panel.metric(metric).score
-    return np.array(
-        [list(map(score, own[metric][0].T.tolist())) for own in comparison.counts], float
-    )
+def _scores_by_input(systems: Sequence[ScoredSystem], metric: str) -> Values:
+    """The scores of each system's first seed, as (systems, inputs). Null is NaN."""
+    scores = []
+    for system in systems:
+        statistics = system.statistics[metric][0]
+        scores.append([system.metrics[metric].score(own) for own in statistics.T.tolist()])
+    return np.array(scores, float)
+
+
+def _caption(scores: Mapping[str, Values], system: int, place: int) -> str:
+    """One output's scores, as in "BLEU 41.20, chrF++ 63.05"."""
+    parts = []
+    for metric, of_metric in scores.items():
+        score = float(of_metric[system, place])
+        if not np.isnan(score):
+            parts.append(f"{heading(metric)} {score_text(metric, score)}")
+    return ", ".join(parts)

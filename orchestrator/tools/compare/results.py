@@ -1,7 +1,8 @@
 """A comparison, as a table for people and as rows for programs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from orchestrator.comparison.significance import CONFIDENCE, SIGNIFICANCE
@@ -9,139 +10,175 @@ from orchestrator.render import text
 from orchestrator.render.layout import Block, Cell, Section, Table
 from orchestrator.rows.names import decimals, heading, p_text, score_text, signature_notes, unit_of
 from orchestrator.runs.trials import SILENCE
-from orchestrator.tools.compare.outcomes import Counts, Group, Outcome
-from orchestrator.tools.compare.systems import Entrant
-from orchestrator.tools.score.panel import Panel
+from orchestrator.tools.compare.outcomes import JudgedGroup, Outcome
+from orchestrator.tools.score.scoring import ScoredSystem
 from trainable.errors import counted
+
+DataRow = dict[str, Any]
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
     """`rows`, `groups` and `signatures` are as in the JSON. `print` writes its table."""
 
-    entrants: list[Entrant]
+    systems: list[ScoredSystem]
+    """The first is the baseline."""
     metrics: list[str]
     by: str | None
-    judged: list[Group]
-    """All the inputs, and then each group."""
+    whole: JudgedGroup
+    parts: list[JudgedGroup]
+    """One for each value of `by`."""
+    signatures: dict[str, str]
     notes: list[str]
-    asides: list[str]
-    """How the files were read."""
+    reading_notes: list[str]
+    """How the files were read, which a paper's caption leaves out."""
     warnings: list[str]
-    panel: Panel
-    counts: Sequence[Counts]
 
     @property
-    def rows(self) -> list[dict[str, Any]]:
-        return self._rows(self.judged[0])
+    def rows(self) -> list[DataRow]:
+        return self._rows(self.whole)
 
     @property
-    def groups(self) -> dict[str, list[dict[str, Any]]]:
-        return {str(group.value): self._rows(group) for group in self.judged[1:]}
-
-    @property
-    def signatures(self) -> dict[str, str]:
-        return self.panel.signatures
+    def groups(self) -> dict[str, list[DataRow]]:
+        return {str(part.group.value): self._rows(part) for part in self.parts}
 
     def __str__(self) -> str:
-        return text.render(self.section().table)
+        return text.render(self.table())
 
     def __repr__(self) -> str:
-        return f"<Comparison of {len(self.entrants)} systems on {', '.join(self.metrics)}>"
+        return f"<Comparison of {len(self.systems)} systems on {', '.join(self.metrics)}>"
 
     def facts(self) -> dict[str, Any]:
-        notes = [*self.notes, *self.asides]
-        facts = {"signatures": self.signatures, "warnings": self.warnings, "notes": notes}
-        return facts | {"groups": self.groups} if self.by else facts
+        """What the JSON has beside its rows."""
+        facts: dict[str, Any] = {
+            "signatures": self.signatures,
+            "warnings": self.warnings,
+            "notes": self.notes + self.reading_notes,
+        }
+        if self.by:
+            facts["groups"] = self.groups
+        return facts
 
     def section(self) -> Section:
-        baseline = self.entrants[0].name
-        blocks = list(self._blocks())
-        cells = [cell for block in blocks for line in block.lines for cell in line]
-        notes = []
+        flat_rows = []
+        for judged in (self.whole, *self.parts):
+            flat_rows += self._flat_rows(judged)
+        return Section("compare", self.table(), self.rows, flat_rows)
+
+    def table(self) -> Table:
+        baseline = self.systems[0].name
+        blocks = []
+        for judged in (self.whole, *self.parts):
+            blocks += self._blocks(judged)
+        cells: list[Cell] = []
+        for block in blocks:
+            cells += chain.from_iterable(block.lines)
+
+        legend = []
         if any(cell.star for cell in cells):
-            notes.append(f"* Differs from {baseline}, with Holm p < {SIGNIFICANCE}.")
+            legend.append(f"* Differs from {baseline}, with Holm p < {SIGNIFICANCE}.")
         if any(cell.silent for cell in cells):
-            notes.append(f"! Silence: recall is under {SILENCE:.0%} of {baseline}'s.")
-        inputs = counted(len(self.judged[0].inputs), "input")
-        bold_means = f"Better than {baseline}. Only a * says that this is not luck."
-        table = Table(
-            f"Scores on {inputs}{unit_of(self.metrics)}",
-            ["System", *map(heading, self.metrics)],
-            1,
-            blocks,
-            self.warnings,
-            [*notes, *self.notes, *self.asides, *signature_notes(self.signatures)],
-            bold_means if any(cell.bold for cell in cells) else "",
-            asides=self.asides,
+            legend.append(f"! Silence: recall is under {SILENCE:.0%} of {baseline}'s.")
+        bold_means = ""
+        if any(cell.bold for cell in cells):
+            bold_means = f"Better than {baseline}. Only a * says that this is not luck."
+        inputs = counted(len(self.whole.group.inputs), "input")
+        return Table(
+            title=f"Scores on {inputs}{unit_of(self.metrics)}",
+            columns=["System", *map(heading, self.metrics)],
+            labels=1,
+            blocks=blocks,
+            caveats=self.warnings,
+            notes=[*legend, *self.notes, *self.reading_notes, *signature_notes(self.signatures)],
+            bold_means=bold_means,
+            asides=self.reading_notes,
             emphasis="Bold",
         )
-        return Section("compare", table, self.rows, list(self._flat_rows()))
 
-    def _blocks(self) -> Iterator[Block]:
-        for group in self.judged:
-            title = ""
-            if group.value is not None:
-                value = group.value or "(none)"
-                name = value if self.by == "seen" else f"{self.by} = {value}"
-                untested = "" if group.is_tested else ", too few to test"
-                title = f"{name}: {counted(len(group.inputs), 'input')}{untested}"
-            yield Block(title, self._lines(group, _score), may_start_page=True)
-            if not group.is_tested:
-                continue
-            against = f"Difference from {self.entrants[0].name}, with its {CONFIDENCE:.0%} interval"
-            yield Block(against, self._lines(group, _difference)[1:])
-            yield Block(
-                "Holm p", self._lines(group, lambda _, each: Cell(p_text(each.verdict.p_holm)))[1:]
-            )
+    def _blocks(self, judged: JudgedGroup) -> list[Block]:
+        """A group's scores and, if it is tested, its differences and their p-values."""
+        scores = Block(self._title(judged), self._lines(judged, _score_cell), may_start_page=True)
+        if not judged.is_tested:
+            return [scores]
+        against = f"Difference from {self.systems[0].name}, with its {CONFIDENCE:.0%} interval"
+        differences = Block(against, self._lines(judged, _difference_cell)[1:])
+        p_values = Block("Holm p", self._lines(judged, _p_cell)[1:])
+        return [scores, differences, p_values]
 
-    def _lines(self, group: Group, cell: Callable[[str, Outcome], Cell]) -> list[list[Cell]]:
-        return [
-            [Cell(entrant.name), *(cell(metric, own[metric]) for metric in self.metrics)]
-            for entrant, own in zip(self.entrants, group.outcomes, strict=True)
-        ]
+    def _title(self, judged: JudgedGroup) -> str:
+        group = judged.group
+        if group.value is None:
+            return ""
+        value = group.value or "(none)"
+        name = value if self.by == "seen" else f"{self.by} = {value}"
+        title = f"{name}: {counted(len(group.inputs), 'input')}"
+        return title if judged.is_tested else f"{title}, too few to test"
 
-    def _rows(self, group: Group) -> list[dict[str, Any]]:
+    def _lines(
+        self, judged: JudgedGroup, cell_of: Callable[[str, Outcome], Cell]
+    ) -> list[list[Cell]]:
+        lines = []
+        for system, outcomes in zip(self.systems, judged.outcomes, strict=True):
+            cells = [cell_of(metric, outcome) for metric, outcome in outcomes.items()]
+            lines.append([Cell(system.name), *cells])
+        return lines
+
+    def _rows(self, judged: JudgedGroup) -> list[DataRow]:
+        """For JSON: a row for each system, whose numbers are keyed by metric."""
         rows = []
-        for entrant, own in zip(self.entrants, group.outcomes, strict=True):
-            row: dict[str, Any] = {"system": entrant.name, "seeds": len(entrant.seeds)}
-            for metric in self.metrics:
-                for key, value in own[metric].as_dict().items():
-                    row.setdefault("scores" if key == "score" else key, {})[metric] = value
-            rows.append(row | {"silent": any(each.is_silent for each in own.values())})
+        for system, outcomes in zip(self.systems, judged.outcomes, strict=True):
+            row: DataRow = {"system": system.name, "seeds": len(system.outputs.seeds)}
+            for metric, outcome in outcomes.items():
+                for key, value in outcome.as_dict().items():
+                    by_metric = row.setdefault("scores" if key == "score" else key, {})
+                    by_metric[metric] = value
+            row["silent"] = any(outcome.is_silent for outcome in outcomes.values())
+            rows.append(row)
         return rows
 
-    def _flat_rows(self) -> Iterator[dict[str, Any]]:
-        for group in self.judged:
-            part = {"group": "all" if group.value is None else f"{self.by}={group.value}"}
-            for entrant, own in zip(self.entrants, group.outcomes, strict=True):
-                for metric in self.metrics:
-                    yield {
-                        **(part if self.by else {}),
-                        "system": entrant.name,
-                        "metric": metric,
-                        **own[metric].as_dict(),
-                        "silent": own[metric].is_silent,
-                        "seeds": len(entrant.seeds),
-                        "inputs": len(group.inputs),
-                        "signature": self.signatures.get(metric),
-                    }
+    def _flat_rows(self, judged: JudgedGroup) -> list[DataRow]:
+        """For CSV: a row for each system and metric."""
+        group = judged.group
+        label = {}
+        if self.by:
+            label["group"] = "all" if group.value is None else f"{self.by}={group.value}"
+        rows = []
+        for system, outcomes in zip(self.systems, judged.outcomes, strict=True):
+            for metric, outcome in outcomes.items():
+                row = {
+                    **label,
+                    "system": system.name,
+                    "metric": metric,
+                    **outcome.as_dict(),
+                    "silent": outcome.is_silent,
+                    "seeds": len(system.outputs.seeds),
+                    "inputs": len(group.inputs),
+                    "signature": self.signatures.get(metric),
+                }
+                rows.append(row)
+        return rows
 
 
-def _score(metric: str, outcome: Outcome) -> Cell:
+def _score_cell(metric: str, outcome: Outcome) -> Cell:
+    spread = "" if outcome.spread is None else f"{outcome.spread:.{decimals(metric) - 1}f}"
     return Cell(
         score_text(metric, outcome.score),
-        "" if outcome.spread is None else f"{outcome.spread:.{decimals(metric) - 1}f}",
+        spread,
         bold=outcome.verdict.is_judged and outcome.verdict.is_ahead,
         star=outcome.verdict.is_significant,
         silent=outcome.is_silent,
     )
 
 
-def _difference(metric: str, outcome: Outcome) -> Cell:
-    if outcome.verdict.difference is None:
+def _difference_cell(metric: str, outcome: Outcome) -> Cell:
+    difference = outcome.verdict.difference
+    if difference is None:
         return Cell("-")
-    mean, low, _, _ = outcome.verdict.difference
-    # The interval is symmetric, and this is half as wide to print.
+    # The interval is symmetric, and its margin is shorter to print than its two ends.
+    margin = difference.mean - difference.low
     digits = decimals(metric)
-    return Cell(f"{mean:+z.{digits}f}", f"{mean - low:.{digits}f}")
+    return Cell(f"{difference.mean:+z.{digits}f}", f"{margin:.{digits}f}")
+
+
+def _p_cell(metric: str, outcome: Outcome) -> Cell:
+    return Cell(p_text(outcome.verdict.p_holm))

@@ -1,17 +1,20 @@
-"""Scoring any system's outputs."""
+"""Scoring any system's outputs.
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+`reading` pairs a file's outputs with their inputs, `metrics` counts each output, and `scoring` sums
+the counts. `compare` takes the same path with several systems.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.corpora.gold import Gold
 from orchestrator.report.tables.facts import by_field
-from orchestrator.tools.score.against_corpus import read_against_corpus, read_gold
-from orchestrator.tools.score.groups import groups_by
-from orchestrator.tools.score.panel import TERM_METRICS, Panel, checked_metrics, terms_for
+from orchestrator.tools.score.groups import Group
+from orchestrator.tools.score.reading import read_gold, read_system
+from orchestrator.tools.score.request import TERM_METRICS, ScoringRequest, requested_metrics
+from orchestrator.tools.score.scoring import ScoredSystem, score_systems
+from orchestrator.tools.score.terms import terms_for
 from orchestrator.tools.score.texts import PairedTexts
-from orchestrator.tools.score.with_references import read_with_references
-from trainable.errors import InputError
 from trainable.metrics.facts.matcher import FACT_METRICS, FactCounts
 from trainable.metrics.paper import Scores
 
@@ -20,22 +23,25 @@ from trainable.metrics.paper import Scores
 class FileScores:
     scores: Scores
     """BLEU, the term metrics if there are rules, the fact metrics on records, and any asked for."""
+    groups: dict[str, Scores]
+    """With `by`, the scores of the inputs that have each value."""
+    group_sizes: dict[str, int]
+    signatures: dict[str, str]
+    """BLEU's and each standard metric's."""
+    notes: tuple[str, ...]
+    """Which columns were used, and how the rows were paired with the inputs."""
+    warnings: tuple[str, ...]
+    """Reasons to doubt the scores, such as the fields whose facts cannot be checked."""
     reference_terms: int
     generated_terms: int
-    bleu_signature: str
-    facts: int | None = None
-    """How many of the inputs' facts were checked. None without a corpus of records."""
-    warnings: tuple[str, ...] = ()
-    """Reasons to doubt the scores, such as the fields whose facts cannot be checked."""
-    notes: tuple[str, ...] = ()
-    """Which columns were used, and how the rows were paired with the inputs."""
-    groups: dict[str, Scores] = field(default_factory=dict)
-    """With `by`, the scores of the inputs that have each value."""
-    group_sizes: dict[str, int] = field(default_factory=dict)
-    fields: dict[str, FactCounts] = field(default_factory=dict)
+    facts: int
+    """How many of the inputs' facts were checked."""
+    fields: dict[str, FactCounts]
     """Each field's facts, and its missing, unsupported and repeated ones."""
-    signatures: dict[str, str] = field(default_factory=dict)
-    """BLEU's and each standard metric's."""
+
+    @property
+    def bleu_signature(self) -> str:
+        return self.signatures["bleu"]
 
 
 def score_file(
@@ -55,67 +61,85 @@ def score_file(
     bertscore_model: str | None = None,
     notice: Callable[[str], None] = lambda _: None,
 ) -> FileScores:
-    """Score a file of `output` and `reference` or `references`, by a rule table's name or file.
+    """Score a file of outputs.
 
-    A file of strings alone is running text: it is lowercased and split by sacrebleu's 13a.
-    Otherwise tokens are scored as they are, and a string is split at its ASCII spaces.
+    Without `data`, each row has an `output`, and a `reference` or `references`. A file of strings
+    alone is running text, which is lowercased and split by sacrebleu's 13a. Otherwise tokens are
+    scored as they are, and a string is split at its ASCII spaces.
 
-    With `data`, a corpus, the file has an output for each input of `split` (test by default), and
-    records have their facts scored too. `controls` are the corpus's columns that are no facts.
-    `column` names the outputs' column. `encoding` is that of the text files and tables.
-    `language` chooses among a corpus's texts, if it has them in several.
-    `rules` default to the corpus's own. `by` is a column to split the scores by, or "seen".
-    `bleu` names a protocol for BLEU in place of the corpus's own, such as "13a".
-    `metrics` are further ones, standard or module:name. `notice` is told how far the slow ones are.
+    rules: a rule table's name or file. Default: the corpus's own.
+    data: a corpus, which gives the references. Records have their facts scored too.
+    split: that which the outputs describe. Default: test.
+    controls: the corpus's columns that are no facts.
+    column: the file's column of outputs.
+    encoding: that of the text files and tables.
+    language: chooses among a corpus's texts, if it has them in several.
+    by: a column to split the scores by, or "seen".
+    metrics: further ones, standard or module:name.
+    bleu: a protocol for BLEU in place of the corpus's own, such as "13a".
+    nli_model, bertscore_model: those metrics' pretrained models.
+    notice: is told how far the slow metrics are.
     """
-    models = {"nli_model": nli_model, "bertscore_model": bertscore_model}
-    path = Path(path)
-    asked = checked_metrics(metrics, models)
-    gold = read_gold(data, controls, encoding, language)
-    texts = read_outputs(path, gold, split, controls, column, encoding)
-    terms, note = terms_for(rules, [texts])
-    matcher = gold and gold.matcher
-    groups = groups_by(by, texts, path) if by else {}
-    usual = ["bleu", *(TERM_METRICS if terms else ()), *(FACT_METRICS if matcher else ())]
-    panel = Panel(texts, dict.fromkeys([*usual, *asked]), terms, models, notice, bleu)
-    statistics = {name: panel.statistics(name, texts.outputs) for name in panel.names}
+    request = ScoringRequest(
+        data=data,
+        split=split,
+        controls=controls,
+        column=column,
+        encoding=encoding,
+        language=language,
+        rules=rules,
+        by=by,
+        metrics=metrics,
+        bleu=bleu,
+        nli_model=nli_model,
+        bertscore_model=bertscore_model,
+        notice=notice,
+    )
+    return _score(Path(path), request)
 
-    def scores_of(inputs: Sequence[int]) -> Scores:
-        totals = {name: own[:, inputs].sum(axis=1).tolist() for name, own in statistics.items()}
-        return {name: panel.metric(name).score(own) for name, own in totals.items()}
 
-    def whole_of(ratio: str) -> int:
-        return int(statistics[ratio][1].sum()) if ratio in statistics else 0
+def _score(path: Path, request: ScoringRequest) -> FileScores:
+    further_metrics = requested_metrics(request)
+    outputs = read_system(str(path), [path], read_gold(request), request)
+    (texts,) = outputs.seeds
+    terms, term_notes = terms_for(request.rules, [outputs])
+    metrics = ["bleu"]
+    if terms:
+        metrics += TERM_METRICS
+    if texts.matcher:
+        metrics += FACT_METRICS
 
-    pairs = zip(texts.inputs, texts.outputs, strict=True)
-    findings = [matcher.check(given.record, each.tokens) for given, each in pairs if matcher]
+    scored = score_systems([outputs], metrics + further_metrics, terms, request)
+    (system,) = scored.systems
     return FileScores(
-        scores_of(range(len(texts.outputs))),
-        whole_of("recall"),
-        whole_of("precision"),
-        panel.signatures["bleu"],
-        whole_of("missing") if matcher else None,
-        (*texts.doubts(path), *panel.doubts),
-        tuple(filter(None, (*texts.notes, note))),
-        {value: scores_of(inputs) for value, inputs in groups.items()},
-        {value: len(inputs) for value, inputs in groups.items()},
-        by_field(findings),
-        panel.signatures,
+        scores=_scores(system, scored.whole),
+        groups={str(group.value): _scores(system, group) for group in scored.groups},
+        group_sizes={str(group.value): len(group.inputs) for group in scored.groups},
+        signatures=scored.metrics.signatures,
+        notes=(*outputs.notes, *term_notes),
+        warnings=tuple(scored.warnings),
+        reference_terms=_denominator(system, "recall"),
+        generated_terms=_denominator(system, "precision"),
+        facts=_denominator(system, "missing"),
+        fields=_errors_by_field(texts),
     )
 
 
-def read_outputs(
-    path: Path,
-    gold: Gold | None,
-    split: str | None,
-    controls: Collection[str],
-    column: str | None,
-    encoding: str | None,
-) -> PairedTexts:
-    if gold:
-        return read_against_corpus(path, gold, split or "test", controls, column, encoding)
-    if split or controls:
-        raise InputError(
-            f"{path}: --split and --control need a corpus. Give its folder with --data."
-        )
-    return read_with_references(path, column, encoding)
+def _scores(system: ScoredSystem, group: Group) -> Scores:
+    return {name: system.seed_scores(name, group)[0] for name in system.metrics.names}
+
+
+def _denominator(system: ScoredSystem, ratio: str) -> int:
+    """What a ratio is a share of, over all inputs. It is 0 if the ratio was not scored."""
+    if ratio not in system.statistics:
+        return 0
+    _, wholes = system.statistics[ratio][0]
+    return int(wholes.sum())
+
+
+def _errors_by_field(texts: PairedTexts) -> dict[str, FactCounts]:
+    matcher = texts.matcher
+    if matcher is None:
+        return {}
+    pairs = zip(texts.inputs, texts.outputs, strict=True)
+    return by_field(matcher.check(given.record, output.tokens) for given, output in pairs)

@@ -1,8 +1,7 @@
-"""Dividing scored outputs by what the corpus, or their own file, says of each input."""
+"""Dividing the inputs into groups, by a column of the corpus or of the file of outputs."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.corpora.gold import CATEGORY
 from orchestrator.corpora.records.cells import tidy
@@ -17,50 +16,78 @@ UNSEEN = "unseen"
 SHOWN_COLUMNS = 30
 
 
-def groups_by(column: str, texts: PairedTexts, path: Path | str) -> dict[str, list[int]]:
-    """The outputs that have each value. Those that have none are under ""."""
+class Group(NamedTuple):
+    """The inputs that have one value of a column."""
+
+    value: str | None
+    """It is "" for those that have no value, and None for the group of all inputs."""
+    inputs: list[int]
+
+
+def groups_by(column: str, texts: PairedTexts, system_name: str) -> list[Group]:
     values = _values(column, texts)
     if values is None and name_key(column) == SEEN:
-        values = _seen(texts, path)
+        values = _seen_or_unseen(texts, system_name)
     if values is None:
-        known = [name for source in _sources(texts) for own in source for name, _ in own]
-        known += [name for row in texts.rows for name, _ in row.cells]
-        choices = list(dict.fromkeys([SEEN, *known]))[:SHOWN_COLUMNS]
-        raise InputError(f"{path}, --by: {unknown('column', column, choices)}")
-    groups = defaultdict(list)
-    for index, value in enumerate(values):
-        groups[value].append(index)
-    return dict(sorted(groups.items(), key=lambda item: _order(item[0])))
+        choices = _column_names(texts)[:SHOWN_COLUMNS]
+        raise InputError(f"{system_name}, --by: {unknown('column', column, choices)}")
+    inputs = defaultdict(list)
+    for place, value in enumerate(values):
+        inputs[value].append(place)
+    return [Group(value, inputs[value]) for value in sorted(inputs, key=_order)]
 
 
 def _values(column: str, texts: PairedTexts) -> list[str] | None:
-    """From the first source that has the column, since a predicate may have a label's name."""
+    """Each input's value, or None if there is no such column.
+
+    Only the first source that has the column counts, since a predicate may have a label's name.
+    """
     key = name_key(column)
-    for source in _sources(texts):
-        found = [[value for name, value in own if name_key(name) == key] for own in source]
+    for source in _corpus_sources(texts):
+        found = [_values_under(key, pairs) for pairs in source]
         if any(found):
             return [", ".join(own) for own in found]
-    cells = [row.texts(*(n for n, _ in row.cells if name_key(n) == key)) for row in texts.rows]
-    return [", ".join(map(tidy, own)) for own in cells] if any(cells) else None
+    found = []
+    for row in texts.rows:
+        names = [name for name, _ in row.cells if name_key(name) == key]
+        found.append([tidy(text) for text in row.texts(*names)])
+    return [", ".join(own) for own in found] if any(found) else None
 
 
-def _seen(texts: PairedTexts, path: Path | str) -> list[str]:
+def _values_under(key: str, pairs: Record) -> list[str]:
+    return [value for name, value in pairs if name_key(name) == key]
+
+
+def _seen_or_unseen(texts: PairedTexts, system_name: str) -> list[str]:
     categories = _values(CATEGORY, texts)
     if not (categories and texts.gold and texts.gold.seen_categories):
         raise InputError(
-            f"{path}: --by seen asks whether an input's category occurs in train. Give --data a "
-            f'corpus with a column "{CATEGORY}", or give --by another column.'
+            f"{system_name}: --by seen asks whether an input's category occurs in train. Give "
+            f'--data a corpus with a column "{CATEGORY}", or give --by another column.'
         )
     return [SEEN if each in texts.gold.seen_categories else UNSEEN for each in categories]
 
 
-def _sources(texts: PairedTexts) -> Iterator[list[Record]]:
-    """What the corpus says of each input."""
-    yield [each.labels for each in texts.inputs]
-    yield [each.controls for each in texts.inputs]
-    yield [facts_of(each.record) for each in texts.inputs]
+def _corpus_sources(texts: PairedTexts) -> list[list[Record]]:
+    """Each input's labels, its control attributes and its facts, as (name, value) pairs."""
+    return [
+        [each.labels for each in texts.inputs],
+        [each.controls for each in texts.inputs],
+        [facts_of(each.record) for each in texts.inputs],
+    ]
+
+
+def _column_names(texts: PairedTexts) -> list[str]:
+    names = [SEEN]
+    for source in _corpus_sources(texts):
+        for pairs in source:
+            names += [name for name, _ in pairs]
+    for row in texts.rows:
+        names += [name for name, _ in row.cells]
+    return list(dict.fromkeys(names))
 
 
 def _order(value: str) -> tuple[bool, int, str]:
-    """Whole numbers by size, and the group without a value last."""
-    return not value, len(value) if value.isdecimal() else 0, value
+    """Sorts whole numbers by size, and the group without a value last."""
+    digits = len(value) if value.isdecimal() else 0
+    return not value, digits, value

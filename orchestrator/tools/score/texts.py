@@ -1,7 +1,8 @@
-"""What either way of reading a file of outputs gives."""
+"""Outputs that are paired with their inputs, and the signs that a file was misread."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,26 +10,28 @@ import numpy as np
 from orchestrator.corpora.gold import Gold, GoldInput
 from orchestrator.corpora.records.columns import quoted
 from orchestrator.corpora.records.rows import FileTable, RawRow
-from orchestrator.tools.score.own_files import CHECKPOINT, is_export
+from orchestrator.tools.score.own_files import checkpoint_of, is_export
 from trainable.metrics.batched import EvaluationSet, OutputToScore, as_text
+from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.protocol import Case
 from trainable.metrics.resampling import Values
 from trainable.metrics.text import Tokens, composed
 
-FEWEST_TO_JUDGE = 10
+FEWEST_TO_SHOW_A_SLIP = 10
+STANDARD_ERRORS_OF_A_SLIP = 4
 
 
 class PairedTexts(NamedTuple):
-    """One system's outputs, each with its input."""
+    """The outputs of one system and seed, in the order of their inputs."""
 
     outputs: list[OutputToScore]
     inputs: Sequence[GoldInput]
-    running_text: bool
-    """Whether they were lowercased and split by 13a."""
+    is_running_text: bool
+    """Whether the texts were lowercased and split by 13a."""
     notes: list[str]
     warnings: list[str]
     rows: Sequence[RawRow] = ()
-    """The file's, for each output."""
+    """Each output's row in its file."""
     gold: Gold | None = None
 
     @property
@@ -36,8 +39,9 @@ class PairedTexts(NamedTuple):
         return [each.references for each in self.inputs]
 
     @property
-    def every_text(self) -> Iterator[Tokens]:
-        return chain((each.tokens for each in self.outputs), *self.references)
+    def matcher(self) -> Matcher | None:
+        """What checks the facts, if the inputs are a corpus's records."""
+        return self.gold.matcher if self.gold else None
 
     def evaluation_set(self) -> EvaluationSet:
         cases = [
@@ -47,58 +51,74 @@ class PairedTexts(NamedTuple):
         written = [each.written for each in self.inputs]
         return EvaluationSet(cases, written if all(written) else None)
 
-    def doubts(self, source: object) -> list[str]:
-        outputs = [each.tokens for each in self.outputs]
-        found = list(self.warnings)
-        if all(map(tuple.__contains__, self.references, outputs)):
-            found.append(
-                f"{source}: every output is one of its references. Is --column the right one?"
-            )
-        if empty := outputs.count(()):
-            found.append(f"{source}: {empty:,} of {len(outputs):,} outputs are empty.")
-        if shift := slip(outputs, self.references):
-            neighbour = "next" if shift > 0 else "previous"
-            found.append(
-                f"{source}: its outputs fit the {neighbour} input's references better than their "
-                "own. Look for a line that is missing, or a header that is read as an output."
-            )
-        return found
-
-
-def slip(outputs: Sequence[Tokens], references: Sequence[Sequence[Tokens]]) -> int:
-    """1 or -1 if the outputs, or their last quarter, clearly describe their inputs' neighbours."""
-    said = list(map(set, outputs))
-    right = [set(chain(*own)) for own in references]
-
-    def overlaps(shift: int) -> Values:
-        pairs = zip(said, right[shift:] + right[:shift], strict=True)
-        return np.array([len(ours & theirs) / (len(ours | theirs) or 1) for ours, theirs in pairs])
-
-    for shift in (1, -1):
-        every = overlaps(shift) - overlaps(0)
-        for gains in (every, every[len(every) * 3 // 4 :]):
-            if len(gains) >= FEWEST_TO_JUDGE and gains.mean() > 4 * gains.std() / len(gains) ** 0.5:
-                return shift
-    return 0
-
 
 def as_outputs(
     inputs: Sequence[GoldInput], tokens: Iterable[Tokens], texts: Iterable[str]
 ) -> list[OutputToScore]:
-    """An output is read as it was written only if its references are."""
-    every = enumerate(zip(inputs, tokens, texts, strict=True))
-    return [
-        OutputToScore(place, own, composed(text) if given.written else as_text(own))
-        for place, (given, own, text) in every
-    ]
+    """An output keeps its text as it was written only if its references have theirs."""
+    outputs = []
+    for place, (given, own_tokens, written) in enumerate(zip(inputs, tokens, texts, strict=True)):
+        text = composed(written) if given.written else as_text(own_tokens)
+        outputs.append(OutputToScore(place, own_tokens, text))
+    return outputs
 
 
-def table_notes(table: FileTable, used: Collection[str]) -> list[str]:
-    """Its encoding, its checkpoint if it is a study's export, and the columns that were left."""
+def table_notes(table: FileTable, used_columns: Collection[str]) -> list[str]:
+    """Name the table's encoding, its checkpoint if it is an export, and its unused columns."""
     notes = list(table.notes)
     if is_export(table):
-        trial, epoch = ("".join(table.rows[0].texts(name)) for name in CHECKPOINT)
+        trial, epoch = checkpoint_of(table.rows[0])
         notes.append(f"A study's export, of trial {trial} at epoch {epoch}.")
-    if unused := [name for name in table.filled if name not in used]:
+    unused = [name for name in table.filled if name not in used_columns]
+    if unused:
         notes.append(f"Not used: {quoted(unused)}.")
     return notes
+
+
+def output_warnings(texts: PairedTexts, path: Path) -> list[str]:
+    """Warn of outputs that are the references, are empty, or have slipped by a line."""
+    outputs = [each.tokens for each in texts.outputs]
+    pairs = zip(outputs, texts.references, strict=True)
+    warnings = []
+    if all(output in references for output, references in pairs):
+        warnings.append(
+            f"{path}: every output is one of its references. Is --column the right one?"
+        )
+    if empty := outputs.count(()):
+        warnings.append(f"{path}: {empty:,} of {len(outputs):,} outputs are empty.")
+    if neighbour := _better_neighbour(outputs, texts.references):
+        warnings.append(
+            f"{path}: its outputs fit the {neighbour} input's references better than their "
+            "own. Look for a line that is missing, or a header that is read as an output."
+        )
+    return warnings
+
+
+def _better_neighbour(
+    outputs: Sequence[Tokens], references: Sequence[Sequence[Tokens]]
+) -> str | None:
+    """Which neighbour of its input an output clearly describes, if either: next or previous."""
+    output_words = [set(output) for output in outputs]
+    reference_words = [set(chain.from_iterable(own)) for own in references]
+    in_place = _overlaps(output_words, reference_words)
+    for shift, neighbour in ((1, "next"), (-1, "previous")):
+        shifted = reference_words[shift:] + reference_words[:shift]
+        gains = _overlaps(output_words, shifted) - in_place
+        # A line that is missing late in the file shifts only the outputs after it.
+        last_quarter = gains[len(gains) * 3 // 4 :]
+        if _is_clearly_positive(gains) or _is_clearly_positive(last_quarter):
+            return neighbour
+    return None
+
+
+def _overlaps(ours: Sequence[set[str]], theirs: Sequence[set[str]]) -> Values:
+    """The Jaccard index of each pair of sets."""
+    pairs = zip(ours, theirs, strict=True)
+    return np.array([len(one & other) / (len(one | other) or 1) for one, other in pairs])
+
+
+def _is_clearly_positive(values: Values) -> bool:
+    if len(values) < FEWEST_TO_SHOW_A_SLIP:
+        return False
+    standard_error = values.std() / len(values) ** 0.5
+    return bool(values.mean() > STANDARD_ERRORS_OF_A_SLIP * standard_error)

@@ -69,8 +69,11 @@ def test_the_published_e2e_table_and_sacrebleus_verdicts(public_data):
         for metric in metrics:
             assert row["scores"][metric] == pytest.approx(published[metric], abs=TOLERANCES[metric])
 
-    texts = [(each.name, [o.text for o in each.seeds[0].outputs]) for each in found.entrants]
-    references = list(zip_longest(*(each.written for each in found.entrants[0].seeds[0].inputs)))
+    texts = []
+    for system in found.systems:
+        (seed,) = system.outputs.seeds
+        texts.append((system.name, [output.text for output in seed.outputs]))
+    references = list(zip_longest(*(each.written for each in seed.inputs)))
     bleu = {"BLEU": BLEU(lowercase=True, references=references, force=True)}
     theirs = PairedTest(texts, bleu, None, test_type="bs", n_samples=500)()[1]["BLEU"]
     verdicts = [row["p_value"]["bleu"] < 0.05 for row in found.rows[1:]]
@@ -143,7 +146,8 @@ def test_a_long_latex_table_is_cut_between_groups_and_its_caption_is_for_a_paper
     found = compare(*files, by="food", metrics="bleu")
     latex = render_comparison(found, "latex")
     assert latex.count(r"\begin{table*}") == 4 and "& $-$" in latex
-    assert f"% {found.asides[0]}\n" in latex and found.asides[0] not in latex.split(r"\caption")[1]
+    note = found.reading_notes[0]
+    assert f"% {note}\n" in latex and note not in latex.split(r"\caption")[1]
 
 
 @pytest.mark.parametrize(("shift", "neighbour"), [(1, "next"), (-1, "previous")])
