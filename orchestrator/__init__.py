@@ -26,10 +26,10 @@ if TYPE_CHECKING:
     from orchestrator.tools.data import corpus_stats as corpus_stats
     from orchestrator.tools.data import import_corpus as import_corpus
     from orchestrator.tools.data import simulate_corpus as simulate_corpus
-    from orchestrator.tools.generate import export_model as export_model
     from orchestrator.tools.generate import generate_comments as generate_comments
     from orchestrator.tools.humaneval.draw import export_humaneval as export_humaneval
     from orchestrator.tools.humaneval.tally import tally_humaneval as tally_humaneval
+    from orchestrator.tools.model_export import export_model as export_model
     from orchestrator.tools.preview import show_corpus as show_corpus
     from orchestrator.tools.rules.coverage import describe_rules as describe_rules
     from orchestrator.tools.rules.mining import mine_rules as mine_rules

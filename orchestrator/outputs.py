@@ -24,7 +24,7 @@ from trainable.files import (
 
 @contextmanager
 def writing_output(path: Path) -> Iterator[Path]:
-    """`writing`, for a path that the user chose."""
+    """Yield a draft to fill, which then becomes the file that the user asked for."""
     path = as_meant(path)
     try:
         # A rename would replace /dev/stdout or a link, where the user means what is behind it.
@@ -42,7 +42,8 @@ def writing_output(path: Path) -> Iterator[Path]:
 def new_folder(path: Path) -> Iterator[Path]:
     """Yield a draft to fill, which then becomes `path`. It replaces nothing of the user's."""
     path = as_meant(path)
-    if path.exists() and not (path.is_dir() and all(map(is_abandoned, entries(path)))):
+    is_empty_folder = path.is_dir() and all(map(is_abandoned, entries(path)))
+    if path.exists() and not is_empty_folder:
         raise InputError(f"{path}: already there. Give --out a new or empty folder.")
     with writing_folder(path) as draft:
         yield draft
@@ -71,6 +72,7 @@ def writing_folder(path: Path, replacing: Collection[str] = ()) -> Iterator[Path
 
 
 def _must_stay(folder: Path, replacing: Collection[str]) -> bool:
+    """Whether the folder cannot be swapped for the draft, and so has to be filled."""
     return folder.exists() and (
         folder == Path.cwd()
         or folder.is_mount()
@@ -98,7 +100,7 @@ def _take_place_of(folder: Path, draft: Path, replacing: Collection[str]) -> Non
 
 
 def _sweep_drafts_of(path: Path) -> None:
-    """Those that a killed command left."""
+    """Deletes the drafts of this path that a killed command left."""
     with suppress(Unreadable):
         for entry in entries(path.parent):
             if entry.name.startswith(draft_prefix(path)) and is_abandoned(entry):

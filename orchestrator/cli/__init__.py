@@ -87,18 +87,19 @@ def main() -> None:
             signal.signal(number, stop)
     # Importing torch and reading a large study make millions of objects and almost no garbage.
     gc.set_threshold(200_000)
+    status: int | str | None
     try:
         status = _run_command()
     except SystemExit as stopped:
         status = stopped.code
     finally:
-        gc.freeze()  # Or the interpreter's exit would search them all.
+        gc.freeze()  # The interpreter would otherwise search all those objects as it exits.
     # Whatever else fails on the way out, the signal is why the command stopped.
     sys.exit(128 + received[0] if received else status)
 
 
-def _run_command() -> int | str | None:
-    """Its exit status, unless it exits by itself."""
+def _run_command() -> int:
+    """Runs the command, and turns an expected error into one line and an exit status."""
     try:
         try:
             app()

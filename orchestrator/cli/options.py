@@ -48,51 +48,6 @@ Target = Annotated[
 Where = Annotated[
     list[str] | None, typer.Option(metavar="AXIS=V", help="Its value on another row axis.")
 ]
-
-
-def run_arguments(name: str, results: Path) -> str:
-    """How a suggested command names this run."""
-    words = [name] if results == RESULTS else [name, "--results", str(results)]
-    return " ".join(map(_shell_word, words))
-
-
-def _shell_word(word: str) -> str:
-    r"""Quoted so that it can be pasted, even with control characters or bytes that are not UTF-8.
-
-    >>> print(_shell_word("my runs"), _shell_word("caf\udce9"))
-    'my runs' $'caf\xe9'
-    """
-    if word.isprintable():
-        return shlex.quote(word)
-    characters = os.fsencode(word).decode("latin-1")
-    escaped = re.sub(r"[^\w/. -]", lambda c: f"\\x{ord(c[0]):02x}", characters, flags=re.ASCII)
-    return f"$'{escaped}'"
-
-
-def axis_values(
-    conditions: Iterable[str] | None,
-    flag: str = "--where",
-    form: str = "AXIS=VALUE, such as rules=same_type",
-) -> dict[str, str]:
-    values = {}
-    for condition in conditions or ():
-        axis, equals, value = map(str.strip, condition.partition("="))
-        if not equals:
-            raise InputError(f"{flag} {condition}: write {form}.")
-        values[axis] = value
-    return values
-
-
-def format_for(format: str | None, out: Path | None) -> str:
-    suffix = out.suffix.lower() if out else ""
-    if format is None and suffix not in FORMAT_OF_SUFFIX:
-        endings = ", ".join(filter(None, FORMAT_OF_SUFFIX))
-        raise InputError(
-            f"{out}: unknown kind of file. End it in one of {endings}, or give --format."
-        )
-    return (format or FORMAT_OF_SUFFIX[suffix]).lower()
-
-
 PriceColumn = Annotated[
     list[str] | None, typer.Option(metavar="[NAME=]COLUMN", help="Default: the close.")
 ]
@@ -110,14 +65,63 @@ Encoding = Annotated[
 ]
 
 
-def per_file(flag: str, arguments: Iterable[str] | None) -> dict[str, str]:
+def run_arguments(name: str, results: Path) -> str:
+    """How a suggested command names this run."""
+    words = [name] if results == RESULTS else [name, "--results", str(results)]
+    return " ".join(map(_shell_word, words))
+
+
+def _shell_word(word: str) -> str:
+    r"""The word quoted for a shell, even with control characters or bytes that are not UTF-8.
+
+    >>> print(_shell_word("my runs"), _shell_word("caf\udce9"))
+    'my runs' $'caf\xe9'
     """
+    if word.isprintable():
+        return shlex.quote(word)
+    characters = os.fsencode(word).decode("latin-1")
+    escaped = re.sub(r"[^\w/. -]", lambda c: f"\\x{ord(c[0]):02x}", characters, flags=re.ASCII)
+    return f"$'{escaped}'"
+
+
+def axis_values(
+    conditions: Iterable[str] | None,
+    flag: str = "--where",
+    form: str = "AXIS=VALUE, such as rules=same_type",
+) -> dict[str, str]:
+    """The values of a flag that takes NAME=VALUE. form: how its error says to write one."""
+    values = {}
+    for condition in conditions or ():
+        axis, equals, value = map(str.strip, condition.partition("="))
+        if not equals:
+            raise InputError(f"{flag} {condition}: write {form}.")
+        values[axis] = value
+    return values
+
+
+def format_for(format: str | None, out: Path | None) -> str:
+    """The --format that was given, or else the one that the ending of --out implies."""
+    suffix = out.suffix.lower() if out else ""
+    if format is None and suffix not in FORMAT_OF_SUFFIX:
+        endings = ", ".join(filter(None, FORMAT_OF_SUFFIX))
+        raise InputError(
+            f"{out}: unknown kind of file. End it in one of {endings}, or give --format."
+        )
+    return (format or FORMAT_OF_SUFFIX[suffix]).lower()
+
+
+def per_file(flag: str, arguments: Iterable[str] | None) -> dict[str, str]:
+    """The values of a flag that takes [NAME=]VALUE. One for every file goes under "".
+
     >>> per_file("--timezone", ["Asia/Tokyo", "SPX=UTC"])
     {'': 'Asia/Tokyo', 'SPX': 'UTC'}
     """
     values: dict[str, str] = {}
     for argument in arguments or ():
-        name, value = argument.split("=", 1) if "=" in argument else ("", argument)
+        name = ""
+        value = argument
+        if "=" in argument:
+            name, value = argument.split("=", 1)
         if name.strip() in values:
             raise InputError(f"{flag} {argument}: given twice. Start each with its own NAME=.")
         values[name.strip()] = value.strip()

@@ -16,11 +16,12 @@ def say(message: str) -> None:
 
 
 def print_or_write(text: str, out: Path | None, inputs: Iterable[Path] = ()) -> None:
-    if out and out.is_file() and any(path.exists() and path.samefile(out) for path in inputs):
-        raise InputError(f"{out}: this is one of the command's inputs. Choose another --out.")
+    """Prints the text, or writes it to `out`, which must not be one of the command's inputs."""
     if out is None:
         print_verbatim(text)
         return
+    if out.is_file() and any(path.exists() and path.samefile(out) for path in inputs):
+        raise InputError(f"{out}: this is one of the command's inputs. Choose another --out.")
     with writing_output(out) as draft:
         draft.write_text(text, encoding="utf-8")
     say(f"Wrote {out}.")
@@ -46,7 +47,8 @@ def print_table(
     from orchestrator.render.layout import Block, Cell, Table
 
     block = Block("", [list(map(Cell, line)) for line in lines])
-    print(text.render(Table(title, [*columns], labels, [block], [*caveats], [*notes])), end="")
+    table = Table(title, list(columns), labels, [block], list(caveats), list(notes))
+    print(text.render(table), end="")
 
 
 def percent(value: float | None) -> str:

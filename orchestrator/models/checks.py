@@ -33,7 +33,7 @@ def require_extra() -> None:
 
 @contextmanager
 def naming(name: str) -> Iterator[None]:
-    """Puts the model's name before what is said of its faults."""
+    """Turns Unfit into an InputError that starts with the model's name."""
     from trainable.model_folder import Unfit
 
     try:
@@ -43,23 +43,18 @@ def naming(name: str) -> Iterator[None]:
 
 
 def require_readable(folder: Path) -> None:
-    """Raises Unfit unless its kind is known, and it has a tokeniser whose tokens it can embed."""
+    """Raises Unfit unless the model's type is known, and it can embed its tokeniser's tokens."""
     from huggingface_hub.errors import StrictDataclassError
 
     from trainable.model_folder import Unfit, config_of
 
-    _require_known_kind(folder)
+    _require_known_type(folder)
     try:
         rows = embedded_tokens(config_of(folder))
     except StrictDataclassError as error:
         cause = " ".join(str(error).split()).removesuffix(".")
         raise Unfit(f"its {CONFIG} is not valid ({cause}). Correct it.") from error
-    tokenizer = _tokenizer(folder)
-    # Published models have special tokens that were never embedded, such as bart-large-cnn's mask.
-    unused = set(tokenizer.all_special_ids)
-    unused |= {at for at, token in tokenizer.added_tokens_decoder.items() if token.special}
-    unused -= {tokenizer.eos_token_id, tokenizer.unk_token_id, *tokenizer("a").input_ids}
-    needed = max(set(tokenizer.get_vocab().values()) - unused) + 1
+    needed = _embeddings_needed(_tokenizer(folder))
     if rows and needed > rows:
         raise Unfit(
             f"its tokeniser has {needed:,} tokens, and the model embeds only {rows:,}. Use the "
@@ -67,13 +62,31 @@ def require_readable(folder: Path) -> None:
         )
 
 
+def _embeddings_needed(tokenizer: Any) -> int:
+    """One more than the highest id that an ordinary text can have.
+
+    Published models have special tokens that were never embedded, such as bart-large-cnn's mask.
+    """
+    special = set(tokenizer.all_special_ids)
+    for token_id, token in tokenizer.added_tokens_decoder.items():
+        if token.special:
+            special.add(token_id)
+    in_any_text = {tokenizer.eos_token_id, tokenizer.unk_token_id, *tokenizer("a").input_ids}
+    used: set[int] = set(tokenizer.get_vocab().values()) - (special - in_any_text)
+    return max(used) + 1
+
+
 def embedded_tokens(config: Any) -> int | None:
+    """The rows of the model's embedding, if its config says."""
     rows: int | None = getattr(config.get_text_config(), "vocab_size", None)
     return rows
 
 
 def require_fitting_weights(folder: Path) -> None:
-    """Raises Unfit unless they are those of the writer that the config describes. None is kept."""
+    """Raises Unfit unless the weights fit the text generator that the config describes.
+
+    They are loaded on the meta device, and so take no memory.
+    """
     from trainable.model_folder import LOCAL, OWN_KERNELS, Unfit, config_of, loading
     from trainable.pretrained.loading import class_of
 
@@ -117,7 +130,7 @@ def require_fitting_weights(folder: Path) -> None:
 
 
 def _role(parameter: str) -> str:
-    """A parameter's name, less what sets it apart from its like in other layers.
+    """A parameter's name, without its layer's number and without "weight" or "bias".
 
     >>> _role("h.11.mlp.c_fc.bias") == _role("h.0.mlp.c_fc.weight")
     True
@@ -125,7 +138,7 @@ def _role(parameter: str) -> str:
     return re.sub(r"\.\d+\.", ".N.", parameter).removesuffix(".weight").removesuffix(".bias")
 
 
-def _require_known_kind(folder: Path) -> None:
+def _require_known_type(folder: Path) -> None:
     from transformers import CONFIG_MAPPING
 
     from trainable.model_folder import Unfit
@@ -162,6 +175,7 @@ def _tokenizer(folder: Path) -> Any:
             "is missing. Save the tokeniser into the folder with save_pretrained."
         ) from error
     # An invented one has special tokens, and at most a space. ByT5's needs no file, and has bytes.
-    if len(tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys()) <= 1:
+    ordinary_tokens = tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys()
+    if len(ordinary_tokens) <= 1:
         raise Unfit(f"its tokeniser {OWN_CODE}" if has_code else NO_TOKENISER)
     return tokenizer

@@ -48,7 +48,7 @@ SETTINGS = (
     "added_tokens.json",
 )
 DOWNLOADED = (*SETTINGS, *VOCABULARIES, ADAPTER_CONFIG, SHARD_INDEX, "model*.safetensors")
-"""Patterns for the Hub. Neither code nor pickled weights are among them."""
+"""The patterns of the files to download. Neither code nor pickled weights are among them."""
 
 LFS_POINTER = b"version https://git-lfs"
 QUANTISED_TYPES = ("U8", "I8", "U32", "F8_E4M3", "F8_E5M2")
@@ -56,7 +56,7 @@ QUANTISED = "it is quantised, and such weights are not loaded. Name the model th
 
 
 def needed_files(folder: Path, name: str) -> list[Path]:
-    """Raises InputError, under the model's name, if one of them is missing or cannot be read."""
+    """The model's own files. Raises InputError, under its name, if one is missing or damaged."""
     present = {path.name: path for path in entries(folder) if path.is_file()}
     if ADAPTER_CONFIG in present:
         raise InputError(
@@ -64,25 +64,27 @@ def needed_files(folder: Path, name: str) -> list[Path]:
             "Name the adapter's base model, or save peft's merge_and_unload() in a new folder."
         )
     if CONFIG not in present:
-        raise InputError(f"{name}: it needs {CONFIG}, and has none. {_without_config(folder)}")
+        raise InputError(
+            f"{name}: it needs {CONFIG}, and has none. {_advice_without_config(folder)}"
+        )
     small = [present[each] for each in (*SETTINGS, *VOCABULARIES) if each in present]
     for path in small:
-        _require_content(path, name)
+        _refuse_lfs_pointer(path, name)
         if path.name in SETTINGS:
-            _settings(path, name)
+            _settings(path, name)  # Read only to refuse a damaged one.
     config = _settings(present[CONFIG], name)
     if config.get("quantization_config") or config.get("quantization"):
         raise InputError(f"{name}: {QUANTISED}")
 
     weights = _weights(present, name)
     for path in weights:
-        _require_content(path, name)
+        _refuse_lfs_pointer(path, name)
         if path.name != SHARD_INDEX:
             _require_tensors(path, name)
     return sorted([*small, *weights])
 
 
-def _without_config(folder: Path) -> str:
+def _advice_without_config(folder: Path) -> str:
     for path in entries(folder):
         if (path / CONFIG).is_file():
             return f"Its subfolder {path.name} has one: name that, if it is the model."
@@ -99,11 +101,11 @@ def _settings(path: Path, name: str) -> dict[str, Any]:
 
 
 def _weights(present: dict[str, Path], name: str) -> list[Path]:
-    """Those that transformers reads: the single file if there is one, or else the shards."""
+    """The files of weights that transformers reads: the single one, or else the shards."""
     if WEIGHTS in present:
         return [present[WEIGHTS]]
     if SHARD_INDEX not in present:
-        raise InputError(f"{name}: {_without_weights(present)}")
+        raise InputError(f"{name}: {_why_no_weights(present)}")
     shard_of = _settings(present[SHARD_INDEX], name).get("weight_map")
     if not shard_of or not isinstance(shard_of, dict):
         raise InputError(f"{name}: {SHARD_INDEX} names no weights. Save or copy the model again.")
@@ -116,7 +118,7 @@ def _weights(present: dict[str, Path], name: str) -> list[Path]:
     return [present[each] for each in (SHARD_INDEX, *shards)]
 
 
-def _without_weights(present: dict[str, Path]) -> str:
+def _why_no_weights(present: dict[str, Path]) -> str:
     tensors = [each for each in present if each.endswith(".safetensors")]
     if any("-of-" in each for each in tensors):
         return f"its weights are in shards, but {SHARD_INDEX} is missing. Copy that too."
@@ -128,7 +130,7 @@ def _without_weights(present: dict[str, Path]) -> str:
     )
 
 
-def _require_content(path: Path, name: str) -> None:
+def _refuse_lfs_pointer(path: Path, name: str) -> None:
     with reading(path), path.open("rb") as file:
         start = file.read(len(LFS_POINTER))
     if start == LFS_POINTER:
@@ -138,7 +140,7 @@ def _require_content(path: Path, name: str) -> None:
 
 
 def _require_tensors(path: Path, name: str) -> None:
-    """Only the header is read, which also says how long the file must be."""
+    """Refuses cut or quantised weights. Only the header is read, which has the file's length."""
     try:
         with safe_open(path, framework="numpy") as file:
             weights = [key for key in file.keys() if key.endswith("weight")]  # noqa: SIM118

@@ -15,7 +15,7 @@ from trainable.store import Store
 
 
 def find_model(given: str, folders: Sequence[Path] = (Path(),)) -> Pretrained:
-    """given: a folder, looked for in `folders`, or a name on the Hub. It may end in @LAYER.
+    """The model in a folder within `folders`, or of that name on the Hub. @LAYER may follow.
 
     Raises InputError unless it has a config, weights and a tokeniser that transformers can read.
     """
@@ -24,7 +24,8 @@ def find_model(given: str, folders: Sequence[Path] = (Path(),)) -> Pretrained:
     if found := re.fullmatch(r"(.+)@([1-9]\d{0,3})", given):
         source = found[1]
         layer = int(found[2])
-    local = next(filter(Path.is_dir, (each / as_meant(source) for each in folders)), None)
+    candidates = [each / as_meant(source) for each in folders]
+    local = next(filter(Path.is_dir, candidates), None)
     folder = local or _download(source)
     files = needed_files(folder, source)
     with naming(source):
@@ -40,8 +41,9 @@ def fingerprint_of(stored: Path) -> str:
 
 
 def keep_in(store: Store, model: Pretrained) -> None:
-    """Every node can read the store, so no worker needs the network or the user's cache."""
-    if (kept := store.model(model.fingerprint)).is_dir():
+    """Copies the model into the store, so that no worker needs the network or the user's cache."""
+    kept = store.model(model.fingerprint)
+    if kept.is_dir():
         return
     with drafting(kept, folder=True) as draft:
         for path in needed_files(model.folder, model.name):
@@ -55,7 +57,7 @@ def _fingerprint(files: Iterable[Path]) -> str:
 
 
 def _download(name: str) -> Path:
-    """One that is in the cache is used as it is, so that a score does not change unasked."""
+    """The model's folder in the Hub's cache. A cached one is not updated, as scores would move."""
     from huggingface_hub import errors, snapshot_download
 
     def snapshot(*, offline: bool) -> Path:

@@ -10,7 +10,7 @@ from trainable.settings import FineTuning, Lora
 from trainable.store import Store
 
 WORKING_BYTES = 2_000_000_000
-"""Of a worker, beside the weights: its libraries, the corpus, and a batch's activations."""
+"""What a worker needs beside the weights: its libraries, the corpus, and a batch's activations."""
 
 
 class Size(NamedTuple):
@@ -19,7 +19,7 @@ class Size(NamedTuple):
 
     @property
     def least_bytes(self) -> int:
-        """A trained weight has a gradient and two averages."""
+        """Four bytes for each weight, and twelve more for a trained one's gradient and averages."""
         return 4 * self.parameters + 12 * self.trained
 
     @property
@@ -28,16 +28,19 @@ class Size(NamedTuple):
 
     def require_room(self, name: str, available: int) -> None:
         if self.least_bytes > available:
-            lora = "Set model.lora.rank, name" if self.trained == self.parameters else "Name"
+            remedy = "Name a smaller model"
+            if self.trained == self.parameters:
+                remedy = "Set model.lora.rank, name a smaller model"
             raise InputError(
                 f"{name}: too large for the memory. Training it needs over "
                 f"{self.least_bytes / 1e9:,.1f} GB, and a worker can have {available / 1e9:,.1f}. "
-                f"{lora} a smaller model, or use a machine with more memory."
+                f"{remedy}, or use a machine with more memory."
             )
 
 
 def size_of(store: Store, tuning: FineTuning) -> Size:
-    if not (folder := store.model(tuning.model)).is_dir():
+    folder = store.model(tuning.model)
+    if not folder.is_dir():
         raise InputError(f"{folder}: the copy of the model is gone. `d2tctl study run` makes one.")
     return size_in(folder, tuning.lora)
 

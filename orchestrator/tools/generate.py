@@ -1,4 +1,4 @@
-"""Taking a selected checkpoint out of the store, and writing comments with it. Needs no Ray."""
+"""Writing texts for new inputs with an exported model. Needs no Ray."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -10,91 +10,16 @@ from orchestrator.corpora.kind import Unlabelled
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.market.importing.recipe import ALL, PerFile, PriceFiles
 from orchestrator.corpora.settings import SIMULATED
-from orchestrator.models.sizes import size_of
-from orchestrator.outputs import new_folder
-from orchestrator.rows.chooser import Chooser
-from orchestrator.rows.row import Row
-from orchestrator.rows.run import Run
-from orchestrator.rows.systems import System, cautions
-from orchestrator.runs.trials import Checkpoint
-from trainable.corpus.prepared import SPLITS
+from trainable.corpus.prepared import SPLITS, InputFormat, Split
 from trainable.errors import InputError, unknown
-from trainable.metrics.paper import Merit
-from trainable.metrics.standard.base import Pretrained
 from trainable.metrics.text import Tokens
-from trainable.settings import GREEDY, MAX_BEAM, Trial
-from trainable.store.schemas import RESULTS
-from trainable.usercode import require_trust
-
-
-class ExportedModel(NamedTuple):
-    description: str
-    same_outputs: int
-    """The test inputs for which it writes just what the store has."""
-    test_inputs: int
-    warnings: list[str]
+from trainable.settings import MAX_BEAM
 
 
 class Generated(NamedTuple):
     input_id: str
     text: str
     tokens: Tokens
-
-
-def export_model(
-    name: str | None = None,
-    *,
-    out: Path | str,
-    loss: str | None = None,
-    target: str | None = None,
-    where: Mapping[str, object] | None = None,
-    seed: int | None = None,
-    trust_code: bool = False,
-    results: Path | str = "results",
-) -> ExportedModel:
-    """Write one checkpoint as a self-contained folder. Default: the best seed on validation."""
-    run = Run.load(name, results)
-    row = System(loss, target, where).row(Chooser(run))
-    checkpoint = _of_seed(row, seed, run.manifest.merit)
-    entry = checkpoint.trial.entry
-    commit = checkpoint.commit
-    description = f"{entry.label}, epoch {commit['epoch']}, tuned on {row.target}"
-    stored = run.store.trial(entry.id)
-    if commit["epoch"] not in stored.checkpoints():
-        remedy = f"Add {row.target} to select.targets, and `d2tctl study run` trains them again."
-        if row.target in ("bleu", *run.manifest.selection.targets):
-            remedy = f"`d2tctl study resume {run.manifest.name}` trains them again."
-        raise InputError(f"{description}: its weights are not in {run.store.root}. {remedy}")
-    model = entry.trial.model.kind
-    is_ours = run.manifest.placement.code_for in run.store.identities
-    if model in entry.trial.code and not (trust_code or is_ours):
-        require_trust({model: entry.trial.code[model]}, run.store.root)
-    origin = {
-        "run": run.manifest.name,
-        "complete": run.status.complete,
-        "trial_id": entry.id,
-        "target": row.target,
-        "scores": {column: commit[column] for column in RESULTS.names},
-    }
-    # Imported only now, so that a mistake does not wait for torch.
-    from orchestrator.tools.portable import PortableModel, write_model
-
-    corpus = run.corpus(entry.trial.corpus)
-    weights = stored.checked_file("weights", commit)
-    decoding = checkpoint.decoding or GREEDY
-    with new_folder(Path(out)) as folder:
-        write_model(folder, entry.trial, corpus, weights, origin, decoding, _base(run, entry.trial))
-        outputs = PortableModel(folder, trust_code=True).generate(corpus.splits["test"], decoding)
-    same = sum(a == b for a, b in zip(outputs, run.outputs(checkpoint), strict=True))
-    warnings = cautions(run, row)
-    if checkpoint.retrace_warning:
-        warnings.append(checkpoint.retrace_warning)
-    if decoding.rerank and corpus.lexicon:
-        warnings.append(
-            "Its settings.json lists the values of the training records, which reranking needs. "
-            "To share it without them, run the study with decode.rerank = false."
-        )
-    return ExportedModel(description, same, len(outputs), warnings)
 
 
 def generate_comments(
@@ -121,54 +46,54 @@ def generate_comments(
     `language` picks the records of a corpus that has several languages.
     `notice` is told of inputs that the model may describe wrongly, and of how files were read.
     """
-    if (data is None) == (not prices) or (times and not prices):
+    from_prices = bool(prices) and data is None
+    from_data = data is not None and not (prices or times)
+    if not (from_prices or from_data):
         raise InputError("Give either --data, or --prices NAME=FILE and --time.")
     if split not in SPLITS:
         raise InputError(f"--split: {unknown('split', split, SPLITS)}")
     if beam is not None and not (isinstance(beam, int) and 1 <= beam <= MAX_BEAM):
         raise InputError(f"--beam {beam}: give 1 to {MAX_BEAM}.")
+    # Imported only now, so that a mistake does not wait for torch.
     from orchestrator.tools.portable import PortableModel
 
     portable = PortableModel(Path(model), trust_code=trust_code)
-    kind = kind_of(portable.format)
-    known_controls = portable.format.controls
-    if strange := sorted(set(controls or ()) - known_controls.keys()):
-        raise InputError(f"--control: {unknown('control', strange[0], known_controls)}")
+    for name in controls or {}:
+        if name not in portable.format.controls:
+            raise InputError(f"--control: {unknown('control', name, portable.format.controls)}")
     if prices:
         if language:
             notice("--language has no effect with --prices.")
-        times = [times] if isinstance(times, str | datetime) else times
+        if isinstance(times, str | datetime):
+            times = [times]
         files = PriceFiles(prices, times, price_column, date_order, decimal, encoding, notice)
-        if (inputs := kind.inputs_from_prices(files)) is None:
-            raise InputError(f"{model}: its corpus was not imported from price files. Give --data.")
+        inputs = _inputs_from_prices(files, portable.format, model)
     else:
         if price_column or date_order or decimal:
             notice("--price-column, --date-order and --decimal have no effect without --prices.")
         encoding = _one_encoding(encoding)
-        asked = Unlabelled(str(data), split, controls or {}, encoding, notice, language)
-        inputs = (
-            kind.simulated_inputs(asked) if asked.source == SIMULATED else kind.unlabelled(asked)
-        )
+        source = Unlabelled(str(data), split, controls or {}, encoding, notice, language)
+        inputs = _inputs_from_data(source, portable.format)
     for doubt in portable.doubts(inputs):
         notice(doubt)
-    if (beam or 1) > 1 and portable.decoding.samples:
+
+    decoding = replace(portable.decoding, beam=beam or portable.decoding.beam)
+    if decoding.beam > 1 and decoding.samples:
         notice("--beam takes the place of its study's sampling.")
-    outputs = portable.generate(
-        inputs, replace(portable.decoding, beam=beam or portable.decoding.beam)
-    )
-    return [
-        Generated(name, kind.sentence(inputs, index, tokens), tokens)
-        for index, (name, tokens) in enumerate(zip(inputs.ids.tolist(), outputs, strict=True))
-    ]
+    return _as_texts(portable.generate(inputs, decoding), inputs, portable.format)
 
 
-def _base(run: Run, trial: Trial) -> Pretrained | None:
-    if (tuning := trial.pretrained) is None:
-        return None
-    size_of(run.store, tuning)  # It says if the extra or the model's copy is missing.
-    return Pretrained(
-        run.manifest.models[tuning.model], tuning.model, run.store.model(tuning.model)
-    )
+def _inputs_from_prices(files: PriceFiles, format: InputFormat, model: Path | str) -> Split:
+    inputs = kind_of(format).inputs_from_prices(files)
+    if inputs is None:
+        raise InputError(f"{model}: its corpus was not imported from price files. Give --data.")
+    return inputs
+
+
+def _inputs_from_data(source: Unlabelled, format: InputFormat) -> Split:
+    if source.source == SIMULATED:
+        return kind_of(format).simulated_inputs(source)
+    return kind_of(format).unlabelled(source)
 
 
 def _one_encoding(encoding: PerFile) -> str | None:
@@ -179,12 +104,10 @@ def _one_encoding(encoding: PerFile) -> str | None:
     return encoding.get(ALL)
 
 
-def _of_seed(row: Row, seed: int | None, merit: Merit) -> Checkpoint:
-    if seed is None:
-        column = f"valid_{row.target}"
-        return max(
-            row.checkpoints.values(), key=lambda each: merit(row.target, each.commit[column])
-        )
-    if seed not in row.checkpoints:
-        raise InputError(f"--seed: {unknown('seed', seed, map(str, row.checkpoints))}")
-    return row.checkpoints[seed]
+def _as_texts(outputs: list[Tokens], inputs: Split, format: InputFormat) -> list[Generated]:
+    kind = kind_of(format)
+    input_ids = inputs.ids.tolist()
+    generated = []
+    for index, tokens in enumerate(outputs):
+        generated.append(Generated(input_ids[index], kind.sentence(inputs, index, tokens), tokens))
+    return generated

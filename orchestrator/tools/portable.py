@@ -27,7 +27,7 @@ from trainable.usercode import require_trust
 
 FORMAT_VERSION = 4
 WITHOUT_RULES: dict[str, Any] = {"train_rules": {}, "eval_rules": {}, "rule_words": ()}
-"""Rules are often mined from the training texts, and writing has no use for them."""
+"""Rules are often mined from the training texts, and generating has no use for them."""
 
 
 def write_model(
@@ -39,7 +39,7 @@ def write_model(
     decoding: Decoding,
     pretrained: Pretrained | None = None,
 ) -> None:
-    """The folder gets no more of the training data than writing needs."""
+    """Fills the folder. It gets no more of the training data than generating needs."""
     if pretrained:
         from trainable.pretrained.export import with_whole_room, write_pretrained
         from trainable.pretrained.revisions import require_revision
@@ -47,7 +47,7 @@ def write_model(
         require_revision(pretrained.folder, trial, corpus)
         trial = with_whole_room(trial, corpus, pretrained)
         write_pretrained(folder, trial, pretrained, read_tensors(weights), decoding)
-        # Of records it writes running text, and of numbers tokens, which have to be cased.
+        # For records it writes running text. For numbers it writes tokens, which need their case.
         spellings = [] if corpus.fields else [word for word in corpus.spellings if _is_cased(word)]
     else:
         vocabulary = learn_vocabulary(corpus, trial.rule_words, trial.model)
@@ -80,7 +80,7 @@ def _exported_settings(trial: Trial) -> dict[str, Any]:
 
 
 class PortableModel:
-    """Computes in fp32 on the CPU, whatever it was trained in."""
+    """An exported model. It computes in fp32 on the CPU, whatever it was trained in."""
 
     def __init__(self, folder: Path, *, trust_code: bool = False) -> None:
         remedy = "Give a folder that `d2tctl model export` wrote."
@@ -95,28 +95,29 @@ class PortableModel:
                 require_trust({trial.model.kind: trial.code[trial.model.kind]}, folder)
             self.format = InputFormat(**read_json(folder / "features.json"))
             self.decoding = Decoding(**settings.get("decode", {}))
-            self._trial = trial
+            self._seed = trial.seed
             self._lexicon = settings.get("lexicon")
-            self._writer: _Writer = (_pretrained if trial.pretrained else _Small)(
-                folder, trial, self.format
-            )
+            self._generator = _load_generator(folder, trial, self.format)
         except (KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise InputError(f"{folder}: its files are damaged or incomplete. {remedy}") from error
 
     def doubts(self, split: Split) -> list[str]:
-        """Of the inputs that it may describe wrongly."""
-        return list(self._writer.doubts(split))
+        """Warnings of the inputs that the model may describe wrongly."""
+        return list(self._generator.doubts(split))
 
     def generate(self, split: Split, decoding: Decoding) -> list[Tokens]:
-        writer = self._writer
+        generator = self._generator
         payload = payload_of(self.format)
-        seed = self._trial.seed
-        decode = Decoder(writer.speller, writer.max_tokens, decoding, payload, self._lexicon, seed)
+        decode = Decoder(
+            generator.speller, generator.max_tokens, decoding, payload, self._lexicon, self._seed
+        )
         with one_fast_thread():
-            return writer.write(decode, split)
+            return generator.write(decode, split)
 
 
-class _Writer(Protocol):
+class _TextGenerator(Protocol):
+    """A loaded model of either kind: one trained from scratch, or a pretrained one."""
+
     max_tokens: int
 
     @property
@@ -127,7 +128,9 @@ class _Writer(Protocol):
     def write(self, decode: Decoder, split: Split) -> list[Tokens]: ...
 
 
-class _Small:
+class _WordModel:
+    """A model that was trained from scratch, on its corpus's own words."""
+
     def __init__(self, folder: Path, trial: Trial, format: InputFormat) -> None:
         known = read_json(folder / "vocabulary.json")[len(SPECIAL_WORDS) :]
         self.max_tokens = trial.eval.max_tokens
@@ -152,7 +155,9 @@ class _Small:
         return decode_split(decode, self._model, self.speller, split, torch.device("cpu"))
 
 
-def _pretrained(folder: Path, trial: Trial, format: InputFormat) -> _Writer:
+def _load_generator(folder: Path, trial: Trial, format: InputFormat) -> _TextGenerator:
+    if not trial.pretrained:
+        return _WordModel(folder, trial, format)
     require_extra()
     from trainable.pretrained.export import Exported
 

@@ -27,6 +27,7 @@ from orchestrator.cli.options import (
     price_files,
 )
 from orchestrator.cli.printing import print_or_write, say
+from trainable.errors import counted, printable
 
 app = typer.Typer(no_args_is_help=True, help="Take a selected model out of the results folder.")
 
@@ -45,7 +46,7 @@ def export(
     results: Results = RESULTS,
 ) -> None:
     """Write a selected checkpoint as a self-contained folder, for `d2tctl generate`."""
-    description, same, inputs, warnings = orchestrator.export_model(
+    exported = orchestrator.export_model(
         name,
         out=out,
         loss=loss,
@@ -55,9 +56,16 @@ def export(
         trust_code=trust_code,
         results=results,
     )
-    say("\n".join([*warnings, f"Wrote {description}, to {out}."]))
-    cause = " It computes in fp32 on the CPU, so near ties can differ." if same < inputs else ""
-    say(f"Its test outputs equal the stored ones on {same:,} of {inputs:,} inputs.{cause}")
+    for warning in exported.warnings:
+        say(warning)
+    say(f"Wrote {exported.description}, to {out}.")
+    agreement = (
+        f"Its test outputs equal the stored ones on {exported.same_outputs:,} of "
+        f"{exported.test_inputs:,} inputs."
+    )
+    if exported.same_outputs < exported.test_inputs:
+        agreement += " It computes in fp32 on the CPU, so near ties can differ."
+    say(agreement)
 
 
 def generate(
@@ -92,7 +100,6 @@ def generate(
 ) -> None:
     """Write a text for each input, with its numbers and names filled in."""
     from orchestrator.corpora.kinds import source_files
-    from trainable.errors import printable
 
     files = price_files(prices)
     comments = orchestrator.generate_comments(
@@ -115,8 +122,13 @@ def generate(
         lines = [json.dumps(comment._asdict(), ensure_ascii=False) for comment in comments]
     else:
         lines = [printable(comment.text) for comment in comments]
-    read = [Path(data), *source_files(Path(data))] if data else []
-    inputs = [*read, *files.values(), *model.iterdir()]
+    inputs = [*files.values(), *model.iterdir()]
+    if data:
+        inputs += [Path(data), *source_files(Path(data))]
     print_or_write("".join(f"{line}\n" for line in lines), out, inputs)
-    if tagged := [comment.input_id for comment in comments if "<yen val=" in comment.text]:
-        say(f"{len(tagged):,} keep number tags, for want of raw prices. The first is {tagged[0]}.")
+    tagged = [comment.input_id for comment in comments if "<yen val=" in comment.text]
+    if tagged:
+        say(
+            f"Number tags are left in {counted(len(tagged), 'text')}, as the inputs have no raw "
+            f"prices. The first is {tagged[0]}."
+        )
