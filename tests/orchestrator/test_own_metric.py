@@ -9,7 +9,7 @@ from orchestrator import InputError, export_run, load_report, plan_study, render
 from tests.orchestrator.examples import write_examples
 from tests.support import without_ray
 
-ONE_MODEL = ["grid.model.kind=[built-in]", "grid.seed=[0,1]"]
+ONE_MODEL = ["grid.model.kind=[built-in]", "grid.strength=[1]", "grid.seed=[0,1,2]"]
 AS_CORPUS_METRIC = """
 from trainable.plugins import CorpusMetric
 

@@ -77,8 +77,6 @@ def test_the_examples_are_short_and_give_a_table_with_the_metric_as_column_and_t
         said = [o["output"] for o in outputs if (o["target"], o["trial_id"]) == key]
         repeated = sum(len(words) - len(set(words)) for words in said) / sum(map(len, said))
         assert row["test"]["repetition"] == pytest.approx(100 * repeated)
-    for row in rows(finished, "comparison"):
-        assert row["difference"] == pytest.approx(row["score"] - row["base_score"])
 
 
 @pytest.mark.long

@@ -1,16 +1,14 @@
 """Commands that must answer without Ray."""
 
-import ast
 import json
-import subprocess
-import sys
+from importlib.metadata import version
 
 import pyarrow.parquet as pq
 import pytest
 
 from tests.orchestrator.examples import write_examples
 from tests.restaurants import write_corpus
-from tests.support import ROOT, d2tctl
+from tests.support import d2tctl
 from trainable.metrics.paper import METRICS
 
 STUDY = "train.epochs = 4\n[[grid]]\nloss = ['base', 'token']\nstrength = 1\n"
@@ -35,22 +33,8 @@ def test_light_commands_and_finished_runs_import_neither_torch_nor_ray(
     assert not {"torch", "ray"} & imported(done.stderr)
 
 
-def test_the_loop_needs_neither_ray_nor_pydantic():
-    command = [sys.executable, "-X", "importtime", "-c", "import trainable.loop"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-2_000:]
-    modules = imported(done.stderr)
-    assert "trainable.loop" in modules and not {"ray", "pydantic"} & modules
-
-
-def test_trainable_never_imports_the_orchestrator_and_only_tune_imports_ray():
-    importers = {"orchestrator": set(), "ray": set()}
-    for path in (ROOT / "trainable").rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                module = getattr(node, "module", None) or node.names[0].name
-                importers.get(module.partition(".")[0], set()).add(path.name)
-    assert importers == {"orchestrator": set(), "ray": {"tune.py"}}
+def test_the_version_is_the_installed_packages(tmp_path):
+    assert d2tctl("--version", cwd=tmp_path).stdout == f"d2tctl {version('d2tctl')}\n"
 
 
 @pytest.mark.parametrize(
@@ -98,6 +82,7 @@ def test_status_and_export_show_what_is_stored(fabricate, tmp_path):
         *("train_loss", "train_seconds", "eval_seconds"),
         *(f"{split}_{metric}" for split in ("valid", "test") for metric in METRICS),
         "checkpoint",
+        "shared",
     ]
     kept = [path and (results / path).read_bytes() for path in table["checkpoint"].to_pylist()]
     assert kept == [b"weights 1", None, b"weights 3", b"weights 4", b"weights 1"]

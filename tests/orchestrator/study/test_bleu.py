@@ -18,7 +18,7 @@ from orchestrator import (
 )
 from tests.restaurants import STUDY, write_corpus
 from tests.support import without_ray, write_lines
-from trainable.metrics.standard import base
+from trainable.metrics.standard import STANDARD, base
 
 TEXTS = ["Red Kite is a well-known place in St. Ives.", "Tin Cup is a late-night place in Hull."]
 TOKENISED = "red kite is a well - known place in st . ives .\n"
@@ -132,8 +132,8 @@ def test_a_resumed_run_scores_anew_a_metric_that_has_changed(tmp_path, monkeypat
     study = STUDY.replace("epochs = 6", "epochs = 1\nkeep = 'targets'")
     with monkeypatch.context() as earlier:
         earlier.setattr(base, "VERSION", base.VERSION - 1)
-        earlier.setattr(base.OnTreebankWords, "split", lambda _, text: ("same",))
-        earlier.setattr(base.OnTreebankWords, "splitting", "tok:earlier")
+        earlier.setattr(STANDARD["rouge_l"], "split", lambda _, text: ("same",))
+        earlier.setattr(STANDARD["rouge_l"], "splitting", "tok:earlier")
         assert without_ray(plan(tmp_path, "select.targets=[rouge_l]", study=study)).complete
     stored = report(tmp_path)
     assert stored["rows"][0]["test"]["rouge_l"] == 100

@@ -29,7 +29,7 @@ GRIDS = """
 [[grid]]
 loss = ["base", "token"]
 strength = [3]
-seed = [0, 1]
+seed = [0, 1, 2]
 [select]
 targets = ["bleu"]
 """
@@ -94,13 +94,13 @@ def test_a_column_needs_no_training_and_equals_score_on_the_export(copy, file):
 
 def test_a_costly_metric_scores_the_selected_checkpoints_unless_it_is_a_target(copy):
     assert without_ray(plan(copy, "select.metrics=[ter, chrf]")).complete
-    assert (scored_epochs(copy, "test_ter"), scored_epochs(copy, "test_chrf")) == (4, 12)
+    assert (scored_epochs(copy, "test_ter"), scored_epochs(copy, "test_chrf")) == (6, 18)
     with pytest.raises(InputError, match="only its selected checkpoints have ter"):
         load_report(table="examples", target="ter", results=copy / "results")
 
     assert without_ray(plan(copy, "select.targets=[ter]")).complete
     epochs = export_run(results=copy / "results").to_pylist()
-    assert scored_epochs(copy, "test_ter") == 12
+    assert scored_epochs(copy, "test_ter") == 18
     for seed in report(copy)["rows"][1]["seeds"].values():
         own = [each["valid_ter"] for each in epochs if each["trial_id"] == seed["trial_id"]]
         assert seed["valid"]["ter"] == min(own) < max(own)
@@ -122,7 +122,7 @@ def test_workers_score_with_the_stores_copy_of_a_model_which_upkeep_knows(copy):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("trainable.worker._score_selected", _interrupt)
         without_ray(plan(copy, *NEURAL))
-    assert "4 checkpoints left to score" in report(copy)["warnings"][0]
+    assert "6 checkpoints left to score" in report(copy)["warnings"][0]
     assert str(copy) not in next((results / "runs" / "mine").glob("*2.json")).read_text()
     shutil.rmtree(copy / "model")
     assert run_plan(plan_resumption(results=results)).complete
@@ -161,13 +161,14 @@ def test_a_runs_rows_are_compared_as_its_report_compares_them(finished):
     found = compare_systems(["mine@base", "@token"], results=finished / "results", metrics="bleu")
     (expected,) = report(finished, "comparison")["rows"]
     assert [row["system"] for row in found.rows] == ["BASE", "TOKEN"]
+    assert expected["p_value"] is not None
     for key in ("difference", "low", "high", "p_value"):
         assert found.rows[1][key]["bleu"] == pytest.approx(expected[key])
 
 
 def test_a_row_and_its_exported_seeds_are_one_system_with_or_without_the_corpus(copy):
     row, results = report(copy)["rows"][1], copy / "results"
-    files = ",".join(str(exported(copy, row, seed, f"out{seed}.csv")) for seed in "01")
+    files = ",".join(str(exported(copy, row, seed, f"out{seed}.csv")) for seed in "012")
     metrics = "bleu,chrf,cider,recall,fact_errors"
     for options in ({}, {"data": copy / "data"}):
         systems = ["mine@token,target=bleu", files]
@@ -190,7 +191,7 @@ def test_several_corpora_go_by_their_names_in_every_table(copy):
     text = (
         (copy / "mine.toml")
         .read_text()
-        .replace("seed = [0, 1]", '"data.source" = ["data", "cafes"]')
+        .replace("seed = [0, 1, 2]", '"data.source" = ["data", "cafes"]')
     )
     (copy / "mine.toml").write_text(text + 'rows = ["loss", "data.source"]\n')
     status = without_ray(plan(copy))

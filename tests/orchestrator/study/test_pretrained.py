@@ -62,11 +62,16 @@ def ids(planned):
     return [trial.entry.id for trial in planned.status.trials]
 
 
-def test_a_study_runs_on_ray_without_its_model_and_keeps_one_checkpoint_a_trial(folder):
+@pytest.mark.long
+def test_a_study_runs_on_ray(folder):
+    d2tctl("study", "run", "mine.toml", "--set", "grid.loss=[base]", cwd=folder)
+    assert plan(folder).status.trials[0].state == "done"
+
+
+def test_a_finished_study_needs_no_model_folder_and_keeps_one_checkpoint_a_trial(folder):
     planned = plan(folder, "decode.beam=2", "decode.rerank=true")
     planned_bytes = planned.disk_bytes
-    d2tctl("study", "run", "mine.toml", "--set", "grid.loss=[base]", cwd=folder)
-    status = without_ray(plan(folder, "decode.beam=2", "decode.rerank=true"))
+    status = without_ray(planned)
     shutil.rmtree(folder / "t5")
     results, store = folder / "results", planned.store
     assert status.complete and not plan_resumption(results=results).cohorts
@@ -79,8 +84,7 @@ def test_a_study_runs_on_ray_without_its_model_and_keeps_one_checkpoint_a_trial(
     rows = json.loads(render_report(load_report(results=results), "json"))["rows"]
     assert [(row["loss"], row["beam"]) for row in rows] == [("base", 2), ("token", 2)]
     assert "TOKEN" in render_report(load_report(table="all", results=results), "html")
-    for name in ("mine", *(path.name for path in store.runs.iterdir() if path.name != "mine")):
-        remove_run(name, results=results)
+    remove_run("mine", results=results)
     assert "a model that no run uses" in {each.reason for each in collect_garbage(results=results)}
 
 

@@ -113,7 +113,8 @@ def test_max_bleu_drop_keeps_a_row_from_buying_its_target_with_bleu(copy):
 
     base, *rows = tuned("select.max_bleu_drop=15", "select.targets=['fact_errors']")
     too_low = [row["valid"]["bleu"] < base["valid"]["bleu"] - 15 for row in rows]
-    assert ["within 15 of BASE's" in str(row["verdict_withheld"]) for row in rows] == too_low
+    chosen = load_report(results=copy / "results").chooser.block("fact_errors")
+    assert ["within 15 of BASE's" in str(row.missed_bleu) for row in chosen] == too_low
     assert set(too_low) == {True, False}
 
 
