@@ -3,8 +3,11 @@
 Each is imported on first use, so that the command line starts quickly.
 """
 
+import ast
+from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from orchestrator.corpora.fetch import fetch_corpus as fetch_corpus
@@ -37,46 +40,23 @@ if TYPE_CHECKING:
     from orchestrator.tools.starter import init_study as init_study
     from trainable.errors import D2TError as D2TError
     from trainable.errors import InputError as InputError
+else:
 
-_HOMES = {
-    "audit_corpus": "orchestrator.tools.audit",
-    "corpus_stats": "orchestrator.tools.data",
-    "show_corpus": "orchestrator.tools.preview",
-    "import_corpus": "orchestrator.tools.data",
-    "simulate_corpus": "orchestrator.tools.data",
-    "export_run": "orchestrator.report.export",
-    "export_search": "orchestrator.report.export",
-    "collect_garbage": "orchestrator.runs.garbage",
-    "export_humaneval": "orchestrator.tools.humaneval.draw",
-    "tally_humaneval": "orchestrator.tools.humaneval.tally",
-    "export_model": "orchestrator.tools.generate",
-    "generate_comments": "orchestrator.tools.generate",
-    "save_figures": "orchestrator.report",
-    "plan_resumption": "orchestrator.execution.plan",
-    "plan_study": "orchestrator.execution.plan",
-    "load_report": "orchestrator.report",
-    "render_report": "orchestrator.report",
-    "describe_rules": "orchestrator.tools.rules.coverage",
-    "mine_rules": "orchestrator.tools.rules.mining",
-    "init_study": "orchestrator.tools.starter",
-    "run_plan": "orchestrator.execution.runner",
-    "score_file": "orchestrator.tools.score",
-    "compare_systems": "orchestrator.tools.compare",
-    "render_comparison": "orchestrator.tools.compare",
-    "remove_run": "orchestrator.runs.registry",
-    "run_status": "orchestrator.status.reading",
-    "verify_store": "orchestrator.runs.verify",
-    "fetch_corpus": "orchestrator.corpora.fetch",
-    "D2TError": "trainable.errors",
-    "InputError": "trainable.errors",
-}
+    def __getattr__(name: str) -> object:
+        if name not in _modules():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_modules()[name]), name)
+
+    def __dir__() -> list[str]:
+        return sorted(_modules())
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
-
-
-def __dir__() -> list[str]:
-    return sorted(_HOMES)
+@cache
+def _modules() -> dict[str, str]:
+    """The module of each public name, as the imports for the type checker above give it."""
+    source = Path(__file__).read_text(encoding="utf-8")
+    modules = {}
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom) and node.module and node.names[0].asname:
+            modules[node.names[0].name] = node.module
+    return modules
