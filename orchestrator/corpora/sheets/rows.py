@@ -4,13 +4,14 @@ A small file can stand for a huge table, so each is measured before its rows are
 """
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from orchestrator.corpora.sheets.cells import GENERAL, shown
+from orchestrator.corpora.sheets.cells import shown
 from trainable.errors import InputError
 
 MAX_ROWS = 3_000_000
@@ -33,57 +34,51 @@ def check_size(path: Path, size: int, limit: int, unit: str) -> None:
 
 
 def workbook_tabs(path: Path, content: bytes, max_bytes: int, as_shown: bool) -> Iterator[Rows]:
+    """The rows of each tab, without the empty ones."""
     import openpyxl
 
     unpacked = sum(part.file_size for part in ZipFile(io.BytesIO(content)).infolist())
     check_size(path, unpacked, EXPANSION * max_bytes, "bytes when unpacked")
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-    cells = characters = 0
+    cells = 0
+    characters = 0
     for tab in book.worksheets:
+        # Programs often state a wrong size, and openpyxl would cut or pad every row to it.
+        tab.reset_dimensions()
         filled = {}
-        for number, texts in _filled_cells(tab, as_shown):
-            cells += max(texts)
-            characters += sum(map(len, texts.values()))
+        for number, row in enumerate(tab.iter_rows(), start=1):
             check_size(path, number, MAX_ROWS, "rows")
-            check_size(path, cells, MAX_CELLS, "cells")
-            check_size(path, characters, max_bytes, "characters")
-            filled[number] = texts
+            texts = _filled_cells(row, book.epoch, as_shown)
+            if texts:
+                cells += max(texts)
+                characters += sum(map(len, texts.values()))
+                check_size(path, cells, MAX_CELLS, "cells")
+                check_size(path, characters, max_bytes, "characters")
+                filled[number] = texts
         yield ((number, _spread(filled.pop(number))) for number in list(filled))
 
 
-def _filled_cells(tab: Any, as_shown: bool) -> Iterator[tuple[int, dict[int, str]]]:
-    """Each row that has any, with its texts by column number."""
-    from openpyxl.cell.read_only import ReadOnlyCell
-    from openpyxl.worksheet._reader import WorkSheetParser
+def _filled_cells(row: Iterable[Any], epoch: datetime, as_shown: bool) -> dict[int, str]:
+    """The row's texts by column number. One formatted cell can pad a row to 16,384 cells."""
+    from openpyxl.cell.read_only import EMPTY_CELL
+    from openpyxl.utils.datetime import from_excel
 
-    # openpyxl's public rows are padded to their last formatted cell, which may be the 16,384th.
-    book = tab.parent
-    ids = [style.numFmtId for style in book._cell_styles]
-    formats = {
-        style: ReadOnlyCell(tab, 1, 1, None, style_id=style).number_format
-        for style, format_id in enumerate(ids)
-        if as_shown and format_id not in LOCAL_DATES
-    }
-    dates = {style for style, format_id in enumerate(ids) if format_id in EAST_ASIAN_DATES}
-    with tab._get_source() as source:
-        parser = WorkSheetParser(
-            source,
-            tab._shared_strings,
-            data_only=True,
-            epoch=book.epoch,
-            date_formats=dates.union(book._date_formats),
-            timedelta_formats=book._timedelta_formats,
-        )
-        for number, row in parser.parse():
-            texts = {
-                cell["column"]: shown(value, formats.get(cell["style_id"], GENERAL))
-                if as_shown
-                else str(value)
-                for cell in row
-                if (value := cell["value"]) not in (None, "")
-            }
-            if texts:
-                yield number, texts
+    texts = {}
+    for cell in row:
+        if cell is EMPTY_CELL or cell.value in (None, ""):
+            continue
+        value = cell.value
+        format_id = cell.style_array.numFmtId
+        if format_id in EAST_ASIAN_DATES and cell.data_type == "n":
+            with suppress(OverflowError):
+                value = from_excel(value, epoch)
+        if not as_shown:
+            texts[cell.column] = str(value)
+        elif format_id in LOCAL_DATES:
+            texts[cell.column] = shown(value)
+        else:
+            texts[cell.column] = shown(value, cell.number_format)
+    return texts
 
 
 def _spread(texts: dict[int, str]) -> list[str]:

@@ -1,5 +1,7 @@
+import io
 import tracemalloc
 from datetime import date, datetime, time, timedelta
+from zipfile import ZipFile
 
 import openpyxl
 import pyarrow as pa
@@ -150,6 +152,34 @@ def test_a_workbooks_cells_are_as_their_formats_show_them(tmp_path):
     book.save(tmp_path / "a.xlsx")
     assert list(read(tmp_path / "a.xlsx").rows.values()) == [[text] for *_, text in SHOWN]
     assert read_table(tmp_path / "a.xlsx", has_date, "", as_shown=False).rows[2] == ["0.1"]
+
+
+def edited_workbook(path, book, part, old, new):
+    """Save it with a change that openpyxl itself would not write."""
+    saved = io.BytesIO()
+    book.save(saved)
+    with ZipFile(saved) as source, ZipFile(path, "w") as target:
+        assert old in source.read(part)
+        for name in source.namelist():
+            content = source.read(name)
+            target.writestr(name, content.replace(old, new) if name == part else content)
+    return path
+
+
+def test_a_date_in_japanese_excels_own_format_is_no_count_of_days(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["date"])
+    book.active.cell(2, 1, date(2021, 2, 3)).number_format = "mm-dd-yy"
+    path = edited_workbook(tmp_path / "a.xlsx", book, "xl/styles.xml", b'Id="14"', b'Id="31"')
+    assert read(path).rows == {2: ["2021-02-03"]}
+
+
+def test_a_workbook_that_understates_its_size_is_read_whole(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["date", "text"])
+    book.active.append(["a", "b"])
+    path = edited_workbook(tmp_path / "a.xlsx", book, "xl/worksheets/sheet1.xml", b"A1:B2", b"A1")
+    assert read(path).rows == {2: ["a", "b"]}
 
 
 def test_a_date_in_parquet_gains_no_clock(tmp_path):
