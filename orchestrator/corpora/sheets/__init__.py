@@ -268,7 +268,9 @@ def _separator(table: Delimited, is_header: IsHeader) -> tuple[str, int] | None:
         start, header = _header(rows, is_header)
         if header:
             _, below = next(rows, (0, []))
-            headers.append((separator, start, len(header), len(below) >= len(header) > 1))
+            # A quote that is left open keeps the separators after it in its cell.
+            width_below = sum(cell.count(separator) + 1 for cell in below)
+            headers.append((separator, start, len(header), width_below >= len(header) > 1))
     # Below a table's header, "It has video, text, and sound" is a text and no wider header.
     last = min((start for _, start, _, has_row in headers if has_row), default=HEADER_ROWS)
     widths = {(separator, start): width for separator, start, width, _ in headers if start <= last}
