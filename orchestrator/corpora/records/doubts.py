@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 
+from orchestrator.corpora.records.formats.weather import QUESTION
+from orchestrator.corpora.records.notation.acts import ACT
 from orchestrator.corpora.records.row_keys import FEWEST_IDS, ID_VALUE
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import Matcher
@@ -13,6 +15,8 @@ from trainable.metrics.text import Record
 
 GAPS = frozenset({"na", "n/a", "#n/a", "nan", "null", "<na>"})
 """Values that may be meant as gaps, though NA may as well be North America."""
+NO_FACTS = frozenset({ACT, QUESTION})
+"""Fields that say what kind of text is wanted. No text is expected to repeat them."""
 MOST_LISTED = 10
 
 _FIELD_MARK = re.compile(r"[^\W\d] ?(?:\[|=|:(?!//))| \| ")
@@ -41,7 +45,7 @@ def doubts(splits: Mapping[str, Sequence[Record]], lexicon: Lexicon) -> Iterator
             "No fact can be checked, since the texts do not spell the values of "
             f"{_listed(fields['valid']) or 'any field'}. So there are no fact metrics. {how}"
         )
-    elif unchecked := fields["valid"] - checked:
+    elif unchecked := fields["valid"] - checked - NO_FACTS:
         yield f"The fact metrics do not check {_listed(unchecked)}. {how}"
 
 

@@ -61,9 +61,8 @@ def init_study(
     with writing_folder(folder) as draft:
         (draft / rules.name).write_text(rules_text, encoding="utf-8")
         (draft / study.name).write_text(study_text, encoding="utf-8")
-    return Starter(
-        study, rules, [*corpus.notes, *doubts] if has_facts else [*corpus.notes, *doubts, *warnings]
-    )
+    # A study that takes its contrasts from the facts does not use the rule table.
+    return Starter(study, rules, doubts if has_facts else [*doubts, *warnings])
 
 
 def _sizes(corpus: Corpus) -> dict[str, int]:

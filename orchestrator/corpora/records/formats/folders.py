@@ -28,6 +28,9 @@ MAX_SPLIT_BYTES = 1_000_000_000
 _SHARD = re.compile(r"-(\d+)-of-(\d+)(?:-\w+)?(?=\.\w+$)")
 _PREFIXED = re.compile(r"dart-.*-([a-z]+)\.json|(?!challenge).*-([a-z]+)\.parquet")
 _WEBNLG_TEST = re.compile(r"testdata_with_lex\.xml|rdf-to-text.*-with-refs.*\.xml")
+_WEBNLG_TEST_COPY = re.compile(
+    r"testdata_(no|unseen_with)_lex\.xml|(rdf-to-text.*-without-refs|semantic-parsing-).*\.xml"
+)
 
 Paths = dict[str, list[Path]]
 """By split."""
@@ -135,13 +138,16 @@ def _check_parts(root: Path, split: str, paths: list[Path]) -> None:
 
 
 def _without_extras(root: Path, paths: Paths) -> tuple[Paths, list[str]]:
-    """WebNLG's test set lies beside parts and copies of itself, and GEM's beside challenge sets."""
+    """WebNLG's test set is published beside parts and copies of itself, which need no note."""
     whole = [path for path in paths["test"] if _WEBNLG_TEST.fullmatch(path.name.lower())]
-    extras = [path for path in paths["test"] if whole and path not in whole]
-    extras += [path for path in entries(root) if re.search(r"\bchallenge_", path.name.lower())]
-    names = ", ".join(path.relative_to(root).as_posix() for path in extras)
-    notes = [f"{root}: passed over {names}."] if extras else []
-    return paths | {"test": whole or paths["test"]}, notes
+    if not whole:
+        return paths, []
+    unexpected = []
+    for path in paths["test"]:
+        if path not in whole and not _WEBNLG_TEST_COPY.fullmatch(path.name.lower()):
+            unexpected.append(path.relative_to(root).as_posix())
+    notes = [f"{root}: passed over {', '.join(unexpected)}."] if unexpected else []
+    return paths | {"test": whole}, notes
 
 
 def _missing(root: Path, paths: Paths) -> str:

@@ -9,7 +9,12 @@ from orchestrator.corpora.sources import prepare_corpus
 from tests.orchestrator.corpora.records.files import corpus
 from tests.orchestrator.corpora.records.formats.test_published import entry, xml
 
-TEXTS = {"": "It serves Hull.", "en": "Hull has it.", "ru": "Он в Халле.", "mt": "Jinsab f'Hull."}
+TEXTS = {
+    "": "It serves Hull.",
+    "en": "Hull has Hull Port.",
+    "ru": "Он в Hull Port.",
+    "mt": "Jinsab f'Hull.",
+}
 
 
 def in_languages(*tags):
@@ -43,6 +48,7 @@ def test_the_language_that_was_chosen_for_the_user_is_named(tmp_path):
     (note,) = corpus_stats(webnlg(tmp_path, in_languages("en", "ru")))["notes"]
     assert "Those in ru were read" in note and "--language" in note
     assert corpus_stats(tmp_path, language="ru")["notes"] == []
+    assert init_study(tmp_path / "study", tmp_path).warnings == []
 
 
 @pytest.mark.parametrize(

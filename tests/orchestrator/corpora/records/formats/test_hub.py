@@ -66,7 +66,6 @@ def test_gems_entries_stay_apart_and_keep_their_ids_and_labels(tmp_path):
     found = gold(corpus(tmp_path, rows, splits=[*SPLITS, "challenge_test_numbers"]))
     assert [each.row_ids for each in found.inputs["test"]] == [("a-0",), ("a-1",)]
     assert dict(found.inputs["test"][0].labels)["category"] == "A"
-    assert found.notes[0] == f"{tmp_path}: passed over challenge_test_numbers.jsonl."
 
 
 @pytest.mark.parametrize(

@@ -50,9 +50,14 @@ def test_each_entry_of_webnlg_is_an_input_with_its_labels(ports):
     last = found.inputs["test"][-1]
     assert (last.row_ids, last.labels) == (("Id3",), (("category", "Person"), ("size", "1")))
     assert (found.seen_categories, found.bleu_protocol) == ({"Port"}, "webnlg-2017")
-    assert found.notes == [f"{ports}: passed over test/testdata_no_lex.xml."]
     assert read_corpus(DataSettings(str(ports))).format.kind == "webnlg"
     assert len(read_unlabelled(ports / "test" / "testdata_no_lex.xml")) == 1
+
+
+def test_only_a_file_that_is_not_published_beside_webnlgs_test_set_is_named(ports):
+    assert read_records(ports).notes == []
+    corpus(ports, xml(entry("Id9", "<lex>Mine.</lex>")), "test/mine.xml")
+    assert read_records(ports).notes == [f"{ports}: passed over test/mine.xml."]
 
 
 @pytest.mark.parametrize(
@@ -80,7 +85,7 @@ def test_outputs_in_another_order_find_inputs_that_are_listed_twice(ports, tmp_p
             "entry 1: expected modified triples",
         ),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_faulty_xml_is_refused(tmp_path, monkeypatch, content, message):
     monkeypatch.setattr(webnlg, "MAX_TAGS", 100)
@@ -167,6 +172,7 @@ def test_viggos_facts_are_checked(tmp_path):
     (corpus(tmp_path, content, "{}.csv") / "out.txt").write_text("Fez is a puzzle game.")
     scored = score_file(tmp_path / "out.txt", "e2e", data=tmp_path)
     assert scored.scores["fact_errors"] == pytest.approx(100 / 3)
+    assert gold(tmp_path).warnings == []
 
 
 def test_e2e_gets_its_lexicon_under_any_file_names_and_keeps_its_name(tmp_path):
