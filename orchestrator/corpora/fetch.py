@@ -30,11 +30,11 @@ class Download(NamedTuple):
     def caveat(self) -> str | None:
         if not self.unchecked:
             return None
-        return f"Not checked, for want of a checksum: {', '.join(self.unchecked)}."
+        return f"Not checked, since no checksum is known: {', '.join(self.unchecked)}."
 
 
 DOWNLOADS = {
-    name: Download(**{"checksums": {}} | about)
+    name: Download(**about)
     for name, about in read_toml(Path(__file__).with_name("downloads.toml")).items()
 }
 
@@ -55,15 +55,15 @@ def fetch_corpus(name: str, folder: Path | str, *, url: str | None = None) -> No
                 )
             continue
         address = f"{(url or download.url).rstrip('/')}/{file}"
-        content = _content(address)
+        content = _download(address)
         if checksum and hashlib.sha256(content).hexdigest() != checksum:
             raise InputError(f"{address}: its checksum is wrong, so it was not kept. {_WAY_OUT}")
         with writing_output(path) as draft:
             draft.write_bytes(content)
 
 
-def _content(address: str) -> bytes:
-    """All of it, since there may be no checksum to show that some is missing."""
+def _download(address: str) -> bytes:
+    """The whole file. Its length is checked, since it may have no checksum."""
     try:
         with urlopen(address, timeout=TIMEOUT_SECONDS) as response:
             content: bytes = response.read(MAX_BYTES + 1)

@@ -12,12 +12,12 @@ CATEGORY = "category"
 
 class GoldInput(NamedTuple):
     id: str
-    """As a study calls it."""
+    """The id that a study gives it, such as test-1."""
     references: tuple[Tokens, ...]
     record: Record = ()
     controls: Record = ()
     row_ids: tuple[str, ...] = ()
-    """As the corpus's own file calls it."""
+    """The ids of its rows in the corpus's own file."""
     labels: Record = ()
     """What its file says of it beside the record, such as its category, to split scores by."""
     written: tuple[str, ...] = ()
@@ -28,9 +28,9 @@ class GoldInput(NamedTuple):
 
 class Gold(NamedTuple):
     inputs: dict[str, list[GoldInput]]
-    """By split, as a study has them."""
+    """Each split's inputs, as a study has them."""
     pooled: dict[str, list[GoldInput]]
-    """The same, but those that differ only in their control attributes are one."""
+    """Each split's inputs, with those that differ only in their control attributes merged."""
     split_reference: Callable[[str], Tokens]
     split_output: Callable[[str], Tokens] | None
     """None if an output can only be given as tokens."""
@@ -39,7 +39,7 @@ class Gold(NamedTuple):
     fields: Collection[str] = ()
     matcher: Matcher | None = None
     rule_table: str | None = None
-    """The corpus's own."""
+    """The name of the corpus's own rule table."""
     bleu_protocol: str | None = None
     seen_categories: Collection[str] = ()
     """The values that the label or field "category" has in the training split."""

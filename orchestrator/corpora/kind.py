@@ -11,8 +11,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from orchestrator.corpora.fetch import DOWNLOADS
 from orchestrator.corpora.gold import Gold, GoldInput
-from orchestrator.corpora.likeness import nearest_numbers
 from orchestrator.corpora.market.importing.recipe import PriceFiles
+from orchestrator.corpora.neighbours import nearest_numbers
 from orchestrator.corpora.settings import NO_LANGUAGE, ONE_LANGUAGE, DataSettings
 from orchestrator.corpora.shown import Chart, Word, as_line, spaced
 from trainable.corpus.prepared import Corpus, Indices, InputFormat, Split
@@ -51,16 +51,16 @@ class Unlabelled(NamedTuple):
 
 
 class Kind(ABC):
-    """The class finds and reads a corpus. An instance serves one, or a model that learnt it."""
+    """The class recognises and reads a corpus. An instance shows the inputs of one corpus."""
 
     names: ClassVar[tuple[str, ...]]
-    """What its prepared corpora are called."""
+    """The values of `Corpus.kind` that it stands for."""
     file_names: ClassVar[dict[str, str]] = {}
-    """By split."""
+    """The name of each split's file."""
     precedence: ClassVar[int] = 0
     """Kinds with a lower one are asked first whether a source is theirs."""
     rule_table: ClassVar[str | None] = None
-    """The packaged table that is made for it."""
+    """The name of the packaged rule table for such corpora."""
     refused_keys: ClassVar[tuple[str, ...]] = (
         "data.controls",
         *(f"model.{name}" for name in RECORD_SETTINGS),
@@ -101,7 +101,8 @@ class Kind(ABC):
 
     @classmethod
     @abstractmethod
-    def read(cls, data: DataSettings) -> Corpus: ...
+    def read(cls, data: DataSettings) -> Corpus:
+        """Parse the source's files."""
 
     @classmethod
     def gold(cls, data: DataSettings) -> Gold:
@@ -111,19 +112,21 @@ class Kind(ABC):
                 f"--control: {data.source} is no corpus of records, so it has none. Omit it."
             )
         gold = cls.gold_of(cls.read(data))
-        return gold._replace(notes=[*gold.notes, NO_LANGUAGE]) if data.language else gold
+        if data.language:
+            return gold._replace(notes=[*gold.notes, NO_LANGUAGE])
+        return gold
 
     @classmethod
     def gold_of(cls, corpus: Corpus) -> Gold:
-        """As far as a prepared corpus knows it: without its files' own ids and other columns."""
+        """`gold` from a prepared corpus, which lacks its files' own ids and other columns."""
         kind = cls(corpus.format)
         inputs = {name: list(kind._gold_inputs(corpus, name)) for name in SCORED_SPLITS}
         return Gold(
-            inputs,
-            inputs,
-            cls.tokens,
-            cls.tokens,
-            corpus.notes,
+            inputs=inputs,
+            pooled=inputs,
+            split_reference=cls.tokens,
+            split_output=cls.tokens,
+            notes=corpus.notes,
             rule_table=kind.default_rule_table(corpus),
             bleu_protocol=corpus.bleu_protocol,
             is_running_text=cls.is_running_text,
@@ -155,10 +158,11 @@ class Kind(ABC):
     # Inputs for a trained model
 
     @abstractmethod
-    def unlabelled(self, asked: Unlabelled) -> Split: ...
+    def unlabelled(self, asked: Unlabelled) -> Split:
+        """The inputs for a trained model to describe."""
 
     def file_of(self, asked: Unlabelled) -> Path:
-        """The source itself, or that of its files which has the split."""
+        """The source if it is a file, or else its file for the split that was asked for."""
         asked.notice_unused()
         path = Path(asked.source)
         if path.is_dir() and asked.split in self.file_names:
@@ -173,13 +177,13 @@ class Kind(ABC):
         raise InputError("This model was not trained on the simulator. Give --data a path.")
 
     def inputs_from_prices(self, files: PriceFiles) -> Split | None:
-        """None if its corpus was not made from price files."""
+        """Inputs from new prices. None if the corpus was not imported from price files."""
         return None
 
     # Showing an input
 
     def words(self, split: Split, index: int, tokens: Tokens) -> list[Word]:
-        """One for each token, in order."""
+        """How each token of a sentence about this input is written, in order."""
         return spaced(tokens, tokens)
 
     def sentence(self, split: Split, index: int, tokens: Tokens) -> str:
@@ -195,20 +199,21 @@ class Kind(ABC):
     # Checking a study and its corpus
 
     def default_rule_table(self, corpus: Corpus) -> str | None:
-        """None if no table is made for it."""
+        """The name of the corpus's own rule table, if it has one."""
         return self.rule_table
 
     def idle_keys(self, values: Mapping[str, Any]) -> dict[str, NoEffect]:
         """The keys that do nothing in this configuration of a study."""
         whole = "a folder of numbers is used whole. Only the simulator and records can be scaled"
         return {
-            **dict.fromkeys(("data.scale", "data.seed"), NoEffect(whole, in_packaged=True)),
+            "data.scale": NoEffect(whole, in_packaged=True),
+            "data.seed": NoEffect(whole, in_packaged=True),
             "data.encoding": NoEffect("it is for records in .csv or .tsv files"),
             "data.language": NoEffect(ONE_LANGUAGE),
         }
 
     def doubts(self, corpus: Corpus) -> list[str]:
-        """What it may hold by mistake."""
+        """Warnings of what the corpus may hold by mistake."""
         return []
 
     def identities(self, split: Split) -> list[int]:
@@ -226,7 +231,8 @@ def existing_folder(source: str) -> Path:
     if folder.is_file():
         raise InputError(f"{folder}: this is a file. Give the folder that holds the corpus.")
     if not folder.is_dir():
-        fetch = f"Run `d2tctl data fetch {folder.name}`, or give"
-        verb = fetch if folder.name in DOWNLOADS else "Give"
-        raise InputError(f"{folder}: no such folder. {verb} the corpus's folder with --data.")
+        way_out = "Give"
+        if folder.name in DOWNLOADS:
+            way_out = f"Run `d2tctl data fetch {folder.name}`, or give"
+        raise InputError(f"{folder}: no such folder. {way_out} the corpus's folder with --data.")
     return folder

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from itertools import chain, combinations
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.records.giveaways import gives_away, quotes_whole, sampled
 from trainable.corpus.prepared import SPLITS, Corpus
+from trainable.metrics.text import Tokens
 from trainable.store.schemas import SCORED_SPLITS
 
 SERIOUS_SHARE = 0.05
@@ -22,7 +23,7 @@ FEWEST_SENTENCES = 10
 
 
 class Overlap(NamedTuple):
-    """Counts are of the later split."""
+    """What a later split shares with an earlier one. All counts are of the later split."""
 
     earlier: str
     later: str
@@ -60,13 +61,16 @@ class Overlap(NamedTuple):
 
 
 def leakage_warnings(corpus: Corpus) -> list[str]:
-    """Only what is serious. Quick enough for every plan."""
-    shared = [warning for overlap in overlaps(corpus) for warning in overlap.warnings()]
-    return [*shared, *giveaway_warnings(corpus)]
+    """Warnings of serious leakage. They are quick enough to find for every plan."""
+    warnings: list[str] = []
+    for overlap in overlaps(corpus):
+        warnings += overlap.warnings()
+    warnings += giveaway_warnings(corpus)
+    return warnings
 
 
 def giveaway_warnings(corpus: Corpus) -> Iterator[str]:
-    """Of fields that have the text itself, though their place or name kept them in the records."""
+    """Warnings of fields that hold the text itself and were kept, such as a "source"."""
     warned = set()
     for split in reversed(SCORED_SPLITS):
         for field, share in giveaway_shares(corpus, split).items():
@@ -91,7 +95,7 @@ def giveaway_shares(corpus: Corpus, split: str) -> dict[str, float]:
         for field, value in record:
             values.setdefault(field, []).append(value)
         for field, own in values.items():
-            is_quoted = any(quotes_whole(value, text) for value in own for text in texts)
+            is_quoted = any(quotes_whole(value, text) for value, text in product(own, texts))
             if is_quoted or gives_away(field, values, texts):
                 counts[field] += 1
     return {field: count / len(inputs) for field, count in counts.items()}
@@ -100,16 +104,13 @@ def giveaway_shares(corpus: Corpus, split: str) -> dict[str, float]:
 def overlaps(corpus: Corpus) -> Iterator[Overlap]:
     kind = kind_of(corpus.format)
     inputs = {name: kind.identities(corpus.splits[name]) for name in SPLITS}
-    references = {name: corpus.references(name) for name in SPLITS}
-    sentences = {name: Counter(chain(*references[name])) for name in SPLITS}
-    examples = {
-        name: Counter(
-            (identity, sentence)
-            for identity, group in zip(inputs[name], references[name], strict=True)
-            for sentence in group
-        )
-        for name in SPLITS
-    }
+    sentences = {name: Counter[Tokens]() for name in SPLITS}
+    examples = {name: Counter[tuple[int, Tokens]]() for name in SPLITS}
+    for name in SPLITS:
+        for identity, references in zip(inputs[name], corpus.references(name), strict=True):
+            for sentence in references:
+                sentences[name][sentence] += 1
+                examples[name][identity, sentence] += 1
     periods = corpus.periods
     for earlier, later in combinations(SPLITS, 2):
         repeated = sum(count for count in sentences[earlier].values() if count > 1)
@@ -128,7 +129,9 @@ def overlaps(corpus: Corpus) -> Iterator[Overlap]:
 
 
 def _within(earlier: Sequence[str], later: Sequence[str]) -> float:
-    (start, end), (first, last) = (map(datetime.fromisoformat, each) for each in (earlier, later))
+    """The share of the later period that lies within the earlier one."""
+    start, end = map(datetime.fromisoformat, earlier)
+    first, last = map(datetime.fromisoformat, later)
     if first == last:
         return float(start <= first <= end)
     return max(0.0, (min(end, last) - max(start, first)) / (last - first))

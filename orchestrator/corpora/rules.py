@@ -1,6 +1,6 @@
 """Reading rule tables: groups of terms in TOML, or the authors' classes in JSON."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import permutations
 from pathlib import Path
@@ -27,25 +27,27 @@ class RuleTable:
     """`all` is always there, and holds every other subset."""
     glosses: dict[str, str] = field(default_factory=dict)
     is_facts: bool = False
-    """If so it has no rules of its own: each record gives its contrasts."""
+    """Whether each record gives its own contrasts, in place of any rules."""
 
     @property
     def rules(self) -> Rules:
         return self.subsets["all"]
 
     def fitted(self, words: Collection[str], split: Callable[[str], Tokens]) -> "RuleTable":
-        """With its terms split, and cased, as the texts are that have these words."""
+        """The table with its terms split and cased as in the corpus that has these words."""
         cased = {word.casefold(): word for word in sorted(words)}
 
         def fit(term: str) -> str:
             if term in words:
                 return term
-            tokens = (w if w in words else cased.get(w.casefold(), w) for w in split(term))
+            tokens = []
+            for token in split(term):
+                tokens.append(token if token in words else cased.get(token.casefold(), token))
             return JOINT.join(tokens) or term
 
         def fit_all(rules: Rules) -> Rules:
-            pairs = ((fit(term), fit(contrast)) for term in rules for contrast in rules[term])
-            return from_pairs(pair for pair in pairs if pair[0] != pair[1])
+            pairs = [(fit(term), fit(contrast)) for term, contrast in rule_pairs(rules)]
+            return from_pairs((term, contrast) for term, contrast in pairs if term != contrast)
 
         subsets = {name: fit_all(rules) for name, rules in self.subsets.items()}
         glosses = {spelt(fit(term)): gloss for term, gloss in self.glosses.items()}
@@ -57,6 +59,13 @@ class RuleTable:
 
 FACTS_TABLE = RuleTable({"all": {}}, is_facts=True)
 NO_TABLE = RuleTable({"all": {}})
+
+
+def rule_pairs(rules: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, str]]:
+    """Each term with each of its contrasts."""
+    for term, contrasts in rules.items():
+        for contrast in contrasts:
+            yield term, contrast
 
 
 def packaged_rule_tables() -> dict[str, Path]:
@@ -104,15 +113,20 @@ class _Group(FileSection):
     @model_validator(mode="after")
     def _has_contrasts(self) -> Self:
         polarities = self.polarities
-        if twice := [term for key, terms in self for term in terms if polarities[term] != key]:
-            raise ValueError(f'"{twice[0]}" has two polarities. Keep one.')
+        for polarity, terms in self:
+            if twice := [term for term in terms if polarities[term] != polarity]:
+                raise ValueError(f'"{twice[0]}" has two polarities. Keep one.')
         if len(polarities) < 2:
             raise ValueError("nothing to contrast. Give the group two or more terms.")
         return self
 
     @property
     def polarities(self) -> dict[str, str]:
-        return {term: polarity for polarity, terms in self for term in terms}
+        """Each term's polarity: up, down, neutral or terms."""
+        found: dict[str, str] = {}
+        for polarity, terms in self:
+            found |= dict.fromkeys(terms, polarity)
+        return found
 
 
 class _RuleFile(FileSection):
@@ -123,7 +137,8 @@ class _RuleFile(FileSection):
 def _read_groups(path: Path) -> RuleTable:
     file = validated(_RuleFile, read_toml(path), path)
     pairs: dict[str, list[tuple[str, str]]] = {"all": [], "different_type": [], "same_type": []}
-    for polarity in (group.polarities for group in file.group):
+    for group in file.group:
+        polarity = group.polarities
         for term, contrast in permutations(polarity, 2):
             pairs["all"].append((term, contrast))
             if UNKNOWN_POLARITY not in (polarity[term], polarity[contrast]):
@@ -136,7 +151,7 @@ def _read_groups(path: Path) -> RuleTable:
 def _read_classes(path: Path) -> RuleTable:
     subsets = {}
     for name, rules in validated(Classes, read_json(path), path).items():
-        pairs = [(term, contrast) for term, contrasts in rules.items() for contrast in contrasts]
+        pairs = list(rule_pairs(rules))
         if itself := [term for term, contrast in pairs if term == contrast]:
             raise InputError(
                 f'{path}, class "{name}", term "{itself[0]}": contrasts with itself. '

@@ -17,15 +17,15 @@ class DataSection:
     scale: float = bounded(1.0, gt=0, le=100)
     """The simulator's size, as a multiple of the paper's, or the share of training records."""
     seed: int = bounded(0, ge=0)
-    """The simulator's seed, or that by which the share is drawn."""
+    """The simulator's seed, or the seed that draws the share of training records."""
     controls: tuple[str, ...] = ()
     """Columns of a corpus of records that describe the text, or "length"."""
     encoding: str | None = None
-    """Of a corpus's tables of records. Default: what their bytes suggest."""
+    """The encoding of a corpus's tables of records. Default: it is detected."""
     reader: str | None = None
-    """A user's, as module:name. Default: the built-in one that knows the source's files."""
+    """A user's reader, as module:name. Default: the built-in one that knows the source's files."""
     language: str | None = None
-    """Of the texts to read, where a corpus has several. Default: the translation, if it has one."""
+    """The language to read, where a corpus has several. Default: the one that is not English."""
 
 
 @dataclass(frozen=True)

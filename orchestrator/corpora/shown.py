@@ -1,7 +1,6 @@
 """An input and its sentences as people see them, whatever the kind of corpus."""
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from orchestrator.corpora.market.tags import is_wide
@@ -26,24 +25,29 @@ class Chart(NamedTuple):
 class Word(NamedTuple):
     token: str
     space: str
-    """What goes before it."""
+    """The space, or nothing, that goes before it."""
     written: str
 
 
 def spaced(tokens: Sequence[str], written: Sequence[str]) -> list[Word]:
-    pairs = zip(tokens, pairwise(["", *written]), strict=True)
-    return [Word(token, _space(before, word), word) for token, (before, word) in pairs]
+    """Each token as it is written, with the usual space before it."""
+    words = []
+    before = ""
+    for token, word in zip(tokens, written, strict=True):
+        words.append(Word(token, _space(before, word), word))
+        before = word
+    return words
 
 
 def as_written(tokens: Tokens, text: str) -> list[Word]:
-    """The text, cut at its tokens. What is no token's goes before the next, or ends the last."""
-    spans = locate(tokens, text)
-    ends = [0, *(end for _, end in spans)]
-    words = [
-        Word(token, text[before:start], text[start:end])
-        for token, before, (start, end) in zip(tokens, ends, spans, strict=False)
-    ]
-    return [*words, Word("", text[ends[-1] :], "")]
+    """The text, cut into its tokens. A last word with no token holds what follows them."""
+    words = []
+    done = 0
+    for token, (start, end) in zip(tokens, locate(tokens, text), strict=True):
+        words.append(Word(token, text[done:start], text[start:end]))
+        done = end
+    words.append(Word("", text[done:], ""))
+    return words
 
 
 def as_line(words: Iterable[Word]) -> str:
@@ -51,7 +55,7 @@ def as_line(words: Iterable[Word]) -> str:
 
 
 def _space(before: str, word: str) -> str:
-    """Japanese has no spaces, and nor has punctuation one on its inner side."""
+    """A space, except in Japanese, before closing punctuation and after opening punctuation."""
     if not (before and word) or word in tuple(".,;:!?%)") or before in tuple("($£€"):
         return ""
     return "" if is_wide(before[-1]) or is_wide(word) else " "

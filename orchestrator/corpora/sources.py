@@ -26,7 +26,7 @@ def read_corpus(data: DataSettings) -> Corpus:
 
 
 def fitted_table(name: str | None, corpus: Corpus) -> RuleTable:
-    """That rule table, in the corpus's own tokens."""
+    """The rule table of this name, with its terms in the corpus's own tokens."""
     table = NO_TABLE if name is None else find_rule_table(name)
     return table.fitted(set(corpus.words), kind_of(corpus.format).term_tokens)
 
@@ -36,7 +36,8 @@ def prepare_corpus(data: DataSettings, cache: Path) -> Corpus:
     kind = kind_for(data)
     origin = kind.origin(data)
     pointer = cache / f"source-{content_hash([PREPARATION_VERSION, origin])}.json"
-    if origin is None or not (prepared := _prepared_before(pointer)):
+    prepared = None if origin is None else _prepared_before(pointer)
+    if prepared is None:
         corpus = kind.read(data)
         edition = add_corpus(corpus, cache)
         notes = [re.sub(_folder_pattern(data), SOURCE, note) for note in corpus.notes]
@@ -53,12 +54,12 @@ def prepare_corpus(data: DataSettings, cache: Path) -> Corpus:
 
 
 def _folder_pattern(data: DataSettings) -> str:
-    """Where a note names the source, or a file in it."""
+    """Matches the source's path where a note names it, or a file in it."""
     return rf"(?<!\S){re.escape(str(Path(data.source)))}(?=[/:,])"
 
 
 class _Prepared(NamedTuple):
-    """What some source files came to."""
+    """A pointer from a source's files to their prepared corpus, with what else reading gave."""
 
     fingerprint: str
     edition: str | None
@@ -68,13 +69,19 @@ class _Prepared(NamedTuple):
 
 
 def _prepared_before(pointer: Path) -> _Prepared | None:
-    """A pointer only saves time, so one that cannot be followed is made again."""
+    """None if the pointer is missing, damaged or leads nowhere. The source is then read again."""
     try:
         prepared = _Prepared(**read_json(pointer))
     except (InputError, TypeError):
         return None
     # Looked for among the folder's own names, since someone else's pointer could lead anywhere.
-    if prepared.fingerprint not in [path.name for path in entries(pointer.parent)]:
+    if prepared.fingerprint not in _names_in(pointer.parent):
         return None
-    editions = entries(pointer.parent / prepared.fingerprint / "editions")
-    return prepared if prepared.edition in [None, *(path.name for path in editions)] else None
+    editions = _names_in(pointer.parent / prepared.fingerprint / "editions")
+    if prepared.edition is not None and prepared.edition not in editions:
+        return None
+    return prepared
+
+
+def _names_in(folder: Path) -> list[str]:
+    return [path.name for path in entries(folder)]

@@ -11,13 +11,13 @@ from orchestrator.corpora.kinds import kind_named, kind_of
 from orchestrator.corpora.leakage import leakage_warnings, overlaps
 from orchestrator.corpora.settings import SIMULATED, DataSettings
 from orchestrator.study.metrics import default_bleu
-from orchestrator.tools.rules.coverage import corpus_and_table, sentences_of
+from orchestrator.tools.rules.coverage import corpus_and_table, sentences_of, term_counts
 from trainable.corpus.prepared import SPLITS, Corpus
 from trainable.corpus.records import matcher_of
 from trainable.evaluation.counting import SplitCounter
 from trainable.metrics.bleu import checked_protocol
 from trainable.metrics.paper import OUTPUT_COUNTS, Scores, score
-from trainable.metrics.terms import Phrases, Terms, Truth
+from trainable.metrics.terms import Terms, Truth
 from trainable.metrics.text import Tokens
 from trainable.rules import spelt, terms_of
 
@@ -40,8 +40,7 @@ def audit_corpus(
     shared = list(overlaps(corpus))
     terms = table.terms(matcher_of(corpus.lexicon))
     protocol = asked or default_bleu(corpus)
-    said = map(Phrases(terms_of(table.rules)), sentences_of(corpus, "train"))
-    absent = terms_of(table.rules) - {mark.term for mark in chain(*said)}
+    absent = terms_of(table.rules) - term_counts(table, sentences_of(corpus, "train")).keys()
     return {
         "kind": corpus.kind,
         "simulated": kind_named(corpus.kind).is_simulated,
@@ -60,7 +59,16 @@ def audit_corpus(
 def _describe(corpus: Corpus, split: str, terms: Terms) -> dict[str, Any]:
     sentences = sentences_of(corpus, split)
     known = corpus.frequent_words(1)
-    each = [Truth((text,), record) for texts, record in corpus.truths(split) for text in texts]
+    with_terms = 0
+    judged = 0
+    for references, record in corpus.truths(split):
+        for sentence in references:
+            truth = Truth((sentence,), record)
+            if terms.marks(sentence, truth):
+                with_terms += 1
+            # The term metrics leave out a sentence that has both a term and its contrast.
+            if terms.count((), truth).reference_terms:
+                judged += 1
     unknown = Counter(word for word in chain(*sentences) if word not in known)
     return {
         "inputs": len(corpus.splits[split].ids),
@@ -70,13 +78,13 @@ def _describe(corpus: Corpus, split: str, terms: Terms) -> dict[str, Any]:
         "tokens": sum(map(len, sentences)),
         "unknown_tokens": unknown.total(),
         "unknown_words": dict(unknown.most_common(SHOWN_UNKNOWN_WORDS)),
-        "sentences_with_terms": sum(bool(terms.marks(own.references[0], own)) for own in each),
-        # The term metrics leave out a sentence that has both a term and its contrast.
-        "sentences_judged": sum(terms.count((), own).reference_terms > 0 for own in each),
+        "sentences_with_terms": with_terms,
+        "sentences_judged": judged,
     }
 
 
 def score_baselines(corpus: Corpus, terms: Terms, bleu: str) -> dict[str, dict[str, Any]]:
+    """The validation scores of two systems that need no model, with this BLEU protocol."""
     train = corpus.references("train")
     valid = corpus.truths("valid")
     counts = Counter(chain(*train))
@@ -88,8 +96,8 @@ def score_baselines(corpus: Corpus, terms: Terms, bleu: str) -> dict[str, dict[s
     count = SplitCounter(corpus, "valid", terms, bleu)
 
     def scores(outputs: list[Tokens]) -> Scores:
-        rows = count(outputs)
-        found = score(dict(zip(OUTPUT_COUNTS, np.sum(rows, axis=0).tolist(), strict=True)))
+        totals = np.sum(count(outputs), axis=0).tolist()
+        found = score(dict(zip(OUTPUT_COUNTS, totals, strict=True)))
         del found["accuracy"]  # It needs a model's likelihoods.
         return found
 

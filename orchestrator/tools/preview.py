@@ -1,6 +1,6 @@
 """A few of a corpus's inputs as they were understood, to look at before any training."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from trainable.corpus.prepared import SPLITS
 from trainable.corpus.records import matcher_of
 from trainable.errors import InputError, unknown
 from trainable.metrics.facts.matcher import Findings
+from trainable.metrics.text import Fact
 
 
 def show_corpus(
@@ -41,7 +42,8 @@ def show_corpus(
     written = corpus.written(split)
 
     def describe(index: int) -> dict[str, Any]:
-        (references, record), charts = truths[index], kind.charts(inputs, index)
+        references, record = truths[index]
+        charts = kind.charts(inputs, index)
         texts = written[index] or [kind.sentence(inputs, index, each) for each in references]
         return {
             "id": str(inputs.ids[index]),
@@ -66,6 +68,13 @@ def show_corpus(
 
 
 def _facts(found: Findings) -> dict[str, list[str]]:
-    said = [fact for fact in found.facts if fact not in found.missing]
-    kinds = {"said": said, **dict(zip(Findings._fields[1:], found[1:], strict=True))}
-    return {kind: [f"{field}[{value}]" for field, value in own] for kind, own in kinds.items()}
+    return {
+        "said": _shown(fact for fact in found.facts if fact not in found.missing),
+        "missing": _shown(found.missing),
+        "unsupported": _shown(found.unsupported),
+        "repeated": _shown(found.repeated),
+    }
+
+
+def _shown(facts: Iterable[Fact]) -> list[str]:
+    return [f"{field}[{value}]" for field, value in facts]

@@ -23,6 +23,7 @@ OVERLAP_LINES = {
     "... with the same input": ("shared_examples", "sentences"),
 }
 """Each line's count, and what it is a share of."""
+MINUTE_WIDTH = len("2021-02-22 15:00")
 BASELINES = {"most_frequent": "Most frequent sentence", "nearest_neighbour": "Nearest neighbour"}
 
 
@@ -49,28 +50,28 @@ def audit(
 
 def _print_splits(source: str, found: dict[str, Any]) -> None:
     splits = found["splits"]
-    notes = [
-        f"Commonest words of {name} that train lacks: {', '.join(split['unknown_words'])}."
-        for name, split in splits.items()
-        if split["unknown_words"]
-    ]
+    notes = []
+    for name, split in splits.items():
+        if words := ", ".join(split["unknown_words"]):
+            notes.append(f"Commonest words of {name} that train lacks: {words}.")
     if not found["rule_table"]:
         notes.append("The corpus has no rule table of its own. Name one with --rules.")
     elif not splits["train"]["sentences_with_terms"]:
         notes.append("The rule table matches no training sentence. Name another with --rules.")
     elif missing := ", ".join(found["terms_not_in_train"]):
         notes.append(f"Rule terms that train lacks: {missing}.")
+    columns = list(splits.values())
     sizes = [
-        [key.capitalize(), *(f"{split[key]:,}" for split in splits.values())]
-        for key in ("inputs", "sentences")
+        ["Inputs", *(f"{split['inputs']:,}" for split in columns)],
+        ["Sentences", *(f"{split['sentences']:,}" for split in columns)],
     ]
     if splits["train"]["period"]:
-        periods = ([time[:16] for time in split["period"]] for split in splits.values())
-        sizes += map(list, zip(("From (UTC)", "To"), *periods, strict=True))
+        sizes.append(["From (UTC)", *(split["period"][0][:MINUTE_WIDTH] for split in columns)])
+        sizes.append(["To", *(split["period"][1][:MINUTE_WIDTH] for split in columns)])
     print_table(
         f"{source}, with the rule table {found['rule_table']}" if found["rule_table"] else source,
         ["", *SPLIT_COLUMNS],
-        [*sizes, *_shares(SPLIT_LINES, list(splits.values()))],
+        [*sizes, *_shares(SPLIT_LINES, columns)],
         labels=1,
         caveats=["The data is simulated."] if found["simulated"] else [],
         notes=[*notes, *found["record_warnings"]],
@@ -95,10 +96,13 @@ def _print_baselines(baselines: dict[str, Any], bleu_protocol: str) -> None:
     from orchestrator.rows.names import NAMES
 
     commonest = baselines["most_frequent"]
+    rows = []
+    for name, baseline in baselines.items():
+        rows.append([BASELINES[name], *map(percent, baseline["valid"].values())])
     print_table(
         "Baselines, scored on validation",
         ["", *(NAMES[metric] for metric in commonest["valid"])],
-        ([BASELINES[name], *map(percent, b["valid"].values())] for name, b in baselines.items()),
+        rows,
         labels=1,
         notes=[
             f"The most frequent training sentence is: {' '.join(commonest['sentence'])}",
@@ -108,7 +112,8 @@ def _print_baselines(baselines: dict[str, Any], bleu_protocol: str) -> None:
 
 
 def _shares(lines: dict[str, tuple[str, str]], columns: list[dict[str, Any]]) -> list[list[str]]:
-    return [
-        [label, *(share(column[part], column[whole]) for column in columns)]
-        for label, (part, whole) in lines.items()
-    ]
+    rows = []
+    for label, (part, whole) in lines.items():
+        cells = [share(column[part], column[whole]) for column in columns]
+        rows.append([label, *cells])
+    return rows

@@ -35,16 +35,20 @@ def import_(
     ],
     comments: Annotated[Path, typer.Option(metavar="FILE", help="A table of times and texts.")],
     timezone: Annotated[
-        list[str], typer.Option(metavar="[NAME=]ZONE", help="Of times that have no offset.")
+        list[str], typer.Option(metavar="[NAME=]ZONE", help="The zone of times with no offset.")
     ],
     out: NewFolder,
     language: Annotated[
         str, typer.Option(metavar="en|ja|split", help="split: spaces divide the tokens.")
     ] = "en",
-    time_column: Annotated[str, typer.Option(metavar="COLUMN", help="Of the comments.")] = "time",
-    text_column: Annotated[str, typer.Option(metavar="COLUMN", help="Of the comments.")] = "text",
+    time_column: Annotated[
+        str, typer.Option(metavar="COLUMN", help="The comments' times.")
+    ] = "time",
+    text_column: Annotated[
+        str, typer.Option(metavar="COLUMN", help="The comments' texts.")
+    ] = "text",
     comment_time: Annotated[
-        str | None, typer.Option(metavar="HH:MM", help="Of comments that have only a date.")
+        str | None, typer.Option(metavar="HH:MM", help="The time of comments with only a date.")
     ] = None,
     close: Annotated[
         list[str] | None,
@@ -61,7 +65,7 @@ def import_(
     unit: Annotated[
         str | None,
         typer.Option(
-            metavar="WORD", help="Tag only amounts in it. Default: 円, or in English any."
+            metavar="WORD", help="Tag only amounts in this unit. Default: 円, or any in English."
         ),
     ] = None,
     tolerance: Annotated[
@@ -83,10 +87,11 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Build a corpus from price files and a table of comments: CSV, TSV, xlsx or Parquet."""
-    found = orchestrator.import_corpus(
-        price_files(prices),
-        comments,
-        out=out,
+    from orchestrator.corpora.market.importing.pipeline import ImportSettings, run_import
+
+    settings = ImportSettings(
+        prices=price_files(prices),
+        comments=comments,
         timezone=per_file("--timezone", timezone),
         language=language,
         time_column=time_column,
@@ -104,34 +109,44 @@ def import_(
         test_from=test_from,
         encoding=per_file("--encoding", encoding),
     )
+    found = run_import(settings, out)
     for note in found["notes"]:
         say(printable(note))
     if as_json:
         print_json(found)
         return
-    for name, file in (found["prices"] | {"Comments": found["comments"]}).items():
-        print(f"{name}: kept {file['kept']:,} of {counted(file['rows'], 'row')}.")
-        for reason, count in file["dropped"].items():
-            print(
-                f"  Dropped {count:,} {reason}, first at row {file['first_dropped_row'][reason]}."
-            )
-        if "note" in file:
-            note = textwrap.fill(printable(file["note"]), 96, break_on_hyphens=False)
-            print(textwrap.indent(note, "  "))
+    for name, file in found["prices"].items():
+        _print_rows(name, file)
+    _print_rows("Comments", found["comments"])
+    _print_tags(found)
+    for name, split in found["splits"].items():
+        print(f"  {name}: {split['comments']:,}, from {split['from']} to {split['to']}")
+    say(f"Wrote the corpus {found['fingerprint']} to {out}.")
+
+
+def _print_rows(name: str, file: dict[str, Any]) -> None:
+    """What became of an imported file's rows."""
+    print(f"{name}: kept {file['kept']:,} of {counted(file['rows'], 'row')}.")
+    for reason, count in file["dropped"].items():
+        print(f"  Dropped {count:,} {reason}, first at row {file['first_dropped_row'][reason]}.")
+    if "note" in file:
+        note = textwrap.fill(printable(file["note"]), 96, break_on_hyphens=False)
+        print(textwrap.indent(note, "  "))
+
+
+def _print_tags(found: dict[str, Any]) -> None:
+    """What became of the imported comments' numbers."""
     meaning = "keep their decimals" if found["amounts"] == "exact" else "stand for whole numbers"
     print(
         f"  {counted(found['tags'], 'number')} became tags, which {meaning} "
         f"(--amounts {found['amounts']}). {found['other_numbers']:,} stay as written."
     )
-    if by_decimals := found["tags_by_decimals"]:
-        kinds = (
-            f"{n:,} with {counted(int(places), 'decimal')}" for places, n in by_decimals.items()
-        )
+    kinds = []
+    for places, count in found["tags_by_decimals"].items():
+        kinds.append(f"{count:,} with {counted(int(places), 'decimal')}")
+    if kinds:
         print(f"  The comments wrote {', '.join(kinds)}.")
         print(f"  Filled in again, {found['inexact_tags']:,} of them give another number.")
-    for name, split in found["splits"].items():
-        print(f"  {name}: {split['comments']:,}, from {split['from']} to {split['to']}")
-    say(f"Wrote the corpus {found['fingerprint']} to {out}.")
 
 
 @app.command()
@@ -176,7 +191,7 @@ def show(
         list[str] | None, typer.Option(metavar="COLUMN", help="A column that is no fact.")
     ] = None,
     encoding: Annotated[
-        str | None, typer.Option(metavar="E", help="Of its tables, such as cp932.")
+        str | None, typer.Option(metavar="E", help="Its tables' encoding, such as cp932.")
     ] = None,
     language: Language = None,
     as_json: AsJson = False,
@@ -195,7 +210,8 @@ def show(
         return
     sizes = ", ".join(f"{size:,} {name}" for name, size in found["sizes"].items())
     lines = [f"{source}: {sizes} inputs. Rule table: {found['rule_table'] or 'none'}."]
-    lines += [*found["notes"], *(f"Warning: {warning}" for warning in found["warnings"])]
+    lines += found["notes"]
+    lines += [f"Warning: {warning}" for warning in found["warnings"]]
     for each in found["inputs"]:
         lines += ["", *_input_lines(each)]
     print("\n".join(map(printable, lines)))
@@ -210,7 +226,8 @@ def _input_lines(shown: dict[str, Any]) -> Iterator[str]:
         for kind in ("said", "missing", "unsupported", "repeated"):
             if reference[kind]:
                 yield f"      {kind}: {', '.join(reference[kind])}"
-    if (more := len(shown["references"]) - SHOWN_REFERENCES) > 0:
+    more = len(shown["references"]) - SHOWN_REFERENCES
+    if more > 0:
         yield f"  and {counted(more, 'more reference')}"
 
 

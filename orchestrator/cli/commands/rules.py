@@ -35,17 +35,14 @@ def show(
     notes = list(found["notes"])
     if not subsets:
         notes.append("No training text says a fact. See `d2tctl data show`.")
+    rows = []
+    for name, subset in subsets.items():
+        shares = [share(subset["sentences"][split], size) for split, size in sizes.items()]
+        rows.append([name, f"{subset['rules']:,}", *shares])
     print_table(
         f"{found['table']} on {data}: sentences with a term",
         ["Subset", "Rules" if found["terms"] else "Contrasts", *SPLIT_COLUMNS],
-        (
-            [
-                name,
-                f"{subset['rules']:,}",
-                *(share(subset["sentences"][s], sizes[s]) for s in sizes),
-            ]
-            for name, subset in subsets.items()
-        ),
+        rows,
         labels=1,
         caveats=["The data is simulated."] if found["simulated"] else [],
         notes=notes,
@@ -69,18 +66,16 @@ def _print_terms(found: dict[str, Any]) -> None:
         notes.append("No training sentence has any of them. Name the table's corpus with --data.")
     elif missing := [term for term in terms if not terms[term]["train"]]:
         notes.append(f"No training sentence has: {', '.join(missing)}.")
+    rows = []
+    for term, counts in terms.items():
+        contrasts = [", ".join(subset["contrasts"].get(term, ["-"])) for subset in subsets.values()]
+        occurrences = [f"{count:,}" for count in counts.values()]
+        rows.append([glossed(term, found["glosses"]), *contrasts, *occurrences])
     print()
     print_table(
         "Each term's contrasts by subset, and how often it occurs",
         ["Term", *subsets, *SPLIT_COLUMNS],
-        (
-            [
-                glossed(term, found["glosses"]),
-                *(", ".join(subset["contrasts"].get(term, "-")) for subset in subsets.values()),
-                *(f"{count:,}" for count in counts.values()),
-            ]
-            for term, counts in terms.items()
-        ),
+        rows,
         labels=1 + len(subsets),
         notes=notes,
     )
@@ -95,20 +90,16 @@ def mine(
 ) -> None:
     """Propose a rule table from the words that BASE confuses on validation."""
     proposal = orchestrator.mine_rules(name, out=out, replace=replace, results=results)
+    rows = []
+    for pair in proposal.having("rule"):
+        row = [" / ".join(pair.words), f"{sum(pair.confusions):,}"]
+        for agreement in (pair.base, pair.references):
+            row.append(f"{agreement.correlation:.2f}" if agreement else "-")
+        rows.append(row)
     print_table(
         f"{proposal.run}: the pairs that BASE confuses and the inputs tell apart",
         ["Pair", "Confusions", "BASE's agreement", "References' agreement"],
-        (
-            [
-                " / ".join(pair.words),
-                f"{sum(pair.confusions):,}",
-                *(
-                    f"{each.correlation:.2f}" if each else "-"
-                    for each in (pair.base, pair.references)
-                ),
-            ]
-            for pair in proposal.having("rule")
-        ),
+        rows,
         labels=1,
         caveats=proposal.warnings,
         notes=[proposal.summary()],

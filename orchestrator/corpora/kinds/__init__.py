@@ -13,13 +13,14 @@ from trainable.files import refuse_url
 
 
 def kind_for(data: DataSettings) -> type[Kind]:
-    """The one that reads this source."""
+    """The kind that reads this source."""
     refuse_url(data.source)
     for kind in _kinds():
         if kind.recognises(data):
             return kind
     # The kinds that are asked last take the most general layouts, which most users have.
-    usual, *others = filter(None, (kind.expected_files() for kind in reversed(_kinds())))
+    layouts = [kind.expected_files() for kind in reversed(_kinds())]
+    usual, *others = filter(None, layouts)
     raise InputError(
         f"{data.source}: no corpus here. Give a folder with {usual}. "
         f"These are known too: {'; '.join(others)}. "
@@ -28,7 +29,7 @@ def kind_for(data: DataSettings) -> type[Kind]:
 
 
 def kind_named(name: str) -> type[Kind]:
-    """name: as a prepared corpus has it."""
+    """The kind of a prepared corpus whose `kind` is this name."""
     for kind in _kinds():
         if name in kind.names:
             return kind
@@ -40,19 +41,21 @@ def kind_of(format: InputFormat) -> Kind:
 
 
 def source_files(folder: Path) -> list[Path]:
-    """Those of its files that any kind would read."""
-    return [path for kind in _kinds() for path in kind.files(folder)]
+    """The folder's files that any kind would read."""
+    paths = []
+    for kind in _kinds():
+        paths += kind.files(folder)
+    return paths
 
 
 @cache
 def _kinds() -> list[type[Kind]]:
-    modules = [import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
-    found = [
-        value
-        for module in modules
-        for value in vars(module).values()
-        if isinstance(value, type)
-        and issubclass(value, Kind)
-        and value.__module__ == module.__name__
-    ]
+    """Those that this package's modules define, in the order in which they are asked."""
+    found = []
+    for each in pkgutil.iter_modules(__path__):
+        module = import_module(f"{__name__}.{each.name}")
+        for value in vars(module).values():
+            is_kind = isinstance(value, type) and issubclass(value, Kind)
+            if is_kind and value.__module__ == module.__name__:
+                found.append(value)
     return sorted(found, key=lambda kind: kind.precedence)

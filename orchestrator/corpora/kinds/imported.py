@@ -6,7 +6,7 @@ from typing import ClassVar
 from orchestrator.corpora.kind import Unlabelled
 from orchestrator.corpora.kinds.market import MarketComments
 from orchestrator.corpora.market import english
-from orchestrator.corpora.market.importing.recipe import PriceFiles, Recipe, spellings
+from orchestrator.corpora.market.importing.recipe import PriceFiles, Recipe
 from orchestrator.corpora.settings import DataSettings
 from trainable.corpus.prepared import Corpus, Split
 from trainable.corpus.storage import verified_corpus
@@ -24,7 +24,8 @@ class Imported(MarketComments):
 
     @classmethod
     def files(cls, folder: Path) -> list[Path]:
-        return [folder / HEADER, *sorted([*folder.glob("*.npy"), *folder.glob("*.written.json")])]
+        parts = [*folder.glob("*.npy"), *folder.glob("*.written.json")]
+        return [folder / HEADER, *sorted(parts)]
 
     @classmethod
     def read(cls, data: DataSettings) -> Corpus:
@@ -56,8 +57,4 @@ class Imported(MarketComments):
         from orchestrator.corpora.market.importing.inputs import inputs_at
 
         recipe = Recipe.from_dict(self.format.recipe or {})
-        told = spellings(list(recipe.series), files.price_column, files.date_order, files.decimal)
-        scalings = self.format.scalings
-        return inputs_at(
-            files.prices, files.times, recipe, scalings, told, files.notice, files.encoding
-        )
+        return inputs_at(files, recipe, self.format.scalings)

@@ -40,13 +40,14 @@ class MarketComments(Kind):
         return tuple(re.findall(SPLIT_WORD, term))
 
     def default_rule_table(self, corpus: Corpus) -> str | None:
-        """The paper's, for Japanese comments."""
+        """The paper's table if the comments have its Japanese terms."""
         is_japanese = not corpus.frequent_words(1).isdisjoint(find_rule_table("nikkei").rules)
         return "nikkei" if is_japanese else self.rule_table
 
     def unlabelled(self, asked: Unlabelled) -> Split:
         path = self.file_of(asked)
-        return Split.of(alignment.unlabelled(path, self.format.inputs, self.format.scalings), {})
+        samples = alignment.unlabelled(path, self.format.inputs, self.format.scalings)
+        return Split.of(samples, {})
 
     def words(self, split: Split, index: int, tokens: Tokens) -> list[Word]:
         return self._display.words(tokens, split.prices[index], int(split.hours[index]))
@@ -81,7 +82,8 @@ class Simulated(MarketComments):
         return Simulation(data.scale, data.seed).corpus()
 
     def simulated_inputs(self, asked: Unlabelled) -> Split:
-        if (settings := self.format.simulation) is None:
+        settings = self.format.simulation
+        if settings is None:
             return super().simulated_inputs(asked)
         asked.notice_unused()
         simulation = Simulation(settings["scale"], int(settings["seed"]))
@@ -90,5 +92,6 @@ class Simulated(MarketComments):
     def idle_keys(self, values: Mapping[str, Any]) -> dict[str, NoEffect]:
         idle = super().idle_keys(values)
         if values["data.source"] == SIMULATED:
-            del idle["data.scale"], idle["data.seed"]
+            del idle["data.scale"]
+            del idle["data.seed"]
         return idle

@@ -3,7 +3,7 @@
 from collections.abc import Collection, ItemsView, Iterable, Iterator, Mapping, Sequence, Sized
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from orchestrator.corpora.kind import Kind, Unlabelled
 from orchestrator.corpora.records.cells import as_json
@@ -32,6 +32,12 @@ from trainable.files import read_json_lines
 from trainable.metrics.text import tokenise
 
 
+class PlacedExample(NamedTuple):
+    place: str
+    """What an error is to name."""
+    example: Example
+
+
 class OwnReader(Kind):
     names = ("series",)
     precedence = -2
@@ -48,33 +54,36 @@ class OwnReader(Kind):
     @classmethod
     def read(cls, data: DataSettings) -> Corpus:
         examples = _examples(data)
-        source = Path(data.source)
-        if examples["train"][0][1].record:
+        first = examples["train"][0].example
+        if first.record:
+            source = Path(data.source)
             folder = source if source.is_dir() else source.parent
             splits = _record_splits(examples, data)
             found = records_from(splits, folder, control_columns(data.controls), data.language)
             return prepare_records(found, data)
-        width = len(examples["train"][0][1].numbers)
+        width = len(first.numbers)
         samples = {name: _samples(own, f"{name}-", width) for name, own in examples.items()}
         return Corpus.build("series", NUMBERS, {"numbers": width}, samples, has_hours=False)
 
     def unlabelled(self, asked: Unlabelled) -> Split:
-        path, (width,) = self.file_of(asked), self.format.inputs.values()
+        path = self.file_of(asked)
         rows = [] if path.is_dir() else list(read_json_lines(path))
-        examples = [(place, Example([], numbers=row.get("numbers", ()))) for place, row in rows]
-        if not examples:
+        if not rows:
             raise InputError(
                 f'{path}: no inputs. Give a file with lines like {{"numbers": [1, 2]}}.'
             )
-        pairs = zip(_samples(examples, "", width), rows, strict=True)
-        return Split.of((s._replace(id=str(row.get("id", s.id))) for s, (_, row) in pairs), {})
+        examples = []
+        for place, row in rows:
+            examples.append(PlacedExample(place, Example([], numbers=row.get("numbers", ()))))
+        (width,) = self.format.inputs.values()
+        samples = []
+        for sample, (_, row) in zip(_samples(examples, "", width), rows, strict=True):
+            samples.append(sample._replace(id=str(row.get("id", sample.id))))
+        return Split.of(samples, {})
 
 
-Placed = tuple[str, Example]
-"""With the place that an error is to name."""
-
-
-def _examples(data: DataSettings) -> dict[str, list[Placed]]:
+def _examples(data: DataSettings) -> dict[str, list[PlacedExample]]:
+    """Run the user's reader on each split, and check what it gives."""
     reference = str(data.reader)
     source = Path(data.source)
     if data.source == SIMULATED or not source.exists():
@@ -90,11 +99,14 @@ def _examples(data: DataSettings) -> dict[str, list[Placed]]:
             found = list(reader.read(source, split))
         if not found:
             raise InputError(f'{reference}: no example for the split "{split}". Each needs some.')
-        places = (f"{reference}, {split} example {number}" for number in range(1, len(found) + 1))
-        examples[split] = list(zip(places, found, strict=True))
+        examples[split] = [
+            PlacedExample(f"{reference}, {split} example {number}", example)
+            for number, example in enumerate(found, start=1)
+        ]
+    first = examples["train"][0]
     for place, example in chain(*examples.values()):
-        _check(place, example, examples["train"][0][1])
-    refuse_tokens([example.texts for _, example in examples["train"]], examples["train"][0][0])
+        _check(place, example, first.example)
+    refuse_tokens([each.example.texts for each in examples["train"]], first.place)
     return examples
 
 
@@ -107,38 +119,62 @@ def _check(place: str, example: Example, first: Example) -> None:
         raise InputError(
             f'{place}: its texts are {texts!r:.60}. Give a list, such as ["It rose."].'
         )
-    is_pairs = isinstance(record, list | tuple | ItemsView) and all(
-        isinstance(pair, list | tuple) and len(pair) == 2 for pair in record
-    )
-    if not (is_pairs or isinstance(record, Mapping) or listed_triples(as_json(record, place))):
+    if not _is_record(record, place):
         raise InputError(
             f"{place}: its record is {record!r:.60}. Give a dict, pairs, triples or numbers=[...]."
         )
     if not isinstance(numbers, Sized) or isinstance(numbers, str | Mapping):
         raise InputError(f"{place}: its numbers are {numbers!r:.60}. Give a list of them.")
-    if bool(record) == bool(len(numbers)) or bool(record) != bool(first.record):
+    has_record = bool(record)
+    has_numbers = len(numbers) > 0
+    if has_record == has_numbers or has_record != bool(first.record):
         raise InputError(f"{place}: give every example a record, or give every example numbers.")
 
 
+def _is_record(record: object, place: str) -> bool:
+    """Whether it is a mapping, a list of pairs or a list of triples."""
+    if isinstance(record, Mapping):
+        return True
+    if isinstance(record, list | tuple | ItemsView) and all(map(_is_pair, record)):
+        return True
+    return bool(listed_triples(as_json(record, place)))
+
+
+def _is_pair(item: object) -> bool:
+    return isinstance(item, list | tuple) and len(item) == 2
+
+
 def _record_splits(
-    examples: Mapping[str, list[Placed]], data: DataSettings
+    examples: Mapping[str, list[PlacedExample]], data: DataSettings
 ) -> dict[str, tuple[Path, Contents]]:
+    """The examples of each split, as if they had been read from a table."""
     left_out: list[str] = []
-    controls = set(map(name_key, data.controls))
     for own in examples.values():
-        rows = []
-        for place, example in sampled(own):
-            if not _triples(place, example):
-                rows.append((_row(place, example), example.texts))
-        names = dict.fromkeys(name for row, _ in rows for name, _ in row.cells)
-        fields = [name for name in names if name_key(name) not in controls]
-        left_out += [name for name in giveaway_columns(rows, fields) if name not in left_out]
+        for name in _giveaway_fields(own, data.controls):
+            if name not in left_out:
+                left_out.append(name)
     notes = [f"{data.reader}: {giveaway_note(left_out)}"] if left_out else []
     splits = {}
     for split, own in examples.items():
         entries = [_entry(place, example, left_out) for place, example in own]
-        splits[split] = Path(data.source), Contents(PLAIN, entries, notes)
+        splits[split] = (Path(data.source), Contents(PLAIN, entries, notes))
     return splits
+
+
+def _giveaway_fields(examples: list[PlacedExample], controls: Collection[str]) -> list[str]:
+    """The fields from which a model could copy these examples' texts."""
+    control_keys = set(map(name_key, controls))
+    rows = []
+    fields = []
+    for place, example in sampled(examples):
+        if _triples(place, example):
+            continue
+        row = _row(place, example)
+        rows.append((row, example.texts))
+        for name, _ in row.cells:
+            if name not in fields and name_key(name) not in control_keys:
+                fields.append(name)
+    return giveaway_columns(rows, fields)
 
 
 def _entry(place: str, example: Example, left_out: Collection[str]) -> RawInput:
@@ -152,12 +188,14 @@ def _entry(place: str, example: Example, left_out: Collection[str]) -> RawInput:
 
 
 def _items(place: str, example: Example) -> Any:
+    """The record's pairs or triples, with JSON's types."""
     record = example.record
-    return as_json(list(record.items() if isinstance(record, Mapping) else record), place)
+    items = record.items() if isinstance(record, Mapping) else record
+    return as_json(list(items), place)
 
 
 def _triples(place: str, example: Example) -> list[Sequence[object]]:
-    """They may be the record itself, or its one value."""
+    """The triples that are the record itself, or its one value. Empty if it has none."""
     items = _items(place, example)
     triples = listed_triples(items)
     if not triples and len(items) == 1:
@@ -169,10 +207,12 @@ def _row(place: str, example: Example) -> RawRow:
     return RawRow(place, [(str(field), value) for field, value in _items(place, example)])
 
 
-def _samples(examples: list[Placed], prefix: str, width: int) -> Iterator[Sample]:
+def _samples(examples: list[PlacedExample], prefix: str, width: int) -> Iterator[Sample]:
     for number, (place, example) in enumerate(examples, start=1):
         given = example.numbers
-        numbers = checked_numbers(list(given) if isinstance(given, Iterable) else given, place)
+        if isinstance(given, Iterable):
+            given = list(given)
+        numbers = checked_numbers(given, place)
         if len(numbers) != width:
             raise InputError(f"{place}: {len(numbers)} numbers. Give every input {width}.")
         texts = (tokenise(text) for text in example.texts if text.strip())

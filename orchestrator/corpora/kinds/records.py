@@ -3,15 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from orchestrator.corpora.gold import CATEGORY, Gold, GoldInput
 from orchestrator.corpora.kind import Kind, NoEffect, Unlabelled, existing_folder
-from orchestrator.corpora.likeness import nearest_records
+from orchestrator.corpora.neighbours import nearest_records
 from orchestrator.corpora.records.doubts import checked_fields, doubts
 from orchestrator.corpora.records.formats import NAMES
-from orchestrator.corpora.records.inputs import identity
+from orchestrator.corpora.records.inputs import fields_of, identity
 from orchestrator.corpora.records.lexicon import PACKAGED
 from orchestrator.corpora.records.preparing import as_inputs, control_columns, prepare_records
 from orchestrator.corpora.records.reading import (
@@ -59,7 +60,7 @@ class RecordTables(Kind):
     def origin(cls, data: DataSettings) -> object:
         folder = Path(data.source)
         files = {str(path.relative_to(folder)): file_checksum(path) for path in cls.files(folder)}
-        # Which of them is used depends on the fields, which only reading tells.
+        # Which packaged lexicon is used depends on the fields, which only reading tells.
         lexicons = list(map(file_checksum, entries(PACKAGED)))
         return [files, lexicons, data.scale, data.seed, data.controls, data.encoding, data.language]
 
@@ -72,17 +73,17 @@ class RecordTables(Kind):
     @classmethod
     def gold(cls, data: DataSettings) -> Gold:
         corpus = read_records(Path(data.source), data.controls, data.encoding, data.language)
-        records = {name: [entry.record for entry in own] for name, own in corpus.splits.items()}
-        fields = {field for own in records.values() for record in own for field, _ in record}
+        records = {name: corpus.records(name) for name in corpus.splits}
+        fields = set(fields_of(chain(*records.values())))
         return Gold(
-            {name: gold_inputs(corpus, name) for name in SCORED_SPLITS},
-            {name: gold_inputs(corpus, name, pooled=True) for name in SCORED_SPLITS},
-            tokenise,
-            partial(read_sentence, fields=fields),
-            corpus.notes,
-            list(doubts(records, corpus.lexicon)),
-            fields,
-            Matcher(corpus.lexicon),
+            inputs={name: gold_inputs(corpus, name) for name in SCORED_SPLITS},
+            pooled={name: gold_inputs(corpus, name, pooled=True) for name in SCORED_SPLITS},
+            split_reference=tokenise,
+            split_output=partial(read_sentence, fields=fields),
+            notes=corpus.notes,
+            warnings=list(doubts(records, corpus.lexicon)),
+            fields=fields,
+            matcher=Matcher(corpus.lexicon),
             rule_table=_rule_table(fields, records["valid"], corpus.lexicon),
             bleu_protocol=corpus.bleu_protocol,
             seen_categories=_seen_categories(corpus),
@@ -123,14 +124,16 @@ class RecordTables(Kind):
 
     def record(self, split: Split, index: int, *, with_controls: bool = True) -> str:
         record, controls = split.records[index]
-        parts = [record, tuple(controls.items())] if with_controls else [record]
+        parts = [record]
+        if with_controls:
+            parts.append(tuple(controls.items()))
         return ", ".join(show(part) for part in parts if part)
 
     def charts(self, split: Split, index: int, *, with_controls: bool = True) -> list[Chart]:
         return [Chart(self.record(split, index, with_controls=with_controls), None)]
 
     def default_rule_table(self, corpus: Corpus) -> str | None:
-        valid = [each.record for each in corpus.splits["valid"].records]
+        valid = _records(corpus.splits["valid"])
         return _rule_table(corpus.fields, valid, lexicon_of(corpus.lexicon))
 
     def idle_keys(self, values: Mapping[str, Any]) -> dict[str, NoEffect]:
@@ -146,50 +149,61 @@ class RecordTables(Kind):
             idle["data.encoding"] = super().idle_keys(values)["data.encoding"]
         if values["model.kind"] == BUILT_IN:
             no_mlps = "the model for records has no MLPs. Its encoder's width is model.hidden"
-            idle["model.encoder_hidden"] = idle["model.encoder_output"] = NoEffect(no_mlps)
+            idle["model.encoder_hidden"] = NoEffect(no_mlps)
+            idle["model.encoder_output"] = NoEffect(no_mlps)
         return idle
 
     def doubts(self, corpus: Corpus) -> list[str]:
-        records = {name: [each.record for each in corpus.splits[name].records] for name in SPLITS}
-        return list(doubts(records, Lexicon.from_json(corpus.lexicon))) if corpus.lexicon else []
+        if not corpus.lexicon:
+            return []
+        records = {name: _records(corpus.splits[name]) for name in SPLITS}
+        return list(doubts(records, Lexicon.from_json(corpus.lexicon)))
 
     def identities(self, split: Split) -> list[int]:
-        # Outside training a length is only asked for, and would hide two thirds of the copies.
-        return [
-            hash((identity(record), *(pair for pair in controls.items() if pair[0] != LENGTH)))
-            for record, controls in split.records
-        ]
+        numbers = []
+        for record, controls in split.records:
+            # Outside training the three lengths are asked for in turn, so counting the length
+            # would hide two thirds of the copies.
+            others = [(name, value) for name, value in controls.items() if name != LENGTH]
+            numbers.append(hash((identity(record), *others)))
+        return numbers
 
     def nearest(self, train: Split, split: Split) -> Indices:
         return nearest_records(train.records, split.records)
 
 
 def gold_inputs(corpus: RecordCorpus, split: str, *, pooled: bool = False) -> list[GoldInput]:
-    """A study's inputs, of which a record in two styles is two. Pooled, each record is one."""
+    """A split's inputs. A record in two styles is two of them, as in a study, unless `pooled`."""
     inputs: list[GoldInput] = []
     described = zip(corpus.splits[split], corpus.ids[split], corpus.labels[split], strict=True)
     for (record, texts, columns), ids, labels in described:
-        groups = defaultdict(list)
-        for at, own in enumerate(columns):
-            groups[() if pooled else tuple(own.items())].append(at)
-        for controls, rows in groups.items():
+        rows_by_controls = defaultdict(list)
+        for row, attributes in enumerate(columns):
+            controls = () if pooled else tuple(attributes.items())
+            rows_by_controls[controls].append(row)
+        for controls, rows in rows_by_controls.items():
+            written = tuple(texts[row] for row in rows)
             inputs.append(
                 GoldInput(
-                    "" if pooled else f"{split}-{len(inputs) + 1}",
-                    tuple(tokenise(texts[at]) for at in rows),
-                    record,
-                    controls,
-                    tuple(ids[at] for at in rows),
-                    _joined(labels[at] for at in rows),
-                    tuple(texts[at] for at in rows),
+                    id="" if pooled else f"{split}-{len(inputs) + 1}",
+                    references=tuple(map(tokenise, written)),
+                    record=record,
+                    controls=controls,
+                    row_ids=tuple(ids[row] for row in rows),
+                    labels=_joined(labels[row] for row in rows),
+                    written=written,
                     charts=[Chart(show((*record, *controls)), None)],
                 )
             )
     return inputs
 
 
+def _records(split: Split) -> list[Record]:
+    return [given.record for given in split.records]
+
+
 def _joined(labels: Iterable[Record]) -> Record:
-    """One value for each name, though an input's rows may differ.
+    """The labels of an input's rows, with the values of each name joined into one.
 
     >>> _joined([(("fixed", "1"), ("size", "2")), (("fixed", "0"), ("size", "2"), ("note", ""))])
     (('fixed', '0, 1'), ('size', '2'))
@@ -203,10 +217,12 @@ def _joined(labels: Iterable[Record]) -> Record:
 
 
 def _seen_categories(corpus: RecordCorpus) -> set[str]:
-    records = [each.record for each in corpus.splits["train"]]
-    labels = [each for own in corpus.labels["train"] for each in own]
-    pairs = (pair for own in (*records, *labels) for pair in own)
-    return {value for name, value in pairs if value and name_key(name) == CATEGORY}
+    """The values that a field or a label called "category" has in training."""
+    labels = chain.from_iterable(corpus.labels["train"])
+    categories: set[str] = set()
+    for pairs in chain(corpus.records("train"), labels):
+        categories.update(value for name, value in pairs if value and name_key(name) == CATEGORY)
+    return categories
 
 
 def _rule_table(fields: Collection[str], valid: list[Record], lexicon: Lexicon) -> str | None:

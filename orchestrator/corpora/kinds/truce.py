@@ -27,7 +27,10 @@ STOCK = {split: f"pilot16b{ending}" for split, ending in ENDINGS.items()}
 SYNTHETIC = {split: f"pilot13final{ending}" for split, ending in ENDINGS.items()}
 RENAMED = {
     "train.json": "train",
-    **dict.fromkeys(("val.json", "valid.json", "validation.json", "dev.json"), "valid"),
+    "val.json": "valid",
+    "valid.json": "valid",
+    "validation.json": "valid",
+    "dev.json": "valid",
     "test.json": "test",
 }
 BOTH_SETS = (
@@ -97,11 +100,12 @@ def _split_files(folder: Path) -> dict[str, Path]:
     paths: dict[str, Path] = {}
     for path in renamed:
         split = RENAMED[path.name.lower()]
-        if paths.setdefault(split, path) != path:
+        if split in paths:
             raise InputError(
                 f"{folder}: {paths[split].name} and {path.name} are both the {split} split. "
                 "Move one away."
             )
+        paths[split] = path
     return {split: paths.get(split, folder / name) for split, name in ENDINGS.items()}
 
 
@@ -132,10 +136,11 @@ def _lowered(text: str) -> str:
 
 def _captions(annotations: object, place: str) -> list[str]:
     if isinstance(annotations, list):
-        # The synthetic set has each in a list of its own. A longer list could be one's words.
-        captions = [
-            each[0] if isinstance(each, list) and len(each) == 1 else each for each in annotations
-        ]
+        captions = []
+        for each in annotations:
+            # The synthetic set wraps each caption in a list. A longer list may be its words.
+            is_wrapped = isinstance(each, list) and len(each) == 1
+            captions.append(each[0] if is_wrapped else each)
         if all(isinstance(text, str) for text in captions):
             return captions
     raise InputError(
@@ -156,8 +161,11 @@ def _samples(path: Path, *, labelled: bool = True) -> Iterator[Sample]:
         if len(series) != POINTS:
             raise InputError(f'{place}: "series" has {len(series)} points. Give {POINTS}.')
         captions = _captions(entry.get("annotations"), place) if labelled else []
-        # A few of the corpus's captions are just "{}".
-        sentences = [words for text in captions if (words := re.findall(r"\w+", _lowered(text)))]
+        sentences = []
+        for caption in captions:
+            words = re.findall(r"\w+", _lowered(caption))
+            if words:  # A few of the corpus's captions are just "{}".
+                sentences.append(words)
         if labelled and not sentences:
             raise InputError(f"{place}: no caption has a word. Add one, or remove the entry.")
         shape = (series - series.mean()) / (series.std() or 1.0)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -44,24 +44,20 @@ def read(folder: Path) -> Corpus:
 
     def examples(split: str) -> Iterator[Sample]:
         for place, row in _rows(folder / FILES[split]):
-            if len(row) > len(first) and (new := sorted({*_indices(row, place)} - {*indices})):
-                raise InputError(
-                    f"{place}: it has the index {new[0]}, which the first training row lacks. "
-                    "Give every row the same indices; a list may be empty."
-                )
+            if len(row) > len(first):
+                _refuse_new_indices(row, place, indices)
             times[split].append(str(row.get("t")))
             yield _example(row, place, inputs, target)
 
     kind = "simulated" if is_simulated(first) else "alignment"
-    corpus = Corpus.build(
-        kind, NUMBERS, inputs, {name: examples(name) for name in SPLITS}, has_hours=True
-    )
+    splits = {name: examples(name) for name in SPLITS}
+    corpus = Corpus.build(kind, NUMBERS, inputs, splits, has_hours=True)
     training_rows = (row for _, row in _rows(folder / FILES["train"]))
     return replace(corpus, scalings=find_scalings(training_rows, inputs), periods=_periods(times))
 
 
 def unlabelled(path: Path, inputs: dict[str, int], scalings: Scalings) -> Iterator[Sample]:
-    """Rows that need no headline, no id, and of each scaled view only its source."""
+    """Inputs for a trained model. A row needs no headline or id, and no view that can be scaled."""
     known = _indices(inputs, "the model")
     for number, (place, row) in enumerate(_rows(path), start=1):
         indices = _indices(row, place)
@@ -80,13 +76,12 @@ def unlabelled(path: Path, inputs: dict[str, int], scalings: Scalings) -> Iterat
 
 
 def find_scalings(rows: Iterable[JsonRow], inputs: Iterable[str]) -> Scalings:
-    """The files hold no statistics, but each scaled view is a straight line of its source."""
+    """How each view was scaled. The files do not say, so a line is fitted to its source."""
     sample = list(islice(rows, SCALING_ROWS))
     scalings = {}
     for key in inputs:
         try:
-            pairs = [p for row in sample for p in zip(row[_source_of(key)], row[key], strict=True)]
-            source, scaled = np.array([(float(a), float(b)) for a, b in pairs]).T
+            source, scaled = _source_and_view(sample, key)
         except (KeyError, TypeError, ValueError):
             continue  # Training does not read the sources, so a file may lack them.
         if np.isfinite(source).all() and np.ptp(source) and np.ptp(scaled):
@@ -103,12 +98,10 @@ def is_simulated(row: JsonRow) -> bool:
 
 def model_inputs(indices: Collection[str]) -> dict[str, int]:
     """The lists that the model reads, in an order that does not depend on the file's."""
-    return {
-        f"{index}___{view}_{window}": width
-        for window, width in WINDOWS.items()
-        for index in sorted(indices)
-        for view in MODEL_VIEWS
-    }
+    widths = {}
+    for window, index, view in product(WINDOWS, sorted(indices), MODEL_VIEWS):
+        widths[f"{index}___{view}_{window}"] = WINDOWS[window]
+    return widths
 
 
 def target_prices(index: str) -> dict[str, int]:
@@ -129,11 +122,33 @@ def _indices(keys: Iterable[str], place: str) -> list[str]:
     return indices
 
 
+def _refuse_new_indices(row: JsonRow, place: str, known: Collection[str]) -> None:
+    if new := set(_indices(row, place)).difference(known):
+        raise InputError(
+            f"{place}: it has the index {min(new)}, which the first training row lacks. "
+            "Give every row the same indices; a list may be empty."
+        )
+
+
 def _target(indices: list[str]) -> str:
-    return next((index for index in indices if index.lstrip(".") == "N225"), indices[0])
+    """The index that the headlines are about: the Nikkei, or else the first."""
+    for index in indices:
+        if index.lstrip(".") == "N225":
+            return index
+    return indices[0]
+
+
+def _source_and_view(rows: Iterable[JsonRow], key: str) -> Floats:
+    """The values of a scaled view's source, and its own: (2, values)."""
+    pairs = []
+    for row in rows:
+        for source, scaled in zip(row[_source_of(key)], row[key], strict=True):
+            pairs.append((float(source), float(scaled)))
+    return np.array(pairs).T
 
 
 def _source_of(key: str) -> str:
+    """The key of the view of which this one is a scaled copy."""
     index, _, name = key.rpartition("___")
     view, _, window = name.rpartition("_")
     return f"{index}___{MODEL_VIEWS[view]}_{window}"

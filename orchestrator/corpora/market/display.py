@@ -12,18 +12,19 @@ from trainable.corpus.prepared import Floats
 
 
 class Display:
-    """For one corpus, or a model of it. `prices` and `hour` are an input's."""
+    """Shows the inputs of one corpus, each of which is given by its `prices` and `hour`."""
 
     def __init__(
         self, recipe: Mapping[str, Any] | None, spellings: Mapping[str, str] | None = None
     ) -> None:
-        """spellings: by lowercased word. Without any, words are shown as their tokens are."""
+        """spellings: how each lowercased word is written. Without any, tokens keep their case."""
         self._recipe = Recipe.from_dict(recipe) if recipe else None
         self._spellings = spellings
 
     def words(self, tokens: Sequence[str], prices: Floats, hour: int) -> list[Word]:
-        """With their numbers filled in."""
-        recipe, (price, close) = self._recipe, self._price_and_close(prices, hour)
+        """The tokens as they are written, with numbers in place of their tags."""
+        recipe = self._recipe
+        price, close = self._price_and_close(prices, hour)
         if recipe is None:
             return spaced(tokens, fill_tags(tokens, price, close, YEN))
         words = fill_tags(tokens, price, close, recipe.unit, grouped=recipe.grouped)
@@ -33,10 +34,10 @@ class Display:
         return list(map(Word, tokens, spaces, english.cased(words, self._spellings)))
 
     def charts(self, prices: Floats, hour: int) -> list[Chart]:
-        short = prices[: WINDOWS["short"]]
-        long = prices[WINDOWS["short"] :][: WINDOWS["long"]]
-        recent, closes = (window[window != 0][::-1].tolist() for window in (short, long))
-        level = self._price_and_close(prices, hour)[1] or None
+        recent = _oldest_first(prices[: WINDOWS["short"]])
+        closes = _oldest_first(prices[WINDOWS["short"] :][: WINDOWS["long"]])
+        _, close = self._price_and_close(prices, hour)
+        level = close or None
         minutes = self._recipe.series[self._recipe.target].minutes if self._recipe else BAR_MINUTES
         if minutes is None:
             return [Chart("Closes", closes, level)]
@@ -53,8 +54,14 @@ class Display:
         return float(prices[0]), previous_close(prices, hour)
 
 
+def _oldest_first(window: Floats) -> list[float]:
+    """A window's prices, without the zeros that pad it."""
+    prices: list[float] = window[window != 0][::-1].tolist()
+    return prices
+
+
 def _start_of_today(recent: Sequence[float], previous_close: float | None) -> int | None:
-    """Prices are stored without their times, so yesterday's last is known only by its value.
+    """The position of today's first price. Times are not stored, so it follows the one close.
 
     >>> _start_of_today([7, 8, 9, 6], 8), _start_of_today([7, 8, 9, 8, 6], 8)
     (2, None)

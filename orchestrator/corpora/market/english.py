@@ -33,7 +33,8 @@ def term_tokens(term: str) -> Tokens:
 
 
 def cased(words: Sequence[str], spellings: Mapping[str, str]) -> list[str]:
-    """
+    """The words in their usual case, with a capital at the start of each sentence.
+
     >>> cased(["the", "u.s", ".", "market", "fell", ".", "oil", "too"], {"u.s": "U.S"})
     ['The', 'U.S', '.', 'market', 'fell', '.', 'Oil', 'too']
     """
@@ -51,20 +52,23 @@ def cased(words: Sequence[str], spellings: Mapping[str, str]) -> list[str]:
 
 
 def learn_spacing(texts: Iterable[str]) -> dict[str, str]:
-    """What mostly stands between two kinds of word in these texts, where that is not the usual.
+    """The gaps between two kinds of word that these texts mostly space in an unusual way.
 
     >>> learn_spacing(["Up (+0.42) on $1.5bn.", "Flat—for now"])
     {'+ 0': '', '0 bn': '', 'a —': '', '— a': ''}
     """
-    lead = Counter[tuple[str, str]]()
+    votes = Counter[tuple[str, str]]()
     for text in texts:
         found = list(re.finditer(WORD, normalised(text).lower()))
         gaps = _gaps([each[0] for each in found])
         for gap, (left, right) in zip(gaps, pairwise(found), strict=True):
             space = " " if left.end() < right.start() else ""
-            lead[gap] += -1 if space == _usual_space(*gap) else 1
-    unusual = sorted(gap for gap, count in lead.items() if count > 0)
-    return {" ".join(gap): "" if _usual_space(*gap) else " " for gap in unusual}
+            votes[gap] += -1 if space == _usual_space(*gap) else 1
+    spacing = {}
+    for gap in sorted(votes):
+        if votes[gap] > 0:
+            spacing[" ".join(gap)] = "" if _usual_space(*gap) else " "
+    return spacing
 
 
 def spaces(words: Sequence[str], spacing: Mapping[str, str]) -> list[str]:
@@ -76,18 +80,22 @@ def spaces(words: Sequence[str], spacing: Mapping[str, str]) -> list[str]:
 def _gaps(words: Sequence[str]) -> Iterator[tuple[str, str]]:
     """The kinds of word on both sides of each gap. After a number, a word may be its unit."""
     for (left, right), word in zip(pairwise(_kinds(words)), words[1:], strict=True):
-        yield left, word if (left, right) == (NUMBER, ANY_WORD) else right
+        may_be_unit = left == NUMBER and right == ANY_WORD
+        yield left, (word if may_be_unit else right)
 
 
 def _kinds(words: Sequence[str]) -> Iterator[str]:
-    """A mark is a kind of its own, and a straight quote is the curly one that it stands for."""
+    """Each word's kind: a number, any word, or the mark itself, with quotes made curly."""
     open_quotes = set[str]()
     for at, word in enumerate(words):
         if word in QUOTES:
-            opens = word not in open_quotes and word in words[at + 1 :]
-            open_quotes = open_quotes | {word} if opens else open_quotes - {word}
             opening, closing = QUOTES[word]
-            yield opening if opens else closing
+            if word not in open_quotes and word in words[at + 1 :]:
+                open_quotes.add(word)
+                yield opening
+            else:
+                open_quotes.discard(word)
+                yield closing
         elif _is_mark(word):
             yield word
         else:

@@ -34,7 +34,7 @@ class PriceSeries:
 
 
 class Statistics(NamedTuple):
-    """Of one index and window: the range of its moves, and the spread of its prices."""
+    """The range of the moves, and the mean and spread of the prices, of one index and window."""
 
     low: float
     high: float
@@ -50,23 +50,32 @@ class Statistics(NamedTuple):
         }
 
     @classmethod
-    def behind(cls, scalings: Scalings, index: str, window: str) -> Self:
-        (middle, reach), spread = (scalings[f"{index}___{view}_{window}"] for view in MODEL_VIEWS)
-        return cls(middle - reach, middle + reach, *spread)
+    def from_scalings(cls, scalings: Scalings, index: str, window: str) -> Self:
+        middle, reach = scalings[f"{index}___normalized_moving_reference_{window}"]
+        mean, deviation = scalings[f"{index}___standardized_{window}"]
+        return cls(middle - reach, middle + reach, mean, deviation)
 
 
 def find_statistics(
     bars: PriceSeries | None, closes: PriceSeries, train_end: int, train_start: int | None = None
 ) -> dict[str, Statistics]:
-    """By window, of the prices known by `train_end`, back to the window at `train_start`."""
+    """Each window's statistics over the training period.
+
+    That runs from the oldest price in the window at `train_start`, or else from the very first,
+    to the latest price known at `train_end`.
+    """
     found = {}
     for window, series, moves in _windows(bars, closes):
         first, last = series.newest(np.array([train_start or 0, train_end]))
-        train = slice(0 if train_start is None else max(0, first + 1 - WINDOWS[window]), last + 1)
-        moves = moves[train]
-        prices = series.prices[train]
-        values = moves.min(), moves.max(), prices.mean(), prices.std()
-        found[window] = Statistics(*map(float, values))
+        oldest = 0 if train_start is None else max(0, first + 1 - WINDOWS[window])
+        moves = moves[oldest : last + 1]
+        prices = series.prices[oldest : last + 1]
+        found[window] = Statistics(
+            low=float(moves.min()),
+            high=float(moves.max()),
+            mean=float(prices.mean()),
+            deviation=float(prices.std()),
+        )
     return found
 
 

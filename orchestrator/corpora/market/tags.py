@@ -54,7 +54,7 @@ def exact_values(price: float, close: float, places: int) -> dict[str, Decimal]:
 
 
 def cent_values(price: float, close: float) -> dict[str, Decimal]:
-    """Of the two tags for an amount that is written like 147円80銭."""
+    """The values of the two tags for an amount that is written like 147円80銭."""
     return _rounded(price, close, 2, {"cents": ROUND_HALF_UP})
 
 
@@ -64,11 +64,12 @@ def _rounded(
     # In decimal arithmetic, or 1.005 would be rounded to 1.00.
     latest = Decimal(str(price))
     previous = Decimal(str(close))
-    return {
-        tag(f"{name}-{operation}"): value.scaleb(places).to_integral_value(rounding).scaleb(-places)
-        for name, value in (("Δ", abs(latest - previous)), ("z", latest))
-        for operation, rounding in operations.items()
-    }
+    values = {}
+    for name, value in (("Δ", abs(latest - previous)), ("z", latest)):
+        for operation, rounding in operations.items():
+            whole = value.scaleb(places).to_integral_value(rounding)
+            values[tag(f"{name}-{operation}")] = whole.scaleb(-places)
+    return values
 
 
 def nearest_tag(number: int | Decimal, values: Mapping[str, int | Decimal]) -> str:
@@ -76,9 +77,9 @@ def nearest_tag(number: int | Decimal, values: Mapping[str, int | Decimal]) -> s
 
 
 def previous_close(prices: Floats, hour: int) -> float:
-    """0 if it is unknown, since that is the padding of a list that was short."""
+    """The close that a move is measured from. It is 0, a short list's padding, if unknown."""
     # Once the market has closed, the newest close is today's.
-    place = WINDOWS["short"] + (hour >= CLOSING_HOUR)
+    place = WINDOWS["short"] + (1 if hour >= CLOSING_HOUR else 0)
     return float(prices[place]) if place < len(prices) else 0.0
 
 
@@ -96,18 +97,22 @@ def fill_tags(
     """
 
     def filled(token: str) -> str:
-        if (value := cent_values(price, close).get(token)) is not None:
+        value = cent_values(price, close).get(token)
+        if value is not None:
             whole, cents = f"{value:.2f}".split(".")
             return f"{whole}{unit}{cents}{'銭' if unit == YEN else 'セント'}"
         step = _DECIMAL_STEP.search(token)
         places = len(step[1]) if step else 0
-        if (value := exact_values(price, close, places).get(token)) is None:
+        value = exact_values(price, close, places).get(token)
+        if value is None:
             return token
         if is_wide(unit):
             return f"{value:.{places}f}{unit}"
         return f"{value:,.{places}f}" if grouped else f"{value:.{places}f}"
 
-    return [filled(token) if price and close and is_tag(token) else token for token in tokens]
+    if not (price and close):
+        return list(tokens)
+    return [filled(token) if is_tag(token) else token for token in tokens]
 
 
 def is_wide(text: str) -> bool:

@@ -17,7 +17,7 @@ from trainable.metrics.facts.structure import node
 from trainable.metrics.text import Fact
 
 MAX_DEPTH = 50
-"""Of lists and objects, or a tree's nodes, inside one another."""
+"""How deep lists, objects or a tree's nodes may lie inside one another."""
 
 _STRING = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{_STRING}|None|nan))*+\s*\]")
@@ -26,7 +26,7 @@ _STRUCTURE = re.compile(rf"""\[\s*\]|{_LIST}|\{{\s*['"][^:]*+:.*\}}""", re.DOTAL
 
 
 def is_structure(cell: object) -> bool:
-    """Whether it is text that spells a list of texts, or an object.
+    """Whether the cell is text that spells a list of texts, or an object.
 
     >>> list(map(is_structure, ["['a' 'b']", '{"a": 1}', "[1, 5]", "[sic] it's"]))
     [True, True, False, False]
@@ -35,7 +35,7 @@ def is_structure(cell: object) -> bool:
 
 
 def structure(cell: Any) -> Any:
-    """What such a cell spells, as JSON, Python or NumPy writes it. Any other is left as it is.
+    """The list or object that a cell spells in JSON, Python or NumPy, or else the cell itself.
 
     >>> structure("['a' 'b']"), structure('["a", null]'), structure("{'a': 1}")
     (['a', 'b'], ['a', None], {'a': 1})
@@ -49,7 +49,7 @@ def structure(cell: Any) -> Any:
 
 
 def texts(cell: Any, place: str) -> list[str]:
-    """A list's items, or else the one value."""
+    """The cell as texts: one for each item of a list, or else one in all."""
     try:
         value = _parsed(cell) if is_structure(cell) else cell
     except ValueError as error:
@@ -59,7 +59,7 @@ def texts(cell: Any, place: str) -> list[str]:
 
 
 def facts(field: str, cell: Any, place: str, depth: int = 1) -> Iterator[Fact]:
-    """An object gives dotted fields, and an object in a list is a tree's node.
+    """A cell's facts. An object gives dotted fields, and an object in a list is a tree's node.
 
     >>> list(facts("home", {"coach": {"name": "Ada"}, "goals": [3, 80]}, ""))
     [('home.coach.name', 'Ada'), ('home.goals', '3'), ('home.goals', '80')]
@@ -74,14 +74,17 @@ def facts(field: str, cell: Any, place: str, depth: int = 1) -> Iterator[Fact]:
     elif is_nested(value):
         for item in value:
             if isinstance(item, dict):
-                inside = (facts(str(key), inner, place, depth + 2) for key, inner in item.items())
-                yield from node(field, (fact for own in inside for fact in own))
+                inside: list[Fact] = []
+                for key, inner in item.items():
+                    inside += facts(str(key), inner, place, depth + 2)
+                yield from node(field, inside)
             elif isinstance(item, list):
                 yield from node(field, facts(field, item, place, depth + 1))
             else:
                 yield field, tidy(_text(item, place))
     else:
-        yield from ((field, tidy(text)) for text in texts(value, place))
+        for text in texts(value, place):
+            yield field, tidy(text)
 
 
 def is_nested(value: object) -> bool:
@@ -97,7 +100,7 @@ def check_depth(depth: int, place: str) -> None:
 
 
 def as_json(value: object, place: str, depth: int = 0) -> Any:
-    """As JSON would have it, though it may be NumPy's, pandas' or a date."""
+    """The value with only JSON's types, though it may come from NumPy or pandas, or be a date."""
     check_depth(depth, place)
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
@@ -111,7 +114,7 @@ def as_json(value: object, place: str, depth: int = 0) -> Any:
 
 
 def says(sentences: Iterable[str], value: str) -> bool:
-    """Whether any of them has the value as a word of its own.
+    """Whether any of the sentences has the value as a word of its own.
 
     >>> says(["It sold 1,200."], "1200"), says(["It sold 1,200."], "12")
     (True, False)
@@ -121,6 +124,7 @@ def says(sentences: Iterable[str], value: str) -> bool:
 
 
 def tidy(text: str) -> str:
+    """The text with single spaces and composed accents."""
     return normalize("NFC", " ".join(text.split()))
 
 

@@ -1,11 +1,12 @@
-"""What a corpus of records may hold by mistake, and what its fact metrics pass over."""
+"""Warnings of what a corpus of records may hold by mistake, or its fact metrics pass over."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from orchestrator.corpora.records.formats.weather import QUESTION
+from orchestrator.corpora.records.inputs import fields_of
 from orchestrator.corpora.records.notation.acts import ACT
 from orchestrator.corpora.records.row_keys import FEWEST_IDS, ID_VALUE
 from trainable.metrics.facts.lexicon import Lexicon
@@ -23,19 +24,13 @@ _FIELD_MARK = re.compile(r"[^\W\d] ?(?:\[|=|:(?!//))| \| ")
 
 
 def doubts(splits: Mapping[str, Sequence[Record]], lexicon: Lexicon) -> Iterator[str]:
+    """Warnings about a corpus's records, which are given by split."""
     facts = {name: list(map(facts_of, records)) for name, records in splits.items()}
-    fields = {name: _fields(own) for name, own in facts.items()}
+    fields = {name: set(fields_of(own)) for name, own in facts.items()}
     # A predicate is words to a model, so it can describe one that it has not seen.
     if not all(map(triples_in, splits["train"])):
-        for name in splits:
-            if new := fields[name] - fields["train"]:
-                yield (
-                    f"The {name} split has fields that train lacks, so no model can learn them: "
-                    f"{_listed(new)}. Name the columns alike in every file."
-                )
-    every = set(chain.from_iterable(chain(*facts.values())))
-    if gaps := {f"{field}[{value}]" for field, value in every if value.lower() in GAPS}:
-        yield f"These are read as facts: {_listed(gaps)}. If they are gaps, leave the cells empty."
+        yield from _untrained_fields(fields)
+    yield from _gaps(chain(*facts.values()))
 
     checked = checked_fields(splits["valid"], lexicon)
     yield from _odd_fields(facts["train"], checked)
@@ -50,36 +45,48 @@ def doubts(splits: Mapping[str, Sequence[Record]], lexicon: Lexicon) -> Iterator
 
 
 def checked_fields(records: Sequence[Record], lexicon: Lexicon) -> set[str]:
-    """Those with a fact that the matcher looks for. Without any, there are no fact metrics."""
+    """The fields with a fact that the matcher looks for. Without any, there are no fact metrics."""
     matcher = Matcher(lexicon)
-    return _fields([matcher.check(record, ()).facts for record in records])
+    return set(fields_of(matcher.check(record, ()).facts for record in records))
+
+
+def _untrained_fields(fields: Mapping[str, set[str]]) -> Iterator[str]:
+    for split, own in fields.items():
+        if new := own - fields["train"]:
+            yield (
+                f"The {split} split has fields that train lacks, so no model can learn them: "
+                f"{_listed(new)}. Name the columns alike in every file."
+            )
+
+
+def _gaps(records: Iterable[Record]) -> Iterator[str]:
+    facts = set(chain.from_iterable(records))
+    if gaps := {f"{field}[{value}]" for field, value in facts if value.lower() in GAPS}:
+        yield f"These are read as facts: {_listed(gaps)}. If they are gaps, leave the cells empty."
 
 
 def _odd_fields(train: Sequence[Record], checked: Collection[str]) -> Iterator[str]:
+    """Warnings of unchecked fields that look like a whole record, or like an id."""
     values = defaultdict(list)
     for field, value in chain(*train):
         values[field].append(value)
     for field, own in values.items():
         if field in checked:
             continue
-        if 2 * sum(len(_FIELD_MARK.findall(value)) > 1 for value in own) > len(train):
+        like_records = sum(len(_FIELD_MARK.findall(value)) > 1 for value in own)
+        differs_in_each_input = len(set(own)) == len(own) == len(train) >= FEWEST_IDS
+        if 2 * like_records > len(train):
             yield (
                 f'The field "{field}" looks like a whole record, such as "{own[0]:.60}", but is '
                 "read as one value. Give each field a column, or write it as name[The Mill], "
                 "food[Thai]."
             )
-        elif len(set(own)) == len(own) == len(train) >= FEWEST_IDS and all(
-            map(ID_VALUE.fullmatch, own)
-        ):
+        elif differs_in_each_input and all(map(ID_VALUE.fullmatch, own)):
             yield (
                 f'The field "{field}" looks like an id: each input has its own, such as '
                 f'"{own[0]:.60}", and the texts do not say it. The model reads it, and rows that '
                 'differ only in it are not one input. Call the column "id" to leave it out.'
             )
-
-
-def _fields(records: Sequence[Record]) -> set[str]:
-    return {field for record in records for field, _ in record}
 
 
 def _listed(names: set[str]) -> str:

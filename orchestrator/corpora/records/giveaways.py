@@ -18,7 +18,7 @@ from orchestrator.corpora.records.rows import RawRow, name_key
 from trainable.metrics.text import Tokens
 
 SOURCE_COLUMNS = ("source", "src", "input")
-"""They hold a text that is to be rewritten, so they are inputs however like the text they are."""
+"""These hold a text to be rewritten, so they stay inputs even if they are nearly the text."""
 SAMPLED_ROWS = 500
 FEWEST_WORDS = 4
 """A shorter value or text is too like a fact to tell."""
@@ -26,11 +26,11 @@ FEWEST_SHARED_WORDS = 3
 FEWEST_ROWS = 5
 """A column that is like the text in this many rows need be so in only a quarter of them."""
 NEAR = 0.7
-"""The share of a text's words that a value must have."""
+"""A value gives a text away if it has this share of the text's words."""
 NEAR_IF_NAMED = 0.35
-"""The same, for a column that is named like a system's output."""
+"""That share, for a column that is named like a system's output."""
 WHOLE = 0.9
-"""The same, for a value that has no word of its own, and so may be a fact that the text says."""
+"""That share, for a value whose words are all in the text, since it may be a fact that is said."""
 
 _DELEXICALISED = re.compile("delex")
 _REJECTED = re.compile(r"rejected(text|response|output|completion)?s?[.-]?\d*")
@@ -44,7 +44,7 @@ Row = TypeVar("Row")
 
 
 def sampled(rows: Sequence[Row]) -> list[Row]:
-    """Enough of them to judge by, and the same ones every time."""
+    """Enough rows to judge a column by, and the same ones every time."""
     return Random(0).sample(rows, min(len(rows), SAMPLED_ROWS))
 
 
@@ -70,11 +70,13 @@ def giveaway_columns(
                 near[name] += 1
 
     alike = {name for name in near if _is_usual(near[name], filled[name])}
+    found = named | alike
     # Where nothing else is left, rewriting that column is the task, and the audit warns of it.
-    for found in (named | alike, named):
-        if found != set(fields):
-            return [name for name in fields if name in found]
-    return []
+    if found == set(fields):
+        found = named
+    if found == set(fields):
+        return []
+    return [name for name in fields if name in found]
 
 
 def giveaway_note(names: Sequence[str]) -> str:
@@ -98,7 +100,10 @@ def gives_away(
     listed = _counted(" ".join(own))
     if listed.total() < FEWEST_WORDS:
         return False
-    others = [_counted(value) for field in values if field != name for value in values[field]]
+    others: list[Words] = []
+    for field, its_values in values.items():
+        if field != name:
+            others += map(_counted, its_values)
     for text in texts:
         words = _counted(text)
         if words.total() < FEWEST_WORDS:
@@ -122,11 +127,14 @@ def quotes_whole(value: str, text: str) -> bool:
 
 
 def _is_near(value: Words, text: Words, others: Sequence[Words], least: float) -> bool:
+    """Whether the value has the share `least` of the text. others: the other fields' values."""
     if not FEWEST_WORDS <= value.total() <= 2 * text.total():
         return False
     if value <= text:
-        says_facts = sum(bool(other) and other <= value for other in others) > 1
-        return value.total() >= (least if says_facts else WHOLE) * text.total()
+        # A value that holds several of the other fields is a sentence about them, and no fact.
+        other_facts = sum(bool(other) and other <= value for other in others)
+        share = least if other_facts > 1 else WHOLE
+        return value.total() >= share * text.total()
     for part in (text, _wording(text, others)):
         if (value & part).total() >= max(least * part.total(), FEWEST_SHARED_WORDS):
             return True
@@ -144,11 +152,12 @@ def _wording(text: Words, others: Iterable[Words]) -> Words:
 
 
 def _is_usual(near: int, filled: int) -> bool:
+    """Whether a column is near the text in enough of its filled rows to be left out."""
     return 2 * near > filled or near >= max(FEWEST_ROWS, filled / 4)
 
 
 def _is_named_as_a_text(name: str, values: Sequence[str]) -> bool:
-    """A flag or a count may have such a name too."""
+    """Whether it is named like delex_text or rejected, and is too long for a flag or a count."""
     key = name_key(name)
     if not (_DELEXICALISED.search(key) or _REJECTED.fullmatch(key)):
         return False
@@ -165,7 +174,7 @@ def _values(row: RawRow, fields: Collection[str]) -> dict[str, list[str]]:
     for name, cell in row.cells:
         if name not in fields:
             continue
-        for _, value in facts(name, cell, f'{row.place}, "{name}"'):
+        for _, value in facts(name, cell, row.place_of(name)):
             record = as_record(value) or ()
             if len(record) > 1:
                 values.setdefault(name, []).extend(inner for _, inner in record)
@@ -187,4 +196,5 @@ def _words(text: str) -> Tokens:
     spaced = _UNSPACED.sub(r" \g<0> ", normalize("NFKC", text).casefold())
     joined = re.sub(r"(?<=\w)[-_](?=\w)", "", _BLANK.sub(" blank ", spaced))
     # Not \w, which ends a word at each vowel sign of Devanagari.
-    return tuple("".join(char if category(char)[0] in "LMN" else " " for char in joined).split())
+    letters = [char if category(char)[0] in "LMN" else " " for char in joined]
+    return tuple("".join(letters).split())

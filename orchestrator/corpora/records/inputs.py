@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from trainable.metrics.text import Record, tokenise
 from trainable.settings import MAX_TOKENS
 
 MAX_CHARACTERS = 100 * MAX_TOKENS
-"""Of a text or a record. It spares counting the tokens of a huge one."""
+"""The limit for a text or a record. It spares counting the tokens of a huge one."""
 MOST_WORDS_AS_REFERENCES = 3
 """A file whose rows average more texts than this, all of one word, holds lists of tokens."""
 PROVENANCE = ("origmr", "fixed", "gemparentid")
@@ -41,6 +42,8 @@ class RawInput(NamedTuple):
 
 
 class Described(NamedTuple):
+    """A record with the texts that describe it."""
+
     record: Record
     references: list[str]
     columns: list[dict[str, str]]
@@ -52,15 +55,22 @@ class Grouped(NamedTuple):
     ids: list[list[str]]
     """For each input, the id of each reference's entry, or ""."""
     labels: list[list[Record]]
-    """Likewise."""
+    """For each input, the labels of each reference's entry."""
     notes: list[str]
 
 
 @lru_cache(maxsize=1_000)
 def identity(record: Record) -> tuple[object, ...]:
-    """Equal for two spellings of one input. Order counts only if it tells what goes together."""
+    """A key that is equal for two spellings of one input."""
     pairs = [(name_key(field), tokenise(value.replace("’", "'"))) for field, value in record]
-    return tuple(pairs if _order_matters([field for field, _ in pairs]) else sorted(pairs))
+    if not _order_matters([field for field, _ in pairs]):
+        pairs.sort()
+    return tuple(pairs)
+
+
+def fields_of(records: Iterable[Record]) -> list[str]:
+    """The fields that any of the records has, in the order in which they first come."""
+    return list(dict.fromkeys(field for field, _ in chain.from_iterable(records)))
 
 
 class RecordReader:
@@ -77,16 +87,17 @@ class RecordReader:
         return [field for _, field in self._fields.values()]
 
     def read(self, entry: RawInput) -> tuple[Record, dict[str, str]]:
-        """The record, and the control attributes."""
+        """The entry's record, and its control attributes."""
         columns = dict.fromkeys(self._controls.values(), "")
         if columns:
             for name, value in (*entry.pairs, *entry.labels):
                 if name_key(name) in self._controls:
                     columns[self._controls[name_key(name)]] = value
 
-        ranked = [
-            (*self._field(name), value) for name, value in self._without_controls(entry.pairs)
-        ]
+        ranked = []
+        for name, value in self._without_controls(entry.pairs):
+            rank, field = self._field(name)
+            ranked.append((rank, field, value))
         if entry.is_from_columns and not _order_matters([field for _, field, _ in ranked]):
             ranked.sort()
         record = tuple((field, value) for _, field, value in ranked if value)
@@ -101,15 +112,16 @@ class RecordReader:
         """Entries with the same record are one input. path: the file that messages are to name."""
         if not entries:
             raise InputError(f'{path}: no rows. Write lines like {{"name": ..., "text": ...}}.')
-        found = Grouped([], [], [], [])
-        places = dict[object, int]()
-        firsts = list[RawInput]()
+        found = Grouped(inputs=[], ids=[], labels=[], notes=[])
+        positions: dict[object, int] = {}
+        firsts: list[RawInput] = []
         merged: dict[str, list[tuple[RawInput, RawInput]]] = {}
         texts = list(map(_references, entries))
         for entry, references in zip(entries, texts, strict=True):
             record, columns = self.read(entry)
-            at = places.setdefault((identity(record), entry.group), len(places))
-            if at == len(firsts):
+            at = positions.setdefault((identity(record), entry.group), len(positions))
+            is_new = at == len(firsts)
+            if is_new:
                 firsts.append(entry)
                 found.inputs.append(Described(record, [], []))
                 found.ids.append([])
@@ -121,21 +133,21 @@ class RecordReader:
             found.ids[at].extend(entry.id for _ in references)
             found.labels[at].extend(entry.labels for _ in references)
         refuse_tokens(texts, entries[0].place)
-        found.notes.extend(_merger_note(*each) for each in merged.items())
+        for difference, pairs in merged.items():
+            found.notes.append(_merger_note(difference, pairs))
         return found
 
     def _difference(self, first: RawInput, second: RawInput) -> str | None:
         """What two entries of one input differ in, which may have been meant to set them apart."""
         if first.pairs != second.pairs and self._as_typed(first) != self._as_typed(second):
             return "letter case, spacing or empty values"
-        labels = set(self._without_controls(first.labels)) ^ set(
-            self._without_controls(second.labels)
-        )
-        names = {name for name, value in labels if value and name_key(name) not in PROVENANCE}
+        first_labels = set(self._without_controls(first.labels))
+        unshared = first_labels.symmetric_difference(self._without_controls(second.labels))
+        names = {name for name, value in unshared if value and name_key(name) not in PROVENANCE}
         return f'"{min(names)}", which is no part of the record' if names else None
 
     def _as_typed(self, entry: RawInput) -> set[tuple[str, int, str]]:
-        """Each value with its place among its field's. An empty cell is no value."""
+        """Each value with its field and its position in that field. An empty cell is no value."""
         seen = Counter[str]()
         typed = set()
         for name, value in self._without_controls(entry.pairs):
@@ -150,8 +162,10 @@ class RecordReader:
         return tuple(pair for pair in pairs if name_key(pair[0]) not in self._controls)
 
     def _field(self, name: str) -> tuple[int, str]:
-        if (key := name_key(name)) not in self._fields:
-            self._fields[key] = len(self._fields), tidy(name)
+        """The field's rank and spelling, which are those of its first appearance."""
+        key = name_key(name)
+        if key not in self._fields:
+            self._fields[key] = (len(self._fields), tidy(name))
         return self._fields[key]
 
 
@@ -168,8 +182,8 @@ def check_length(text: str, kind: str, place: str) -> None:
 
 
 def refuse_tokens(texts: Sequence[Sequence[str]], place: str) -> None:
-    """texts: each row's. place: the first row's."""
-    are_words = all(" " not in text for references in texts for text in references)
+    """Refuse rows whose lists of texts are lists of tokens. place: the first row's."""
+    are_words = all(" " not in text for text in chain.from_iterable(texts))
     if are_words and sum(map(len, texts)) > MOST_WORDS_AS_REFERENCES * len(texts):
         raise InputError(
             f"{place}: its list of texts looks like one text's tokens. "
@@ -178,6 +192,7 @@ def refuse_tokens(texts: Sequence[Sequence[str]], place: str) -> None:
 
 
 def _order_matters(fields: list[str]) -> bool:
+    """In a tree, or where a field repeats, the order tells what goes together."""
     return OPEN in fields or len(set(fields)) < len(fields)
 
 

@@ -1,6 +1,7 @@
 """One language's texts, from a corpus whose files have several."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from orchestrator.corpora.records.inputs import RawInput
@@ -23,18 +24,21 @@ def in_one_language(
     by_split = {name: _languages(entries) for name, entries in splits.items()}
     found = sorted(set().union(*by_split.values()))
     if not found:
-        has_texts = any(entry.texts for entries in splits.values() for entry in entries)
+        has_texts = any(entry.texts for entry in chain(*splits.values()))
         notes = [NO_LANGUAGE] if asked and has_texts else []
         return {name: list(entries) for name, entries in splits.items()}, notes
 
     several = f"{source}: its texts are in {', '.join(found)}."
     translations = [each for each in found if each != ORIGINAL]
-    if not asked and len(translations) > 1:
-        raise InputError(f"{several} {_CHOOSE}")
-    language = (asked or next(iter(translations), ORIGINAL)).strip().lower()
     notes = []
-    if not asked and len(found) > 1:
-        notes.append(f"{several} Those in {language} were read: --language chooses another.")
+    if asked:
+        language = asked.strip().lower()
+    elif len(translations) > 1:
+        raise InputError(f"{several} {_CHOOSE}")
+    else:
+        language = translations[0] if translations else ORIGINAL
+        if len(found) > 1:
+            notes.append(f"{several} Those in {language} were read: --language chooses another.")
 
     kept = {}
     for name, entries in splits.items():
@@ -56,7 +60,7 @@ def in_one_language(
 
 
 def _languages(entries: Sequence[RawInput]) -> set[str]:
-    return {language for entry in entries for language in entry.languages}
+    return set(chain.from_iterable(entry.languages for entry in entries))
 
 
 def _lacks(entry: RawInput, language: str) -> bool:

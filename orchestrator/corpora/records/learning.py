@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from trainable.metrics.facts.entities import short_name
@@ -16,7 +17,7 @@ _Train = Mapping[Record, Sequence[str]]
 
 
 class _Tally(NamedTuple):
-    """In how many of the training references each fact is so."""
+    """For each fact, how many training references say it, omit it, or say it without support."""
 
     said: Counter[Fact]
     missing: Counter[Fact]
@@ -24,13 +25,15 @@ class _Tally(NamedTuple):
 
 
 def learn_lexicon(written: Lexicon, train: _Train) -> Lexicon:
-    """Add each field's values. Of a field that `written` does not describe, the references tell:
+    """The written lexicon, with each field's values in training.
+
+    Of a field that `written` does not describe, the references tell:
 
     - whether it can be checked: they must spell its value at least half of the time;
     - which values are ordinary words, such as a grade "A": those said more often without support
       than with it. They are looked for only where the record has them.
     """
-    facts = Counter(fact for record in train for fact in facts_of(record))
+    facts = Counter(chain.from_iterable(map(facts_of, train)))
     known: dict[str, list[str]] = {}
     for field, value in sorted(facts):
         known.setdefault(field, []).append(value)
@@ -46,23 +49,29 @@ def learn_lexicon(written: Lexicon, train: _Train) -> Lexicon:
         own = [(field, value) for value in known[field]]
         if sum(said[fact] - missing[fact] for fact in own) < 0:
             wordings[field] = FieldWording(checked=False)
-        known[field] = [fact[1] for fact in own if said[fact] >= unsupported[fact]]
+        known[field] = [
+            value for _, value in own if said[field, value] >= unsupported[field, value]
+        ]
     return replace(written, fields=wordings, known=known)
 
 
 def _with_entities(lexicon: Lexicon, facts: Counter[Fact], train: _Train) -> Lexicon:
-    """An entity is an ordinary word or not whatever its predicate. Every predicate is checked,
-    since most are too rare for their references to tell.
+    """The lexicon for triples, with the entities that are not ordinary words.
+
+    An entity is judged over all its predicates. Every predicate is checked, since most are too
+    rare for their references to tell.
     """
     commonest_last = sorted(facts, key=lambda fact: (facts[fact], fact))
     entities = {entity: field for field, entity in commonest_last}
     said, _, unsupported = _tally(replace(lexicon, entities=entities), train)
     support: Counter[Tokens] = Counter()
     names = {entity: plain_words(short_name(entity)) for entity in entities}
-    for fact in facts:
-        support[names[fact[1]]] += said[fact] - unsupported[fact]
+    for field, entity in facts:
+        support[names[entity]] += said[field, entity] - unsupported[field, entity]
     kept = {entity: field for entity, field in entities.items() if support[names[entity]] >= 0}
-    known = {field: [v for v in values if v in kept] for field, values in lexicon.known.items()}
+    known = {}
+    for field, values in lexicon.known.items():
+        known[field] = [value for value in values if value in kept]
     return replace(lexicon, known=known, entities=kept)
 
 

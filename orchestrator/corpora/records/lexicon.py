@@ -116,14 +116,15 @@ class _LexiconFile(FileSection):
 
     @model_validator(mode="after")
     def _is_not_too_large(self) -> Self:
-        tables = (table for each in self.fields.values() for table in (each.phrases, each.hints))
-        phrases = (own for table in tables for own in table.values())
-        _check_size(chain(*phrases, self.neutral, self.negations_after), MAX_PHRASES)
+        patterns = [*self.neutral, *self.negations_after]
+        for wording in self.fields.values():
+            patterns += chain(*wording.phrases.values(), *wording.hints.values())
+        _check_size(patterns, MAX_PHRASES)
         return self
 
 
 def packaged_lexicon(fields: Collection[str]) -> Path | None:
-    """The one that was written for a corpus whose facts have these fields.
+    """The packaged lexicon for a corpus whose facts have these fields.
 
     >>> packaged_lexicon(["name", "eatType"]).name, packaged_lexicon(["name", "food", "price"])
     ('e2e.toml', None)
@@ -139,24 +140,29 @@ def packaged_lexicon(fields: Collection[str]) -> Path | None:
 
 
 def read_lexicon(path: Path, corpus_fields: Collection[str] | None = None) -> Lexicon:
-    """corpus_fields: those that the file may describe, in any letter case. None allows any."""
+    """Read a facts.toml. It may describe only `corpus_fields`, if given, in any letter case."""
     written = validated(_LexiconFile, read_toml(path), path).model_dump()
     if corpus_fields is not None:
         spellings = {name.casefold(): name for name in corpus_fields}
         if strange := [name for name in written["fields"] if name.casefold() not in spellings]:
             raise InputError(f"{path}: {unknown('field', strange[0], corpus_fields)}")
-        written["fields"] = {spellings[n.casefold()]: own for n, own in written["fields"].items()}
+        written["fields"] = {
+            spellings[name.casefold()]: wording for name, wording in written["fields"].items()
+        }
     return Lexicon.from_json(written)
 
 
 def check_values(lexicon: Lexicon, facts: Collection[tuple[str, str]], path: Path) -> None:
-    """A value that the corpus spells another way would go unchecked, and lower every rate."""
+    """Refuse a value that the corpus spells another way: it would silently go unchecked."""
     for name, wording in lexicon.fields.items():
         values = sorted(value for each, value in facts if each == name)
         present = set(map(plain_words, values))
         groups = [*wording.same, *wording.opposites]
         for value in chain(wording.phrases, wording.hints, wording.generic, *groups):
-            related = chain([value], *(group for group in groups if value in group))
+            related = [value]
+            for group in groups:
+                if value in group:
+                    related += group
             if present.isdisjoint(map(plain_words, related)):
                 cause = unknown("value", value, values[:SHOWN_VALUES])
                 raise InputError(f"{path}, [fields.{name}]: {cause} Spell it as the corpus does.")

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 
-from orchestrator.corpora.records.inputs import Described
+from orchestrator.corpora.records.inputs import Described, fields_of
 from orchestrator.corpora.records.reading import RecordCorpus
 from orchestrator.corpora.records.rows import name_key
 from orchestrator.corpora.settings import DataSettings
@@ -22,41 +24,35 @@ from trainable.metrics.text import tokenise
 MAX_CONTROL_VALUES = 100
 NOTHING = np.zeros(0)
 
-_Input = tuple[Given, list[str]]
-"""With its texts."""
+
+class _Input(NamedTuple):
+    given: Given
+    texts: list[str]
 
 
 def prepare_records(found: RecordCorpus, data: DataSettings) -> Corpus:
-    folder = data.source
-    controls = data.controls
-    named = {field for own in found.splits.values() for each in own for field, _ in each.record}
-    if LENGTH in controls and LENGTH in map(name_key, named):
-        raise InputError(
-            f'{folder}: it has a column "{LENGTH}", but that control is counted from the texts. '
-            "Rename the column, and list the new name in data.controls if it is one."
-        )
-    train = found.splits["train"]
-    if data.scale < 1:
-        drawn = Random(data.seed).sample(range(len(train)), max(1, round(data.scale * len(train))))
-        train = [train[index] for index in sorted(drawn)]
-    splits = {
-        name: list(_by_columns(each)) for name, each in (found.splits | {"train": train}).items()
-    }
-    if LENGTH in controls:
-        splits = {name: _with_length(own, name == "train") for name, own in splits.items()}
-    every = [given for own in splits.values() for given, _ in own]
-    values = {name: sorted({given.controls[name] for given in every}) for name in controls}
-    if crowded := [name for name in controls if len(values[name]) > MAX_CONTROL_VALUES]:
-        raise InputError(
-            f'{folder}: the control "{crowded[0]}" has {len(values[crowded[0]]):,} values; the '
-            f"limit is {MAX_CONTROL_VALUES}. Group them into a few classes."
-        )
-    examples = {name: list(_examples(splits[name], f"{name}-")) for name in SPLITS}
+    """The corpus that a study trains on: a share of the records, with their control attributes."""
+    counts_length = LENGTH in data.controls
+    if counts_length:
+        _refuse_length_column(found, data.source)
+    splits = {}
+    for name in SPLITS:
+        described = found.splits[name]
+        if name == "train" and data.scale < 1:
+            described = _drawn(described, data.scale, data.seed)
+        inputs = list(_by_controls(described))
+        if counts_length:
+            inputs = _with_length(inputs, is_training=name == "train")
+        splits[name] = inputs
+
+    givens = [each.given for each in chain(*splits.values())]
+    controls = _control_values(givens, data)
+    samples = {name: list(_samples(inputs, f"{name}-")) for name, inputs in splits.items()}
     return replace(
-        Corpus.build(found.name, RECORDS, {}, examples, has_hours=False),
-        fields=list(dict.fromkeys(field for given in every for field, _ in given.record)),
-        controls=values | ({LENGTH: list(LENGTHS)} if LENGTH in controls else {}),
-        spellings=learn_spellings(examples["train"]),
+        Corpus.build(found.name, RECORDS, {}, samples, has_hours=False),
+        fields=fields_of(given.record for given in givens),
+        controls=controls,
+        spellings=learn_spellings(samples["train"]),
         bleu_protocol=found.bleu_protocol,
         lexicon=found.lexicon.to_json(),
         notes=found.notes,
@@ -64,69 +60,112 @@ def prepare_records(found: RecordCorpus, data: DataSettings) -> Corpus:
 
 
 def control_columns(controls: Iterable[str]) -> list[str]:
+    """The controls that need a column. The length is counted from the texts."""
     return [name for name in controls if name != LENGTH]
 
 
 def as_inputs(
     givens: Mapping[str, Given], path: Path, format: InputFormat, asked: Mapping[str, str]
 ) -> Split:
-    """For a model of this format. givens: by id. asked: controls that hold for them all."""
-    fields = format.fields
-    controls = format.controls
-    for name in asked.keys() & controls.keys():
-        _value(asked[name], name, controls[name], "--control")
+    """These records, by id, as inputs for a model of this format.
+
+    asked: the controls that hold for all of them, whatever their own columns say.
+    """
+    for name in asked.keys() & format.controls.keys():
+        _known_value(asked[name], name, format.controls[name], "--control")
     inputs = []
     for number, (input_id, (record, own)) in enumerate(givens.items(), start=1):
         place = f"{path}, record {number}"
-        if strange := [field for field, _ in record if field not in fields]:
-            raise InputError(f"{place}: {unknown('field', strange[0], fields)}")
-        wanted = (
-            {LENGTH: "medium"} | {name: value for name, value in own.items() if value} | dict(asked)
-        )
-        chosen = {
-            name: _value(wanted.get(name, ""), name, controls[name], place) for name in controls
-        }
+        if strange := [field for field, _ in record if field not in format.fields]:
+            raise InputError(f"{place}: {unknown('field', strange[0], format.fields)}")
+        wanted = {LENGTH: "medium"}
+        wanted.update({name: value for name, value in own.items() if value})
+        wanted.update(asked)
+        chosen = {}
+        for name, values in format.controls.items():
+            chosen[name] = _known_value(wanted.get(name, ""), name, values, place)
         inputs.append(Sample(input_id, NOTHING, 0, NOTHING, [], Given(record, chosen)))
     return Split.of(inputs, {})
 
 
-def _value(wanted: str, name: str, values: Sequence[str], place: str) -> str:
-    for value in (wanted, *values):
-        if value in values and value.casefold() == wanted.casefold():
+def _known_value(wanted: str, name: str, values: Sequence[str], place: str) -> str:
+    """The control's value as the model knows it, though it was typed in another letter case."""
+    if wanted in values:
+        return wanted
+    for value in values:
+        if value.casefold() == wanted.casefold():
             return value
     if wanted:
         raise InputError(f"{place}: {unknown(name, wanted, filter(None, values))}")
     raise InputError(f"{place}: it has no {name}. Add that column, or use --control {name}=VALUE.")
 
 
-def _by_columns(entries: Sequence[Described]) -> Iterator[_Input]:
-    """A record that was written in two styles is two inputs."""
-    for record, references, columns in entries:
+def _refuse_length_column(found: RecordCorpus, source: str) -> None:
+    records = chain.from_iterable(map(found.records, SPLITS))
+    if LENGTH in map(name_key, fields_of(records)):
+        raise InputError(
+            f'{source}: it has a column "{LENGTH}", but that control is counted from the texts. '
+            "Rename the column, and list the new name in data.controls if it is one."
+        )
+
+
+def _drawn(train: list[Described], share: float, seed: int) -> list[Described]:
+    """This share of the training records, in their own order."""
+    size = max(1, round(share * len(train)))
+    positions = Random(seed).sample(range(len(train)), size)
+    return [train[at] for at in sorted(positions)]
+
+
+def _control_values(givens: Sequence[Given], data: DataSettings) -> dict[str, list[str]]:
+    """The values that each control takes."""
+    controls = {}
+    for name in data.controls:
+        values = sorted({given.controls[name] for given in givens})
+        if len(values) > MAX_CONTROL_VALUES:
+            raise InputError(
+                f'{data.source}: the control "{name}" has {len(values):,} values; the '
+                f"limit is {MAX_CONTROL_VALUES}. Group them into a few classes."
+            )
+        controls[name] = list(LENGTHS) if name == LENGTH else values
+    return controls
+
+
+def _by_controls(described: Sequence[Described]) -> Iterator[_Input]:
+    """An input for each record and set of controls: a record in two styles is two inputs."""
+    for record, references, columns in described:
         groups = defaultdict(list)
-        for text, own in zip(references, columns, strict=True):
-            groups[tuple(own.items())].append(text)
-        yield from ((Given(record, dict(own)), texts) for own, texts in groups.items())
+        for text, controls in zip(references, columns, strict=True):
+            groups[tuple(controls.items())].append(text)
+        for pairs, texts in groups.items():
+            yield _Input(Given(record, dict(pairs)), texts)
 
 
-def _with_length(inputs: Sequence[_Input], is_training: bool) -> list[_Input]:
-    """In training a text has its own length. Elsewhere the lengths are asked for in turn, since
-    a reference's would tell the model something of what it is scored against.
+def _with_length(inputs: Sequence[_Input], *, is_training: bool) -> list[_Input]:
+    """The inputs with the control `length`.
+
+    In training a text has its own length. Elsewhere the lengths are asked for in turn, since a
+    reference's would tell the model something of what it is scored against.
     """
-    bucket = LengthBuckets(
-        (given.record, tokenise(text)) for given, texts in inputs for text in texts
-    )
+    written = []
+    for given, texts in inputs:
+        written += [(given.record, tokenise(text)) for text in texts]
+    bucket = LengthBuckets(written)
+
     found = []
     for index, ((record, controls), texts) in enumerate(inputs):
         groups = defaultdict(list)
         for text in texts:
-            size = bucket(record, tokenise(text)) if is_training else LENGTHS[index % 3]
-            groups[size].append(text)
-        found += [(Given(record, controls | {LENGTH: size}), own) for size, own in groups.items()]
+            if is_training:
+                length = bucket(record, tokenise(text))
+            else:
+                length = LENGTHS[index % len(LENGTHS)]
+            groups[length].append(text)
+        for length, own in groups.items():
+            found.append(_Input(Given(record, controls | {LENGTH: length}), own))
     return found
 
 
-def _examples(inputs: Sequence[_Input], prefix: str) -> Iterator[Sample]:
+def _samples(inputs: Sequence[_Input], prefix: str) -> Iterator[Sample]:
     for number, (given, texts) in enumerate(inputs, start=1):
-        yield Sample(
-            f"{prefix}{number}", NOTHING, 0, NOTHING, list(map(tokenise, texts)), given, texts
-        )
+        references = list(map(tokenise, texts))
+        yield Sample(f"{prefix}{number}", NOTHING, 0, NOTHING, references, given, texts)

@@ -17,7 +17,7 @@ from orchestrator.corpora.records.formats.folders import (
 )
 from orchestrator.corpora.records.formats.request import Contents, Request
 from orchestrator.corpora.records.inputs import Described as Described
-from orchestrator.corpora.records.inputs import RawInput, RecordReader, identity
+from orchestrator.corpora.records.inputs import Grouped, RawInput, RecordReader, fields_of, identity
 from orchestrator.corpora.records.languages import in_one_language
 from orchestrator.corpora.records.learning import learn_lexicon
 from orchestrator.corpora.records.lexicon import check_values, packaged_lexicon, read_lexicon
@@ -36,24 +36,30 @@ _EXPECTED = 'fields and "text". Call the column of texts "text".'
 @dataclass(frozen=True)
 class RecordCorpus:
     name: str
-    """Its format's, or e2e under E2E's own file names. It is part of the fingerprint."""
+    """The format's name, or "e2e" under E2E's own file names. It is part of the fingerprint."""
     splits: dict[str, list[Described]]
     lexicon: Lexicon
     ids: dict[str, list[list[str]]]
     """For each of a split's records, the `id` of each reference's row, or ""."""
     labels: dict[str, list[list[Record]]]
-    """Likewise, what else each row says."""
+    """For each of a split's records, the labels of each reference's row."""
     notes: list[str]
     """What the user should know of how the files were read."""
     bleu_protocol: str | None = None
 
+    def records(self, split: str) -> list[Record]:
+        return [each.record for each in self.splits[split]]
+
 
 def corpus_files(folder: Path) -> list[Path] | None:
-    """Those of its files that `read_records` would read. None if it is no such corpus."""
+    """The files that `read_records` would read. None if the folder has no such corpus."""
     if not (found := split_files(folder)):
         return None
-    own_lexicon = filter(Path.exists, [found.folder / LEXICON_FILE, folder / LEXICON_FILE])
-    return list(chain(*found.paths.values(), *found.copies.values(), dict.fromkeys(own_lexicon)))
+    paths = list(chain(*found.paths.values(), *found.copies.values()))
+    for lexicon in (found.folder / LEXICON_FILE, folder / LEXICON_FILE):
+        if lexicon.exists() and lexicon not in paths:
+            paths.append(lexicon)
+    return paths
 
 
 def read_records(
@@ -62,7 +68,10 @@ def read_records(
     encoding: str | None = None,
     language: str | None = None,
 ) -> RecordCorpus:
-    """controls: the columns that describe the sentence, and so are no part of the record."""
+    """The corpus in a folder.
+
+    controls: the columns that describe the text, and so are no part of the record.
+    """
     if not (found := split_files(folder)):
         raise InputError(
             f"{folder}: no records here. Give a folder with train, valid and test files "
@@ -80,30 +89,48 @@ def records_from(
     language: str | None,
     notes: Sequence[str] = (),
 ) -> RecordCorpus:
-    """folder: where its lexicon may be. Each split comes with the file that errors are to name."""
-    every = {split: contents.entries for split, (_, contents) in splits.items()}
-    entries, on_languages = in_one_language(every, language, folder)
-    notes = [*notes, *on_languages]
-    reader = RecordReader(controls)
-    inputs = {}
-    ids = {}
-    labels = {}
-    for split, (path, contents) in splits.items():
-        inputs[split], ids[split], labels[split], mergers = reader.group(path, entries[split])
-        notes += [*contents.notes, *mergers]
-    train_path, train_contents = splits["train"]
-    # The length needs no column, since it can be counted.
-    for control in (each for each in controls if each != LENGTH):
-        if not any(each[control] for entry in inputs["train"] for each in entry.columns):
-            known = {*reader.fields, *(n for own in labels["train"] for n, _ in own[0])}
-            raise InputError(f"{train_path}: {unknown('control', control, sorted(known))}")
+    """The corpus of these entries. Each split comes with the file that errors are to name.
 
+    folder: where the corpus's facts.toml may be.
+    """
+    every = {split: contents.entries for split, (_, contents) in splits.items()}
+    entries, language_notes = in_one_language(every, language, folder)
+    notes = [*notes, *language_notes]
+    reader = RecordReader(controls)
+    grouped = {}
+    for split, (path, contents) in splits.items():
+        grouped[split] = reader.group(path, entries[split])
+        notes += contents.notes + grouped[split].notes
+    train_path, train_contents = splits["train"]
+    _, test_contents = splits["test"]
+    _check_controls(controls, grouped["train"], reader.fields, train_path)
+
+    inputs = {split: own.inputs for split, own in grouped.items()}
     train: dict[Record, list[str]] = {}
     for record, references, _ in inputs["train"]:
         train.setdefault(record, []).extend(references)
-    lexicon = learn_lexicon(_written_lexicon(folder, inputs.values(), reader.fields), train)
-    protocol = splits["test"][1].bleu_protocol
-    return RecordCorpus(train_contents.format, inputs, lexicon, ids, labels, _once(notes), protocol)
+    written = _written_lexicon(folder, chain(*inputs.values()), reader.fields)
+    return RecordCorpus(
+        name=train_contents.format,
+        splits=inputs,
+        lexicon=learn_lexicon(written, train),
+        ids={split: own.ids for split, own in grouped.items()},
+        labels={split: own.labels for split, own in grouped.items()},
+        notes=_once(notes),
+        bleu_protocol=test_contents.bleu_protocol,
+    )
+
+
+def _check_controls(
+    controls: Collection[str], train: Grouped, fields: Collection[str], path: Path
+) -> None:
+    """Refuse a control that no training row has a value for. The length needs no column."""
+    rows = list(chain.from_iterable(each.columns for each in train.inputs))
+    for control in controls:
+        if control != LENGTH and not any(row[control] for row in rows):
+            label_names = fields_of(labels[0] for labels in train.labels)
+            known = sorted({*fields, *label_names})
+            raise InputError(f"{path}: {unknown('control', control, known)}")
 
 
 def read_unlabelled(
@@ -114,10 +141,12 @@ def read_unlabelled(
     notice: Callable[[str], None] = lambda _: None,
     language: str | None = None,
 ) -> dict[str, Described]:
-    """An entry for each row, with no references and one `columns`. Rows with texts count once.
+    """A file's rows as inputs for a trained model, each with one `columns` and no references.
 
-    They are under the rows' ids if each has its own, and otherwise numbered from 1.
-    fields: a trained model's, in order. They tell a table's header, and how to spell its names.
+    Rows that have texts and the same record are one input. The keys are the rows' ids if each has
+    its own, and otherwise numbers from 1.
+
+    fields: the model's, in order. They tell a table's header, and how to spell its names.
     """
     reader = RecordReader(controls, fields)
     names = {*RECORD_COLUMNS, *map(name_key, fields)}
@@ -125,28 +154,32 @@ def read_unlabelled(
         names.update(TRIPLE_COLUMNS, ["input"])
 
     def is_header(cells: list[str]) -> bool:
-        return not names.isdisjoint(map(name_key, cells)) if fields else any(cells)
+        if not fields:
+            return any(cells)
+        return not names.isdisjoint(map(name_key, cells))
 
     columns = ", ".join(field for field in fields if field not in (OPEN, CLOSE))
     expected = f"{columns or 'fields'} or mr. Name the columns as in the corpus."
     request = Request(controls, encoding, is_header, expected, needs_texts=False, kept=names)
     contents = read_file(path, request)
-    entries, on_languages = in_one_language({path.name: contents.entries}, language, path)
-    for note in (*contents.notes, *on_languages):
+    entries, language_notes = in_one_language({path.name: contents.entries}, language, path)
+    for note in (*contents.notes, *language_notes):
         notice(note)
     inputs: dict[object, Described] = {}
     ids: dict[object, str] = {}
     for entry in entries[path.name]:
         record, attributes = reader.read(entry)
-        has_text = "".join(entry.texts).strip()
-        key = (identity(record), entry.group, *attributes.values()) if has_text else entry.place
+        key: object = entry.place
+        if "".join(entry.texts).strip():
+            key = (identity(record), entry.group, *attributes.values())
         inputs.setdefault(key, Described(record, [], [attributes]))
         ids.setdefault(key, entry.id)
     if not inputs:
         raise InputError(f"{path}: no records. Give one on each line.")
-    if len(set(ids.values()) - {""}) == len(ids):
+    distinct_ids = set(ids.values()) - {""}
+    if len(distinct_ids) == len(inputs):
         return {ids[key]: each for key, each in inputs.items()}
-    if any(ids.values()):
+    if distinct_ids:
         notice(f"{path}: not every row has an id of its own, so the inputs are numbered.")
     return {str(number): each for number, each in enumerate(inputs.values(), start=1)}
 
@@ -157,7 +190,8 @@ def _splits(found: SplitFiles, request: Request) -> dict[str, tuple[Path, Conten
     files = {leading: read_file(leading, request)}
     # In a small split any column may differ in every row, so the training rows tell the ids.
     request = request._replace(row_keys=files[leading].row_keys)
-    files.update({path: read_file(path, request) for path in others})
+    for path in others:
+        files[path] = read_file(path, request)
     # A column that gives the texts away in one file is an input in none.
     giveaways = frozenset().union(*(each.giveaways for each in files.values()))
     request = request._replace(left_out=giveaways)
@@ -168,8 +202,11 @@ def _splits(found: SplitFiles, request: Request) -> dict[str, tuple[Path, Conten
     splits = {}
     for split, paths in found.paths.items():
         first = files[paths[0]]
-        entries = [entry for path in paths for entry in files[path].entries]
-        notes = [note for path in paths for note in files[path].notes]
+        entries = []
+        notes = []
+        for path in paths:
+            entries += files[path].entries
+            notes += files[path].notes
         for copy in found.copies[split]:
             if _examples(read_file(copy, request).entries) != _examples(entries):
                 raise both_one_split(found.folder, split, paths[0], copy)
@@ -179,7 +216,7 @@ def _splits(found: SplitFiles, request: Request) -> dict[str, tuple[Path, Conten
 
 
 def _examples(entries: Iterable[RawInput]) -> list[tuple[Record, list[str]]]:
-    """What two formats of one file must agree in. Only a table has empty cells."""
+    """What two formats of one file must agree in: the texts, and the facts that have a value."""
     examples = []
     for entry in entries:
         record = tuple(sorted((field, value) for field, value in entry.pairs if value))
@@ -188,7 +225,8 @@ def _examples(entries: Iterable[RawInput]) -> list[tuple[Record, list[str]]]:
 
 
 def _once(notes: Iterable[str]) -> list[str]:
-    """
+    """The notes, with those that say the same of several files joined into one.
+
     >>> _once(["a/train.csv: no ids.", "a/test.csv: no ids.", "Other."])
     ['a/train.csv: no ids. The same holds for test.csv.', 'Other.']
     """
@@ -198,9 +236,13 @@ def _once(notes: Iterable[str]) -> list[str]:
         places.setdefault(said or note, []).append(place if said else "")
     merged = []
     for said, (first, *others) in places.items():
-        names = dict.fromkeys(Path(each).name for each in others if each != first)
-        too = f" The same holds for {', '.join(names)}." if names else ""
-        merged.append(f"{first}: {said}{too}" if first else said)
+        if not first:
+            merged.append(said)
+            continue
+        note = f"{first}: {said}"
+        if names := dict.fromkeys(Path(each).name for each in others if each != first):
+            note += f" The same holds for {', '.join(names)}."
+        merged.append(note)
     return merged
 
 
@@ -209,16 +251,18 @@ def _is_header(names: list[str]) -> bool:
 
 
 def _written_lexicon(
-    folder: Path, splits: Iterable[list[Described]], columns: Collection[str]
+    folder: Path, inputs: Iterable[Described], columns: Collection[str]
 ) -> Lexicon:
-    """The user's, or else the packaged one for these fields."""
-    records = [each.record for split in splits for each in split]
-    facts = dict.fromkeys(fact for record in records for fact in facts_of(record))
+    """The user's facts.toml, or else the packaged lexicon for these fields, or an empty one."""
+    records = [each.record for each in inputs]
+    facts = dict.fromkeys(chain.from_iterable(map(facts_of, records)))
     fields = list(dict.fromkeys(field for field, _ in facts))
-    if (path := folder / LEXICON_FILE).exists():
+    path = folder / LEXICON_FILE
+    if path.exists():
         # A column that is empty throughout may be described too.
-        filled = {field for record in records for field, _ in record}
-        lexicon = read_lexicon(path, [*fields, *(name for name in columns if name not in filled)])
+        filled = set(fields_of(records))
+        empty = [name for name in columns if name not in filled]
+        lexicon = read_lexicon(path, [*fields, *empty])
         check_values(lexicon, facts, path)
         return lexicon
     packaged = packaged_lexicon(fields)

@@ -1,4 +1,4 @@
-"""Columns that only tell the rows apart. As fields they would part one input's references."""
+"""Columns that only number the rows. As fields, they would make each reference its own input."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from orchestrator.corpora.records.rows import name_key
 FEWEST_IDS = 5
 """Among fewer rows, any column may well differ in each."""
 ID_VALUE = re.compile(r"(?!-?\d*\.\d+$)\S+")
-"""One word, and no measurement."""
+"""An id is one word, and no decimal number."""
 
 _LAST_WORD = re.compile(r"(.*[\W_])?(id|idx|uid|uuid|guid)|index|__index_level_\d+__", re.I)
 _CAMEL_CASE = re.compile(r".*[a-z](Id|ID)")
@@ -24,7 +24,7 @@ def is_named_as_a_key(name: str) -> bool:
 
 
 def is_row_key(name: str, values: Sequence[str], texts: Sequence[Sequence[str]]) -> bool:
-    """Whether the column differs in every row, and the texts do not say it. Both are by row."""
+    """Whether the column's value differs in every row, and the row's texts do not say it."""
     if len(values) < FEWEST_IDS or len(set(values)) < len(values):
         return False
     if not all(map(ID_VALUE.fullmatch, values)):

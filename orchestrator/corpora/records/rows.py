@@ -18,7 +18,7 @@ from orchestrator.corpora.sheets import (
 )
 from trainable.errors import InputError
 from trainable.files import read_json, read_json_lines, reading
-from trainable.metrics.text import Record
+from trainable.metrics.text import Fact, Record
 
 MR = "mr"
 WRAPPERS = (MR, "record", "fields", "data", "input", "controls")
@@ -31,25 +31,26 @@ UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?")
 class RawRow(NamedTuple):
     place: str
     cells: list[tuple[str, Any]]
-    """An object has been taken apart into columns, but a list is still whole."""
+    """Each column's name and cell. An object is taken apart into columns, and a list is whole."""
+
+    def place_of(self, column: str) -> str:
+        return f'{self.place}, "{column}"'
 
     def texts(self, *names: str) -> list[str]:
         """What these columns hold, with a text for each item of a list."""
-        return [
-            text
-            for name, cell in self.cells
-            if name in names
-            for text in texts(cell, f'{self.place}, "{name}"')
-        ]
+        found = []
+        for name, cell in self.cells:
+            if name in names:
+                found += texts(cell, self.place_of(name))
+        return found
 
     def facts(self, names: Collection[str]) -> Record:
         """These columns as fields, however they are nested. A value may be empty."""
-        return tuple(
-            fact
-            for name, cell in self.cells
-            if name in names
-            for fact in facts(name, cell, f'{self.place}, "{name}"')
-        )
+        found: list[Fact] = []
+        for name, cell in self.cells:
+            if name in names:
+                found += facts(name, cell, self.place_of(name))
+        return tuple(found)
 
 
 @dataclass(frozen=True)
@@ -61,29 +62,33 @@ class FileTable:
 
     @cached_property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(name for row in self.rows for name, _ in row.cells))
+        return list(self._columns)
 
     @property
     def filled(self) -> list[str]:
         """The columns that have anything in them."""
-        return [n for n in self.names if any(cell not in ("", None) for cell in self.column(n))]
+        names = []
+        for name, cells in self._columns.items():
+            if any(cell not in ("", None) for cell in cells):
+                names.append(name)
+        return names
 
     def column(self, name: str) -> list[Any]:
         return self._columns[name]
 
     @cached_property
     def _columns(self) -> dict[str, list[Any]]:
-        columns: dict[str, list[Any]] = {name: [] for name in self.names}
+        columns: dict[str, list[Any]] = {}
         for row in self.rows:
             for name, cell in row.cells:
-                columns[name].append(cell)
+                columns.setdefault(name, []).append(cell)
         return columns
 
 
 def read_rows(
     path: Path, is_header: IsHeader, expected: str, encoding: str | None = None
 ) -> FileTable:
-    """is_header, expected, encoding: as for `read_table`."""
+    """The rows of a table or of JSON Lines. The other arguments are those of `read_table`."""
     if path.suffix.lower() not in JSON_SUFFIXES:
         return sheet_table(read_table(path, is_header, expected, encoding))
     return json_table(path, encoding)
@@ -93,13 +98,14 @@ def read_typed_rows(
     path: Path, is_header: IsHeader, expected: str, encoding: str | None = None
 ) -> FileTable:
     """Like `read_rows`, but Parquet's cells keep their types, and JSON may be one list of rows."""
+    rows = []
     if path.suffix.lower() == ".parquet":
-        placed = ((f"{path}, row {at}", row) for at, row in enumerate(read_parquet(path), start=1))
-        rows = [raw_row(place, as_json(row, place).items()) for place, row in placed]
+        for number, row in enumerate(read_parquet(path), start=1):
+            place = f"{path}, row {number}"
+            rows.append(raw_row(place, as_json(row, place).items()))
         return FileTable(path, rows, encoding_unused(path, encoding))
     if path.suffix.lower() in JSON_SUFFIXES and beginning(path).lstrip().startswith("["):
         check_bytes(path)
-        rows = []
         for number, row in enumerate(read_json(path), start=1):
             place = f"{path}, entry {number}"
             if not isinstance(row, dict):
@@ -110,7 +116,7 @@ def read_typed_rows(
 
 
 def beginning(path: Path) -> str:
-    """Its first ASCII characters, which tell its format in any encoding."""
+    """The ASCII among a file's first bytes, which tells its format before it is decoded."""
     with reading(path), path.open("rb") as file:
         return file.read(4_000).replace(b"\0", b"").decode("ascii", "ignore")
 
@@ -122,10 +128,11 @@ def sheet_table(sheet: Sheet) -> FileTable:
         raw_row(sheet.place(number), zip(names, cells, strict=False))
         for number, cells in sheet.rows.items()
     ]
-    notes = list(sheet.notes)
-    if inner := [name for row in rows for name, _ in row.cells if name not in names]:
-        notes.append(f'{sheet.path}: objects in its cells give columns, such as "{inner[0]}".')
-    return FileTable(sheet.path, rows, notes)
+    table = FileTable(sheet.path, rows, list(sheet.notes))
+    if inner := [name for name in table.names if name not in names]:
+        note = f'{sheet.path}: objects in its cells give columns, such as "{inner[0]}".'
+        table.notes.append(note)
+    return table
 
 
 def json_table(path: Path, encoding: str | None) -> FileTable:
@@ -134,12 +141,15 @@ def json_table(path: Path, encoding: str | None) -> FileTable:
 
 
 def raw_row(place: str, cells: Iterable[tuple[str, object]]) -> RawRow:
-    return RawRow(place, [each for name, cell in cells for each in _flattened(name, cell)])
+    flat = []
+    for name, cell in cells:
+        flat += _flattened(name, cell)
+    return RawRow(place, flat)
 
 
 @lru_cache(maxsize=10_000)
 def name_key(name: str) -> str:
-    """The same for every way of typing a column's name."""
+    """A key that is the same for every way of typing a column's name."""
     return folded(name).replace(" ", "")
 
 

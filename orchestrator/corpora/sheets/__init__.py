@@ -4,7 +4,6 @@ It finds the header and gives every cell as text, or Parquet's with its type if 
 What a cell means is for the caller to say.
 """
 
-import codecs
 import csv
 import re
 import unicodedata
@@ -18,6 +17,7 @@ from typing import Any
 from zipfile import BadZipFile
 
 from orchestrator.corpora.sheets.delimited import Delimited, has_bare_quotes
+from orchestrator.corpora.sheets.encodings import decode as decode
 from orchestrator.corpora.sheets.rows import (
     MAX_CELLS,
     Rows,
@@ -33,15 +33,12 @@ MAX_BYTES = 200_000_000
 HEADER_ROWS = 200
 """How far down a header is looked for."""
 SEPARATORS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "cp932", "euc_jp", "cp1252"]
-"""Left to choose among all, the detector takes a short Japanese header for Korean."""
 REMEDY = "Save it as .xlsx or .csv."
-_IN_CELL = r'[^,;\t|"\r\n]{0,20}'
 _UNREADABLE = (BadZipFile, LookupError, ValueError, OSError, SyntaxError, csv.Error, zlib.error)
 """Both parsers of XML raise a kind of SyntaxError."""
 
 IsHeader = Callable[[list[str]], bool]
-"""Is given a row's cells, `folded`."""
+"""Tells whether a row is the header, given its `folded` cells."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,7 @@ class Sheet:
     path: Path
     header: list[str]
     rows: dict[int, list[str]]
-    """By number, as a spreadsheet shows it. None is empty, or shorter than the header."""
+    """The rows by their number in a spreadsheet. No row is empty, or shorter than the header."""
     separator: str | None
     """None for a workbook or Parquet."""
     notes: list[str] = field(default_factory=list)
@@ -76,8 +73,9 @@ class Sheet:
         return ", ".join(names[:8]) + more
 
     def unused(self, used: Iterable[int]) -> list[int]:
-        """The other columns that have a name."""
-        return sorted({at for at, name in enumerate(self.names) if name}.difference(used))
+        """The positions of the columns that have a name and are not among these."""
+        named = {at for at, name in enumerate(self.names) if name}
+        return sorted(named.difference(used))
 
     def check_width(self, rows: Iterable[int]) -> None:
         """Refuse any of these rows in which a separator without quotes has split a cell."""
@@ -92,55 +90,12 @@ class Sheet:
 
 
 def folded(name: str) -> str:
-    """
+    """A name without the differences of case, width and spacing that typing makes.
+
     >>> folded(" Ａｄｊ_Close ")
     'adj close'
     """
     return re.sub(r"[\s_\ufeff]+", " ", unicodedata.normalize("NFKC", name)).strip().lower()
-
-
-def decode(path: Path, content: bytes, encoding: str | None = None) -> tuple[str, list[str]]:
-    """A file's text, and what to tell the user if it was not UTF-8. Line endings are kept."""
-    import charset_normalizer
-
-    if encoding:
-        used = encoding
-    else:
-        readings = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0)
-        best = max(readings, key=lambda each: each.encoding == "utf_8", default=None)
-        used = best.encoding if best is not None else "utf-8"
-    try:
-        text = content.decode(used).removeprefix("\ufeff")
-    except UnicodeDecodeError as error:
-        line = content[: error.start].decode(used, "replace").count("\n") + 1
-        raise InputError(
-            f"{path}, line {line}: the byte {content[error.start]:#04x} is not {used}. "
-            "Correct that line, or name the file's encoding, such as --encoding cp1252."
-        ) from error
-    except (LookupError, ValueError) as error:
-        raise InputError(
-            f"--encoding: {used!r} is no encoding of text. Give one such as utf-8, cp1252 or cp932."
-        ) from error
-    name = codecs.lookup(used).name
-    if name.startswith("utf-8"):
-        return text, []
-    cells = ", ".join(map(repr, _non_ascii_cells(text))) or "only ASCII"
-    note = f"{path}: read as {name}, not UTF-8, which gives {cells}."
-    if not encoding:
-        note += (
-            " If that is wrong, give --encoding (in a study, data.encoding): with utf-8, it finds "
-            "the line that is not."
-        )
-    return text, [note]
-
-
-def _non_ascii_cells(text: str) -> list[str]:
-    """Several, since the first may be the one stray byte, which alone looks right."""
-    cells = []
-    for found in islice(re.finditer(rf"[^\x00-\x7f]{_IN_CELL}", text), 50):
-        before = text[max(found.start() - 20, 0) : found.start()]
-        cells.append((re.findall(rf"{_IN_CELL}\Z", before)[0] + found[0]).strip())
-    return list(dict.fromkeys(cells))[:3]
 
 
 def read_table(
@@ -151,7 +106,10 @@ def read_table(
     *,
     as_shown: bool = True,
 ) -> Sheet:
-    """The file's one table. expected: ends "no rows under a header with", and gives the way out."""
+    """The file's one table.
+
+    expected: completes the error "no rows under a header with", and gives the way out.
+    """
     sheets, notes = _read(path, is_header, MAX_BYTES, encoding, as_shown)
     if not sheets:
         # A wrong encoding may be what hides the header.
@@ -175,17 +133,18 @@ def read_tables(
     as_shown: a workbook's cell is as its format shows it, such as 10%, and not its value, 0.1.
     has_prose: a cell of a text file may be a sentence with commas, and no quotes around it.
     """
-    return _read(path, is_header, max_bytes, encoding, as_shown, has_prose)[0]
+    sheets, _ = _read(path, is_header, max_bytes, encoding, as_shown, has_prose)
+    return sheets
 
 
 def read_parquet(path: Path) -> list[dict[str, Any]]:
-    """Its rows, with their numbers, lists and objects as they are."""
+    """A Parquet file's rows, whose numbers, lists and objects keep their types."""
     with _naming_faults(path):
         return list(parquet_objects(path, read_bytes(path), MAX_BYTES))
 
 
 def read_bytes(path: Path) -> bytes:
-    """Of a file in any format, within the limit for a table."""
+    """The content of a file in any format, unless it is over the limit for a table."""
     return _content(path, MAX_BYTES)
 
 
@@ -202,6 +161,7 @@ def _read(
     as_shown: bool,
     has_prose: bool = False,
 ) -> tuple[list[Sheet], list[str]]:
+    """The file's tables, and the notes on its encoding, which each table has too."""
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers", ".gz", ".zip"):
         raise InputError(f"{path}: this kind of file is not read. {REMEDY}")
@@ -217,7 +177,8 @@ def _read(
         else:
             text, notes = decode(path, content, encoding)
             sheets = [_delimited(path, text, is_header, has_prose)]
-    return [replace(s, notes=[*notes, *s.notes]) for s in sheets if s and s.rows], notes
+    filled = [sheet for sheet in sheets if sheet and sheet.rows]
+    return [replace(sheet, notes=[*notes, *sheet.notes]) for sheet in filled], notes
 
 
 @contextmanager
@@ -256,39 +217,49 @@ def _sheet(path: Path, rows: Rows, is_header: IsHeader, separator: str | None) -
 
 
 def _header(rows: Rows, is_header: IsHeader) -> tuple[int, list[str]]:
-    found = (row for row in islice(rows, HEADER_ROWS) if is_header(list(map(folded, row[1]))))
-    return next(found, (0, []))
+    """Consume the rows up to the header, and give its number and cells. No cells if none is."""
+    for number, cells in islice(rows, HEADER_ROWS):
+        if is_header(list(map(folded, cells))):
+            return number, cells
+    return 0, []
 
 
 def _separator(table: Delimited, is_header: IsHeader) -> tuple[str, int] | None:
-    """The one that gives the widest header, and that header's row."""
-    headers = []
+    """The separator that gives the widest header, and that header's row."""
+    widths = {}
+    first_table = HEADER_ROWS
     for separator in SEPARATORS:
         rows = table.rows(separator, HEADER_ROWS + 1)
         start, header = _header(rows, is_header)
-        if header:
-            _, below = next(rows, (0, []))
-            # A quote that is left open keeps the separators after it in its cell.
-            width_below = sum(cell.count(separator) + 1 for cell in below)
-            headers.append((separator, start, len(header), width_below >= len(header) > 1))
+        if not header:
+            continue
+        widths[separator, start] = len(header)
+        _, below = next(rows, (0, []))
+        # A quote that is left open keeps the separators after it in its cell.
+        width_below = sum(cell.count(separator) + 1 for cell in below)
+        if width_below >= len(header) > 1:
+            first_table = min(first_table, start)
     # Below a table's header, "It has video, text, and sound" is a text and no wider header.
-    last = min((start for _, start, _, has_row in headers if has_row), default=HEADER_ROWS)
-    widths = {(separator, start): width for separator, start, width, _ in headers if start <= last}
-    return max(widths, key=widths.__getitem__, default=None)
+    candidates = [(separator, start) for separator, start in widths if start <= first_table]
+    return max(candidates, key=widths.__getitem__, default=None)
 
 
 def _delimited(path: Path, text: str, is_header: IsHeader, has_prose: bool) -> Sheet | None:
+    """The table in a text file, whether its cells are quoted or plainly joined."""
     table = Delimited(path, text)
-    if not (found := _separator(table, is_header)):
+    found = _separator(table, is_header)
+    if not found:
         return None
     separator, start = found
     table.measure(separator, start)
 
     def plainly_joined() -> Sheet | None:
-        rows = table.joined_rows(separator, start, has_prose=has_prose)
-        sheet = _sheet(path, iter(rows or ()), is_header, separator)
+        rows = table.joined_rows(separator, start, has_prose=has_prose) or []
+        sheet = _sheet(path, iter(rows), is_header, separator)
+        if sheet is None:
+            return None
         note = f"{path}: its cells are not quoted, so their commas and quotes were read as text."
-        return sheet and replace(sheet, notes=[note])
+        return replace(sheet, notes=[note])
 
     # Between tabs, a text that opens a quote may swallow the rows up to one that closes a quote.
     if separator == "\t" and '"' in text:

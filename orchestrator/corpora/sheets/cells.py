@@ -6,7 +6,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 GENERAL = "General"
 DIGITS = 15
-"""A spreadsheet keeps no more."""
+"""The significant digits that a spreadsheet keeps."""
 
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|am/pm|general|([ymdhs])\1*|[#0?.,]+|.', re.I)
 _PLACES = re.compile(r"([#?,]*[0,]*)(?<!,)(?:\.(0*)([#?]*))?")
@@ -14,38 +14,51 @@ _DATE_PARTS = {"yy": "%y", "yyyy": "%Y", "mmm": "%b", "mmmm": "%B", "ddd": "%a",
 
 
 def shown(value: object, format: str = GENERAL) -> str:
-    """A format that is not followed, such as a fraction's, gives the plain value.
+    """The value in this number format. A format that we do not follow gives the plain value.
 
     >>> shown(0.1, "0%"), shown(1234.5, '"£"#,##0.00'), shown(datetime(2021, 2, 22), "d mmm yyyy")
     ('10%', '£1,234.50', '22 Feb 2021')
     """
-    if value is None or isinstance(value, str | bool):
-        return "" if value is None else str(value)
+    if value is None:
+        return ""
+    if isinstance(value, str | bool):
+        return str(value)
+    sections = _sections(format)
+    if isinstance(value, int | float):
+        if isinstance(value, float):
+            value = float(f"{value:.{DIGITS}g}")
+        plain = str(value).removesuffix(".0")
+        has_conditions = re.search(r"\[[<>=]", format)
+        if has_conditions:
+            return plain
+        return _number(plain, sections) or plain
+    if isinstance(value, timedelta) and format != GENERAL:
+        return _duration(value, format)
+    if isinstance(value, datetime):
+        is_midnight = value.time() == time()
+        plain = str(value.date() if is_midnight else value)
+        # Programs give a plain date a format with a clock.
+        if is_midnight and "y" in format.lower() and "h" in format.lower():
+            return plain
+        return _moment(value, sections[0]) or plain
+    if isinstance(value, time):
+        return _moment(datetime.combine(date.min, value), sections[0]) or str(value)
+    return str(value)
+
+
+def _sections(format: str) -> list[list[str]]:
+    """The format's tokens: for positive numbers, then perhaps for negative ones and for zero."""
     sections: list[list[str]] = [[]]
     for token in _TOKEN.finditer(format):
         if token[0] == ";":
             sections.append([])
         else:
             sections[-1].append(token[0])
-    if isinstance(value, int | float):
-        plain = str(value if isinstance(value, int) else float(f"{value:.{DIGITS}g}"))
-        plain = plain.removesuffix(".0")
-        has_conditions = re.search(r"\[[<>=]", format)
-        return plain if has_conditions else _number(plain, sections) or plain
-    if isinstance(value, timedelta) and format != GENERAL:
-        return _duration(value, format)
-    if isinstance(value, datetime):
-        # Programs give a plain date a format with a clock.
-        if value.time() == time() and "y" in format.lower() and "h" in format.lower():
-            return str(value.date())
-        return _moment(value, sections[0]) or str(value.date() if value.time() == time() else value)
-    if isinstance(value, time):
-        return _moment(datetime.combine(date.min, value), sections[0]) or str(value)
-    return str(value)
+    return sections
 
 
 def _number(plain: str, sections: list[list[str]]) -> str | None:
-    """sections: for positive numbers, then perhaps for negative ones and for zero."""
+    """The number in its format. None unless the format has one place for it."""
     number = Decimal(plain)
     tokens = sections[0]
     if number < 0 and len(sections) > 1:
@@ -80,14 +93,18 @@ def _digits(number: Decimal, whole: str, needed: str, optional: str) -> str:
 
 
 def _moment(moment: datetime, tokens: list[str]) -> str | None:
+    """The date and time in their format. None if it has a code that we do not know."""
     codes = [token.lower() for token in tokens]
     fields = [at for at, code in enumerate(codes) if code[0].isascii() and code[0].isalpha()]
-    hour = (moment.hour - 1) % 12 + 1 if "am/pm" in codes else moment.hour
+    hour = moment.hour
+    if "am/pm" in codes:
+        hour = hour % 12 or 12
     numbers = {"m": moment.month, "d": moment.day, "h": hour, "s": moment.second}
     parts = list(map(_literal, tokens))
     letters = "".join(codes[at][0] for at in fields)
     for position, at in enumerate(fields):
         code = codes[at]
+        # An "m" is the month, unless it follows the hours or precedes the seconds.
         is_minute = letters[:position].endswith("h") or letters[position + 1 :].startswith("s")
         if code == "am/pm":
             parts[at] = "AM" if moment.hour < 12 else "PM"

@@ -27,12 +27,10 @@ class Delimited:
         self._path = path
 
     def rows(self, separator: str, strict_after: int) -> Rows:
-        """Strictly below the header, where a quote left open would swallow the rows after it."""
+        """The numbered rows. After row `strict_after`, the header, a quote left open is refused."""
         lines = self._lines(separator)
-        loose, strict = (
-            csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=each)
-            for each in (False, True)
-        )
+        loose = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        strict = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         number = 0
         for number, cells in enumerate(islice(loose, strict_after), start=1):
             yield number, cells
@@ -69,10 +67,12 @@ class Delimited:
         return rows
 
     def measure(self, separator: str, strict_after: int) -> None:
+        """Refuse a table with too many cells or rows, before any of it is built."""
         check_size(self._path, self._content.count(separator.encode()), MAX_CELLS, "cells")
         # A row may have several lines, so only a file with too many lines needs counting.
         count = self._content.count
-        if count(b"\n") + count(b"\r") - count(b"\r\n") >= MAX_ROWS:
+        line_ends = count(b"\n") + count(b"\r") - count(b"\r\n")
+        if line_ends >= MAX_ROWS:
             rows = sum(1 for _ in islice(self.rows(separator, strict_after), MAX_ROWS + 1))
             check_size(self._path, rows, MAX_ROWS, "rows")
 
@@ -93,13 +93,13 @@ def has_bare_quotes(cells: Iterable[str]) -> bool:
 
 
 def _needed_quoting(cells: Iterable[str], separator: str) -> bool:
-    """Whether a cell is rightly quoted, and has what must be: a quote, or the separator."""
+    """Whether any cell is correctly quoted around a quote or the separator."""
     insides = [cell.strip()[1:-1] for cell in cells if QUOTED_CELL.fullmatch(cell.strip())]
     return any('"' in inside or separator in inside for inside in insides)
 
 
 def _split(line: str, separator: str, width: int, *, has_prose: bool) -> list[str]:
-    """A sentence's own comma has a space after it, or is part of a number.
+    """A line's cells. A comma is a sentence's own if a space follows, or it is in a number.
 
     >>> _split("7,Cheap, at 1,000 yen", ",", 2, has_prose=True)
     ['7', 'Cheap, at 1,000 yen']

@@ -16,7 +16,7 @@ from trainable.errors import InputError
 
 MAX_ROWS = 3_000_000
 MAX_COLUMNS = 16_384
-"""As in a spreadsheet."""
+"""A spreadsheet has no more columns than this."""
 MAX_CELLS = 50_000_000
 EXPANSION = 5
 """A file may unpack to this many times the limit on bytes, since most of a workbook is markup."""
@@ -96,13 +96,17 @@ def parquet_rows(path: Path, content: bytes, max_bytes: int, as_shown: bool) -> 
             return shown(cell)
         return "" if cell is None else str(cell)
 
+    def texts(column: Any) -> list[str]:
+        # Arrow writes a float32 as it was typed, where Python would add digits.
+        if pa.types.is_floating(column.type):
+            column = column.cast(pa.string())
+        return list(map(text, column.to_pylist()))
+
     file = _parquet_file(path, content, max_bytes)
     yield 1, file.schema_arrow.names
     number = 1
     for batch in file.iter_batches(use_threads=False):
-        # Arrow writes a float32 as it was typed, where Python would add digits.
-        columns = (c.cast(pa.string()) if pa.types.is_floating(c.type) else c for c in batch)
-        for cells in zip(*(map(text, column.to_pylist()) for column in columns), strict=True):
+        for cells in zip(*map(texts, batch), strict=True):
             number += 1
             yield number, list(cells)
 
@@ -140,7 +144,9 @@ def _measure_parquet(path: Path, file: Any, packed: int, max_bytes: int) -> None
     check_size(path, about.num_rows, MAX_ROWS, "rows")
     check_size(path, about.num_columns, MAX_COLUMNS, "columns")
     groups = [about.row_group(at) for at in range(about.num_row_groups)]
-    values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+    values = 0
+    for group in groups:
+        values += sum(group.column(at).num_values for at in range(group.num_columns))
     check_size(path, values, MAX_CELLS, "cells")
     unpacked = sum(group.total_byte_size for group in groups)
     check_size(path, unpacked, EXPANSION * max_bytes, "bytes when unpacked")
@@ -149,11 +155,14 @@ def _measure_parquet(path: Path, file: Any, packed: int, max_bytes: int) -> None
     texts = [field.name for field in file.schema_arrow if not pa.types.is_primitive(field.type)]
     if texts:
         size = 0
-        # A cell is no larger than its group. Only one that packs very well can hide huge ones.
+        # Only a group that packs very well can hide huge cells, each at most the group's size.
         largest = max((group.total_byte_size for group in groups), default=0)
-        rows = max(1, min(64, max_bytes // largest)) if largest > 50 * packed else 64
+        rows = 64
+        if largest > 50 * packed:
+            rows = max(1, min(rows, max_bytes // largest))
         for batch in file.iter_batches(rows, columns=texts, use_threads=False):
             for column in batch:
-                is_coded = pa.types.is_dictionary(column.type)
-                size += (column.dictionary_decode() if is_coded else column).nbytes
+                if pa.types.is_dictionary(column.type):
+                    column = column.dictionary_decode()
+                size += column.nbytes
             check_size(path, size, max_bytes, "bytes of text when unpacked")

@@ -1,14 +1,14 @@
 """How much of a corpus a rule table speaks of, and what contrasts it makes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from orchestrator.corpora.kinds import kind_named, kind_of
-from orchestrator.corpora.rules import RuleTable, find_rule_table
+from orchestrator.corpora.rules import RuleTable, find_rule_table, rule_pairs
 from orchestrator.corpora.settings import SIMULATED, DataSettings
 from orchestrator.corpora.sources import fitted_table, read_corpus
 from trainable.contrasts.facts import ALL, Contrast, fact_contrasts
@@ -20,7 +20,7 @@ from trainable.rules import JOINT, spelt, terms_of
 
 SAMPLED_SUBSETS = 3
 SAMPLES = 3
-"""So many contrasts are shown of each of the first so many subsets."""
+"""How many contrasts are shown for each of the first SAMPLED_SUBSETS subsets."""
 
 
 def describe_rules(
@@ -31,45 +31,33 @@ def describe_rules(
     if name is None:
         raise InputError(f"{data}: it has no rule table of its own. Name one, or a file.")
     sentences = {split: sentences_of(corpus, split) for split in SPLITS}
-    names = fact_contrasts(corpus).subsets if table.is_facts else list(table.subsets)
+    subsets = fact_contrasts(corpus).subsets if table.is_facts else list(table.subsets)
     contrasts = {split: _by_subset(corpus, table, split) for split in SPLITS}
-    find = Phrases(terms_of(table.rules))
-    counts = {s: Counter(mark.term for mark in chain(*map(find, sentences[s]))) for s in SPLITS}
-
-    def describe(subset: str) -> dict[str, Any]:
-        own = table.subsets.get(subset, {})
-        return {
-            "rules": len(contrasts["train"][subset])
-            if table.is_facts
-            else sum(map(len, own.values())),
-            "contrasts": {spelt(term): list(map(spelt, own[term])) for term in own},
-            "sentences": {s: len({each.sentence for each in contrasts[s][subset]}) for s in SPLITS},
-        }
-
-    sampled = [subset for subset in names if subset != ALL][:SAMPLED_SUBSETS] or names
+    counts = {split: term_counts(table, sentences[split]) for split in SPLITS}
+    terms = {}
+    for term in sorted(terms_of(table.rules)):
+        terms[spelt(term)] = {split: counts[split][term] for split in SPLITS}
+    samples = []
+    parts = [subset for subset in subsets if subset != ALL]
+    for subset in parts[:SAMPLED_SUBSETS] or subsets:
+        for sample in _samples(corpus, sentences["train"], contrasts["train"][subset]):
+            samples.append({"subset": subset, **sample})
     return {
         "table": name,
         "simulated": kind_named(corpus.kind).is_simulated,
         "sentences": {split: len(sentences[split]) for split in SPLITS},
-        "subsets": {subset: describe(subset) for subset in names},
-        "terms": {
-            spelt(term): {split: counts[split][term] for split in SPLITS}
-            for term in sorted(terms_of(table.rules))
-        },
+        "subsets": {subset: _describe_subset(subset, table, contrasts) for subset in subsets},
+        "terms": terms,
         "glosses": table.glosses,
         "notes": corpus.notes,
-        "samples": [
-            {"subset": subset, **sample}
-            for subset in sampled
-            for sample in _samples(corpus, sentences["train"], contrasts["train"][subset])
-        ],
+        "samples": samples,
     }
 
 
 def corpus_and_table(
     data: DataSettings, rules: str | Path | None
 ) -> tuple[Corpus, str | None, RuleTable]:
-    """With no `rules`, the table is the corpus's own, and empty if it has none."""
+    """The corpus, and the rule table with its name. The default is the corpus's own, if any."""
     # Read first, so that a misspelt name does not wait for a large corpus.
     is_facts = rules is not None and find_rule_table(str(rules)).is_facts
     corpus = read_corpus(data)
@@ -83,6 +71,28 @@ def corpus_and_table(
 
 def sentences_of(corpus: Corpus, split: str) -> list[Tokens]:
     return list(chain(*corpus.references(split)))
+
+
+def term_counts(table: RuleTable, sentences: list[Tokens]) -> Counter[str]:
+    """How often the sentences have each of the table's terms."""
+    find = Phrases(terms_of(table.rules))
+    return Counter(mark.term for mark in chain.from_iterable(map(find, sentences)))
+
+
+def _describe_subset(
+    subset: str, table: RuleTable, contrasts: Mapping[str, Mapping[str, list[Contrast]]]
+) -> dict[str, Any]:
+    """contrasts: by split, and then by subset."""
+    rules = table.subsets.get(subset, {})
+    size = len(contrasts["train"][subset]) if table.is_facts else sum(map(len, rules.values()))
+    covered = {}
+    for split in SPLITS:
+        covered[split] = len({contrast.sentence for contrast in contrasts[split][subset]})
+    return {
+        "rules": size,
+        "contrasts": {spelt(term): list(map(spelt, rules[term])) for term in rules},
+        "sentences": covered,
+    }
 
 
 def _by_subset(corpus: Corpus, table: RuleTable, split: str) -> dict[str, list[Contrast]]:
@@ -99,13 +109,10 @@ def _by_subset(corpus: Corpus, table: RuleTable, split: str) -> dict[str, list[C
 
 def _by_table(sentences: list[Tokens], table: RuleTable) -> Iterator[Contrast]:
     find = Phrases(terms_of(table.rules))
-    subsets = {
-        (term, other): frozenset(
-            n for n, own in table.subsets.items() if other in own.get(term, ())
-        )
-        for term in table.rules
-        for other in table.rules[term]
-    }
+    subsets: dict[tuple[str, str], frozenset[str]] = defaultdict(frozenset)
+    for name, rules in table.subsets.items():
+        for pair in rule_pairs(rules):
+            subsets[pair] |= {name}
     for number, sentence in enumerate(sentences):
         for start, end, term, _ in find(sentence):
             for other in table.rules.get(term, ()):
@@ -117,13 +124,13 @@ def _samples(
 ) -> Iterator[dict[str, str]]:
     kind = kind_of(corpus.format)
     train = corpus.splits["train"]
-    for number, start, end, words, _ in Random(0).sample(contrasts, min(SAMPLES, len(contrasts))):
+    drawn = Random(0).sample(contrasts, min(SAMPLES, len(contrasts)))
+    for number, start, end, words, _ in drawn:
         index = int(train.owners[number])
         gold = sentences[number]
+        reference = train.written[number] if train.written else kind.sentence(train, index, gold)
         yield {
             "input": kind.record(train, index) or str(train.ids[index]),
-            "reference": train.written[number]
-            if train.written
-            else kind.sentence(train, index, gold),
+            "reference": reference,
             "contrast": kind.sentence(train, index, (*gold[:start], *words, *gold[end:])),
         }

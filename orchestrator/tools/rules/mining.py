@@ -6,13 +6,14 @@ in here, and nor does the run's own rule table, but to be counted against the re
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from orchestrator.rows.run import Run
 from orchestrator.runs.trials import TrialStatus
 from orchestrator.tools.rules.proposal import ConfusedPair, Proposal
 from orchestrator.tools.rules.swaps import Sides, SwapCounts, framed
-from orchestrator.tools.rules.writing import refuse_to_replace, write_text
+from orchestrator.tools.rules.toml_files import refuse_to_replace, write_text
 from trainable.errors import InputError
 from trainable.files import refuse_url
 from trainable.metrics.text import Tokens
@@ -73,16 +74,13 @@ def find_candidates(
     base = SwapCounts(
         Sides(index, Counter(group), outputs[index]) for index, group in enumerate(valid)
     )
-    people = SwapCounts(
-        Sides(index, {sentence: 1}, Counter(group[later:]))
-        for index, group in enumerate((*train, *valid))
-        for later, sentence in enumerate(group[:-1], start=1)
-    )
+    people = SwapCounts(_among_references([*train, *valid]))
     # A rule on a word that training lacks, such as <unk>, would teach nothing.
-    known = {word for group in train for sentence in group for word in sentence if word}
+    known = set(chain.from_iterable(chain(*train))) - {""}
+    pairs = {tuple(sorted(pair)) for pair in base.swapped if known.issuperset(pair)}
 
     candidates = []
-    for a, b in {tuple(sorted(pair)) for pair in base.swapped if known.issuperset(pair)}:
+    for a, b in pairs:
         if base.inputs_swapping(a, b) < MIN_INPUTS:
             continue
         if len(base.swapped[b, a]) > len(base.swapped[a, b]):
@@ -101,12 +99,22 @@ def find_candidates(
     return sorted(candidates, key=lambda each: (-sum(each.confusions), each.words))
 
 
+def _among_references(inputs: References) -> Iterator[Sides]:
+    """Each reference against the later ones of its input."""
+    for index, group in enumerate(inputs):
+        for later, sentence in enumerate(group[:-1], start=1):
+            yield Sides(index, {sentence: 1}, Counter(group[later:]))
+
+
 def _examples(
     references: tuple[Tokens, ...], outputs: Counter[Tokens], word: str, mistake: str
 ) -> Iterator[tuple[Tokens, Tokens]]:
+    """Each reference that has the word, with an output that has the mistake in its place."""
     for output, _ in outputs.most_common():
         places = {(frame, word) for frame, filler in framed(output) if filler == mistake}
-        yield from ((each, output) for each in references if not places.isdisjoint(framed(each)))
+        for reference in references:
+            if not places.isdisjoint(framed(reference)):
+                yield reference, output
 
 
 def _base_trials(run: Run) -> list[TrialStatus]:

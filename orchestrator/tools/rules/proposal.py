@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from orchestrator.corpora.rules import UNKNOWN_POLARITY
+from orchestrator.corpora.rules import UNKNOWN_POLARITY, rule_pairs
 from orchestrator.tools.rules.swaps import MIN_CORRELATION, MIN_Z, Agreement
-from orchestrator.tools.rules.writing import comments, group_text, toml_value
+from orchestrator.tools.rules.toml_files import comments, group_text, toml_value
 from trainable.metrics.text import Tokens
 from trainable.rules import Rules, merge
 
@@ -24,11 +24,11 @@ class ConfusedPair(NamedTuple):
     confusions: tuple[int, int]
     """For each word, the inputs whose reference has it where BASE writes the other."""
     base: Agreement | None
-    """Between BASE and the references."""
+    """How far BASE and the references agree on which of the two to write."""
     reference_swaps: int
     """The inputs whose references differ by this swap."""
     references: Agreement | None
-    """Among the references of an input."""
+    """How far the references of one input agree on that."""
     example: tuple[Tokens, Tokens]
     """A reference with the first word, and BASE's output with the second."""
 
@@ -72,9 +72,8 @@ class Proposal:
         return merge({a: (b,), b: (a,)} for a, b in pairs)
 
     def summary(self) -> str:
-        mined, given = (
-            {(t, c) for t in each for c in each[t]} for each in (self.rules, self.given)
-        )
+        mined = set(rule_pairs(self.rules))
+        given = set(rule_pairs(self.given))
         left_out = ", ".join(f"{len(self.having(verdict))} as {verdict}" for verdict in LEFT_OUT)
         return (
             f"{len(mined)} rules, two for each pair: {len(mined & given)} of the {len(given)} that "

@@ -49,7 +49,8 @@ class Agreement(NamedTuple):
 
 
 def framed(sentence: Tokens) -> Iterator[tuple[Frame, str]]:
-    """
+    """Each word of the sentence, with its two neighbours.
+
     >>> list(framed(("it", "rises")))
     [((None, 'rises'), 'it'), (('it', None), 'rises')]
     """
@@ -91,16 +92,21 @@ class SwapCounts:
         A side counts once however many texts it has, since they are not independent.
         None if one of them always picks alike.
         """
-        rows = (self._words[row] for row in sorted(self._rows_with[a] | self._rows_with[b]))
-        both = [(first, second) for first, second in rows if a in second or b in second]
-        shares = [[row[side][a] / (row[side][a] + row[side][b]) for row in both] for side in (0, 1)]
-        if any(len(set(side)) < 2 for side in shares):
+        first_shares = []
+        second_shares = []
+        for row in sorted(self._rows_with[a] | self._rows_with[b]):
+            first, second = self._words[row]
+            if a in second or b in second:
+                first_shares.append(first[a] / (first[a] + first[b]))
+                second_shares.append(second[a] / (second[a] + second[b]))
+        if len(set(first_shares)) < 2 or len(set(second_shares)) < 2:
             return None
-        r = correlation(*shares)
-        return Agreement(r, r * sqrt(len(both) - 1))
+        r = correlation(first_shares, second_shares)
+        return Agreement(r, r * sqrt(len(first_shares) - 1))
 
 
 def _sentences_with(texts: TextCounts) -> Counter[str]:
+    """How many of the texts have each word."""
     found: Counter[str] = Counter()
     for sentence, count in texts.items():
         for word in set(sentence):

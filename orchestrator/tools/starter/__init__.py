@@ -6,13 +6,11 @@ from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
-import numpy as np
-
 from orchestrator.corpora.kinds import kind_named, kind_of
 from orchestrator.corpora.settings import SIMULATED, DataSettings
 from orchestrator.corpora.sources import read_corpus
 from orchestrator.outputs import writing_folder
-from orchestrator.tools.rules.writing import refuse_to_replace, toml_value
+from orchestrator.tools.rules.toml_files import refuse_to_replace, toml_value
 from orchestrator.tools.starter.rules import starter_rules
 from trainable.contrasts.facts import fact_contrasts
 from trainable.corpus.prepared import Corpus
@@ -21,9 +19,9 @@ from trainable.files import as_meant
 from trainable.rules import FACTS
 
 UPDATES = 1_250
-"""On a few hundred daily closes, the small model can take 900 to start reading its input."""
+"""The updates to aim for. On a few hundred closes, the model can take 900 to read its input."""
 ENCODING_WIDTH = 40
-"""Of all inputs together. A much wider one saturates the LSTM's gates for thousands of steps."""
+"""The width of all inputs' encodings together. Much more saturates the LSTM's gates."""
 
 
 class Starter(NamedTuple):
@@ -66,19 +64,22 @@ def init_study(
 
 
 def _sizes(corpus: Corpus) -> dict[str, int]:
-    lengths = np.diff(corpus.splits["train"].offsets)
-    batch_size = _within(len(lengths) // 20, 8, 50)
+    """The template's settings that depend on the corpus's size."""
+    sentences = len(corpus.splits["train"].offsets) - 1
+    batch_size = _within(sentences // 20, 8, 50)
+    batches = ceil(sentences / batch_size)
     # A short window, such as seven closes, is learnt sooner through a narrow encoder.
     squeezed = min(corpus.inputs.values(), default=0) // 3
-    encoder_output = _within(min(squeezed, ENCODING_WIDTH // (len(corpus.inputs) or 1)), 1, 8)
+    share = ENCODING_WIDTH // max(len(corpus.inputs), 1)
+    encoder_output = _within(min(squeezed, share), 1, 8)
     return {
-        "sentences": len(lengths),
+        "sentences": sentences,
         "encoder_hidden": 8 * encoder_output,
         "encoder_output": encoder_output,
         "hour_embedding": 8 if corpus.has_hours else 0,
         # In a small corpus, the words seen once are much of the text.
-        "min_word_count": 1 if len(lengths) < 1_000 else 2,
-        "epochs": _within(ceil(UPDATES / ceil(len(lengths) / batch_size)), 5, 60),
+        "min_word_count": 1 if sentences < 1_000 else 2,
+        "epochs": _within(ceil(UPDATES / batches), 5, 60),
         "batch_size": batch_size,
     }
 
@@ -88,7 +89,7 @@ def _within(value: int, low: int, high: int) -> int:
 
 
 def _seen_from(folder: Path, source: str) -> str:
-    """A relative path stays relative, so that a project with its corpus can be moved."""
+    """The source as a study in this folder names it. A relative path stays so, to be movable."""
     if source == SIMULATED or Path(source).is_absolute():
         return source
     relative = os.path.relpath(Path(source).resolve(), folder.resolve())

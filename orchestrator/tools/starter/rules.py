@@ -13,7 +13,7 @@ from orchestrator.corpora.rules import (
 )
 from orchestrator.tools.rules.coverage import sentences_of
 from orchestrator.tools.rules.swaps import fillers
-from orchestrator.tools.rules.writing import comments, group_text, toml_value
+from orchestrator.tools.rules.toml_files import comments, group_text, toml_value
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
 from trainable.files import read_toml
@@ -56,13 +56,17 @@ def starter_rules(corpus: Corpus, source: str) -> tuple[str, list[str]]:
         warnings.append(PLACEHOLDER)
 
     parts = [comments([*GUIDE, origin, "Above each is how often its terms occur in training."])]
+    terms: set[str] = set()
     for group in groups:
         seen = ", ".join(f"{term} {counts[term]:,}" for term in chain(*group.values()))
         parts.append(comments([seen]) + group_text(group))
-    terms = {term for group in groups for term in chain(*group.values())}
-    glosses = _packaged(name).get("glosses", {}).items()
-    if lines := [f"{toml_value(t)} = {toml_value(gloss)}\n" for t, gloss in glosses if t in terms]:
-        parts.append("".join(["[glosses]\n", *lines]))
+        terms.update(*group.values())
+    glosses = ""
+    for term, gloss in _packaged(name).get("glosses", {}).items():
+        if term in terms:
+            glosses += f"{toml_value(term)} = {toml_value(gloss)}\n"
+    if glosses:
+        parts.append(f"[glosses]\n{glosses}")
     return "\n".join(parts), warnings
 
 
@@ -92,9 +96,12 @@ def _present(groups: Iterable[Group], counts: Counter[str]) -> list[Group]:
     unused = {word.casefold(): word for word, _ in reversed(counts.most_common())}
     present = []
     for group in groups:
-        kept = {key: [term for term in terms if term in unused] for key, terms in group.items()}
+        kept = {}
+        for polarity, terms in group.items():
+            if found := [term for term in terms if term in unused]:
+                kept[polarity] = found
         if sum(map(len, kept.values())) > 1:
-            present.append({key: list(map(unused.pop, kept[key])) for key in kept if kept[key]})
+            present.append({polarity: list(map(unused.pop, kept[polarity])) for polarity in kept})
     return present
 
 
@@ -105,7 +112,13 @@ def _interchangeable(sentences: list[Tokens], counts: Counter[str], source: str)
             f"{source}: its training sentences have under two different words. Check how they "
             "were split into tokens."
         )
-    frames = (words for words in fillers(Counter(sentences)).values() if "" not in words)
-    pairs = [words.most_common(2) for words in frames if len(words) > 1]
-    best = max(pairs, key=lambda pair: pair[1][1], default=counts.most_common(2))
-    return [word for word, _ in best]
+    best = [word for word, _ in counts.most_common(2)]
+    best_count = 0
+    for words in fillers(Counter(sentences)).values():
+        if len(words) < 2 or "" in words:
+            continue
+        (first, _), (second, count) = words.most_common(2)
+        if count > best_count:
+            best = [first, second]
+            best_count = count
+    return best

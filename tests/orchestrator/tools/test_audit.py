@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from orchestrator import audit_corpus
 from orchestrator.corpora.leakage import leakage_warnings, overlaps
-from orchestrator.corpora.likeness import nearest_numbers
 from orchestrator.corpora.market.alignment import FILES
+from orchestrator.corpora.neighbours import nearest_numbers
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
 from orchestrator.tools.audit import score_baselines

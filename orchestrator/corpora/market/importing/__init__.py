@@ -1,6 +1,9 @@
-"""From a user's price files and comments to a corpus.
+"""From a user's price files and comments to a corpus. `pipeline` runs these steps:
 
-`prices` and `comments` read the files, with `dates`, `words` and `amounts`. `markets` and `history`
-settle when each price became known. `inputs` builds the windows at given times, for `build` and
-for a trained model alike, from what `recipe` remembers.
+1. `prices` and `comments` read the files, with the help of `dates`.
+2. `markets` and `history` settle when each price became known.
+3. `words` and `amounts` turn each comment into tokens and number tags.
+4. `inputs` builds the price windows at each comment's time, and `build` makes the splits.
+
+The `recipe` remembers what was settled, so that `inputs` can serve a trained model in the same way.
 """

@@ -17,7 +17,7 @@ from orchestrator.corpora.market.tags import (
 
 SHARE_OF_PRICE = 0.001
 SHARE_OF_NUMBER = 0.1
-"""By default, a number is within both of these of its tag's value."""
+"""By default, an amount gets a tag only if the gap between them is within both of these shares."""
 
 DIGITS = r"\d{1,12}(?:[,，]\d{3}){0,4}(?:[.．]\d+)?"
 NUMBER = rf"(?<![\d.,万千億兆])(?P<number>(?:{DIGITS} ?[万千] ?){{0,2}}{DIGITS}(?: ?[万千])?)"
@@ -46,10 +46,11 @@ class Tagger:
         self._pattern = re.compile(_pattern(unit), re.IGNORECASE)
 
     def __call__(self, text: str, price: float, close: float) -> Iterator[Amount]:
-        """price: the latest. close: the one against which its move is measured."""
+        """The text's amounts, given the latest price and the close that it has moved from."""
         for found in self._pattern.finditer(text):
             value, places = _number(found["number"])
-            if cents := found.groupdict().get("cents"):
+            cents = found.groupdict().get("cents")
+            if cents:
                 value = value + Decimal(cents) / 100
                 places = 2
             values: Mapping[str, int | Decimal]
@@ -64,7 +65,8 @@ class Tagger:
                 values = exact_values(price, close, min(places, MAX_PLACES))
             amount = Amount(found.span(), found["number"], value, places)
             name = nearest_tag(number, values)
-            if number and float(abs(values[name] - number)) <= self._allowed(number, price):
+            gap = float(abs(values[name] - number))
+            if number and gap <= self._allowed(number, price):
                 amount = amount._replace(tag=name, tag_value=Decimal(values[name]))
             yield amount
 
@@ -75,7 +77,7 @@ class Tagger:
 
 
 def _pattern(unit: str) -> str:
-    """A Japanese unit becomes part of the tag, as in the paper. Any other stays a word."""
+    """Matches an amount. A Japanese unit is part of it, as in the paper. Any other stays a word."""
     if not unit:
         return BARE_NUMBER
     escaped = re.escape(unit)
@@ -87,7 +89,7 @@ def _pattern(unit: str) -> str:
 
 
 def _number(digits: str) -> tuple[Decimal, int]:
-    """Its value, and how many decimals that is written with.
+    """The value of a written number, and how many decimals that value is written with.
 
     >>> for text in ("19,852.60", "1万9852", "2万3千", "2.5万", "１４７"):
     ...     print(*_number(text))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +23,8 @@ from orchestrator.corpora.market.importing.inputs import (
     input_widths,
     previous_closes,
 )
-from orchestrator.corpora.market.importing.recipe import EXACT, WHOLE, Account, Recipe
+from orchestrator.corpora.market.importing.recipe import EXACT, WHOLE, Recipe
+from orchestrator.corpora.market.importing.tally import RowTally
 from orchestrator.corpora.market.importing.words import Tokeniser
 from orchestrator.corpora.market.tags import is_tag
 from trainable.corpus.numbers import NUMBERS
@@ -36,15 +37,15 @@ from trainable.settings import MAX_TOKENS
 TRAIN_SHARE = 0.8
 VALID_SHARE = 0.1
 FEWEST_ROUNDED = 0.05
-"""The share of amounts that only rounding to the nearest explains, if the writers do that."""
+"""Writers are taken to round to the nearest if only that explains this share of their amounts."""
 
 
-class Priced(NamedTuple):
+class PricedComment(NamedTuple):
     comment: Comment
     price: float
-    """The target's latest, at the comment's time."""
+    """The target's latest price at the comment's time."""
     close: float
-    """The one against which that price has moved."""
+    """The close from which that price has moved."""
 
 
 class Sentence(NamedTuple):
@@ -61,11 +62,8 @@ def build_corpus(
     """cuts: the positions of the first validation sentence and the first test one."""
     spans = pairwise([0, *cuts, len(sentences)])
     parts = {name: sentences[start:end] for name, (start, end) in zip(SPLITS, spans, strict=True)}
-    first, last = as_minutes([parts["train"][0].time, parts["train"][-1].time]).tolist()
-    scalings: Scalings = {}
-    for name, (bars, closes, *_) in histories.items():
-        for window, statistics in find_statistics(bars, closes, last, first).items():
-            scalings |= statistics.scalings(name, window)
+    train = parts["train"]
+    scalings = _scalings(histories, train)
 
     # The other languages keep their case and their spaces in their tokens.
     is_english = recipe.language == "en"
@@ -84,11 +82,9 @@ def build_corpus(
 
     splits = {name: labelled(part) for name, part in parts.items()}
     corpus = Corpus.build("imported", NUMBERS, input_widths(histories), splits, has_hours=True)
-    periods = {
-        name: period(datetime.fromtimestamp(each.time, UTC) for each in part)
-        for name, part in parts.items()
-    }
-    train = parts["train"]
+    periods = {}
+    for name, part in parts.items():
+        periods[name] = period(datetime.fromtimestamp(each.time, UTC) for each in part)
     spacing = english.learn_spacing(each.text for each in train) if is_english else None
     return replace(
         corpus,
@@ -99,8 +95,24 @@ def build_corpus(
     )
 
 
+def _scalings(histories: Histories, train: list[Sentence]) -> Scalings:
+    """How each view is scaled, by the statistics of the training period alone."""
+    first, last = as_minutes([train[0].time, train[-1].time]).tolist()
+    scalings: Scalings = {}
+    for name, history in histories.items():
+        by_window = find_statistics(history.bars, history.closes, last, first)
+        for window, statistics in by_window.items():
+            scalings |= statistics.scalings(name, window)
+    return scalings
+
+
+def _tagged_amounts(sentences: list[Sentence]) -> list[Amount]:
+    return list(chain.from_iterable(each.tagged for each in sentences))
+
+
 def _is_grouped(sentences: list[Sentence]) -> bool:
-    large = [amount for each in sentences for amount in each.tagged if amount.value >= 1000]
+    """Whether the comments mostly write 4,512 rather than 4512."""
+    large = [amount for amount in _tagged_amounts(sentences) if amount.value >= 1000]
     return 2 * sum("," in amount.digits for amount in large) >= len(large)
 
 
@@ -114,9 +126,9 @@ def _spellings(sentences: list[Sentence]) -> list[str]:
 
 
 def priced_comments(
-    comments: list[Comment], histories: Histories, account: Account
-) -> list[Priced]:
-    """Those that the prices can describe."""
+    comments: list[Comment], histories: Histories, tally: RowTally
+) -> list[PricedComment]:
+    """The comments that the prices can describe. The others are counted as dropped."""
     target = next(iter(histories.values()))
     times = as_minutes([each.time for each in comments])
     latest = target.finest.at(times).tolist()
@@ -124,15 +136,15 @@ def priced_comments(
     priced = []
     for index, fault in enumerate(faults(histories, times)):
         if fault:
-            account.drop(fault, [comments[index].row])
+            tally.drop(fault, [comments[index].row])
         else:
             close = float(target.closes.prices[previous[index]])
-            priced.append(Priced(comments[index], latest[index], close))
+            priced.append(PricedComment(comments[index], latest[index], close))
     return priced
 
 
-def settle_amounts(priced: list[Priced], recipe: Recipe) -> str:
-    """Exact if the comments have decimals, or round to the nearest. Else the paper's tags do."""
+def settle_amounts(priced: list[PricedComment], recipe: Recipe) -> str:
+    """EXACT if the comments have decimals or round to the nearest, and otherwise WHOLE."""
     inexact = {}
     for amounts in (EXACT, WHOLE):
         tokeniser = Tokeniser(recipe.language, recipe.unit, recipe.tolerance, amounts)
@@ -147,14 +159,16 @@ def settle_amounts(priced: list[Priced], recipe: Recipe) -> str:
     return EXACT if explained > max(inexact[EXACT], FEWEST_ROUNDED * len(tagged)) else WHOLE
 
 
-def tagged_sentences(priced: list[Priced], recipe: Recipe, account: Account) -> list[Sentence]:
-    """In an order that does not depend on the file's."""
+def tagged_sentences(
+    priced: list[PricedComment], recipe: Recipe, tally: RowTally
+) -> list[Sentence]:
+    """The comments as tokens, by time and then by text, so that the file's order has no effect."""
     tokeniser = Tokeniser(recipe.language, recipe.unit, recipe.tolerance, recipe.amounts)
     sentences = []
     for (time, text, row), price, close in priced:
         tokens = tokeniser(text, price, close)
         if len(tokens) > MAX_TOKENS:
-            account.drop("too long", [row])
+            tally.drop("too long", [row])
         else:
             tagged = tokeniser.tagged(text, price, close)
             sentences.append(Sentence(time, checked_sentence(tokens, f"row {row}"), text, tagged))
@@ -163,8 +177,8 @@ def tagged_sentences(priced: list[Priced], recipe: Recipe, account: Account) -> 
 
 def number_counts(sentences: list[Sentence]) -> dict[str, Any]:
     """What became of the comments' numbers."""
-    words = [token for each in sentences for token in each.tokens]
-    tagged = [amount for each in sentences for amount in each.tagged]
+    words = list(chain.from_iterable(each.tokens for each in sentences))
+    tagged = _tagged_amounts(sentences)
     by_places = Counter(amount.places for amount in tagged)
     return {
         "tags": sum(map(is_tag, words)),
@@ -175,16 +189,16 @@ def number_counts(sentences: list[Sentence]) -> dict[str, Any]:
 
 
 def cuts_by_share(
-    sentences: list[Sentence], histories: Histories, path: Path, account: Account
+    sentences: list[Sentence], histories: Histories, path: Path, tally: RowTally
 ) -> list[int]:
-    """Between trading days, so that comments on one day's move, or at one time, stay together."""
+    """Where validation and test start: between trading days, so that no day is in two splits."""
     target = next(iter(histories.values()))
     times = as_minutes([each.time for each in sentences])
     starts = np.flatnonzero(np.diff(previous_closes(target, times))) + 1
     if len(starts) < 2:
         raise InputError(
             f"{path}: the comments that can be used are about fewer than three trading days. "
-            f"{account} Give more, check --timezone, or split with --valid-from and --test-from."
+            f"{tally} Give more, check --timezone, or split with --valid-from and --test-from."
         )
     valid = np.abs(starts[:-1] - TRAIN_SHARE * len(times)).argmin()
     later = starts[valid + 1 :]
@@ -195,9 +209,10 @@ def cuts_by_share(
 def cuts_at(
     sentences: list[Sentence], valid_from: str | None, test_from: str | None, timezone: str
 ) -> list[int]:
+    """The positions of the first sentences at or after these two times."""
     if not (valid_from and test_from):
         raise InputError("Give both --valid-from and --test-from, or neither.")
-    stamps = given_time(valid_from, "--valid-from"), given_time(test_from, "--test-from")
+    stamps = [given_time(valid_from, "--valid-from"), given_time(test_from, "--test-from")]
     starts = [stamp.instants(find_zone(timezone))[0] for stamp in stamps]
     cuts: list[int] = np.searchsorted([each.time for each in sentences], starts).tolist()
     for name, size in zip(SPLITS, np.diff([0, *cuts, len(sentences)]), strict=True):

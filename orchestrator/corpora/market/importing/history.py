@@ -3,7 +3,7 @@
 The result's times are Unix minutes, rounded up. A comment's are rounded down.
 """
 
-from calendar import FRIDAY, SUNDAY
+from calendar import FRIDAY, SATURDAY, SUNDAY
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from trainable.corpus.prepared import Floats, Indices
 from trainable.errors import InputError
 
 LONGEST_BREAK_MINUTES = 90
-"""For lunch. A file that stops for longer before the close has ended."""
+"""The longest lunch break. A file that stops for longer before the close has ended."""
 MONDAY_TO_FRIDAY = {market.zone for market in MARKETS}
 
 
@@ -27,7 +27,7 @@ class PriceHistory(NamedTuple):
     bars: PriceSeries | None
     closes: PriceSeries
     minutes: int | None
-    """Between bars."""
+    """The minutes between bars. None for daily closes."""
     end: int
     """From this time on, a price that the file lacks may be known."""
 
@@ -37,8 +37,10 @@ class PriceHistory(NamedTuple):
 
 
 def known_prices(quotes: Quotes, clock: Clock) -> PriceHistory:
-    """Counts the rows that it leaves out in the quotes' account."""
-    return (_from_closes if is_daily(quotes.stamps) else _from_bars)(quotes, clock)
+    """Each price at the moment when it became known. Rows left out go into the quotes' tally."""
+    if is_daily(quotes.stamps):
+        return _from_closes(quotes, clock)
+    return _from_bars(quotes, clock)
 
 
 def _from_closes(quotes: Quotes, clock: Clock) -> PriceHistory:
@@ -53,14 +55,21 @@ def _from_closes(quotes: Quotes, clock: Clock) -> PriceHistory:
     closings = [closing_time(day, clock) for day in days[kept].tolist()]
     stamped = [_not_before(quotes.stamps[each], clock) for each in kept]
     times = np.maximum.accumulate(_minutes(np.maximum(closings, stamped)))
-    end = closing_time(_next_weekday(days[kept[-1]].item()), clock)
+    next_close = closing_time(_next_weekday(days[kept[-1]].item()), clock)
     return PriceHistory(
-        None, PriceSeries(times, quotes.prices[kept]), None, max(int(end // 60), times[-1] + 1)
+        bars=None,
+        closes=PriceSeries(times, quotes.prices[kept]),
+        minutes=None,
+        end=max(int(next_close // 60), times[-1] + 1),
     )
 
 
 def _trading_day(stamp: Stamp, clock: Clock) -> date:
-    """Tokyo's midnight in UTC is on the day before, and so is UTC's midnight in New York."""
+    """The later of a daily row's dates: as it is written, and in its market's zone.
+
+    Tokyo's 22 February may be written 2021-02-21 15:00+00:00, and New York's
+    2021-02-22 00:00+00:00.
+    """
     if not stamp.has_clock:
         return stamp.moment.date()
     instant = stamp.instants(find_zone(clock.zone))[1]
@@ -69,7 +78,7 @@ def _trading_day(stamp: Stamp, clock: Clock) -> date:
 
 
 def _check_weekdays(quotes: Quotes, days: list[date], clock: Clock) -> None:
-    """Rows that are a day early would give each close away before it happened."""
+    """Refuse rows that are dated a day early, which would give each close away."""
     weekdays = {day.weekday() for day in days}
     if SUNDAY not in weekdays or FRIDAY in weekdays or len(weekdays) < 5:
         return
@@ -84,7 +93,7 @@ def _check_weekdays(quotes: Quotes, days: list[date], clock: Clock) -> None:
 
 
 def _not_before(stamp: Stamp, clock: Clock) -> float:
-    """What a daily row says of itself: its time, and the zone in which its day ends."""
+    """The Unix time before which a daily row cannot be known, by its own time and offset."""
     if stamp.moment.tzinfo and clock.closes == MIDNIGHT:
         return (stamp.moment.replace(hour=0, minute=0, second=0) + timedelta(days=1)).timestamp()
     return stamp.instants(find_zone(clock.zone))[1]
@@ -101,9 +110,10 @@ def _from_bars(quotes: Quotes, clock: Clock) -> PriceHistory:
 
     # Where trading stops at the close, so does the last bar, and one stamped then is the auction.
     runs_on = np.bincount(day, stamps > closings[day]) > 0
-    runs_on |= runs_on.mean() > 0.5 or clock.closes == MIDNIGHT
+    if runs_on.mean() > 0.5 or clock.closes == MIDNIGHT:
+        runs_on[:] = True
     late = runs_on[day] & (ends > closings[day])
-    quotes.account.drop("after the day's close", quotes.rows[kept[late]])
+    quotes.tally.drop("after the day's close", quotes.rows[kept[late]])
     if late.all():
         raise InputError(
             f"{quotes.path}: every price is after the day's close. Check --close and --timezone."
@@ -112,12 +122,14 @@ def _from_bars(quotes: Quotes, clock: Clock) -> PriceHistory:
     ends = ends[~late]
     day = day[~late]
 
-    times = np.minimum(-(-_minutes(ends) // BAR_MINUTES) * BAR_MINUTES, _minutes(closings[day]))
+    rounded_up = np.ceil(_minutes(ends) / BAR_MINUTES).astype(np.int64) * BAR_MINUTES
+    times = np.minimum(rounded_up, _minutes(closings[day]))
     sampled = _last_of_each(times)
     last = np.flatnonzero(_last_of_each(day))
     closes = PriceSeries(_minutes(closings[day[last]]), prices[last])
     early = closes.times - times[last]
-    if early[-1] > (np.median(early[:-1]) if len(early) > 1 else 0):
+    usually_early = np.median(early[:-1]) if len(early) > 1 else 0
+    if early[-1] > usually_early:
         if len(early) == 1:
             raise InputError(f"{quotes.path}: no day in it has closed. Give a longer history.")
         # The file stops in mid-session, so its last price is no close.
@@ -125,13 +137,14 @@ def _from_bars(quotes: Quotes, clock: Clock) -> PriceHistory:
         end = times[-1] + min(LONGEST_BREAK_MINUTES, early[-1])
     else:
         opened = datetime.fromtimestamp(60 * times[day == day[-1]][0], zone)
-        end = datetime.combine(_next_weekday(opened.date()), opened.timetz()).timestamp() // 60
+        next_open = datetime.combine(_next_weekday(opened.date()), opened.timetz())
+        end = next_open.timestamp() // 60
     minutes = max(BAR_MINUTES, round(lengths.min() / 60))
     return PriceHistory(PriceSeries(times[sampled], prices[sampled]), closes, minutes, int(end))
 
 
 def _placed(quotes: Quotes, clock: Clock) -> tuple[Indices, Floats]:
-    """The positions of the bars that have one Unix time, in its order, and those times."""
+    """The positions of the bars whose Unix time is certain, in order of time, and those times."""
     for row, stamp in zip(quotes.rows, quotes.stamps, strict=True):
         if not stamp.has_clock:
             raise InputError(
@@ -140,17 +153,15 @@ def _placed(quotes: Quotes, clock: Clock) -> tuple[Indices, Floats]:
             )
     zone = find_zone(clock.zone)
     earliest, latest = np.array([stamp.instants(zone) for stamp in quotes.stamps]).T
-    quotes.account.drop("in the hour when clocks changed", quotes.rows[earliest != latest])
+    quotes.tally.drop("in the hour when clocks changed", quotes.rows[earliest != latest])
     kept = _in_order(quotes, latest, np.flatnonzero(earliest == latest))
     if not len(kept):
-        raise InputError(
-            f"{quotes.path}: no price is left. {quotes.account} Give a longer history."
-        )
+        raise InputError(f"{quotes.path}: no price is left. {quotes.tally} Give a longer history.")
     return kept, latest[kept]
 
 
 def _bar_lengths(stamps: Floats, day: Indices) -> Floats:
-    """Each day's, in seconds: the file's usual one, or its own where older bars are longer."""
+    """The seconds in each day's bars: the file's usual length, or the day's own if longer."""
     same_day = np.diff(day) == 0
     gaps = np.diff(stamps)[same_day]
     owners = day[1:][same_day]
@@ -160,12 +171,13 @@ def _bar_lengths(stamps: Floats, day: Indices) -> Floats:
     own = np.where(np.bincount(day) > 3, shortest, 0)
     # A day's only row may be its close, stamped at midnight.
     own[:-1][np.isinf(shortest[:-1])] = timedelta(days=1).total_seconds()
-    lengths: Floats = np.maximum(own, values[counts.argmax()] if len(gaps) else 60 * BAR_MINUTES)
+    usual = values[counts.argmax()] if len(gaps) else 60 * BAR_MINUTES
+    lengths: Floats = np.maximum(own, usual)
     return lengths
 
 
 def _in_order(quotes: Quotes, times: Floats, positions: Indices) -> Indices:
-    """These positions by time, each time once."""
+    """These positions in order of time, without the rows that repeat another."""
     positions = positions[np.argsort(times[positions], kind="stable")]
     again = np.flatnonzero(np.diff(times[positions]) == 0)
     for one, other in zip(positions[again], positions[again + 1], strict=True):
@@ -174,7 +186,7 @@ def _in_order(quotes: Quotes, times: Floats, positions: Indices) -> Indices:
                 f"{quotes.path}, row {quotes.rows[other]}: row {quotes.rows[one]} has another "
                 "price for the same time. Keep one of them, and one series in a file."
             )
-    quotes.account.drop("repeated", quotes.rows[positions[again + 1]])
+    quotes.tally.drop("repeated", quotes.rows[positions[again + 1]])
     return np.delete(positions, again + 1)
 
 
@@ -187,4 +199,5 @@ def _minutes(seconds: Floats) -> Indices:
 
 
 def _next_weekday(day: date) -> date:
-    return day + timedelta(days={4: 3, 5: 2}.get(day.weekday(), 1))
+    days = {FRIDAY: 3, SATURDAY: 2}.get(day.weekday(), 1)
+    return day + timedelta(days=days)

@@ -1,6 +1,6 @@
 """A model's inputs at given times. An import and `generate` both get them here."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -12,11 +12,12 @@ from orchestrator.corpora.market.importing.dates import find_zone, given_time
 from orchestrator.corpora.market.importing.history import PriceHistory, known_prices
 from orchestrator.corpora.market.importing.prices import read_quotes
 from orchestrator.corpora.market.importing.recipe import (
-    PerFile,
+    PriceFiles,
+    PriceFormat,
     Recipe,
-    Spelling,
     by_name,
     for_each,
+    price_formats,
 )
 from trainable.corpus.prepared import Floats, Indices, Sample, Split
 from trainable.errors import InputError
@@ -27,16 +28,17 @@ CHUNK = 2_000
 """Times whose windows are in memory at once."""
 
 Histories = Mapping[str, PriceHistory]
-"""The first is the target's."""
+"""Each series' prices, by its name. The first series is the target."""
 
 
 def input_widths(histories: Histories) -> dict[str, int]:
-    """Daily closes have no short window: zeros in its place would be weights that learn nothing."""
-    return {
-        key: width
-        for key, width in model_inputs(histories).items()
-        if key.endswith("_long") or histories[key.rpartition("___")[0]].bars
-    }
+    """The width of each list that the model reads. Daily closes have no short window."""
+    widths = {}
+    for key, width in model_inputs(histories).items():
+        name, _, view = key.rpartition("___")
+        if view.endswith("_long") or histories[name].bars:
+            widths[key] = width
+    return widths
 
 
 def as_minutes(seconds: Sequence[float]) -> Indices:
@@ -60,55 +62,81 @@ def faults(histories: Histories, times: Indices) -> list[str]:
 def previous_closes(target: PriceHistory, times: Indices) -> Indices:
     """The position of the close against which the latest price at each time has moved."""
     newest = target.finest.newest(times)
-    return np.where(newest < 0, -1, target.closes.newest(target.finest.times[newest] - 1))
+    previous = target.closes.newest(target.finest.times[newest] - 1)
+    return np.where(newest < 0, -1, previous)
 
 
 def examples(
     histories: Histories, scalings: Scalings, seconds: Sequence[float], timezone: str
 ) -> Iterator[Sample]:
-    """Without sentences. Their prices are the target's two windows, then its previous close."""
+    """The input at each Unix time. Its `prices` are the target's windows and previous close."""
     zone = find_zone(timezone)
     keys = input_widths(histories)
     target_name, target = next(iter(histories.items()))
     for start in range(0, len(seconds), CHUNK):
         part = seconds[start : start + CHUNK]
         times = as_minutes(part)
-        lists = dict[str, Floats]()
-        for name, (bars, closes, *_) in histories.items():
-            windows = WINDOWS if bars else ["long"]
-            statistics = {each: Statistics.behind(scalings, name, each) for each in windows}
-            for view, values in views(bars, closes, times, statistics).items():
-                lists[f"{name}___{view}"] = values
+        lists = _all_views(histories, scalings, times)
         short = lists.get(f"{target_name}___raw_short", np.zeros((len(part), WINDOWS["short"])))
         previous = target.closes.prices[previous_closes(target, times)]
         prices = np.column_stack([short, lists[f"{target_name}___raw_long"], previous])
         features = np.hstack([lists[key] for key in keys])
-        for row, moment in enumerate(datetime.fromtimestamp(each, zone) for each in part):
+        for row, instant in enumerate(part):
+            moment = datetime.fromtimestamp(instant, zone)
             name = moment.isoformat(timespec="seconds")
             yield Sample(name, features[row], moment.hour, prices[row], [])
 
 
-def inputs_at(
-    prices: Mapping[str, Path | str],
-    times: Sequence[str | datetime],
-    recipe: Recipe,
-    scalings: Scalings,
-    spellings: Mapping[str, Spelling],
-    notice: Callable[[str], None],
-    encoding: PerFile = None,
-) -> Split:
-    """From files like those that were imported. With no time, at the target's latest price."""
-    paths = by_name("--prices", {name: str(path) for name, path in prices.items()}, recipe.series)
-    encodings = for_each("--encoding", encoding, list(recipe.series))
+def _all_views(histories: Histories, scalings: Scalings, times: Indices) -> dict[str, Floats]:
+    """Every `<series>___<view>_<window>`, each (times, window)."""
+    lists = {}
+    for name, history in histories.items():
+        windows = WINDOWS if history.bars else ["long"]
+        statistics = {each: Statistics.from_scalings(scalings, name, each) for each in windows}
+        for view, values in views(history.bars, history.closes, times, statistics).items():
+            lists[f"{name}___{view}"] = values
+    return lists
+
+
+def inputs_at(files: PriceFiles, recipe: Recipe, scalings: Scalings) -> Split:
+    """A trained model's inputs at the files' times, or else at the target's latest price."""
+    given = {name: str(path) for name, path in files.prices.items()}
+    paths = by_name("--prices", given, recipe.series)
+    histories = _read_histories(files, paths, recipe)
+    seconds = [_instant(each, recipe.timezone) for each in files.times]
+    if not seconds:
+        seconds = [60.0 * histories[recipe.target].finest.times.max(initial=0)]
+    minutes = as_minutes(seconds)
+    for instant, fault in zip(seconds, faults(histories, minutes), strict=True):
+        if fault:
+            moment = datetime.fromtimestamp(instant, find_zone(recipe.timezone))
+            raise InputError(f"{moment} is {fault}. Give another --time, or more prices.")
+    for name, history in histories.items():
+        if is_padded(history.bars, history.closes, minutes):
+            files.notice(
+                f"{paths[name]} starts too late to fill the model's windows, so zeros stand for "
+                f"earlier prices. Give {WINDOWS['long'] + 1} trading days before the first time."
+            )
+    return Split.of(examples(histories, scalings, seconds, recipe.timezone), {})
+
+
+def _read_histories(files: PriceFiles, paths: Mapping[str, str], recipe: Recipe) -> Histories:
+    """Read each of the recipe's series as it was imported, unless the user says otherwise."""
+    names = list(recipe.series)
+    formats = price_formats(names, files.price_column, files.date_order, files.decimal)
+    encodings = for_each("--encoding", files.encoding, names)
     histories = {}
     for name, source in recipe.series.items():
         if name not in paths:
             raise InputError(f"The model reads {name}. Give --prices {name}=FILE.")
-        pairs = zip(spellings[name], source.spelling, strict=True)
-        spelling = Spelling(*(new or old for new, old in pairs))
-        quotes = read_quotes(name, Path(paths[name]), spelling, encodings[name])
+        format = PriceFormat(
+            price_column=formats[name].price_column or source.format.price_column,
+            date_order=formats[name].date_order or source.format.date_order,
+            decimal=formats[name].decimal or source.format.decimal,
+        )
+        quotes = read_quotes(name, Path(paths[name]), format, encodings[name])
         for note in quotes.notes:
-            notice(note)
+            files.notice(note)
         history = known_prices(quotes, source.clock)
         if source.minutes and history.minutes != source.minutes:
             raise InputError(
@@ -116,22 +144,7 @@ def inputs_at(
                 "Give bars like those that were imported."
             )
         histories[name] = history if source.minutes else history._replace(bars=None)
-
-    seconds = [_instant(each, recipe.timezone) for each in times]
-    seconds = seconds or [60.0 * histories[recipe.target].finest.times.max(initial=0)]
-    minutes = as_minutes(seconds)
-    checked = zip(seconds, faults(histories, minutes), strict=True)
-    if refused := [(each, fault) for each, fault in checked if fault]:
-        first, fault = refused[0]
-        moment = datetime.fromtimestamp(first, find_zone(recipe.timezone))
-        raise InputError(f"{moment} is {fault}. Give another --time, or more prices.")
-    for name, history in histories.items():
-        if is_padded(history.bars, history.closes, minutes):
-            notice(
-                f"{paths[name]} starts too late to fill the model's windows, so zeros stand for "
-                f"earlier prices. Give {WINDOWS['long'] + 1} trading days before the first time."
-            )
-    return Split.of(examples(histories, scalings, seconds, recipe.timezone), {})
+    return histories
 
 
 def _instant(text: str | datetime, timezone: str) -> float:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime, time, timedelta
+from math import ceil
 from typing import NamedTuple
 
 from orchestrator.corpora.market.importing.dates import Stamp, find_zone, time_of_day
@@ -19,9 +20,9 @@ class Market(NamedTuple):
     names: str
     zone: str
     hours: range
-    """Those of the day in which it has prices."""
+    """The hours of the day in which it has prices."""
     closes: dict[str, str]
-    """After the closing auction, if that runs on."""
+    """The closing time, after any auction, by the ISO date from which it holds."""
 
 
 MARKETS = (
@@ -52,48 +53,55 @@ MARKETS = (
 )
 
 
-class Told(NamedTuple):
+class SeriesOptions(NamedTuple):
     """What the user said of one series."""
 
     zone: str | None
     close: str | None
     bar_time: str | None
+    is_target: bool
 
 
-def settle_clock(name: str, quotes: Quotes, told: Told, timezone: str, is_target: bool) -> Clock:
-    """What is neither told nor known is taken to be as late as it can be."""
+def settle_clock(name: str, quotes: Quotes, options: SeriesOptions, timezone: str) -> Clock:
+    """When the series' prices become known: as given, as its market has it, or else late."""
     plain = re.sub(r"[\W_]", "", name).upper()
     market = next((each for each in MARKETS if plain in each.names.split()), None)
-    zone = told.zone or (_zone_of_bars(name, quotes, market, timezone) if market else timezone)
-    if told.close:
-        minutes = -(-time_of_day(told.close, "--close") // timedelta(minutes=1)) or 24 * 60
-        market_zone = told.zone or (market.zone if market else timezone)
+    zone = options.zone or timezone
+    if market and not options.zone:
+        zone = _zone_of_bars(name, quotes, market, timezone)
+    if options.close:
+        since_midnight = time_of_day(options.close, "--close")
+        # A close at 00:00 ends its day.
+        minutes = ceil(since_midnight / timedelta(minutes=1)) or 24 * 60
+        market_zone = options.zone or (market.zone if market else timezone)
         closes = {ALWAYS: f"{minutes // 60:02}:{minutes % 60:02}"}
     elif market:
         market_zone = market.zone
         closes = market.closes
     else:
-        is_placed = is_target or told.zone or not is_daily(quotes.stamps)
+        is_placed = options.is_target or options.zone or not is_daily(quotes.stamps)
         market_zone = zone if is_placed else LAST_ZONE
         closes = MIDNIGHT
-    return Clock(zone, market_zone, closes, told.bar_time or "start")
+    return Clock(zone, market_zone, closes, options.bar_time or "start")
 
 
 def closing_time(day: date, clock: Clock) -> float:
-    """As a Unix time. A half day keeps the usual one, which is later, and so safe."""
-    text = clock.closes[max(start for start in clock.closes if start <= day.isoformat())]
-    moment = datetime.combine(day, time()) + time_of_day(text, "--close")
-    return Stamp(moment, True).instants(find_zone(clock.market_zone))[1]
+    """The day's close as a Unix time. A half day keeps the usual one, which is later, so safe."""
+    since = max(start for start in clock.closes if start <= day.isoformat())
+    moment = datetime.combine(day, time()) + time_of_day(clock.closes[since], "--close")
+    _, latest = Stamp(moment, has_clock=True).instants(find_zone(clock.market_zone))
+    return latest
 
 
 def is_daily(stamps: list[Stamp]) -> bool:
+    """Whether the rows are daily closes, with about one time for each date."""
     moments = {stamp.moment for stamp in stamps}
     return len(moments) < 1.5 * len({moment.date() for moment in moments})
 
 
 def describe(name: str, source: SeriesSource) -> str:
     """What was assumed of a series, for the user to check."""
-    spelling, clock, minutes = source
+    format, clock, minutes = source
     closes = [at if day == ALWAYS else f"{at} from {day}" for day, at in clock.closes.items()]
     text = f"A day's close is known at {', and at '.join(closes)}, {clock.market_zone}."
     if clock.closes == MIDNIGHT:
@@ -103,14 +111,14 @@ def describe(name: str, source: SeriesSource) -> str:
             f"To use it sooner, give --close {name}=HH:MM and --timezone {name}=ZONE."
         )
     if minutes is None:
-        return f'Daily closes from "{spelling.price_column}", so no short window. {text}'
+        return f'Daily closes from "{format.price_column}", so no short window. {text}'
     other = " If they mark the end, give --bar-time end." if clock.bar_time == "start" else ""
     stamps = f"Times without an offset are in {clock.zone}, and mark a bar's {clock.bar_time}."
-    return f'Bars from "{spelling.price_column}". {stamps}{other} {text}'
+    return f'Bars from "{format.price_column}". {stamps}{other} {text}'
 
 
 def _zone_of_bars(name: str, quotes: Quotes, market: Market, timezone: str) -> str:
-    """The market's or the user's: whichever puts the bars in the market's hours."""
+    """The market's zone or the user's: whichever puts the bars in the market's hours."""
     moments = [stamp.moment for stamp in quotes.stamps[:5_000] if not stamp.moment.tzinfo]
     if not moments or is_daily(quotes.stamps):
         return market.zone
@@ -121,8 +129,11 @@ def _zone_of_bars(name: str, quotes: Quotes, market: Market, timezone: str) -> s
         hours = {moment.replace(tzinfo=written).astimezone(local).hour for moment in moments}
         return len(hours & set(market.hours)) / min(len(hours), len(market.hours))
 
+    def first_moment(zone: str) -> datetime:
+        return moments[0].replace(tzinfo=find_zone(zone))
+
     # On a tie, the zone that makes the prices known later.
-    zones = sorted({market.zone, timezone}, key=lambda z: moments[0].replace(tzinfo=find_zone(z)))
+    zones = sorted({market.zone, timezone}, key=first_moment)
     best = max(reversed(zones), key=overlap)
     if overlap(best) <= 0.5:
         raise InputError(

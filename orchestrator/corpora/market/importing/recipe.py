@@ -1,7 +1,6 @@
-"""What an import was told, what it settled on, and what it left out."""
+"""The options of an import, and the recipe that it settles on and stores with the corpus."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -25,7 +24,7 @@ PerFile = str | Mapping[str, str] | None
 """One value for every file, or values by a series' name. The name ALL is for the rest."""
 
 
-class Spelling(NamedTuple):
+class PriceFormat(NamedTuple):
     """How to read a price file where the file itself leaves that open."""
 
     price_column: str | None = None
@@ -37,7 +36,7 @@ class Clock(NamedTuple):
     """When a series' prices become known."""
 
     zone: str
-    """Of the times in its file that have no offset."""
+    """The zone of the times in its file that have no offset."""
     market_zone: str
     closes: dict[str, str]
     """The closing time in `market_zone`, by the ISO date from which it holds."""
@@ -46,75 +45,50 @@ class Clock(NamedTuple):
 
 
 class SeriesSource(NamedTuple):
-    spelling: Spelling
+    format: PriceFormat
     clock: Clock
     minutes: int | None
-    """Between the prices of its short window. Daily closes have none."""
+    """The minutes between the prices of its short window. None for daily closes."""
 
 
 class Recipe(NamedTuple):
-    """Travels with the corpus and its models, as JSON."""
+    """How a corpus was imported. It is stored as JSON with the corpus and its models."""
 
     timezone: str
     language: str
     unit: str
     tolerance: float | None
     series: dict[str, SeriesSource]
-    """The first is the target."""
+    """The first series is the target, which the comments describe."""
     # The defaults are those of the recipes that were stored without these.
     amounts: str = WHOLE
     """Whether tags cut decimals off, or are as exact as the comments."""
     grouped: bool = True
     """Whether the comments write 4,512 rather than 4512."""
     spacing: dict[str, str] | None = None
-    """Of English comments, as `english.learn_spacing` gives it."""
+    """How English comments are spaced, as `english.learn_spacing` gives it."""
 
     @property
     def target(self) -> str:
         return next(iter(self.series))
 
     def as_dict(self) -> dict[str, Any]:
-        series = {
-            name: {"spelling": spelling._asdict(), "clock": clock._asdict(), "minutes": minutes}
-            for name, (spelling, clock, minutes) in self.series.items()
-        }
+        series = {}
+        for name, source in self.series.items():
+            series[name] = {
+                "spelling": source.format._asdict(),
+                "clock": source.clock._asdict(),
+                "minutes": source.minutes,
+            }
         return self._asdict() | {"series": series}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        series = {
-            name: SeriesSource(
-                Spelling(**each["spelling"]), Clock(**each["clock"]), each["minutes"]
-            )
-            for name, each in stored["series"].items()
-        }
+        series = {}
+        for name, each in stored["series"].items():
+            format = PriceFormat(**each["spelling"])
+            series[name] = SeriesSource(format, Clock(**each["clock"]), each["minutes"])
         return cls(**{**stored, "series": series})
-
-
-@dataclass
-class Account:
-    """What became of a file's rows."""
-
-    rows: int
-    dropped: dict[str, list[int]] = field(default_factory=dict)
-    """The rows' numbers, by reason."""
-
-    def drop(self, reason: str, rows: Iterable[int]) -> None:
-        for row in rows:
-            self.dropped.setdefault(reason, []).append(int(row))
-
-    def as_dict(self) -> dict[str, Any]:
-        counts = {reason: len(rows) for reason, rows in self.dropped.items()}
-        return {
-            "rows": self.rows,
-            "kept": self.rows - sum(counts.values()),
-            "dropped": counts,
-            "first_dropped_row": {reason: min(rows) for reason, rows in self.dropped.items()},
-        }
-
-    def __str__(self) -> str:
-        reasons = (f"{len(rows):,} {reason}" for reason, rows in self.dropped.items())
-        return f"Of its {self.rows:,} rows, dropped: {'; '.join(reasons) or 'none'}."
 
 
 def series_names(prices: Iterable[str]) -> list[str]:
@@ -130,6 +104,7 @@ def series_names(prices: Iterable[str]) -> list[str]:
 
 
 def chosen(flag: str, value: str) -> str:
+    """The value as the flag's choices spell it, if the flag has choices."""
     if flag not in CHOICES:
         return value
     if folded(value) not in CHOICES[flag]:
@@ -140,8 +115,10 @@ def chosen(flag: str, value: str) -> str:
 def by_name(flag: str, given: PerFile, names: Iterable[str]) -> dict[str, str]:
     """The values that were given, checked, under ALL or a name as `names` spells it."""
     spelled = {folded(name): name for name in names}
+    if isinstance(given, str):
+        given = {ALL: given}
     values = {}
-    for name, value in ({ALL: given} if isinstance(given, str) else given or {}).items():
+    for name, value in (given or {}).items():
         if name != ALL and folded(name) not in spelled:
             raise InputError(f"{flag}: {unknown('name', name, spelled.values())}")
         values[spelled.get(folded(name), ALL)] = chosen(flag, value)
@@ -149,16 +126,19 @@ def by_name(flag: str, given: PerFile, names: Iterable[str]) -> dict[str, str]:
 
 
 def for_each(flag: str, given: PerFile, names: list[str]) -> dict[str, str | None]:
+    """Each name's own value, or else the one that was given for all."""
     values = by_name(flag, given, names)
     return {name: values.get(name, values.get(ALL)) for name in names}
 
 
-def spellings(
+def price_formats(
     names: list[str], price_column: PerFile, date_order: PerFile, decimal: PerFile
-) -> dict[str, Spelling]:
-    given = {"--price-column": price_column, "--date-order": date_order, "--decimal": decimal}
-    columns = [for_each(flag, values, names) for flag, values in given.items()]
-    return {name: Spelling(*(column[name] for column in columns)) for name in names}
+) -> dict[str, PriceFormat]:
+    """What the user said of each file's format."""
+    columns = for_each("--price-column", price_column, names)
+    orders = for_each("--date-order", date_order, names)
+    decimals = for_each("--decimal", decimal, names)
+    return {name: PriceFormat(columns[name], orders[name], decimals[name]) for name in names}
 
 
 class PriceFiles(NamedTuple):

@@ -16,8 +16,12 @@ SPLIT_WORD = rf"{TAG}|[^ \t\r\n]+"
 
 def settle_unit(unit: str | None, language: str, texts: Sequence[str]) -> str:
     """The word that marks an amount, or "" if none does."""
-    if language == "en" and 2 * sum(any(map(is_wide, text)) for text in texts) > len(texts):
-        raise InputError("The comments are not English. Give --language ja, or --language split.")
+    if language == "en":
+        with_wide_characters = sum(any(map(is_wide, text)) for text in texts)
+        if 2 * with_wide_characters > len(texts):
+            raise InputError(
+                "The comments are not English. Give --language ja, or --language split."
+            )
     if unit is not None:
         return unit.strip()
     is_yen = language == "ja" or (language == "split" and any(YEN in text for text in texts))
@@ -29,15 +33,11 @@ class Tokeniser:
         self, language: str, unit: str, tolerance: float | None, amounts: str = WHOLE
     ) -> None:
         self._language = language
-        self._words: Callable[[str], list[str]] = (
-            _japanese()
-            if language == "ja"
-            else re.compile(english.WORD if language == "en" else SPLIT_WORD).findall
-        )
+        self._words = _word_splitter(language)
         self._tagger = Tagger(unit, tolerance, is_exact=amounts == EXACT)
 
     def __call__(self, text: str, price: float, close: float) -> list[str]:
-        """price: the latest. close: the one against which its move is measured."""
+        """The text's tokens, given the latest price and the close that it has moved from."""
         text = self._normalised(text)
         tokens = []
         done = 0
@@ -54,12 +54,21 @@ class Tokeniser:
 
     def tagged(self, text: str, price: float, close: float) -> list[Amount]:
         """The amounts that it turns into tags."""
-        return [each for each in self._tagger(self._normalised(text), price, close) if each.tag]
+        amounts = self._tagger(self._normalised(text), price, close)
+        return [amount for amount in amounts if amount.tag]
 
     def _normalised(self, text: str) -> str:
         if self._language == "en":
             return english.normalised(text).lower()
-        return " ".join(normalize("NFKC", text).split()) if self._language == "ja" else text
+        if self._language == "ja":
+            return " ".join(normalize("NFKC", text).split())
+        return text
+
+
+def _word_splitter(language: str) -> Callable[[str], list[str]]:
+    if language == "ja":
+        return _japanese()
+    return re.compile(english.WORD if language == "en" else SPLIT_WORD).findall
 
 
 def _japanese() -> Callable[[str], list[str]]:

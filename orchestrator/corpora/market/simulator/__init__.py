@@ -69,7 +69,7 @@ class Articles:
 
 
 class Simulation:
-    """A smaller `scale` has fewer headlines about the same market."""
+    """One simulated corpus. A smaller `scale` gives fewer headlines about the same market."""
 
     def __init__(self, scale: float, seed: int) -> None:
         self._scale = scale
@@ -83,21 +83,22 @@ class Simulation:
         self._statistics = {
             index: find_statistics(*history, train_end) for index, history in self._market.items()
         }
-        self._times = {
-            split: _filing_times(its_days[WARM_UP_DAYS:], max(1, round(size * scale)), random)
-            for (split, size), its_days in zip(SIZES.items(), periods, strict=True)
-        }
+        self._times = {}
+        for split, its_days in zip(SIZES, periods, strict=True):
+            count = max(1, round(SIZES[split] * scale))
+            self._times[split] = _filing_times(its_days[WARM_UP_DAYS:], count, random)
 
     def corpus(self) -> Corpus:
         splits = {split: self.examples(split) for split in SPLITS}
+        periods = {}
+        for split, times in self._times.items():
+            periods[split] = period(FIRST_DAY + timedelta(minutes=at) for at in times.tolist())
+        first_rows = _rows(next(self._articles("train")))
         return replace(
             Corpus.build("simulated", NUMBERS, INPUTS, splits, has_hours=True),
-            scalings=alignment.find_scalings(_rows(next(self._articles("train"))), INPUTS),
+            scalings=alignment.find_scalings(first_rows, INPUTS),
             simulation={"scale": self._scale, "seed": self._seed},
-            periods={
-                split: period(FIRST_DAY + timedelta(minutes=time) for time in times.tolist())
-                for split, times in self._times.items()
-            },
+            periods=periods,
         )
 
     def examples(self, split: str) -> Iterator[Sample]:
@@ -124,12 +125,11 @@ class Simulation:
             ids = [f"{alignment.SIMULATED_ID}{split}-{start + n + 1}" for n in range(len(times))]
             situations = _situations(self._market, times, random)
             headlines = [write_headline(seen, STYLES[split], random) for seen in situations]
-            # Rounded here, so that the written files hold exactly the embedded corpus.
-            lists = {
-                f"{index}___{name}": values.round(4)
-                for index, history in self._market.items()
-                for name, values in views(*history, times, self._statistics[index]).items()
-            }
+            lists = {}
+            for index, (bars, closes) in self._market.items():
+                for name, values in views(bars, closes, times, self._statistics[index]).items():
+                    # Rounded here, so that the written files hold exactly the embedded corpus.
+                    lists[f"{index}___{name}"] = values.round(4)
             yield Articles(ids, times, headlines, lists)
 
 

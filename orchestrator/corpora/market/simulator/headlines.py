@@ -37,7 +37,7 @@ TRENDS = {
     (False, True): "反落",
     (False, False): "続落",
 }
-"""By whether the index is up today, and whether it was up yesterday."""
+"""The term for whether the index is up today, and whether it was up yesterday."""
 PLAIN_WORDS = {
     True: ["上昇", "堅調", "値上がり", "しっかり", "強含み", "高値圏"],
     False: ["下落", "軟調", "値下がり", "さえない", "弱含み", "安値圏"],
@@ -72,6 +72,10 @@ REASONS = {
         "先物 に {trader} の 利益 確定 売り",
     ],
 }
+EFFECTS = {
+    True: ["を 好感", "で 買い 優勢", "が 追い風"],
+    False: ["を 嫌気", "で 売り 優勢", "が 逆風"],
+}
 WAITING = ["{event} 控え 様子見", "{event} を 見極め たい と の 声", "{trader} の 売買 は 低調"]
 
 
@@ -79,12 +83,12 @@ class Situation(NamedTuple):
     """What the writer sees. Moves are shares of the price."""
 
     minute: int
-    """Of the day."""
+    """The minute of the day."""
     price: float
     filed_price: float
     """The price by the time of filing, against which numbers are tagged."""
     earlier_price: float
-    """Half an hour before."""
+    """The price half an hour before."""
     previous_close: float
     previous_move: float
     american_move: float
@@ -173,10 +177,7 @@ def _cause(seen: Situation, up: bool, random: Random, *, may_use_term: bool) -> 
     # A tokeniser splits these compounds only some of the time.
     if not may_use_term or random.random() < 0.5:
         cause = ["".join(cause)]
-    effects = (
-        ["を 好感", "で 買い 優勢", "が 追い風"] if up else ["を 嫌気", "で 売り 優勢", "が 逆風"]
-    )
-    return [*cause, *_favourite(effects, random).split()]
+    return [*cause, *_favourite(EFFECTS[up], random).split()]
 
 
 def _reason(phrases: Sequence[str], random: Random) -> list[str]:

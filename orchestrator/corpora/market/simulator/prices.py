@@ -32,7 +32,7 @@ class Index(NamedTuple):
     level: float
     daily_volatility: float
     loadings: tuple[float, float, float, float]
-    """On the world, Japan, America and the yen's weakness. The remaining variance is its own."""
+    """Its loadings on four factors: the world, Japan, America and the yen's weakness."""
     calendar: str
     sessions: tuple[tuple[float, float], ...]
     """Opening and closing hours. Past 24 is the next morning."""
@@ -75,10 +75,11 @@ def simulate_market(days: int, random: np.random.Generator) -> dict[str, IndexPr
     weekdays = np.arange(shape[0]) % 7 < 5
     scale = np.outer(turbulence * np.where(weekdays, 1, 0.3), np.sqrt(activity / activity.sum()))
     factors = random.standard_normal((*shape, 4))
-    calendars = {
-        name: np.flatnonzero(weekdays[:days] & (random.random(days) > HOLIDAY_RATE))
-        for name in dict.fromkeys(index.calendar for index in INDICES.values())
-    }
+    calendars = {}
+    for index in INDICES.values():
+        if index.calendar not in calendars:
+            is_open = weekdays[:days] & (random.random(days) > HOLIDAY_RATE)
+            calendars[index.calendar] = np.flatnonzero(is_open)
 
     market = {}
     for name, index in INDICES.items():
@@ -88,7 +89,8 @@ def simulate_market(days: int, random: np.random.Generator) -> dict[str, IndexPr
         times = calendars[index.calendar][:, None] * DAY + np.concatenate(minutes).astype(np.int64)
         path = _limited_path((scale * shocks).ravel(), closes=times[:, -1] // BAR)
         prices = np.round(index.level * np.exp(index.daily_volatility * path), 2)
-        bars, closes = (PriceSeries(at, prices[at // BAR]) for at in (times.ravel(), times[:, -1]))
+        bars = PriceSeries(times.ravel(), prices[times.ravel() // BAR])
+        closes = PriceSeries(times[:, -1], prices[times[:, -1] // BAR])
         market[name] = IndexPrices(bars, closes)
     return market
 

@@ -12,9 +12,9 @@ FILE_FORMATS = (
     (rnnlg.is_rnnlg, rnnlg.read_rnnlg),
     (weather.is_weather, weather.read_weather),
 )
-"""How each is recognised, and read. Any other file is a table."""
+"""For each format, how a file is recognised and how it is read. Any other file is a table."""
 TABLE_FORMATS = ((dart.is_dart, dart.read_dart), (webnlg.is_export, webnlg.read_export))
-"""Likewise. Any other table has the columns that a user's own may have."""
+"""The same for tables, which are recognised by their columns. Any other is a user's own."""
 NAMES = (PLAIN, rnnlg.NAME, webnlg.NAME, dart.NAME, weather.NAME)
 
 

@@ -30,8 +30,13 @@ def read_dart(table: FileTable) -> Contents:
     partial = []
     for row in table.rows:
         triples = _triples(row)
-        partial += [row.place for triple in triples if not all(triple)]
-        entries.append(_entry(row, list(filter(all, triples)), columns))
+        whole = []
+        for triple in triples:
+            if all(triple):
+                whole.append(triple)
+            else:
+                partial.append(row.place)
+        entries.append(_entry(row, whole, columns))
 
     # DART's own scripts pass over its entries that nobody described.
     has_texts = any(entry.texts for entry in entries)
@@ -42,13 +47,16 @@ def read_dart(table: FileTable) -> Contents:
             kept.append(entry)
         else:
             empty.append(entry.place)
-    faults = {"Triples with an empty part": partial, "Entries without a text or a triple": empty}
-    notes = [
-        f"{fault}, which were passed over: {len(places):,}, first at {places[0]}."
-        for fault, places in faults.items()
-        if places
-    ]
-    return Contents(NAME, kept, [*table.notes, *notes], bleu_protocol=BLEU_2017)
+    notes = list(table.notes)
+    if partial:
+        notes.append(_passed_over("Triples with an empty part", partial))
+    if empty:
+        notes.append(_passed_over("Entries without a text or a triple", empty))
+    return Contents(NAME, kept, notes, bleu_protocol=BLEU_2017)
+
+
+def _passed_over(what: str, places: list[str]) -> str:
+    return f"{what}, which were passed over: {len(places):,}, first at {places[0]}."
 
 
 def _triples(row: RawRow) -> list[Triple]:
@@ -65,19 +73,21 @@ def _triples(row: RawRow) -> list[Triple]:
 def _entry(row: RawRow, triples: list[Triple], columns: list[str]) -> RawInput:
     written = [*_annotated(row, "text"), *row.texts(EXPORTED_TEXTS), *references(row, columns)]
     sources = dict.fromkeys([*_annotated(row, "source"), *row.texts(*EXPORTED_SOURCES)])
+    source_labels = tuple(("source", source) for source in sources)
     taken = [TRIPLES, ANNOTATIONS, EXPORTED_TEXTS, *EXPORTED_SOURCES, GEM_ROW, "id", *columns]
     return RawInput(
-        row.place,
-        triples_record(triples),
-        list(filter(str.strip, written)),
-        "".join(row.texts(GEM_ROW) or row.texts("id")),
-        (*(("source", source) for source in sources), *labels(row, taken)),
+        place=row.place,
+        pairs=triples_record(triples),
+        texts=list(filter(str.strip, written)),
+        id="".join(row.texts(GEM_ROW) or row.texts("id")),
+        labels=source_labels + labels(row, taken),
         # For training, GEM makes a row of each text.
         group="".join(row.texts(GEM_ENTRY)) or row.place,
     )
 
 
 def _annotated(row: RawRow, key: str) -> list[str]:
+    """What each of the entry's annotations has under this key."""
     annotations = structure(dict(row.cells).get(ANNOTATIONS)) or []
     if not isinstance(annotations, list) or not all(
         isinstance(each, dict) and "text" in each for each in annotations

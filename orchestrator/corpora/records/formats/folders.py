@@ -1,7 +1,7 @@
 """Which of a folder's files are the training, validation and test splits."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ TABLE_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx")
 SUFFIXES = (*TABLE_SUFFIXES, ".parquet", ".xml")
 HUB_SUBFOLDER = "data"
 MAX_SPLIT_BYTES = 1_000_000_000
-"""Of a split in several files."""
+"""The limit for a split that is in several files."""
 
 _SHARD = re.compile(r"-(\d+)-of-(\d+)(?:-\w+)?(?=\.\w+$)")
 _PREFIXED = re.compile(r"dart-.*-([a-z]+)\.json|(?!challenge).*-([a-z]+)\.parquet")
@@ -33,12 +33,12 @@ _WEBNLG_TEST_COPY = re.compile(
 )
 
 Paths = dict[str, list[Path]]
-"""By split."""
+"""The files of each split."""
 
 
 class SplitFiles(NamedTuple):
     folder: Path
-    """The one that was asked for, or its subfolder."""
+    """The folder that was asked for, or its subfolder that has the files."""
     paths: Paths
     notes: list[str]
     copies: Paths
@@ -54,7 +54,8 @@ def split_files(folder: Path) -> SplitFiles | None:
             for split, own in paths.items():
                 paths[split] = [path for path in own if path not in copies[split]]
                 _check_parts(root, split, paths[split])
-            return SplitFiles(root, *_without_extras(root, paths), copies)
+            paths, notes = _without_extras(root, paths)
+            return SplitFiles(root, paths, notes, copies)
         if any(paths.values()):
             partial.append((root, paths))
     if not partial:
@@ -66,13 +67,19 @@ def split_files(folder: Path) -> SplitFiles | None:
 
 
 def _layouts(folder: Path) -> Iterator[tuple[Path, Paths]]:
+    """Each way to find the splits, in order of preference: tables, published names, subfolders."""
     for root in (folder, folder / HUB_SUBFOLDER):
         files = entries(root)
-        namings: list[Callable[[Path, str], bool]] = [_is_table, _is_published]
-        for is_named in namings:
-            yield root, {split: [p for p in files if is_named(p, split)] for split in STEMS}
-        subfolders = {s: [p for p in files if p.name.lower() in STEMS[s]] for s in STEMS}
-        yield root, {split: _files_below(own) for split, own in subfolders.items()}
+        for is_named in (_is_table, _is_published):
+            named = {}
+            for split in STEMS:
+                named[split] = [path for path in files if is_named(path, split)]
+            yield root, named
+        below = {}
+        for split, stems in STEMS.items():
+            subfolders = [path for path in files if path.name.lower() in stems]
+            below[split] = _files_below(subfolders)
+        yield root, below
 
 
 def _is_table(path: Path, split: str) -> bool:
@@ -81,7 +88,7 @@ def _is_table(path: Path, split: str) -> bool:
 
 
 def _is_published(path: Path, split: str) -> bool:
-    """Or is a table, since one corpus may have both."""
+    """Whether the file is named as a published corpus, an export or a table names this split."""
     name = _SHARD.sub("", path.name.lower())
     if name in (E2E_FILES[split], CLEANED_E2E_FILES[split]):
         return True
@@ -93,17 +100,22 @@ def _is_published(path: Path, split: str) -> bool:
 def _files_below(folders: list[Path]) -> list[Path]:
     found = []
     for folder in folders:
-        for path in (each for each in entries(folder) if not each.name.startswith(".")):
+        for path in entries(folder):
+            if path.name.startswith("."):
+                continue
             if path.suffix.lower() in (".xml", ".parquet", ".jsonl"):
                 found.append(path)
-            elif path.is_dir() and not any(map(path.samefile, path.parents)):
-                found += _files_below([path])
+            elif path.is_dir():
+                links_upwards = any(map(path.samefile, path.parents))
+                if not links_upwards:
+                    found += _files_below([path])
     return found
 
 
 def _copies(paths: list[Path]) -> list[Path]:
-    """All but the first, if their names differ only in the suffix."""
-    return paths[1:] if len({path.with_suffix("") for path in paths}) == 1 else []
+    """All but the first of the files, if their names differ only in the suffix."""
+    stems = {path.with_suffix("") for path in paths}
+    return paths[1:] if len(stems) == 1 else []
 
 
 def both_one_split(root: Path, split: str, first: Path, second: Path) -> InputError:
@@ -113,9 +125,10 @@ def both_one_split(root: Path, split: str, first: Path, second: Path) -> InputEr
 
 def _check_parts(root: Path, split: str, paths: list[Path]) -> None:
     """Several files make one split only as the shards of one file, or from one subfolder."""
-    wholes = {
-        (_SHARD.sub("", path.relative_to(root).parts[0]), path.suffix): path for path in paths
-    }
+    wholes = {}
+    for path in paths:
+        file_or_subfolder = path.relative_to(root).parts[0]
+        wholes[_SHARD.sub("", file_or_subfolder), path.suffix] = path
     if len(wholes) > 1:
         first, second, *_ = wholes.values()
         raise both_one_split(root, split, first, second)

@@ -1,9 +1,10 @@
 """A table in no published corpus's own format, read by the names and contents of its columns."""
 
-from orchestrator.corpora.records.columns import Columns, quoted, text_columns
+from orchestrator.corpora.records.columns import quoted, text_columns
 from orchestrator.corpora.records.formats import webnlg
 from orchestrator.corpora.records.formats.request import PLAIN, Contents, Request
 from orchestrator.corpora.records.giveaways import giveaway_note
+from orchestrator.corpora.records.roles import ColumnRoles
 from orchestrator.corpora.records.rows import FileTable, name_key
 from trainable.errors import InputError
 
@@ -14,28 +15,28 @@ def read_plain(table: FileTable, request: Request) -> Contents:
             f'{table.path}: no row has a "text". Its columns are {quoted(table.names):.300}. '
             'Call the column of texts "text".'
         )
-    columns = Columns(table, request.controls)
-    giveaways = {*request.left_out, *map(name_key, columns.giveaways(request.kept))}
+    roles = ColumnRoles(table, request.controls)
+    giveaways = {*request.left_out, *map(name_key, roles.giveaways(request.kept))}
     row_keys = request.row_keys
     if row_keys is None:
-        found = columns.row_keys(is_corpus=request.needs_texts)
+        found = roles.row_keys(is_corpus=request.needs_texts)
         row_keys = set(map(name_key, found)).difference(request.kept)
     copies = [name for name in table.names if name_key(name) in giveaways]
-    numbers = [name for name in table.names if name_key(name) in row_keys]
-    if copies or numbers:
-        columns = Columns(table, request.controls, [*copies, *numbers])
+    ids = [name for name in table.names if name_key(name) in row_keys]
+    if copies or ids:
+        roles = ColumnRoles(table, request.controls, left_out=[*copies, *ids])
 
-    entries = [columns.entry(row, request.needs_texts) for row in table.rows]
-    notes = list(columns.notes())
+    entries = [roles.entry(row, request.needs_texts) for row in table.rows]
+    notes = list(roles.notes())
     if copies:
         notes.append(giveaway_note(copies))
-    if numbers:
-        notes.append(f"left out of the records, as the rows' own ids: {quoted(numbers)}.")
+    if ids:
+        notes.append(f"left out of the records, as the rows' own ids: {quoted(ids)}.")
     return Contents(
-        PLAIN,
-        entries,
-        [*table.notes, *(f"{table.path}: {note}" for note in notes)],
-        frozenset(giveaways),
-        frozenset(row_keys),
-        webnlg.BLEU_2020 if webnlg.is_from_gem(table) else None,
+        format=PLAIN,
+        entries=entries,
+        notes=table.notes + [f"{table.path}: {note}" for note in notes],
+        giveaways=frozenset(giveaways),
+        row_keys=frozenset(row_keys),
+        bleu_protocol=webnlg.BLEU_2020 if webnlg.is_from_gem(table) else None,
     )

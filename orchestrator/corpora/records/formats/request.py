@@ -15,7 +15,7 @@ class Request(NamedTuple):
     encoding: str | None
     is_header: IsHeader
     expected: str
-    """As for `read_table`."""
+    """What an error is to say that the header lacks. See `read_table`."""
     needs_texts: bool
     left_out: Collection[str] = ()
     """The keys of the columns that give the texts away in another file of the corpus."""
@@ -33,6 +33,6 @@ class Contents(NamedTuple):
     giveaways: frozenset[str] = frozenset()
     """The keys of the columns that were left out because they give the texts away."""
     row_keys: frozenset[str] = frozenset()
-    """The keys of those that were left out because they only number the rows."""
+    """The keys of the columns that were left out because they only number the rows."""
     bleu_protocol: str | None = None
     """How the published scores of its corpus are counted, if that is not the usual way."""

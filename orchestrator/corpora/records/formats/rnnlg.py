@@ -14,7 +14,7 @@ from trainable.errors import InputError
 from trainable.files import reading
 
 NAME = "tv"
-"""For every domain, since stored trials' ids follow from it."""
+"""All four domains have this name, since the ids of stored trials depend on it."""
 
 _REMEDY = "`d2tctl data fetch` gets a fresh copy of tv, laptop, hotel or restaurant."
 
@@ -32,7 +32,9 @@ def read_rnnlg(path: Path, request: Request) -> Contents:
         rows = json.loads(text)
     except (RecursionError, ValueError) as error:
         raise InputError(f"{path}: not valid JSON ({error}). {_REMEDY}") from error
-    numbered = enumerate(rows if isinstance(rows, list) else [rows], start=1)
+    if not isinstance(rows, list):
+        rows = [rows]
+    numbered = enumerate(rows, start=1)
     entries = [_entry(row, f"{path}, entry {number}") for number, row in numbered]
     name = NAME if path.suffix == ".json" else PLAIN
     return Contents(name, entries, encoding_unused(path, request.encoding))

@@ -31,6 +31,7 @@ MAX_LINE_CHARACTERS = 20_000
 _TREE_CELL = re.compile(r'([\t,;])[ "]*\[__(?:DS|DG|ARG)_')
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _LABEL = re.compile(r"__(?:DS|DG|ARG)_(\w+)__")
+_PLACEHOLDER = re.compile(f"{NUMBER}|__ARG_")
 _AMOUNT = re.compile(r"-?\d+(?:[.:]\d+)?s?|teens|single digits")
 _STRAY_NUMBER = re.compile(rf"{NUMBER}\s+(?=\[(__ARG_\w+__) \1)")
 _SPACE_BEFORE_MARK = re.compile(r" (?=[,.;:!?%](?: |$)|'s\b)")
@@ -50,11 +51,14 @@ class _Node:
     def is_act(self) -> bool:
         return self.label.startswith("__DG_")
 
+    @property
+    def children(self) -> list["_Node"]:
+        return [part for part in self.parts if isinstance(part, _Node)]
+
     def below(self) -> Iterator["_Node"]:
-        for part in self.parts:
-            if isinstance(part, _Node):
-                yield part
-                yield from part.below()
+        for child in self.children:
+            yield child
+            yield from child.below()
 
 
 def is_weather(path: Path) -> bool:
@@ -72,7 +76,8 @@ def read_weather(path: Path, request: Request) -> Contents:
             entries.append(_entry(line, place))
         else:
             notes.append(f"{place}: passed over, as a heading.")
-    if unfilled := [each for each in entries if re.search(f"{NUMBER}|__ARG_", "".join(each.texts))]:
+    unfilled = [each for each in entries if _PLACEHOLDER.search("".join(each.texts))]
+    if unfilled:
         notes.append(
             f"Texts that keep a placeholder such as {NUMBER}, since their tree has no value for "
             f"it: {len(unfilled):,}, first at {unfilled[0].place}."
@@ -92,14 +97,18 @@ def _entry(line: str, place: str) -> RawInput:
     own_id, question, written, *answers = cells
     tree = _parse(written, place)
     asked = [(QUESTION, question)] if question != NO_QUESTION else []
-    # Where the brackets slipped, the number is there twice: masked, and as its placeholder.
-    texts = [_sentence(_parse(_STRAY_NUMBER.sub("", each), place), tree) for each in answers]
+    texts = []
+    for answer in answers:
+        # Where the brackets slipped, the number is there twice: masked, and as its placeholder.
+        mended = _STRAY_NUMBER.sub("", answer)
+        texts.append(_sentence(_parse(mended, place), tree))
     return RawInput(place, (*asked, *_pairs(tree)), texts, own_id, group=place)
 
 
 def _cells(line: str) -> list[str]:
-    """As published, with tabs and no quoting, or as a spreadsheet saved it again."""
-    if "\t" not in line and (before_tree := _TREE_CELL.search(line)):
+    """A line's cells: between tabs as published, or as a spreadsheet saved them again."""
+    before_tree = _TREE_CELL.search(line)
+    if before_tree and "\t" not in line:
         row = next(csv.reader([line], delimiter=before_tree[1], skipinitialspace=True))
         return list(map(tidy, row))
     cells = map(tidy, line.split("\t"))
@@ -110,7 +119,8 @@ def _parse(text: str, place: str) -> _Node:
     path = [_Node("")]
     for token in re.findall(r"\[__\w+__|\]|[^\s\[\]]+|\[", text):
         if token.startswith("[__"):
-            path[-1].parts.append(child := _Node(token[1:]))
+            child = _Node(token[1:])
+            path[-1].parts.append(child)
             path.append(child)
             check_depth(len(path) - 1, place)
         elif token != "]":
@@ -127,11 +137,14 @@ def _parse(text: str, place: str) -> _Node:
 
 
 def _pairs(tree: _Node) -> Iterator[Fact]:
-    for child in (part for part in tree.parts if isinstance(part, _Node)):
+    for child in tree.children:
         label = tidy(_LABEL.sub(r"\1", child.label).replace("_", " ").lower())
         value = [(label, child.words)] if child.words else []
         inner = list(_pairs(child))
-        yield from value if value and not inner else node(label, [*value, *inner])
+        if value and not inner:
+            yield from value
+        else:
+            yield from node(label, [*value, *inner])
 
 
 def _sentence(answer: _Node, tree: _Node) -> str:
@@ -140,7 +153,7 @@ def _sentence(answer: _Node, tree: _Node) -> str:
     used: Counter[_Node] = Counter()
 
     def value_of(label: str, act: _Node) -> str:
-        """The act's values of this label in turn, or else another act's."""
+        """The act's least used value of this label, or else that of any other act."""
         for scope in (act, tree):
             if leaves := [each for each in scope.below() if each.label == label and each.words]:
                 leaf = min(leaves, key=used.__getitem__)
@@ -150,13 +163,14 @@ def _sentence(answer: _Node, tree: _Node) -> str:
 
     def words(said: _Node, act: _Node) -> Iterator[str]:
         act = acts.get(said, act)
-        is_masked = NUMBER in said.words
-        amounts = iter(_AMOUNT.findall(value_of(said.label, act)) if is_masked else ())
+        amounts = []
+        if NUMBER in said.words:
+            amounts = _AMOUNT.findall(value_of(said.label, act))
         for part in said.parts:
             if isinstance(part, _Node):
                 yield from words(part, act)
             elif part == NUMBER:
-                yield next(amounts, NUMBER)
+                yield amounts.pop(0) if amounts else NUMBER
             else:
                 yield _LABEL.sub(lambda found: value_of(found[0], act) or found[0], part)
 
@@ -167,12 +181,18 @@ def _matching_acts(answer: _Node, tree: _Node) -> dict[_Node, _Node]:
     """For each act of the answer, the first of the tree's that has most of what it says."""
 
     def contents(act: _Node) -> set[object]:
-        below = list(act.below())
-        return {*(each.label for each in below), *((e.label, e.words.lower()) for e in below)}
+        """The labels below the act, both alone and with their words."""
+        found: set[object] = set()
+        for each in act.below():
+            found.add(each.label)
+            found.add((each.label, each.words.lower()))
+        return found
 
     free = {act: contents(act) for act in tree.below() if act.is_act}
     matches = {}
-    for said in (each for each in answer.below() if each.is_act):
+    for said in answer.below():
+        if not said.is_act:
+            continue
         wanted = contents(said)
         fits = {act: len(own & wanted) for act, own in free.items() if act.label == said.label}
         if fits:

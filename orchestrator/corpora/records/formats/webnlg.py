@@ -1,6 +1,7 @@
 """WebNLG: its XML, and its export from the Hugging Face Hub. Each entry is an input of its own."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -46,7 +47,7 @@ def read_xml(path: Path, request: Request) -> Contents:
 
 
 def is_from_gem(table: FileTable) -> bool:
-    """GEM's is the 2020 release, in columns like those of a user's own table."""
+    """Whether it is GEM's WebNLG: the 2020 release, in columns like a user's own."""
     return {"gem_id", "webnlg_id"} <= set(table.names)
 
 
@@ -56,17 +57,18 @@ def is_export(table: FileTable) -> bool:
 
 def read_export(table: FileTable) -> Contents:
     used = (EXPORTED_TRIPLES, EXPORTED_TEXTS, EXPORTED_LANGUAGES)
-    unused = [name for name in table.filled if name not in used]
-    note = f"{table.path}: left out of the records: {quoted(unused)}."
+    notes = list(table.notes)
+    if unused := [name for name in table.filled if name not in used]:
+        notes.append(f"{table.path}: left out of the records: {quoted(unused)}.")
     entries = list(map(_exported_entry, table.rows))
-    notes = [*table.notes, note] if unused else table.notes
     has_tags = any(any(row.texts(EXPORTED_LANGUAGES)) for row in table.rows)
     return Contents(NAME, entries, notes, bleu_protocol=_bleu_protocol(entries, has_tags))
 
 
 def _bleu_protocol(entries: Sequence[RawInput], has_language_tags: bool) -> str:
-    """That of the challenge whose release the entries are from."""
-    has_shapes = any(name in SHAPES and value for each in entries for name, value in each.labels)
+    """The BLEU protocol of the challenge that the entries are from."""
+    every_label = chain.from_iterable(entry.labels for entry in entries)
+    has_shapes = any(name in SHAPES and value for name, value in every_label)
     return BLEU_2020 if has_shapes or has_language_tags else BLEU_2017
 
 
@@ -99,10 +101,13 @@ def _parse(path: Path) -> Element:
 
 def _entry(element: Element, place: str) -> RawInput:
     triples = [_text(each) for each in element.iterfind("modifiedtripleset/mtriple")]
-    wordings = element.findall("lex")
-    # Later releases put the text in an element of its own, beside their annotations.
-    texts = [_text(next(each.iterfind("text"), each)) for each in wordings]
-    tags = [each.get("lang") or each.get("xml:lang", "") for each in wordings]
+    texts = []
+    tags = []
+    for wording in element.findall("lex"):
+        # Later releases put the text in an element of its own, beside their annotations.
+        inner = wording.find("text")
+        texts.append(_text(wording if inner is None else inner))
+        tags.append(wording.get("lang") or wording.get("xml:lang", ""))
     about = tuple((name, value.strip()) for name, value in element.items() if name != ID)
     entry = RawInput(place, _record(triples, place), texts, element.get(ID, ""), about, group=place)
     return _with_languages(entry, tags)
@@ -110,7 +115,8 @@ def _entry(element: Element, place: str) -> RawInput:
 
 def _exported_entry(row: RawRow) -> RawInput:
     sets = dict(row.cells).get(EXPORTED_TRIPLES)
-    record = _record(sets[0] if isinstance(sets, list) and sets else [], row.place)
+    triples = sets[0] if isinstance(sets, list) and sets else []
+    record = _record(triples, row.place)
     about = labels(row, [ID, EXPORTED_TRIPLES, EXPORTED_TEXTS, EXPORTED_LANGUAGES])
     own_id = "".join(row.texts(ID))
     texts = row.texts(EXPORTED_TEXTS)
@@ -122,11 +128,12 @@ def _exported_entry(row: RawRow) -> RawInput:
             f'{row.place}: "{EXPORTED_TEXTS}" and "{EXPORTED_LANGUAGES}" differ in length. '
             "Give each text its language."
         )
-    return _with_languages(RawInput(row.place, record, texts, own_id, about, group=row.place), tags)
+    entry = RawInput(row.place, record, texts, own_id, about, group=row.place)
+    return _with_languages(entry, tags)
 
 
 def _with_languages(entry: RawInput, tags: Sequence[str]) -> RawInput:
-    """tags: one for each of its texts. An empty text is dropped, since it is in no language."""
+    """The entry with each text's language, from its tag. An empty text is dropped."""
     texts = []
     languages = []
     for text, tag in zip(entry.texts, tags, strict=True):

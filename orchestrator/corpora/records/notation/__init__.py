@@ -12,7 +12,7 @@ NOTATIONS = (parse_act, parse_pairs, parse_triples, parse_tree)
 
 
 def parse_record(text: str, place: str) -> Record:
-    """It reads back what `show` prints.
+    """The record that a line spells in any of the notations. It reads back what `show` prints.
 
     >>> parse_record("name[The Mill], customer rating[5 out of 5]", "")
     (('name', 'The Mill'), ('customer rating', '5 out of 5'))
@@ -29,4 +29,8 @@ def parse_record(text: str, place: str) -> Record:
 
 @lru_cache(maxsize=1_000)
 def as_record(text: str) -> Record | None:
-    return next(filter(None, (parse(text.strip()) for parse in NOTATIONS)), None)
+    """The record that a line spells, or None if it is in no notation."""
+    for parse in NOTATIONS:
+        if record := parse(text.strip()):
+            return record
+    return None

@@ -12,7 +12,7 @@ ACT = "act"
 SLOT = "slot"
 """The field that holds the name of a slot without a value, which the act asks about."""
 LIST_FIELDS = ("genres", "platforms", "player_perspective")
-"""ViGGO's. In any other field a comma is part of the value, as in a name or a date."""
+"""ViGGO's lists. In any other field a comma is part of the value, as in a name or a date."""
 
 _ACT = re.compile(r"(\??\w+)\((.*)\)", re.DOTALL)
 _NEXT_ACT = re.compile(r"(?<=\))\s*&\s*(?=\??\w+\()")
@@ -36,16 +36,18 @@ def parse_act(text: str) -> Record | None:
     record: list[Fact] = []
     previous = None
     for item in _NEXT_ACT.split(text):
-        if not (act := _ACT.fullmatch(item)):
+        found = _ACT.fullmatch(item)
+        if not found:
             return None
-        if act[1] != previous:
-            record.append((ACT, act[1]))
-        previous = act[1]
-        pairs = parse_pairs(act[2].strip())
+        act, slots = found.groups()
+        if act != previous:
+            record.append((ACT, act))
+        previous = act
+        pairs = parse_pairs(slots.strip())
         if pairs and "=" not in pairs[0][0]:
             record += _viggo_slots(pairs)
         else:
-            record += _assigned_slots(act[2])
+            record += _assigned_slots(slots)
     return tuple(record)
 
 
@@ -54,7 +56,8 @@ def _viggo_slots(pairs: Record) -> Iterator[Fact]:
         if not value:
             yield SLOT, field
         elif field in LIST_FIELDS:
-            yield from ((field, item.strip()) for item in value.split(","))
+            for item in value.split(","):
+                yield field, item.strip()
         else:
             yield field, value
 
@@ -63,7 +66,8 @@ def _assigned_slots(text: str) -> Iterator[Fact]:
     for slot in _SLOT.findall(text):
         field, equals, value = map(tidy, slot.partition("="))
         if equals:
-            quoted = _QUOTED.fullmatch(value)
-            yield field, "".join(quoted.groups("")).strip() if quoted else value
+            if quoted := _QUOTED.fullmatch(value):
+                value = "".join(quoted.groups("")).strip()
+            yield field, value
         elif field:
             yield SLOT, field

@@ -16,7 +16,7 @@ KEYS = (
     ("head", "relation", "tail"),
     ("s", "p", "o"),
 )
-"""Those of a JSON object that is a triple."""
+"""The keys that a JSON object may have to be a triple."""
 BAR = " | "
 
 _BAR = re.compile(r"\s\|\s")
@@ -25,7 +25,7 @@ _LITERAL = re.compile(r'"([^"]*+)"(?:@[\w-]+|\^\^\S+|\s*(\(.*\)))?')
 
 
 def parse_triples(text: str) -> Record | None:
-    """As `show` prints them. None if it is unclear where one ends.
+    """Triples as `show` prints them. None if it is unclear where one ends.
 
     >>> parse_triples("(Ada | born in | Bath (UK))")
     (('subject', 'Ada'), ('predicate', 'born in'), ('object', 'Bath (UK)'))
@@ -35,11 +35,14 @@ def parse_triples(text: str) -> Record | None:
         return None
     parts = [pieces[0]]
     for at, piece in enumerate(pieces[1:-1]):
-        # Every second piece is one triple's object and the next one's subject.
-        own = re.split(r"\),\s*\(", piece) if at % 2 else [piece]
-        if len(own) != 1 + at % 2:
+        # The pieces alternate: a predicate, then an object with the next triple's subject.
+        if at % 2 == 0:
+            parts.append(piece)
+            continue
+        object_and_subject = re.split(r"\),\s*\(", piece)
+        if len(object_and_subject) != 2:
             return None
-        parts += own
+        parts += object_and_subject
     parts = list(map(tidy, [*parts, pieces[-1]]))
     if len(parts) % 3 or not all(parts):
         return None
@@ -47,7 +50,7 @@ def parse_triples(text: str) -> Record | None:
 
 
 def listed_triples(cell: object, *, is_expected: bool = False) -> list[Sequence[object]]:
-    """The three parts of each, if the cell is a list of triples and nothing else.
+    """The three parts of each triple, if the cell is a list of triples and nothing else.
 
     is_expected: it may also be one triple alone, or have one on each line.
 
@@ -59,7 +62,8 @@ def listed_triples(cell: object, *, is_expected: bool = False) -> list[Sequence[
     if is_expected:
         candidates.append(value.strip().splitlines() if isinstance(value, str) else [value])
     for items in candidates:
-        if all(triples := list(map(_parts, items))):
+        triples = list(map(_parts, items))
+        if all(triples):
             return triples
     return []
 
@@ -84,14 +88,23 @@ def record_of_triples(listed: Sequence[Sequence[object]], place: str) -> Record:
 
 
 def _parts(item: object) -> Sequence[object]:
+    """The subject, predicate and object. Empty if the item is no triple."""
     if isinstance(item, str):
         item = _BAR.split(item)
     elif isinstance(item, dict):
-        named = {str(key).lower(): part for key, part in item.items()}
-        item = next(([named[key] for key in keys] for keys in KEYS if {*keys} == {*named}), None)
+        item = _named_parts(item)
     if not (isinstance(item, list | tuple) and len(item) == 3 and isinstance(item[1], str)):
         return ()
-    return () if any(isinstance(part, list | tuple | dict) for part in item) else item
+    is_nested = any(isinstance(part, list | tuple | dict) for part in item)
+    return () if is_nested else item
+
+
+def _named_parts(item: dict[object, object]) -> list[object]:
+    named = {str(key).lower(): part for key, part in item.items()}
+    for keys in KEYS:
+        if named.keys() == set(keys):
+            return [named[key] for key in keys]
+    return []
 
 
 def _entity(text: str) -> str:

@@ -6,6 +6,8 @@ from datetime import date, datetime, time, timedelta
 from random import Random
 
 from orchestrator import import_corpus
+from orchestrator.corpora.market.importing.inputs import inputs_at
+from orchestrator.corpora.market.importing.recipe import PriceFiles, Recipe
 from trainable.corpus.prepared import SPLITS
 from trainable.corpus.storage import load_corpus
 
@@ -51,6 +53,12 @@ def imported(folder, prices, comments, timezone="Asia/Tokyo", **options):
     out = folder / f"corpus-{next(NUMBERS)}"
     summary = import_corpus(files, sheet, out=out, timezone=timezone, **options)
     return load_corpus(out), summary
+
+
+def inputs_from(files, times, format, notice):
+    """What a model of a corpus in this format would read in these price files."""
+    given = PriceFiles(files, times, None, None, None, None, notice)
+    return inputs_at(given, Recipe.from_dict(format.recipe), format.scalings)
 
 
 def by_id(corpus, column):

@@ -9,11 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator import InputError
-from orchestrator.corpora.market.importing.inputs import inputs_at
-from orchestrator.corpora.market.importing.recipe import Recipe, spellings
 from tests.orchestrator.corpora.market.importing.files import (
     by_id,
     imported,
+    inputs_from,
     price_file,
     session,
     walk,
@@ -99,11 +98,10 @@ def test_changing_any_later_price_leaves_a_comments_features_alone(tmp_path_fact
             assert again[name] == values
 
     # Within that period it holds given the statistics.
-    recipe, told = Recipe.from_dict(corpus.recipe), spellings(names, None, None, None)
     for name in random.choices([each for each in train if "#" not in each], k=2):
         files = changed_after(datetime.fromisoformat(name))
         files = {each: price_file(folder, files[each]) for each in names}
-        (found,) = inputs_at(files, [name], recipe, corpus.scalings, told, print).features
+        (found,) = inputs_from(files, [name], corpus.format, print).features
         assert found.tolist() == features[name]
 
 

@@ -18,14 +18,13 @@ from orchestrator import (
     render_report,
 )
 from orchestrator.corpora.market.display import Display
-from orchestrator.corpora.market.importing.inputs import inputs_at
-from orchestrator.corpora.market.importing.recipe import Recipe, spellings
 from orchestrator.corpora.shown import as_line
 from orchestrator.runs.registry import Runs
 from orchestrator.tools.portable import PortableModel
 from tests.orchestrator.corpora.market.importing.files import (
     comment_file,
     imported,
+    inputs_from,
     price_file,
     session,
     walk,
@@ -97,7 +96,6 @@ def test_generate_builds_the_imports_features_from_the_prices_so_far(folder, tmp
         PortableModel(folder / "model").format,
         load_corpus(folder / "corpus").splits["test"],
     )
-    recipe, told = Recipe.from_dict(format.recipe), spellings(["N225", "SPX"], None, None, None)
     for row, name in enumerate(test.ids.tolist()):
         now = datetime.fromisoformat(name).replace(tzinfo=None)
         files = {
@@ -107,7 +105,7 @@ def test_generate_builds_the_imports_features_from_the_prices_so_far(folder, tmp
             "SPX": price_file(tmp_path, {day: p for day, p in SPX.items() if day < now.date()}),
         }
         for times in ([name], []):
-            found = inputs_at(files, times, recipe, format.scalings, told, pytest.fail)
+            found = inputs_from(files, times, format, pytest.fail)
             for column in ("ids", "features", "hours", "prices"):
                 assert np.array_equal(getattr(found, column)[0], getattr(test, column)[row])
 

@@ -1,4 +1,4 @@
-"""Writing the TOML files that users go on to edit. Their words stay text in it."""
+"""Writing the TOML files that users go on to edit, with any corpus's words safely quoted."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,7 @@ def toml_value(value: str | list[str]) -> str:
     >>> print(toml_value(['<yen val="Δ"/>', "a\n"]))
     ["<yen val=\"Δ\"/>", "a\n"]
     """
-    # JSON's strings are TOML's, but that TOML also forbids a bare DEL.
+    # A JSON string is a TOML string, except that TOML forbids a bare DEL.
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
@@ -22,7 +22,7 @@ def comments(lines: Iterable[str]) -> str:
 
 
 def group_text(group: Mapping[str, list[str]]) -> str:
-    """group: its terms by polarity."""
+    """A rule table's group, from its terms by polarity."""
     return "[[group]]\n" + "".join(f"{key} = {toml_value(group[key])}\n" for key in group)
 
 

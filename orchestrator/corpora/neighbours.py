@@ -10,17 +10,23 @@ ROWS_AT_ONCE = 500
 
 
 def nearest_numbers(train: Split, split: Split) -> Indices:
-    """One of the same hour if training has any, since much of a comment follows from the hour."""
+    """By Euclidean distance, among the training inputs of the same hour if there are any.
+
+    Much of a comment follows from its hour.
+    """
     nearest = np.zeros(len(split.ids), np.int64)
     for hour in np.unique(split.hours):
-        pool = np.flatnonzero((train.hours == hour) | (hour not in train.hours))
+        pool = np.flatnonzero(train.hours == hour)
+        if not len(pool):
+            pool = np.arange(len(train.hours))
         # In fp32 the difference of two large sums would lose a near copy among the rest.
         known = train.features[pool].astype(np.float64)
         squares = np.einsum("ij,ij->i", known, known)
         asking = np.flatnonzero(split.hours == hour)
         for rows in np.split(asking, range(ROWS_AT_ONCE, len(asking), ROWS_AT_ONCE)):
             # The squared distance, less the asking input's own square.
-            nearest[rows] = pool[np.argmin(squares - 2 * split.features[rows] @ known.T, axis=1)]
+            distances = squares - 2 * split.features[rows] @ known.T
+            nearest[rows] = pool[np.argmin(distances, axis=1)]
     return nearest
 
 
