@@ -15,6 +15,7 @@ from orchestrator.corpora.market.importing.recipe import PriceFiles
 from orchestrator.corpora.neighbours import nearest_numbers
 from orchestrator.corpora.settings import NO_LANGUAGE, ONE_LANGUAGE, DataSettings
 from orchestrator.corpora.shown import Chart, Word, as_line, spaced
+from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus, Indices, InputFormat, Split
 from trainable.errors import InputError
 from trainable.files import file_checksum
@@ -134,7 +135,7 @@ class Kind(ABC):
 
     def _gold_inputs(self, corpus: Corpus, name: str) -> Iterator[GoldInput]:
         split = corpus.splits[name]
-        written = corpus.payload.written(corpus, name)
+        written = payload_of(corpus).written(corpus, name)
         for index, case in enumerate(corpus.cases(name)):
             yield GoldInput(
                 str(split.ids[index]),

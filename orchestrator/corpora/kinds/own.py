@@ -17,7 +17,6 @@ from orchestrator.corpora.records.reading import records_from
 from orchestrator.corpora.records.rows import MR, RawRow, name_key
 from orchestrator.corpora.settings import SIMULATED, DataSettings
 from trainable import usercode
-from trainable.corpus.numbers import NUMBERS
 from trainable.corpus.prepared import (
     SPLITS,
     Corpus,
@@ -63,7 +62,7 @@ class OwnReader(Kind):
             return prepare_records(found, data)
         width = len(first.numbers)
         samples = {name: _samples(own, f"{name}-", width) for name, own in examples.items()}
-        return Corpus.build("series", NUMBERS, {"numbers": width}, samples, has_hours=False)
+        return Corpus.of("series", {"numbers": width}, samples, has_hours=False)
 
     def unlabelled(self, asked: Unlabelled) -> Split:
         path = self.file_of(asked)

@@ -12,7 +12,6 @@ import numpy as np
 from orchestrator.corpora.kind import Kind, Unlabelled, existing_folder
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.shown import Chart
-from trainable.corpus.numbers import NUMBERS
 from trainable.corpus.prepared import Corpus, Sample, Split, checked_numbers, checked_sentence
 from trainable.corpus.vocabulary import SPECIAL_WORDS
 from trainable.errors import InputError
@@ -69,7 +68,7 @@ class Truce(Kind):
     def read(cls, data: DataSettings) -> Corpus:
         folder = Path(data.source)
         splits = {split: _samples(path) for split, path in _split_files(folder).items()}
-        corpus = Corpus.build("truce", NUMBERS, {"series": 2 * POINTS}, splits, has_hours=False)
+        corpus = Corpus.of("truce", {"series": 2 * POINTS}, splits, has_hours=False)
         return replace(corpus, notes=_notes(folder))
 
     @staticmethod

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from orchestrator.corpora.market.features import MODEL_VIEWS, WINDOWS, Scalings
-from trainable.corpus.numbers import NUMBERS
 from trainable.corpus.prepared import (
     SPLITS,
     Corpus,
@@ -51,7 +50,7 @@ def read(folder: Path) -> Corpus:
 
     kind = "simulated" if is_simulated(first) else "alignment"
     splits = {name: examples(name) for name in SPLITS}
-    corpus = Corpus.build(kind, NUMBERS, inputs, splits, has_hours=True)
+    corpus = Corpus.of(kind, inputs, splits, has_hours=True)
     training_rows = (row for _, row in _rows(folder / FILES["train"]))
     return replace(corpus, scalings=find_scalings(training_rows, inputs), periods=_periods(times))
 

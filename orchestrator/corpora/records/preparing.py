@@ -15,7 +15,6 @@ from orchestrator.corpora.records.reading import RecordCorpus
 from orchestrator.corpora.records.rows import name_key
 from orchestrator.corpora.settings import DataSettings
 from trainable.corpus.prepared import SPLITS, Corpus, Given, InputFormat, Sample, Split
-from trainable.corpus.records import RECORDS
 from trainable.corpus.spelling import learn_spellings
 from trainable.errors import InputError, unknown
 from trainable.metrics.obedience import LENGTH, LENGTHS, LengthBuckets
@@ -49,7 +48,7 @@ def prepare_records(found: RecordCorpus, data: DataSettings) -> Corpus:
     controls = _control_values(givens, data)
     samples = {name: list(_samples(inputs, f"{name}-")) for name, inputs in splits.items()}
     return replace(
-        Corpus.build(found.name, RECORDS, {}, samples, has_hours=False),
+        Corpus.of(found.name, {}, samples, has_hours=False),
         fields=fields_of(given.record for given in givens),
         controls=controls,
         spellings=learn_spellings(samples["train"]),

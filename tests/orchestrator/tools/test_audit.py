@@ -14,7 +14,6 @@ from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
 from orchestrator.tools.audit import score_baselines
 from tests.support import d2tctl, read_lines, write_lines
-from trainable.corpus.numbers import NUMBERS
 from trainable.corpus.prepared import SPLITS, Corpus, Sample
 from trainable.corpus.storage import load_corpus, save_corpus
 from trainable.metrics.terms import TableTerms
@@ -31,7 +30,7 @@ def corpus_of(*splits):
         ]
         for name, rows in zip(SPLITS, splits, strict=True)
     }
-    return Corpus.build("alignment", NUMBERS, {"x": 1}, examples, has_hours=True)
+    return Corpus.of("alignment", {"x": 1}, examples, has_hours=True)
 
 
 def test_inputs_sentences_and_whole_examples_are_counted_apart():

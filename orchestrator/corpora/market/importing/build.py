@@ -27,7 +27,6 @@ from orchestrator.corpora.market.importing.recipe import EXACT, WHOLE, Recipe
 from orchestrator.corpora.market.importing.tally import RowTally
 from orchestrator.corpora.market.importing.words import Tokeniser
 from orchestrator.corpora.market.tags import is_tag
-from trainable.corpus.numbers import NUMBERS
 from trainable.corpus.prepared import SPLITS, Corpus, Sample, checked_sentence, period
 from trainable.corpus.spelling import learn_spellings
 from trainable.errors import InputError
@@ -81,7 +80,7 @@ def build_corpus(
             )
 
     splits = {name: labelled(part) for name, part in parts.items()}
-    corpus = Corpus.build("imported", NUMBERS, input_widths(histories), splits, has_hours=True)
+    corpus = Corpus.of("imported", input_widths(histories), splits, has_hours=True)
     periods = {}
     for name, part in parts.items():
         periods[name] = period(datetime.fromtimestamp(each.time, UTC) for each in part)

@@ -36,7 +36,6 @@ from orchestrator.corpora.market.simulator.prices import (
     simulate_market,
 )
 from orchestrator.outputs import writing_folder
-from trainable.corpus.numbers import NUMBERS
 from trainable.corpus.prepared import SPLITS, Corpus, Floats, Indices, Sample, period
 from trainable.metrics.text import Tokens
 
@@ -95,7 +94,7 @@ class Simulation:
             periods[split] = period(FIRST_DAY + timedelta(minutes=at) for at in times.tolist())
         first_rows = _rows(next(self._articles("train")))
         return replace(
-            Corpus.build("simulated", NUMBERS, INPUTS, splits, has_hours=True),
+            Corpus.of("simulated", INPUTS, splits, has_hours=True),
             scalings=alignment.find_scalings(first_rows, INPUTS),
             simulation={"scale": self._scale, "seed": self._seed},
             periods=periods,

@@ -10,7 +10,8 @@ from orchestrator.corpora.market.simulator import Simulation
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import prepare_corpus, read_corpus
 from tests.support import read_lines, write_lines
-from trainable.corpus.vocabulary import END, START, UNKNOWN, learn_vocabulary
+from trainable.corpus.payload import learn_vocabulary
+from trainable.corpus.vocabulary import END, START, UNKNOWN
 from trainable.errors import InputError
 from trainable.settings import ModelSettings
 
