@@ -93,6 +93,32 @@ def test_utf_8_needs_no_note(tmp_path, content):
     assert decode(tmp_path, content) == (content.decode("utf-8-sig"), [])
 
 
+@pytest.mark.parametrize("cell", ["5°C", "€5", "ñ", "Это", "είναι", "\u200bab", "日付"])
+@pytest.mark.parametrize("rows", [1, 5, 200])
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path, cell, rows):
+    text = "name,text\n" + f"{cell},{cell}.\n" * rows
+    assert decode(tmp_path, text.encode()) == (text, [])
+
+
+@pytest.mark.parametrize("cell", ["£20-25", "5°C", "it’s", "Café Rouge"])
+@pytest.mark.parametrize("rows_before", [0, 100_000])
+def test_excels_western_csv_is_read_wherever_its_first_accent_is(tmp_path, cell, rows_before):
+    text = "name,text\n" + "a,b\n" * rows_before + f"a,{cell}\n"
+    decoded, (note,) = decode(tmp_path, text.encode("cp1252"))
+    assert decoded == text
+    assert f"read as cp1252, not UTF-8, which gives {cell!r}." in note
+
+
+def test_a_stray_byte_after_a_utf_8_mark_is_named(tmp_path):
+    with pytest.raises(InputError, match="line 2: the byte 0xe9"):
+        decode(tmp_path, "\ufeffdate\n".encode() + b"\xe9 1", "utf-8-sig")
+
+
+def test_what_is_not_text_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"does not look like text.*--encoding"):
+        decode(tmp_path, bytes(range(256)))
+
+
 def test_one_stray_byte_is_reported_with_what_it_did_to_the_other_cells(tmp_path):
     path = tmp_path / "a.csv"
     path.write_bytes(b"date,text\n1,caf\xe9\n" + "2,Café Rouge\n".encode())
