@@ -14,7 +14,8 @@ class Price(Metric):
 
 def test_corrected_ids_and_prices_arrive_without_training(own_corpus, tmp_path):
     (tmp_path / "own.py").write_text(LATEST_PRICE)
-    study, results = tmp_path / "mine.toml", tmp_path / "results"
+    study = tmp_path / "mine.toml"
+    results = tmp_path / "results"
     settings = TINY_STUDY.partition("[[grid]]")[0]
     study.write_text(f'{settings}[[grid]]\nseed = [0]\n[select]\nmetrics = ["own:Price"]\n')
 
@@ -28,7 +29,8 @@ def test_corrected_ids_and_prices_arrive_without_training(own_corpus, tmp_path):
         return first, export_run(name, results=results)["test_price"][0].as_py()
 
     run("before")
-    before, path = shown("before"), own_corpus / "alignment-test.json"
+    before = shown("before")
+    path = own_corpus / "alignment-test.json"
     rows = read_lines(path)
     corrections = {"article_id": "corrected", "N225___raw_short": ["123"]}
     write_lines(path, [row | corrections for row in rows])

@@ -23,13 +23,12 @@ RULES = {"rises": ("falls",), "falls": ("rises",)}
 
 def corpus_of(*splits):
     """Each split is a list of (features, hour, sentence, ...)."""
-    examples = {
-        name: [
-            Sample("id", np.atleast_1d(x), hour, np.zeros(1), [tuple(s.split()) for s in texts])
-            for x, hour, *texts in rows
-        ]
-        for name, rows in zip(SPLITS, splits, strict=True)
-    }
+    examples = {name: [] for name in SPLITS}
+    for name, rows in zip(SPLITS, splits, strict=True):
+        for features, hour, *texts in rows:
+            references = [tuple(text.split()) for text in texts]
+            sample = Sample("id", np.atleast_1d(features), hour, np.zeros(1), references)
+            examples[name].append(sample)
     return Corpus.of("alignment", {"x": 1}, examples, has_hours=True)
 
 
@@ -60,7 +59,8 @@ def numbered(inputs, sentences):
     ],
 )
 def test_only_serious_leakage_is_warned_of(inputs, sentences, warned):
-    train, valid = numbered(range(100), range(100)), numbered([-1], [-1])
+    train = numbered(range(100), range(100))
+    valid = numbered([-1], [-1])
     warnings = leakage_warnings(corpus_of(train, valid, numbered(inputs, sentences)))
     assert len(warnings) == len(warned) and all(map(str.__contains__, warnings, warned))
 
@@ -87,15 +87,17 @@ ROWS = st.lists(
 
 @given(ROWS, ROWS)
 def test_the_neighbour_is_the_nearest_of_the_same_hour_if_there_is_one(train, valid):
-    splits = ([(x, hour, "a") for x, hour in rows] for rows in (train, valid, valid))
-    known, asking, _ = corpus_of(*splits).splits.values()
+    train_rows = [(x, hour, "a") for x, hour in train]
+    valid_rows = [(x, hour, "a") for x, hour in valid]
+    known, asking, _ = corpus_of(train_rows, valid_rows, valid_rows).splits.values()
     for (x, hour), found in zip(valid, nearest_numbers(known, asking), strict=True):
         ranks = [(its_hour != hour, np.sum(np.subtract(x, y) ** 2)) for y, its_hour in train]
         assert ranks[found] == min(ranks)
 
 
 def test_baselines_are_scored_on_validation_alone():
-    up, down = "the price rises at the end", "the price falls at the start"
+    up = "the price rises at the end"
+    down = "the price falls at the start"
     train = [(1, 9, up), (2, 9, up), (9, 9, "it sinks", down), (20, 9, down), (0, 9, up)]
     valid = [(1.2, 9, up), (8, 9, down), (7, 9, down), (3, 9, down)]
     terms = TableTerms(RULES)

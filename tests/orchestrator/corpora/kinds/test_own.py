@@ -24,6 +24,10 @@ class Slopes(Reader):
 """
 
 
+def as_line(row):
+    return " | ".join(f"{key}={value}" for key, value in row.items())
+
+
 @pytest.fixture
 def folder(tmp_path):
     for name in ("parallel.py", "parallel.toml"):
@@ -33,7 +37,7 @@ def folder(tmp_path):
     for path in restaurants.write_corpus(tmp_path / "table").iterdir():
         rows = read_lines(path)
         texts = [row.pop("text") for row in rows]
-        records = [" | ".join(f"{key}={value}" for key, value in row.items()) for row in rows]
+        records = list(map(as_line, rows))
         for suffix, lines in (("src", records), ("tgt", texts)):
             (tmp_path / "restaurants" / f"{path.stem}.{suffix}").write_text("\n".join(lines))
     return tmp_path

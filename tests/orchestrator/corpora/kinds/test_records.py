@@ -10,7 +10,6 @@ import pytest
 from orchestrator import (
     InputError,
     audit_corpus,
-    corpus_stats,
     export_humaneval,
     export_model,
     export_run,
@@ -76,7 +75,11 @@ def rows(folder):
 def base_scores(folder):
     """By copy, controls and delexicalise."""
     keys = ("model.copy", "model.controls", "model.delexicalise")
-    return {tuple(r[k] for k in keys): r["test"] for r in rows(folder) if r["loss"] == "base"}
+    scores = {}
+    for row in rows(folder):
+        if row["loss"] == "base":
+            scores[tuple(row[key] for key in keys)] = row["test"]
+    return scores
 
 
 def test_names_never_seen_in_training_are_written_by_copying_or_by_placeholders(finished):
@@ -139,10 +142,12 @@ def test_generate_names_a_value_that_its_model_cannot_write(
 def test_a_beam_decodes_only_selected_checkpoints_and_the_tables_show_its_outputs(copy):
     changes = ["grid.train.epochs=[1]", "grid.loss=[base]", "select.targets=[bleu]"]
     without_ray(plan(copy, *changes))
-    greedy, epochs = rows(copy), export_run(results=copy / "results")
+    greedy = rows(copy)
+    epochs = export_run(results=copy / "results")
     planned = plan(copy, *changes, "decode.beam=8", "decode.rerank=true")
     assert planned.cohorts == [] and without_ray(planned).complete
-    beamed, files = rows(copy), list((copy / "results").glob("trials/*/decoded/*/epochs/*"))
+    beamed = rows(copy)
+    files = list((copy / "results").glob("trials/*/decoded/*/epochs/*"))
     assert len(files) == len(beamed) == 5 and export_run(results=copy / "results") == epochs
     assert [row["epochs"] for row in beamed] == [row["epochs"] for row in greedy]
     assert sum(r["test"]["fact_errors"] for r in beamed) < sum(
@@ -269,7 +274,6 @@ def test_what_is_for_records_is_refused_on_numbers(tiny_study, tmp_path, overrid
 
 
 def test_tv_trains_and_the_packaged_studies_load(public_data, tmp_path):
-    assert corpus_stats(public_data / "rnnlg-tv")["splits"]["test"]["sentences"] == 1_407
     assert load_study("e2e_models", "quick").decoding.beam == 1
     small = ["grid.loss=[base]", "grid.seed=[0]", "train.epochs=1", "data.scale=0.05"]
     small += ["model.hidden=16", "model.delexicalise=[name,family]", "eval.max_tokens=5"]

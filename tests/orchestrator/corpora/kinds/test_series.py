@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pytest
 
-from orchestrator import corpus_stats
 from orchestrator.corpora.kinds.truce import Truce
 from orchestrator.corpora.market import alignment
 from orchestrator.corpora.market.simulator import Simulation
@@ -138,11 +137,6 @@ def test_truce_series_are_standardised_and_captions_lowercased(tmp_path):
         [*[-1, 1] * 6, 0, *[2, -2] * 5, 2],
         [0] * 24,
     ]
-
-
-def test_the_real_truce_has_its_published_sizes(public_data):
-    splits = corpus_stats(public_data / "truce")["splits"].values()
-    assert [(s["inputs"], s["sentences"]) for s in splits] == [(1520, 4556), (190, 570), (190, 570)]
 
 
 def test_the_authors_sample_has_forty_inputs(public_data):

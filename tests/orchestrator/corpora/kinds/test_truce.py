@@ -86,7 +86,8 @@ def test_of_both_sets_the_stock_one_is_read_and_that_is_said(tmp_path):
 def test_both_pages_draw_the_series_beside_its_captions(tmp_path, browse):
     data = write(tmp_path / "truce", STOCK.values(), ["rises steadily", "increases at the end"])
     (tmp_path / "mine.toml").write_text(TINY_STUDY)
-    results, overrides = tmp_path / "results", ["grid.seed=[0]", "train.epochs=1"]
+    results = tmp_path / "results"
+    overrides = ["grid.seed=[0]", "train.epochs=1"]
     without_ray(
         plan_study(tmp_path / "mine.toml", data=data.source, overrides=overrides, results=results)
     )

@@ -33,16 +33,16 @@ def test_another_seed_gives_another_corpus(corpus):
 
 
 def test_the_splits_follow_each_other_with_a_gap(corpus_folder):
-    times = [
-        [datetime.fromisoformat(row["t"]) for row in read_lines(corpus_folder / name)]
-        for name in ("alignment-train.json", "alignment-valid.json", "alignment-test.json")
-    ]
+    times = []
+    for name in ("alignment-train.json", "alignment-valid.json", "alignment-test.json"):
+        times.append([datetime.fromisoformat(row["t"]) for row in read_lines(corpus_folder / name)])
     assert all((min(later) - max(earlier)).days > 7 for earlier, later in pairwise(times))
 
 
 def test_terms_mostly_but_not_always_follow_from_the_prices():
     corpus = Simulation(0.1, 0).corpus()
-    split, agreed = corpus.splits["train"], []
+    split = corpus.splits["train"]
+    agreed = []
     names = {
         (True, True): "続伸",
         (True, False): "反発",

@@ -115,5 +115,7 @@ def test_a_language_that_has_no_effect_is_named(tmp_path, corpus_folder):
 
 def test_russian_webnlg_is_read_as_it_is_published(public_data):
     found = read_records(public_data / "webnlg-2020" / "ru")
-    sizes = [sum(len(each.references) for each in own) for own in found.splits.values()]
+    sizes = []
+    for inputs in found.splits.values():
+        sizes.append(sum(len(each.references) for each in inputs))
     assert (sizes, found.bleu_protocol) == ([2_780, 397, 2_780], "webnlg-2020")

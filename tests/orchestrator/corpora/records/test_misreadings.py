@@ -51,7 +51,8 @@ def test_a_repeated_series_name_is_refused(tmp_path):
 
 def test_two_formats_of_a_split_must_agree(tmp_path):
     corpus(tmp_path, "name,food,text\nAromi,,Aromi.", "{}.csv")
-    assert inputs(corpus(tmp_path, [{"name": "Aromi", "text": "Aromi."}]))
+    corpus(tmp_path, [{"name": "Aromi", "text": "Aromi."}])
+    assert inputs(tmp_path) == [("name[Aromi]", ["Aromi."])]
     corpus(tmp_path, [{"name": "Aromi", "text": "Another."}], splits=["test"])
     with pytest.raises(InputError, match=r"test\.csv and test\.jsonl are both the test split"):
         read_records(tmp_path)

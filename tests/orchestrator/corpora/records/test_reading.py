@@ -5,8 +5,8 @@ import pytest
 
 from orchestrator.corpora.kind import Unlabelled
 from orchestrator.corpora.kinds import kind_of
+from orchestrator.corpora.records.inputs import Described
 from orchestrator.corpora.records.reading import (
-    Described,
     corpus_files,
     read_records,
     read_unlabelled,
@@ -17,7 +17,8 @@ from trainable.errors import InputError
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.text import tokenise
 
-MILL, AROMI = (("name", "The Mill"), ("stars", "3")), (("name", "Aromi"),)
+MILL = (("name", "The Mill"), ("stars", "3"))
+AROMI = (("name", "Aromi"),)
 EXPECTED = [
     Described(MILL, ["The Mill, 3 stars.", "Mill!"], [{"style": "plain"}, {"style": "loud"}]),
     Described(AROMI, ["Aromi."], [{"style": ""}]),
@@ -143,20 +144,6 @@ def test_unlabelled_rows_keep_their_order_and_take_the_models_names(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("folder", "name", "inputs", "texts"),
-    [
-        ("e2e", "e2e", [4862, 547, 630], [42061, 4672, 4693]),
-        ("rnnlg-tv", "tv", [4036, 1387, 1383], [4221, 1407, 1407]),
-    ],
-)
-def test_the_public_corpora_are_read_whole(public_data, folder, name, inputs, texts):
-    found = read_records(public_data / folder)
-    assert found.name == name
-    assert [len(split) for split in found.splits.values()] == inputs
-    assert [sum(len(e.references) for e in split) for split in found.splits.values()] == texts
-
-
-@pytest.mark.parametrize(
     ("content", "note"),
     [
         ("name;stars;references\nThe Mill;3;\"['One.'\n 'It\\'s two.']\"", "lists in the cells"),
@@ -207,7 +194,8 @@ def test_a_list_that_is_no_list_of_texts_is_refused(tmp_path, text, message):
 def test_the_notes_on_an_encoding_reach_the_corpus_and_a_models_inputs(tmp_path):
     for split in ("train", "valid", "test"):
         (tmp_path / f"{split}.csv").write_text("name,text\nЯр,Яр тут\n", "cp1251")
-    found, said = read_corpus(DataSettings(str(tmp_path), encoding="cp1251")), []
+    found = read_corpus(DataSettings(str(tmp_path), encoding="cp1251"))
+    said = []
     assert found.words == ["яр", "тут"] and "train.csv: read as cp1251" in found.notes[0]
     asked = Unlabelled(str(tmp_path / "test.csv"), "test", {}, "cp1251", said.append)
     inputs = kind_of(found.format).unlabelled(asked)

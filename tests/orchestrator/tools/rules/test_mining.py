@@ -22,12 +22,14 @@ from trainable.store import Store
 from trainable.store.schemas import Evaluation, example_table
 
 INPUTS = 120
-RISES, FALLS = ("rises", "climbs"), ("falls",)
+RISES = ("rises", "climbs")
+FALLS = ("falls",)
 
 
 def caption(is_up, random, rises=RISES, falls=FALLS):
     """The verb follows from the input, but which verb for a rise, and the noun, are free."""
-    noun, verb = random.choice(["price", "stock"]), random.choice(rises if is_up else falls)
+    noun = random.choice(["price", "stock"])
+    verb = random.choice(rises if is_up else falls)
     return ("the", noun, "now", verb, "here")
 
 
@@ -36,12 +38,14 @@ def world(seed, per_input=1, slips=0.0, mistakes=0.3, **words):
     random = Random(seed)
 
     def texts(count, wrong):
-        return [
-            tuple(
-                caption(i % 2 != (random.random() < wrong), random, **words) for _ in range(count)
-            )
-            for i in range(INPUTS)
-        ]
+        groups = []
+        for index in range(INPUTS):
+            group = []
+            for _ in range(count):
+                is_wrong = random.random() < wrong
+                group.append(caption((index % 2 == 1) != is_wrong, random, **words))
+            groups.append(tuple(group))
+        return groups
 
     return texts(per_input, slips), texts(per_input, slips), texts(3, mistakes)
 
@@ -85,7 +89,9 @@ def test_a_swap_that_references_make_is_left_out_however_well_base_follows_it():
 def test_the_evidence_counts_each_input_once_in_each_direction():
     valid = [(("it", verb),) for verb in ["falls"] * 3 + ["rises"] * 2]
     wrote = [{"rises": 5}, {"rises": 1, "falls": 1}, {"falls": 1}, {"falls": 9}, {"<unk>": 1}]
-    outputs = [Counter({("it", verb): n for verb, n in each.items()}) for each in wrote]
+    outputs = []
+    for counts in wrote:
+        outputs.append(Counter({("it", verb): count for verb, count in counts.items()}))
     (found,) = find_candidates(valid, valid, outputs)
     assert (found.words, found.confusions) == (("falls", "rises"), (2, 1))
     assert found.example == (("it", "falls"), ("it", "rises"))
@@ -129,11 +135,11 @@ def store_run(folder, *, test_seed=1, terms=("rises", "falls"), grid="", epochs=
     attempt = store.claim(manifest.entries[0].id, manifest.entries[0].trial)
     counts = dict.fromkeys([*OUTPUT_COUNTS, *ACCURACY_COUNTS], np.zeros(INPUTS, int))
     for epoch in range(1, epochs + 1):
-        scored = {
-            split: Evaluation([each[epoch - 1] for each in written], counts, {})
-            for split, written in (("valid", outputs), ("test", test_outputs))
-        }
-        record = {f"{split}_{metric}": 50.0 for split in scored for metric in METRICS}
+        scored = {}
+        record = {}
+        for split, written in (("valid", outputs), ("test", test_outputs)):
+            scored[split] = Evaluation([each[epoch - 1] for each in written], counts, {})
+            record |= {f"{split}_{metric}": 50.0 for metric in METRICS}
         attempt.commit(record | {"epoch": epoch}, example_table(epoch, scored), [b"w"], [b"s"])
     return store.root
 
@@ -149,7 +155,8 @@ def test_neither_test_nor_the_given_table_changes_what_is_mined(tmp_path):
 
 def test_the_command_writes_a_table_with_evidence_and_keeps_the_users_edits(tmp_path):
     store_run(tmp_path, epochs=2)
-    out, command = tmp_path / "mined.toml", ["rules", "mine", "mine", "--out", "mined.toml"]
+    out = tmp_path / "mined.toml"
+    command = ["rules", "mine", "mine", "--out", "mined.toml"]
     assert "PARTIAL" in d2tctl(*command, cwd=tmp_path).stdout
     text = out.read_text(encoding="utf-8")
     assert find_rule_table(str(out)).rules["falls"] == ("climbs", "rises")

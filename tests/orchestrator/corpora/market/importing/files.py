@@ -8,7 +8,6 @@ from random import Random
 from orchestrator import import_corpus
 from orchestrator.corpora.market.importing.inputs import inputs_at
 from orchestrator.corpora.market.importing.recipe import PriceFiles, Recipe
-from trainable.corpus.prepared import SPLITS
 from trainable.corpus.storage import load_corpus
 
 NUMBERS = itertools.count()
@@ -21,7 +20,11 @@ def weekdays(first=date(2021, 1, 25), count=30):
 
 def walk(times, level=30_000, seed=0):
     random = Random(seed)
-    return {at: (level := round(level * random.uniform(0.994, 1.006), 2)) for at in times}
+    prices = {}
+    for at in times:
+        level = round(level * random.uniform(0.994, 1.006), 2)
+        prices[at] = level
+    return prices
 
 
 def session(day, opens=9, closes=15, minutes=5):
@@ -34,6 +37,14 @@ def write(path, rows, separator=",", encoding="utf-8", **dialect):
     with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=separator, **dialect).writerows(rows)
     return path
+
+
+def sessions(days, **hours):
+    """The start of each bar of these days."""
+    starts = []
+    for day in days:
+        starts += session(day, **hours)
+    return starts
 
 
 def price_file(folder, prices):
@@ -62,6 +73,8 @@ def inputs_from(files, times, format, notice):
 
 
 def by_id(corpus, column):
-    """One of a split's columns, over all three."""
-    parts = (corpus.splits[name] for name in SPLITS)
-    return {i: v for p in parts for i, v in zip(p.ids, getattr(p, column).tolist(), strict=True)}
+    """Each input's value in this column, over all three splits."""
+    values = {}
+    for split in corpus.splits.values():
+        values.update(zip(split.ids, getattr(split, column).tolist(), strict=True))
+    return values

@@ -2,7 +2,7 @@
 
 import json
 from decimal import Decimal
-from itertools import pairwise
+from itertools import chain, pairwise
 from random import Random
 
 import pytest
@@ -26,7 +26,8 @@ DAYS = weekdays()
 
 def closes(level, places):
     """They move by 1% to 3% a day."""
-    random, found = Random(0), {}
+    random = Random(0)
+    found = {}
     for day in DAYS:
         level *= 1 + random.choice([-1, 1]) * random.uniform(0.01, 0.03)
         found[day] = round(level, places)
@@ -49,11 +50,11 @@ def import_of(folder, prices, template, **options):
 def shown(corpus, format=None):
     """Each reference, as it would be shown if a model wrote it."""
     kind = kind_of(format or corpus.format)
-    return [
-        kind.sentence(split, index, tokens)
-        for name, split in corpus.splits.items()
-        for index, (tokens,) in enumerate(corpus.references(name))
-    ]
+    sentences = []
+    for name, split in corpus.splits.items():
+        for index, (tokens,) in enumerate(corpus.references(name)):
+            sentences.append(kind.sentence(split, index, tokens))
+    return sentences
 
 
 @pytest.mark.parametrize(
@@ -102,7 +103,8 @@ def test_an_amount_is_tagged_at_its_own_precision(written, operation):
 
 
 def test_any_rounding_of_the_price_or_its_move_is_given_back():
-    random, tokenise = Random(0), Tokeniser("en", "", 0, "exact")
+    random = Random(0)
+    tokenise = Tokeniser("en", "", 0, "exact")
     for _ in range(500):
         size = random.randrange(6)
         price, close = (Decimal(random.randrange(1, 10**6)).scaleb(-size) for _ in range(2))
@@ -166,14 +168,16 @@ def test_the_command_says_how_it_understood_the_amounts(tmp_path):
 def test_english_is_written_with_the_case_and_spacing_of_its_corpus(tmp_path, template):
     corpus, _, texts = import_of(tmp_path, closes(4_500, 2), template)
     assert shown(corpus) == texts
-    test, ((tokens,), *_) = corpus.splits["test"], corpus.references("test")
+    test = corpus.splits["test"]
+    (tokens,) = corpus.references("test")[0]
     assert tuple(word.token for word in kind_of(corpus.format).words(test, 0, tokens)) == tokens
 
 
 def test_references_are_stored_as_written_outside_the_fingerprint(tmp_path):
     prices = closes(4_500, 2)
     corpus, _, texts = import_of(tmp_path, prices, "The  S&P’s close: {z:,.2f}")
-    assert [text for name in corpus.splits for (text,) in corpus.written(name)] == texts
+    written = chain.from_iterable(map(corpus.written, corpus.splits))
+    assert [text for (text,) in written] == texts
     assert shown(corpus)[0].startswith("The S&P's close: 4,")
     folder = next(tmp_path.glob("corpus-*"))
     assert folder / "test.written.json" in source_files(folder)

@@ -13,7 +13,7 @@ from orchestrator import InputError
 from tests.orchestrator.corpora.market.importing.files import (
     by_id,
     imported,
-    session,
+    sessions,
     walk,
     weekdays,
     write,
@@ -57,7 +57,8 @@ def investing(path):
 
 def nikkei(path):
     rows = [(*line, 1, 2, 1) for line in lines("%Y/%m/%d")]
-    header, notice = ["データ日付", "終値", "始値", "高値", "安値"], ["本資料は著作物です。(2021)"]
+    header = ["データ日付", "終値", "始値", "高値", "安値"]
+    notice = ["本資料は著作物です。(2021)"]
     return write(path, [header, *rows, notice], encoding="cp932")
 
 
@@ -100,7 +101,8 @@ def workbook(path):
     for row in [["Nikkei"], [], ["Date", "Close"], *CLOSES.items()]:
         book.active.append(row)
     for day, close in book.active["A4:B33"]:
-        day.number_format, close.number_format = "mmm-yy", "#,##0"
+        day.number_format = "mmm-yy"
+        close.number_format = "#,##0"
     book.save(path.with_suffix(".xlsx"))
     return path.with_suffix(".xlsx")
 
@@ -200,7 +202,7 @@ def test_a_mistyped_time_without_separators_is_no_unix_time(tmp_path):
 
 @pytest.mark.parametrize("clock", ["%H%M", "%-H%M", "%-H%M%S"])
 def test_a_column_of_clocks_needs_no_colons(tmp_path, clock):
-    bars = walk([at for day in weekdays(count=5) for at in session(day, minutes=30)])
+    bars = walk(sessions(weekdays(count=5), minutes=30))
     rows = [(f"{at:%Y%m%d}", f"{at:{clock}}", price) for at, price in bars.items()]
     path = write(tmp_path / "a.csv", [["<DATE>", "<TIME>", "<CLOSE>"], *rows])
     plain, other = (imported(tmp_path, {"N225": each}, COMMENTS)[0] for each in (bars, path))

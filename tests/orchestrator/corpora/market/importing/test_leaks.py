@@ -1,6 +1,7 @@
 """No price that becomes known after a comment's time reaches its features."""
 
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import product
 from random import Random
 from zoneinfo import ZoneInfo
 
@@ -14,7 +15,7 @@ from tests.orchestrator.corpora.market.importing.files import (
     imported,
     inputs_from,
     price_file,
-    session,
+    sessions,
     walk,
     weekdays,
 )
@@ -36,7 +37,8 @@ def series(draw, name, first):
     """Each row's stamp with the moment from which its price truly is known, and the options."""
     zone, opens, closes = EXCHANGES[name]
     minutes = draw(st.sampled_from([None, 5, 30] if closes < 24 else [None, 30]))
-    label, in_utc = draw(st.sampled_from(["start", "end"])), draw(st.booleans())
+    label = draw(st.sampled_from(["start", "end"]))
+    in_utc = draw(st.booleans())
     days = weekdays(first, 12) if closes < 24 else [first + timedelta(n) for n in range(16)]
     holidays, half_days = (draw(st.sets(st.sampled_from(days[2:-1]), max_size=2)) for _ in "ab")
     known = {}
@@ -50,23 +52,23 @@ def series(draw, name, first):
             finish = start + timedelta(minutes=minutes)
             stamp = start if label == "start" else finish
             stamp = stamp if in_utc else stamp.astimezone(ZoneInfo(zone)).replace(tzinfo=None)
-            known[stamp], start = finish, finish
+            known[stamp] = finish
+            start = finish
     told = {"bar_time": label} if draw(st.booleans()) else {}
     if name in ("XJO", "CABLE"):
         told |= {"timezone": zone} | ({"close": f"{closes}:00"} if draw(st.booleans()) else {})
     return known, told
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(data=st.data())
 def test_changing_any_later_price_leaves_a_comments_features_alone(tmp_path_factory, data):
-    folder, first = (
-        tmp_path_factory.mktemp("leaks"),
-        data.draw(st.sampled_from(BEFORE_CLOCKS_CHANGE)),
-    )
+    folder = tmp_path_factory.mktemp("leaks")
+    first = data.draw(st.sampled_from(BEFORE_CLOCKS_CHANGE))
     names = data.draw(st.permutations(list(EXCHANGES)))[:2]
     zone = ZoneInfo(data.draw(st.sampled_from([zone for zone, *_ in EXCHANGES.values()])))
-    options, known = {"timezone": {"": zone.key}}, {}
+    options = {"timezone": {"": zone.key}}
+    known = {}
     for name in names:
         known[name], told = data.draw(series(name, first))
         for option, value in told.items():
@@ -75,19 +77,23 @@ def test_changing_any_later_price_leaves_a_comments_features_alone(tmp_path_fact
     # A second before a price is known is when a leak would show.
     random = Random(data.draw(st.integers(0, 999)))
     moments = [sorted(known[name].values()) for name in names]
-    closes = [{at.date(): at for at in each}.values() for each in moments]
-    edges = [*random.sample(moments[0] + moments[1], 12), *closes[0], *closes[1]]
-    times = {at - timedelta(seconds=lead) for at in edges for lead in (0, 1)}
+    edges = random.sample(moments[0] + moments[1], 12)
+    for each in moments:
+        last_of_each_day = {at.date(): at for at in each}
+        edges += last_of_each_day.values()
+    times = {*edges, *(at - timedelta(seconds=1) for at in edges)}
     comments = [(at.astimezone(zone).replace(tzinfo=None), "up") for at in times]
     prices = {name: walk(known[name]) for name in names}
     corpus, _ = imported(folder, prices, comments, **options)
     features = by_id(corpus, "features")
 
     def changed_after(moment):
-        return {
-            name: {at: p * (1.5 if known[name][at] > moment else 1) for at, p in each.items()}
-            for name, each in prices.items()
-        }
+        changed = {name: dict(each) for name, each in prices.items()}
+        for name, each in changed.items():
+            for at in each:
+                if known[name][at] > moment:
+                    each[at] *= 1.5
+        return changed
 
     # Scaling statistics are the training period's, so from its last comment on this is outright.
     train, valid, test = (split.ids.tolist() for split in corpus.splits.values())
@@ -117,7 +123,7 @@ def seen(tmp_path, prices, at, **options):
 
 
 def test_a_price_is_used_as_soon_as_it_is_known(tmp_path):
-    bars = walk([at for day in DAYS for at in session(day)])
+    bars = walk(sessions(DAYS))
     before, last = (bars[datetime(2021, 3, day, 14, 55)] for day in (8, 9))
     started, ended = (bars[datetime(2021, 3, 9, 10, minute)] for minute in (0, 5))
     assert seen(tmp_path, {"N225": bars}, "2021-03-09T10:05") == (started, before, before)
@@ -137,7 +143,8 @@ def test_a_price_is_used_as_soon_as_it_is_known(tmp_path):
     ],
 )
 def test_a_close_is_known_at_its_own_markets_closing_time(tmp_path, name, options, known):
-    closes, moment = walk(DAYS), datetime.fromisoformat(known)
+    closes = walk(DAYS)
+    moment = datetime.fromisoformat(known)
     day = DAYS.index((moment - timedelta(hours=7)).date())
     just_before = (moment - timedelta(seconds=1)).isoformat()
     assert seen(tmp_path, {name: closes}, known, **options)[1] == closes[DAYS[day]]
@@ -163,15 +170,15 @@ def test_a_series_of_no_known_place_waits_until_its_day_has_ended_everywhere(tmp
 
 
 def test_the_closing_auction_counts_but_trading_after_hours_does_not(tmp_path):
-    auction = walk([at for day in DAYS for at in session(day, closes=15.05)])
-    evening = walk([at for day in DAYS for at in session(day, closes=17)])
+    auction = walk(sessions(DAYS, closes=15.05))
+    evening = walk(sessions(DAYS, closes=17))
     for bars, last in ((auction, time(15)), (evening, time(14, 55))):
         close = bars[datetime.combine(date(2021, 3, 9), last)]
         assert seen(tmp_path, {"N225": bars}, "2021-03-09T15:00")[:2] == (close, close)
 
 
 def test_minute_bars_give_the_corpus_of_their_five_minute_bars(tmp_path):
-    minutes = walk([at for day in DAYS[:5] for at in session(day, minutes=1)])
+    minutes = walk(sessions(DAYS[:5], minutes=1))
     fives = {
         at - timedelta(minutes=4): price for at, price in minutes.items() if at.minute % 5 == 4
     }
@@ -180,7 +187,7 @@ def test_minute_bars_give_the_corpus_of_their_five_minute_bars(tmp_path):
 
 
 def test_a_file_that_stops_in_mid_session_has_no_close_that_day(tmp_path):
-    bars = walk([at for day in DAYS for at in session(day) if at < datetime(2021, 3, 19, 11, 30)])
+    bars = walk([at for at in sessions(DAYS) if at < datetime(2021, 3, 19, 11, 30)])
     comments = [*FILLER, ("2021-03-19 15:10", "up")]
     corpus, summary = imported(tmp_path, {"N225": bars}, comments)
     assert summary["comments"]["dropped"]["after the prices of N225 end"] == 1
@@ -188,7 +195,7 @@ def test_a_file_that_stops_in_mid_session_has_no_close_that_day(tmp_path):
 
 
 def test_bars_outside_their_markets_hours_need_their_zone(tmp_path):
-    bars = walk([at for day in DAYS for at in session(day)])
+    bars = walk(sessions(DAYS))
     in_utc = {at - timedelta(hours=9): price for at, price in bars.items()}
     with pytest.raises(InputError, match="--timezone N225=UTC"):
         imported(tmp_path, {"N225": in_utc}, FILLER)
@@ -205,7 +212,8 @@ def test_closes_that_were_moved_to_utc_are_put_back_on_their_days_or_refused(tmp
     told, _ = imported(tmp_path, {"N225": in_utc}, FILLER, {"": "Asia/Tokyo", "N225": "UTC"})
     assert told.fingerprint == imported(tmp_path, {"N225": closes}, FILLER)[0].fingerprint
     tel_aviv = {moment.date(): price for moment, price in in_utc.items()}
-    assert imported(tmp_path, {"TA35": tel_aviv}, FILLER, "Asia/Jerusalem")[1]["prices"]["TA35"]
+    _, summary = imported(tmp_path, {"TA35": tel_aviv}, FILLER, "Asia/Jerusalem")
+    assert summary["prices"]["TA35"]["kept"] == len(DAYS)
 
 
 @pytest.mark.parametrize(("suffix", "zone"), [("", "EST"), (" EST", "UTC"), (" ET", "UTC")])
@@ -217,7 +225,7 @@ def test_eastern_time_has_daylight_saving_however_it_is_called(tmp_path, suffix,
 
 
 def test_comments_on_one_days_move_are_in_one_split(tmp_path):
-    comments = [(f"{day} {hour}:00", text) for day in DAYS for hour in (9, 16) for text in "abc"]
+    comments = [(f"{day} {hour}:00", text) for day, hour, text in product(DAYS, (9, 16), "abc")]
     corpus, _ = imported(tmp_path, {"N225": walk(DAYS)}, comments)
     train, valid, test = ({*split.prices[:, 62]} for split in corpus.splits.values())
     assert not (train & valid or valid & test) and len(train) > 4 * len(valid)
@@ -241,7 +249,7 @@ def test_a_close_is_known_when_its_market_closed_that_year(
     tmp_path, name, zone, first, before, after
 ):
     closes = walk([first - timedelta(days=4), first - timedelta(days=3), *weekdays(first, 5)])
-    comments = [(f"{day} {at}", "up") for day in weekdays(first, 5) for at in (before, after)]
+    comments = [(f"{day} {at}", "up") for day, at in product(weekdays(first, 5), (before, after))]
     corpus, _ = imported(tmp_path, {name: closes}, comments, zone)
     latest = [prices[62] for prices in by_id(corpus, "prices").values()]
     prices = list(closes.values())

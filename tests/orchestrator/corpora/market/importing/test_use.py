@@ -18,6 +18,7 @@ from orchestrator import (
     render_report,
 )
 from orchestrator.corpora.market.display import Display
+from orchestrator.corpora.market.tags import is_tag
 from orchestrator.corpora.shown import as_line
 from orchestrator.runs.registry import Runs
 from orchestrator.tools.portable import PortableModel
@@ -26,7 +27,7 @@ from tests.orchestrator.corpora.market.importing.files import (
     imported,
     inputs_from,
     price_file,
-    session,
+    sessions,
     walk,
     weekdays,
     write,
@@ -35,7 +36,7 @@ from tests.support import TINY_STUDY, d2tctl, train_all
 from trainable.corpus.storage import load_corpus
 
 DAYS = weekdays()
-BARS = walk([at for day in DAYS for at in session(day)])
+BARS = walk(sessions(DAYS))
 CLOSES = {at.date(): price for at, price in BARS.items()}
 SPX = walk(DAYS, 3_800, seed=1)
 
@@ -84,18 +85,17 @@ def test_a_report_shows_the_comments_as_they_were_written(folder):
     text, page = (render_report(report, format) for format in ("text", "html"))
     assert "yen val" not in text + page and "between 13:00 and 13:59" in page
     corpus = load_corpus(folder / "corpus")
-    test, display = corpus.splits["test"], Display(corpus.recipe)
+    test = corpus.splits["test"]
+    display = Display(corpus.recipe)
     sentences = [tokens for (tokens,) in corpus.references("test")]
-    assert all(sum("<yen" in token for token in tokens) == 2 for tokens in sentences)
+    assert {sum(map(is_tag, tokens)) for tokens in sentences} == {2}
     shown = list(map(as_line, map(display.words, sentences, test.prices, test.hours)))
     assert shown == [text for _, text in headlines()][-9:]
 
 
 def test_generate_builds_the_imports_features_from_the_prices_so_far(folder, tmp_path):
-    format, test = (
-        PortableModel(folder / "model").format,
-        load_corpus(folder / "corpus").splits["test"],
-    )
+    format = PortableModel(folder / "model").format
+    test = load_corpus(folder / "corpus").splits["test"]
     for row, name in enumerate(test.ids.tolist()):
         now = datetime.fromisoformat(name).replace(tzinfo=None)
         files = {
@@ -117,18 +117,21 @@ def test_generate_takes_price_files_and_a_time(folder):
     assert (found["input_id"], found["text"]) == stored[:2] and "<yen" not in stored.text
 
 
-@pytest.mark.parametrize("name, days, is_short", [("N225", 8, 0), ("N225", 7, 1), ("SPX", 7, 1)])
+@pytest.mark.parametrize(
+    "name, days, is_short", [("N225", 8, False), ("N225", 7, True), ("SPX", 7, True)]
+)
 def test_generate_says_when_a_price_file_starts_too_late(folder, tmp_path, name, days, is_short):
-    files, notices = {"N225": folder / "nikkei.csv", "SPX": folder / "spx.csv"}, []
+    files = {"N225": folder / "nikkei.csv", "SPX": folder / "spx.csv"}
+    notices = []
     kept = {
         "N225": {at: price for at, price in BARS.items() if at.date() >= DAYS[-1 - days]},
         "SPX": {day: SPX[day] for day in DAYS[-1 - days :]},
     }
-    files[name], times = price_file(tmp_path, kept[name]), [f"{DAYS[-1]} 10:00"]
+    files[name] = price_file(tmp_path, kept[name])
+    times = [f"{DAYS[-1]} 10:00"]
     generate_comments(folder / "model", prices=files, times=times, notice=notices.append)
-    assert [each.partition(" starts too late")[0] for each in notices] == [
-        str(files[name])
-    ] * is_short
+    named = [each.partition(" starts too late")[0] for each in notices]
+    assert named == ([str(files[name])] if is_short else [])
 
 
 def test_generate_says_how_it_read_a_price_file(folder, tmp_path):
@@ -160,9 +163,11 @@ def test_daily_closes_alone_have_no_short_window(tmp_path):
     comments = [(f"{day} 16:30", f"Stocks closed at {int(close):,}.") for day, close in SPX.items()]
     corpus, _ = imported(tmp_path, {"SPX": SPX}, comments, "America/New_York")
     assert list(corpus.inputs.values()) == [7, 7]
-    train, display = corpus.splits["train"], Display(corpus.recipe)
+    train = corpus.splits["train"]
+    display = Display(corpus.recipe)
     closes = np.array(list(SPX.values()))[: len(train.ids) + 1]
-    moves, window = np.diff(closes, prepend=closes[0]), slice(None, -8, -1)
+    moves = np.diff(closes, prepend=closes[0])
+    window = slice(None, -8, -1)
     normalized = 2 * (moves - moves.min()) / np.ptp(moves) - 1
     standardized = (closes - closes.mean()) / closes.std()
     assert train.features[-1] == pytest.approx(

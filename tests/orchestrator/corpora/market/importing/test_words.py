@@ -4,7 +4,8 @@ import pytest
 
 from orchestrator.corpora.market.importing.words import Tokeniser
 
-PRICE, CLOSE = 19_852.2, 20_000
+PRICE = 19_852.2
+CLOSE = 20_000
 
 
 def tokens(text, language, unit, tolerance=None):

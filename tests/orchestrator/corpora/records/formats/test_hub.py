@@ -11,7 +11,8 @@ from trainable.errors import InputError
 
 SPLITS = ("train", "validation", "test")
 TEXTS = ["Ada is of Bath.", "Bath has Ada."]
-PAIRS, TRIPLE = "name[Ada], town[Bath]", "(Ada | home town | Bath)"
+PAIRS = "name[Ada], town[Bath]"
+TRIPLE = "(Ada | home town | Bath)"
 LISTED = [["Ada", "HOME_TOWN", "Bath"]]
 
 

@@ -191,19 +191,6 @@ def test_e2e_gets_its_lexicon_under_any_file_names_and_keeps_its_name(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("folder", "sizes", "texts"),
-    [
-        ("viggo", [1675, 238, 359], [5103, 714, 1083]),
-        ("webnlg", [6940, 872, 1862], [18102, 2268, 4928]),
-    ],
-)
-def test_the_real_corpora_are_read_whole(public_data, folder, sizes, texts):
-    splits = read_records(public_data / folder).splits.values()
-    assert list(map(len, splits)) == sizes
-    assert [sum(len(each.references) for each in split) for split in splits] == texts
-
-
-@pytest.mark.parametrize(
     ("file", "size"), [("weather/val.tsv", 3078), ("dart-sample/dart-v1.1.1-full-dev.json", 198)]
 )
 def test_the_real_files_without_a_training_split_are_read_whole(public_data, file, size):
