@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from nltk.translate.nist_score import corpus_nist
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
+from safetensors.numpy import load_file, save_file
 
 from orchestrator.models.finding import find_model
 from tests.pretrained import small_nli, tiny_bert
@@ -20,12 +21,19 @@ from trainable.errors import InputError
 from trainable.metrics.batched import EvaluationSet, MemoisedMetric, OutputToScore
 from trainable.metrics.protocol import Case
 from trainable.metrics.standard import STANDARD
+from trainable.metrics.standard.base import DEFAULT_MODELS, Pretrained
 from trainable.metrics.text import tokenise
 
 WORDS = st.sampled_from(["a", "b", "cat", "Cat", "dog", "runs"])
 TEXTS = st.lists(WORDS, min_size=1, max_size=9).map(" ".join)
 CORPORA = st.lists(
     st.tuples(TEXTS, st.lists(TEXTS, min_size=1, max_size=3)), min_size=2, max_size=5
+)
+PUNCTUATED = st.text("ab ,.(\"'-。é\u3000", max_size=12)
+PUNCTUATED_CORPORA = st.lists(
+    st.tuples(PUNCTUATED, st.lists(PUNCTUATED.filter(str.strip), min_size=1, max_size=3)),
+    min_size=1,
+    max_size=4,
 )
 PAIRS = [
     ("The cat sat on the mat.", ["A cat sat on the rug.", "The cats are sitting on a mat."]),
@@ -54,9 +62,10 @@ def as_coco(pairs):
     return references, {at: [text.lower()] for at, (text, _) in enumerate(pairs)}
 
 
-@given(CORPORA)
+@given(CORPORA | PUNCTUATED_CORPORA)
 def test_chrf_and_ter_are_sacrebleus_with_any_number_of_references(pairs):
-    outputs, references = [text for text, _ in pairs], list(zip_longest(*(own for _, own in pairs)))
+    outputs = [text for text, _ in pairs]
+    references = list(zip_longest(*(own for _, own in pairs)))
     for name, theirs in (("chrf", sacrebleu.CHRF(word_order=2)), ("ter", sacrebleu.TER())):
         assert score(name, pairs) == pytest.approx(theirs.corpus_score(outputs, references).score)
         assert prepared(name, pairs)[0].signature == str(theirs.get_signature())
@@ -146,3 +155,26 @@ def test_a_model_without_that_class_is_refused_and_a_cut_text_is_counted(tmp_pat
     assert metric.warnings() == [
         "NLI unsupported: its model reads 200 tokens, which cut off 1 text."
     ]
+
+
+def test_a_model_whose_files_lack_weights_is_refused(tmp_path):
+    model = tiny_bert(tmp_path)
+    weights = load_file(tmp_path / "model.safetensors")
+    kept = {name: tensor for name, tensor in weights.items() if "pooler" not in name}
+    save_file(kept, tmp_path / "model.safetensors", {"format": "pt"})
+    assert score("bertscore", PAIRS, model) > 0
+    with pytest.raises(InputError, match=r"lack 2 weights, such as bert\.pooler"):
+        prepared("nli_omitted", PAIRS, model, RECORD)
+
+
+@pytest.mark.parametrize(
+    ("reference", "model", "is_warned"),
+    [
+        ("Кафе рядом с рекой.", DEFAULT_MODELS["nli_model"], True),
+        ("Кафе рядом с рекой.", "a/multilingual-one", False),
+        ("The café is near the river.", DEFAULT_MODELS["nli_model"], False),
+    ],
+)
+def test_the_english_inference_model_warns_of_another_language(reference, model, is_warned):
+    metric = STANDARD["nli_omitted"](EvaluationSet([], [[reference]]), Pretrained(model, "", None))
+    assert ["is for English" in each for each in metric.warnings()] == ([True] if is_warned else [])

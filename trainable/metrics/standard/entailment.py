@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from trainable.errors import InputError
 from trainable.metrics.batched import OutputToScore, Statistics
 from trainable.metrics.facts.statements import statements
-from trainable.metrics.standard.base import Pretrained
+from trainable.metrics.standard.base import DEFAULT_MODELS, Pretrained
 from trainable.metrics.standard.neural import NeuralMetric
 from trainable.metrics.text import composed
 
@@ -28,6 +28,15 @@ class _Entailment(NeuralMetric, ABC):
     @property
     def signature(self) -> str:
         return f"{self.model_signature}|label:{self._label}|templates:{TEMPLATES_VERSION}"
+
+    def warnings(self) -> list[str]:
+        warnings = super().warnings()
+        if self.model.name == DEFAULT_MODELS["nli_model"] and not self.inputs.is_english:
+            warnings.append(
+                f"{self.heading}: its model is for English, and the references are not. Name a "
+                "multilingual one with --nli-model, or in a study with select.nli_model."
+            )
+        return warnings
 
     @property
     def _label(self) -> int:

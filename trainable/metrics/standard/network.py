@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from trainable.errors import InputError
+from trainable.errors import InputError, counted
 from trainable.metrics.standard.base import Pretrained
 from trainable.model_folder import Unfit, load_model, tokenizer_of
 
@@ -19,9 +19,16 @@ class ScoringModel:
         """kind: one of transformers' Auto classes. settings: to change in its config."""
         try:
             self._tokenizer = tokenizer_of(source.folder)
-            model, _ = load_model(source.folder, kind, **settings)
+            model, missing = load_model(source.folder, kind, **settings)
         except Unfit as error:
             raise InputError(f"{source.name}: {error}") from error
+        # A bare encoder's pooler is never read, and many checkpoints have none.
+        needed = [name for name in missing if not name.startswith("pooler.")]
+        if needed:
+            raise InputError(
+                f"{source.name}: its files lack {counted(len(needed), 'weight')}, such as "
+                f"{needed[0]}, which would be random. Name a complete model for this metric."
+            )
         has_gpu = source.device != "cpu" and torch.cuda.is_available()
         self._model = model.eval().to("cuda" if has_gpu else "cpu")
         self.most_tokens: int = self._tokenizer.model_max_length
