@@ -30,6 +30,11 @@ class WinCounts:
     p_value: float = 1.0
     p_holm: float = 1.0
 
+    @property
+    def is_tested(self) -> bool:
+        """A comparison that nobody ranked is no test, and makes no other stricter."""
+        return self.wins + self.losses + self.ties > 0
+
 
 def tally_humaneval(
     sheets: Sequence[Path | str] | Path | str,
@@ -84,7 +89,8 @@ def _count_all(key: Key, judges: Sequence[Ranks]) -> list[WinCounts]:
     counts = []
     for criterion, subset, (first, second) in product(CRITERIA, SETS, pairs):
         counts.append(_count(key, judges, criterion, subset, first, second))
-    for each, p_holm in zip(counts, holm([each.p_value for each in counts]), strict=True):
+    tested = [each for each in counts if each.is_tested]
+    for each, p_holm in zip(tested, holm([each.p_value for each in tested]), strict=True):
         each.p_holm = p_holm
     return counts
 
@@ -119,9 +125,10 @@ def _table(key: Key, counts: Sequence[WinCounts], judges: int) -> Table:
     for each in counts:
         title = f"{each.criterion.capitalize()}, {each.set}"
         lines.setdefault(title, []).append(_line(each))
+    tests = sum(each.is_tested for each in counts)
     notes = [
         f"* Holm p < {SIGNIFICANCE} by an exact two-sided sign test, which leaves out ties. "
-        f"The correction is for all {len(counts)} comparisons."
+        f"The correction is for the {tests} comparisons that have ranks."
     ]
     if judges > 1:
         notes.append(

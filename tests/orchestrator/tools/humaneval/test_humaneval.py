@@ -97,6 +97,18 @@ def test_32_to_5_is_significant_and_19_to_18_is_not(exported, answers, tmp_path)
     assert line.split()[3:] == ["19-18", "63", "0", "1.000", "1.000"]
 
 
+def test_a_star_is_corrected_for_the_comparisons_that_have_ranks(scripted, tmp_path):
+    export_humaneval(out=tmp_path / "out", results=scripted, whole=20, crucial=0)
+    key = tmp_path / "out" / "key.json"
+    answers = json.loads(key.read_text(encoding="utf-8"))["answers"]
+    sheet = as_csv(tmp_path / "a.csv", ranked(answers, "WHOLE", 15, 5, 0))
+    row = tally(tmp_path / "out", sheet)["correctness", "WHOLE", "TOKEN", "BASE"]
+    # Of WHOLE's six comparisons, REF's two in correctness have smaller p-values.
+    assert row["p_value"] < 0.05 < row["p_holm"] == pytest.approx(4 * row["p_value"])
+    words = tally_humaneval(sheet, key).split()
+    assert "15-5" in words and "20-0*" in words
+
+
 @pytest.mark.parametrize(
     "separator, encoding", [(";", "utf-8-sig"), (",", "cp932"), ("\t", "utf-16")]
 )
