@@ -12,7 +12,7 @@ from orchestrator.render import formats
 from orchestrator.study.declaration import metric_name
 from orchestrator.tools.compare.outcomes import JudgedGroup, judge_groups, why_withheld
 from orchestrator.tools.compare.results import Comparison
-from orchestrator.tools.compare.sources import RunRow, find_sources, read_sources
+from orchestrator.tools.compare.sources import RunRow, find_sources, hidden_folders, read_sources
 from orchestrator.tools.score.reading import SystemOutputs
 from orchestrator.tools.score.request import TERM_METRICS, ScoringRequest, requested_metrics
 from orchestrator.tools.score.scoring import score_systems
@@ -20,6 +20,7 @@ from orchestrator.tools.score.terms import terms_for
 from trainable.errors import InputError, counted, unknown
 from trainable.metrics.resampling import RESAMPLES
 from trainable.metrics.terms import Terms
+from trainable.redaction import shareable
 from trainable.store.retention import WON_BY_SILENCE
 
 FORMATS = (*formats.FORMATS, "html")
@@ -105,6 +106,10 @@ def _compare(
     notes = [_test_note(whole, groups), *_seed_notes(systems)]
     if uses_terms:
         notes += term_notes
+    warnings = scored.warnings + _untested_warnings(systems)
+    folders = hidden_folders(sources)
+    if request.data is not None:
+        folders.append(Path(request.data).parent)
     return Comparison(
         systems=scored.systems,
         metrics=shown,
@@ -112,9 +117,9 @@ def _compare(
         whole=whole,
         parts=groups,
         signatures=scored.metrics.signatures,
-        notes=notes,
-        reading_notes=_reading_notes(systems),
-        warnings=scored.warnings + _untested_warnings(systems),
+        notes=[shareable(note, *folders) for note in notes],
+        reading_notes=[shareable(note, *folders) for note in _reading_notes(systems)],
+        warnings=[shareable(warning, *folders) for warning in warnings],
     )
 
 

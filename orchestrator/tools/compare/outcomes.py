@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from orchestrator.comparison.rows import why_unfit
+from orchestrator.comparison.rows import why_unfit, why_untested
 from orchestrator.comparison.verdicts import NullHypothesis, Side, Verdict, judge
 from orchestrator.rows.names import in_prose
+from orchestrator.rows.row import Row
 from orchestrator.runs.trials import is_silent
 from orchestrator.tools.score.groups import Group
 from orchestrator.tools.score.reading import SystemOutputs
@@ -79,17 +80,32 @@ def judge_groups(
 
 
 def why_withheld(system: SystemOutputs, baseline: SystemOutputs) -> str | None:
-    """A run's row is tested only where its own report would, and against an equally tuned BASE."""
-    if system.row and (reason := why_unfit(system.row)):
+    """Why a system may not be tested. Files always may, and a row where its report would be."""
+    ours = system.row
+    theirs = baseline.row
+    if ours and (reason := why_unfit(ours)):
         return reason
-    if baseline.row and (reason := why_unfit(baseline.row, baseline.name)):
+    if theirs and (reason := why_unfit(theirs, baseline.name)):
         return reason
-    if not (system.row and baseline.row) or system.row.is_base or not baseline.row.is_base:
+    if ours is None or theirs is None:
         return None
-    if system.row.target != baseline.row.target:
-        ours = in_prose(system.row.target)
-        return f"it is tuned on {ours}, and {baseline.name} on {in_prose(baseline.row.target)}"
-    return None
+    # Between two rows of one loss, the target is the very thing that is compared.
+    if ours.target != theirs.target and ours.axes["loss"] != theirs.axes["loss"]:
+        targets = f"{in_prose(ours.target)}, and {baseline.name} on {in_prose(theirs.target)}"
+        return f"it is tuned on {targets}"
+    return why_untested(ours, theirs) if _have_one_base(ours, theirs) else None
+
+
+def _have_one_base(row: Row | None, other: Row | None) -> bool:
+    """Whether both are rows that a report sets beside the same BASE."""
+    trials = _base_trials(row)
+    return bool(trials) and trials == _base_trials(other)
+
+
+def _base_trials(row: Row | None) -> set[str]:
+    if row is None or row.reference is None:
+        return set()
+    return {checkpoint.trial.entry.id for checkpoint in row.reference.checkpoints.values()}
 
 
 def _outcomes(
@@ -110,6 +126,9 @@ def _is_silent(system: ScoredSystem, baseline: ScoredSystem, metric: str, group:
     row = system.outputs.row
     if row and row.silent:
         return True
+    if group.value is None and _have_one_base(row, baseline.outputs.row):
+        # Their report judges silence by that BASE, whichever row is the baseline here.
+        return False
     return metric in WON_BY_SILENCE and is_silent(_recall(system, group), _recall(baseline, group))
 
 

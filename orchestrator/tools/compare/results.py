@@ -78,7 +78,7 @@ class Comparison:
         if any(cell.star for cell in cells):
             legend.append(f"* Differs from {baseline}, with Holm p < {SIGNIFICANCE}.")
         if any(cell.silent for cell in cells):
-            legend.append(f"! Silence: recall is under {SILENCE:.0%} of {baseline}'s.")
+            legend.append(f"! Silence: recall is under {SILENCE:.0%} of {self._silence_limit()}.")
         bold_means = ""
         if any(cell.bold for cell in cells):
             bold_means = f"Better than {baseline}. Only a * says that this is not luck."
@@ -94,6 +94,15 @@ class Comparison:
             asides=self.reading_notes,
             emphasis="Bold",
         )
+
+    def _silence_limit(self) -> str:
+        """A row of a run is also silent if its own report says so."""
+        baseline = self.systems[0].outputs
+        rows = [system.outputs.row for system in self.systems if system.outputs.row]
+        is_base = baseline.row is not None and baseline.row.is_base
+        if any(row.silent for row in rows) and not is_base:
+            return f"{baseline.name}'s, or of its own BASE's"
+        return f"{baseline.name}'s"
 
     def _blocks(self, judged: JudgedGroup) -> list[Block]:
         """A group's scores and, if it is tested, its differences and their p-values."""

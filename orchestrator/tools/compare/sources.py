@@ -25,6 +25,7 @@ from trainable.errors import InputError, counted
 from trainable.evaluation.counting import trial_bleu
 from trainable.files import as_meant
 from trainable.metrics.terms import Terms
+from trainable.redaction import shareable
 from trainable.settings import Trial
 
 FORMS = "Give a file, NAME=FILE,FILE for its seeds, or a run's row as RUN@LOSS."
@@ -104,15 +105,37 @@ def find_sources(given: Sequence[str | Path], results: Path | str) -> list[Sourc
         raise InputError(f"Name two systems or more: the first is the baseline. {FORMS}")
     sources = [_source(str(each), results) for each in given]
     short_names = Counter(source.name for source in sources)
+    folders = hidden_folders(sources)
     taken: Counter[str] = Counter()
     named = []
     for source in sources:
         name = source.name if short_names[source.name] == 1 else source.long_name
+        name = shareable(name, *folders)
         taken[name] += 1
         if taken[name] > 1:
             name = f"{name} ({taken[name]})"
         named.append(replace(source, name=name))
     return named
+
+
+def hidden_folders(sources: Sequence[Source]) -> list[Path]:
+    """The starts of the absolute paths, which a table that may be shared leaves out.
+
+    Of each path, as much is left as it takes to tell the files apart.
+
+    >>> files = [Path("/home/me/old/out.txt"), Path("/data/new/out.txt")]
+    >>> [str(folder) for folder in hidden_folders([OutputFiles("", "", files)])]
+    ['/home/me', '/data']
+    """
+    paths: set[Path] = set()
+    for source in sources:
+        if isinstance(source, OutputFiles):
+            paths.update(path for path in source.paths if path.is_absolute())
+    kept = 1
+    while len({path.parts[-kept:] for path in paths}) < len(paths):
+        kept += 1
+    folders = {Path(*path.parts[:-kept]) for path in paths if len(path.parts) > kept}
+    return sorted(folders, key=lambda folder: len(folder.parts), reverse=True)
 
 
 def read_sources(sources: Sequence[Source], request: ScoringRequest) -> list[SystemOutputs]:

@@ -158,6 +158,15 @@ def test_outputs_that_slipped_by_a_line_are_warned_of(folder, shift, neighbour):
     assert warning.startswith(f"b.txt: its outputs fit the {neighbour} input's")
 
 
+def test_a_table_shows_only_as_much_of_a_path_as_tells_the_files_apart(folder):
+    files = [folder / write_system(f"{name}/out.txt", 0) for name in ("my old", "new", "newer")]
+    systems = [files[0], f"{files[1]},{files[2]}"]
+    found = compare_systems(systems, data=folder / "data", controls=["style"])
+    assert [row["system"] for row in found.rows] == ["my old/out.txt", "new/out.txt,newer/out.txt"]
+    assert found.warnings[0].startswith("my old/out.txt: every output is one of its references")
+    assert folder.name not in render_comparison(found, "json")
+
+
 def test_plain_outputs_without_a_corpus_ask_for_one():
     with pytest.raises(InputError, match=r"a\.txt: outputs alone need a corpus.*--data"):
         compare_systems([write_system("a.txt", 0.1), write_system("b.txt", 0.5)])
