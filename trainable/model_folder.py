@@ -21,7 +21,7 @@ OWN_KERNELS = {"attn_implementation": None, "experts_implementation": None}
 
 
 class Unfit(InputError):
-    """The model cannot be used as it is. The message lacks its name."""
+    """The model cannot be used as it is. The caller puts its name before the message."""
 
 
 @contextmanager
@@ -37,14 +37,19 @@ def loading() -> Iterator[None]:
     except (OSError, ValueError, AttributeError, RuntimeError, SafetensorError) as error:
         if is_out_of_memory(error):
             raise
-        cause = str(error).splitlines()[0].removesuffix(".")
+        cause = first_line(error)
         raise Unfit(f"transformers cannot load it ({cause}). Name another model.") from error
     finally:
         hub.HF_HUB_OFFLINE = was_offline
 
 
+def first_line(error: Exception) -> str:
+    """A library's error, short enough to quote within a sentence."""
+    return str(error).partition("\n")[0].removesuffix(".")
+
+
 def config_of(folder: Path, **settings: Any) -> Any:
-    """settings: to change in it."""
+    """The model's config, with these settings changed."""
     with loading():
         return transformers.AutoConfig.from_pretrained(folder, **LOCAL, **OWN_KERNELS, **settings)
 

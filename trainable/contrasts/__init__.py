@@ -1,100 +1,110 @@
-"""The contrastive sentences of a trial: by its rule table (section 2.1), or from each record."""
+"""The contrastive sentences of a trial: by its rule table (section 2.1), or from each record.
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+Both trainers take them from here, in the corpus's own tokens. A small model's are then encoded by
+`arrays.encode_contrasts`, and a pretrained model's by `pretrained.examples`.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
 from random import Random
 
-from trainable.contrasts.facts import VALUES, Contrast, FactContrasts, fact_contrasts
-from trainable.contrasts.table import table_contrasts, table_edits
-from trainable.contrasts.twins import Twins
-from trainable.corpus.prepared import Corpus
+from trainable.contrasts.facts import (
+    VALUES,
+    Contrast,
+    ContrastSource,
+    FactContrasts,
+    fact_contrasts,
+)
+from trainable.contrasts.table import TableContrasts
+from trainable.corpus.prepared import Corpus, Split
+from trainable.corpus.record_text import delexicalise
 from trainable.corpus.records import matcher_of
-from trainable.corpus.vocabulary import Edit, Encoded, Vocabulary
 from trainable.errors import InputError
 from trainable.metrics.terms import FactTerms, TableTerms, Terms
 from trainable.rules import terms_of
 from trainable.settings import Trial, facts_key
 
 
-def training_twins(
-    trials: Sequence[Trial], corpus: Corpus, vocabulary: Vocabulary, train: Encoded
-) -> Twins:
-    """Those of a cohort's trials together."""
-    drawn = []
-    if key := next((trial.train_facts for trial in trials if trial.train_facts), None):
-        drawn = list(_fact_edits(key, corpus, "train", train, trials[0].seed))
-
-    def edits(trial: Trial) -> list[Edit]:
+def training_contrasts(trials: Sequence[Trial], corpus: Corpus) -> list[ContrastSource]:
+    """What each trial of a cohort trains against. Trials with the same contrasts share a source."""
+    drawn: ContrastSource | None = None
+    sources: dict[str, ContrastSource] = {}
+    for trial in trials:
+        key = repr(trial.contrasts)
+        if key in sources:
+            continue
         if trial.train_facts:
-            return [edit for edit, subsets in drawn if trial.subset in subsets]
-        return table_edits(trial.train_rules, trial.rule_words, vocabulary, train.sentences)
-
-    distinct = {repr(trial.contrasts): trial for trial in trials}
-    twins = Twins.of(train.sentences, list(map(edits, distinct.values())))
-    return twins.for_users([list(distinct).index(repr(trial.contrasts)) for trial in trials])
-
-
-def contest_twins(
-    trial: Trial, corpus: Corpus, name: str, vocabulary: Vocabulary, split: Encoded
-) -> Twins:
-    """What accuracy holds a split's references against, whatever the trial's seed.
-
-    A text that stops too soon is no rival here: being shorter, it would nearly always win.
-    """
-    if trial.eval_facts:
-        drawn = _fact_edits(trial.eval_facts, corpus, name, split, seed=0)
-        edits = [edit for edit, subsets in drawn if VALUES in subsets]
-    else:
-        rules = trial.eval_rules
-        edits = table_edits(rules, terms_of(rules), vocabulary, split.sentences)
-    starts = split.sentences.starts
-    entered = _entered(trial, len(split.sentences.starts))
-    owners = (starts.searchsorted([edit.start for edit in edits]) - 1).tolist()
-    kept = [edit for edit, sentence in zip(edits, owners, strict=True) if sentence in entered]
-    return Twins.of(split.sentences, [kept])
+            drawn = drawn or _draw_for_training(trial, corpus)
+            sources[key] = partial(_in_subset, drawn, trial.subset)
+        else:
+            fields = _delexicalised_fields(trial)
+            rules = trial.train_rules
+            sources[key] = TableContrasts(rules, trial.rule_words, corpus, "train", fields)
+    return [sources[repr(trial.contrasts)] for trial in trials]
 
 
-def training_contrasts(trial: Trial, corpus: Corpus) -> Callable[[int], list[Contrast]]:
-    """By sentence, in the corpus's own tokens. They are drawn only as they are asked for."""
-    if not trial.train_facts:
-        return table_contrasts(trial.train_rules, trial.rule_words, corpus, "train")
-    facts = _facts(trial.train_facts, corpus)
-    return lambda sentence: [
-        each for each in facts.of(sentence, trial.seed) if trial.subset in each.subsets
-    ]
-
-
-def contest_contrasts(trial: Trial, corpus: Corpus, name: str) -> Iterator[Contrast]:
-    """Those of `contest_twins`, in the corpus's own tokens."""
-    entered = _entered(trial, len(corpus.splits[name].owners))
+def accuracy_contrasts(trial: Trial, corpus: Corpus, name: str) -> ContrastSource:
+    """What accuracy compares a split's references with. It is the same for every seed."""
+    split = corpus.splits[name]
+    fields = _delexicalised_fields(trial)
+    source: ContrastSource
     if trial.eval_facts:
         drawn = _facts(trial.eval_facts, corpus).draw(name, seed=0)
-        return (each for each in drawn if VALUES in each.subsets and each.sentence in entered)
-    of = table_contrasts(trial.eval_rules, terms_of(trial.eval_rules), corpus, name)
-    return chain.from_iterable(map(of, sorted(entered)))
+        # A text that stops too soon is left out: being shorter, it would nearly always win.
+        wrong_values = (contrast for contrast in drawn if VALUES in contrast.subsets)
+        source = _by_sentence(wrong_values, split, fields)
+    else:
+        source = TableContrasts(trial.eval_rules, terms_of(trial.eval_rules), corpus, name, fields)
 
-
-def _entered(trial: Trial, sentences: int) -> set[int]:
-    return set(Random(0).sample(range(sentences), sentences)[: trial.eval.accuracy_sentences])
+    count = len(split.owners)
+    shuffled = Random(0).sample(range(count), count)
+    scored = set(shuffled[: trial.eval.accuracy_sentences])
+    return lambda sentence: source(sentence) if sentence in scored else []
 
 
 def scored_terms(trial: Trial, corpus: Corpus) -> Terms:
+    """The crucial terms on which a trial's precision, recall and error rate are counted."""
     if trial.eval_facts:
         return FactTerms(matcher_of(corpus.lexicon))
     return TableTerms(trial.eval_rules)
 
 
-def _fact_edits(
-    key: str, corpus: Corpus, name: str, split: Encoded, seed: int
-) -> Iterator[tuple[Edit, frozenset[str]]]:
-    for each in _facts(key, corpus).draw(name, seed):
-        yield split.edit(each.sentence, each.start, each.end, each.words), each.subsets
+def _draw_for_training(trial: Trial, corpus: Corpus) -> ContrastSource:
+    """The contrasts of every subset, from the records."""
+    assert trial.train_facts is not None
+    facts = _facts(trial.train_facts, corpus)
+    if trial.pretrained:
+        # Fine-tuning often reads a small part of a corpus, so it draws only what it is asked for.
+        return partial(facts.draw_one, seed=trial.seed)
+    drawn = facts.draw("train", trial.seed)
+    return _by_sentence(drawn, corpus.splits["train"], _delexicalised_fields(trial))
+
+
+def _by_sentence(
+    contrasts: Iterable[Contrast], split: Split, delexicalised: Sequence[str]
+) -> ContrastSource:
+    """Groups drawn contrasts. A value that the model sees as a placeholder becomes one."""
+    grouped: list[list[Contrast]] = [[] for _ in split.owners]
+    for contrast in contrasts:
+        if delexicalised:
+            record = split.record_of(contrast.sentence)
+            contrast = contrast._replace(words=delexicalise(contrast.words, record, delexicalised))
+        grouped[contrast.sentence].append(contrast)
+    return grouped.__getitem__
+
+
+def _in_subset(source: ContrastSource, subset: str | None, sentence: int) -> list[Contrast]:
+    return [contrast for contrast in source(sentence) if subset in contrast.subsets]
+
+
+def _delexicalised_fields(trial: Trial) -> Sequence[str]:
+    return () if trial.pretrained else trial.model.delexicalise
 
 
 def _facts(key: str, corpus: Corpus) -> FactContrasts:
     if key != facts_key(corpus.lexicon):
         raise InputError(
             "These trials were declared with another lexicon, or by a release that finds facts "
-            "otherwise. Start the study again with `d2tctl study run`."
+            "differently. Start the study again with `d2tctl study run`."
         )
     return fact_contrasts(corpus)

@@ -1,9 +1,8 @@
 """Contrasts from each record: its reference with a wrong value, or stopped too soon."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
-from itertools import islice
 from random import Random
 from typing import NamedTuple
 
@@ -18,8 +17,9 @@ ALL = "all"
 VALUES = "values"
 OMISSIONS = "omissions"
 DRAWS = 3
-"""Of other values for each term, and as many again of a triple's other entities."""
+"""Each term gets up to so many of its field's other values, and so many of a triple's entities."""
 TRIES = 4 * DRAWS
+"""How many values are tried for that, since some turn out to be true of the record."""
 
 
 class Contrast(NamedTuple):
@@ -32,80 +32,107 @@ class Contrast(NamedTuple):
     subsets: frozenset[str]
 
 
+ContrastSource = Callable[[int], list[Contrast]]
+"""Gives the contrasts of a sentence, from its number in the split."""
+
+
 class _Reference(NamedTuple):
     record: Record
     tokens: Tokens
-    said: list[Mention]
-    """Of the record's own facts."""
+    mentions: list[Mention]
+    """The spans that say one of the record's own facts."""
 
 
 class FactContrasts:
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
         self._matcher = matcher_of(corpus.lexicon)
-        self._references = cache(self._read)
+        self._references = cache(self._match_references)
         self._is_false = lru_cache(maxsize=10_000)(self._says_only_false)
-        # A value is worded as training words it, so has_multiplayer[no] is "single-player".
-        wordings: dict[str, dict[str, list[Tokens]]] = defaultdict(lambda: defaultdict(list))
-        for _, tokens, said in self._references("train"):
-            for each in said:
-                if not each.is_negated:
-                    wordings[each.fact[0]][each.fact[1]].append(tokens[each.start : each.end])
-        self._wordings = {field: list(values.values()) for field, values in wordings.items()}
+        self._wordings = self._training_wordings()
 
     @property
     def subsets(self) -> list[str]:
-        """None, if no training text says a fact."""
-        fields = {each.fact[0] for _, _, said in self._references("train") for each in said}
-        return list(dict.fromkeys([ALL, VALUES, OMISSIONS, *sorted(fields)])) if fields else []
+        """The names that a study's `rules` may take. Empty if no training text says a fact."""
+        fields: set[str] = set()
+        for reference in self._references("train"):
+            fields.update(mention.fact[0] for mention in reference.mentions)
+        if not fields:
+            return []
+        return list(dict.fromkeys([ALL, VALUES, OMISSIONS, *sorted(fields)]))
 
     def draw(self, split: str, seed: int) -> Iterator[Contrast]:
+        """The contrasts of a whole split, from one stream of random numbers."""
         random = Random(seed)
-        for number, reference in enumerate(self._references(split)):
-            yield from self._wrong_values(number, reference, random)
-            yield from _omissions(number, reference)
+        for sentence, reference in enumerate(self._references(split)):
+            yield from self._wrong_values(sentence, reference, random)
+            yield from _omissions(sentence, reference)
 
-    def of(self, sentence: int, seed: int) -> list[Contrast]:
-        """One training sentence's, with draws of its own."""
+    def draw_one(self, sentence: int, seed: int) -> list[Contrast]:
+        """The contrasts of one training sentence, from a stream of its own."""
         reference = self._references("train")[sentence]
         random = Random(f"{seed} {sentence}")
         return [*self._wrong_values(sentence, reference, random), *_omissions(sentence, reference)]
 
-    def _read(self, split: str) -> list[_Reference]:
-        return [
-            _Reference(
-                record, text, [m for m in self._matcher.mentions(record, text) if m.is_supported]
-            )
-            for references, record in self._corpus.truths(split)
-            for text in references
-        ]
+    def _match_references(self, split: str) -> list[_Reference]:
+        matched = []
+        for references, record in self._corpus.truths(split):
+            for tokens in references:
+                mentions = self._matcher.mentions(record, tokens)
+                supported = [mention for mention in mentions if mention.is_supported]
+                matched.append(_Reference(record, tokens, supported))
+        return matched
+
+    def _training_wordings(self) -> dict[str, list[list[Tokens]]]:
+        """By field, and then for each of its values, every span of training that says the value.
+
+        So has_multiplayer[no] is worded as "single-player", and not as "no".
+        """
+        by_field: dict[str, dict[str, list[Tokens]]] = defaultdict(lambda: defaultdict(list))
+        for reference in self._references("train"):
+            for mention in reference.mentions:
+                if not mention.is_negated:
+                    field, value = mention.fact
+                    by_field[field][value].append(reference.tokens[mention.start : mention.end])
+        return {field: list(by_value.values()) for field, by_value in by_field.items()}
 
     def _wrong_values(
-        self, number: int, reference: _Reference, random: Random
+        self, sentence: int, reference: _Reference, random: Random
     ) -> Iterator[Contrast]:
-        # After a negation, another value would not say what was drawn.
-        for term in (each for each in reference.said if not each.is_negated):
+        for term in reference.mentions:
+            if term.is_negated:  # After "not", another value would say the opposite of the draw.
+                continue
             field = term.fact[0]
-            record = reference.record
-            values = self._wordings.get(field, [])
-            drawn = map(random.choice, random.sample(values, min(TRIES, len(values))))
-            others = islice((words for words in drawn if self._is_false(record, words)), DRAWS)
-            entities = _other_entities(record, term)
-            for words in (*others, *random.sample(entities, min(DRAWS, len(entities)))):
-                yield Contrast(number, term.start, term.end, words, _subsets(VALUES, field))
+            false_values = self._false_values(reference.record, field, random)
+            entities = _other_entities(reference.record, term)
+            drawn_entities = random.sample(entities, min(DRAWS, len(entities)))
+            for words in (*false_values, *drawn_entities):
+                yield Contrast(sentence, term.start, term.end, words, _subsets(VALUES, field))
+
+    def _false_values(self, record: Record, field: str, random: Random) -> list[Tokens]:
+        """Wordings of up to DRAWS of the field's values that are not true of the record."""
+        values = self._wordings.get(field, [])
+        found: list[Tokens] = []
+        for wordings in random.sample(values, min(TRIES, len(values))):
+            words = random.choice(wordings)
+            if self._is_false(record, words):
+                found.append(words)
+            if len(found) == DRAWS:
+                break
+        return found
 
     def _says_only_false(self, record: Record, words: Tokens) -> bool:
-        """Not if the record supports them, or if the lexicon calls them the same as its value."""
+        """Whether the words say a fact, and none that the record has, even by a synonym."""
         mentions = self._matcher.mentions(record, words)
-        return bool(mentions) and not any(each.is_supported for each in mentions)
+        return bool(mentions) and not any(mention.is_supported for mention in mentions)
 
 
 _latest: dict[tuple[str, str], FactContrasts] = {}
 
 
 def fact_contrasts(corpus: Corpus) -> FactContrasts:
-    """The latest corpus's are kept, since matching all its references takes seconds."""
-    key = corpus.fingerprint, facts_key(corpus.lexicon)
+    """A corpus's `FactContrasts`. The latest is kept, since matching its texts takes seconds."""
+    key = (corpus.fingerprint, facts_key(corpus.lexicon))
     if key not in _latest:
         _latest.clear()
         _latest[key] = FactContrasts(corpus)
@@ -113,28 +140,53 @@ def fact_contrasts(corpus: Corpus) -> FactContrasts:
 
 
 def _other_entities(record: Record, term: Mention) -> list[Tokens]:
-    """Those of the input's triples that are wrong in the term's place."""
-    triples = triples_in(record)
-    right = {each.object for each in triples if each.predicate == term.fact[0]} | {term.fact[1]}
-    entities = dict.fromkeys(name for each in triples for name in (each.subject, each.object))
-    return [tokenise(name) for name in entities if name not in right and not name.startswith("[")]
+    """The entities of the input's triples that would be wrong in the term's place."""
+    predicate, value = term.fact
+    right = {value}
+    entities = []
+    for triple in triples_in(record):
+        entities += [triple.subject, triple.object]
+        if triple.predicate == predicate:
+            right.add(triple.object)
+    wrong = []
+    for entity in dict.fromkeys(entities):
+        if entity not in right and not entity.startswith("["):
+            wrong.append(tokenise(entity))
+    return wrong
 
 
-def _omissions(number: int, reference: _Reference) -> Iterator[Contrast]:
-    """While a new fact is to come: the end after a full stop, and a full stop after a fact."""
-    _, tokens, said = reference
-    first_said = {each.fact: each.start for each in reversed(said)}
-    inside = {at for each in said for at in range(each.start + 1, each.end)}
-    stops = [at for at, token in enumerate(tokens) if token in SENTENCE_ENDS]
-    stops = [at for at in stops if at not in inside and at + 1 not in inside]
+def _omissions(sentence: int, reference: _Reference) -> Iterator[Contrast]:
+    """The reference cut short, at each place after which it still says a new fact."""
+    first_said: dict[tuple[str, str], int] = {}
+    for mention in reference.mentions:
+        first_said.setdefault(mention.fact, mention.start)
+    for cut, words in _cuts(reference).items():
+        left_out = {field for (field, _), start in first_said.items() if start >= cut}
+        if left_out:
+            subsets = _subsets(OMISSIONS, *sorted(left_out))
+            yield Contrast(sentence, cut, len(reference.tokens), words, subsets)
+
+
+def _cuts(reference: _Reference) -> dict[int, Tokens]:
+    """Where a text could stop, and with what: a full stop after a fact, or nothing after one."""
+    tokens = reference.tokens
+    inside_a_fact: set[int] = set()
+    for mention in reference.mentions:
+        inside_a_fact.update(range(mention.start + 1, mention.end))
+    stops = []
+    for place, token in enumerate(tokens):
+        if token in SENTENCE_ENDS and inside_a_fact.isdisjoint((place, place + 1)):
+            stops.append(place)
+
     cuts: dict[int, Tokens] = {}
-    for end in (each.end for each in said if each.end not in inside):
-        # A question would stop with its own mark.
-        cuts[end] = (next((tokens[at] for at in stops if at >= end), "."),)
-    cuts |= dict.fromkeys((at + 1 for at in stops), ())
-    for cut, words in cuts.items():
-        if left := sorted({field for (field, _), start in first_said.items() if start >= cut}):
-            yield Contrast(number, cut, len(tokens), words, _subsets(OMISSIONS, *left))
+    for mention in reference.mentions:
+        if mention.end not in inside_a_fact:
+            # A question stops with its own mark.
+            later_marks = (tokens[stop] for stop in stops if stop >= mention.end)
+            cuts[mention.end] = (next(later_marks, "."),)
+    for stop in stops:
+        cuts[stop + 1] = ()
+    return cuts
 
 
 @lru_cache(maxsize=10_000)

@@ -1,42 +1,45 @@
 """Contrasts by a rule table: a sentence with one of its terms replaced."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable
 from itertools import chain
-
-import numpy as np
 
 from trainable.contrasts.facts import Contrast
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.vocabulary import SPECIAL_WORDS, Edit, Sentences, Vocabulary
+from trainable.corpus.record_text import blank_out
 from trainable.metrics.terms import Phrases
-from trainable.rules import JOINT, Rules, terms_of
+from trainable.rules import JOINT, Rules
 
 
-def table_edits(
-    rules: Rules, terms: Iterable[str], vocabulary: Vocabulary, sentences: Sentences
-) -> list[Edit]:
-    """terms: all that are looked for, since one outside the rules may hide a shorter one."""
-    if not rules:
-        return []
-    # Neither the marks between sentences nor the slots for copying are any term's.
-    words = np.full(len(vocabulary), "", object)
-    words[len(SPECIAL_WORDS) : len(vocabulary.words)] = vocabulary.words[len(SPECIAL_WORDS) :]
-    ids = {term: tuple(vocabulary.ids[w] for w in term.split(JOINT)) for term in terms_of(rules)}
-    return [
-        Edit(start, end, ids[contrast])
-        for start, end, term, _ in Phrases(terms)(tuple(words[sentences.tokens]))
-        for contrast in rules.get(term, ())
-    ]
+class TableContrasts:
+    """A `ContrastSource` for one split."""
 
+    def __init__(
+        self,
+        rules: Rules,
+        terms: Iterable[str],
+        corpus: Corpus,
+        name: str,
+        delexicalised: Collection[str] = (),
+    ) -> None:
+        """terms: all that are looked for, since one outside the rules may hide a shorter one.
 
-def table_contrasts(
-    rules: Rules, terms: Iterable[str], corpus: Corpus, split: str
-) -> Callable[[int], list[Contrast]]:
-    """The same by sentence, in the corpus's own tokens."""
-    find = Phrases(terms)
-    sentences = list(chain.from_iterable(corpus.references(split)))
-    return lambda sentence: [
-        Contrast(sentence, start, end, tuple(contrast.split(JOINT)), frozenset())
-        for start, end, term, _ in find(sentences[sentence])
-        for contrast in rules.get(term, ())
-    ]
+        delexicalised: fields whose values the model sees as placeholders, and so hold no terms.
+        """
+        self._rules = rules
+        self._find_terms = Phrases(terms)
+        self._split = corpus.splits[name]
+        self._sentences = list(chain.from_iterable(corpus.references(name))) if rules else []
+        self._delexicalised = delexicalised
+
+    def __call__(self, sentence: int) -> list[Contrast]:
+        if not self._rules:
+            return []
+        tokens = self._sentences[sentence]
+        if self._delexicalised:
+            tokens = blank_out(tokens, self._split.record_of(sentence), self._delexicalised)
+        contrasts = []
+        for mark in self._find_terms(tokens):
+            for other in self._rules.get(mark.term, ()):
+                words = tuple(other.split(JOINT))
+                contrasts.append(Contrast(sentence, mark.start, mark.end, words, frozenset()))
+        return contrasts

@@ -18,7 +18,7 @@ from trainable.errors import InputError
 from trainable.metrics.protocol import Case
 from trainable.metrics.scripts import Script, script_of
 from trainable.metrics.terms import Truth
-from trainable.metrics.text import Tokens
+from trainable.metrics.text import Record, Tokens
 from trainable.settings import MAX_TOKENS
 
 if TYPE_CHECKING:
@@ -103,6 +103,11 @@ class Split:
             records=records,
             written=written,
         )
+
+    def record_of(self, sentence: int) -> Record:
+        """The record that a sentence describes."""
+        record: Record = self.records[self.owners[sentence]].record
+        return record
 
 
 @dataclass(frozen=True)

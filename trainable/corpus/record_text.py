@@ -100,6 +100,20 @@ def delexicalised_places(tokens: Tokens, record: Record, fields: Collection[str]
     return places
 
 
+def blank_out(tokens: Tokens, record: Record, fields: Collection[str]) -> Tokens:
+    """The tokens, with an empty string for each that `delexicalise` would replace.
+
+    >>> blank_out(("the", "mill", "is", "new"), (("name", "The Mill"),), {"name"})
+    ('', '', 'is', 'new')
+    """
+    swaps = _swaps(record, fields)
+    visible: list[str] = []
+    for span in _spans(tokens, swaps):
+        is_replaced = swaps.get(span, span) != span
+        visible += [""] * len(span) if is_replaced else span
+    return tuple(visible)
+
+
 def relexicalise(tokens: Tokens, record: Record) -> Tokens:
     """Fill the placeholders in. One that the record has no value for stays, and is a fact error."""
     values = {placeholder: words for _, placeholder, words in _slots(record)}

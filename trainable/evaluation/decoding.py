@@ -112,7 +112,7 @@ class Decoder:
         return min(map(faults, hypotheses), key=lambda each: each[:2], default=(0, 0, ()))[2]
 
 
-def parts(split: Split, device: torch.device, beam: int = 1) -> list[slice]:
+def input_batches(split: Split, device: torch.device, beam: int = 1) -> list[slice]:
     """The inputs to take together. Rounding depends on them, so they are always the same."""
     size = max(1, (CPU_ROWS_AT_ONCE if device.type == "cpu" else GPU_ROWS_AT_ONCE) // beam)
     return [slice(start, start + size) for start in range(0, len(split.ids), size)]
@@ -124,7 +124,7 @@ def decode_split(
 ) -> list[Tokens]:
     table = InputTable(vocabulary.encode_inputs(split), device)
     outputs = []
-    for part in parts(split, device, decode.decoding.beam):
+    for part in input_batches(split, device, decode.decoding.beam):
         places = np.arange(len(split.ids))[part]
         outputs += decode(
             ModelStepDecoder(model, model.start(table.take(places))), split, places.tolist()

@@ -1,7 +1,7 @@
-"""Accuracy with subwords: is a reference likelier than each of its twins?
+"""Accuracy with subwords: is a reference likelier than each of its contrasts?
 
-As for the small models, a twin is read only from where it leaves its reference, and only until it
-has fallen below the reference's whole ending.
+As for the small models, a contrast is read only from where it differs from its reference, and only
+until it has fallen below the reference's whole ending.
 """
 
 from collections.abc import Sequence
@@ -9,97 +9,118 @@ from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from trainable.corpus.prepared import Floats
 from trainable.pretrained.examples import EncodedExample
-from trainable.pretrained.generation import groups_of
-from trainable.pretrained.kernels.attention import QuickAttention
-from trainable.pretrained.kernels.softmax import picked
+from trainable.pretrained.generation import length_batches
 from trainable.pretrained.layouts import ScoringRequest
 from trainable.pretrained.network import Network
 from trainable.training.packing import upload
 
-TWINS_FOR_A_ROW = 5
-"""About one in so many of a reference's twins is being read at a time."""
+CONTRASTS_PER_ROW = 5
+"""About one in so many of a reference's contrasts is being read at a time."""
 
 
-class _Path(NamedTuple):
-    """A reference or a twin, as far as it has been read."""
+class _Cursor(NamedTuple):
+    """A reference or a contrast, as far as it has been read."""
 
     example: int
     row: int
-    rest: Sequence[int]
+    """In the last logits."""
+    unread: Sequence[int]
     lead: float | None = None
-    """A twin's log-probability from its place so far, less that of the reference's whole ending."""
+    """A contrast's log-probability so far, less that of the reference's whole ending.
+
+    None for a reference.
+    """
 
 
 def wins(
     network: Network, examples: Sequence[EncodedExample], end: int, parts: int = 1
 ) -> list[bool]:
-    """For each, whether its target strictly beats all its twins."""
+    """For each example, whether its target is strictly likelier than all its contrasts."""
     won: dict[int, bool] = {}
-    rows = [parts * (1 + len(each.twins) // TWINS_FOR_A_ROW) for each in examples]
-    with network.predicting():
-        for group in groups_of([each.source for each in examples], rows, network.device):
-            found = _wins_of_group(network, [examples[at] for at in group], end)
-            won |= zip(group, found, strict=True)
-    return [won[at] for at in range(len(examples))]
+    sources = [example.source for example in examples]
+    rows = [parts * (1 + len(example.contrasts) // CONTRASTS_PER_ROW) for example in examples]
+    with network.inference():
+        for batch in length_batches(sources, rows, network.device):
+            found = _wins_of_batch(network, [examples[index] for index in batch], end)
+            won |= zip(batch, found, strict=True)
+    return [won[index] for index in range(len(examples))]
 
 
-def _wins_of_group(network: Network, examples: Sequence[EncodedExample], end: int) -> list[bool]:
-    endings = _gold_endings(network, examples)
-    last_places = [max(twin.place for twin in each.twins) for each in examples]
-
-    reader = network.reader([each.source for each in examples], end)
+def _wins_of_batch(network: Network, examples: Sequence[EncodedExample], end: int) -> list[bool]:
+    gold_endings = _gold_endings(network, examples)
+    last_places = [example.last_place for example in examples]
     won = [True] * len(examples)
-    paths = [_Path(at, at, each.target) for at, each in enumerate(examples)]
-    logits = reader.start()
+    cursors = [_Cursor(index, index, example.target) for index, example in enumerate(examples)]
+    decoder = network.step_decoder([example.source for example in examples], end)
+    logits = decoder.start()
     for step in count():
-        paths += [
-            _Path(at, row, twin.ending, -endings[at][step])
-            for at, row, _, lead in paths
-            for twin in examples[at].twins
-            if lead is None and twin.place == step
-        ]
-        gains = _picked(logits, [path.row for path in paths], [path.rest[0] for path in paths])
-        going = []
-        for path, gain in zip(paths, gains, strict=True):
-            if path.lead is None:
-                if step < last_places[path.example]:
-                    going.append(path)
-            elif not path.lead + gain < 0:
-                won[path.example] &= len(path.rest) > 1
-                going.append(path._replace(lead=path.lead + gain))
-        if not (going := [path for path in going if won[path.example]]):
+        cursors += _starting_contrasts(cursors, examples, gold_endings, step)
+        next_tokens = [cursor.unread[0] for cursor in cursors]
+        log_probs = _log_probs(logits, [cursor.row for cursor in cursors], next_tokens)
+
+        live = []
+        for cursor, log_prob in zip(cursors, log_probs, strict=True):
+            if cursor.lead is None:
+                # A reference is read only so that its later contrasts can branch off it.
+                if step < last_places[cursor.example]:
+                    live.append(cursor)
+            elif not cursor.lead + log_prob < 0:  # A NaN is not beaten.
+                if len(cursor.unread) == 1:
+                    won[cursor.example] = False
+                live.append(cursor._replace(lead=cursor.lead + log_prob))
+        live = [cursor for cursor in live if won[cursor.example]]
+        if not live:
             break
-        # Twins that have been alike so far share a row.
-        moves = [(path.row, path.rest[0]) for path in going]
+
+        # Contrasts that have been alike so far share a row.
+        moves = [(cursor.row, cursor.unread[0]) for cursor in live]
         distinct, rows = np.unique(moves, axis=0, return_inverse=True)
-        logits = reader.step(distinct[:, 0], distinct[:, 1])
-        paths = [
-            path._replace(row=row, rest=path.rest[1:])
-            for path, row in zip(going, rows.ravel().tolist(), strict=True)
-        ]
+        logits = decoder.step(distinct[:, 0], distinct[:, 1])
+        cursors = []
+        for cursor, row in zip(live, rows.ravel().tolist(), strict=True):
+            cursors.append(cursor._replace(row=row, unread=cursor.unread[1:]))
     return won
 
 
+def _starting_contrasts(
+    cursors: Sequence[_Cursor],
+    examples: Sequence[EncodedExample],
+    gold_endings: Sequence[Floats],
+    step: int,
+) -> list[_Cursor]:
+    """A cursor for each contrast that first differs from its reference at this step."""
+    starting = []
+    for cursor in cursors:
+        if cursor.lead is not None:
+            continue
+        for contrast in examples[cursor.example].contrasts:
+            if contrast.place == step:
+                lead = -gold_endings[cursor.example][step]
+                starting.append(_Cursor(cursor.example, cursor.row, contrast.ending, lead))
+    return starting
+
+
 def _gold_endings(network: Network, examples: Sequence[EncodedExample]) -> list[Floats]:
-    """For each reference, its log-probability from every place on."""
-    requests = [ScoringRequest(each.source, [each.target]) for each in examples]
+    """For each reference and each place in it, the log-probability of all from that place on."""
+    requests = [ScoringRequest(example.source, [example.target]) for example in examples]
     endings: dict[int, Floats] = {}
     for part in network.parts_of(requests):
-        texts = [examples[at].target for at in part]
-        words = list(chain(*texts))
-        with network.on_cpu(QuickAttention()):
-            logits = network.logits([requests[at] for at in part])
-        found = _picked(logits, range(len(words)), words)
-        starts = np.cumsum([len(text) for text in texts])[:-1]
-        for at, own in zip(part, np.split(found, starts), strict=True):
-            endings[at] = own[::-1].cumsum()[::-1]
-    return [endings[at] for at in range(len(examples))]
+        targets = [examples[index].target for index in part]
+        tokens = list(chain.from_iterable(targets))
+        logits = network.logits([requests[index] for index in part])
+        log_probs = _log_probs(logits, range(len(tokens)), tokens)
+        starts = np.cumsum([len(target) for target in targets])[:-1]
+        for index, own in zip(part, np.split(log_probs, starts), strict=True):
+            endings[index] = own[::-1].cumsum()[::-1]
+    return [endings[index] for index in range(len(examples))]
 
 
-def _picked(logits: Tensor, rows: Sequence[int], words: Sequence[int]) -> Floats:
-    places = upload(np.array([rows, words], np.int64), logits.device)
-    return picked(logits, *places)[0].cpu().double().numpy()
+def _log_probs(logits: Tensor, rows: Sequence[int], tokens: Sequence[int]) -> Floats:
+    picked_rows, picked_tokens = upload(np.array([rows, tokens], np.int64), logits.device)
+    picked = logits.log_softmax(1, dtype=torch.float32)[picked_rows, picked_tokens]
+    return picked.cpu().double().numpy()

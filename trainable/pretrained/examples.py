@@ -1,11 +1,11 @@
-"""A split's references and their contrastive twins, in a pretrained model's tokens."""
+"""A split's references and their contrasts, in a pretrained model's tokens."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
-from trainable.contrasts.facts import Contrast
+from trainable.contrasts.facts import Contrast, ContrastSource
 from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.spelling import locate
@@ -13,82 +13,115 @@ from trainable.metrics.text import SENTENCE_ENDS, Tokens, tokenise
 from trainable.pretrained.subwords import Ids, Subwords
 
 
-class Twin(NamedTuple):
-    """A sentence that is its gold one up to a place, and differs there."""
+class EncodedContrast(NamedTuple):
+    """A sentence that equals its gold one up to a place, and differs there."""
 
     place: int
     ending: tuple[int, ...]
-    """From that place, up to and with the end."""
+    """Its tokens from that place on, the end of the text included."""
 
 
 class EncodedExample(NamedTuple):
     source: Ids
     target: Ids
-    twins: Sequence[Twin] = ()
+    contrasts: Sequence[EncodedContrast] = ()
 
-    def as_twin(self, twin: Twin) -> "EncodedExample":
-        return EncodedExample(self.source, [*self.target[: twin.place], *twin.ending])
+    @property
+    def last_place(self) -> int:
+        """The last place in the target at which a contrast starts to differ."""
+        return max(contrast.place for contrast in self.contrasts)
+
+    def target_of(self, contrast: EncodedContrast) -> Ids:
+        """The whole contrastive sentence."""
+        return [*self.target[: contrast.place], *contrast.ending]
 
 
 class Examples:
+    """Encodes the sentences of one split, as they are asked for."""
+
     def __init__(self, corpus: Corpus, name: str, subwords: Subwords) -> None:
         self._corpus = corpus
+        self._payload = payload_of(corpus)
         self._split = corpus.splits[name]
         self._subwords = subwords
         self._cases = list(corpus.cases(name))
-        self._tokens = [tokens for case in self._cases for tokens in case.references]
-        written = payload_of(corpus).written(corpus, name)
-        self.texts = list(chain(*written) if written else map(" ".join, self._tokens))
-
-    def take(
-        self, sentences: Sequence[int], inputs: Iterable[int], contrasts: Sequence[Contrast] = ()
-    ) -> list[EncodedExample]:
-        """inputs: one for each sentence. contrasts: of any of the sentences."""
-        sources = self._subwords.inputs(self._split, inputs)
-        targets = self._subwords.targets([self.texts[each] for each in sentences])
-        gold = dict(zip(sentences, targets, strict=True))
-        twins: dict[int, dict[Twin, None]] = {each: {} for each in sentences}
-        spans = {
-            each: locate(self._tokens[each], self.texts[each]) for each in sentences if contrasts
-        }
-        # Whole texts, since a word's subwords depend on its neighbours.
-        others = self._subwords.targets(
-            [self._text(each, spans[each.sentence]) for each in contrasts]
-        )
-        for contrast, ids in zip(contrasts, others, strict=True):
-            pairs = enumerate(zip(gold[contrast.sentence], ids, strict=False))
-            place = next((at for at, (right, wrong) in pairs if right != wrong), None)
-            if place is not None:
-                twins[contrast.sentence][Twin(place, tuple(ids[place:]))] = None
-        return [
-            EncodedExample(source, target, list(twins[each]))
-            for each, source, target in zip(sentences, sources, targets, strict=True)
-        ]
-
-    def _text(self, contrast: Contrast, spans: list[tuple[int, int]]) -> str:
-        """The reference as it is written, with other words that are cased to fit."""
-        sentence, start, end, words, _ = contrast
-        text = self.texts[sentence]
-        tokens = self._tokens[sentence]
-        head = text[: spans[start][0]]
-        tail = text[spans[end - 1][1] :]
-        if not words or words[0] in SENTENCE_ENDS:
-            return head.rstrip() + "".join(words) + tail
-        case = self._cases[self._split.owners[sentence]]
-        write = payload_of(self._corpus).text
-        if words in self._values:
-            written = self._values[words]
+        self._tokens = list(chain.from_iterable(case.references for case in self._cases))
+        if written := self._payload.written(corpus, name):
+            self.texts = list(chain.from_iterable(written))
         else:
-            # After another word, so that it is not cased as the start of a sentence.
-            written = write(self._corpus, case, ("x", *words))[1:].strip()
-        starts_sentence = not start or tokens[start - 1] in SENTENCE_ENDS
-        if starts_sentence and text[spans[start][0] :][:1].isupper():
+            self.texts = [" ".join(tokens) for tokens in self._tokens]
+
+    def encode(
+        self,
+        sentences: Sequence[int],
+        inputs: Iterable[int],
+        contrasts_of: ContrastSource | None = None,
+    ) -> list[EncodedExample]:
+        """inputs: the one that each sentence is given."""
+        sources = self._subwords.inputs(self._split, inputs)
+        targets = self._subwords.targets([self.texts[sentence] for sentence in sentences])
+        examples = []
+        for sentence, source, target in zip(sentences, sources, targets, strict=True):
+            contrasts = contrasts_of(sentence) if contrasts_of else []
+            encoded = self._encode_contrasts(sentence, target, contrasts)
+            examples.append(EncodedExample(source, target, encoded))
+        return examples
+
+    def _encode_contrasts(
+        self, sentence: int, gold: Ids, contrasts: Sequence[Contrast]
+    ) -> list[EncodedContrast]:
+        """Those that differ from the gold sentence in subwords too, each once."""
+        if not contrasts:
+            return []
+        spans = locate(self._tokens[sentence], self.texts[sentence])
+        # Whole texts are encoded, since a word's subwords depend on its neighbours.
+        texts = [self._text_of(contrast, spans) for contrast in contrasts]
+        encoded = []
+        for ids in self._subwords.targets(texts):
+            place = _first_difference(gold, ids)
+            if place is not None:
+                encoded.append(EncodedContrast(place, tuple(ids[place:])))
+        return list(dict.fromkeys(encoded))
+
+    def _text_of(self, contrast: Contrast, spans: list[tuple[int, int]]) -> str:
+        """The reference as it is written, with the contrast's words cased to fit.
+
+        spans: where each of the reference's tokens starts and ends in its text.
+        """
+        text = self.texts[contrast.sentence]
+        first_character = spans[contrast.start][0]
+        head = text[:first_character]
+        tail = text[spans[contrast.end - 1][1] :]
+        if not contrast.words or contrast.words[0] in SENTENCE_ENDS:
+            return head.rstrip() + "".join(contrast.words) + tail
+
+        written = self._cased(contrast)
+        tokens = self._tokens[contrast.sentence]
+        starts_sentence = contrast.start == 0 or tokens[contrast.start - 1] in SENTENCE_ENDS
+        if starts_sentence and text[first_character : first_character + 1].isupper():
             written = written[:1].upper() + written[1:]
         return head + written + tail
 
+    def _cased(self, contrast: Contrast) -> str:
+        """A contrast's words as they would be written inside a sentence."""
+        if contrast.words in self._value_spellings:
+            return self._value_spellings[contrast.words]
+        case = self._cases[self._split.owners[contrast.sentence]]
+        # The "x" takes the capital that a sentence's first word gets.
+        text = self._payload.text(self._corpus, case, ("x", *contrast.words))
+        return text[1:].strip()
+
     @cached_property
-    def _values(self) -> dict[Tokens, str]:
-        """The records' names as they spell them. Miscased, they would be too easy to reject."""
-        records = chain(self._corpus.splits["train"].records, self._split.records)
-        values = dict.fromkeys(value for given in records for _, value in given.record)
-        return {tokenise(value): value for value in values}
+    def _value_spellings(self) -> dict[Tokens, str]:
+        """The records' values as they spell them. Miscased, a name would be too easy to reject."""
+        values = []
+        for given in chain(self._corpus.splits["train"].records, self._split.records):
+            values += [value for _, value in given.record]
+        return {tokenise(value): value for value in dict.fromkeys(values)}
+
+
+def _first_difference(gold: Ids, other: Ids) -> int | None:
+    for place, (right, wrong) in enumerate(zip(gold, other, strict=False)):
+        if right != wrong:
+            return place
+    return None

@@ -1,9 +1,10 @@
-"""A fine-tuned model as a folder that `transformers` loads as it is, and writing texts with it."""
+"""A fine-tuned model as a folder that `transformers` loads as it is, and generating with it."""
 
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +15,8 @@ from trainable.evaluation.decoding import Decoder
 from trainable.metrics.standard.base import Pretrained
 from trainable.metrics.text import Tokens
 from trainable.model_folder import Unfit, tokenizer_of
-from trainable.pretrained.generation import write_split
-from trainable.pretrained.loading import adapted, model_of
+from trainable.pretrained.generation import generate_split
+from trainable.pretrained.loading import add_adapter, model_of
 from trainable.pretrained.probes import network_of
 from trainable.pretrained.subwords import Subwords
 from trainable.settings import Decoding, Trial
@@ -25,7 +26,10 @@ TOKEN_SETTINGS = ("bos_token_id", "decoder_start_token_id", "pad_token_id")
 
 
 def with_whole_room(trial: Trial, corpus: Corpus, base: Pretrained) -> Trial:
-    """A limit that cut none of the corpus's inputs is not to cut new and longer ones."""
+    """The trial with its limit on inputs raised to the model's own, unless training met the limit.
+
+    A limit that cut none of the corpus's inputs should not cut new and longer ones.
+    """
     assert trial.pretrained is not None
     subwords = Subwords(base.folder, trial, corpus.format)
     if subwords.longest_of(corpus) > subwords.longest_input:
@@ -41,36 +45,41 @@ def with_whole_room(trial: Trial, corpus: Corpus, base: Pretrained) -> Trial:
 def write_pretrained(
     folder: Path, trial: Trial, base: Pretrained, weights: Mapping[str, Tensor], decoding: Decoding
 ) -> None:
-    """An adapter is merged into the weights, and is also written by itself, for peft."""
+    """Saves the fine-tuned model. An adapter is merged into it, and also saved alone, for peft."""
     assert trial.pretrained is not None
     model = model_of(base.folder)
     tokenizer = tokenizer_of(base.folder)
+    # Or the store's own path would be saved.
+    model.name_or_path = base.name
+    model.config.name_or_path = base.name
+
     lora = trial.pretrained.lora
-    model.name_or_path = model.config.name_or_path = base.name  # And not the store's own path.
-    adapter = adapted(model, lora) if lora.rank else None
+    adapter = add_adapter(model, lora) if lora.rank else None
     for name, weight in model.named_parameters():
         if weight.requires_grad:
             weight.detach().copy_(weights[name])
     if adapter:
         adapter.save_pretrained(folder / "adapter", save_embedding_layers=False)
         model = adapter.merge_and_unload()
-    # The original's may ask for sampling, or forbid repetitions.
-    before = model.generation_config
-    model.generation_config = type(before)(
-        **{name: getattr(before, name) for name in TOKEN_SETTINGS},
+
+    # The original's settings may ask for sampling, or forbid repetitions.
+    original = model.generation_config
+    model.generation_config = type(original)(
+        **{name: getattr(original, name) for name in TOKEN_SETTINGS},
         eos_token_id=tokenizer.eos_token_id,
         max_new_tokens=trial.eval.max_tokens,
         num_beams=decoding.beam,
     )
+    _save_model(model, folder)
+    _save_tokenizer(tokenizer, folder)
+
+
+def _save_model(model: Any, folder: Path) -> None:
     model.save_pretrained(folder)
-    # Some tokenisers remember where their files were, and would write that down.
-    for name, value in list(tokenizer.init_kwargs.items()):
-        if name.endswith(("_file", "_path")) and Path(str(value)).is_absolute():
-            del tokenizer.init_kwargs[name]
-    tokenizer.save_pretrained(folder)
-    # T5's config says that they are tied whatever its file said, and older loaders believe it.
-    embeddings = [each.weight for each in model.modules() if isinstance(each, nn.Embedding)]
-    if all(each is not model.get_output_embeddings().weight for each in embeddings):
+    # T5's config says that the embeddings are tied even if they are not. Older loaders believe it.
+    output_weight = model.get_output_embeddings().weight
+    embeddings = [layer for layer in model.modules() if isinstance(layer, nn.Embedding)]
+    if not any(layer.weight is output_weight for layer in embeddings):
         model.config.tie_word_embeddings = False
         model.config.save_pretrained(folder)
     # safetensors ignores the umask, and lets only the owner read.
@@ -78,7 +87,17 @@ def write_pretrained(
         shutil.copymode(folder / "config.json", path)
 
 
+def _save_tokenizer(tokenizer: Any, folder: Path) -> None:
+    # Some tokenisers remember where their files were, and would write that down.
+    for name, value in list(tokenizer.init_kwargs.items()):
+        if name.endswith(("_file", "_path")) and Path(str(value)).is_absolute():
+            del tokenizer.init_kwargs[name]
+    tokenizer.save_pretrained(folder)
+
+
 class Exported:
+    """An exported model, loaded for generation on the CPU."""
+
     def __init__(self, folder: Path, trial: Trial, format: InputFormat) -> None:
         self.speller = Subwords(folder, trial, format)
         assert trial.pretrained is not None
@@ -91,12 +110,15 @@ class Exported:
         self._network = network_of(folder, CPU, "fp32")
 
     def doubts(self, split: Split) -> Iterator[str]:
+        """Warnings of what the model cannot read in these inputs."""
         subwords = self.speller
         places = range(len(split.ids))
         most = subwords.longest_input
-        if cut := sum(len(ids) > most for ids in subwords.inputs(split, places, cut=False)):
+        cut = sum(len(ids) > most for ids in subwords.inputs(split, places, cut=False))
+        if cut:
             yield f"{cut:,} of {len(places):,} inputs lose what comes after {most:,} tokens."
-        if lacking := subwords.lacking(subwords.prompt(split, at) for at in places):
+        lacking = subwords.lacking(subwords.prompt(split, index) for index in places)
+        if lacking:
             count = counted(len(lacking), "character")
             yield (
                 f"The tokeniser lacks {count} of the inputs. The first is {min(lacking)}. "
@@ -105,4 +127,4 @@ class Exported:
             )
 
     def write(self, decode: Decoder, split: Split) -> list[Tokens]:
-        return write_split(self._network, self.speller, decode, split)
+        return generate_split(self._network, self.speller, decode, split)

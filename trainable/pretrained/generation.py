@@ -1,4 +1,4 @@
-"""A pretrained model writes a split's texts, in groups that fit the memory."""
+"""Generating a split's texts with a pretrained model, in batches that fit the memory."""
 
 from collections.abc import Sequence
 
@@ -12,35 +12,39 @@ from trainable.pretrained.subwords import Ids, Subwords
 
 CPU_TOKENS_AT_ONCE = 8_192
 GPU_TOKENS_AT_ONCE = 131_072
-"""Of the inputs and the texts that are written together. Each takes tens of kilobytes."""
+"""The input tokens of one batch, counted once for each row. Each takes tens of kilobytes."""
+FEWEST_TOKENS = 32
+"""A shorter input counts as this long, since its text takes memory too."""
 
 
-def groups_of(sources: Sequence[Ids], rows: Sequence[int], device: torch.device) -> list[list[int]]:
-    """The places of those to take together: of like length, as their texts then tend to be.
+def length_batches(
+    sources: Sequence[Ids], rows: Sequence[int], device: torch.device
+) -> list[list[int]]:
+    """The sources' indices, in batches of like length, since their texts then tend to be too.
 
-    rows: how many each may come to have.
+    rows: how many rows each source may come to have, as in a beam.
     """
     budget = CPU_TOKENS_AT_ONCE if device.type == "cpu" else GPU_TOKENS_AT_ONCE
-    groups: list[list[int]] = []
-    room = 0
-    for at in sorted(range(len(sources)), key=lambda at: -len(sources[at])):
-        if rows[at] > room:
-            groups.append([])
-            room = budget // max(len(sources[at]), 32)
-        groups[-1].append(at)
-        room -= rows[at]
-    return groups
+    batches: list[list[int]] = []
+    free_rows = 0
+    for index in sorted(range(len(sources)), key=lambda index: -len(sources[index])):
+        if rows[index] > free_rows:
+            batches.append([])
+            free_rows = budget // max(len(sources[index]), FEWEST_TOKENS)
+        batches[-1].append(index)
+        free_rows -= rows[index]
+    return batches
 
 
-def write_split(
+def generate_split(
     network: Network, subwords: Subwords, decode: Decoder, split: Split, parts: int = 1
 ) -> list[Tokens]:
-    """parts: takes so many times fewer at once."""
+    """A text for each input. parts: makes the batches so many times smaller."""
     sources = subwords.inputs(split, range(len(split.ids)))
-    outputs = dict[int, Tokens]()
     rows = [decode.decoding.beam * parts] * len(sources)
-    with network.predicting():
-        for group in groups_of(sources, rows, network.device):
-            reader = network.reader([sources[at] for at in group], subwords.end)
-            outputs |= zip(group, decode(reader, split, group), strict=True)
-    return [outputs[at] for at in range(len(sources))]
+    outputs: dict[int, Tokens] = {}
+    with network.inference():
+        for batch in length_batches(sources, rows, network.device):
+            decoder = network.step_decoder([sources[index] for index in batch], subwords.end)
+            outputs |= zip(batch, decode(decoder, split, batch), strict=True)
+    return [outputs[index] for index in range(len(sources))]

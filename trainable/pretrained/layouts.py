@@ -1,4 +1,4 @@
-"""Two ways to hand a model a batch of inputs and texts: padded, or with several to a row."""
+"""Two ways to hand a model a batch of inputs and texts: padded, or packed several to a row."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from trainable.corpus.prepared import Indices
-from trainable.pretrained.rows import Piece, Rows, lay_out, mask, spread
+from trainable.pretrained.packing import Rows, Segment, attention_mask, balanced_groups, pack_rows
 from trainable.pretrained.subwords import Ids
 from trainable.training.packing import upload
 
 ROW_TOKENS = 192
-"""About so many share a row. Longer rows have less padding, but their attention costs more."""
+"""About so many tokens share a row. Longer rows have less padding, but costlier attention."""
 
 
 class ScoringRequest(NamedTuple):
@@ -23,16 +23,21 @@ class ScoringRequest(NamedTuple):
     source: Ids
     targets: Sequence[Ids]
     first: int = 0
-    """The place of the first wanted token in each."""
+    """The place of the first wanted token in each text."""
 
     @property
     def tokens(self) -> int:
         return len(self.source) + sum(map(len, self.targets))
 
+    @property
+    def longest(self) -> int:
+        """The length of the input with its longest text."""
+        return len(self.source) + max(map(len, self.targets), default=0)
+
 
 class ModelInputs(NamedTuple):
     arguments: dict[str, Any]
-    """For the model."""
+    """For the model's forward pass."""
     places: list[Indices]
     """For each text, the places that predict its tokens, counted through the rows end to end."""
 
@@ -43,7 +48,7 @@ class Layout(Protocol):
     def for_encoder_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs: ...
 
     def for_encoder(self, sources: Sequence[Ids]) -> ModelInputs:
-        """The places are those of each input's own tokens."""
+        """Here the places are those of each input's own tokens."""
 
 
 class PaddedRows(Layout):
@@ -54,20 +59,21 @@ class PaddedRows(Layout):
         self._device = device
 
     def for_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs:
-        sources, targets = _pairs(requests)
+        sources, targets = _one_source_for_each_text(requests)
         rows = [source + target[:-1] for source, target in zip(sources, targets, strict=True)]
-        arguments, places = self.for_encoder(rows)
-        # An input's last token predicts the first of its text.
-        pairs = zip(places, sources, strict=True)
-        return ModelInputs(arguments, [own[len(source) - 1 :] for own, source in pairs])
+        arguments, row_places = self.for_encoder(rows)
+        places = []
+        for own, source in zip(row_places, sources, strict=True):
+            # An input's last token predicts the first of its text.
+            places.append(own[len(source) - 1 :])
+        return ModelInputs(arguments, places)
 
     def for_encoder_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs:
-        sources, targets = _pairs(requests)
+        sources, targets = _one_source_for_each_text(requests)
         start = self._model.generation_config.decoder_start_token_id
         texts, _, places = self._padded([[start, *target[:-1]] for target in targets])
-        return ModelInputs(
-            self.for_encoder(sources).arguments | {"decoder_input_ids": texts}, places
-        )
+        arguments = self.for_encoder(sources).arguments | {"decoder_input_ids": texts}
+        return ModelInputs(arguments, places)
 
     def for_encoder(self, sources: Sequence[Ids]) -> ModelInputs:
         tokens, is_token, places = self._padded(sources)
@@ -86,11 +92,14 @@ class PaddedRows(Layout):
         return tokens, is_token, places
 
 
-class SharedRows(Layout):
+class PackedRows(Layout):
     """Several sentences share a row, and the texts for one input share the work on it.
 
     transformers hands these masks to every layer unchanged, so the model's own sliding window is
-    lost, and nothing keeps sentences apart in a convolution or a recurrence.
+    lost, and nothing keeps sentences apart in a convolution or a recurrence. `probes.py` decides
+    which models can take them.
+
+    The inputs are numbered from 0, and the texts after them.
     """
 
     def __init__(self, model: Any, device: torch.device) -> None:
@@ -99,62 +108,75 @@ class SharedRows(Layout):
 
     def for_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs:
         numbers = count(len(requests))
-        pieces = []
-        for at, (source, targets, _) in enumerate(requests):
-            texts = [Piece(target[:-1], next(numbers), at, len(source)) for target in targets]
-            pieces.append([Piece(source, at, at), *texts])
-        rows, found = self._lay_out(pieces, requests)
+        segments = []
+        for index, request in enumerate(requests):
+            own = [Segment(request.source, index, index)]
+            for target in request.targets:
+                own.append(Segment(target[:-1], next(numbers), index, len(request.source)))
+            segments.append(own)
+        rows, places_of = self._pack(segments, requests)
         arguments = {
             "input_ids": rows.tokens,
-            "attention_mask": mask(rows, rows, causal=True),
+            "attention_mask": attention_mask(rows, rows, causal=True),
             "position_ids": rows.positions,
         }
         places = []
-        for given, *texts in pieces:
+        for source, *texts in segments:
             # An input's last token predicts the first of each of its texts.
-            places += [np.append(found[given.number][-1], found[text.number]) for text in texts]
+            last = places_of[source.number][-1]
+            places += [np.append(last, places_of[text.number]) for text in texts]
         return ModelInputs(arguments, places)
 
     def for_encoder_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs:
         start = self._model.generation_config.decoder_start_token_id
         numbers = count(len(requests))
-        pieces = []
-        for at, (_, targets, _) in enumerate(requests):
-            pieces.append([Piece([start, *target[:-1]], next(numbers), at) for target in targets])
-        sources, _ = self._sources(requests)
-        texts, found = self._lay_out(pieces, requests)
-        encode = self._model.get_encoder()
-        encoded = encode(input_ids=sources.tokens, attention_mask=mask(sources, sources))
+        segments = []
+        for index, request in enumerate(requests):
+            own = []
+            for target in request.targets:
+                own.append(Segment([start, *target[:-1]], next(numbers), index))
+            segments.append(own)
+        sources, _ = self._pack_sources(requests)
+        texts, places_of = self._pack(segments, requests)
+        encoder = self._model.get_encoder()
+        encoded = encoder(input_ids=sources.tokens, attention_mask=attention_mask(sources, sources))
         arguments = {
             "encoder_outputs": encoded,
-            "attention_mask": mask(texts, sources),
+            "attention_mask": attention_mask(texts, sources),
             "decoder_input_ids": texts.tokens,
-            "decoder_attention_mask": mask(texts, texts, causal=True),
+            "decoder_attention_mask": attention_mask(texts, texts, causal=True),
         }
-        return ModelInputs(arguments, [found[number] for number in sorted(found)])
+        return ModelInputs(arguments, [places_of[number] for number in sorted(places_of)])
 
     def for_encoder(self, sources: Sequence[Ids]) -> ModelInputs:
-        rows, found = self._sources([ScoringRequest(source, []) for source in sources])
-        arguments = {"input_ids": rows.tokens, "attention_mask": mask(rows, rows)}
-        return ModelInputs(arguments, [found[number] for number in sorted(found)])
+        rows, places_of = self._pack_sources([ScoringRequest(source, []) for source in sources])
+        arguments = {"input_ids": rows.tokens, "attention_mask": attention_mask(rows, rows)}
+        return ModelInputs(arguments, [places_of[number] for number in sorted(places_of)])
 
-    def _sources(self, requests: Sequence[ScoringRequest]) -> tuple[Rows, dict[int, Indices]]:
-        pieces = [[Piece(each.source, at, at)] for at, each in enumerate(requests)]
-        return self._lay_out(pieces, requests)
+    def _pack_sources(self, requests: Sequence[ScoringRequest]) -> tuple[Rows, dict[int, Indices]]:
+        segments = []
+        for index, request in enumerate(requests):
+            segments.append([Segment(request.source, index, index)])
+        return self._pack(segments, requests)
 
-    def _lay_out(
-        self, pieces: Sequence[Sequence[Piece]], requests: Sequence[ScoringRequest]
+    def _pack(
+        self, segments: Sequence[Sequence[Segment]], requests: Sequence[ScoringRequest]
     ) -> tuple[Rows, dict[int, Indices]]:
-        """pieces: those of each request. The requests alone decide which row each is in."""
-        sizes = [each.tokens for each in requests]
+        """segments: those of each request.
+
+        The requests alone decide the rows, so an encoder's rows match its decoder's.
+        """
+        sizes = [request.tokens for request in requests]
         rows = []
-        for group in spread(sizes, max(1, sum(sizes) // ROW_TOKENS)):
-            rows.append([piece for at in group for piece in pieces[at]])
-        return lay_out(rows, self._device)
+        for group in balanced_groups(sizes, max(1, sum(sizes) // ROW_TOKENS)):
+            row: list[Segment] = []
+            for index in group:
+                row += segments[index]
+            rows.append(row)
+        return pack_rows(rows, self._device)
 
 
-def _pairs(requests: Sequence[ScoringRequest]) -> tuple[list[Ids], list[Ids]]:
-    """Each text's input, and the texts."""
+def _one_source_for_each_text(requests: Sequence[ScoringRequest]) -> tuple[list[Ids], list[Ids]]:
     sources: list[Ids] = []
     targets: list[Ids] = []
     for request in requests:

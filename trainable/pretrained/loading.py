@@ -16,7 +16,7 @@ from trainable.settings import Lora
 
 
 def model_of(folder: Path) -> Any:
-    """In fp32, on the CPU. It knows what its decoder reads first, if it has an encoder."""
+    """The folder's model, in fp32 on the CPU. An encoder-decoder is told its first token."""
     model, missing = load_model(folder, class_of(config_of(folder)))
     if missing:
         raise Unfit(f"it has no weights for {missing[0]}. Name a model that writes text.")
@@ -26,16 +26,19 @@ def model_of(folder: Path) -> Any:
 
 
 def count_parameters(folder: Path, lora: Lora) -> tuple[int, int]:
-    """All of them, and those that are trained. None is allocated."""
+    """How many parameters the model has, and how many of them are trained. None is allocated."""
     config = config_of(folder)
     with torch.device("meta"):
         with loading():
             model = class_of(config).from_config(config, trust_remote_code=False)
-        weights = list((adapted(model, lora) if lora.rank else model).parameters())
-    return sum(w.numel() for w in weights), sum(w.numel() for w in weights if w.requires_grad)
+        if lora.rank:
+            model = add_adapter(model, lora)
+    total = sum(weight.numel() for weight in model.parameters())
+    trained = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
+    return total, trained
 
 
-def adapted(model: Any, lora: Lora) -> Any:
+def add_adapter(model: Any, lora: Lora) -> Any:
     """Puts a new adapter into the model itself, and freezes the rest. Returns peft's wrapper."""
     import peft
 
@@ -62,14 +65,14 @@ def adapted(model: Any, lora: Lora) -> Any:
 
 
 def round_linear_layers(model: nn.Module, dtype: torch.dtype) -> None:
-    """Of a frozen model. Autocast would round them alike, but again at every use."""
+    """Rounds a frozen model's linear layers once, where autocast would do so at every use."""
     for layer in model.modules():
         if isinstance(layer, nn.Linear):
             layer.weight = nn.Parameter(layer.weight.to(dtype), requires_grad=False)
 
 
 def class_of(config: Any) -> Any:
-    """The Auto class that loads it as a model that writes text."""
+    """The Auto class that loads a model of this config for generating text."""
     if config.is_encoder_decoder and type(config) in SEQ2SEQ_MODELS:
         return transformers.AutoModelForSeq2SeqLM
     if not config.is_encoder_decoder and type(config) in CAUSAL_MODELS:
@@ -81,7 +84,7 @@ def class_of(config: Any) -> Any:
 
 
 def _decoder_start(model: Any, tokenizer: Any) -> int | None:
-    """As transformers trains it: mBART starts with its labels' last token, T5Gemma with BOS."""
+    """The decoder's first token in training: mBART's is its labels' last, and T5Gemma's is BOS."""
     if not hasattr(model, "prepare_decoder_input_ids_from_labels"):
         return getattr(model.config, "decoder_start_token_id", None)
     labels = tokenizer(text_target="a").input_ids

@@ -18,8 +18,11 @@ class AdamW:
         self._clip_norm = settings.clip_norm
         # As in transformers' own Trainer, biases and norms do not decay.
         groups: list[dict[str, Any]] = [
-            {"params": [each for each in self._weights if each.dim() > 1]},
-            {"params": [each for each in self._weights if each.dim() <= 1], "weight_decay": 0.0},
+            {"params": [weight for weight in self._weights if weight.dim() > 1]},
+            {
+                "params": [weight for weight in self._weights if weight.dim() <= 1],
+                "weight_decay": 0.0,
+            },
         ]
         self._optimizer = torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
         self.state: dict[str, Tensor] = {}
@@ -35,9 +38,9 @@ class AdamW:
             tensor.copy_(state[key])
 
     def step(self, rate: float) -> None:
-        """By the weights' gradients, which it then frees."""
+        """Updates the weights by their gradients, and then frees the gradients."""
         if all(weight.grad is None for weight in self._weights):
-            # A flat loss leaves none, yet momentum still moves the weights that the model uses.
+            # The backward pass was skipped, yet momentum still moves the weights in use.
             for weight in self._weights:
                 if self._optimizer.state[weight]["step"]:
                     weight.grad = torch.zeros_like(weight)

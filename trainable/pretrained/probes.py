@@ -11,27 +11,37 @@ import torch
 from torch import Tensor
 
 from trainable.errors import is_out_of_memory
-from trainable.model_folder import Unfit
+from trainable.model_folder import Unfit, first_line
 from trainable.pretrained.layouts import ScoringRequest
 from trainable.pretrained.loading import count_parameters, model_of
-from trainable.pretrained.network import Network, ReaderClass
-from trainable.pretrained.readers import (
-    DecoderReader,
-    EncoderDecoderReader,
-    RecurrentReader,
-    UncachedReader,
+from trainable.pretrained.network import DecoderClass, Network
+from trainable.pretrained.step_decoders import (
+    CausalDecoder,
+    RecurrentDecoder,
+    Seq2SeqDecoder,
+    UncachedDecoder,
 )
 from trainable.pretrained.subwords import Ids
 from trainable.settings import Lora, Precision
 from trainable.training.device import own_generator
 
 MOST_TRIED_PARAMETERS = 200_000_000
-SHARING_FAMILIES = frozenset(
-    "t5 mt5 gpt2 gpt_neox llama mistral phi3 gemma2 gemma3_text qwen2 qwen3".split()  # noqa: SIM905
+PACKING_FAMILIES = (
+    "t5",
+    "mt5",
+    "gpt2",
+    "gpt_neox",
+    "llama",
+    "mistral",
+    "phi3",
+    "gemma2",
+    "gemma3_text",
+    "qwen2",
+    "qwen3",
 )
-"""Those whose sentences may share rows. The tests hold each to transformers on long texts.
+"""The model types whose batches may be packed. The tests hold each to transformers on long texts.
 
-A probe alone cannot show that it is right: what a model does to a long text, such as looking
+A probe alone cannot show that packing is right: what a model does to a long text, such as looking
 through a window, it may not do to a short one.
 """
 TOLERANCE = 1e-3
@@ -48,54 +58,67 @@ MODEL_ERRORS = (RuntimeError, ValueError, TypeError, LookupError, AttributeError
 def network_for(
     folder: Path, lora: Lora, device: torch.device, precision: Precision, seed: int
 ) -> Network:
-    """With LoRA it is the process's one frozen copy, whose earlier adapter is gone."""
+    """A network for one trial to train.
+
+    With LoRA, a process keeps one frozen model for all its trials, and only the adapter is new.
+    """
     if not lora.rank:
-        _frozen.cache_clear()
+        _frozen_network.cache_clear()
         return network_of(folder, device, precision)
-    network = _frozen(folder, device, precision)
+    network = _frozen_network(folder, device, precision)
     with own_generator(seed, device):
-        network.adapt(lora)
+        network.replace_adapter(lora)
     return network
 
 
 def require_fit(folder: Path) -> None:
-    """Of a small model, by running it. A large one is left to the workers, which have the room."""
-    if count_parameters(folder, Lora())[0] < MOST_TRIED_PARAMETERS:
+    """Raises `Unfit` if a small model cannot be trained. A large one is tried by the workers."""
+    parameters, _ = count_parameters(folder, Lora())
+    if parameters < MOST_TRIED_PARAMETERS:
         network_of(folder, torch.device("cpu"), "fp32")
 
 
 def network_of(folder: Path, device: torch.device, precision: Precision) -> Network:
-    network = Network(model_of(folder), UncachedReader)
-    with network.predicting():
-        expected = _expected_logits(network)
-        scores = partial(network.logits, PROBES)
-        if network.model.config.model_type in SHARING_FAMILIES:
-            network.shared_up_to = getattr(network.model.config, "sliding_window", None) or math.inf
-            if not _agrees(scores, expected):
-                network.shared_up_to = 0
-        if not (network.shared_up_to or _agrees(scores, expected)):
-            raise Unfit(
-                "it does not predict each token from just the input and the tokens before it, so "
-                "it cannot be trained to write. Name a model such as T5 or GPT-2."
-            )
-        network.reader_class = _quickest_reader(network)
+    """Loads the model, and chooses how its batches are laid out and how it decodes."""
+    network = Network(model_of(folder), UncachedDecoder)
+    with network.inference():
+        _choose_layout(network)
+        network.decoder_class = _quickest_decoder(network)
     network.move(device, precision)
     return network
 
 
-_frozen = lru_cache(maxsize=1)(network_of)
+_frozen_network = lru_cache(maxsize=1)(network_of)
+
+
+def _choose_layout(network: Network) -> None:
+    """Packs batches if that is right for the model. Raises `Unfit` if even padding is not."""
+    expected = _expected_logits(network)
+    batched_logits = partial(network.logits, PROBES)
+    config = network.model.config
+    if config.model_type in PACKING_FAMILIES:
+        network.packs_up_to = getattr(config, "sliding_window", None) or math.inf
+        if _agrees(batched_logits, expected):
+            return
+    network.packs_up_to = 0
+    if not _agrees(batched_logits, expected):
+        raise Unfit(
+            "it does not predict each token from just the input and the tokens before it, so "
+            "it cannot be trained to write. Name a model such as T5 or GPT-2."
+        )
 
 
 def _expected_logits(network: Network) -> Tensor:
-    """Those of the probes, from one sentence at a time."""
+    """The probes' logits, as transformers gives them for one sentence at a time."""
     found = []
     try:
-        for source, targets, first in PROBES:
-            found += [_plain_logits(network.model, source, target)[first:] for target in targets]
+        for probe in PROBES:
+            for target in probe.targets:
+                found.append(_plain_logits(network.model, probe.source, target)[probe.first :])
     except MODEL_ERRORS as error:
         if is_out_of_memory(error):
             raise
-        cause = str(error).partition("\n")[0].removesuffix(".")
+        cause = first_line(error)
         raise Unfit(f"transformers cannot run it on a text ({cause}). Name another.") from error
     return torch.cat(found)
 
@@ -109,27 +132,29 @@ def _plain_logits(model: Any, source: Ids, target: Ids) -> Tensor:
     return logits[0, -len(target) - 1 : -1]
 
 
-def _quickest_reader(network: Network) -> ReaderClass:
-    expected = _read(network, UncachedReader)
-    cached: list[ReaderClass] = [DecoderReader, RecurrentReader]
-    for reader_class in [EncoderDecoderReader] if network.has_encoder else cached:
-        if _agrees(partial(_read, network, reader_class), expected):
-            return reader_class
-    return UncachedReader
+def _quickest_decoder(network: Network) -> DecoderClass:
+    expected = _decoded_logits(network, UncachedDecoder)
+    candidates: list[DecoderClass] = [CausalDecoder, RecurrentDecoder]
+    if network.has_encoder:
+        candidates = [Seq2SeqDecoder]
+    for decoder_class in candidates:
+        if _agrees(partial(_decoded_logits, network, decoder_class), expected):
+            return decoder_class
+    return UncachedDecoder
 
 
-def _read(network: Network, reader_class: ReaderClass) -> Tensor:
+def _decoded_logits(network: Network, decoder_class: DecoderClass) -> Tensor:
     """The logits of three steps, in which inputs are padded, and texts branch and end."""
-    reader = reader_class(network, [each.source for each in PROBES], 0)
-    first = reader.start()
-    second = reader.step(np.array([2, 0, 2, 1]), np.array([8, 9, 5, 6]))
-    third = reader.step(np.array([3, 2]), np.array([7, 5]))
+    decoder = decoder_class(network, [probe.source for probe in PROBES], 0)
+    first = decoder.start()
+    second = decoder.step(np.array([2, 0, 2, 1]), np.array([8, 9, 5, 6]))
+    third = decoder.step(np.array([3, 2]), np.array([7, 5]))
     return torch.cat([first, second, third])
 
 
-def _agrees(compute: Callable[[], Tensor], expected: Tensor) -> bool:
+def _agrees(compute_logits: Callable[[], Tensor], expected: Tensor) -> bool:
     try:
-        found = compute()
+        found = compute_logits()
     except MODEL_ERRORS as error:
         if is_out_of_memory(error):
             raise

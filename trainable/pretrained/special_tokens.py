@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from trainable.settings import Template
 
@@ -11,17 +11,14 @@ FENCE = "\ud800"
 """It stands on both sides of a template's special tokens. No text has it, as it is no character."""
 
 
-class Marks(NamedTuple):
-    """What a tokeniser puts around every text, such as its language and its end."""
+class Affixes(NamedTuple):
+    """The tokens that a tokeniser puts around every text, such as its language and its end."""
 
-    before: list[int]
-    after: list[int]
+    prefix: list[int]
+    suffix: list[int]
 
     def around(self, ids: list[int]) -> list[int]:
-        return self.before + ids + self.after
-
-    def followed_by(self, token: int) -> Self:
-        return self._replace(after=[*self.after, token])
+        return self.prefix + ids + self.suffix
 
 
 class SpecialTokens:
@@ -29,81 +26,92 @@ class SpecialTokens:
         self._tokenizer = tokenizer
         added = {key for key, token in tokenizer.added_tokens_decoder.items() if token.special}
         every = sorted(added.union(tokenizer.all_special_ids))
-        self._by_text = dict(zip(tokenizer.convert_ids_to_tokens(every), every, strict=True))
-        longest_first = sorted(self._by_text, key=len, reverse=True)
+        self._id_of = dict(zip(tokenizer.convert_ids_to_tokens(every), every, strict=True))
+        longest_first = sorted(self._id_of, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, longest_first)))
         self.unknown: int | None = tokenizer.unk_token_id
         if self.unknown == tokenizer.eos_token_id:  # To a tokeniser of bytes nothing is unknown.
             self.unknown = None
         self.ids = set(every) - {self.unknown}
-        """Those that stand for no text, as the unknown token does."""
+        """The special tokens that stand for no text. The unknown token does stand for some."""
 
     def fenced(self, template: Template) -> Template:
-        """With FENCE around its special tokens, which tells them from any that facts bring in."""
-        parts = vars(template).items()
-        fence = rf"{FENCE}\g<0>{FENCE}"
-        return Template(**{name: self._pattern.sub(fence, text) for name, text in parts})
+        """The template with FENCE around its special tokens, to tell them from any in the data."""
+        parts = {}
+        for name, text in vars(template).items():
+            parts[name] = self._pattern.sub(rf"{FENCE}\g<0>{FENCE}", text)
+        return Template(**parts)
 
-    def marks(self, *, of_target: bool) -> Marks:
+    def affixes(self, *, of_target: bool) -> Affixes:
+        """What the tokeniser adds to an input, or to a target."""
         (bare,) = self._encode(["a"], of_target)
-        (marked,) = self._encode(["a"], of_target, with_marks=True)
-        start = next(at for at in range(len(marked) + 1) if marked[at : at + len(bare)] == bare)
-        return Marks(marked[:start], marked[start + len(bare) :])
+        (whole,) = self._encode(["a"], of_target, with_affixes=True)
+        starts = range(len(whole) + 1)
+        start = next(place for place in starts if whole[place : place + len(bare)] == bare)
+        return Affixes(whole[:start], whole[start + len(bare) :])
 
     def encode_plain(self, texts: Sequence[str], *, as_target: bool = False) -> list[list[int]]:
-        """A user's own "</s>" is spelt out like any other text."""
-        return [self._spelt_out(ids) for ids in self._encode(texts, as_target)]
+        """Encodes texts that have no special tokens: a user's own "</s>" is just characters."""
+        return [self._without_special(ids) for ids in self._encode(texts, as_target)]
 
     def encode_fenced(self, texts: Sequence[str]) -> list[list[int]]:
-        """What stands between fences is a special token, and nothing else is."""
+        """Encodes texts in which what stands between fences is special, and nothing else is."""
         if not any(FENCE in text for text in texts):
             return self.encode_plain(texts)
-        joined = [text.replace(FENCE, "") for text in texts]
-        found = self._encode(joined, with_special=True)
-        for at, text in enumerate(texts):
+        # Whole texts are tried first, since some tokenisers put a space before each part.
+        whole_texts = self._encode([text.replace(FENCE, "") for text in texts], with_special=True)
+        encoded = []
+        for text, ids in zip(texts, whole_texts, strict=True):
             parts = text.split(FENCE)
-            markers = [self._by_text[part] for part in parts[1::2]]
-            # Whole if it can be, since some tokenisers put a space before each part.
-            if [each for each in found[at] if each in self.ids] != markers:
-                first, *rest = self.encode_plain(parts[::2])
-                pairs = zip(markers, rest, strict=True)
-                found[at] = list(chain(first, *([marker, *ids] for marker, ids in pairs)))
-        return found
+            wanted = [self._id_of[part] for part in parts[1::2]]
+            found = [token for token in ids if token in self.ids]
+            encoded.append(ids if found == wanted else self._encode_in_parts(parts[::2], wanted))
+        return encoded
 
-    def is_read_into(self, texts: Sequence[str]) -> bool:
-        """Whether the tokeniser, even when told not to, finds a special token in any of these."""
-        suspects = list(filter(self._pattern.search, texts))
-        return not self.ids.isdisjoint(chain(*self._encode(suspects)))
+    def are_found_in(self, texts: Sequence[str]) -> bool:
+        """Whether the tokeniser, even when told not to, finds a special token in any text."""
+        suspects = [text for text in texts if self._pattern.search(text)]
+        return not self.ids.isdisjoint(chain.from_iterable(self._encode(suspects)))
+
+    def _encode_in_parts(self, plain_parts: Sequence[str], between: Sequence[int]) -> list[int]:
+        ids, *later_parts = self.encode_plain(plain_parts)
+        for special, part in zip(between, later_parts, strict=True):
+            ids += [special, *part]
+        return ids
 
     def _encode(
         self,
         texts: Sequence[str],
         as_target: bool = False,
         *,
-        with_marks: bool = False,
+        with_affixes: bool = False,
         with_special: bool = False,
     ) -> list[list[int]]:
         if not texts:
             return []
+        argument = "text_target" if as_target else "text"
         found = self._tokenizer(
-            **{"text_target" if as_target else "text": list(texts)},
-            add_special_tokens=with_marks,
+            **{argument: list(texts)},
+            add_special_tokens=with_affixes,
             split_special_tokens=not with_special,
             return_attention_mask=False,
             verbose=False,
         )
         return list(found["input_ids"])
 
-    def _spelt_out(self, ids: list[int]) -> list[int]:
-        """T5's special tokens are ordinary pieces as well, which it finds whatever it is told."""
+    def _without_special(self, ids: list[int]) -> list[int]:
+        """Replaces each special token with its characters.
+
+        T5's special tokens are ordinary pieces as well, which it finds whatever it is told.
+        """
         if self.ids.isdisjoint(ids):
             return ids
-        spelt = []
-        for each in ids:
-            if each in self.ids:
-                characters = list(self._tokenizer.convert_ids_to_tokens(each))
-                found = self._tokenizer.convert_tokens_to_ids(characters)
-                spelt += [own for own in found if own is not None and own not in self.ids]
+        plain = []
+        for token in ids:
+            if token in self.ids:
+                characters = list(self._tokenizer.convert_ids_to_tokens(token))
+                pieces = self._tokenizer.convert_tokens_to_ids(characters)
+                plain += [piece for piece in pieces if piece is not None and piece not in self.ids]
             else:
-                spelt.append(each)
-        return spelt
+                plain.append(token)
+        return plain

@@ -11,20 +11,22 @@ from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus, InputFormat, Split
 from trainable.metrics.text import SENTENCE_ENDS, Tokens
 from trainable.model_folder import Unfit, config_of, tokenizer_of
-from trainable.pretrained.special_tokens import FENCE, Marks, SpecialTokens
+from trainable.pretrained.special_tokens import FENCE, Affixes, SpecialTokens
 from trainable.settings import MAX_TOKENS, Trial
 
 Ids = list[int]
 
 PLAIN_FORMS = str.maketrans("ıłŁøØđĐ", "ilLoOdD")
-"""Letters whose marks Unicode does not set apart."""
+"""Letters that Unicode does not split into a plain letter and an accent."""
 _MARKS = "".join(each for each in map(chr, range(0x10000)) if category(each).startswith("M"))
-"""Such as the vowel signs of Devanagari, which are no part of a word to `re`."""
+"""Combining marks, such as Devanagari's vowel signs. To `re` they are no part of a word."""
 _WORD = re.compile(rf"\w[\w{_MARKS}]*")
 _WORD_OR_SIGN = re.compile(rf"{_WORD.pattern}|\S")
 
 
 class Subwords:
+    """A model's tokeniser, with one trial's template and limits."""
+
     def __init__(self, folder: Path, trial: Trial, format: InputFormat) -> None:
         tuning = trial.pretrained
         assert tuning is not None
@@ -39,72 +41,84 @@ class Subwords:
 
         self._format = format
         self._payload = payload_of(format)
-        self._controls = trial.model.controls != "none"
+        self._with_controls = trial.model.controls != "none"
         self._template = self.special.fenced(tuning.template)
         self.has_markers = self._template != tuning.template
         """Whether the template has special tokens, such as a chat format's."""
 
-        self.input_marks = self.special.marks(of_target=False)
-        marks = self.special.marks(of_target=True) if self.has_encoder else Marks([], [])
-        self.text_marks = marks if self.end in marks.after else marks.followed_by(self.end)
+        self.input_affixes = self.special.affixes(of_target=False)
+        self._target_affixes = self._find_target_affixes()
 
+        decoder_positions = _positions(self.config, "decoder")
         self.positions = _positions(self.config, "encoder" if self.has_encoder else "decoder")
-        """How many tokens its encoder can read, or else its decoder."""
-        room = self.positions if self.has_encoder else tuning.input_positions or self.positions // 2
-        self.longest_input: int = min(tuning.max_input_tokens, room)
-        taken = 0 if self.has_encoder else self.longest_input
-        self.longest_text: int = _positions(self.config, "decoder") - taken
+        """How many tokens the encoder can read, or the whole of a decoder-only model."""
+        if self.has_encoder:
+            self.longest_input = min(tuning.max_input_tokens, self.positions)
+            self.longest_text = decoder_positions
+        else:
+            input_room = tuning.input_positions or decoder_positions // 2
+            self.longest_input = min(tuning.max_input_tokens, input_room)
+            self.longest_text = decoder_positions - self.longest_input
 
     def prompt(self, split: Split, index: int) -> str:
+        """The text that the model reads for one input."""
         return self._fenced_prompt(split, index).replace(FENCE, "")
 
     def inputs(self, split: Split, places: Iterable[int], *, cut: bool = True) -> list[Ids]:
-        """One that is too long loses the end of its facts, but not what follows them."""
-        prompts = self._readable([self._fenced_prompt(split, at) for at in places])
-        every = [self.input_marks.around(ids) for ids in self.special.encode_fenced(prompts)]
+        """Encodes these inputs. One that is too long loses its last facts, but no template."""
+        prompts = self._with_stand_ins([self._fenced_prompt(split, index) for index in places])
+        encoded = [self.input_affixes.around(ids) for ids in self.special.encode_fenced(prompts)]
         if not cut:
-            return every
-        (closing,) = self.special.encode_fenced([self._template.prompt.rpartition("{input}")[2]])
-        # A decoder-only model has no mark there, but it has the line break.
-        kept = len(closing) + max(1, len(self.input_marks.after))
-        return [_cut(ids, self.longest_input, kept) for ids in every]
+            return encoded
+        after_the_facts = self._template.prompt.rpartition("{input}")[2]
+        (closing,) = self.special.encode_fenced([after_the_facts])
+        # A decoder-only model has no suffix, but it has the line break.
+        kept = len(closing) + max(1, len(self.input_affixes.suffix))
+        return [_cut(ids, self.longest_input, kept) for ids in encoded]
 
     def longest_of(self, corpus: Corpus) -> int:
-        """The length of its longest input, uncut."""
+        """The length of the corpus's longest input, uncut."""
         longest = 0
         for split in corpus.splits.values():
-            every = self.inputs(split, range(len(split.ids)), cut=False)
-            longest = max(longest, *map(len, every))
+            encoded = self.inputs(split, range(len(split.ids)), cut=False)
+            longest = max(longest, *map(len, encoded))
         return longest
 
     def targets(self, texts: Sequence[str], *, cut: bool = True) -> list[Ids]:
-        """Each with its end, and with any other marks that the tokeniser gives a label."""
-        every = [self.text_marks.around(ids) for ids in self._ids(texts)]
+        """Encodes these texts as labels: with their end, and any tag of their language."""
+        encoded = [self._target_affixes.around(ids) for ids in self._encode(texts)]
         if not cut:
-            return every
-        return [_cut(ids, self.longest_text, len(self.text_marks.after)) for ids in every]
+            return encoded
+        return [_cut(ids, self.longest_text, len(self._target_affixes.suffix)) for ids in encoded]
 
     def lacking(self, texts: Iterable[str]) -> set[str]:
         """The characters of these texts that the tokeniser has no token for."""
-        return {each for each in set().union(*texts) if self._lacks(each)}
+        characters: set[str] = set().union(*texts)
+        return {character for character in characters if self._lacks(character)}
 
     @property
     def stops(self) -> Ids:
-        """A mark has one token where it follows a word, and may have another where it does not."""
-        marks = self._ids([before + mark for mark in SENTENCE_ENDS for before in ("a", "a ")])
-        return [self.end, *{ids[-1] for ids in marks if self._text(ids[-1:]) in SENTENCE_ENDS}]
+        """The end, and the tokens of the marks that end a sentence."""
+        marks = set()
+        for mark in SENTENCE_ENDS:
+            # A mark may have another token after a space than straight after a word.
+            for ids in self._encode([f"a{mark}", f"a {mark}"]):
+                if self._decode(ids[-1:]) in SENTENCE_ENDS:
+                    marks.add(ids[-1])
+        return [self.end, *marks]
 
     def spell(self, ids: Sequence[int], split: Split, index: int) -> Tokens:
-        """A word of the input that the tokeniser cannot write gets its own spelling back.
+        """Decodes an output. A word of the input that the tokeniser mangles gets its spelling back.
 
-        It does not if something else in the input reads the same, since either could be meant.
+        So T5's "Riga" becomes "Rīga". It does not if something else in the input reads the same,
+        since either could be meant.
         """
-        text = self._text(ids)
+        text = self._decode(ids)
         misread = self.misread(split, index)
-        for seen in sorted(misread, key=len, reverse=True):
-            word, *others = misread[seen]
+        for reading in sorted(misread, key=len, reverse=True):
+            word, *others = misread[reading]
             if not others and _WORD.fullmatch(word):
-                text = re.sub(rf"(?<!\w){re.escape(seen)}(?!\w)", word, text)
+                text = re.sub(rf"(?<!\w){re.escape(reading)}(?!\w)", word, text)
         return self._payload.tokens(text)
 
     def misread(self, split: Split, index: int) -> dict[str, list[str]]:
@@ -113,44 +127,59 @@ class Subwords:
         For T5, {"Riga": ["Rīga"], "<unk>": ["東京", "大阪"]}.
         """
         words = dict.fromkeys(_WORD_OR_SIGN.findall(self.prompt(split, index)))
-        lost = [word for word in words if not all(self._stand_in(each) is None for each in word)]
-        found: dict[str, list[str]] = {}
-        for word, ids in zip(lost, self._ids(lost), strict=True):
-            seen = self._text(ids)
-            if seen and seen not in words:
-                found.setdefault(seen, []).append(word)
-        return found
+        mangled = [word for word in words if self._needs_stand_in(word)]
+        by_reading: dict[str, list[str]] = {}
+        for word, ids in zip(mangled, self._encode(mangled), strict=True):
+            reading = self._decode(ids)
+            if reading and reading not in words:
+                by_reading.setdefault(reading, []).append(word)
+        return by_reading
+
+    def _find_target_affixes(self) -> Affixes:
+        affixes = self.special.affixes(of_target=True) if self.has_encoder else Affixes([], [])
+        if self.end in affixes.suffix:
+            return affixes
+        return Affixes(affixes.prefix, [*affixes.suffix, self.end])
 
     def _fenced_prompt(self, split: Split, index: int) -> str:
-        given = self._payload.linearised(self._format, split, index, self._template, self._controls)
-        return self._template.prompt.format(input=given) + ("" if self.has_encoder else "\n")
+        template = self._template
+        facts = self._payload.linearised(self._format, split, index, template, self._with_controls)
+        prompt = template.prompt.format(input=facts)
+        return prompt if self.has_encoder else prompt + "\n"
 
-    def _ids(self, texts: Sequence[str]) -> list[Ids]:
-        return self.special.encode_plain(self._readable(texts), as_target=self.has_encoder)
+    def _encode(self, texts: Sequence[str]) -> list[Ids]:
+        return self.special.encode_plain(self._with_stand_ins(texts), as_target=self.has_encoder)
 
-    def _readable(self, texts: Sequence[str]) -> list[str]:
+    def _decode(self, ids: Sequence[int]) -> str:
+        plain = [token for token in ids if token not in self.special.ids]
+        text = self._tokenizer.decode(plain, clean_up_tokenization_spaces=False)
+        return " ".join(text.split())
+
+    def _with_stand_ins(self, texts: Sequence[str]) -> list[str]:
         characters = set().union(*texts) - {FENCE}
         table = {ord(each): self._stand_in(each) or each for each in characters}
         return [text.translate(table) for text in texts]
 
-    def _text(self, ids: Sequence[int]) -> str:
-        said = [each for each in ids if each not in self.special.ids]
-        return " ".join(self._tokenizer.decode(said, clean_up_tokenization_spaces=False).split())
+    def _needs_stand_in(self, word: str) -> bool:
+        return any(self._stand_in(character) is not None for character in word)
+
+    def _find_stand_in(self, character: str) -> str | None:
+        """What the tokeniser is given for a character that it lacks, and None for any other.
+
+        That is the letter without its accents, if it has that, and otherwise the character itself.
+        """
+        if not self._lacks(character):
+            return None
+        parts = normalize("NFKD", character.translate(PLAIN_FORMS))
+        plain = "".join(part for part in parts if not combining(part))
+        return character if self._lacks(plain) else plain
 
     def _lacks(self, text: str) -> bool:
         return self.special.unknown in self.special.encode_plain([text])[0]
 
-    def _find_stand_in(self, character: str) -> str | None:
-        """None if it needs none. Otherwise it is the letter without its marks, if that is known."""
-        if not self._lacks(character):
-            return None
-        parts = normalize("NFKD", character.translate(PLAIN_FORMS))
-        plain = "".join(each for each in parts if not combining(each))
-        return character if self._lacks(plain) else plain
-
 
 def _cut(ids: Ids, most: int, kept: int) -> Ids:
-    """To the most tokens, of which so many are kept from its end.
+    """Shortens ids to `most` tokens, of which the last `kept` are their own last.
 
     >>> _cut([1, 2, 3, 4, 5, 6], most=4, kept=2)
     [1, 2, 5, 6]
@@ -166,6 +195,7 @@ def _positions(config: Any, side: str) -> int:
     own = getattr(config, side, None) or config
     own = getattr(own, "text_config", own)
     for name in (f"max_{side}_position_embeddings", "max_position_embeddings", "max_seq_len"):
-        if (found := getattr(own, name, None) or 0) > 0:
-            return found
+        positions: int = getattr(own, name, None) or 0
+        if positions > 0:
+            return positions
     return 2 * MAX_TOKENS

@@ -1,6 +1,6 @@
 """An epoch of fine-tuning: the paper's losses on subwords."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,12 +8,11 @@ import torch
 from torch import Tensor
 
 from trainable.contrasts import training_contrasts
-from trainable.contrasts.facts import Contrast
+from trainable.contrasts.facts import ContrastSource
 from trainable.corpus.prepared import Corpus
 from trainable.models.build import torch_seed
-from trainable.pretrained.examples import EncodedExample, Examples, Twin
+from trainable.pretrained.examples import EncodedContrast, EncodedExample, Examples
 from trainable.pretrained.kernels.dropout import QuickDropout
-from trainable.pretrained.kernels.softmax import picked
 from trainable.pretrained.layouts import ScoringRequest
 from trainable.pretrained.network import Network
 from trainable.pretrained.optimizer import AdamW
@@ -24,11 +23,15 @@ from trainable.training.losses import Objective
 from trainable.training.packing import upload
 from trainable.training.schedule import batches_of, input_owners, learning_rates
 
+Pair = tuple[EncodedExample, EncodedContrast]
+"""A gold sentence and one of its contrasts, for SENT's second update."""
+
 
 class FineTuner:
     def __init__(
         self, trial: Trial, corpus: Corpus, network: Network, subwords: Subwords, parts: int = 1
     ) -> None:
+        """parts: multiplies the number of parts in which a batch is accumulated."""
         self._trial = trial
         self._corpus = corpus
         self._network = network
@@ -37,95 +40,126 @@ class FineTuner:
         self._examples = Examples(corpus, "train", subwords)
         self._owners = input_owners(trial, corpus.splits["train"].owners)
         self._objective = Objective([trial], self._device)
-        self._base = Objective([trial.trunk(0)], self._device)
+        self._base_objective = Objective([trial.trunk(0)], self._device)
         self._dropout = QuickDropout(trial.seed)
-        self.optimizer = AdamW(network.trained, trial.train)
+        self.optimizer = AdamW(network.trained_weights, trial.train)
 
     def train_epoch(self, epoch: int) -> float:
-        """Returns the mean loss per batch, SENT's two added."""
+        """Returns the mean loss per batch, SENT's two losses added."""
         trial = self._trial
-        sentences = len(self._owners)
-        objective = self._base if epoch <= trial.train.shared_epochs else self._objective
-        batches = batches_of(trial, sentences, epoch)
-        draws = random_stream(trial.seed, epoch, "sent")
-        total = torch.zeros((), device=self._device)
-        self._network.model.train()
+        objective = self._base_objective if epoch <= trial.train.shared_epochs else self._objective
+        batches = batches_of(trial, len(self._owners), epoch)
+        rates = learning_rates(trial.train, len(self._owners), epoch)
+        pair_stream = random_stream(trial.seed, epoch, "sent")
         seed = torch_seed(trial.seed, epoch, "model")
         self._dropout = QuickDropout(seed)
+        self._network.model.train()
+        total = torch.zeros((), device=self._device)
         with own_generator(seed, self._device):
-            for chosen, rate in zip(
-                batches, learning_rates(trial.train, sentences, epoch), strict=True
-            ):
-                batch = self.batch(chosen.tolist(), objective)
+            for sentences, rate in zip(batches, rates, strict=True):
+                batch = self.batch(sentences.tolist(), objective)
                 total += self._update(self.token_losses(batch, objective), rate)
-                if objective.has_second_update and (pairs := self._pairs(batch, draws)):
+                pairs = self._draw_pairs(batch, pair_stream) if objective.has_second_update else []
+                if pairs:
                     total += self._update(self.sentence_losses(pairs), rate)
         return total.item() / len(batches)
 
     def batch(self, sentences: list[int], objective: Objective) -> list[EncodedExample]:
-        contrasts = []
-        if objective.has_rivals or objective.has_second_update:
-            contrasts = [each for number in sentences for each in self._contrasts(number)]
-        return self._examples.take(sentences, self._owners[sentences].tolist(), contrasts)
+        """These training sentences, with their contrasts if the objective uses any."""
+        inputs = self._owners[sentences].tolist()
+        if objective.has_token_penalty or objective.has_second_update:
+            return self._examples.encode(sentences, inputs, self._contrasts_of)
+        return self._examples.encode(sentences, inputs)
 
     def token_losses(
         self, batch: Sequence[EncodedExample], objective: Objective
     ) -> Iterator[Tensor]:
         """Equation 1, in parts that add up to it."""
-        tokens = sum(len(each.target) for each in batch)
-        requests = [ScoringRequest(each.source, [each.target]) for each in batch]
+        batch_tokens = sum(len(example.target) for example in batch)
+        requests = [ScoringRequest(example.source, [example.target]) for example in batch]
         for part in self._network.parts_of(requests, self._parts):
-            targets = list[int]()
-            rivals = dict[tuple[int, int], None]()
-            for each in (batch[at] for at in part):
-                rivals |= dict.fromkeys((len(targets) + at, own[0]) for at, own in each.twins)
-                targets += each.target
-            picks = upload(np.array([*enumerate(targets), *rivals]).T.copy(), self._device)
-            found, means = picked(self._logits([requests[at] for at in part]), *picks)
-            gold, contrast = found[None].tensor_split([len(targets)], 1)
-            uniform = means[None] if self._trial.train.label_smoothing else None
-            positions = picks[0, len(targets) :]
-            yield objective.token_total(gold, uniform, True, positions, contrast, True)[0] / tokens
-
-    def sentence_losses(self, pairs: Sequence[tuple[EncodedExample, Twin]]) -> Iterator[Tensor]:
-        """Equation 3 likewise. What the two sentences share cancels, and is not scored."""
-        requests = [
-            ScoringRequest(gold.source, [gold.target, gold.as_twin(twin).target], twin.place)
-            for gold, twin in pairs
-        ]
-        for part in self._network.parts_of(requests, self._parts):
-            own = [requests[at] for at in part]
-            endings = [text[each.first :] for each in own for text in each.targets]
-            picks = [(word, number) for number, ending in enumerate(endings) for word in ending]
-            words, owners = upload(np.array(picks).T.copy(), self._device)
-            found, _ = picked(
-                self._logits(own), torch.arange(len(picks), device=self._device), words
+            log_probs = self._log_probs([requests[index] for index in part])
+            tokens = len(log_probs)
+            rows, words = self._targets_and_contrasts([batch[index] for index in part])
+            picked = log_probs[rows, words][None]
+            total = objective.token_total(
+                gold=picked[:, :tokens],
+                uniform=log_probs.mean(1)[None] if self._trial.train.label_smoothing else None,
+                positions=rows[tokens:],
+                contrast=picked[:, tokens:],
             )
-            totals = found.new_zeros(1, len(endings)).index_add(1, owners, found[None])
+            yield total[0] / batch_tokens
+
+    def sentence_losses(self, pairs: Sequence[Pair]) -> Iterator[Tensor]:
+        """Equation 3, in parts that add up to it. A pair's shared prefix is not scored."""
+        requests = []
+        for example, contrast in pairs:
+            targets = [example.target, example.target_of(contrast)]
+            requests.append(ScoringRequest(example.source, targets, contrast.place))
+        for part in self._network.parts_of(requests, self._parts):
+            totals = self._ending_log_probs([requests[index] for index in part])
             penalties = self._objective.sentence_penalties(totals[:, ::2], totals[:, 1::2])
+            # Often every pair has its margin, and the backward pass would compute only zeros.
+            # On a GPU, looking would mean waiting for it.
+            if penalties.is_cpu and not penalties.any():
+                penalties = penalties.detach()
             yield penalties.sum() / len(pairs)
 
+    def _targets_and_contrasts(self, examples: Sequence[EncodedExample]) -> Tensor:
+        """(2, picks): the row and the word of every target, and then of every contrast.
+
+        Contrasts that first differ by the same token at the same place count once.
+        """
+        targets: list[int] = []
+        contrasts = []
+        for example in examples:
+            for contrast in example.contrasts:
+                contrasts.append((len(targets) + contrast.place, contrast.ending[0]))
+            targets += example.target
+        picks = [*enumerate(targets), *dict.fromkeys(contrasts)]
+        return upload(np.array(picks).T.copy(), self._device)
+
+    def _ending_log_probs(self, requests: Sequence[ScoringRequest]) -> Tensor:
+        """(1, texts): the log-probability of each text from its first wanted token on."""
+        endings = []
+        for request in requests:
+            endings += [target[request.first :] for target in request.targets]
+        words = np.concatenate(endings)
+        ending_of_word = np.repeat(np.arange(len(endings)), [len(ending) for ending in endings])
+        rows = torch.arange(len(words), device=self._device)
+        picked = self._log_probs(requests)[rows, upload(words, self._device)]
+        totals = picked.new_zeros(1, len(endings))
+        return totals.index_add(1, upload(ending_of_word, self._device), picked[None])
+
+    def _log_probs(self, requests: Sequence[ScoringRequest]) -> Tensor:
+        """(wanted tokens, words), in fp32."""
+        with self._network.autocast(), self._network.if_on_cpu(self._dropout):
+            logits = self._network.logits(requests)
+        return logits.log_softmax(1, dtype=torch.float32)
+
     def _update(self, losses: Iterator[Tensor], rate: float) -> Tensor:
+        """Takes one step of the optimizer on the sum of these losses, and returns that sum."""
         total = torch.zeros((), device=self._device)
         for loss in losses:
-            loss.backward()
+            if loss.requires_grad:
+                loss.backward()
             total += loss.detach()
         self.optimizer.step(rate)
         return total
 
-    def _pairs(
+    def _draw_pairs(
         self, batch: Sequence[EncodedExample], random: np.random.Generator
-    ) -> list[tuple[EncodedExample, Twin]]:
-        """One from each sentence that has any, for at most half a batch of sentences."""
-        crucial = [each for each in batch if each.twins]
-        most = self._trial.train.batch_size // 2
-        chosen = [crucial[at] for at in random.permutation(len(crucial))[: max(1, most)]]
-        return [(each, each.twins[random.integers(len(each.twins))]) for each in chosen]
-
-    def _logits(self, requests: Sequence[ScoringRequest]) -> Tensor:
-        with self._network.computing(), self._network.on_cpu(self._dropout):
-            return self._network.logits(requests)
+    ) -> list[Pair]:
+        """One contrast from each sentence that has any, for at most half a batch of sentences."""
+        with_contrasts = [example for example in batch if example.contrasts]
+        most = max(1, self._trial.train.batch_size // 2)
+        pairs = []
+        for index in random.permutation(len(with_contrasts))[:most]:
+            example = with_contrasts[index]
+            pairs.append((example, example.contrasts[random.integers(len(example.contrasts))]))
+        return pairs
 
     @cached_property
-    def _contrasts(self) -> Callable[[int], list[Contrast]]:
-        return training_contrasts(self._trial, self._corpus)
+    def _contrasts_of(self) -> ContrastSource:
+        (source,) = training_contrasts([self._trial], self._corpus)
+        return source

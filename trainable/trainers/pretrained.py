@@ -1,22 +1,25 @@
-"""The trainer of a pretrained model. It has one member."""
+"""The trainer of a pretrained model. It trains one trial, which is member 0."""
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from trainable.contrasts import contest_contrasts
+from trainable.contrasts import accuracy_contrasts
 from trainable.corpus.payload import payload_of
-from trainable.corpus.prepared import Corpus
+from trainable.corpus.prepared import Corpus, Indices
 from trainable.evaluation.counting import OutputCounter
 from trainable.evaluation.decoding import Decoder
 from trainable.metrics.text import Tokens
 from trainable.models.build import torch_seed
 from trainable.pretrained.accuracy import wins
 from trainable.pretrained.examples import EncodedExample, Examples
-from trainable.pretrained.generation import write_split
+from trainable.pretrained.generation import generate_split
 from trainable.pretrained.probes import network_for
 from trainable.pretrained.revisions import require_revision
 from trainable.pretrained.subwords import Subwords
@@ -26,6 +29,13 @@ from trainable.store.schemas import SCORED_SPLITS, Evaluation
 from trainable.trainers.protocol import Snapshot, Trainer
 from trainable.trainers.tensor_files import read_tensors, tensor_chunks
 from trainable.training.device import keep_few_kernels, return_freed_memory
+
+
+class AccuracySet(NamedTuple):
+    examples: list[EncodedExample]
+    """The references that have a contrast."""
+    owners: Indices
+    """The input that each describes."""
 
 
 class PretrainedTrainer(Trainer):
@@ -42,7 +52,7 @@ class PretrainedTrainer(Trainer):
         lora = trial.pretrained.lora
         seed = torch_seed(trial.seed, 0, "init")
         self.network = network_for(folder, lora, device, trial.precision, seed)
-        self._contests: dict[str, tuple[list[int], list[EncodedExample]]] = {}
+        self._accuracy_sets: dict[str, AccuracySet] = {}
 
     @cached_property
     def tuner(self) -> FineTuner:
@@ -51,7 +61,7 @@ class PretrainedTrainer(Trainer):
     def train_epoch(self, epoch: int) -> list[float]:
         return_freed_memory()
         loss = self.tuner.train_epoch(epoch)
-        total = sum(weight.detach().sum() for weight in self.network.trained.values())
+        total = sum(weight.detach().sum() for weight in self.network.trained_weights.values())
         return [loss if math.isfinite(total) else math.nan]
 
     def evaluate(self, member: int) -> dict[str, Evaluation]:
@@ -63,17 +73,13 @@ class PretrainedTrainer(Trainer):
         corpus = self._corpus
         subwords = self.subwords
         longest = min(trial.eval.max_tokens, subwords.longest_text)
-        decode = Decoder(
-            subwords, longest, decoding, payload_of(corpus), corpus.lexicon, trial.seed
-        )
-        return write_split(self.network, subwords, decode, corpus.splits[split], self._parts)
+        payload = payload_of(corpus)
+        decode = Decoder(subwords, longest, decoding, payload, corpus.lexicon, trial.seed)
+        return generate_split(self.network, subwords, decode, corpus.splits[split], self._parts)
 
     def save(self, member: int) -> Snapshot:
-        # On a CPU these are no copies, which would double the memory.
-        weights, state = (
-            {name: tensor.detach().cpu() for name, tensor in tensors.items()}
-            for tensors in (self.network.trained, self.tuner.optimizer.state)
-        )
+        weights = _on_host(self.network.trained_weights)
+        state = _on_host(self.tuner.optimizer.state)
         return Snapshot(tensor_chunks(weights), tensor_chunks(state))
 
     def restore(self, member: int, weights: Path, state: Path | None = None) -> None:
@@ -81,21 +87,33 @@ class PretrainedTrainer(Trainer):
         if state:
             self.tuner.optimizer.restore(read_tensors(state))
 
-    def _evaluation(self, name: str) -> Evaluation:
-        if name not in self._contests:
-            self._contests[name] = self._references_with_twins(name)
-        owners, examples = self._contests[name]
-        has_won = wins(self.network, examples, self.subwords.end, self._parts)
-        entered = np.array(owners, np.int64)
-        inputs = len(self._corpus.splits[name].ids)
-        counts = [np.bincount(own, minlength=inputs) for own in (entered, entered[has_won])]
-        return OutputCounter(self._trial, self._corpus, name)(self.decode(0, name, GREEDY), counts)
+    def accuracy_set(self, name: str) -> AccuracySet:
+        """What accuracy is scored on in this split. It is encoded once, for all epochs."""
+        if name not in self._accuracy_sets:
+            self._accuracy_sets[name] = self._encode_accuracy_set(name)
+        return self._accuracy_sets[name]
 
-    def _references_with_twins(self, name: str) -> tuple[list[int], list[EncodedExample]]:
-        """And the input of each."""
-        contrasts = list(contest_contrasts(self._trial, self._corpus, name))
-        sentences = sorted({each.sentence for each in contrasts})
-        owners = self._corpus.splits[name].owners[sentences].tolist()
-        examples = Examples(self._corpus, name, self.subwords).take(sentences, owners, contrasts)
-        kept = [at for at, each in enumerate(examples) if each.twins]
-        return [owners[at] for at in kept], [examples[at] for at in kept]
+    def _encode_accuracy_set(self, name: str) -> AccuracySet:
+        contrasts_of = accuracy_contrasts(self._trial, self._corpus, name)
+        owners = self._corpus.splits[name].owners
+        sentences = [sentence for sentence in range(len(owners)) if contrasts_of(sentence)]
+        inputs = owners[sentences]
+        encoder = Examples(self._corpus, name, self.subwords)
+        examples = encoder.encode(sentences, inputs.tolist(), contrasts_of)
+        # In subwords, a contrast may be no different from its reference.
+        kept = [index for index, example in enumerate(examples) if example.contrasts]
+        return AccuracySet([examples[index] for index in kept], inputs[kept])
+
+    def _evaluation(self, name: str) -> Evaluation:
+        examples, owners = self.accuracy_set(name)
+        has_won = wins(self.network, examples, self.subwords.end, self._parts)
+        inputs = len(self._corpus.splits[name].ids)
+        scored = np.bincount(owners, minlength=inputs)
+        won = np.bincount(owners[has_won], minlength=inputs)
+        count = OutputCounter(self._trial, self._corpus, name)
+        return count(self.decode(0, name, GREEDY), [scored, won])
+
+
+def _on_host(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    # On a CPU these are not copied, which would double the memory.
+    return {name: tensor.detach().cpu() for name, tensor in tensors.items()}

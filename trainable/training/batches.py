@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainable.contrasts.twins import Twins
+from trainable.contrasts.arrays import ContrastArrays
 from trainable.corpus.prepared import Indices
 from trainable.corpus.vocabulary import PADDING, Encoded, Sentences
 from trainable.models.protocol import Inputs, Text
@@ -33,77 +33,96 @@ class Batch(NamedTuple):
     is_used: Tensor  # (trials, pairs) whether a trial's own rules have the pair
 
 
-class Forks(NamedTuple):
-    """Pairs of a sentence and its contrastive twin, which share all before they first differ.
+class SentencePairs(NamedTuple):
+    """Pairs of a gold and a contrastive sentence, which share a prefix and have an ending each.
 
-    The endings are numbered 0 to 2 × pairs: the gold ones first, then their twins. A pair whose
-    terms are PADDING counts for nothing.
+    The endings are numbered 0 to 2 × pairs: the gold ones first, then the contrastive ones. A pair
+    whose terms are PADDING counts for nothing.
     """
 
     inputs: Inputs
     prefixes: Text
-    fork_rows: Tensor  # (2 × pairs,) where in `prefixes` each ending leaves
+    fork_rows: Tensor  # (2 × pairs,) the token of `prefixes` that each ending follows
     terms: Tensor  # (2 × pairs,) each ending's first token
     endings: Text
     targets: Tensor  # (ending tokens,)
 
 
 def gold_batch(
-    inputs: Inputs, sentences: Sentences, chosen: Indices, twins: Twins, *, bucketed: bool = False
+    inputs: Inputs,
+    sentences: Sentences,
+    chosen: Indices,
+    contrasts: ContrastArrays,
+    *,
+    bucketed: bool = False,
 ) -> Batch:
     """inputs: a row for each chosen sentence."""
     device = inputs.hours.device
-    rivals = twins.rivals
     packing = pack(sentences.steps[chosen], bucketed=bucketed)
     places = sentences.starts[chosen][packing.spans] + packing.steps
-    tokens = sentences.tokens[places]
-    text = as_text(tokens, packing.spans, packing.sizes, device, bucketed=bucketed)
+    text = as_text(
+        sentences.tokens[places], packing.spans, packing.sizes, device, bucketed=bucketed
+    )
     targets = np.where(packing.is_padding, PADDING, sentences.tokens[places + 1])
-    positions, pairs = matches(np.where(packing.is_padding, -1, places + 1), rivals.places)
-    words = rivals.tokens[pairs]
-    is_used = rivals.is_used.take(pairs, axis=1)
+
+    differences = contrasts.first_differences
+    target_places = np.where(packing.is_padding, -1, places + 1)
+    positions, pairs = matches(target_places, differences.places)
+    words = differences.tokens[pairs]
+    is_used = differences.is_used.take(pairs, axis=1)
     if bucketed:
-        spare = (0, max(FEWEST_PAIRS, 1 << len(words).bit_length()) - len(words))
-        positions = np.pad(positions, spare)
-        words = np.pad(words, spare, constant_values=PADDING)
-        is_used = np.pad(is_used, ((0, 0), spare))
-    arrays = (targets, positions, words, is_used)
-    return Batch(inputs, text, *(upload(array, device) for array in arrays))
+        spare = max(FEWEST_PAIRS, 1 << len(words).bit_length()) - len(words)
+        positions = np.pad(positions, (0, spare))
+        words = np.pad(words, (0, spare), constant_values=PADDING)
+        is_used = np.pad(is_used, ((0, 0), (0, spare)))
+    return Batch(
+        inputs,
+        text,
+        upload(targets, device),
+        upload(positions, device),
+        upload(words, device),
+        upload(is_used, device),
+    )
 
 
-def forks(
-    inputs: Inputs, sentences: Sentences, twins: Twins, chosen: Indices, *, bucketed: bool = False
-) -> Forks:
-    """inputs: a row for each chosen twin, and then any spare rows, which count for nothing."""
+def sentence_pairs(
+    inputs: Inputs,
+    sentences: Sentences,
+    contrasts: ContrastArrays,
+    chosen: Indices,
+    *,
+    bucketed: bool = False,
+) -> SentencePairs:
+    """inputs: a row for each chosen contrast, and then any spare rows, which count for nothing."""
     device = inputs.hours.device
-    tokens = sentences.tokens
     rows = len(inputs.hours)
     is_spare = np.tile(np.arange(rows) >= len(chosen), 2)
     chosen = np.resize(chosen, rows)
-    gold = twins.sentences[chosen]
-    places = twins.places[chosen]
-    shared = places - sentences.starts[gold]
-    prefix = pack(shared, bucketed=bucketed)
-    prefix_tokens = tokens[sentences.starts[gold][prefix.spans] + prefix.steps]
-    fork_rows = np.tile(prefix.places[np.arange(rows), shared - 1], 2)
+    gold = contrasts.sentences[chosen]
+    places = contrasts.places[chosen]
 
-    def token(endings: Indices, steps: Indices) -> Indices:
+    prefix_lengths = places - sentences.starts[gold]
+    prefix = pack(prefix_lengths, bucketed=bucketed)
+    prefix_tokens = sentences.tokens[sentences.starts[gold][prefix.spans] + prefix.steps]
+    fork_rows = np.tile(prefix.places[np.arange(rows), prefix_lengths - 1], 2)
+
+    def token_of(endings: Indices, steps: Indices) -> Indices:
+        """For each of these endings, its token so many steps after its first."""
         pairs = endings % rows
-        is_twin = endings >= rows
-        return np.where(
-            is_twin,
-            twins.tokens(chosen[pairs], np.where(is_twin, steps, 0)),
-            tokens[places[pairs] + np.where(is_twin, 0, steps)],
-        )
+        is_contrast = endings >= rows
+        contrast_tokens = contrasts.tokens(chosen[pairs], np.where(is_contrast, steps, 0))
+        gold_tokens = sentences.tokens[places[pairs] + np.where(is_contrast, 0, steps)]
+        return np.where(is_contrast, contrast_tokens, gold_tokens)
 
-    terms = np.where(is_spare, PADDING, token(np.arange(2 * rows), np.zeros(2 * rows, np.int64)))
+    first_tokens = token_of(np.arange(2 * rows), np.zeros(2 * rows, np.int64))
+    terms = np.where(is_spare, PADDING, first_tokens)
     # An ending is read up to its END, so one that starts with END is not read at all.
-    lengths = np.concatenate([sentences.steps[gold] - shared, twins.steps[chosen] - 1])
+    lengths = np.concatenate([sentences.steps[gold] - prefix_lengths, contrasts.steps[chosen] - 1])
     ending = pack(lengths, bucketed=bucketed)
     steps = np.maximum(ending.steps, 0)
-    ending_tokens = np.where(steps == 0, terms[ending.spans], token(ending.spans, steps))
-    targets = np.where(ending.is_padding, PADDING, token(ending.spans, ending.steps + 1))
-    return Forks(
+    ending_tokens = np.where(steps == 0, terms[ending.spans], token_of(ending.spans, steps))
+    targets = np.where(ending.is_padding, PADDING, token_of(ending.spans, ending.steps + 1))
+    return SentencePairs(
         inputs,
         as_text(prefix_tokens, prefix.spans, prefix.sizes, device, bucketed=bucketed),
         upload(fork_rows, device),
@@ -114,7 +133,7 @@ def forks(
 
 
 class _Drawn(NamedTuple):
-    """Sentences or twins, with their inputs."""
+    """The sentences or the contrasts of one update, with their inputs."""
 
     inputs: Inputs
     chosen: Indices
@@ -127,75 +146,79 @@ class _Drawn(NamedTuple):
 
 
 class Batcher:
-    """The training split, kept on the device, as the updates of each epoch."""
+    """Keeps the training split on the device, and cuts it into each epoch's updates."""
 
     def __init__(
         self,
         trial: Trial,
         split: Encoded,
-        twins: Twins,
+        contrasts: ContrastArrays,
         device: torch.device,
         *,
         second_update: bool,
         bucketed: bool,
     ) -> None:
         """bucketed: pad the updates to a few shapes, as CUDA graphs need."""
+        self._trial = trial
+        self._sentences = split.sentences
+        self._contrasts = contrasts
+        self._device = device
         self._second_update = second_update
         self._bucketed = bucketed
-        sentences = split.sentences
-        self._trial = trial
-        self._sentences = sentences
-        self._twins = twins
         self._table = InputTable(split.inputs, device)
-        self._device = device
-        self._owners = input_owners(trial, sentences.owners)
+        self._owners = input_owners(trial, split.sentences.owners)
+        # Sentence s has the contrasts from _bounds[s] up to _bounds[s + 1].
+        self._bounds = np.searchsorted(contrasts.sentences, np.arange(len(self._owners) + 1))
 
-        # Sentence s has the twins from _first_pair[s] up to _first_pair[s + 1].
-        self._first_pair = np.searchsorted(twins.sentences, np.arange(len(sentences.starts) + 1))
-
-    def epoch(self, epoch: int) -> Iterator[tuple[Batch, Forks | None]]:
+    def epoch(self, epoch: int) -> Iterator[tuple[Batch, SentencePairs | None]]:
         """Each batch, with the pairs of SENT's second update if there is to be one."""
         for gold, pairs in self._draws(epoch):
-            yield self._batch(gold), pairs and self._forks(pairs)
+            yield self._batch(gold), None if pairs is None else self._pairs(pairs)
 
-    def in_parts(self, epoch: int, parts: int) -> Iterator[tuple[list[Batch], list[Forks] | None]]:
-        """The same updates, each cut into at most so many parts."""
+    def in_parts(
+        self, epoch: int, parts: int
+    ) -> Iterator[tuple[list[Batch], list[SentencePairs] | None]]:
+        """The updates of `epoch`, each cut into at most so many parts."""
         for gold, pairs in self._draws(epoch):
-            batches = list(map(self._batch, gold.parts(parts)))
-            yield batches, pairs and list(map(self._forks, pairs.parts(parts)))
+            batches = [self._batch(part) for part in gold.parts(parts)]
+            if pairs is None:
+                yield batches, None
+            else:
+                yield batches, [self._pairs(part) for part in pairs.parts(parts)]
 
     def _batch(self, drawn: _Drawn) -> Batch:
-        inputs, chosen = drawn
-        return gold_batch(inputs, self._sentences, chosen, self._twins, bucketed=self._bucketed)
+        return gold_batch(
+            drawn.inputs, self._sentences, drawn.chosen, self._contrasts, bucketed=self._bucketed
+        )
 
-    def _forks(self, drawn: _Drawn) -> Forks:
-        inputs, chosen = drawn
-        return forks(inputs, self._sentences, self._twins, chosen, bucketed=self._bucketed)
+    def _pairs(self, drawn: _Drawn) -> SentencePairs:
+        return sentence_pairs(
+            drawn.inputs, self._sentences, self._contrasts, drawn.chosen, bucketed=self._bucketed
+        )
 
     def _draws(self, epoch: int) -> Iterator[tuple[_Drawn, _Drawn | None]]:
-        dropout, draws = (
-            random_stream(self._trial.seed, epoch, purpose) for purpose in ("dropout", "sent")
-        )
+        dropout_stream = random_stream(self._trial.seed, epoch, "dropout")
+        pair_stream = random_stream(self._trial.seed, epoch, "sent")
         for chosen in batches_of(self._trial, len(self._owners), epoch):
-            gold = _Drawn(self._inputs(chosen, dropout, len(chosen)), chosen)
-            yield gold, self._draw_pairs(chosen, draws) if self._second_update else None
+            gold = _Drawn(self._inputs(chosen, dropout_stream, len(chosen)), chosen)
+            pairs = self._draw_pairs(chosen, pair_stream) if self._second_update else None
+            yield gold, pairs
 
     def _draw_pairs(self, batch: Indices, random: np.random.Generator) -> _Drawn | None:
-        """One pair from each sentence that has any, for at most half a batch of sentences."""
-        crucial = batch[self._first_pair[batch + 1] > self._first_pair[batch]]
+        """One contrast from each sentence that has any, for at most half a batch of sentences."""
+        with_contrasts = batch[self._bounds[batch + 1] > self._bounds[batch]]
         most = max(1, self._trial.train.batch_size // 2)
-        chosen = random.permutation(crucial)[:most]
-        if not len(chosen):
+        sentences = random.permutation(with_contrasts)[:most]
+        if not len(sentences):
             return None
-        pairs = random.integers(self._first_pair[chosen], self._first_pair[chosen + 1])
-        return _Drawn(self._inputs(chosen, random, most if self._bucketed else len(chosen)), pairs)
+        contrasts = random.integers(self._bounds[sentences], self._bounds[sentences + 1])
+        rows = most if self._bucketed else len(sentences)
+        return _Drawn(self._inputs(sentences, random, rows), contrasts)
 
-    def _inputs(self, chosen: Indices, random: np.random.Generator, count: int) -> Inputs:
-        """The chosen sentences' inputs, repeated if need be to make `count` rows."""
-        device = self._device
+    def _inputs(self, chosen: Indices, random: np.random.Generator, rows: int) -> Inputs:
+        """The chosen sentences' inputs and dropout masks, repeated if need be to fill the rows."""
         settings = self._trial.model
-        kept = random.random((len(chosen), settings.hidden), np.float32) >= settings.dropout
-        mask = upload(
-            np.resize(kept, (count, settings.hidden)) / np.float32(1 - settings.dropout), device
-        )
-        return self._table.take(np.resize(self._owners[chosen], count))._replace(dropout=mask)
+        is_kept = random.random((len(chosen), settings.hidden), np.float32) >= settings.dropout
+        mask = np.resize(is_kept, (rows, settings.hidden)) / np.float32(1 - settings.dropout)
+        inputs = self._table.take(np.resize(self._owners[chosen], rows))
+        return inputs._replace(dropout=upload(mask, self._device))

@@ -13,11 +13,11 @@ from trainable import usercode
 from trainable.corpus.vocabulary import PADDING
 from trainable.errors import InputError
 from trainable.settings import Trial
-from trainable.training.batches import Batch, Forks
+from trainable.training.batches import Batch, SentencePairs
 
 NEARLY_CERTAIN = -1e-6
 """The log-probability above which fp32 cannot tell 1 - p from 0."""
-TERMS = ("surprise", "penalty")
+METHODS = ("surprise", "penalty")
 
 
 @runtime_checkable
@@ -28,16 +28,16 @@ class Loss(Protocol):
     """What a pair is: a term and its contrast, or in a second update two whole sentences."""
 
     def surprise(self, gold: Tensor, strength: Tensor) -> Tensor:
-        """For each target token. gold: (trials, tokens)."""
+        """The cost of each target token. gold: (trials, tokens)."""
         return -gold
 
     def penalty(self, gold: Tensor, contrast: Tensor, strength: Tensor) -> Tensor:
-        """For each pair: the g of equation 1."""
+        """The cost of each pair: the g of equation 1."""
         return 0 * gold
 
 
 class Base(Loss):
-    pass
+    """Cross-entropy alone."""
 
 
 class Unlikelihood(Loss):
@@ -72,8 +72,8 @@ def loss_of(trial: Trial) -> Loss:
     loss: Loss = usercode.instance(trial.loss, trial.code[trial.loss], Loss)
     if loss.level not in ("token", "sentence"):
         raise InputError(f'{trial.loss}: its level is {loss.level!r}. Give "token" or "sentence".')
-    if all(getattr(type(loss), name, None) is getattr(Loss, name) for name in TERMS):
-        raise InputError(f"{trial.loss}: it is BASE as it stands. Override {' or '.join(TERMS)}.")
+    if all(getattr(type(loss), name, None) is getattr(Loss, name) for name in METHODS):
+        raise InputError(f"{trial.loss}: it is BASE as it stands. Override {' or '.join(METHODS)}.")
     return loss
 
 
@@ -86,66 +86,69 @@ class Objective:
     def __init__(self, trials: Sequence[Trial], device: torch.device) -> None:
         strengths = [[trial.strength or 0.0] for trial in trials]
         self._strength = torch.tensor(strengths, device=device)
-        self._shared = loss_of(trials[0])
-        self.has_second_update = self._shared.level == "sentence"
+        self._first_loss = loss_of(trials[0])
+        self.has_second_update = self._first_loss.level == "sentence"
         self._smoothing = trials[0].train.label_smoothing
-        self._applies: list[tuple[Loss, Tensor]] = []
-        """Each loss with a penalty, and (trials, 1) whether a trial has it."""
+        self._token_penalties: list[tuple[Loss, Tensor]] = []
+        """Each loss that has a penalty, with (trials, 1): whether a trial has that loss."""
         if not self.has_second_update:
             losses = {trial.loss: loss_of(trial) for trial in trials if trial.contrasts}
             for name in sorted(losses):
-                has_it = torch.tensor([[trial.loss == name] for trial in trials], device=device)
-                self._applies.append((losses[name], has_it))
+                has_loss = torch.tensor([[trial.loss == name] for trial in trials], device=device)
+                self._token_penalties.append((losses[name], has_loss))
 
     @property
-    def has_rivals(self) -> bool:
+    def has_token_penalty(self) -> bool:
         """Whether the first update compares tokens with their contrasts."""
-        return bool(self._applies)
+        return bool(self._token_penalties)
 
     def token_loss(
         self, batch: Batch, gold: Tensor, contrast: Tensor, uniform: Tensor | None = None
     ) -> Tensor:
-        """Equation 1, per target token. Returns (trials,).
-
-        gold: (trials, tokens). uniform: likewise, the mean over all words, for label smoothing.
-        """
+        """Equation 1, per target token. Returns (trials,)."""
         counted = batch.targets != PADDING
-        pairs = (batch.positions, contrast, batch.is_used)
-        return self.token_total(gold, uniform, counted, *pairs) / counted.sum()
+        total = self.token_total(gold, uniform, batch.positions, contrast, counted, batch.is_used)
+        return total / counted.sum()
 
     def token_total(
         self,
         gold: Tensor,
         uniform: Tensor | None,
-        counted: Tensor | bool,
         positions: Tensor,
         contrast: Tensor,
-        is_used: Tensor | bool,
+        counted: Tensor | bool = True,
+        is_used: Tensor | bool = True,
     ) -> Tensor:
-        surprise = _like(gold, self._shared.surprise(gold, self._strength))
+        """Equation 1, before it is divided by the number of tokens. Returns (trials,).
+
+        gold: (trials, tokens). uniform: likewise, the mean over all words, for label smoothing.
+        positions: (pairs,), in the tokens. contrast: (trials, pairs).
+        counted: (tokens,), false for padding. is_used: (trials, pairs), whether a trial has a pair.
+        """
+        surprise = _checked(self._first_loss.surprise(gold, self._strength), like=gold)
         if uniform is not None:
             surprise = (1 - self._smoothing) * surprise - self._smoothing * uniform
         total = (surprise * counted).sum(1)
-        crucial = gold.index_select(1, positions)
-        for loss, applies in self._applies:
-            penalties = _like(crucial, loss.penalty(crucial, contrast, self._strength))
-            total = total + (penalties * (applies & is_used)).sum(1)
+        terms = gold.index_select(1, positions)
+        for loss, has_loss in self._token_penalties:
+            penalties = _checked(loss.penalty(terms, contrast, self._strength), like=terms)
+            total = total + (penalties * (has_loss & is_used)).sum(1)
         return total
 
-    def sentence_loss(self, forks: Forks, gold: Tensor, contrast: Tensor) -> Tensor:
+    def sentence_loss(self, pairs: SentencePairs, gold: Tensor, contrast: Tensor) -> Tensor:
         """The second update's penalty, averaged over the pairs. Returns (trials,)."""
-        counted = forks.terms[: gold.shape[1]] != PADDING
+        counted = pairs.terms[: gold.shape[1]] != PADDING
         return (self.sentence_penalties(gold, contrast) * counted).sum(1) / counted.sum()
 
     def sentence_penalties(self, gold: Tensor, contrast: Tensor) -> Tensor:
-        return _like(gold, self._shared.penalty(gold, contrast, self._strength))
+        return _checked(self._first_loss.penalty(gold, contrast, self._strength), like=gold)
 
 
-def _like(given: Tensor, returned: Tensor) -> Tensor:
+def _checked(returned: Tensor, like: Tensor) -> Tensor:
     # A sum or a mean would broadcast, and so mix the trials of a cohort without a word.
-    if returned.shape != given.shape:
+    if returned.shape != like.shape:
         raise ValueError(
-            f"a loss must return a value for each entry, {tuple(given.shape)}, not "
+            f"a loss must return a value for each entry, {tuple(like.shape)}, not "
             f"{tuple(returned.shape)}"
         )
     return returned

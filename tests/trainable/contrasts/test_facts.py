@@ -9,7 +9,8 @@ from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
 from tests.restaurants import write_corpus
 from tests.support import CPU, make_trial, write_lines
-from trainable.contrasts import contest_twins, training_twins
+from trainable.contrasts import accuracy_contrasts, training_contrasts
+from trainable.contrasts.arrays import encode_contrasts
 from trainable.contrasts.facts import FactContrasts
 from trainable.corpus.payload import learn_vocabulary
 from trainable.corpus.records import matcher_of
@@ -118,9 +119,9 @@ def encoded(trial, corpus):
 def test_contrasts_find_their_places_among_placeholders(games):
     trial = facts_trial(games, "token", 1.0, delexicalise=("name",))
     vocabulary, train = encoded(trial, games)
-    twins = training_twins([trial], games, vocabulary, train)
-    own = np.flatnonzero(twins.sentences == 2)
-    gold, first = train.sentences.tokens[twins.places[own]], twins.tokens(own, 0)
+    arrays = encode_contrasts(train, training_contrasts([trial], games))
+    own = np.flatnonzero(arrays.sentences == 2)
+    gold, first = train.sentences.tokens[arrays.places[own]], arrays.tokens(own, 0)
     words = vocabulary.words
     found = {(words[a], words[b]) for a, b in zip(gold, first, strict=True)}
     assert found == {("is", "."), ("dear", "low"), ("dear", "cheap"), ("and", ".")}
@@ -137,14 +138,14 @@ def test_accuracys_draws_are_the_corpuss_and_none_stops_early(restaurants):
         trial = facts_trial(restaurants, "token", 1.0, seed=seed)
         vocabulary, train = encoded(trial, restaurants)
         both = (
-            contest_twins(trial, restaurants, "train", vocabulary, train),
-            training_twins([trial], restaurants, vocabulary, train),
+            encode_contrasts(train, [accuracy_contrasts(trial, restaurants, "train")]),
+            encode_contrasts(train, training_contrasts([trial], restaurants)),
         )
-        return [each.rivals.tokens.tolist() for each in both], vocabulary.ids["."]
+        return [each.first_differences.tokens.tolist() for each in both], vocabulary.ids["."]
 
-    ((contest, training), stop), ((again, other), _) = drawn(0), drawn(1)
-    assert contest == again and training != other
-    assert stop in training and not {stop, END} & set(contest)
+    ((scored, training), stop), ((again, other), _) = drawn(0), drawn(1)
+    assert scored == again and training != other
+    assert stop in training and not {stop, END} & set(scored)
 
 
 def test_trials_with_different_subsets_share_a_cohort_and_train_as_they_do_alone(restaurants):

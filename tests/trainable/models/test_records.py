@@ -11,13 +11,13 @@ from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
 from tests.restaurants import write_corpus
 from tests.support import CPU, make_trial
-from trainable.contrasts.twins import Twins
+from trainable.contrasts.arrays import ContrastArrays
 from trainable.corpus.payload import learn_vocabulary
 from trainable.corpus.vocabulary import END, START, UNKNOWN, Edit, EncodedInputs
 from trainable.evaluation.decoding import advance
 from trainable.models.build import initial_model
 from trainable.settings import ModelSettings, TrainSettings, rule_words
-from trainable.training.batches import forks, gold_batch
+from trainable.training.batches import gold_batch, sentence_pairs
 from trainable.training.cohort import Cohort
 from trainable.training.likelihood import ending_log_probs, token_log_probs
 from trainable.training.packing import InputTable
@@ -85,16 +85,18 @@ def test_a_padded_batch_gives_each_sentence_what_it_has_alone_word_by_word(corpu
     steps, words = 1 + chosen % 3, np.full(8, vocabulary.ids["[style=warm]"])
     places = encoded.sentences.starts[chosen] + 1 + steps
     edits = [Edit(at, at + 1, (words[0],)) for at in places]
-    twins = Twins.of(encoded.sentences, [edits])
+    arrays = ContrastArrays.of(encoded.sentences, [edits])
     inputs = InputTable(encoded.inputs, CPU).take(encoded.sentences.owners[chosen])
-    batch = gold_batch(inputs, encoded.sentences, chosen, twins)
+    batch = gold_batch(inputs, encoded.sentences, chosen, arrays)
     totals = torch.zeros(8).index_add(0, batch.text.rows, token_log_probs(model, batch)[0])
     expected = [word_by_word(model, encoded, index) for index in chosen]
     assert totals.tolist() == pytest.approx(expected, rel=1e-4)
 
-    gold, twin = ending_log_probs(model, forks(inputs, encoded.sentences, twins, chosen))
+    gold, contrast = ending_log_probs(
+        model, sentence_pairs(inputs, encoded.sentences, arrays, chosen)
+    )
     swapped = [word_by_word(model, encoded, i, (steps[i], words[i])) for i in chosen]
-    assert (gold - twin).tolist() == pytest.approx(np.subtract(expected, swapped), abs=1e-3)
+    assert (gold - contrast).tolist() == pytest.approx(np.subtract(expected, swapped), abs=1e-3)
 
 
 def test_copying_gives_a_distribution_in_which_only_the_inputs_own_new_words_can_come(corpus):

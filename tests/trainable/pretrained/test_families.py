@@ -7,15 +7,15 @@ import torch
 from tests.families import FAMILIES, WINDOW
 from tests.pretrained import tiny_writer
 from tests.support import CPU
-from tests.trainable.pretrained.tuning import plain_log_probs, plain_loss, plain_total
+from tests.trainable.pretrained.tuning import contrastive, plain_log_probs, plain_loss, plain_total
 from trainable.evaluation.search import greedy
 from trainable.files import read_json, write_json
 from trainable.model_folder import Unfit, tokenizer_of
 from trainable.pretrained import probes
 from trainable.pretrained.accuracy import wins
-from trainable.pretrained.examples import EncodedExample, Twin
-from trainable.pretrained.layouts import PaddedRows, ScoringRequest, SharedRows
-from trainable.pretrained.readers import UncachedReader
+from trainable.pretrained.examples import EncodedContrast, EncodedExample
+from trainable.pretrained.layouts import PackedRows, PaddedRows, ScoringRequest
+from trainable.pretrained.step_decoders import UncachedDecoder
 from trainable.pretrained.subwords import Subwords
 from trainable.training.losses import Objective
 
@@ -36,7 +36,9 @@ class Family:
             weight.data += 0.15 * torch.randn(weight.shape, generator=random)
         self.batch = []
         for example in self.trainer.tuner.batch(list(range(4)), self.objective("token")):
-            self.batch.append(example._replace(twins=[example.twins[0], *example.twins[-2:]]))
+            self.batch.append(
+                example._replace(contrasts=[example.contrasts[0], *example.contrasts[-2:]])
+            )
 
     def objective(self, loss):
         return Objective([self.setup.trial(loss, None if loss == "base" else 2.0)], CPU)
@@ -58,7 +60,7 @@ def family(request, setup_of):
 
 def test_bases_loss_and_gradients_are_those_of_a_padded_batch(family):
     assert all(min(len(each.source), len(each.target)) > WINDOW for each in family.batch)
-    batch = [each._replace(twins=()) for each in family.batch]
+    batch = [each._replace(contrasts=()) for each in family.batch]
     found = sum(family.trainer.tuner.token_losses(batch, family.objective("base")))
     family.assert_same_loss_and_gradients(found, plain_loss(family.model, batch))
 
@@ -69,7 +71,7 @@ def test_a_token_loss_compares_each_first_differing_subword_once(family, loss):
     for example in family.batch:
         every = plain_log_probs(family.model, example)
         total -= every[range(len(example.target)), example.target].sum()
-        for place, word in {(twin.place, twin.ending[0]) for twin in example.twins}:
+        for place, word in {(contrast.place, contrast.ending[0]) for contrast in example.contrasts}:
             gold = every[place, example.target[place]]
             rival = every[place, word]
             total += (2 - gold + rival).relu() if loss == "token" else -2 * (1 - rival.exp()).log()
@@ -80,28 +82,28 @@ def test_a_token_loss_compares_each_first_differing_subword_once(family, loss):
 
 def test_sent_is_a_hinge_on_whole_sentences(family):
     tuner = family.trainer.tuner
-    pairs = [(each, each.twins[-1]) for each in family.batch]
+    pairs = [(each, each.contrasts[-1]) for each in family.batch]
     leads = [
-        plain_total(family.model, each) - plain_total(family.model, each.as_twin(twin))
-        for each, twin in pairs
+        plain_total(family.model, each) - plain_total(family.model, contrastive(each, contrast))
+        for each, contrast in pairs
     ]
     expected = (9 - torch.stack(leads)).relu().mean()
     family.assert_same_loss_and_gradients(sum(tuner.sentence_losses(pairs)), expected)
 
 
 @torch.no_grad()
-def test_accuracy_is_that_of_scoring_each_twin_whole(family):
-    contests = []
+def test_accuracy_is_that_of_scoring_each_contrast_whole(family):
+    examples = []
     expected = []
     for example in family.batch:
         gold = plain_total(family.model, example)
-        for twin in example.twins:
-            other = example.as_twin(twin)
-            back = Twin(twin.place, tuple(example.target[twin.place :]))
-            contests += [example._replace(twins=[twin]), other._replace(twins=[back])]
+        for contrast in example.contrasts:
+            other = contrastive(example, contrast)
+            back = EncodedContrast(contrast.place, tuple(example.target[contrast.place :]))
+            examples += [example._replace(contrasts=[contrast]), other._replace(contrasts=[back])]
             rival = plain_total(family.model, other)
             expected += [gold > rival, rival > gold]
-    assert wins(family.network, contests, family.trainer.subwords.end) == expected
+    assert wins(family.network, examples, family.trainer.subwords.end) == expected
 
 
 @torch.no_grad()
@@ -116,22 +118,22 @@ def test_greedy_outputs_are_those_of_generate(family):
         (ids,) = family.model.generate(torch.tensor([source]), attention_mask=mask, **options)
         written = ids[1 if family.network.has_encoder else len(source) :].tolist()
         expected.append([token for token in written if token != end])
-    assert greedy(family.network.reader(sources, end), STEPS) == expected
+    assert greedy(family.network.step_decoder(sources, end), STEPS) == expected
 
 
 @torch.no_grad()
-def test_each_step_of_writing_has_the_logits_of_the_whole_text(family):
+def test_each_step_of_decoding_has_the_logits_of_the_whole_text(family):
     """A random model's likeliest token may be the same whatever it has read."""
     steps = min(len(each.target) for each in family.batch)
-    reader = family.network.reader([each.source for each in family.batch], 0)
-    found = [reader.start()]
+    decoder = family.network.step_decoder([each.source for each in family.batch], 0)
+    found = [decoder.start()]
     for step in range(steps - 1):
         tokens = np.array([each.target[step] for each in family.batch])
-        found.append(reader.step(np.arange(len(tokens)), tokens))
+        found.append(decoder.step(np.arange(len(tokens)), tokens))
     expected = torch.stack([plain_log_probs(family.model, each)[:steps] for each in family.batch])
     torch.testing.assert_close(torch.stack(found, 1).log_softmax(2), expected, atol=1e-3, rtol=0)
     has_no_cache = family.name == "openai-gpt"
-    assert isinstance(reader, UncachedReader) == has_no_cache
+    assert isinstance(decoder, UncachedDecoder) == has_no_cache
 
 
 def test_an_encoder_decoders_texts_are_the_tokenisers_labels(setup_of):
@@ -144,18 +146,18 @@ def test_an_encoder_decoders_texts_are_the_tokenisers_labels(setup_of):
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("name", sorted(probes.SHARING_FAMILIES))
-def test_sentences_share_rows_while_each_fits_the_window(setup_of, name):
+@pytest.mark.parametrize("name", sorted(probes.PACKING_FAMILIES))
+def test_sentences_are_packed_while_each_fits_the_window(setup_of, name):
     family = Family(name, setup_of(name))
     short = [EncodedExample(each.source[-3:], each.target[: WINDOW - 3]) for each in family.batch]
     requests = [ScoringRequest(each.source, [each.target] * 2) for each in short]
-    assert isinstance(family.network._layout(requests), SharedRows)
+    assert isinstance(family.network.layout_for(requests), PackedRows)
     expected = torch.cat([plain_log_probs(family.model, each).repeat(2, 1) for each in short])
     found = family.network.logits(requests).log_softmax(1)
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
     longer = [*requests, ScoringRequest([5], [[6] * WINDOW])]
     has_window = bool(getattr(family.model.config, "sliding_window", None))
-    assert isinstance(family.network._layout(longer), PaddedRows) == has_window
+    assert isinstance(family.network.layout_for(longer), PaddedRows) == has_window
 
 
 def test_a_model_that_sees_later_tokens_is_refused(tmp_path):

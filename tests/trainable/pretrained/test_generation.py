@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from tests.trainable.pretrained.tuning import plain_total
+from tests.trainable.pretrained.tuning import contrastive, plain_total
 from trainable.evaluation.search import beam_search
 from trainable.pretrained.accuracy import wins
 from trainable.pretrained.examples import EncodedExample
@@ -26,7 +26,7 @@ def test_greedy_outputs_are_those_of_generate(each_kind):
 def test_a_beams_scores_are_its_sentences_log_probabilities(each_kind):
     network, subwords = each_kind.trained.network, each_kind.trained.subwords
     sources = subwords.inputs(each_kind.corpus.splits["test"], range(6))
-    found = beam_search(network.reader(sources, subwords.end), 80, width=3, wanted=3)
+    found = beam_search(network.step_decoder(sources, subwords.end), 80, width=3, wanted=3)
     for source, hypotheses in zip(sources, found, strict=True):
         assert len(hypotheses) == 3
         for score, words in hypotheses:
@@ -35,14 +35,17 @@ def test_a_beams_scores_are_its_sentences_log_probabilities(each_kind):
 
 
 @torch.no_grad()
-def test_accuracy_is_that_of_scoring_every_twin_whole(each_kind):
+def test_accuracy_is_that_of_scoring_every_contrast_whole(each_kind):
     trainer = each_kind.trained
-    _, examples = trainer._references_with_twins("test")
-    # With one twin each, some references win and some lose.
-    examples += [each._replace(twins=each.twins[-1:]) for each in examples]
+    examples = list(trainer.accuracy_set("test").examples)
+    # With one contrast each, some references win and some lose.
+    examples += [each._replace(contrasts=each.contrasts[-1:]) for each in examples]
     model = trainer.network.model
     expected = [
-        all(plain_total(model, e) > plain_total(model, e.as_twin(twin)) for twin in e.twins)
+        all(
+            plain_total(model, e) > plain_total(model, contrastive(e, contrast))
+            for contrast in e.contrasts
+        )
         for e in examples
     ]
     assert wins(trainer.network, examples, trainer.subwords.end) == expected
@@ -60,12 +63,12 @@ def test_a_stop_penalty_lengthens_texts_and_samples_follow_from_the_seed(t5):
 
 def test_a_model_with_attention_of_its_own_writes_the_same_beams(t5):
     trainer, beam = t5.trainer(), Decoding(beam=3)
-    trainer.network.restore(t5.trained.network.trained)
+    trainer.network.restore(t5.trained.network.trained_weights)
     trainer.network.model.set_attn_implementation("eager")
     assert trainer.decode(0, "valid", beam) == t5.trained.decode(0, "valid", beam)
 
 
 def test_inputs_encoded_in_parts_give_the_same_texts(t5, monkeypatch):
     expected = t5.trained.decode(0, "test", GREEDY)
-    monkeypatch.setattr(t5.trained.network, "_at_once", 50)
+    monkeypatch.setattr(t5.trained.network, "tokens_at_once", 50)
     assert t5.trained.decode(0, "test", GREEDY) == expected and len(set(expected)) > 1

@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import scaled_dot_product_attention
 
-from trainable.pretrained.kernels.attention import QuickAttention, WritingAttention
+from trainable.pretrained.kernels.attention import DecodingAttention
 from trainable.pretrained.kernels.dropout import QuickDropout
-from trainable.pretrained.kernels.softmax import picked
 
 SIZES = st.integers(1, 5)
 MASKS = st.sampled_from(["none", "causal", "seen", "added"])
@@ -32,7 +31,7 @@ def test_attention_and_its_gradients_are_torchs(rows, tokens, places, key_heads,
         return output, *torch.autograd.grad(output.square().sum(), (query, key, value))
 
     expected = attended()
-    for quicker in (QuickAttention(), WritingAttention()):
+    for quicker in (QuickDropout(0), DecodingAttention()):
         with quicker:
             torch.testing.assert_close(attended(), expected, atol=1e-4, rtol=1e-4)
 
@@ -42,7 +41,7 @@ def test_rows_read_their_own_inputs_shared_keys_and_values(dtype, error):
     key, value = torch.randn(2, 3, 2, 7, 8, generator=torch.manual_seed(0)).to(dtype)
     query, rows = torch.randn(5, 2, 1, 8).to(dtype), torch.tensor([2, 0, 2, 2, 1])
     expected = scaled_dot_product_attention(query, key[rows], value[rows])
-    with WritingAttention() as attention:
+    with DecodingAttention() as attention:
         attention.share([key], [value])
         assert attention.inputs is None  # It has yet to see them used.
         scaled_dot_product_attention(query[:3], key, value)
@@ -50,23 +49,6 @@ def test_rows_read_their_own_inputs_shared_keys_and_values(dtype, error):
         attention.inputs = attention.inputs[rows]
         found = scaled_dot_product_attention(query, key, value)
     torch.testing.assert_close(found, expected, atol=error, rtol=0)
-
-
-@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-4), (torch.bfloat16, 0.01)])
-def test_picked_log_probabilities_and_their_gradients_are_torchs(dtype, error):
-    logits = torch.randn(9, 40_000, generator=torch.manual_seed(0)).to(dtype)
-    logits[0, 5] = 17  # Nearly certain, where rounding would lose the gradient.
-    rows, words = torch.tensor([0, 0, 4, 8]), torch.tensor([5, 6, 1, 39_999])
-    # Against this, torch's own fp32 sum of so many words can be off by 3e-5.
-    every = logits.requires_grad_().log_softmax(1, dtype=torch.float64).float()
-    weights = torch.randn(4 + 9)
-
-    def with_gradient(*outputs):
-        return *outputs, *torch.autograd.grad(torch.cat(outputs) @ weights, logits)
-
-    expected = with_gradient(every[rows, words], every.mean(1))
-    found = with_gradient(*picked(logits, rows, words))
-    torch.testing.assert_close(found, expected, atol=1e-4, rtol=error)
 
 
 def test_quick_dropout_drops_its_share_and_leaves_the_mean_of_attention_too():

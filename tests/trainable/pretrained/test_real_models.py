@@ -7,7 +7,7 @@ import torch
 
 from tests.pretrained import SMOL_LM, T5_SMALL, downloaded
 from tests.support import CPU
-from tests.trainable.pretrained.tuning import LORA, Setup, plain_total
+from tests.trainable.pretrained.tuning import LORA, Setup, contrastive, plain_total
 from trainable.pretrained.accuracy import wins
 from trainable.pretrained.loading import model_of
 from trainable.settings import GREEDY
@@ -37,16 +37,18 @@ def test_it_learns(tuned):
 @torch.no_grad()
 def test_the_losses_are_those_of_one_sentence_at_a_time(tuned):
     setup, trainer, _, batch = tuned
-    model, pairs = trainer.network.model, [(each, each.twins[0]) for each in batch]
+    model, pairs = trainer.network.model, [(each, each.contrasts[0]) for each in batch]
     gold = torch.stack([plain_total(model, each) for each in batch])
-    twins = torch.stack([plain_total(model, each.as_twin(twin)) for each, twin in pairs])
+    contrasts = torch.stack(
+        [plain_total(model, contrastive(each, contrast)) for each, contrast in pairs]
+    )
     base = sum(trainer.tuner.token_losses(batch, Objective([setup.trial()], CPU)))
     tokens = sum(len(each.target) for each in batch)
     assert base.item() == pytest.approx(-gold.sum().item() / tokens, rel=1e-3)
     sent = sum(trainer.tuner.sentence_losses(pairs))
-    assert 0 < sent.item() == pytest.approx((50 - gold + twins).relu().mean().item(), rel=1e-4)
-    contests = [each._replace(twins=[twin]) for each, twin in pairs]
-    assert wins(trainer.network, contests, trainer.subwords.end) == (gold > twins).tolist()
+    assert 0 < sent.item() == pytest.approx((50 - gold + contrasts).relu().mean().item(), rel=1e-4)
+    examples = [each._replace(contrasts=[contrast]) for each, contrast in pairs]
+    assert wins(trainer.network, examples, trainer.subwords.end) == (gold > contrasts).tolist()
 
 
 def test_greedy_outputs_are_those_of_generate(tuned):
@@ -67,5 +69,5 @@ def test_t5_smalls_gradients_are_those_of_plain_transformers(tmp_path):
     total = sum(plain_total(plain, each) for each in batch)
     (-total / sum(len(each.target) for each in batch)).backward()
     for name, weight in plain.named_parameters():
-        error = trainer.network.trained[name].grad - weight.grad
+        error = trainer.network.trained_weights[name].grad - weight.grad
         assert error.norm() < 1e-3 * weight.grad.norm()

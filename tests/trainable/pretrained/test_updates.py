@@ -25,10 +25,13 @@ def batch_and_loss(setup, trial, parts=1):
 
 def test_pairs_that_have_their_margin_need_no_gradients(each_kind):
     trainer, batch, _ = batch_and_loss(each_kind, each_kind.trial("sent", 0.01))
-    pairs, weights = [(e, twin) for e in batch for twin in e.twins], trainer.network.trained
+    pairs, weights = (
+        [(e, contrast) for e in batch for contrast in e.contrasts],
+        trainer.network.trained_weights,
+    )
     settled = [pair for pair in pairs if sum(trainer.tuner.sentence_losses([pair])) == 0]
-    sum(trainer.tuner.sentence_losses(settled)).backward()
-    assert all(weight.grad is None for weight in weights.values())
+    assert settled
+    assert not sum(trainer.tuner.sentence_losses(settled)).requires_grad
     sum(trainer.tuner.sentence_losses(pairs)).backward()
     assert all(weight.grad is not None for weight in weights.values())
 
@@ -68,13 +71,13 @@ def test_a_step_without_gradients_is_one_on_zeros_for_the_weights_in_use():
     assert unused.eq(1).all()
 
 
-def test_twins_are_cased_and_spaced_as_their_reference(t5):
+def test_contrasts_are_cased_and_spaced_as_their_reference(t5):
     trainer, batch, _ = batch_and_loss(t5, t5.trial("token", 1.0))
     split = t5.corpus.splits["train"]
     texts = {
-        trainer.subwords.spell(each.as_twin(twin).target, split, 0).text
+        trainer.subwords.spell(each.target_of(contrast), split, 0).text
         for each in batch
-        for twin in each.twins
+        for contrast in each.contrasts
     }
     assert all(text.startswith("Train") and " ." not in text for text in texts)
     assert {word[:5] for text in texts for word in text.split() if "reek" in word} == {"Greek"}

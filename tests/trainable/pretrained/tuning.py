@@ -86,3 +86,8 @@ def plain_log_probs(model, example):
 
 def plain_total(model, example):
     return plain_log_probs(model, example)[range(len(example.target)), example.target].sum()
+
+
+def contrastive(example, contrast):
+    """The example, with the contrastive sentence as its target."""
+    return example._replace(target=example.target_of(contrast), contrasts=())

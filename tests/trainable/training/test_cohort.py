@@ -8,7 +8,8 @@ import torch
 from benchmarks.plain import PlainTrial
 from orchestrator.corpora.market.alignment import model_inputs
 from tests.support import CPU, TINY_MODEL, make_trial
-from trainable.contrasts import contest_twins
+from trainable.contrasts import accuracy_contrasts
+from trainable.contrasts.arrays import encode_contrasts
 from trainable.evaluation.evaluator import Evaluator
 from trainable.models.paper import EncoderDecoder
 from trainable.models.protocol import Inputs, Shape
@@ -68,8 +69,8 @@ def test_each_contrastive_loss_moves_contrast_probabilities_the_right_way(corpus
         cohort, split = trained([trial], corpus, epochs=15).cohort, corpus.splits["train"]
         inputs = Inputs(torch.from_numpy(split.features), torch.from_numpy(split.hours))
         train = cohort.vocabulary.encode(corpus, "train")
-        twins = contest_twins(trial, corpus, "train", cohort.vocabulary, train)
-        batch = gold_batch(inputs, train.sentences, split.owners, twins)
+        arrays = encode_contrasts(train, [accuracy_contrasts(trial, corpus, "train")])
+        batch = gold_batch(inputs, train.sentences, split.owners, arrays)
         gold, contrast = token_log_probs(cohort.model(0), batch)
         return contrast.mean(), (gold[batch.positions] - contrast).mean()
 
@@ -83,9 +84,9 @@ def test_each_contrastive_loss_moves_contrast_probabilities_the_right_way(corpus
 def test_sent_draws_one_pair_from_at_most_half_a_batch_and_skips_batches_without_terms(corpus):
     trial = make_trial(corpus, "sent", 1.0, "same_type", train=TrainSettings(batch_size=3))
     counts = set()
-    for batch, forks in Cohort([trial], corpus, CPU).batcher.epoch(1):
+    for batch, second in Cohort([trial], corpus, CPU).batcher.epoch(1):
         crucial = len(set(batch.text.rows[batch.positions].tolist()))
-        pairs = 0 if forks is None else len(forks.inputs.hours)
+        pairs = 0 if second is None else len(second.inputs.hours)
         assert pairs == min(crucial, 1)
         counts.add(crucial)
     assert {0, 1, 2} <= counts

@@ -8,15 +8,15 @@ import pytest
 import torch
 
 from tests.support import CASES, CPU, NIKKEI, TINY_MODEL, make_trial
-from trainable.contrasts import training_twins
-from trainable.contrasts.twins import Twins
+from trainable.contrasts import training_contrasts
+from trainable.contrasts.arrays import ContrastArrays, encode_contrasts
 from trainable.corpus.payload import learn_vocabulary
 from trainable.corpus.prepared import SPLITS, Corpus, Sample
-from trainable.evaluation.accuracy import Contests
+from trainable.evaluation.accuracy import AccuracyScorer
 from trainable.loss_costs import BUILT_IN_LOSSES
 from trainable.models.kernels.softmax import picked_log_probs
 from trainable.models.protocol import Inputs, State
-from trainable.training.batches import forks, gold_batch
+from trainable.training.batches import gold_batch, sentence_pairs
 from trainable.training.likelihood import ending_log_probs, token_log_probs
 from trainable.training.losses import LOSSES, Objective
 
@@ -62,13 +62,15 @@ def case():
     )
 
 
-def twins(case, *trials):
-    return training_twins(trials, case.corpus, case.vocabulary, case.train)
+def encoded_contrasts(case, *trials):
+    return encode_contrasts(case.train, training_contrasts(trials, case.corpus))
 
 
 def token_losses(case, *settings):
     trials = [make_trial(case.corpus, *each) for each in settings]
-    batch = gold_batch(inputs(5), case.train.sentences, np.arange(5), twins(case, *trials))
+    batch = gold_batch(
+        inputs(5), case.train.sentences, np.arange(5), encoded_contrasts(case, *trials)
+    )
     log_probs = (each.expand(len(trials), -1) for each in token_log_probs(case.model, batch))
     return Objective(trials, CPU).token_loss(batch, *log_probs)
 
@@ -79,17 +81,19 @@ def sentence_loss(case, strength):
         for p in CASE["sent_pairs"]
     ]
     sentences = case.train.sentences
-    forked = forks(inputs(4), sentences, Twins.of(sentences, [edits]), np.arange(4))
-    gold, twin = ending_log_probs(case.model, forked)
+    paired = sentence_pairs(
+        inputs(4), sentences, ContrastArrays.of(sentences, [edits]), np.arange(4)
+    )
+    gold, contrast = ending_log_probs(case.model, paired)
     objective = Objective([make_trial(case.corpus, "sent", strength)], CPU)
-    return objective.sentence_loss(forked, gold[None], twin[None])
+    return objective.sentence_loss(paired, gold[None], contrast[None])
 
 
 def wins(case):
-    every = twins(case, make_trial(case.corpus, "token", 1.0))
-    contests = Contests(case.train.sentences, slice(0, 5), every, CPU)
+    every = encoded_contrasts(case, make_trial(case.corpus, "token", 1.0))
+    scorer = AccuracyScorer(case.train.sentences, slice(0, 5), every, CPU)
     with torch.no_grad():
-        return contests.wins(case.model, case.model.start(inputs(5)))
+        return scorer.wins(case.model, case.model.start(inputs(5)))
 
 
 def test_a_mixed_cohort_gives_each_trial_the_expected_loss(case):

@@ -1,1 +1,4 @@
-"""Quicker and leaner ways of a few of torch's functions. They need no change to a model."""
+"""Quicker attention and dropout for a CPU, swapped in without any change to a model.
+
+`python -m benchmarks.kernels` measures what each saves.
+"""

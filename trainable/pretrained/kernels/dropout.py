@@ -1,17 +1,21 @@
-"""Dropout for a CPU, where torch spends a fifth of a step on drawing its masks one by one."""
+"""Dropout for a CPU, where torch draws each entry of a mask by itself."""
+
+import math
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from trainable.pretrained.kernels.attention import QuickAttention
+from trainable.pretrained.kernels.attention import UnfusedAttention
 
 LEVELS = 1 << 16
-"""Each number of a mask is drawn from so many, four from every random word."""
+"""Each entry of a mask is decided by 16 random bits."""
+ENTRIES_PER_DRAW = 4
+"""A draw has 64 bits."""
 
 
-class QuickDropout(QuickAttention):
-    """Within it, a model's dropout follows from this seed. That of its attention does too."""
+class QuickDropout(UnfusedAttention):
+    """Within it, a model's dropout follows from this seed, that of its attention included."""
 
     def __init__(self, seed: int) -> None:
         super().__init__()
@@ -23,6 +27,8 @@ class QuickDropout(QuickAttention):
         if not (training and 0 < p < 1):
             return super()._dropout(input, p, training, inplace)
         count = input.numel()
-        draws = self._bits.random_raw(-(-count // 4)).view(np.uint16)[:count]
-        is_kept = torch.from_numpy((draws >= round(p * LEVELS)).view(np.uint8))
-        return input * is_kept.to(input.dtype).mul_(1 / (1 - p)).view(input.shape)
+        draws = self._bits.random_raw(math.ceil(count / ENTRIES_PER_DRAW))
+        levels = draws.view(np.uint16)[:count]
+        is_kept = torch.from_numpy((levels >= round(p * LEVELS)).view(np.uint8))
+        mask = is_kept.to(input.dtype).mul_(1 / (1 - p))
+        return input * mask.view(input.shape)

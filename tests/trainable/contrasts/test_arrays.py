@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 
 from tests.support import CPU, TINY_MODEL, make_trial
 from tests.trainable.training.test_losses import Bigram, inputs
-from trainable.contrasts import contest_twins, training_twins
-from trainable.contrasts.twins import Twins
+from trainable.contrasts import accuracy_contrasts, training_contrasts
+from trainable.contrasts.arrays import ContrastArrays, encode_contrasts
 from trainable.corpus.payload import learn_vocabulary
 from trainable.corpus.prepared import SPLITS, Corpus, Sample
 from trainable.corpus.vocabulary import END, START, Edit, Sentences
-from trainable.evaluation.accuracy import Contests
+from trainable.evaluation.accuracy import AccuracyScorer
 from trainable.rules import JOINT, from_pairs
 from trainable.settings import rule_words
-from trainable.training.batches import forks, gold_batch
+from trainable.training.batches import gold_batch, sentence_pairs
 from trainable.training.likelihood import ending_log_probs
 
 WORDS = st.lists(st.integers(3, 5), max_size=4)
@@ -37,14 +37,16 @@ def edited(draw):
         for a, b, words in draw(st.lists(st.tuples(ends, ends, WORDS), max_size=3)):
             (start, end), first = sorted((a, b)), gold.starts[number] + 1
             edits.append(Edit(first + start, first + end, tuple(words)))
-            if (twin := [*text[:start], *words, *text[end:]]) != text:
-                whole.add((number, (*twin, END)))
-    return texts, gold, Twins.of(gold, [edits]), whole
+            if (contrast := [*text[:start], *words, *text[end:]]) != text:
+                whole.add((number, (*contrast, END)))
+    return texts, gold, ContrastArrays.of(gold, [edits]), whole
 
 
-def spelt_out(gold, twins):
-    for twin, (number, place) in enumerate(zip(twins.sentences, twins.places, strict=True)):
-        ending = twins.tokens(np.full(twins.steps[twin], twin), np.arange(twins.steps[twin]))
+def spelt_out(gold, arrays):
+    for contrast, (number, place) in enumerate(zip(arrays.sentences, arrays.places, strict=True)):
+        ending = arrays.tokens(
+            np.full(arrays.steps[contrast], contrast), np.arange(arrays.steps[contrast])
+        )
         yield number, (*gold.tokens[gold.starts[number] + 1 : place], *ending)
 
 
@@ -53,32 +55,34 @@ def likelihood(words):
 
 
 @given(edited())
-def test_twins_are_the_edited_sentences_and_start_where_those_first_differ(case):
-    _, gold, twins, whole = case
-    assert set(spelt_out(gold, twins)) == whole
-    assert (twins.tokens(np.arange(len(twins.places)), 0) != gold.tokens[twins.places]).all()
+def test_contrasts_are_the_edited_sentences_and_start_where_those_first_differ(case):
+    _, gold, arrays, whole = case
+    assert set(spelt_out(gold, arrays)) == whole
+    assert (arrays.tokens(np.arange(len(arrays.places)), 0) != gold.tokens[arrays.places]).all()
 
 
 @pytest.mark.parametrize("bucketed", [False, True])
 @given(case=edited())
 def test_sent_compares_whole_sentences(case, bucketed):
-    texts, gold, twins, _ = case
-    if count := len(twins.places):
-        forked = forks(inputs(count + bucketed), gold, twins, np.arange(count), bucketed=bucketed)
-        ours, theirs = ending_log_probs(Bigram(TABLE), forked)
-        pairs = spelt_out(gold, twins)
-        expected = [likelihood([*texts[at], END]) - likelihood(twin) for at, twin in pairs]
+    texts, gold, arrays, _ = case
+    if count := len(arrays.places):
+        paired = sentence_pairs(
+            inputs(count + bucketed), gold, arrays, np.arange(count), bucketed=bucketed
+        )
+        ours, theirs = ending_log_probs(Bigram(TABLE), paired)
+        pairs = spelt_out(gold, arrays)
+        expected = [likelihood([*texts[at], END]) - likelihood(contrast) for at, contrast in pairs]
         assert (ours - theirs)[:count].tolist() == pytest.approx(expected, abs=1e-4)
 
 
 @given(edited())
 def test_accuracy_compares_whole_sentences(case):
-    texts, gold, twins, whole = case
-    model, contests = Bigram(TABLE), Contests(gold, slice(0, len(texts)), twins, CPU)
-    wins = contests.wins(model, model.start(inputs(len(texts))))
-    assert contests.owners.tolist() == sorted({number for number, _ in whole})
-    for number, won in zip(contests.owners, wins, strict=True):
-        best = max(likelihood(twin) for at, twin in whole if at == number)
+    texts, gold, arrays, whole = case
+    model, scorer = Bigram(TABLE), AccuracyScorer(gold, slice(0, len(texts)), arrays, CPU)
+    wins = scorer.wins(model, model.start(inputs(len(texts))))
+    assert scorer.owners.tolist() == sorted({number for number, _ in whole})
+    for number, won in zip(scorer.owners, wins, strict=True):
+        best = max(likelihood(contrast) for at, contrast in whole if at == number)
         if abs(lead := likelihood([*texts[number], END]) - best) > 1e-4:
             assert won == (lead > 0)
 
@@ -106,8 +110,8 @@ def phrases():
 
 def compared(trials, corpus, vocabulary, train):
     """Each (gold token, contrast) of a batch, and which trials use it."""
-    twins = training_twins(trials, corpus, vocabulary, train)
-    batch, words = gold_batch(inputs(3), train.sentences, np.arange(3), twins), vocabulary.words
+    arrays = encode_contrasts(train, training_contrasts(trials, corpus))
+    batch, words = gold_batch(inputs(3), train.sentences, np.arange(3), arrays), vocabulary.words
     pairs = zip(batch.targets[batch.positions], batch.contrasts, batch.is_used.T, strict=True)
     return sorted((words[gold], words[other], used.tolist()) for gold, other, used in pairs)
 
@@ -119,7 +123,9 @@ def test_token_losses_compare_phrases_once_where_they_first_differ(phrases):
         ("not", "available", [True]),
         ("up", "down", [True]),
     ]
-    assert len(contest_twins(trial, rest[0], "train", *rest[1:]).places) == 4
+    assert (
+        len(encode_contrasts(rest[-1], [accuracy_contrasts(trial, rest[0], "train")]).places) == 4
+    )
 
 
 def test_a_longer_term_hides_a_shorter_one_even_outside_the_subset(phrases):

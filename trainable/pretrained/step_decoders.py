@@ -1,4 +1,4 @@
-"""A pretrained model reads its own tokens one at a time, and keeps what it can of earlier steps."""
+"""Running a pretrained model one token at a time, with whatever cache it can keep."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -11,19 +11,19 @@ from torch import Tensor
 
 from trainable.corpus.prepared import Indices
 from trainable.evaluation.search import StepDecoder
-from trainable.pretrained.kernels.attention import WritingAttention
+from trainable.pretrained.kernels.attention import DecodingAttention
 from trainable.pretrained.layouts import ScoringRequest
 from trainable.pretrained.network import Network
 from trainable.pretrained.subwords import Ids
 from trainable.training.packing import upload
 
-LEAST_LIVE = 0.9
-"""Dropping a row copies the others' keys. So ended ones stay until fewer than this share go on."""
+LEAST_LIVE_SHARE = 0.9
+"""Dropping a row copies the others' cache. So ended rows stay until fewer than this share go on."""
 
 
-class _CachedReader(StepDecoder):
+class _CachedDecoder(StepDecoder):
     _mask: Tensor
-    """(rows, places): where the cache has a token."""
+    """(rows, places): 1 where the cache has a token."""
 
     def __init__(self, network: Network, sources: Sequence[Ids], end: int) -> None:
         self.count = len(sources)
@@ -33,102 +33,111 @@ class _CachedReader(StepDecoder):
         self._cache: Any = None
         self._rows = np.arange(self.count)
         """Where in the cache each row of the last logits is."""
-        self._attention = WritingAttention()
-        sizes = np.array(list(map(len, sources)))
-        self._is_token = np.arange(sizes.max()) < sizes[:, None]
+        self._attention = DecodingAttention()
+        lengths = np.array([len(source) for source in sources])
+        self._is_token = np.arange(lengths.max()) < lengths[:, None]
 
     def step(self, rows: Indices, tokens: Indices) -> Tensor:
         device = self._network.device
         self._rows = self._rows[rows]
-        if len(np.unique(self._rows)) < max(len(rows), LEAST_LIVE * len(self._mask)):
+        live = len(np.unique(self._rows))
+        has_branched = live < len(rows)
+        if has_branched or live < LEAST_LIVE_SHARE * len(self._mask):
             kept = upload(self._rows, device)
             self._rows = np.arange(len(rows))
             self._mask = self._mask[kept]
-            self._keep(kept)
+            self._keep_rows(kept)
         column = np.zeros((len(self._mask), 1), np.int64)
         column[self._rows, 0] = tokens
-        with self._network.on_cpu(self._attention):
+        with self._network.if_on_cpu(self._attention):
             return self._read(upload(column, device))
 
     @abstractmethod
-    def _read(self, column: Tensor) -> Tensor: ...
+    def _read(self, column: Tensor) -> Tensor:
+        """The logits after each row of the cache has read its token. column: (rows, 1)."""
 
-    def _keep(self, rows: Tensor) -> None:
+    def _keep_rows(self, rows: Tensor) -> None:
         self._cache.reorder_cache(rows)
 
-    def _logits(self, width: int, **inputs: Any) -> Tensor:
-        """After the last of so many tokens in each row."""
+    def _last_logits(self, width: int, **inputs: Any) -> Tensor:
+        """Runs the model on `width` new tokens in each row. Returns the live rows' last logits."""
         inputs = {"attention_mask": self._mask, "cache": self._cache} | inputs
-        output = self._network.call((self._rows + 1) * width - 1, use_cache=True, **inputs)
+        last_places = (self._rows + 1) * width - 1
+        output = self._network.forward(last_places, use_cache=True, **inputs)
         self._cache = output.cache
         return output.logits[0]
 
 
-class EncoderDecoderReader(_CachedReader):
+class Seq2SeqDecoder(_CachedDecoder):
+    """For an encoder-decoder, such as T5."""
+
     def start(self) -> Tensor:
         network = self._network
         self._mask = upload(self._is_token.astype(np.int64), network.device)
-        self._encoded = network.encoded(self._sources)
+        self._encoded = network.encode(self._sources)
         start = network.model.generation_config.decoder_start_token_id
-        with network.on_cpu(self._attention):
+        with network.if_on_cpu(self._attention):
             logits = self._read(torch.full_like(self._mask[:, :1], start))
         layers = self._cache.cross_attention_cache.layers
-        self._attention.share([each.keys for each in layers], [each.values for each in layers])
+        self._attention.share([layer.keys for layer in layers], [layer.values for layer in layers])
         return logits
 
     def _read(self, column: Tensor) -> Tensor:
-        return self._logits(1, encoder_outputs=self._encoded, decoder_input_ids=column)
+        return self._last_logits(1, encoder_outputs=self._encoded, decoder_input_ids=column)
 
-    def _keep(self, rows: Tensor) -> None:
+    def _keep_rows(self, rows: Tensor) -> None:
         states = self._encoded.last_hidden_state
         if self._attention.inputs is None:
-            super()._keep(rows)
+            super()._keep_rows(rows)
             self._encoded.last_hidden_state = states[rows]
         else:
             self._cache.self_attention_cache.reorder_cache(rows)
             self._attention.inputs = self._attention.inputs[rows]
-            # Their keys and values are kept, so only their shape still counts.
+            # The states' keys and values are cached, so only their shape still counts.
             self._encoded.last_hidden_state = states[:1].expand(len(rows), -1, -1)
 
 
-class DecoderReader(_CachedReader):
+class CausalDecoder(_CachedDecoder):
+    """For a decoder-only model, such as GPT-2."""
+
     def start(self) -> Tensor:
-        is_token = self._is_token[:, ::-1]  # So that every text goes on from the same column.
-        table = np.zeros(is_token.shape, np.int64)
         device = self._network.device
-        table[is_token] = np.concatenate(self._sources)
+        # Padded on the left, so that every text goes on from the same column.
+        is_token = self._is_token[:, ::-1]
+        prompts = np.zeros(is_token.shape, np.int64)
+        prompts[is_token] = np.concatenate(self._sources)
         self._mask = upload(is_token.astype(np.int64), device)
         self._takes_positions = "position_ids" in signature(self._network.model.forward).parameters
-        return self._after(upload(table, device))
+        return self._logits_after(upload(prompts, device))
 
     def _read(self, column: Tensor) -> Tensor:
         self._mask = torch.nn.functional.pad(self._mask, (0, 1), value=1)
-        return self._after(column)
+        return self._logits_after(column)
 
-    def _after(self, tokens: Tensor) -> Tensor:
+    def _logits_after(self, tokens: Tensor) -> Tensor:
         width = tokens.shape[1]
         inputs = {"input_ids": tokens}
         if self._takes_positions:
             inputs["position_ids"] = (self._mask.cumsum(1) - 1).clamp(min=0)[:, -width:]
-        return self._logits(width, **inputs)
+        return self._last_logits(width, **inputs)
 
 
-class RecurrentReader(DecoderReader):
+class RecurrentDecoder(CausalDecoder):
     """For a model such as Mamba, which has only a state, and takes no mask of earlier tokens."""
 
     def _read(self, column: Tensor) -> Tensor:
-        return self._logits(1, input_ids=column, attention_mask=None)
+        return self._last_logits(1, input_ids=column, attention_mask=None)
 
 
-class UncachedReader(StepDecoder):
-    """It reads each text anew at every step, which is slow, and right for any model."""
+class UncachedDecoder(StepDecoder):
+    """Reads each text anew at every step, which is slow, and right for any model."""
 
     def __init__(self, network: Network, sources: Sequence[Ids], end: int) -> None:
         self.count = len(sources)
         self.end = end
         self._network = network
         self._rows: list[tuple[Ids, Ids]] = [(source, []) for source in sources]
-        """Each one's input, and its text so far."""
+        """Each row's input, and its text so far."""
 
     def start(self) -> Tensor:
         return self._next_logits()
@@ -142,11 +151,12 @@ class UncachedReader(StepDecoder):
         return self._next_logits()
 
     def _next_logits(self) -> Tensor:
-        requests = [
-            ScoringRequest(source, [[*text, self.end]], first=len(text))
-            for source, text in self._rows
-        ]
+        requests = []
+        for source, text in self._rows:
+            # The end stands in for the next token, whose logits are the wanted ones.
+            requests.append(ScoringRequest(source, [[*text, self.end]], first=len(text)))
         found: dict[int, Tensor] = {}
         for part in self._network.parts_of(requests):
-            found |= zip(part, self._network.logits([requests[at] for at in part]), strict=True)
-        return torch.stack([found[at] for at in range(len(requests))])
+            logits = self._network.logits([requests[index] for index in part])
+            found |= zip(part, logits, strict=True)
+        return torch.stack([found[index] for index in range(len(requests))])
