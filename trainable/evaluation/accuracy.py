@@ -98,7 +98,8 @@ class AccuracyScorer:
         gold = np.zeros(self._table_shape)  # (references, steps)
         gold[self._scored_cells] = picked[:gold_count]
         endings = gold[:, ::-1].cumsum(axis=1)[:, ::-1]
-        return picked[gold_count:] - endings[self._reference_of, self._term_steps]
+        leads: Floats = picked[gold_count:] - endings[self._reference_of, self._term_steps]
+        return leads
 
 
 def _on_host(values: Tensor) -> Floats:

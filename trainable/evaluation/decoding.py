@@ -54,9 +54,6 @@ class ModelStepDecoder(StepDecoder):
         return self._model.logits(self._state)[: len(rows)]
 
 
-StateReader = ModelStepDecoder
-
-
 class Speller(Protocol):
     @property
     def stops(self) -> list[int]:

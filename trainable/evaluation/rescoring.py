@@ -13,9 +13,9 @@ from trainable.errors import InputError
 from trainable.evaluation.counting import evaluation_set, output_text
 from trainable.metrics.batched import (
     EvaluationSet,
-    OneByOne,
+    MemoisedMetric,
     OutputToScore,
-    Remembering,
+    PerOutputMetric,
     SplitMetric,
     bootstrapped,
 )
@@ -80,7 +80,7 @@ class Rescorer:
         self._notice = notice
         self._told = set[str]()
         self._inputs = cache(lambda split: evaluation_set(corpus, split))
-        self._prepared: dict[tuple[str, str], Remembering] = {}
+        self._prepared: dict[tuple[str, str], MemoisedMetric] = {}
 
     def update(self, folder: TrialFolder, commits: Sequence[Commit]) -> None:
         """Score whichever of these epochs a metric lacks."""
@@ -136,7 +136,7 @@ class Rescorer:
         valid, test = (self._metric(spec, split).statistics(outputs[split]) for split in outputs)
         metric = self._metric(spec, "test").metric
         if isinstance(metric, StandardMetric) and spec.name not in self._told:
-            for doubt in metric.doubts():
+            for doubt in metric.warnings():
                 self._told.add(spec.name)
                 self._notice(doubt)
         score = metric.score(valid.sum(axis=1).tolist())
@@ -154,17 +154,19 @@ class Rescorer:
             resampled,
         )
 
-    def _metric(self, spec: MetricSpec, split: str) -> Remembering:
+    def _metric(self, spec: MetricSpec, split: str) -> MemoisedMetric:
         if (spec.key, split) not in self._prepared:
-            self._prepared[spec.key, split] = Remembering(self._prepare(spec, self._inputs(split)))
+            self._prepared[spec.key, split] = MemoisedMetric(
+                self._prepare(spec, self._inputs(split))
+            )
         return self._prepared[spec.key, split]
 
     def _prepare(self, spec: MetricSpec, inputs: EvaluationSet) -> SplitMetric:
         if spec.code:
-            return OneByOne(OwnMetric(spec.code), inputs)
+            return PerOutputMetric(OwnMetric(spec.code), inputs)
         if spec.signature:
             return STANDARD[spec.name](inputs, stored_model(spec, self._store, self._device))
-        return OneByOne(Ratio(self._built_in.get(spec.name, _Absent())), inputs)
+        return PerOutputMetric(Ratio(self._built_in.get(spec.name, _Absent())), inputs)
 
     @cached_property
     def _built_in(self) -> dict[str, Metric]:

@@ -12,7 +12,7 @@ from trainable.errors import InputError
 from trainable.models.paper import EncoderDecoder
 from trainable.models.protocol import Model
 from trainable.models.records import RecordModel
-from trainable.settings import ModelSettings, Trial, random_stream
+from trainable.settings import Trial, random_stream
 
 BUILT_IN_MODELS = {"paper": EncoderDecoder, "records": RecordModel}
 """By the name that a vocabulary gives."""
@@ -23,9 +23,7 @@ def initial_model(trial: Trial, vocabulary: Vocabulary) -> nn.Module:
     return declared_model(trial, vocabulary).requires_grad_(False)
 
 
-def declared_model(
-    trial: Trial, vocabulary: Vocabulary, settings: ModelSettings | None = None
-) -> nn.Module:
+def declared_model(trial: Trial, vocabulary: Vocabulary) -> nn.Module:
     """A `Model`, drawn from the trial's seed alone. What requires no gradient is frozen."""
     name = trial.model.kind
     kind = BUILT_IN_MODELS[vocabulary.built_in_model]
@@ -34,7 +32,7 @@ def declared_model(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(torch_seed(trial.seed, 0, "init"))
         # A copy, since a model that pops its options would otherwise change the trial's id.
-        model: object = kind(vocabulary.shape, settings or deepcopy(trial.model))
+        model: object = kind(vocabulary.shape, deepcopy(trial.model))
     if not (isinstance(model, Model) and isinstance(model, nn.Module)):
         raise InputError(
             f"{name}: not a model. Write a class that derives from trainable.plugins.Stepwise, "

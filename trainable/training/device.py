@@ -10,7 +10,6 @@ from contextlib import contextmanager
 import torch
 
 from trainable.errors import D2TError
-from trainable.errors import is_out_of_memory as is_out_of_memory
 from trainable.settings import Device, Precision
 
 DTYPES: dict[Precision, torch.dtype] = {"fp32": torch.float32, "bf16": torch.bfloat16}
@@ -24,7 +23,8 @@ def has_native_bf16(device: torch.device) -> bool:
     """Emulated bf16 is many times slower than fp32, so it does not count."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+    capabilities = torch.cpu.get_capabilities()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_tile"))
 
 
 def describe(device: torch.device) -> str:

@@ -4,13 +4,12 @@ A graph repeats the same kernels on the same memory. So each bucket, which is ea
 examples, has static buffers into which its examples are copied.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 Update = Callable[[], Tensor]
 
@@ -64,15 +63,34 @@ class Replayer:
 
     def __call__(self, update: Callable[[Any], Tensor], examples: Any) -> Tensor:
         """The result holds only until the next call."""
-        leaves = tree_leaves(examples)
-        shape = (type(examples), *(v.shape if isinstance(v, Tensor) else v for v in leaves))
-        if shape not in self._buckets:
-            self._buckets[shape] = _Bucket(tree_map_only(Tensor, torch.clone, examples))
-            return self._recorder.rehearse(lambda: update(self._buckets[shape].examples))
-        bucket = self._buckets[shape]
-        for static, value in zip(tree_leaves(bucket.examples), leaves, strict=True):
+        key = (type(examples), *map(_shape_of, _leaves(examples)))
+        if key not in self._buckets:
+            bucket = self._buckets[key] = _Bucket(_cloned(examples))
+            return self._recorder.rehearse(lambda: update(bucket.examples))
+        bucket = self._buckets[key]
+        for static, value in zip(_leaves(bucket.examples), _leaves(examples), strict=True):
             if isinstance(static, Tensor):
                 static.copy_(value)
         if bucket.replay is None:
             bucket.replay = self._recorder.record(lambda: update(bucket.examples))
         return bucket.replay()
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    """The tensors and plain values inside nested named tuples and lists."""
+    if isinstance(value, tuple | list):
+        for part in value:
+            yield from _leaves(part)
+    else:
+        yield value
+
+
+def _shape_of(leaf: object) -> object:
+    return leaf.shape if isinstance(leaf, Tensor) else leaf
+
+
+def _cloned(value: Any) -> Any:
+    """Nested named tuples, with a copy of each tensor."""
+    if isinstance(value, tuple):
+        return type(value)(*map(_cloned, value))
+    return value.clone() if isinstance(value, Tensor) else value

@@ -122,21 +122,16 @@ class StackedAdam:
         self._round()
 
     def _flat(self, gradients: Sequence[Tensor]) -> list[Tensor]:
-        """Each as Adam takes it. Most large ones are so already, and copying them takes long."""
+        """The gradients as flat fp32 tensors. Most large ones need no copy."""
         flat = []
-        buffers = []
-        copied = []
         for own, gradient in zip(self._trained, gradients, strict=True):
             size = gradient.numel()
             is_fp32 = gradient.dtype == torch.float32
             if is_fp32 and gradient.is_contiguous() and size == len(own.gradients):
                 flat.append(gradient.view(-1))
             else:
+                own.gradients[:size].view(gradient.shape).copy_(gradient)
                 flat.append(own.gradients)
-                buffers.append(own.gradients[:size].view(gradient.shape))
-                copied.append(gradient)
-        if copied:
-            torch._foreach_copy_(buffers, copied)
         return flat
 
     def _round(self) -> None:

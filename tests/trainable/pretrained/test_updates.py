@@ -9,7 +9,8 @@ from torch.nn.functional import cross_entropy
 
 from tests.support import CPU, stored
 from tests.trainable.pretrained.tuning import LORA, plain_log_probs
-from trainable.loop import train
+from trainable.jobs import Context, TrainRequest
+from trainable.loop import train_cohort
 from trainable.pretrained.optimizer import AdamW
 from trainable.settings import TrainSettings
 from trainable.training.losses import Objective
@@ -92,7 +93,8 @@ def test_a_resumed_trial_equals_an_unbroken_one_despite_dropout(setup_of, tmp_pa
     trial = replace(trial, eval=replace(trial.eval, max_tokens=4, accuracy_sentences=3))
     whole, broken = setup.store(tmp_path / "a"), setup.store(tmp_path / "b")
     for store, epochs in ((broken, 1), (whole, 2), (broken, 2)):
-        list(train(store, [trial], epochs, "all", CPU, lexicon=setup.corpus.lexicon))
+        context = Context(str(store.root), trial.corpus, setup.corpus.lexicon)
+        list(train_cohort(TrainRequest(context, [trial], epochs, "all"), CPU))
     assert stored(whole, trial.id) == stored(broken, trial.id)
     names = load_file(whole.trial(trial.id).checkpoints()[2])
     assert all("lora_" in name for name in names) if lora else "shared.weight" in names
