@@ -11,12 +11,12 @@ from orchestrator.rows.row import Row
 from orchestrator.rows.run import Run
 from orchestrator.rows.systems import System, cautions
 from orchestrator.runs.trials import Checkpoint
+from orchestrator.runs.trust import require_trusted_code
 from trainable.errors import InputError, unknown
 from trainable.metrics.paper import Merit
 from trainable.metrics.standard.base import Pretrained
 from trainable.settings import GREEDY, Trial
 from trainable.store.schemas import RESULTS
-from trainable.usercode import require_trust
 
 HOLDS_TRAINING_VALUES = (
     "The export's settings.json lists the values of the training records, which reranking needs. "
@@ -54,8 +54,9 @@ def export_model(
     if commit["epoch"] not in stored.checkpoints():
         remedy = _how_to_regain_weights(run, row.target)
         raise InputError(f"{description}: its weights are not in {run.store.root}. {remedy}")
-    if not trust_code:
-        _require_trusted_model(run, entry.trial)
+    model = entry.trial.model.kind
+    if model in entry.trial.code and not trust_code:
+        require_trusted_code(run.store, {model: entry.trial.code[model]})
     # Imported only now, so that a mistake does not wait for torch.
     from orchestrator.tools.portable import PortableModel, write_model
 
@@ -99,14 +100,6 @@ def _how_to_regain_weights(run: Run, target: str) -> str:
     if target in ("bleu", *run.manifest.selection.targets):
         return f"`d2tctl study resume {run.manifest.name}` trains them again."
     return f"Add {target} to select.targets, and `d2tctl study run` trains them again."
-
-
-def _require_trusted_model(run: Run, trial: Trial) -> None:
-    """Exporting runs a user's model, whose code may have come with a copied folder."""
-    model = trial.model.kind
-    is_ours = run.manifest.placement.code_for in run.store.identities
-    if model in trial.code and not is_ours:
-        require_trust({model: trial.code[model]}, run.store.root)
 
 
 def _base_model(run: Run, trial: Trial) -> Pretrained | None:
