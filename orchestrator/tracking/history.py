@@ -19,7 +19,7 @@ class TrialHistory(NamedTuple):
     label: str
     settings: dict[str, Setting]
     epochs: dict[int, Curves]
-    """By number, without the shared ones: those are BASE's, and not this loss's."""
+    """By number. Shared epochs are left out, since they are BASE's and not this loss's."""
     is_over: bool
     has_failed: bool
 
@@ -32,11 +32,11 @@ class TrialHistory(NamedTuple):
 
 
 class Tracker(Protocol):
-    is_watched: bool
+    is_live: bool
     """Whether anyone could see a trial's epochs before it is over."""
 
     def send(self, history: TrialHistory) -> None:
-        """Only what the tracker lacks."""
+        """Sends whatever the tracker lacks of this trial."""
 
 
 class Histories:
@@ -45,9 +45,10 @@ class Histories:
         self._settings: dict[str, TrialSettings] = {}
 
     def of(self, status: RunStatus) -> Iterator[TrialHistory]:
-        """Each trial's, once, if it has an epoch of its own or has failed."""
+        """The history of each trial that has an epoch of its own, or has failed."""
         manifest = status.manifest
-        for trial in {trial.entry.id: trial for trial in status.trials}.values():
+        distinct = {trial.entry.id: trial for trial in status.trials}
+        for trial in distinct.values():
             entry = trial.entry
             epochs = _scored_epochs(trial, manifest)
             has_failed = trial.state in ("failed", "diverged")
@@ -75,5 +76,6 @@ def _scored_epochs(trial: TrialStatus, manifest: Manifest) -> dict[int, Curves]:
 
 def _curves(commit: Commit, metrics: list[str]) -> Curves:
     values = {"train/loss": commit["train_loss"]}
-    values |= {f"valid/{metric}": commit[f"valid_{metric}"] for metric in metrics}
+    for metric in metrics:
+        values[f"valid/{metric}"] = commit[f"valid_{metric}"]
     return {name: value for name, value in values.items() if value is not None}

@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from orchestrator.runs.manifest import Entry, Manifest
+from orchestrator.study.syntax import flatten
 from trainable.corpus.prepared import Corpus
 from trainable.metrics.facts.structure import is_tree, triples_in
 from trainable.settings import BUILT_IN, RECORD_SETTINGS, ModelSettings, Trial
@@ -14,7 +15,7 @@ NUMBERS_SETTINGS = ("encoder_hidden", "encoder_output")
 
 
 class TrialSettings:
-    """Of the trials of one corpus."""
+    """Lists the settings of one corpus's trials. The corpus decides which of them are used."""
 
     def __init__(self, corpus: Corpus) -> None:
         records = [each.record for each in corpus.splits["train"].records]
@@ -31,10 +32,11 @@ class TrialSettings:
 
     def of(self, entry: Entry, manifest: Manifest) -> dict[str, Setting]:
         trial = entry.trial
-        values = _flattened("model", _model(trial, manifest))
-        values = {key: value for key, value in values.items() if not self._is_idle(key, trial)}
-        values |= _flattened("train", asdict(trial.train))
-        values |= _flattened("eval", asdict(trial.eval))
+        values = flatten(_model_settings(trial, manifest), "model.")
+        if trial.model.kind == BUILT_IN:
+            values = {key: value for key, value in values.items() if key not in self._idle}
+        values |= flatten(asdict(trial.train), "train.")
+        values |= flatten(asdict(trial.eval), "eval.")
         values |= {"trial_id": entry.id, "corpus": trial.corpus, "train.precision": trial.precision}
         for axis, value in entry.axes.items():
             # In a study of several kinds of model, an axis may be another kind's.
@@ -42,11 +44,8 @@ class TrialSettings:
                 values[axis] = value
         return {key: _plain(value) for key, value in values.items() if value not in (None, ())}
 
-    def _is_idle(self, key: str, trial: Trial) -> bool:
-        return key in self._idle and trial.model.kind == BUILT_IN
 
-
-def _model(trial: Trial, manifest: Manifest) -> dict[str, Any]:
+def _model_settings(trial: Trial, manifest: Manifest) -> dict[str, Any]:
     own = asdict(trial.model)
     if trial.pretrained:
         tuning = asdict(trial.pretrained)
@@ -67,15 +66,8 @@ def _model(trial: Trial, manifest: Manifest) -> dict[str, Any]:
     return chosen
 
 
-def _flattened(prefix: str, table: dict[str, Any]) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in table.items():
-        key = f"{prefix}.{name}"
-        flat |= _flattened(key, value) if isinstance(value, dict) else {key: value}
-    return flat
-
-
 def _plain(value: object) -> Setting:
+    """The value as trackers take it: no list, and no absolute path."""
     if isinstance(value, tuple | list):
         return "+".join(str(_plain(each)) for each in value)
     # An option of a user's model may name a file.

@@ -16,18 +16,18 @@ from orchestrator.tracking.history import TrialHistory
 from trainable.files import drafting, entries, publish, sync
 
 EVENT_FILE = re.compile(r"events\.out\.tfevents\.(\d+)\.d2tctl")
+MAX_LABEL_BYTES = 150
 
 
-class Sink:
-    is_watched = True
+class TensorBoardTracker:
+    is_live = True
 
     def __init__(self, folder: str, run: str) -> None:
         self._folder = Path(folder, run)
 
     def send(self, history: TrialHistory) -> None:
         folder = self._folder_of(history)
-        names = (EVENT_FILE.fullmatch(path.name) for path in entries(folder))
-        known = max((int(name[1]) for name in names if name), default=0)
+        known = _last_written_epoch(folder)
         path = folder / f"events.out.tfevents.{history.last_epoch:010d}.d2tctl"
         failure = path.with_name(f"{path.name}.failed")
         # TensorBoard heeds only the first status that it finds, and a trial may be tried again.
@@ -40,18 +40,28 @@ class Sink:
                 summaries.append((epoch, _scalars(curves)))
             _write(path, summaries)
         if history.has_failed and not failure.exists():
-            ends = (_failed_session(), _scalars({"failed": 1}))
-            _write(failure, [(history.last_epoch, summary) for summary in ends])
+            last = history.last_epoch
+            _write(failure, [(last, _failed_session()), (last, _scalars({"failed": 1}))])
 
     def _folder_of(self, history: TrialHistory) -> Path:
-        """Its label changes when the study gains an axis, so it is found by its id."""
-        label = re.sub(r"[^\w=.+-]+", "_", history.label).encode()[:150].decode(errors="ignore")
+        """A trial's folder is found by its id, since its label changes if a study gains an axis."""
+        label = re.sub(r"[^\w=.+-]+", "_", history.label)
+        label = label.encode()[:MAX_LABEL_BYTES].decode(errors="ignore")
         new = self._folder / f"{label}_{history.id}"
         return next(self._folder.glob(f"*_{history.id}"), new)
 
 
-def _scalars(values: dict[str, float]) -> Summary:
-    return Summary(value=[Summary.Value(tag=tag, simple_value=x) for tag, x in values.items()])
+def _last_written_epoch(folder: Path) -> int:
+    last = 0
+    for path in entries(folder):
+        if name := EVENT_FILE.fullmatch(path.name):
+            last = max(last, int(name[1]))
+    return last
+
+
+def _scalars(scalars: dict[str, float]) -> Summary:
+    values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+    return Summary(value=values)
 
 
 def _failed_session() -> Summary:

@@ -9,29 +9,33 @@ from orchestrator.tracking.history import TrialHistory
 from trainable.files import content_hash, delete, drafting, publish, read_json, write_json
 
 LAST_EPOCH = "d2tctl.json"
-"""In an offline run's folder, since there is no server to ask."""
+"""The file that notes an offline run's last epoch, since there is no server to ask."""
 MOST_DELETIONS = 20
 OPENING_SECONDS = 25
-"""Less than a run waits at its end, so that a trial that hangs leaves time for the others."""
+"""Less than a sender's patience, so that a trial that hangs leaves time for the others."""
 
 
-class Sink:
+class WandbTracker:
     def __init__(self, project: str, run: str) -> None:
         settings = wandb.setup().settings
         self._project = project or settings.project or "d2tctl"
         self._run = run
         self._root = Path(settings.root_dir, "wandb")
-        self.is_watched = settings.mode not in ("offline", "dryrun")
-        # Or it would ask for a key, from a thread and under the display of the progress.
+        self.is_live = settings.mode not in ("offline", "dryrun")
+        # W&B would otherwise ask for a key, from a thread and under the display of the progress.
         if settings.mode == "online" and not wandb.login(prompt=False):
             raise ConnectionError("you are not logged in. Run `wandb login`, or `wandb offline`")
 
     def send(self, history: TrialHistory) -> None:
         run_id = f"{history.id}{content_hash([self._project, self._run])[:6]}"
-        if self.is_watched:
+        if self.is_live:
             run = self._resume(run_id, history)
             _complete(run, history, known=max(0, run.step - 1))
-            return
+        else:
+            self._write_offline(run_id, history)
+
+    def _write_offline(self, run_id: str, history: TrialHistory) -> None:
+        """Writes a new folder for `wandb sync`, with the epochs that earlier folders lack."""
         notes = list(map(read_json, self._root.glob(f"offline-run-*-{run_id}/{LAST_EPOCH}")))
         known = max((note["epoch"] for note in notes), default=0)
         ending = "failed" if history.has_failed else ""
@@ -50,9 +54,9 @@ class Sink:
     def _resume(self, run_id: str, history: TrialHistory) -> Any:
         """W&B never reuses the id of a deleted run, so the trial then goes on under the next."""
         for number in range(1, MOST_DELETIONS + 1):
+            numbered = run_id if number == 1 else f"{run_id}-{number}"
             try:
-                own = run_id if number == 1 else f"{run_id}-{number}"
-                return self._open(own, history, resume="allow")
+                return self._open(numbered, history, resume="allow")
             except wandb.Error as error:
                 if "deleted" not in str(error):
                     raise
@@ -86,6 +90,7 @@ class Sink:
 
 
 def _complete(run: Any, history: TrialHistory, known: int) -> None:
+    """Logs the epochs after the `known` one, and closes W&B's run."""
     try:
         for epoch, curves in history.after(known).items():
             run.log(curves, step=epoch, commit=True)

@@ -2,11 +2,13 @@
 
 import logging
 import os
+import sys
 
 import pytest
 
 from orchestrator import run_status
-from orchestrator.tracking.targets import Target
+from orchestrator.tracking.destinations import Destination
+from orchestrator.tracking.libraries import open_tracker
 from tests.orchestrator.scripted import with_scripted_workers
 from tests.orchestrator.tracking.servers import Wandb, serving, willing_mlflow
 from tests.support import d2tctl
@@ -34,14 +36,14 @@ def test_a_password_is_neither_printed_nor_logged_nor_stored(finished, tmp_path,
 
 
 def test_what_a_library_logs_while_it_sends_is_censored(plan, monkeypatch, caplog):
-    def failing(target, run):
+    def failing(destination, run):
         try:
             raise ValueError("nonnumeric port: 'hun'")
         except ValueError:
-            logging.getLogger("library").exception("cannot reach %s", target.place)
+            logging.getLogger("library").exception("cannot reach %s", destination.place)
             raise
 
-    monkeypatch.setattr(Target, "open", failing)
+    monkeypatch.setattr("orchestrator.tracking.sender.open_tracker", failing)
     with_scripted_workers(plan("mlflow:http://alice:hun/ter2@127.0.0.1:9"), lambda *_: {})
     assert "cannot reach http://***@127.0.0.1:9" in caplog.text and "port: '***'" in caplog.text
     assert "'hun" not in caplog.text and "ter2" not in caplog.text
@@ -78,13 +80,18 @@ def test_a_run_that_was_deleted_in_wandb_goes_on_under_a_new_id(finished, tmp_pa
 def test_telemetry_is_off_before_the_import_unless_the_user_has_set_it(
     monkeypatch, kind, variable, off, on
 ):
-    def importing(name):
-        raise ImportError(os.environ.get(variable))
+    class Library:
+        """It stands in for the tracker's module, and tells what the variable is on import."""
 
-    monkeypatch.setattr("orchestrator.tracking.targets.import_module", importing)
+        def __getattr__(self, name):
+            if name.endswith("Tracker"):
+                raise LookupError(os.environ.get(variable))
+            raise AttributeError(name)
+
+    monkeypatch.setitem(sys.modules, f"orchestrator.tracking.to_{kind}", Library())
     monkeypatch.delenv(variable)
-    with pytest.raises(ImportError, match=off):
-        Target(kind, "").open("mine")
+    with pytest.raises(LookupError, match=off):
+        open_tracker(Destination(kind, ""), "mine")
     monkeypatch.setenv(variable, on)
-    with pytest.raises(ImportError, match=on):
-        Target(kind, "").open("mine")
+    with pytest.raises(LookupError, match=on):
+        open_tracker(Destination(kind, ""), "mine")

@@ -8,8 +8,9 @@ from collections import defaultdict
 
 import pytest
 
-from orchestrator import InputError, plan_resumption, tracking
-from orchestrator.tracking import to_tensorboard
+from orchestrator import InputError, plan_resumption
+from orchestrator.tracking import sender
+from orchestrator.tracking.to_tensorboard import TensorBoardTracker
 from tests.orchestrator.scripted import Killed, with_scripted_workers
 from trainable.jobs import Unobserved
 
@@ -106,9 +107,9 @@ def test_each_epoch_arrives_once_whatever_is_repeated(plan, tmp_path, log, read)
 
 
 def test_epochs_are_sent_while_the_run_trains(plan, tmp_path, monkeypatch):
-    monkeypatch.setattr(tracking, "REST_SECONDS", 0.01)
-    was_sent, send = threading.Event(), to_tensorboard.Sink.send
-    monkeypatch.setattr(to_tensorboard.Sink, "send", lambda *both: (send(*both), was_sent.set()))
+    monkeypatch.setattr(sender, "REST_SECONDS", 0.01)
+    was_sent, send = threading.Event(), TensorBoardTracker.send
+    monkeypatch.setattr(TensorBoardTracker, "send", lambda *both: (send(*both), was_sent.set()))
 
     def waiting(axes, epoch):
         assert epoch == 1 or was_sent.wait(60)
@@ -128,8 +129,8 @@ def test_a_tracker_that_fails_or_hangs_only_warns(plan, tmp_path, monkeypatch):
     assert sum("--log tensorboard failed" in notice for notice in told.notices) == 1
 
     released = threading.Event()
-    monkeypatch.setattr(tracking, "PATIENCE_SECONDS", 0.2)
-    monkeypatch.setattr(to_tensorboard.Sink, "send", lambda *_: released.wait())
+    monkeypatch.setattr(sender, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(TensorBoardTracker, "send", lambda *_: released.wait())
     assert with_scripted_workers(plan("tensorboard:logs"), scores, observer=told).complete
     released.set()
     assert "--log tensorboard does not answer" in told.notices[-1]
@@ -172,7 +173,7 @@ def test_a_faulty_target_is_refused_before_anything_is_done(plan, tmp_path, log,
 
 
 def test_a_missing_extra_is_named(plan, monkeypatch):
-    monkeypatch.setattr("orchestrator.tracking.targets.find_spec", lambda name: None)
+    monkeypatch.setattr("orchestrator.tracking.destinations.find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"pip install '.\[wandb\]'"):
         plan("wandb")
 
@@ -252,14 +253,14 @@ def test_a_trial_shows_as_failed_until_it_is_mended_and_for_good_if_it_diverged(
 
 
 def test_a_trial_that_is_refused_does_not_hold_up_the_others(plan, tmp_path, monkeypatch):
-    send = to_tensorboard.Sink.send
+    send = TensorBoardTracker.send
 
-    def refusing_base(sink, history):
+    def refusing_base(tracker, history):
         if history.label.startswith("base"):
             raise PermissionError("not this one")
-        send(sink, history)
+        send(tracker, history)
 
-    monkeypatch.setattr(to_tensorboard.Sink, "send", refusing_base)
+    monkeypatch.setattr(TensorBoardTracker, "send", refusing_base)
     with_scripted_workers(plan("tensorboard:logs"), scores, observer=(told := Listener()))
     assert [loss for loss, _ in in_tensorboard(tmp_path)] == ["token"]
     assert "not this one" in told.notices[-1]
