@@ -4,11 +4,11 @@ A tracker's folder or database that lies beside the results folder goes by its n
 is kept in the user's own state folder, and the manifest has only the name of that note.
 """
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.runs.manifest import Placement
+from orchestrator.runs.trust import is_trusted, state_folder
 from orchestrator.tracking.destinations import Destination
 from trainable.errors import InputError
 from trainable.files import content_hash, read_json, write_json
@@ -48,16 +48,15 @@ def former_trackers(store: Store, placement: Placement) -> tuple[list[Destinatio
                 f"This run logged to {kind}, but the place is not known on this machine. To go on "
                 f"logging, give --log {kind}:WHERE."
             )
-    if destinations and placement.log_for not in store.identities:
+    if destinations and not is_trusted(store, "log", placement.log):
         flags = " ".join(f"--log {destination}" for destination in destinations)
         copied = (
-            f"{store.root} is a copy, and does not log where its original did. To do so, give "
-            f"{flags}."
+            f"This run had {flags}, but you have not given that for {store.root}, which may be a "
+            "copy. Give it to go on logging."
         )
         return [], [copied, *warnings]
     return destinations, warnings
 
 
 def _note(key: str) -> Path:
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    return Path(state, "d2tctl", "trackers", f"{checked_id(key)}.json")
+    return state_folder() / "trackers" / f"{checked_id(key)}.json"
