@@ -7,6 +7,7 @@ from orchestrator.corpora.records.columns import (
     ID,
     RECORD_COLUMNS,
     ROW_IDS,
+    TRIPLE_COLUMNS,
     holds_triples,
     is_numbered_text,
     labels,
@@ -21,13 +22,15 @@ from orchestrator.corpora.records.giveaways import giveaway_columns, sampled
 from orchestrator.corpora.records.inputs import RawInput
 from orchestrator.corpora.records.notation import as_record
 from orchestrator.corpora.records.row_keys import is_named_as_a_key, is_row_key
-from orchestrator.corpora.records.rows import MR, UNNAMED, FileTable, RawRow, name_key
+from orchestrator.corpora.records.rows import UNNAMED, FileTable, RawRow, name_key
 from trainable.errors import InputError
 from trainable.metrics.text import Fact
 
 GEM_GROUPS = ("webnlgid", "dartid")
 """These columns name the published entry that a row of GEM was made from."""
 GEM_LABELS = ("gemparentid", *GEM_GROUPS)
+NAMED_RECORDS = (*RECORD_COLUMNS, *TRIPLE_COLUMNS)
+"""Such a name says that the column holds records, so reading it as one needs no note."""
 EMPTY_CELLS = frozenset({"NaN", "nan", "NULL", "null", "<NA>", "#N/A"})
 """How pandas, databases and spreadsheets write a cell that has no value."""
 
@@ -58,7 +61,7 @@ class ColumnRoles:
         self._whole_records = list(filter(self._is_whole_record, self._in_notation))
 
         # These grow as rows are read, for the notes.
-        self._used = {*self._texts, *control_columns}
+        self._used = {*self._texts, *control_columns, *bookkeeping}
         self._empty_cells: set[str] = set()
 
     def giveaways(self, kept: Collection[str]) -> list[str]:
@@ -103,15 +106,17 @@ class ColumnRoles:
         )
 
     def notes(self) -> Iterator[str]:
-        """What the user should know of how the rows so far were read."""
+        """How the rows so far were read, where the columns' names do not already say it."""
         table = self._table
-        if any(map(is_numbered_text, self._texts)):
+        # Of text1 and text2, one may be meant as the input. Of ref1 and ref2, neither is.
+        numbered = filter(is_numbered_text, self._texts)
+        if any(not name_key(name).startswith("ref") for name in numbered):
             yield f"each of {quoted(self._texts)} is a text."
         triples = [name for name in self._whole_records if holds_triples(table, name)]
-        if triples:
-            yield f"{quoted(triples)} is read as triples."
-        pairs = [name for name in self._in_notation if name_key(name) != MR and name not in triples]
-        if pairs:
+        by_content = [name for name in self._in_notation if name_key(name) not in NAMED_RECORDS]
+        if guessed := [name for name in by_content if name in triples]:
+            yield f"{quoted(guessed)} is read as triples."
+        if pairs := [name for name in by_content if name not in triples]:
             yield f"{quoted(pairs)} is read as fields and their values."
         accounted = {*self._used, *self._left_out}
         if unused := [name for name in table.filled if name not in accounted]:

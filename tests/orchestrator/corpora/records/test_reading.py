@@ -149,18 +149,13 @@ def test_unlabelled_rows_keep_their_order_and_take_the_models_names(tmp_path):
         ("name;stars;references\nThe Mill;3;\"['One.'\n 'It\\'s two.']\"", "lists in the cells"),
         ("name;stars;text\nThe Mill;3;['One.', \"It's two.\"]", "lists in the cells"),
         ('name;stars;text\nThe Mill;3;["One.", "It\'s two.", null]', "lists in the cells"),
-        (
-            "name;stars;ref1;ref2;ref3\nThe Mill;3;One.;It's two.;",
-            '"ref1", "ref2", "ref3" is a text',
-        ),
         ("name;stars;text;text_2\nThe Mill;3;One.;It's two.", '"text", "text_2" is a text'),
         ("Unnamed: 0;name;stars;text\n0;The Mill;3;One.\n1;The Mill;3;It's two.", '"Unnamed: 0"'),
         ("mr;area;text\n{0};east;One.\n{0};west;It's two.", 'left out of the records: "area"'),
-        ("meaning_representation;text\n{0};One.\n{0};It's two.", "as fields and their values"),
         ("source;text\n{0};One.\n{0};It's two.", '"source" is read as fields'),
         ("data;text\n{1};One.\n{1};It's two.", "objects in its cells"),
     ],
-    ids=range(10),
+    ids=range(8),
 )
 def test_a_column_that_is_set_aside_or_taken_apart_is_named(tmp_path, content, note):
     records = ("name[The Mill], stars[3]", {"name": "The Mill", "stars": 3})
@@ -168,6 +163,23 @@ def test_a_column_that_is_set_aside_or_taken_apart_is_named(tmp_path, content, n
     assert found.splits["test"] == [Described(MILL, ["One.", "It's two."], [{}, {}])]
     (said,) = [each for each in found.notes if note in each]
     assert "The same holds for" in said
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name;ref1;ref2;ref3\nMill;One.;It's two.;",
+        "meaning_representation;text\nname[Mill];One.\nname[Mill];It's two.",
+        "id;name;text\n1;Mill;One.\n2;Mill;It's two.",
+        "gem_id;gem_parent_id;name;target\na;x;Mill;One.\nb;y;Mill;It's two.",
+        "triples;text\nMill | stars | 3;One.\nMill | stars | 3;It's two.",
+    ],
+    ids=range(5),
+)
+def test_a_column_that_is_read_as_its_name_says_needs_no_note(tmp_path, content):
+    found = read_records(corpus(tmp_path, content))
+    assert [each.references for each in found.splits["test"]] == [["One.", "It's two."]]
+    assert found.notes == []
 
 
 def test_values_that_only_look_like_structure_stay_as_typed(tmp_path):
