@@ -11,6 +11,8 @@ from hypothesis import settings
 from orchestrator.corpora.market.simulator import Simulation
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
+from orchestrator.execution.estimate import Estimator
+from orchestrator.execution.trainer_kinds import EpochCost
 from tests.support import TINY_STUDY
 from trainable.corpus.storage import save_corpus
 from trainable.store import Store
@@ -42,10 +44,19 @@ def own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
 
 
+@pytest.fixture(scope="module")
+def unprobed():
+    """Plans skip the short training by which they estimate their time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Estimator, "_probe", lambda *_: EpochCost(1, 1))
+        yield
+
+
 @pytest.fixture
 def hashed(monkeypatch):
     """The files that are read for their checksums, in order."""
-    paths, digest = [], hashlib.file_digest
+    paths = []
+    digest = hashlib.file_digest
 
     def noting(file, algorithm):
         paths.append(Path(file.name))
@@ -66,6 +77,14 @@ def corpus_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def corpus(corpus_folder):
     return read_corpus(DataSettings(str(corpus_folder)))
+
+
+@pytest.fixture(scope="session")
+def prepared_folder(corpus, tmp_path_factory):
+    """The same corpus as `data import` would leave it, which is much quicker to read."""
+    folder = tmp_path_factory.mktemp("prepared") / "corpus"
+    save_corpus(corpus, folder)
+    return folder
 
 
 @pytest.fixture

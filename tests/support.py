@@ -81,7 +81,9 @@ def train_all(store, trials, epochs, keep="best"):
 def stored(store, trial_id):
     """All that must be equal between an unbroken run and a resumed one."""
     folder = store.trial(trial_id)
-    records = [{k: v for k, v in r.items() if k not in TIMINGS} for r in folder.commits()]
+    records = []
+    for record in folder.commits():
+        records.append({key: value for key, value in record.items() if key not in TIMINGS})
     examples = [folder.examples(record["epoch"]).to_pylist() for record in records]
     return records, examples, sorted(folder.checkpoints())
 
@@ -91,11 +93,21 @@ def commit(attempt, errors=(0,), **scores):
     epoch = len(attempt.history) + 1
     counts = dict.fromkeys([*OUTPUT_COUNTS, *ACCURACY_COUNTS], np.full(len(errors), 2))
     evaluation = Evaluation([("word",)] * len(errors), counts | {"errors": np.array(errors)}, {})
-    record = {f"{split}_{metric}": 50.0 for split in ("valid", "test") for metric in METRICS}
+    record = {}
+    for split in ("valid", "test"):
+        record |= {f"{split}_{metric}": 50.0 for metric in METRICS}
     record |= {"epoch": epoch, "train_loss": 1.0, "train_seconds": 2.0, "eval_seconds": 1.0}
     record |= {"device": "cpu", "cohort_size": 1, **scores}
     examples = example_table(epoch, {"valid": evaluation, "test": evaluation})
     attempt.commit(record, examples, [b"weights %d" % epoch], [b"state %d" % epoch])
+
+
+def set_flags(overrides):
+    """The words by which a command gets these overrides."""
+    words = []
+    for override in overrides:
+        words += ["--set", override]
+    return words
 
 
 def write_lines(path, rows):

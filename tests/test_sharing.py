@@ -21,6 +21,8 @@ from trainable.jobs import Unobserved, read_job
 from trainable.trainers.stacked import StackedTrainer
 from trainable.worker import run_job
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 TELLING = "layoffs 2027"
 FORMATS = ("txt", "md", "tex", "csv", "json", "html")
 STUDY = """

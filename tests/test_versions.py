@@ -11,16 +11,18 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 
 def versions(requirements, operator):
-    return {
-        requirement.name: Version(specifier.version)
-        for requirement in map(Requirement, requirements)
-        for specifier in requirement.specifier
-        if specifier.operator == operator
-    }
+    found = {}
+    for requirement in map(Requirement, requirements):
+        for specifier in requirement.specifier:
+            if specifier.operator == operator:
+                found[requirement.name] = Version(specifier.version)
+    return found
 
 
 def test_the_oldest_constraints_are_the_lower_bounds():
-    extras = [each for extra in PROJECT["optional-dependencies"].values() for each in extra]
+    declared = list(PROJECT["dependencies"])
+    for extra in PROJECT["optional-dependencies"].values():
+        declared += extra
     lines = (ROOT / "constraints-oldest.txt").read_text().splitlines()
     pins = [line for line in lines if not line.startswith("#")]
-    assert versions(pins, "==") == versions(PROJECT["dependencies"] + extras, ">=")
+    assert versions(pins, "==") == versions(declared, ">=")

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, set_flags
 
 PACKAGES = ("orchestrator", "trainable", "studies")
 TINY = [
@@ -20,7 +20,7 @@ TINY = [
     *("train.precision=fp32", "grid.loss=[base, token]", "grid.strength=[1]", "grid.seed=[0]"),
 ]
 """With these a packaged study has two trials of one epoch."""
-SET_TINY = [word for override in TINY for word in ("--set", override)]
+SET_TINY = set_flags(TINY)
 
 
 def run(*command, cwd):
@@ -59,7 +59,9 @@ def installed(environment, tmp_path):
 
 
 def test_the_wheel_has_every_file_of_the_packages_and_no_other(wheel):
-    files = (path for package in PACKAGES for path in (ROOT / package).rglob("*") if path.is_file())
+    files = []
+    for package in PACKAGES:
+        files += filter(Path.is_file, (ROOT / package).rglob("*"))
     wanted = {path.relative_to(ROOT).as_posix() for path in files if path.suffix != ".pyc"}
     with ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == wanted

@@ -9,7 +9,9 @@ from orchestrator import InputError, export_run, load_report, plan_study, render
 from tests.orchestrator.examples import write_examples
 from tests.support import without_ray
 
-ONE_MODEL = ["grid.model.kind=[built-in]", "grid.strength=[1]", "grid.seed=[0,1,2]"]
+pytestmark = pytest.mark.usefixtures("unprobed")
+
+THREE_SEEDS = ["grid.model.kind=[built-in]", "grid.strength=[1]", "grid.seed=[0,1,2]"]
 AS_CORPUS_METRIC = """
 from trainable.plugins import CorpusMetric
 
@@ -25,13 +27,13 @@ class Again(CorpusMetric):
 
 
 @pytest.fixture
-def folder(corpus_folder, tmp_path):
+def folder(prepared_folder, tmp_path):
     (tmp_path / "again.py").write_text(AS_CORPUS_METRIC)
-    return write_examples(tmp_path, corpus_folder)
+    return write_examples(tmp_path, prepared_folder)
 
 
 def plan(folder, *overrides):
-    overrides = [*ONE_MODEL, *overrides]
+    overrides = [*THREE_SEEDS, *overrides]
     return plan_study(folder / "small.toml", overrides=overrides, results=folder / "results")
 
 
@@ -42,7 +44,8 @@ def rows(folder, table):
 
 def test_it_is_a_target_and_is_tested_without_its_code(folder, monkeypatch):
     targets = "select.targets=[overlap:Overlap,again:Again,metrics:Repetition]"
-    assert without_ray(plan(folder, targets)).complete
+    # A row is tested only if BASE has some recall, which takes more updates.
+    assert without_ray(plan(folder, targets, "train.batch_size=10")).complete
     monkeypatch.setattr("trainable.usercode.load", None)
 
     outputs = export_run(outputs=True, results=folder / "results").to_pylist()
@@ -57,6 +60,7 @@ def test_it_is_a_target_and_is_tested_without_its_code(folder, monkeypatch):
 
     # Its stored resamples must be the very ones that a report draws for a ratio.
     tested = {row["target"]: row for row in rows(folder, "comparison")}
+    assert tested["again"]["verdict_withheld"] is None
     assert tested["again"]["low"] < tested["again"]["high"]
     for key in ("score", "difference", "low", "high", "p_value"):
         assert tested["again"][key] == pytest.approx(tested["repetition"][key])

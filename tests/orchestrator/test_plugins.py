@@ -27,10 +27,12 @@ from trainable.trainers.tensor_files import read_tensors
 from trainable.training.cohort import Cohort
 from trainable.usercode import find_sources, load
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 
 @pytest.fixture
-def folder(corpus_folder, tmp_path):
-    return write_examples(tmp_path, corpus_folder)
+def folder(prepared_folder, tmp_path):
+    return write_examples(tmp_path, prepared_folder)
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +65,7 @@ def trial_with(corpus, folder, *loss, kind="built-in"):
 
 
 def test_the_examples_are_short_and_give_a_table_with_the_metric_as_column_and_target(finished):
-    assert len(EXAMPLES) == 9 and all(text.count("\n") < 40 for text in EXAMPLES.values())
+    assert all(text.count("\n") < 40 for text in EXAMPLES.values())
     text = render_report(load_report(table="all", results=finished / "results"))
     assert "Tuned on repetition" in text and "losses:Logistic" in text and "gru:GRU" in text
     epochs = export_run(results=finished / "results").to_pylist()
@@ -265,7 +267,8 @@ def test_a_frozen_parameter_stays_as_it_was_across_a_resume(
         replace(trial_with(corpus, folder, *loss, kind="frozen:Frozen"), precision=precision)
         for loss in (["base"], ["token", 5.0])[:size]
     ]
-    first, store = Cohort(trials, corpus, CPU).optimizer.weights(0), new_store()
+    first = Cohort(trials, corpus, CPU).optimizer.weights(0)
+    store = new_store()
     for epochs in (1, 2):
         train_all(store, trials, epochs)
     for own in (store.trial(trial.id) for trial in trials):

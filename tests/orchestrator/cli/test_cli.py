@@ -8,7 +8,7 @@ import pytest
 
 from tests.orchestrator.examples import write_examples
 from tests.restaurants import write_corpus
-from tests.support import d2tctl
+from tests.support import d2tctl, set_flags
 from trainable.metrics.paper import METRICS
 
 STUDY = "train.epochs = 4\n[[grid]]\nloss = ['base', 'token']\nstrength = 1\n"
@@ -80,7 +80,8 @@ def test_status_and_export_show_what_is_stored(fabricate, tmp_path):
     assert table.column_names == [
         *("trial_id", "loss", "strength", "rules", "seed", "epoch"),
         *("train_loss", "train_seconds", "eval_seconds"),
-        *(f"{split}_{metric}" for split in ("valid", "test") for metric in METRICS),
+        *(f"valid_{metric}" for metric in METRICS),
+        *(f"test_{metric}" for metric in METRICS),
         "checkpoint",
         "shared",
     ]
@@ -102,7 +103,7 @@ def test_a_model_too_large_for_the_memory_is_refused_unbuilt(tmp_path, corpus_fo
     write_examples(tmp_path, corpus_folder)
     write_corpus(tmp_path / "records")
     (tmp_path / "one.toml").write_text(f"data.source = '{corpus_folder}'\n[[grid]]\nseed = 0")
-    overrides = [word for setting in settings.split() for word in ("--set", setting)]
+    overrides = set_flags(settings.split())
     limited = ["sh", "-c", 'ulimit -v 12000000; exec "$@"', "sh"]
     done = d2tctl("study", "plan", "one.toml", *overrides, cwd=tmp_path, status=2, prefix=limited)
     assert done.stderr.startswith("model.hidden = ") and done.stderr.count("\n") == 1

@@ -20,6 +20,8 @@ from tests.restaurants import STUDY, write_corpus
 from tests.support import without_ray, write_lines
 from trainable.metrics.standard import STANDARD, base
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 TEXTS = ["Red Kite is a well-known place in St. Ives.", "Tin Cup is a late-night place in Hull."]
 TOKENISED = "red kite is a well - known place in st . ives .\n"
 TOKENISED += "tin cup is a late - night place in hull .\n"

@@ -17,6 +17,8 @@ from tests.support import without_ray
 from trainable.pretrained.subwords import Subwords
 from trainable.store import Store
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 STUDY = 'data.source = "data"\nselect.targets = ["bleu"]\n'
 BASE = '[[grid]]\nloss = ["base"]\n'
 

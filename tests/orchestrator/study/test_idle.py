@@ -165,7 +165,7 @@ def idle(study, folder):
 
 def test_every_key_says_when_it_has_no_effect_and_each_such_key_has_a_case():
     assert IDLE_WHEN.keys() == DEFAULTS.keys()
-    tested = {key for *_, keys in CASES for key in keys.split()}
+    tested = set(" ".join(keys for *_, keys in CASES).split())
     of_kinds = {"data.scale", "data.seed", "data.encoding"}
     assert tested == of_kinds | {key for key, situations in IDLE_WHEN.items() if situations}
 

@@ -25,6 +25,8 @@ from tests.pretrained import tiny_bert
 from tests.restaurants import STUDY, write_corpus
 from tests.support import without_ray
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 GRIDS = """
 [[grid]]
 loss = ["base", "token"]
@@ -167,7 +169,8 @@ def test_a_runs_rows_are_compared_as_its_report_compares_them(finished):
 
 
 def test_a_row_and_its_exported_seeds_are_one_system_with_or_without_the_corpus(copy):
-    row, results = report(copy)["rows"][1], copy / "results"
+    row = report(copy)["rows"][1]
+    results = copy / "results"
     files = ",".join(str(exported(copy, row, seed, f"out{seed}.csv")) for seed in "012")
     metrics = "bleu,chrf,cider,recall,fact_errors"
     for options in ({}, {"data": copy / "data"}):

@@ -7,17 +7,19 @@ from tests.orchestrator.examples import write_examples
 from tests.support import TINY_STUDY, without_ray
 from trainable.trainers.tensor_files import read_tensors
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 LAYERS = "model.options.layers"
 
 
 @pytest.fixture
-def plan(corpus_folder, tmp_path):
-    write_examples(tmp_path, corpus_folder)
+def plan(prepared_folder, tmp_path):
+    write_examples(tmp_path, prepared_folder)
     settings = TINY_STUDY.partition("[[grid]]")[0]
 
     def planned(*overrides, more=""):
         (tmp_path / "mine.toml").write_text(f'extends = "deep"\n{settings}{more}')
-        options = {"data": corpus_folder, "name": "mine", "results": tmp_path / "results"}
+        options = {"data": prepared_folder, "name": "mine", "results": tmp_path / "results"}
         return plan_study(tmp_path / "mine.toml", overrides=overrides, **options)
 
     return planned

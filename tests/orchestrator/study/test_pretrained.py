@@ -26,6 +26,8 @@ from tests.pretrained import tiny_bert, tiny_writer
 from tests.restaurants import write_corpus
 from tests.support import d2tctl, without_ray
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 STUDY = """
 data.source = "data"
 model.pretrained = "t5"
@@ -73,7 +75,8 @@ def test_a_finished_study_needs_no_model_folder_and_keeps_one_checkpoint_a_trial
     planned_bytes = planned.disk_bytes
     status = without_ray(planned)
     shutil.rmtree(folder / "t5")
-    results, store = folder / "results", planned.store
+    results = folder / "results"
+    store = planned.store
     assert status.complete and not plan_resumption(results=results).cohorts
     token = store.trial(status.trials[1].entry.id)
     assert list(token.checkpoints()) == [2] and list(token.checkpoints("state")) == [2]
@@ -97,7 +100,8 @@ def test_an_export_is_loaded_by_transformers_and_peft_and_writes_what_is_stored(
 
     base = tiny_writer(folder / "mine", family)
     without_ray(plan(folder, "model.pretrained=mine", f"model.lora.rank={rank}"))
-    out, results = folder / "out", folder / "results"
+    out = folder / "out"
+    results = folder / "results"
     exported = export_model(out=out, results=results)
     assert exported.same_outputs == exported.test_inputs
     stored = export_run(outputs=True, results=results).to_pylist()[-exported.test_inputs :]
@@ -107,10 +111,8 @@ def test_an_export_is_loaded_by_transformers_and_peft_and_writes_what_is_stored(
     assert len({path.stat().st_mode for path in out.rglob("*.*")}) == 1
 
     kind = hf.AutoModelForCausalLM if rank else hf.AutoModelForSeq2SeqLM
-    models, tokenizer = (
-        [kind.from_pretrained(out, use_kernels=False)],
-        hf.AutoTokenizer.from_pretrained(out),
-    )
+    models = [kind.from_pretrained(out, use_kernels=False)]
+    tokenizer = hf.AutoTokenizer.from_pretrained(out)
     if rank:
         models.append(
             peft.PeftModel.from_pretrained(

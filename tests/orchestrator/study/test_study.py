@@ -1,11 +1,13 @@
 import re
 import shutil
+from itertools import product
 
 import pytest
 
 from orchestrator.corpora.records.lexicon import read_lexicon
 from orchestrator.corpora.rules import PACKAGED_STUDIES, read_rule_table
 from orchestrator.study.reading import load_study
+from orchestrator.study.schema import DEFAULTS
 from trainable.errors import InputError
 
 BASE = '[[grid]]\nloss = ["base"]\n'
@@ -13,7 +15,10 @@ TOKEN = '[[grid]]\nloss = ["token"]\nstrength = [10]\n'
 
 
 def points(study, *keys):
-    return [tuple(values[key] for key in keys) for _, values in study.configurations(study.grids)]
+    found = []
+    for _, values in study.configurations(study.grids):
+        found.append(tuple(values[key] for key in keys))
+    return found
 
 
 def ids(manifest):
@@ -22,25 +27,18 @@ def ids(manifest):
 
 def test_main_table_is_the_papers_protocol():
     study = load_study("main_table")
-    assert set(points(study, "loss", "strength", "seed")) == {
-        (loss, strength, seed)
-        for seed in (0, 1, 2)
-        for loss in ("base", "unlike", "sent", "token")
-        for strength in ([None] if loss == "base" else [0.01, 0.1, 1, 10, 100])
-    }
+    bases = product(["base"], [None], [0, 1, 2])
+    others = product(["unlike", "sent", "token"], [0.01, 0.1, 1, 10, 100], [0, 1, 2])
+    assert set(points(study, "loss", "strength", "seed")) == {*bases, *others}
     keys = ("epochs", "batch_size", "learning_rate", "shuffle_inputs")
     assert set(points(study, *(f"train.{key}" for key in keys))) == {(100, 50, 0.001, False)}
 
 
 @pytest.mark.parametrize("profile", [None, "quick"])
 def test_rule_types_holds_all_of_the_main_tables_trials(profile):
-    main, types = (
-        [
-            {k: v for k, v in values.items() if "select" not in k}
-            for _, values in s.configurations(s.grids)
-        ]
-        for s in (load_study("main_table", profile), load_study("rule_types", profile))
-    )
+    keys = [key for key in DEFAULTS if not key.startswith("select.")]
+    main = points(load_study("main_table", profile), *keys)
+    types = points(load_study("rule_types", profile), *keys)
     assert (len(main), len(types)) == (48, 138)
     assert all(values in types for values in main)
 

@@ -22,6 +22,8 @@ from tests.restaurants import STUDY, write_corpus
 from tests.support import d2tctl, without_ray, write_lines
 from trainable.rules import JOINT
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 GRIDS = """
 [decode]
 stop_penalty = [0, 4]
@@ -136,15 +138,13 @@ def test_an_exported_model_keeps_its_stop_penalty_and_a_new_one_retrains_nothing
 def test_fact_errors_by_field_and_by_input_add_up_to_the_export_and_to_score(finished, tmp_path):
     outputs = export_run(outputs=True, results=finished / "results").to_pylist()
     own = [row for row in outputs if (row["loss"], row["target"]) == ("token", "fact_errors")]
-    fields, inputs = (
-        [row for row in table(finished, name) if row["loss"] == "token"]
-        for name in ("fields", "inputs")
-    )
+    fields = [row for row in table(finished, "fields") if row["loss"] == "token"]
+    inputs = [row for row in table(finished, "inputs") if row["loss"] == "token"]
     errors = sum(row["fact_errors"] for row in own)
     assert errors == sum(row["fact_errors"] for row in inputs) > 0
     assert errors == pytest.approx(sum(r["fact_errors"] * r["facts"] / 100 for r in fields))
     listed = [
-        row[f"{kind}_facts"] for row in own for kind in ("missing", "unsupported", "repeated")
+        row["missing_facts"] + row["unsupported_facts"] + row["repeated_facts"] for row in own
     ]
     assert "".join(listed).count("[") == errors
 
@@ -170,7 +170,8 @@ def test_the_page_lists_each_outputs_fact_errors_and_finds_them(finished, tmp_pa
     )
     # Which system omits what depends on the CPU's rounding.
     omitting = page.locator("article .line", has_text="missing: ").first.inner_text()
-    system, field = omitting.split()[0], re.findall(r"missing: (\w+)", omitting)[0]
+    system = omitting.split()[0]
+    field = re.findall(r"missing: (\w+)", omitting)[0]
     page.fill("#search-box", "")
     page.get_by_label("Kind of error").select_option("missing")
     page.get_by_label("Field").select_option(field)
@@ -260,7 +261,8 @@ def test_generated_texts_keep_their_rows_ids_and_are_scored_by_them(tmp_path):
     (tmp_path / "mine.toml").write_text(f'[data]\nsource = "data"\n{WITHOUT_TABLE}[[grid]]\n')
     without_ray(plan(tmp_path))
     export_model(out=tmp_path / "model", target="bleu", results=tmp_path / "results")
-    rows[0]["triples"][0][1], notices = "diedIn", []
+    rows[0]["triples"][0][1] = "diedIn"
+    notices = []
     new = write_lines(tmp_path / "new.jsonl", rows[::-1])
     written = generate_comments(tmp_path / "model", new, notice=notices.append)
     assert [each.input_id for each in written] == ["r5", "r4", "r3", "r2", "r1", "r0"]

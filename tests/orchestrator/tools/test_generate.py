@@ -18,6 +18,8 @@ from orchestrator import (
 from orchestrator.runs.registry import Runs
 from tests.support import TINY_STUDY, d2tctl, read_lines, train_all, write_lines
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 OVERRIDES = ["data.scale=0.01", "grid.loss=[base,token]", "grid.strength=[10]", "train.epochs=15"]
 
 
@@ -70,7 +72,8 @@ def test_new_prices_need_no_headline_and_are_scaled_as_the_training_ones_were(
     raw, scaled = (float(rows[-1][f"DJI___{view}_long"][0]) for view in ("raw", "standardized"))
     assert len(scalings) == 40 and (raw - centre) / scale == pytest.approx(scaled, abs=1e-3)
 
-    bare = [{k: v for k, v in r.items() if re.search("___raw|___moving|hour", k)} for r in rows]
+    needed = [key for key in rows[0] if re.search("___raw|___moving|hour", key)]
+    bare = [{key: row[key] for key in needed} for row in rows]
     comments = generate_comments(model, write_lines(tmp_path / "new.jsonl", bare))
     assert [c.text for c in comments] == [c.text for c in generate_comments(model, corpus_folder)]
     assert comments[2].input_id == "3"

@@ -8,6 +8,8 @@ from tests.restaurants import write_corpus
 from tests.support import read_lines, without_ray, write_lines
 from trainable.files import read_json, write_json
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 STUDY = """
 data.source = "data"
 eval = { max_tokens = 8, accuracy_sentences = 2 }

@@ -3,7 +3,6 @@ import sys
 import pytest
 
 from orchestrator import plan_study
-from orchestrator.execution.estimate import EpochCost
 
 STUDY = """
 train.epochs = 2
@@ -15,15 +14,12 @@ strength = [1]
 
 
 @pytest.fixture
-def plan(tmp_path, corpus_folder, monkeypatch):
+def plan(tmp_path, prepared_folder, monkeypatch, unprobed):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    monkeypatch.setattr(
-        "orchestrator.execution.estimate.Estimator._probe", lambda *_: EpochCost(1, 1)
-    )
     (tmp_path / "mine.toml").write_text(STUDY)
     yield lambda *log, overrides=(): plan_study(
-        "mine.toml", data=corpus_folder, name="mine", log=log, overrides=overrides
+        "mine.toml", data=prepared_folder, name="mine", log=log, overrides=overrides
     )
     # W&B would keep this test's folder for the rest of the process.
     if wandb := sys.modules.get("wandb"):

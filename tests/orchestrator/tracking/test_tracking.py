@@ -35,8 +35,9 @@ def in_tensorboard(folder):
         events = EventAccumulator(str(trial), purge_orphaned_data=False).Reload()
         (content,) = events.PluginTagToContent("hparams").values()
         settings = parse_session_start_info_plugin_data(content).hparams
-        tags = events.Tags()["scalars"]
-        curves = {tag: [(e.step, e.value) for e in events.Scalars(tag)] for tag in tags}
+        curves = {}
+        for tag in events.Tags()["scalars"]:
+            curves[tag] = [(event.step, event.value) for event in events.Scalars(tag)]
         yield settings["loss"].string_value, curves
 
 
@@ -46,10 +47,10 @@ def in_mlflow(folder):
     client = MlflowClient(f"sqlite:///{folder}/mlflow.db")
     for run in client.search_runs([client.get_experiment_by_name("mine").experiment_id]):
         assert run.info.status == "FINISHED" and run.data.params["train.batch_size"] == "50"
-        curves = {
-            key: sorted((m.step, m.value) for m in client.get_metric_history(run.info.run_id, key))
-            for key in run.data.metrics
-        }
+        curves = {}
+        for key in run.data.metrics:
+            history = client.get_metric_history(run.info.run_id, key)
+            curves[key] = sorted((metric.step, metric.value) for metric in history)
         yield run.data.params["loss"], curves
 
 
@@ -57,7 +58,8 @@ def wandb_records(path):
     """A LevelDB log: a header of 7 bytes, and another before each record of a 32 kB block."""
     from wandb.proto.wandb_internal_pb2 import Record
 
-    content, place = path.read_bytes(), 7
+    content = path.read_bytes()
+    place = 7
     assert len(content) < 32_768
     while place < len(content):
         _, length, _ = struct.unpack_from("<IHB", content, place)
@@ -108,7 +110,8 @@ def test_each_epoch_arrives_once_whatever_is_repeated(plan, tmp_path, log, read)
 
 def test_epochs_are_sent_while_the_run_trains(plan, tmp_path, monkeypatch):
     monkeypatch.setattr(sender, "REST_SECONDS", 0.01)
-    was_sent, send = threading.Event(), TensorBoardTracker.send
+    was_sent = threading.Event()
+    send = TensorBoardTracker.send
     monkeypatch.setattr(TensorBoardTracker, "send", lambda *both: (send(*both), was_sent.set()))
 
     def waiting(axes, epoch):
@@ -116,9 +119,8 @@ def test_epochs_are_sent_while_the_run_trains(plan, tmp_path, monkeypatch):
         return scores(axes, epoch)
 
     with_scripted_workers(plan("tensorboard:logs"), waiting)
-    assert [[step for step, _ in c["valid/bleu"]] for _, c in in_tensorboard(tmp_path)] == [
-        [1, 2]
-    ] * 2
+    sent = {loss: curves["valid/bleu"] for loss, curves in in_tensorboard(tmp_path)}
+    assert sent == {"base": [(1, 10), (2, 20)], "token": [(1, 11), (2, 21)]}
 
 
 def test_a_tracker_that_fails_or_hangs_only_warns(plan, tmp_path, monkeypatch):
