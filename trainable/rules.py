@@ -14,12 +14,16 @@ JOINT = "\N{NO-BREAK SPACE}"
 
 
 def terms_of(rules: Rules) -> set[str]:
-    """Those that are only contrasts too."""
+    """Every term of the rules, including those that are only another's contrast."""
     return set(rules).union(*rules.values())
 
 
 def tokens_of(terms: Iterable[str]) -> set[str]:
-    return {token for term in terms for token in term.split(JOINT)}
+    """The single tokens that these terms are made of."""
+    tokens = set()
+    for term in terms:
+        tokens.update(term.split(JOINT))
+    return tokens
 
 
 def spelt(term: str) -> str:
@@ -27,13 +31,17 @@ def spelt(term: str) -> str:
 
 
 def merge(tables: Iterable[Rules]) -> Rules:
-    return from_pairs(
-        (term, contrast) for rules in tables for term in rules for contrast in rules[term]
-    )
+    pairs = []
+    for rules in tables:
+        for term, contrasts in rules.items():
+            pairs += [(term, contrast) for contrast in contrasts]
+    return from_pairs(pairs)
 
 
 def from_pairs(pairs: Iterable[tuple[str, str]]) -> Rules:
+    """The rules that give each term these contrasts."""
+    distinct = {(normalize("NFC", term), normalize("NFC", contrast)) for term, contrast in pairs}
     rules: Rules = {}
-    for term, contrast in sorted({(normalize("NFC", a), normalize("NFC", b)) for a, b in pairs}):
+    for term, contrast in sorted(distinct):
         rules[term] = (*rules.get(term, ()), contrast)
     return rules

@@ -185,7 +185,7 @@ class Decoding(Sampling, Beam):
 
 GREEDY = Decoding()
 RECORD_SETTINGS = ("delexicalise", "attention", "copy", "checklist", "controls")
-UNWRITTEN: dict[str, dict[str, Any]] = {
+OMITTED_AT_DEFAULT: dict[str, dict[str, Any]] = {
     "model": {
         name: getattr(ModelSettings(), name) for name in ("kind", *RECORD_SETTINGS, "options")
     },
@@ -197,7 +197,7 @@ UNWRITTEN: dict[str, dict[str, Any]] = {
     "eval": {"accuracy_sentences": None, "bleu": None},
 }
 """Settings that stored format 1 lacks. Left out at their defaults, they change no id."""
-_OPTIONAL = ("code", "train_facts", "eval_facts", "pretrained")
+OMITTED_IF_EMPTY = ("code", "train_facts", "eval_facts", "pretrained")
 
 
 @dataclass(frozen=True)
@@ -225,7 +225,7 @@ class Trial:
     train_facts: str | None = None
     """If its contrasts come from the records, the `facts_key` of the lexicon that finds them."""
     eval_facts: str | None = None
-    """Likewise, if accuracy and the term metrics take their terms from the records."""
+    """The same key, if accuracy and the term metrics take their terms from the records."""
     pretrained: FineTuning | None = None
 
     @property
@@ -240,8 +240,8 @@ class Trial:
         # SENT skips its second update when a batch has no term of its subset, and to Adam
         # a skipped update is not a zero gradient.
         second_update = self.contrasts if self.loss_cost.may_update_twice else None
-        own = dict.fromkeys(["loss", "strength", "subset", "train_facts"])
-        return content_hash(self.as_dict() | own | {"train_rules": second_update})
+        may_differ = dict.fromkeys(["loss", "strength", "subset", "train_facts"])
+        return content_hash(self.as_dict() | may_differ | {"train_rules": second_update})
 
     @property
     def loss_cost(self) -> LossCost:
@@ -249,7 +249,7 @@ class Trial:
 
     @property
     def contrasts(self) -> object:
-        """Equal for trials that train against the same ones."""
+        """A value that is equal for trials that train against the same contrasts."""
         return (self.train_facts, self.subset) if self.train_facts else self.train_rules
 
     def trunk(self, epochs: int) -> Self:
@@ -268,10 +268,16 @@ class Trial:
     def as_dict(self) -> dict[str, Any]:
         # `dataclasses.asdict` copies every rule, which takes most of a large study's planning.
         values = vars(self) | {"pretrained": self.pretrained and self.pretrained.as_dict()}
-        for name, defaults in UNWRITTEN.items():
-            own = vars(values[name]).items()
-            values[name] = {k: v for k, v in own if k not in defaults or v != defaults[k]}
-        return {key: value for key, value in values.items() if key not in _OPTIONAL or value}
+        for section, defaults in OMITTED_AT_DEFAULT.items():
+            settings = dict(vars(values[section]))
+            for name, default in defaults.items():
+                if settings[name] == default:
+                    del settings[name]
+            values[section] = settings
+        for name in OMITTED_IF_EMPTY:
+            if not values[name]:
+                del values[name]
+        return values
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
@@ -289,7 +295,7 @@ class Trial:
 
 
 def with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
-    """Settings as they were before JSON made lists of their tuples."""
+    """The settings as they were before JSON made lists of their tuples."""
     return {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
 
 
@@ -298,7 +304,11 @@ def facts_key(lexicon: dict[str, Any] | None) -> str:
 
 
 def rule_words(*tables: Rules) -> tuple[str, ...]:
-    return tuple(sorted({word for rules in tables for word in terms_of(rules)}))
+    """The terms of these tables, sorted."""
+    terms: set[str] = set()
+    for rules in tables:
+        terms |= terms_of(rules)
+    return tuple(sorted(terms))
 
 
 def _as_rules(stored: dict[str, list[str]]) -> Rules:
@@ -306,5 +316,5 @@ def _as_rules(stored: dict[str, list[str]]) -> Rules:
 
 
 def random_stream(seed: int, epoch: int, purpose: str) -> np.random.Generator:
-    """It follows from these alone, so a trial depends neither on its cohort nor on a resumption."""
+    """Random numbers that depend on neither the cohort nor where training was resumed."""
     return np.random.default_rng([seed, epoch, zlib.crc32(purpose.encode())])

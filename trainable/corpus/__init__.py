@@ -1,1 +1,1 @@
-"""Corpora: readers and a simulator, each giving the one prepared form that training maps."""
+"""A prepared corpus: its arrays, its files on disk, and its encoding in a model's vocabulary."""

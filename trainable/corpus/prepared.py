@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import chain, pairwise, repeat
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from unicodedata import normalize
 
@@ -28,7 +28,7 @@ SPLITS = ("train", "valid", "test")
 ARRAYS = ("ids", "features", "hours", "prices", "owners", "offsets", "tokens")
 SHOWN_ARRAYS = ("ids", "prices")
 SHOWN_FIELDS = ("scalings", "simulation", "recipe", "periods")
-"""These, like those arrays, are no part of the fingerprint: no model is trained on them."""
+"""The shown arrays and fields are no part of the fingerprint: no model is trained on them."""
 
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -70,7 +70,7 @@ class Split:
 
     @classmethod
     def of(cls, examples: Iterable[Sample], word_ids: dict[str, int]) -> Self:
-        """Words that `word_ids` lacks are added to it."""
+        """Gathers the examples into arrays. Words that `word_ids` lacks are added to it."""
         ids = []
         features = []
         hours = []
@@ -79,9 +79,10 @@ class Split:
         offsets = [0]
         tokens = []
         records = []
-        written = list[str]()
+        written: list[str] = []
         for owner, example in enumerate(examples):
-            records += [example.given] if example.given else []
+            if example.given:
+                records.append(example.given)
             written += example.written
             ids.append(example.id)
             # Adding zero turns -0.0 into 0.0, so that both spellings have one fingerprint.
@@ -112,7 +113,7 @@ class Split:
 
 @dataclass(frozen=True)
 class InputFormat:
-    """What a model must remember of its corpus, which explains each of these."""
+    """What an exported model must remember of its corpus. `Corpus` explains each field."""
 
     kind: str
     inputs: dict[str, int]
@@ -141,13 +142,13 @@ class Corpus:
     recipe: dict[str, Any] | None = None
     """An import's settings, by which new prices are read and tags are filled in."""
     fields: list[str] = field(default_factory=list)
-    """Those of its records. A corpus of numbers has none."""
+    """The field names of its records. A corpus of numbers has none."""
     controls: dict[str, list[str]] = field(default_factory=dict)
     """Each control attribute's values."""
     spellings: list[str] = field(default_factory=list)
     """The training words as they are written, if they were lowercased. Outputs are shown so."""
     bleu_protocol: str | None = None
-    """That of its published BLEU scores, if it has any. It is not saved: a trial names its own."""
+    """The protocol of its published BLEU scores. It is not saved: a trial names its own."""
     lexicon: dict[str, Any] | None = None
     """How facts are put into words. It is not saved, or hashed: a change retrains nothing."""
     periods: dict[str, list[str]] = field(default_factory=dict)
@@ -206,7 +207,7 @@ class Corpus:
 
     @property
     def shown_checksum(self) -> str:
-        """A hash of the rest: what people are shown of it, and what a model's export needs."""
+        """A hash of what the fingerprint leaves out: what people are shown, and exports need."""
         header = [getattr(self, name) for name in SHOWN_FIELDS]
         if self.spellings:
             header += [self.spellings, *(split.written for split in self.splits.values())]
@@ -218,7 +219,8 @@ class Corpus:
 
     @property
     def format(self) -> InputFormat:
-        return InputFormat(*(getattr(self, each.name) for each in dataclasses.fields(InputFormat)))
+        names = [each.name for each in dataclasses.fields(InputFormat)]
+        return InputFormat(**{name: getattr(self, name) for name in names})
 
     @cached_property
     def spelling_of(self) -> dict[str, str]:
@@ -226,7 +228,7 @@ class Corpus:
 
     @cached_property
     def script(self) -> Script:
-        """That of its test references."""
+        """The writing system of its test references."""
         test = self.splits["test"]
         return script_of(test.written or (self.words[token] for token in test.tokens.tolist()))
 
@@ -246,7 +248,7 @@ class Corpus:
         return [tuple(sentences) for sentences in grouped]
 
     def written(self, name: str) -> list[list[str]]:
-        """The same, as its files have them. An input has none if they came as tokens."""
+        """Each input's sentences as the files have them. Empty if they came as tokens."""
         split = self.splits[name]
         grouped: list[list[str]] = [[] for _ in split.ids]
         for owner, text in zip(split.owners.tolist(), split.written, strict=False):
@@ -255,8 +257,11 @@ class Corpus:
 
     def truths(self, name: str) -> list[Truth]:
         """What each input's output is judged against."""
-        records = (given.record for given in self.splits[name].records)
-        return list(map(Truth, self.references(name), chain(records, repeat(()))))
+        records = self.splits[name].records
+        truths = []
+        for index, references in enumerate(self.references(name)):
+            truths.append(Truth(references, records[index].record if records else ()))
+        return truths
 
     def cases(self, name: str) -> Iterator[Case]:
         """Each input, as a metric sees it."""
@@ -270,9 +275,9 @@ class Corpus:
 
 
 def period(times: Iterable[datetime]) -> list[str]:
-    """The first and the last, in UTC, which a time with no offset is taken to be in."""
+    """The first and the last time, in UTC. A time with no offset is taken to be in UTC."""
     ordered = sorted(time.replace(tzinfo=time.tzinfo or UTC) for time in times)
-    return [str(ordered[end].astimezone(UTC)) for end in (0, -1)]
+    return [str(ordered[0].astimezone(UTC)), str(ordered[-1].astimezone(UTC))]
 
 
 def checked_sentence(tokens: Iterable[str], place: str) -> Tokens:

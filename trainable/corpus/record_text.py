@@ -15,7 +15,8 @@ _CLINGS_RIGHT = frozenset("([/$#")
 
 
 def show(record: Record) -> str:
-    """
+    """A record on one line, for people to read.
+
     >>> show((("name", "The Vaults"), ("priceRange", "cheap")))
     'name[The Vaults], priceRange[cheap]'
     >>> show((("subject", "Ada"), ("predicate", "born in"), ("object", "Bath")))
@@ -31,14 +32,16 @@ def show(record: Record) -> str:
         comma = "" if is_first else ", "
         if field == CLOSE:
             text += "}"
+        elif field == OPEN:
+            text += f"{comma}{value}{{"
         else:
-            text += f"{comma}{value}{{" if field == OPEN else f"{comma}{field}[{value}]"
+            text += f"{comma}{field}[{value}]"
         is_first = field == OPEN
     return text
 
 
 def spell_out(record: Record, template: Template) -> str:
-    """For a pretrained model.
+    """A record as the text that a pretrained model reads.
 
     >>> spell_out((("[", "inform"), ("city", "Oslo"), ("low", "2"), ("]", "]")), Template())
     'inform (city: Oslo; low: 2)'
@@ -68,10 +71,12 @@ def linearise(record: Record, delexicalised: Collection[str] = ()) -> list[tuple
     >>> linearise((("name", "The Vaults"), ("area", "city centre")), {"name"})
     [('name', ('<name>',)), ('area', ('city', 'centre'))]
     """
-    return [
-        (field, (placeholder,) if _is_replaced(field, words, delexicalised) else words)
-        for field, placeholder, words in _slots(record)
-    ]
+    values: list[tuple[str, Tokens]] = []
+    for field, placeholder, words in _slots(record):
+        if _is_replaced(field, words, delexicalised):
+            words = (placeholder,)
+        values.append((field, words))
+    return values
 
 
 def delexicalise(tokens: Tokens, record: Record, fields: Collection[str]) -> Tokens:
@@ -81,7 +86,10 @@ def delexicalise(tokens: Tokens, record: Record, fields: Collection[str]) -> Tok
     ('<name>2', 'or', '<name>')
     """
     swaps = _swaps(record, fields)
-    return tuple(token for span in _spans(tokens, swaps) for token in swaps.get(span, span))
+    replaced: list[str] = []
+    for span in _spans(tokens, swaps):
+        replaced += swaps.get(span, span)
+    return tuple(replaced)
 
 
 def delexicalised_places(tokens: Tokens, record: Record, fields: Collection[str]) -> list[int]:
@@ -91,7 +99,7 @@ def delexicalised_places(tokens: Tokens, record: Record, fields: Collection[str]
     [0, 0, 1, 2]
     """
     swaps = _swaps(record, fields)
-    places = list[int]()
+    places: list[int] = []
     place = 0
     for span in _spans(tokens, swaps):
         size = len(swaps.get(span, span))
@@ -117,7 +125,10 @@ def blank_out(tokens: Tokens, record: Record, fields: Collection[str]) -> Tokens
 def relexicalise(tokens: Tokens, record: Record) -> Tokens:
     """Fill the placeholders in. One that the record has no value for stays, and is a fact error."""
     values = {placeholder: words for _, placeholder, words in _slots(record)}
-    return tuple(word for token in tokens for word in values.get(token, (token,)))
+    filled: list[str] = []
+    for token in tokens:
+        filled += values.get(token, (token,))
+    return tuple(filled)
 
 
 def as_sentence(tokens: Tokens, record: Record, spellings: dict[str, str] | None = None) -> str:
@@ -133,8 +144,10 @@ def as_sentence(tokens: Tokens, record: Record, spellings: dict[str, str] | None
     if isinstance(tokens, Written):
         return tokens.text
     values = _spelt_values(record)
-    own = {word.lower(): word for value in values.values() for word in re.findall(r"\w+", value)}
-    words = ChainMap(spellings, own) if spellings else ChainMap[str, str]()
+    words = ChainMap[str, str]()
+    if spellings:
+        value_words = re.findall(r"\w+", " ".join(values.values()))
+        words = ChainMap(spellings, {word.lower(): word for word in value_words})
     text = ""
     starts_sentence = True
     clings = True
@@ -157,7 +170,10 @@ def as_sentence(tokens: Tokens, record: Record, spellings: dict[str, str] | None
 def value_places(tokens: Tokens, record: Record) -> list[bool]:
     """For each token, whether `as_sentence` takes its spelling from the record."""
     values = _spelt_values(record)
-    return [span in values for span in _spans(tokens, values) for _ in span]
+    is_value = []
+    for span in _spans(tokens, values):
+        is_value += [span in values] * len(span)
+    return is_value
 
 
 def read_sentence(text: str, fields: Collection[str]) -> Tokens:
@@ -182,7 +198,7 @@ def _spelt_values(record: Record) -> dict[Tokens, str]:
 
 
 def _capital(letter: str) -> str:
-    """Unless it would not be the same letter again, as with µ."""
+    """The letter's capital, unless that is another letter's, as µ's is."""
     return letter.title() if letter.title().lower() == letter else letter
 
 
@@ -199,6 +215,7 @@ def _slots(record: Record) -> tuple[tuple[str, str, Tokens], ...]:
 
 
 def _swaps(record: Record, fields: Collection[str]) -> dict[Tokens, Tokens]:
+    """What each value's words become when these fields are delexicalised."""
     slots = _slots(record)
     # The other values stand for themselves, so that a name inside one of them stays a word.
     swaps = {words: words for _, _, words in slots}

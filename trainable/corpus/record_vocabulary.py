@@ -31,13 +31,16 @@ from trainable.settings import ModelSettings
 
 COPY_SLOTS = 64
 """An input's unknown words beyond this many cannot be copied."""
+
+# To learn to copy, a model must meet words that it does not know. So some words of training are
+# disguised as unknown ones, in the source and in the sentence alike.
 DISGUISED_SENTENCES = 0.2
 DISGUISED_VALUES = 0.5
+"""In such a sentence, the share of the values that it says verbatim."""
 DISGUISED_WORDS = 0.8
-"""To learn to copy, a model must meet words that it does not know. So in this share of the
-training sentences, that share of the values that are said verbatim has that share hidden."""
+"""In such a value, the share of its words."""
 DISGUISE = " "
-"""No token ends in this."""
+"""What is added to a word to disguise it. No token ends in this."""
 
 Value = tuple[str, Tokens]
 """A field, or a control, and its words."""
@@ -66,70 +69,69 @@ class RecordVocabulary(Vocabulary):
         self._fields = {name: number for number, name in enumerate([*fields, *controls], start=1)}
         slots = COPY_SLOTS if settings.copy else 0
         self.shape = Shape(
-            len(self.words) + slots, {}, False, len(self._fields), len(controls), slots
+            words=len(self.words) + slots,
+            inputs={},
+            fields=len(self._fields),
+            controls=len(controls),
+            copy_slots=slots,
         )
 
     def encode_inputs(self, split: Split) -> EncodedInputs:
-        return self._table(
-            [_values(given, self._controls, self._settings) for given in split.records]
-        )
+        return self._table([self._source(given) for given in split.records])
 
     def unwritable(self, split: Split) -> list[str]:
         found = []
         for given in split.records:
             values = linearise(given.record, self._settings.delexicalise)
-            slots = self._slots(values)
-            facts = tuple(
-                fact
-                for fact, (_, words) in zip(given.record, values, strict=True)
-                if any(word not in self.ids and word not in slots for word in words)
-            )
+            slots = self._copy_slots(values)
+            facts = []
+            for fact, (_, words) in zip(given.record, values, strict=True):
+                if any(word not in self.ids and word not in slots for word in words):
+                    facts.append(fact)
             if facts:
-                found.append(show(facts))
+                found.append(show(tuple(facts)))
         return found
 
     def unknown_predicates(self, split: Split) -> list[str]:
-        used = {each.predicate for given in split.records for each in triples_in(given.record)}
+        used: set[str] = set()
+        for given in split.records:
+            used.update(triple.predicate for triple in triples_in(given.record))
         return sorted(name for name in used if not self.ids.keys() >= set(tokenise(name)))
 
     def encode(self, corpus: Corpus, name: str) -> Encoded:
         split = corpus.splits[name]
-        random = Random(0)
-        sources = [_values(given, self._controls, self._settings) for given in split.records]
+        sources = [self._source(given) for given in split.records]
         owners = split.owners.tolist()
         sentences = _sentences(corpus, name, self._settings)
         if name == "train" and self._settings.copy:
-            for index, (owner, sentence) in enumerate(zip(owners, sentences, strict=True)):
-                if random.random() < DISGUISED_SENTENCES:
-                    source, sentences[index] = self._disguised(sources[owner], sentence, random)
-                    owners[index] = len(sources)
-                    sources.append(source)
-        slots = list(map(self._slots, sources))
-        words = [
-            self.ids.get(word) or slots[owner].get(word, UNKNOWN)
-            for owner, sentence in zip(owners, sentences, strict=True)
-            for word in sentence
-        ]
-        arrays = (np.array(each, np.int64) for each in (words, list(map(len, sentences)), owners))
-        encoded = Sentences.of(*arrays)
-        fields = self._settings.delexicalise
+            self._disguise_some(sources, owners, sentences)
+
+        slots = [self._copy_slots(source) for source in sources]
+        ids = []
+        for owner, sentence in zip(owners, sentences, strict=True):
+            ids += [self.ids.get(word) or slots[owner].get(word, UNKNOWN) for word in sentence]
+        lengths = [len(sentence) for sentence in sentences]
+        encoded = Sentences.of(
+            np.array(ids, np.int64), np.array(lengths, np.int64), np.array(owners, np.int64)
+        )
 
         @lru_cache(maxsize=1)
-        def places(sentence: int) -> list[int]:
-            """Of its tokens, and then of its end."""
-            tokens = split.tokens[split.offsets[sentence] : split.offsets[sentence + 1]].tolist()
-            text = tuple(corpus.words[each] for each in tokens)
-            first = encoded.starts[sentence] + 1
-            own = delexicalised_places(text, split.records[split.owners[sentence]].record, fields)
-            return [int(first) + place for place in (*own, len(sentences[sentence]))]
+        def places_of(sentence: int) -> list[int]:
+            """Where in `encoded.tokens` each of the corpus's tokens is, and then the END."""
+            places: Sequence[int] = range(lengths[sentence])
+            if fields := self._settings.delexicalise:
+                numbers = split.tokens[split.offsets[sentence] : split.offsets[sentence + 1]]
+                tokens = tuple(corpus.words[number] for number in numbers.tolist())
+                places = delexicalised_places(tokens, split.record_of(sentence), fields)
+            first = int(encoded.starts[sentence]) + 1
+            return [first + place for place in (*places, lengths[sentence])]
 
         def edit(sentence: int, start: int, end: int, words: Tokens) -> Edit:
-            if fields:
-                words = delexicalise(words, split.records[split.owners[sentence]].record, fields)
-            own = slots[owners[sentence]]
-            at = places(sentence)
-            ids = (own.get(w + DISGUISE) or self.ids.get(w) or own.get(w, UNKNOWN) for w in words)
-            return Edit(at[start], at[end - 1] + 1 if end > start else at[start], tuple(ids))
+            places = places_of(sentence)
+            after = places[end - 1] + 1 if end > start else places[start]
+            own_slots = slots[owners[sentence]]
+            word_ids = tuple(self._contrast_id(word, own_slots) for word in words)
+            return Edit(places[start], after, word_ids)
 
         return Encoded(self._table(sources), encoded, edit)
 
@@ -137,30 +139,52 @@ class RecordVocabulary(Vocabulary):
         given = split.records[index]
         words = self.words
         if max(ids, default=0) >= len(words):
-            words = [*words, *self._slots(_values(given, self._controls, self._settings))]
+            words = [*words, *self._copy_slots(self._source(given))]
         # A user's model may pick a slot that this input does not fill.
         tokens = tuple(words[each if each < len(words) else UNKNOWN] for each in ids)
         return relexicalise(tokens, given.record)
 
-    def _slots(self, source: Sequence[Value]) -> dict[str, int]:
-        new = dict.fromkeys(w for _, words in source for w in words if w not in self.ids)
-        return dict(zip(new, range(len(self.words), len(self)), strict=False))
+    def _source(self, given: Given) -> list[Value]:
+        return _values(given, self._controls, self._settings)
+
+    def _copy_slots(self, source: Sequence[Value]) -> dict[str, int]:
+        """An id for each of the source's unknown words, as far as there are slots."""
+        unknown = []
+        for _, words in source:
+            unknown += [word for word in words if word not in self.ids]
+        slot_ids = range(len(self.words), len(self))
+        return dict(zip(dict.fromkeys(unknown), slot_ids, strict=False))
+
+    def _contrast_id(self, word: str, slots: dict[str, int]) -> int:
+        """A word that is disguised in the source is disguised in a contrast too."""
+        return slots.get(word + DISGUISE) or self.ids.get(word) or slots.get(word, UNKNOWN)
 
     def _table(self, sources: Sequence[Sequence[Value]]) -> EncodedInputs:
         rows = []
         for source in sources:
-            slots = self._slots(source)
-            rows.append(
-                [
-                    (self._fields[field], self.ids.get(word) or slots.get(word, UNKNOWN), place)
-                    for place, (field, words) in enumerate(source, start=1)
-                    for word in words
-                ]
-            )
-        table = np.zeros((len(rows), max(map(len, rows)), 3), np.int64)
-        for target, row in zip(table, rows, strict=True):
-            target[: len(row)] = row
-        return EncodedInputs(table, np.zeros(len(rows), np.int64), np.array(list(map(len, rows))))
+            slots = self._copy_slots(source)
+            row = []
+            for place, (field, words) in enumerate(source, start=1):
+                for word in words:
+                    word_id = self.ids.get(word) or slots.get(word, UNKNOWN)
+                    row.append((self._fields[field], word_id, place))
+            rows.append(row)
+        widths = np.array([len(row) for row in rows])
+        table = np.zeros((len(rows), widths.max(), 3), np.int64)
+        for padded, row in zip(table, rows, strict=True):
+            padded[: len(row)] = row
+        return EncodedInputs(table, np.zeros(len(rows), np.int64), widths)
+
+    def _disguise_some(
+        self, sources: list[list[Value]], owners: list[int], sentences: list[Tokens]
+    ) -> None:
+        """Changes the lists in place. A disguised sentence gets a new source of its own."""
+        random = Random(0)
+        for index, owner in enumerate(owners):
+            if random.random() < DISGUISED_SENTENCES:
+                source, sentences[index] = self._disguised(sources[owner], sentences[index], random)
+                owners[index] = len(sources)
+                sources.append(source)
 
     def _disguised(
         self, source: Sequence[Value], sentence: Tokens, random: Random
@@ -169,34 +193,38 @@ class RecordVocabulary(Vocabulary):
         for place, (field, words) in enumerate(values):
             size = len(words)
             starts = [at for at in range(len(sentence)) if sentence[at : at + size] == words]
-            if starts and self._rule_words.isdisjoint(words) and random.random() < DISGUISED_VALUES:
+            can_be_disguised = bool(starts) and self._rule_words.isdisjoint(words)
+            if can_be_disguised and random.random() < DISGUISED_VALUES:
                 hidden = tuple(
-                    w + DISGUISE if random.random() < DISGUISED_WORDS else w for w in words
+                    word + DISGUISE if random.random() < DISGUISED_WORDS else word for word in words
                 )
-                values[place] = field, hidden
-                for at in starts:
-                    sentence = (*sentence[:at], *hidden, *sentence[at + size :])
+                values[place] = (field, hidden)
+                for start in starts:
+                    sentence = (*sentence[:start], *hidden, *sentence[start + size :])
         return values, sentence
 
 
 def known_words(corpus: Corpus, rule_words: Iterable[str], settings: ModelSettings) -> list[str]:
-    """Those of the training sentences and records, as the model meets them, and the rules'."""
+    """The words of the training sentences and records, as the model meets them, and the rules'."""
     counts = Counter(chain.from_iterable(_sentences(corpus, "train", settings)))
     for given in corpus.splits["train"].records:
-        counts.update(w for _, words in _values(given, corpus.controls, settings) for w in words)
-    frequent = {word for word, count in counts.items() if count >= settings.min_word_count}
-    asked = (_control_word(name, each) for name, own in corpus.controls.items() for each in own)
-    return sorted(frequent.union(rule_words, asked))
+        for _, words in _values(given, corpus.controls, settings):
+            counts.update(words)
+    known = {word for word, count in counts.items() if count >= settings.min_word_count}
+    known.update(rule_words)
+    for name, values in corpus.controls.items():
+        known.update(_control_word(name, value) for value in values)
+    return sorted(known)
 
 
 def _sentences(corpus: Corpus, name: str, settings: ModelSettings) -> list[Tokens]:
+    """A split's sentences, with placeholders for the fields that are delexicalised."""
     fields = settings.delexicalise
-    pairs = zip(corpus.splits[name].records, corpus.references(name), strict=True)
-    return [
-        delexicalise(sentence, given.record, fields) if fields else sentence
-        for given, references in pairs
-        for sentence in references
-    ]
+    sentences = []
+    for given, references in zip(corpus.splits[name].records, corpus.references(name), strict=True):
+        for tokens in references:
+            sentences.append(delexicalise(tokens, given.record, fields) if fields else tokens)
+    return sentences
 
 
 def _values(given: Given, controls: Iterable[str], settings: ModelSettings) -> list[Value]:

@@ -1,11 +1,11 @@
 """Between tokens and texts as they were written: where each token is, and how words are cased."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from trainable.corpus.prepared import Sample
 from trainable.corpus.record_text import value_places
-from trainable.metrics.text import SENTENCE_ENDS, Tokens
+from trainable.metrics.text import SENTENCE_ENDS, Record, Tokens
 
 IN_THE_OPEN, IN_A_VALUE, AT_A_START = range(3)
 """Where a word stood. The first says most about how it is written."""
@@ -25,7 +25,10 @@ def locate(tokens: Tokens, text: str) -> list[tuple[int, int]]:
     end = 0
     for token in tokens:
         start = lowered.find(token.lower().replace("’", "'"), end)
-        start, end = (end, end) if start < 0 else (start, start + len(token))
+        if start < 0:
+            start = end
+        else:
+            end = start + len(token)
         spans.append((start, end))
     return spans
 
@@ -37,22 +40,35 @@ def learn_spellings(train: Iterable[Sample]) -> list[str]:
     """
     seen: dict[str, Counter[tuple[int, str]]] = defaultdict(Counter)
     for sample in train:
+        record = sample.given.record if sample.given else ()
         for tokens, text in zip(sample.references, sample.written, strict=False):
-            in_value = value_places(tokens, sample.given.record if sample.given else ())
-            starts_sentence = True
-            for token, (start, end), is_value in zip(
-                tokens, locate(tokens, text), in_value, strict=True
-            ):
-                word = text[start:end]
-                place = IN_A_VALUE if is_value else IN_THE_OPEN
-                if starts_sentence and word[1:] == token[1:] and not is_value:
-                    word = token
-                    place = AT_A_START
-                if word.lower() == token:
-                    seen[token][place, word] += 1
-                starts_sentence = token in SENTENCE_ENDS or (starts_sentence and token in '"()')
+            for token, place, word in _written_words(tokens, text, record):
+                seen[token][place, word] += 1
     return [_usual(counts) for _, counts in sorted(seen.items())]
 
 
+def _written_words(tokens: Tokens, text: str, record: Record) -> Iterator[tuple[str, int, str]]:
+    """Each token that the text has, with the kind of place where it stood and its spelling."""
+    spans = locate(tokens, text)
+    in_value = value_places(tokens, record)
+    starts_sentence = True
+    for token, (start, end), is_value in zip(tokens, spans, in_value, strict=True):
+        word = text[start:end]
+        place = IN_A_VALUE if is_value else IN_THE_OPEN
+        if starts_sentence and word[1:] == token[1:] and not is_value:
+            word = token  # Its capital says nothing about the word.
+            place = AT_A_START
+        if word.lower() == token:
+            yield token, place, word
+        starts_sentence = token in SENTENCE_ENDS or (starts_sentence and token in '"()')
+
+
 def _usual(counts: Counter[tuple[int, str]]) -> str:
-    return min(counts, key=lambda each: (each[0], -counts[each], each[1]))[1]
+    """The commonest spelling in the most telling kind of place."""
+
+    def rank(entry: tuple[int, str]) -> tuple[int, int, str]:
+        place, word = entry
+        return place, -counts[entry], word
+
+    _, word = min(counts, key=rank)
+    return word

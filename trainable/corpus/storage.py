@@ -22,7 +22,11 @@ _MALFORMED = (AttributeError, EOFError, KeyError, SyntaxError, TokenError, TypeE
 
 
 def add_corpus(corpus: Corpus, cache: Path) -> str | None:
-    """Keep it under its fingerprint. Returns its edition, if it needed to be one."""
+    """Stores a corpus under its fingerprint.
+
+    If the cache has that fingerprint with other ids or prices, this corpus's are stored beside it
+    as an edition, whose name is returned.
+    """
     folder = cache / corpus.fingerprint
     edition = corpus.shown_checksum
     if not folder.exists():
@@ -77,7 +81,7 @@ def load_corpus(
     try:
         header = read_json(shown / "corpus.json")
         fingerprint = header.pop("fingerprint")
-        _ = header.pop("shown_checksum", None)
+        header.pop("shown_checksum", None)
         header["bleu_protocol"] = bleu_protocol
         bare = Corpus(**header, splits={}, lexicon=lexicon, edition=edition)
         splits = {}
@@ -99,7 +103,7 @@ def load_corpus(
 
 
 def verified_corpus(folder: Path, edition: str | None = None) -> Corpus:
-    """Loaded, and hashed anew."""
+    """Loads a corpus, and raises InputError unless it still has its stored hashes."""
     stored = load_corpus(folder, edition=edition)
     corpus = replace(stored)
     try:

@@ -72,21 +72,23 @@ class Edit(NamedTuple):
 
 
 class Encoded(NamedTuple):
+    """A split in a model's ids."""
+
     inputs: EncodedInputs
     sentences: Sentences
     edit: Callable[[int, int, int, Tokens], Edit]
-    """From a sentence's number, a span of its tokens as the corpus has them, and other words."""
+    """Encodes a contrast: a sentence's number, a span of the corpus's tokens, and other words."""
 
 
 class Vocabulary:
-    """For a corpus of numbers. Every word that it lacks is UNKNOWN."""
+    """The vocabulary for a corpus of numbers. Every word that it lacks is UNKNOWN."""
 
     built_in_model = "paper"
 
     def __init__(self, known: Iterable[str], inputs: dict[str, int], *, has_hours: bool) -> None:
         self.words = [*SPECIAL_WORDS, *known]
         # Tokens are opaque, so a corpus's own "</s>" is a word like any other.
-        self.ids = dict(zip(self.words[END + 1 :], range(END + 1, len(self.words)), strict=True))
+        self.ids = {word: number for number, word in enumerate(self.words) if number > END}
         self.shape = Shape(len(self.words), inputs, has_hours)
 
     def __len__(self) -> int:
@@ -94,6 +96,7 @@ class Vocabulary:
 
     @property
     def stops(self) -> list[int]:
+        """END, and the marks that end a sentence."""
         return [END, *(self.ids[mark] for mark in SENTENCE_ENDS if mark in self.ids)]
 
     def encode_inputs(self, split: Split) -> EncodedInputs:
@@ -104,7 +107,7 @@ class Vocabulary:
         return []
 
     def unknown_predicates(self, split: Split) -> list[str]:
-        """Those of its triples that have a word which the model does not know."""
+        """The predicates of the split's triples that have a word which the model does not know."""
         return []
 
     def encode(self, corpus: Corpus, name: str) -> Encoded:
@@ -114,12 +117,13 @@ class Vocabulary:
 
         def edit(sentence: int, start: int, end: int, words: Tokens) -> Edit:
             first = int(sentences.starts[sentence]) + 1
-            return Edit(first + start, first + end, tuple(self.ids.get(w, UNKNOWN) for w in words))
+            word_ids = tuple(self.ids.get(word, UNKNOWN) for word in words)
+            return Edit(first + start, first + end, word_ids)
 
         return Encoded(self.encode_inputs(split), sentences, edit)
 
     def spell(self, ids: Sequence[int], split: Split, index: int) -> Tokens:
-        """What the model wrote for that input of the split."""
+        """The tokens of an output, which is for that input of the split."""
         return tuple(map(self.words.__getitem__, ids))
 
 

@@ -21,7 +21,7 @@ IMPLIED_BLEU = {"webnlg": "webnlg-2017"}
 
 
 def trial_bleu(trial: Trial, corpus: Corpus) -> str | None:
-    """The protocol of its BLEU. None if that takes the corpus's tokens as they are."""
+    """The protocol of a trial's BLEU. None if that takes the corpus's tokens as they are."""
     return trial.eval.bleu or IMPLIED_BLEU.get(corpus.kind)
 
 
@@ -57,12 +57,14 @@ class SplitCounter:
 
 
 class OutputCounter:
+    """Makes a trial's `Evaluation` of one split from its outputs."""
+
     def __init__(self, trial: Trial, corpus: Corpus, split: str) -> None:
         terms = scored_terms(trial, corpus)
         self._count = SplitCounter(corpus, split, terms, trial_bleu(trial, corpus))
 
     def __call__(self, outputs: list[Tokens], accuracy_counts: Sequence[Indices]) -> Evaluation:
-        """accuracy_counts: each input's, for each of ACCURACY_COUNTS."""
+        """accuracy_counts: for each of ACCURACY_COUNTS, an array with an entry for each input."""
         counts = dict(zip(OUTPUT_COUNTS, self._count(outputs).T, strict=True))
         counts |= zip(ACCURACY_COUNTS, accuracy_counts, strict=True)
         totals = {name: int(column.sum()) for name, column in counts.items()}

@@ -12,8 +12,8 @@ from trainable.corpus.prepared import Indices, Split
 from trainable.corpus.vocabulary import END, START, Vocabulary
 from trainable.evaluation.search import (
     Hypothesis,
-    Penalised,
     StepDecoder,
+    StopPenalty,
     beam_search,
     greedy,
     sample,
@@ -33,8 +33,9 @@ def advance(model: Model, state: State, rows: Indices, tokens: Indices) -> State
 
     The result may end in spare rows, which mean nothing.
     """
-    rows, tokens = (np.resize(each, rounded_up(len(rows))) for each in (rows, tokens))
-    return model.read(state, as_text(tokens, rows, [len(rows)], state.origins.device))
+    size = rounded_up(len(rows))
+    text = as_text(np.resize(tokens, size), np.resize(rows, size), [size], state.origins.device)
+    return model.read(state, text)
 
 
 class ModelStepDecoder(StepDecoder):
@@ -55,15 +56,19 @@ class ModelStepDecoder(StepDecoder):
 
 
 class Speller(Protocol):
+    """Turns a model's ids back into tokens: a `Vocabulary`, or a pretrained model's `Subwords`."""
+
     @property
     def stops(self) -> list[int]:
         """The end, and every mark that ends a sentence: a model would stop with any of them."""
 
     def spell(self, ids: Sequence[int], split: Split, index: int) -> Tokens:
-        """What the model wrote for that input of the split."""
+        """The tokens of an output, which is for that input of the split."""
 
 
 class Decoder:
+    """Generates outputs by greedy decoding, sampling or beam search, as its settings say."""
+
     def __init__(
         self,
         speller: Speller,
@@ -76,37 +81,41 @@ class Decoder:
         self._speller = speller
         self._max_tokens = max_tokens
         self.decoding = decoding
-        self._count_faults = payload.error_counter(lexicon) if decoding.rerank else None
+        self._count_errors = payload.error_counter(lexicon) if decoding.rerank else None
         self._seed = seed
 
-    def __call__(self, reader: StepDecoder, split: Split, places: Sequence[int]) -> list[Tokens]:
-        """places: of the reader's inputs in the split."""
+    def __call__(self, model: StepDecoder, split: Split, places: Sequence[int]) -> list[Tokens]:
+        """An output for each of the model's inputs. places: where those are in the split."""
         decoding = self.decoding
-        longest = self._max_tokens
         if decoding.stop_penalty:
-            reader = Penalised(reader, self._speller.stops, decoding.stop_penalty)
+            model = StopPenalty(model, self._speller.stops, decoding.stop_penalty)
         if decoding.beam > 1:
-            wanted = decoding.beam if decoding.rerank or decoding.length_penalty else 1
-            found = zip(beam_search(reader, longest, decoding.beam, wanted), places, strict=True)
-            return [self._best(hypotheses, split, index) for hypotheses, index in found]
+            is_reranked = decoding.rerank or decoding.length_penalty
+            wanted = decoding.beam if is_reranked else 1
+            beams = beam_search(model, self._max_tokens, decoding.beam, wanted)
+            return [self._best(beam, split, at) for beam, at in zip(beams, places, strict=True)]
         if decoding.samples:
-            draws = [random_stream(self._seed, at, "sampling").random(longest) for at in places]
-            written = sample(reader, decoding, np.array(draws))
+            streams = [random_stream(self._seed, place, "sampling") for place in places]
+            draws = np.array([stream.random(self._max_tokens) for stream in streams])
+            outputs = sample(model, decoding, draws)
         else:
-            written = greedy(reader, longest)
-        pairs = zip(written, places, strict=True)
-        return [self._speller.spell(words, split, index) for words, index in pairs]
+            outputs = greedy(model, self._max_tokens)
+        pairs = zip(outputs, places, strict=True)
+        return [self._speller.spell(ids, split, place) for ids, place in pairs]
 
     def _best(self, hypotheses: list[Hypothesis], split: Split, index: int) -> Tokens:
-        """The one with the fewest fact errors, if those count, and then the likeliest."""
-
-        def faults(hypothesis: Hypothesis) -> tuple[int, float, Tokens]:
+        """The hypothesis with the fewest fact errors, if those count, and then the likeliest."""
+        if not hypotheses:
+            return ()
+        outputs = []
+        ranks = []
+        for hypothesis in hypotheses:
             tokens = self._speller.spell(hypothesis.words, split, index)
-            errors = self._count_faults(split, index, tokens) if self._count_faults else 0
+            errors = self._count_errors(split, index, tokens) if self._count_errors else 0
             length = (len(hypothesis.words) + 1) ** self.decoding.length_penalty
-            return errors, -hypothesis.log_probability / length, tokens
-
-        return min(map(faults, hypotheses), key=lambda each: each[:2], default=(0, 0, ()))[2]
+            outputs.append(tokens)
+            ranks.append((errors, -hypothesis.log_probability / length))
+        return outputs[ranks.index(min(ranks))]
 
 
 def input_batches(split: Split, device: torch.device, beam: int = 1) -> list[slice]:
@@ -121,9 +130,8 @@ def decode_split(
 ) -> list[Tokens]:
     table = InputTable(vocabulary.encode_inputs(split), device)
     outputs = []
-    for part in input_batches(split, device, decode.decoding.beam):
-        places = np.arange(len(split.ids))[part]
-        outputs += decode(
-            ModelStepDecoder(model, model.start(table.take(places))), split, places.tolist()
-        )
+    for batch in input_batches(split, device, decode.decoding.beam):
+        places = np.arange(len(split.ids))[batch]
+        start = model.start(table.take(places))
+        outputs += decode(ModelStepDecoder(model, start), split, places.tolist())
     return outputs

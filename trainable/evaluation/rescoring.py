@@ -6,6 +6,7 @@ They are scored from stored outputs, so naming one retrains nothing.
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import NamedTuple, Self
 
 from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus
@@ -26,13 +27,13 @@ from trainable.metrics.standard.base import Pretrained, StandardMetric
 from trainable.metrics.text import Tokens
 from trainable.settings import Device
 from trainable.store import Store, TrialFolder
-from trainable.store.metric_file import ScoredEpoch
+from trainable.store.metric_file import MetricFile, ScoredEpoch
 from trainable.store.retention import Commit
 from trainable.store.schemas import SCORED_SPLITS, outputs_in
 from trainable.usercode import Sources
 
 VERSION = 2
-"""Raise this with any change to what a built-in one counts, to score outputs again."""
+"""Raise this with any change to what a built-in metric counts, to score outputs again."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,11 @@ class MetricSpec:
     key: str
     """Names its stored statistics, and changes with all that they depend on."""
     code: dict[str, Sources]
-    """Empty for a built-in one."""
+    """The source of a user's metric. Empty for a built-in one."""
     is_ratio: bool = True
-    """If so, a report can resample it. Any other's resamples are stored."""
+    """A report can resample a ratio itself. Any other metric's resamples are stored."""
     signature: str | None = None
-    """A standard metric has one."""
+    """How a standard metric was computed. None for any other."""
     model: tuple[str, str, int | None] | None = None
     """Its pretrained model's name, fingerprint and layer. The store has the files."""
 
@@ -60,6 +61,26 @@ def stored_model(spec: MetricSpec, store: Store, device: Device = "cpu") -> Pret
     if not (folder := store.model(fingerprint)).is_dir():
         raise InputError(f"{folder}: the copy of {name} is gone. `d2tctl study run` makes one.")
     return Pretrained(name, fingerprint, folder, layer, device)
+
+
+class _Progress(NamedTuple):
+    """How far one metric has scored one trial."""
+
+    spec: MetricSpec
+    file: MetricFile
+    valid_scores: dict[int, float | None]
+    """By epoch."""
+    new_epochs: list[ScoredEpoch]
+    """Those that the file lacks."""
+
+    @classmethod
+    def of(cls, spec: MetricSpec, folder: TrialFolder, commits: Sequence[Commit]) -> Self:
+        file = folder.metric_file(spec.key)
+        valid_scores = {epoch: row["valid"] for epoch, row in file.scores(commits).items()}
+        return cls(spec, file, valid_scores, [])
+
+    def valid_scores_between(self, after: int, before: int) -> list[float | None]:
+        return [score for epoch, score in self.valid_scores.items() if after < epoch < before]
 
 
 class Rescorer:
@@ -78,52 +99,52 @@ class Rescorer:
         self._store = store
         self._device = device
         self._notice = notice
-        self._told = set[str]()
+        self._has_warned: set[str] = set()
         self._inputs = cache(lambda split: evaluation_set(corpus, split))
         self._prepared: dict[tuple[str, str], MemoisedMetric] = {}
 
     def update(self, folder: TrialFolder, commits: Sequence[Commit]) -> None:
         """Score whichever of these epochs a metric lacks."""
-        files = [folder.metric_file(spec.key) for spec in self._specs]
-        valid_scores = [
-            {epoch: row["valid"] for epoch, row in file.scores(commits).items()} for file in files
-        ]
-        new: list[list[ScoredEpoch]] = [[] for _ in files]
-        shared = folder.shared_epochs() if files else 0
+        if not self._specs:
+            return
+        shared_epochs = folder.shared_epochs()
+        metrics = [_Progress.of(spec, folder, commits) for spec in self._specs]
         for commit in commits:
             epoch = commit["epoch"]
-            if all(epoch in known for known in valid_scores):
+            lacking = [metric for metric in metrics if epoch not in metric.valid_scores]
+            if not lacking:
                 continue
-            outputs = self._outputs(outputs_in(folder.examples(epoch)))
-            for spec, known, scored in zip(self._specs, valid_scores, new, strict=True):
-                if epoch not in known:
-                    earlier = [score for before, score in known.items() if shared < before < epoch]
-                    scored.append(self._scored(spec, commit, outputs, earlier))
-                    known[epoch] = scored[-1].valid
-        for file, epochs in zip(files, new, strict=True):
-            file.add(epochs)
+            outputs = self._to_score(outputs_in(folder.examples(epoch)))
+            for metric in lacking:
+                earlier = metric.valid_scores_between(shared_epochs, epoch)
+                scored = self._scored(metric.spec, commit, outputs, earlier)
+                metric.new_epochs.append(scored)
+                metric.valid_scores[epoch] = scored.valid
+        for metric in metrics:
+            metric.file.add(metric.new_epochs)
 
     def try_out(self) -> None:
-        """On a reference and on silence, so that a fault shows before any training."""
-        for tokens in (self._inputs("valid").cases[0].references[0], ()):
-            for metric in (self._metric(spec, "valid") for spec in self._specs):
-                statistics = metric.statistics(self._outputs([tokens])["valid"])
+        """Scores a reference and an empty output, so that a fault shows before any training."""
+        reference = self._inputs("valid").cases[0].references[0]
+        for tokens in (reference, ()):
+            outputs = self._to_score([tokens])["valid"]
+            for spec in self._specs:
+                metric = self._metric(spec, "valid")
+                statistics = metric.statistics(outputs)
                 metric.metric.score(statistics[:, 0].tolist())
 
-    def _outputs(self, stored: list[Tokens]) -> dict[str, list[OutputToScore]]:
-        """stored: validation's, and then test's."""
-        corpus = self._corpus
-        left = iter(stored)
+    def _to_score(self, stored: list[Tokens]) -> dict[str, list[OutputToScore]]:
+        """An epoch's outputs by split. stored: validation's, and then test's."""
         needs_text = any(spec.signature for spec in self._specs)
-        return {
-            split: [
-                OutputToScore(at, tokens, output_text(corpus, case, tokens) if needs_text else "")
-                for at, (case, tokens) in enumerate(
-                    zip(self._inputs(split).cases, left, strict=False)
-                )
-            ]
-            for split in SCORED_SPLITS
-        }
+        remaining = iter(stored)
+        by_split: dict[str, list[OutputToScore]] = {}
+        for split in SCORED_SPLITS:
+            by_split[split] = []
+            cases = self._inputs(split).cases
+            for place, (case, tokens) in enumerate(zip(cases, remaining, strict=False)):
+                text = output_text(self._corpus, case, tokens) if needs_text else ""
+                by_split[split].append(OutputToScore(place, tokens, text))
+        return by_split
 
     def _scored(
         self,
@@ -132,13 +153,14 @@ class Rescorer:
         outputs: dict[str, list[OutputToScore]],
         earlier: Iterable[float | None],
     ) -> ScoredEpoch:
-        """earlier: scores on validation."""
-        valid, test = (self._metric(spec, split).statistics(outputs[split]) for split in outputs)
+        """Scores one epoch. earlier: the validation scores of the epochs that it competes with."""
+        valid = self._metric(spec, "valid").statistics(outputs["valid"])
+        test = self._metric(spec, "test").statistics(outputs["test"])
         metric = self._metric(spec, "test").metric
-        if isinstance(metric, StandardMetric) and spec.name not in self._told:
-            for doubt in metric.warnings():
-                self._told.add(spec.name)
-                self._notice(doubt)
+        if isinstance(metric, StandardMetric) and spec.name not in self._has_warned:
+            for warning in metric.warnings():
+                self._has_warned.add(spec.name)
+                self._notice(warning)
         score = metric.score(valid.sum(axis=1).tolist())
         resampled = None
         # Only an epoch that beats all before it can be selected, and so be compared with another.
@@ -182,5 +204,7 @@ class _Absent(Metric):
 
 def _beats_all(score: float | None, others: Iterable[float | None], higher_is_better: bool) -> bool:
     sign = 1 if higher_is_better else -1
-    rivals = [sign * other for other in others if other is not None]
-    return not rivals or (score is not None and sign * score > max(rivals))
+    signed = [sign * other for other in others if other is not None]
+    if not signed:
+        return True
+    return score is not None and sign * score > max(signed)

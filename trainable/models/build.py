@@ -15,11 +15,11 @@ from trainable.models.records import RecordModel
 from trainable.settings import Trial, random_stream
 
 BUILT_IN_MODELS = {"paper": EncoderDecoder, "records": RecordModel}
-"""By the name that a vocabulary gives."""
+"""The models, by a vocabulary's `built_in_model`."""
 
 
 def initial_model(trial: Trial, vocabulary: Vocabulary) -> nn.Module:
-    """`declared_model`, with no gradients of its own."""
+    """The model with its first weights, none of which requires a gradient."""
     return declared_model(trial, vocabulary).requires_grad_(False)
 
 
@@ -42,7 +42,7 @@ def declared_model(trial: Trial, vocabulary: Vocabulary) -> nn.Module:
 
 
 def count_parameters(trial: Trial, vocabulary: Vocabulary) -> int:
-    """Without allocating them, if the model can be built from tensors that have no values."""
+    """Counts the model's parameters, without allocating them if it can be built that way."""
     sources = trial.code.get(trial.model.kind, {})
     if sources:
         # First, so that the tensors that its module makes for itself are real.
@@ -61,7 +61,7 @@ def torch_seed(seed: int, epoch: int, purpose: str) -> int:
 
 
 def with_weights(model: nn.Module, weights: Mapping[str, Tensor]) -> nn.Module:
-    """Ready to be scored. Only parameters are stored, and tied ones once."""
+    """The model with these stored weights, ready to be scored. Tied weights are stored once."""
     for name, parameter in model.named_parameters():
         parameter.copy_(weights[name].view(parameter.shape))
     return model.eval()

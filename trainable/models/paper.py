@@ -37,7 +37,9 @@ class Encoder(nn.Module):
     def __init__(self, widths: Iterable[int], settings: ModelSettings) -> None:
         super().__init__()
         sizes = [settings.encoder_hidden, settings.encoder_hidden, settings.encoder_output]
-        groups = [MLPs(len(list(run)), [width, *sizes]) for width, run in groupby(widths)]
+        groups = []
+        for width, equal_widths in groupby(widths):
+            groups.append(MLPs(len(list(equal_widths)), [width, *sizes]))
         self.groups = nn.ModuleList(groups)
         self.columns = [group.columns for group in groups]
         encoded = sum(group.count for group in groups) * settings.encoder_output
@@ -51,7 +53,7 @@ class Encoder(nn.Module):
 
 
 class EncoderDecoder(nn.Module):
-    """A state's memory is each input's hour."""
+    """The paper's model. A state's memory is each input's hour."""
 
     def __init__(self, shape: Shape, settings: ModelSettings) -> None:
         super().__init__()

@@ -37,7 +37,7 @@ class State(NamedTuple):
 
     @classmethod
     def first(cls, hidden: Tensor, cell: Tensor | None = None, memory: Any = None) -> "State":
-        """With a row for each input. The cell defaults to zeros."""
+        """The state before any token, with a row for each input. The cell defaults to zeros."""
         origins = torch.arange(len(hidden), device=hidden.device)
         return cls(hidden, torch.zeros_like(hidden) if cell is None else cell, origins, memory)
 
@@ -50,7 +50,9 @@ class State(NamedTuple):
 
 def joined(states: list[State]) -> State:
     """The rows of states that share their memory."""
-    hidden, cell, origins = (torch.cat([state[part] for state in states]) for part in range(3))
+    hidden = torch.cat([state.hidden for state in states])
+    cell = torch.cat([state.cell for state in states])
+    origins = torch.cat([state.origins for state in states])
     return State(hidden, cell, origins, states[0].memory)
 
 
@@ -85,8 +87,11 @@ class Stepwise(nn.Module):
         state = state.take(text.rows[: text.sizes[0]])
         states = []
         for words in text.words[text.tokens].split(text.sizes):
-            hidden, cell, origins = (part[: len(words)] for part in state[:3])
-            state = self.step(State(hidden, cell, origins, state.memory), words)
+            rows = len(words)  # The longest sentences come first, so these are still running.
+            running = State(
+                state.hidden[:rows], state.cell[:rows], state.origins[:rows], state.memory
+            )
+            state = self.step(running, words)
             states.append(state)
         return joined(states)
 

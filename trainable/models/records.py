@@ -24,7 +24,7 @@ LEAST_PROBABILITY = 1e-30
 
 
 class Memory(NamedTuple):
-    """Each has a row for each input."""
+    """What the decoder keeps of its inputs. Each tensor has a row for each input."""
 
     source: Source
     views: list[Tensor]
@@ -69,7 +69,11 @@ class RecordModel(nn.Module):
         self._known = known
         self.encoder = SourceEncoder(known, shape.fields, size, width)
         self.bridge = Linear(self.encoder.width, width)
-        views = 2 * (settings.attention + settings.checklist)
+        views = 0  # Keys and values, for attention and for the checklist.
+        if settings.attention:
+            views += 2
+        if settings.checklist:
+            views += 2
         self.views = nn.ModuleList(Linear(self.encoder.width, width) for _ in range(views))
         self.words = nn.Parameter(torch.randn(known, size) / 2)
         self.word_weight = uniform((size, 4 * width), width)
@@ -94,9 +98,8 @@ class RecordModel(nn.Module):
             asked = embedding(features[:, :count, 1], self.control_words)
             controls = asked.flatten(1) @ self.control_weight
         # As tokens they stay at the head of the source (Sennrich et al., 2016).
-        source = Source(
-            *features[:, 0 if self._settings.controls == "tokens" else count :].unbind(2)
-        )
+        first_token = 0 if self._settings.controls == "tokens" else count
+        source = Source(*features[:, first_token:].unbind(2))
         encoded = self.encoder(source)
         is_token = source.fields > 0
         mean = (encoded * is_token[:, :, None]).sum(1) / is_token.sum(1, keepdim=True)
@@ -161,8 +164,9 @@ class RecordModel(nn.Module):
         switch = _in_few_shapes(self.switch, output)[rows, 0]
         is_there = state.memory.source.words[state.origins[rows]] == words[:, None]
         copied = (embedding(rows, attention) * is_there).sum(1)
-        mixed = switch.sigmoid() * generated.exp() * (known == words) + (-switch).sigmoid() * copied
-        return torch.log(mixed + LEAST_PROBABILITY)
+        by_generating = switch.sigmoid() * generated.exp() * (known == words)
+        by_copying = (-switch).sigmoid() * copied
+        return torch.log(by_generating + by_copying + LEAST_PROBABILITY)
 
     def _attend(
         self, hidden: Tensor, text: Text, first: State, tally: Tensor
@@ -188,14 +192,15 @@ class RecordModel(nn.Module):
             once = _shares(source).diagonal(dim1=1, dim2=2)[:, None]
             weights = torch.cat([attention, unsaid * once], 2)
             values = torch.cat([values, agenda], 1)
-        context, attention, tallies = (
-            embedding(packed, each.flatten(0, 1)) for each in (weights @ values, attention, tallies)
-        )
-        return context, attention, tallies
+
+        def repacked(by_sentence: Tensor) -> Tensor:
+            return embedding(packed, by_sentence.flatten(0, 1))
+
+        return repacked(weights @ values), repacked(attention), repacked(tallies)
 
 
 def _in_few_shapes(layer: Linear, values: Tensor) -> Tensor:
-    """The number of tokens differs in every batch, and each new shape compiles a kernel."""
+    """Applies the layer to a rounded number of rows, since each new shape compiles a kernel."""
     outputs: Tensor = layer(with_spare_rows(values[None])[0])
     return outputs[: len(values)].float()
 

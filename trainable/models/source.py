@@ -1,5 +1,6 @@
 """The encoder of records: a bidirectional LSTM over their words, each with its field."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -27,6 +28,8 @@ def as_known(words: Tensor, known: int) -> Tensor:
 
 
 class Direction(nn.Module):
+    """One direction of the LSTM."""
+
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.input_weight = uniform((inputs, 4 * width), width)
@@ -35,7 +38,8 @@ class Direction(nn.Module):
 
     def forward(self, tokens: Tensor, order: Tensor) -> Tensor:
         """Read the rows of `tokens` in this order, (steps, inputs). Returns a row for each."""
-        (steps, rows), width = order.shape, len(self.hidden_weight)
+        steps, rows = order.shape
+        width = len(self.hidden_weight)
         drive = dense(embedding(order.flatten(), tokens), self.input_weight, self.bias)
         zeros = torch.zeros(rows, width, device=order.device)
         return unroll(drive, zeros, zeros, self.hidden_weight, [rows] * steps)[0]
@@ -46,18 +50,22 @@ class SourceEncoder(nn.Module):
         super().__init__()
         self.words = nn.Parameter(torch.randn(words, size) / 2)
         self.fields = nn.Parameter(torch.randn(fields + 1, size) / 2)
-        self.onward, self.backward = (Direction(size, -(-width // 2)) for _ in range(2))
-        self.width = size + 2 * -(-width // 2)
+        half = math.ceil(width / 2)
+        self.onward = Direction(size, half)
+        self.backward = Direction(size, half)
+        self.width = size + 2 * half
 
     def forward(self, source: Source) -> Tensor:
         """(inputs, source tokens, `self.width`): each token's embedding and its two states."""
-        (rows, steps), device = source.words.shape, source.words.device
+        rows, steps = source.words.shape
+        device = source.words.device
         words = as_known(source.words, len(self.words)).T
         fields = source.fields.T
         tokens = (embedding(words, self.words) + embedding(fields, self.fields)).flatten(0, 1)
         onward = torch.arange(steps * rows, device=device).view(steps, rows)
         # Each record is reversed within its own length, so that padding comes last both ways.
-        mirror = ((fields > 0).sum(0) - 1 - torch.arange(steps, device=device)[:, None]) % steps
+        lengths = (fields > 0).sum(0)
+        mirror = (lengths - 1 - torch.arange(steps, device=device)[:, None]) % steps
         backward = onward.gather(0, mirror)
         behind = embedding(backward.flatten(), self.backward(tokens, backward))
         states = torch.cat([tokens, self.onward(tokens, onward), behind], 1)

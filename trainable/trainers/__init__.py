@@ -21,8 +21,12 @@ def trainer_for(
     cuda_graphs: bool = False,
     parts: int = 1,
 ) -> Trainer:
-    """The trials share a cohort key. store: where any pretrained model is. parts: of each batch."""
-    if (tuning := trials[0].pretrained) is None:
+    """A trainer for trials that share a cohort key.
+
+    store: where any pretrained model is. parts: in how many each batch is accumulated.
+    """
+    tuning = trials[0].pretrained
+    if tuning is None:
         return StackedTrainer(trials, corpus, device, cuda_graphs=cuda_graphs, parts=parts)
     from trainable.trainers.pretrained import PretrainedTrainer
 

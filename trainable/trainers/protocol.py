@@ -21,11 +21,11 @@ class Trainer(Protocol):
         """Returns each member's mean loss, which is not finite if the member has diverged."""
 
     def evaluate(self, member: int) -> dict[str, Evaluation]:
-        """On validation and test, decoding greedily."""
+        """Scores validation and test, decoding greedily."""
 
     def decode(self, member: int, split: str, decoding: Decoding) -> list[Tokens]: ...
 
     def save(self, member: int) -> Snapshot: ...
 
     def restore(self, member: int, weights: Path, state: Path | None = None) -> None:
-        """From the files of a snapshot. Without its state, a member can only be evaluated."""
+        """Loads a snapshot's files. Without its state, a member can only be evaluated."""

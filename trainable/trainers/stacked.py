@@ -18,6 +18,7 @@ from trainable.trainers.protocol import Snapshot, Trainer
 from trainable.trainers.tensor_files import read_tensors, tensor_chunks
 from trainable.training.cohort import Cohort
 from trainable.training.graphs import CudaGraphs
+from trainable.training.optimizer import Tensors
 
 
 class StackedTrainer(Trainer):
@@ -36,8 +37,11 @@ class StackedTrainer(Trainer):
         self._device = device
 
     def train_epoch(self, epoch: int) -> list[float]:
-        losses = enumerate(self._cohort.train_epoch(epoch))
-        return [loss if self._has_finite_weights(member) else math.nan for member, loss in losses]
+        losses = self._cohort.train_epoch(epoch)
+        for member in range(len(losses)):
+            if not self._has_finite_weights(member):
+                losses[member] = math.nan
+        return losses
 
     def evaluate(self, member: int) -> dict[str, Evaluation]:
         model = self._cohort.model(member)
@@ -60,15 +64,13 @@ class StackedTrainer(Trainer):
 
     def save(self, member: int) -> Snapshot:
         optimizer = self._cohort.optimizer
-        weights, state = (
-            {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
-            for tensors in (optimizer.weights(member), optimizer.state(member))
-        )
+        weights = _copied_to_host(optimizer.weights(member))
+        state = _copied_to_host(optimizer.state(member))
         return Snapshot(tensor_chunks(weights), tensor_chunks(state))
 
     def restore(self, member: int, weights: Path, state: Path | None = None) -> None:
-        averages = read_tensors(state) if state else None
-        self._cohort.optimizer.restore(member, read_tensors(weights), averages)
+        optimizer_state = read_tensors(state) if state else None
+        self._cohort.optimizer.restore(member, read_tensors(weights), optimizer_state)
 
     def _has_finite_weights(self, member: int) -> bool:
         weights = self._cohort.optimizer.weights(member).values()
@@ -81,3 +83,7 @@ class StackedTrainer(Trainer):
             split: Evaluator(self._shared, self._corpus, split, vocabulary, self._device)
             for split in SCORED_SPLITS
         }
+
+
+def _copied_to_host(tensors: Tensors) -> Tensors:
+    return {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}

@@ -20,7 +20,7 @@ M_MMAP_THRESHOLD = -3
 
 
 def has_native_bf16(device: torch.device) -> bool:
-    """Emulated bf16 is many times slower than fp32, so it does not count."""
+    """Whether the hardware computes in bf16. Emulating it is many times slower than fp32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
@@ -62,7 +62,7 @@ def keep_freed_memory() -> None:
 
 
 def keep_few_kernels() -> None:
-    """For work whose shapes seldom recur. It counts only before the process's first bf16 product.
+    """Shrinks oneDNN's caches, if it is called before the process's first bf16 product.
 
     oneDNN and torch's wrapper of it each keep the kernels of 1,024 shapes. Scattered through the
     heap, these cost a worker on T5-small over a gigabyte. The layers of one pass share a few dozen.
@@ -72,7 +72,7 @@ def keep_few_kernels() -> None:
 
 
 def working_device(wanted: Device, notice: Callable[[str], None]) -> torch.device:
-    """A card that torch counts may still lack kernels, so it is tried."""
+    """The device to train on. A GPU is tried first, since torch may have no kernels for it."""
     if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     try:
@@ -94,6 +94,6 @@ def release_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """What `keep_freed_memory` has kept so far. Work of other shapes could use little of it."""
+    """Hands back what `keep_freed_memory` has kept. Work of other shapes could use little of it."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -4,6 +4,7 @@ Each kind of number lies in one buffer that lasts as long as the cohort. So an u
 fused call that allocates nothing, and a CUDA graph finds everything where it was.
 """
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -43,15 +44,18 @@ class StackedAdam:
         self._weight_decay = weight_decay
         self._clip_norm = clip_norm
         self._shapes = {name: torch.Size([trials, *w.shape]) for name, w in initial.items()}
-        self._sizes = [-(-s.numel() // ALIGNMENT) * ALIGNMENT for s in self._shapes.values()]
+        self._sizes = []
+        for shape in self._shapes.values():
+            self._sizes.append(math.ceil(shape.numel() / ALIGNMENT) * ALIGNMENT)
         device = next(iter(initial.values())).device
         # A tensor, since a CUDA graph keeps the numbers that it was recorded with. The GPU's kernel
         # reads it as fp32. The CPU's reads fp64, so rounding it would change every trial's results.
         rate_type = torch.float64 if device.type == "cpu" else torch.float32
         self._learning_rate = torch.full((), learning_rate, dtype=rate_type, device=device)
-        self._weights, self._gradients, self._means, self._squares = (
-            torch.zeros(sum(self._sizes), device=device) for _ in range(4)
-        )
+        self._weights = torch.zeros(sum(self._sizes), device=device)
+        self._gradients = torch.zeros_like(self._weights)
+        self._means = torch.zeros_like(self._weights)
+        self._squares = torch.zeros_like(self._weights)
         self._steps = torch.zeros(len(initial), device=device)  # Torch counts for each weight.
         for name, stack in self._named(self._weights).items():
             stack.copy_(initial[name])
@@ -61,25 +65,24 @@ class StackedAdam:
         """(trials, ...): the weights in the type that the model computes in. Adam's are fp32."""
         buffers = (self._weights, self._gradients, self._means, self._squares)
         parts = zip(self.stacks, *(buffer.split(self._sizes) for buffer in buffers), strict=True)
-        self._trained = [
-            _Trained(self.stacks[name].requires_grad_(), *own)
-            for name, *own in parts
-            if name not in frozen
-        ]
+        self._trained = []
+        for name, *stretches in parts:
+            if name not in frozen:
+                self._trained.append(_Trained(self.stacks[name].requires_grad_(), *stretches))
 
     def set_learning_rate(self, rate: float) -> None:
-        """For every later update, even one that is replayed."""
+        """Sets the rate of every later update, even one that is replayed."""
         self._learning_rate.fill_(rate)
 
     def update(self, losses: Iterable[Tensor]) -> None:
-        """By the sum of these. Each one's graph is freed before the next is asked for."""
+        """Takes a step on the sum of these losses, freeing each one's graph before the next."""
         stacks = [each.stack for each in self._trained]
-        gradients = list[Tensor]()
+        gradients: list[Tensor] = []
         for loss in losses:
             if stacks:
-                more = torch.autograd.grad(loss, stacks, materialize_grads=True)
-                sums = (total.float() + own for total, own in zip(gradients, more, strict=True))
-                gradients = list(sums if gradients else more)
+                gradients = _added(
+                    gradients, torch.autograd.grad(loss, stacks, materialize_grads=True)
+                )
         if not stacks:
             return
         if self._clip_norm:
@@ -109,7 +112,8 @@ class StackedAdam:
     def state(self, member: int) -> Tensors:
         state = {"step": self._steps[0]}
         for kind, buffer in (("mean", self._means), ("square", self._squares)):
-            state |= {f"{kind}.{name}": s[member] for name, s in self._named(buffer).items()}
+            for name, stack in self._named(buffer).items():
+                state[f"{kind}.{name}"] = stack[member]
         return state
 
     def restore(self, member: int, weights: Tensors, state: Tensors | None = None) -> None:
@@ -139,12 +143,19 @@ class StackedAdam:
             self._rounded.copy_(self._weights)
 
     def _named(self, buffer: Tensor) -> Tensors:
+        """Views of a buffer, (trials, ...), by the weights' names."""
         parts = zip(self._shapes.items(), buffer.split(self._sizes), strict=True)
         return {name: part[: shape.numel()].view(shape) for (name, shape), part in parts}
 
 
+def _added(totals: Sequence[Tensor], gradients: Sequence[Tensor]) -> list[Tensor]:
+    if not totals:
+        return list(gradients)
+    return [total.float() + own for total, own in zip(totals, gradients, strict=True)]
+
+
 def _clipped(gradients: Sequence[Tensor], most: float) -> list[Tensor]:
-    """Each trial's by its own norm, as `clip_grad_norm_` would."""
+    """Clips each trial's gradients by their own norm, as `clip_grad_norm_` would."""
     rows = [gradient.reshape(len(gradient), -1).float() for gradient in gradients]
     norms = torch.stack([own.norm(dim=1) for own in rows]).norm(dim=0)
     scale = (most / (norms + 1e-6)).clamp(max=1)[:, None]

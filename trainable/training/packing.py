@@ -1,5 +1,6 @@
 """Index arithmetic on the host: spans of tokens in packed order."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ class Packing(NamedTuple):
 
 
 def pack(lengths: Indices, *, bucketed: bool = False) -> Packing:
-    """With no padding, or if bucketed with every span padded to one of a few lengths.
+    """Packs spans of these lengths. If bucketed, all are padded to one of a few lengths.
 
     >>> pack(np.array([1, 3, 2])).spans.tolist()
     [1, 2, 0, 1, 2, 1]
@@ -35,7 +36,7 @@ def pack(lengths: Indices, *, bucketed: bool = False) -> Packing:
     """
     room = lengths
     if bucketed:
-        room = np.full_like(lengths, -(-lengths.max() // BUCKET_STEPS) * BUCKET_STEPS)
+        room = np.full_like(lengths, _bucket_size(lengths.max()))
     order = np.argsort(-room, kind="stable")
     running = np.arange(room.max())[:, None] < room[order]
     steps, ranks = running.nonzero()
@@ -47,6 +48,10 @@ def pack(lengths: Indices, *, bucketed: bool = False) -> Packing:
     return Packing(spans, np.minimum(steps, last), sizes, places, steps > last)
 
 
+def _bucket_size(length: int) -> int:
+    return math.ceil(length / BUCKET_STEPS) * BUCKET_STEPS
+
+
 def matches(wanted: Indices, ascending: Indices) -> tuple[Indices, Indices]:
     """Every pair of positions at which the two hold the same number, in the order of `wanted`.
 
@@ -55,8 +60,10 @@ def matches(wanted: Indices, ascending: Indices) -> tuple[Indices, Indices]:
     """
     firsts = np.searchsorted(ascending, wanted)
     counts = np.searchsorted(ascending, wanted, "right") - firsts
-    ours = np.repeat(np.arange(len(wanted)), counts)
-    return ours, np.arange(len(ours)) + (firsts - (np.cumsum(counts) - counts))[ours]
+    in_wanted = np.repeat(np.arange(len(wanted)), counts)
+    matches_before = np.cumsum(counts) - counts
+    nth_match = np.arange(len(in_wanted)) - matches_before[in_wanted]
+    return in_wanted, firsts[in_wanted] + nth_match
 
 
 def upload(array: NDArray[np.generic], device: torch.device) -> Tensor:
@@ -80,7 +87,7 @@ class InputTable:
         chosen = upload(rows, self._hours.device)
         if self._widths is not None:
             # They are padded to the widest of these, and not to the widest of all.
-            features = features[:, : -(-self._widths[rows].max() // BUCKET_STEPS) * BUCKET_STEPS]
+            features = features[:, : _bucket_size(self._widths[rows].max())]
         return Inputs(features.index_select(0, chosen), self._hours.index_select(0, chosen))
 
 
@@ -92,6 +99,7 @@ def as_text(
     *,
     bucketed: bool = False,
 ) -> Text:
+    """Packed tokens on the device. Unless bucketed, each distinct word is listed only once."""
     if bucketed:
         words = tokens
         positions = np.arange(len(tokens))

@@ -9,17 +9,21 @@ from trainable.settings import TrainSettings, Trial, random_stream
 
 
 def batches_of(trial: Trial, sentences: int, epoch: int) -> list[Indices]:
-    """Epochs are cut from one shuffled pass over the sentences after another."""
+    """An epoch's batches. Epochs are cut from one shuffled pass over the corpus after another."""
     size = trial.train.epoch_size or sentences
-    batch = trial.train.batch_size
-    first, skipped = divmod((epoch - 1) * size, sentences)
-    passes = range(first + 1, math.ceil(epoch * size / sentences) + 1)
-    shuffled = [random_stream(trial.seed, each, "order").permutation(sentences) for each in passes]
-    return np.split(np.concatenate(shuffled)[skipped : skipped + size], range(batch, size, batch))
+    batch_size = trial.train.batch_size
+    whole_passes, skipped = divmod((epoch - 1) * size, sentences)
+    last_pass = math.ceil(epoch * size / sentences)
+    orders = []
+    for number in range(whole_passes + 1, last_pass + 1):
+        orders.append(random_stream(trial.seed, number, "order").permutation(sentences))
+    chosen = np.concatenate(orders)[skipped : skipped + size]
+    return np.split(chosen, range(batch_size, size, batch_size))
 
 
 def learning_rates(settings: TrainSettings, sentences: int, epoch: int) -> list[float]:
-    """
+    """The learning rate of each of an epoch's batches.
+
     >>> learning_rates(TrainSettings(8, batch_size=5, decay=0.5, warmup_steps=4), 15, epoch=2)
     [4.0, 4.0, 4.0]
     >>> learning_rates(TrainSettings(8, batch_size=5, decay=0.5, warmup_steps=4), 15, epoch=1)
@@ -39,7 +43,8 @@ def input_owners(trial: Trial, owners: Indices) -> Indices:
 
 
 def parts_of(count: int, parts: int) -> list[slice]:
-    """
+    """Cuts `count` items into at most so many slices.
+
     >>> [(part.start, part.stop) for part in parts_of(5, 2)]
     [(0, 3), (3, 6)]
     """

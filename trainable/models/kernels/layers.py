@@ -32,6 +32,7 @@ class Linear(nn.Module):
 
 
 def dense(values: Tensor, weight: Tensor, bias: Tensor, *, tanh: bool = False) -> Tensor:
+    """values @ weight + bias. It is a kernel so that its gradients too go through `product`."""
     if weight.dim() == 3:
         return apply_kernel(_dense, values, weight, bias, tanh=tanh)[0]
     return apply_kernel(_dense, values[None], weight[None], bias[None], tanh=tanh)[0].squeeze(0)
@@ -61,7 +62,8 @@ def sum_rows(table: Tensor, rows: Tensor) -> Tensor:
 
 
 def _sum_rows(table: Tensor, *, rows: Tensor) -> Result:
-    (stack, entries, width), (sums, terms) = table.shape, rows.shape
+    stack, entries, width = table.shape
+    sums, terms = rows.shape
     trials = torch.arange(stack, device=table.device)[:, None]
     bags = (rows.flatten() + entries * trials).view(-1, terms)
     outputs = embedding_bag(bags, table.detach().flatten(0, 1), mode="sum")

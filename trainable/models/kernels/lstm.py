@@ -42,31 +42,36 @@ class _Step(NamedTuple):
     hidden_before: Tensor
     cell_before: Tensor
     sigmoids: Tensor
-    show: Tensor
-    write: Tensor
-    keep: Tensor
+    output_gate: Tensor
+    input_gate: Tensor
+    forget_gate: Tensor
     candidate: Tensor
-    squashed: Tensor
+    cell_tanh: Tensor
 
 
 def _recurrence(
     drive: Tensor, hidden: Tensor, cell: Tensor, weight: Tensor, *, sizes: list[int]
 ) -> Result:
-    hidden, width = hidden.to(weight.dtype), hidden.shape[2]
+    width = hidden.shape[2]
+    hidden = hidden.to(weight.dtype)
     steps = []
     hiddens = []
     cells = []
-    for size, pushed in zip(sizes, drive.split(sizes, 1), strict=True):
+    for size, step_drive in zip(sizes, drive.split(sizes, 1), strict=True):
         if size < hidden.shape[1]:
             hidden = hidden[:, :size]
             cell = cell[:, :size]
-        gates = product(hidden, weight, pushed).float()
+        gates = product(hidden, weight, step_drive).float()
         sigmoids = gates[:, :, : 3 * width].sigmoid_()
-        show, write, keep, candidate = gates.chunk(4, 2)
-        new_cell = (keep * cell).addcmul_(write, tanh_into(candidate, candidate))
-        squashed = tanh_into(new_cell, torch.empty_like(new_cell))
-        steps.append(_Step(hidden, cell, sigmoids, show, write, keep, candidate, squashed))
-        hidden = (show * squashed).to(weight.dtype)
+        output_gate, input_gate, forget_gate, candidate = gates.chunk(4, 2)
+        new_cell = (forget_gate * cell).addcmul_(input_gate, tanh_into(candidate, candidate))
+        cell_tanh = tanh_into(new_cell, torch.empty_like(new_cell))
+        steps.append(
+            _Step(
+                hidden, cell, sigmoids, output_gate, input_gate, forget_gate, candidate, cell_tanh
+            )
+        )
+        hidden = (output_gate * cell_tanh).to(weight.dtype)
         cell = new_cell
         hiddens.append(hidden)
         cells.append(cell)
@@ -84,7 +89,7 @@ def _through_time(
     stack, tokens, width = d_hiddens.shape
     d_drive = weight.new_empty((stack, rounded_up(tokens), 4 * width))
     transposed = weight.mT
-    *d_pushes, spare = d_drive.split([*sizes, d_drive.shape[1] - tokens], 1)
+    *d_step_drives, spare = d_drive.split([*sizes, d_drive.shape[1] - tokens], 1)
     spare.zero_()
     from_hiddens = d_hiddens.to(torch.float32, copy=True).split(sizes, 1)
     from_cells = None if d_cells is None else d_cells.split(sizes, 1)
@@ -94,23 +99,23 @@ def _through_time(
         dh = from_hiddens[index]
         continuing = d_hidden.shape[1]
         dh[:, :continuing].add_(d_hidden)
-        dc = aten.tanh_backward.default(dh * step.show, step.squashed)
+        dc = aten.tanh_backward.default(dh * step.output_gate, step.cell_tanh)
         dc[:, :continuing].add_(d_cell)
         if from_cells is not None:
             dc.add_(from_cells[index])
 
         d_gates = dh.new_empty((stack, sizes[index], 4 * width))
-        d_show, d_write, d_keep, d_candidate = d_gates.chunk(4, 2)
-        torch.mul(dh, step.squashed, out=d_show)
-        torch.mul(dc, step.candidate, out=d_write)
-        torch.mul(dc, step.cell_before, out=d_keep)
+        d_output_gate, d_input_gate, d_forget_gate, d_candidate = d_gates.chunk(4, 2)
+        torch.mul(dh, step.cell_tanh, out=d_output_gate)
+        torch.mul(dc, step.candidate, out=d_input_gate)
+        torch.mul(dc, step.cell_before, out=d_forget_gate)
         d_sigmoids = d_gates[:, :, : 3 * width]
         aten.sigmoid_backward.grad_input(d_sigmoids, step.sigmoids, grad_input=d_sigmoids)
-        aten.tanh_backward.grad_input(dc * step.write, step.candidate, grad_input=d_candidate)
+        aten.tanh_backward.grad_input(dc * step.input_gate, step.candidate, grad_input=d_candidate)
         d_gates = d_gates.to(weight.dtype)
-        d_pushes[index].copy_(d_gates)
+        d_step_drives[index].copy_(d_gates)
         d_hidden = product(d_gates, transposed)
-        d_cell = dc.mul_(step.keep)
+        d_cell = dc.mul_(step.forget_gate)
 
     before = with_spare_rows(_joined([step.hidden_before for step in steps]))
     return d_drive[:, :tokens], d_hidden, d_cell, product(before.mT, d_drive)

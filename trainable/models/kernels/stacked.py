@@ -7,6 +7,7 @@ under `vmap` the same call runs once for the whole cohort.
 Products are computed in the weights' type, fp32 or bf16. Everything between them is fp32.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -38,7 +39,7 @@ def rounded_up(rows: int) -> int:
     [50, 80, 736]
     """
     step = 1 if rows <= 64 else max(16, 1 << (rows.bit_length() - 5))
-    return -(-rows // step) * step
+    return math.ceil(rows / step) * step
 
 
 def with_spare_rows(values: Tensor) -> Tensor:
@@ -63,14 +64,15 @@ def product(
     aligned: the result's rows may have gaps between them. With a width such as a vocabulary's,
     MKL takes half as long again to write rows that straddle cache lines.
     """
-    (_, rows, inner), columns = left.shape, right.shape[2]
+    _, rows, inner = left.shape
+    columns = right.shape[2]
     # Gathering oneDNN's results is a copy, which only a long inner dimension pays for.
     is_large = rows * inner * columns >= ONEDNN_MIN_PRODUCT and inner >= 64
     is_large_fp32 = is_large and left.is_cpu and left.dtype == torch.float32
     if not (ONEDNN_IS_FASTER and is_large_fp32):
         out = None
         if is_large_fp32 and aligned and columns % CACHE_LINE:
-            room = -(-columns // CACHE_LINE) * CACHE_LINE
+            room = math.ceil(columns / CACHE_LINE) * CACHE_LINE
             out = left.new_empty((len(left), rows, room))[:, :, :columns]
         if plus is None:
             return torch.bmm(left, right, out=out)
@@ -118,9 +120,11 @@ class _Stacked(torch.autograd.Function):
     @staticmethod
     def vmap(info: Any, dims: tuple[int | None, ...], call: _Call, *tensors: Tensor) -> Any:
         trials = info.batch_size
-        stacked = (
-            tensor.expand(trials, *tensor.shape) if dim is None else tensor.movedim(dim, 0)
-            for tensor, dim in zip(tensors, dims[1:], strict=True)
-        )
-        outputs = _Stacked.apply(call, *(tensor.flatten(0, 1) for tensor in stacked))
+        stacks = []
+        for tensor, dim in zip(tensors, dims[1:], strict=True):
+            by_trial = (
+                tensor.expand(trials, *tensor.shape) if dim is None else tensor.movedim(dim, 0)
+            )
+            stacks.append(by_trial.flatten(0, 1))
+        outputs = _Stacked.apply(call, *stacks)
         return tuple(output.unflatten(0, (trials, -1)) for output in outputs), 0
