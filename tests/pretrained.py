@@ -10,7 +10,8 @@ from orchestrator.models.finding import find_model
 from tests.families import tiny_config
 
 SMALL_NLI = "cross-encoder/nli-MiniLM2-L6-H768"
-T5_SMALL, SMOL_LM = "google-t5/t5-small", "HuggingFaceTB/SmolLM2-135M"
+T5_SMALL = "google-t5/t5-small"
+SMOL_LM = "HuggingFaceTB/SmolLM2-135M"
 LABELS = ("neutral", "ENTAILMENT", "contradiction")
 WORDS = """Describe: name: food: price: rating: style: serves food is and has a rating so do come
 Thai Greek French cheap moderate expensive high average low plain warm Train Valid Test"""
@@ -98,5 +99,6 @@ def small_nli():
 
 
 if __name__ == "__main__":
-    for each in [T5_SMALL, SMOL_LM] if "--slow" in sys.argv else [SMALL_NLI]:
-        find_model(each)
+    names = [T5_SMALL, SMOL_LM] if "--slow" in sys.argv else [SMALL_NLI]
+    for name in names:
+        find_model(name)

@@ -1,7 +1,7 @@
 """Contrasts of any length: what the losses and accuracy see, against whole sentences."""
 
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import pytest
@@ -30,12 +30,18 @@ TABLE = torch.randn(6, 6, generator=torch.Generator().manual_seed(0))
 def edited(draw):
     """Some sentences, edits of them, and each (sentence's number, edited sentence)."""
     texts = draw(st.lists(WORDS, min_size=1, max_size=3))
-    arrays = ([word for text in texts for word in text], list(map(len, texts)), range(len(texts)))
-    gold, edits, whole = Sentences.of(*(np.array(each, np.int64) for each in arrays)), [], set()
+    gold = Sentences.of(
+        words=np.fromiter(chain.from_iterable(texts), np.int64),
+        lengths=np.array([len(text) for text in texts]),
+        owners=np.arange(len(texts)),
+    )
+    edits = []
+    whole = set()
     for number, text in enumerate(texts):
         ends = st.integers(0, len(text))
         for a, b, words in draw(st.lists(st.tuples(ends, ends, WORDS), max_size=3)):
-            (start, end), first = sorted((a, b)), gold.starts[number] + 1
+            start, end = sorted((a, b))
+            first = gold.starts[number] + 1
             edits.append(Edit(first + start, first + end, tuple(words)))
             if (contrast := [*text[:start], *words, *text[end:]]) != text:
                 whole.add((number, (*contrast, END)))
@@ -78,7 +84,8 @@ def test_sent_compares_whole_sentences(case, bucketed):
 @given(edited())
 def test_accuracy_compares_whole_sentences(case):
     texts, gold, arrays, whole = case
-    model, scorer = Bigram(TABLE), AccuracyScorer(gold, slice(0, len(texts)), arrays, CPU)
+    model = Bigram(TABLE)
+    scorer = AccuracyScorer(gold, slice(0, len(texts)), arrays, CPU)
     wins = scorer.wins(model, model.start(inputs(len(texts))))
     assert scorer.owners.tolist() == sorted({number for number, _ in whole})
     for number, won in zip(scorer.owners, wins, strict=True):
@@ -88,7 +95,7 @@ def test_accuracy_compares_whole_sentences(case):
 
 
 def phrase_rules(*pairs):
-    return from_pairs(tuple(term.replace(" ", JOINT) for term in pair) for pair in pairs)
+    return from_pairs((a.replace(" ", JOINT), b.replace(" ", JOINT)) for a, b in pairs)
 
 
 @pytest.fixture
@@ -111,7 +118,8 @@ def phrases():
 def compared(trials, corpus, vocabulary, train):
     """Each (gold token, contrast) of a batch, and which trials use it."""
     arrays = encode_contrasts(train, training_contrasts(trials, corpus))
-    batch, words = gold_batch(inputs(3), train.sentences, np.arange(3), arrays), vocabulary.words
+    batch = gold_batch(inputs(3), train.sentences, np.arange(3), arrays)
+    words = vocabulary.words
     pairs = zip(batch.targets[batch.positions], batch.contrasts, batch.is_used.T, strict=True)
     return sorted((words[gold], words[other], used.tolist()) for gold, other, used in pairs)
 

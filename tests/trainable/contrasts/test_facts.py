@@ -14,11 +14,10 @@ from trainable.contrasts.arrays import encode_contrasts
 from trainable.contrasts.facts import FactContrasts
 from trainable.corpus.payload import learn_vocabulary
 from trainable.corpus.records import matcher_of
-from trainable.corpus.vocabulary import END
 from trainable.errors import InputError
 from trainable.metrics.terms import FactTerms, Truth
 from trainable.metrics.text import tokenise
-from trainable.settings import ModelSettings, TrainSettings, facts_key
+from trainable.settings import FineTuning, ModelSettings, TrainSettings, facts_key
 from trainable.training.cohort import Cohort
 
 LEXICON = """
@@ -91,8 +90,10 @@ def test_a_triples_other_entities_are_wrong_in_its_place(tmp_path):
 
 
 def test_an_output_is_judged_against_its_record_and_not_a_reference(games):
-    terms, truth = FactTerms(matcher_of(games.lexicon)), games.truths("train")[2]
-    right, wrong = tokenise("Big Sky is single-player."), tokenise("Big Sky is multiplayer, dear.")
+    terms = FactTerms(matcher_of(games.lexicon))
+    truth = games.truths("train")[2]
+    right = tokenise("Big Sky is single-player.")
+    wrong = tokenise("Big Sky is multiplayer, dear.")
     assert terms.count(right, truth) == (3, 2, 2, 0, 2)
     assert terms.count(wrong, Truth((), truth.record)) == (3, 3, 2, 1, 2)
     assert terms.confusions(wrong, truth) == [("multi[no]", "multi[yes]")]
@@ -121,10 +122,35 @@ def test_contrasts_find_their_places_among_placeholders(games):
     vocabulary, train = encoded(trial, games)
     arrays = encode_contrasts(train, training_contrasts([trial], games))
     own = np.flatnonzero(arrays.sentences == 2)
-    gold, first = train.sentences.tokens[arrays.places[own]], arrays.tokens(own, 0)
+    gold = train.sentences.tokens[arrays.places[own]]
+    first = arrays.tokens(own, 0)
     words = vocabulary.words
     found = {(words[a], words[b]) for a, b in zip(gold, first, strict=True)}
     assert found == {("is", "."), ("dear", "low"), ("dear", "cheap"), ("and", ".")}
+
+
+@pytest.mark.parametrize(("fields", "starts"), [((), [0, 4]), (("name",), [4])])
+def test_a_rules_term_inside_a_placeholder_has_no_contrast(tmp_path, fields, starts):
+    row = {
+        "mr": "name[Indian Palace], food[Indian]",
+        "text": "Indian Palace serves good Indian food.",
+    }
+    corpus = corpus_of(tmp_path, [row])
+    rules = {"indian": ("thai",)}
+    model = ModelSettings(delexicalise=fields)
+    trial = make_trial(
+        corpus, "token", 1.0, train_rules=rules, rule_words=("indian", "thai"), model=model
+    )
+    (source,) = training_contrasts([trial], corpus)
+    assert [contrast.start for contrast in source(0)] == starts
+
+
+def test_a_pretrained_model_is_scored_against_the_same_contrasts_as_a_small_one(games):
+    small = facts_trial(games)
+    pretrained = replace(small, pretrained=FineTuning("model", "texts"))
+    found = list(map(accuracy_contrasts(pretrained, games, "test"), range(len(GAMES))))
+    assert found == list(map(accuracy_contrasts(small, games, "test"), range(len(GAMES))))
+    assert all(found)
 
 
 @pytest.fixture(scope="module")
@@ -134,18 +160,21 @@ def restaurants(tmp_path_factory):
 
 
 def test_accuracys_draws_are_the_corpuss_and_none_stops_early(restaurants):
-    def drawn(seed):
+    def first_tokens(seed):
+        """Those of accuracy's contrasts, and of training's."""
         trial = facts_trial(restaurants, "token", 1.0, seed=seed)
         vocabulary, train = encoded(trial, restaurants)
-        both = (
-            encode_contrasts(train, [accuracy_contrasts(trial, restaurants, "train")]),
-            encode_contrasts(train, training_contrasts([trial], restaurants)),
-        )
-        return [each.first_differences.tokens.tolist() for each in both], vocabulary.ids["."]
+        scored = encode_contrasts(train, [accuracy_contrasts(trial, restaurants, "train")])
+        trained = encode_contrasts(train, training_contrasts([trial], restaurants))
+        scored_words = [vocabulary.words[each] for each in scored.first_differences.tokens]
+        return scored_words, [vocabulary.words[each] for each in trained.first_differences.tokens]
 
-    ((scored, training), stop), ((again, other), _) = drawn(0), drawn(1)
-    assert scored == again and training != other
-    assert stop in training and not {stop, END} & set(scored)
+    scored, trained = first_tokens(seed=0)
+    scored_again, trained_again = first_tokens(seed=1)
+    assert scored == scored_again
+    assert trained != trained_again
+    assert "." in trained
+    assert not {".", "</s>"} & set(scored)
 
 
 def test_trials_with_different_subsets_share_a_cohort_and_train_as_they_do_alone(restaurants):

@@ -26,7 +26,7 @@ def test_relexicalising_undoes_delexicalising(text, record, fields):
 @given(RECORDS, st.sets(FIELDS))
 def test_the_source_has_every_placeholder_of_its_texts(record, fields):
     tokens = delexicalise(tokenise(" ".join(value for _, value in record)), record, fields)
-    source = {word for _, words in linearise(record, fields) for word in words}
+    source = set().union(*(words for _, words in linearise(record, fields)))
     assert set(filter(placeholder_field, tokens)) <= source
 
 

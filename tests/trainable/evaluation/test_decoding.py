@@ -12,7 +12,9 @@ from trainable.models.paper import EncoderDecoder
 from trainable.models.protocol import Inputs, Shape
 from trainable.settings import Sampling
 
-WORDS, LENGTH, ROWS = 5, 3, 12
+WORDS = 5
+LENGTH = 3
+ROWS = 12
 
 
 @pytest.fixture(params=range(3))
@@ -26,7 +28,9 @@ def started(request):
 
 def log_probs(model, state, sentence):
     """Of this sentence for every row. One of full length is cut off, and has no END."""
-    tokens, rows, total = [START, *sentence, END][: LENGTH + 1], np.arange(ROWS), 0
+    tokens = [START, *sentence, END][: LENGTH + 1]
+    rows = np.arange(ROWS)
+    total = 0
     for token, following in pairwise(tokens):
         state = advance(model, state, rows, np.full(ROWS, token))
         total += model.logits(state)[:ROWS].log_softmax(1)[:, following]
@@ -41,11 +45,13 @@ def test_a_beam_of_one_is_greedy(started):
 @pytest.mark.parametrize("wanted", [1, 4])
 def test_a_beam_wide_enough_finds_the_likeliest_sentences(started, wanted):
     words = [word for word in range(WORDS) if word != END]
-    every = [list(each) for size in range(LENGTH + 1) for each in product(words, repeat=size)]
+    every = []
+    for size in range(LENGTH + 1):
+        every += map(list, product(words, repeat=size))
     best = torch.stack([log_probs(*started, sentence) for sentence in every]).topk(wanted, 0)
     found = beam_search(ModelStepDecoder(*started), LENGTH, width=100, wanted=wanted)
-    expected = [[every[index] for index in own] for own in best.indices.T]
-    assert [[each.words for each in own] for own in found] == expected
+    for hypotheses, indices in zip(found, best.indices.T, strict=True):
+        assert [each.words for each in hypotheses] == [every[index] for index in indices]
 
 
 @pytest.mark.parametrize(("temperature", "top_p"), [(1, None), (3, None), (2, 0.7)])

@@ -21,7 +21,8 @@ class Setup:
     """A corpus, and what its trials have in common."""
 
     def __init__(self, corpus, **shared):
-        self.corpus, self._shared = corpus, shared
+        self.corpus = corpus
+        self._shared = shared
 
     def trials(self, *losses, **changes):
         """losses: each a name and a strength."""

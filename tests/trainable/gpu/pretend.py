@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-GPU, HOST = torch.device("meta"), torch.device("cpu")
+GPU = torch.device("meta")
+HOST = torch.device("cpu")
 aten = torch.ops.aten
 
 INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}

@@ -33,7 +33,8 @@ def test_it_trains_and_scores_as_the_cpu_does_and_no_update_waits(tmp_path, fami
         return scores, trainer.decode(0, "valid", Decoding(beam=2, stop_penalty=1))
 
     on_cpu = setup.trainer(trial)
-    expected_loss, expected = on_cpu.train_epoch(1), outputs(on_cpu)
+    expected_loss = on_cpu.train_epoch(1)
+    expected = outputs(on_cpu)
     with pretend_gpu() as gpu:
         trainer = setup.trainer(trial, GPU)
         assert trainer.tuner

@@ -57,7 +57,8 @@ def test_updates_match_the_cpus_and_the_host_waits_only_for_the_epochs_loss(
     [("paper", "several sent", "bf16"), ("records", "several", "fp32"), ("users", "one", "fp32")],
 )
 def test_replayed_updates_match_the_cpus_and_transfer_nothing(request, model, losses, precision):
-    setup, recorder = request.getfixturevalue(model), Taping()
+    setup = request.getfixturevalue(model)
+    recorder = Taping()
     trials = setup.trials(*COHORTS[losses], precision=precision, train=SMALL_BATCHES)
     expected = Cohort(trials, setup.corpus, CPU).train_epoch(1, batches=6)
     with pretend_gpu() as gpu:
@@ -65,7 +66,8 @@ def test_replayed_updates_match_the_cpus_and_transfer_nothing(request, model, lo
         gpu.syncs.clear()
         # Uploaded beforehand, so that any later transfer is an update's own.
         updates = list(islice(cohort.batcher.epoch(1), 6))
-        cohort.batcher.epoch, uploads = lambda _: updates, gpu.uploads
+        cohort.batcher.epoch = lambda _: updates
+        uploads = gpu.uploads
         found = cohort.train_epoch(1)
     assert (len(gpu.syncs), gpu.downloads, gpu.uploads) == (1, 1, uploads), gpu.syncs
     assert recorder.counts["replayed"] > 0
@@ -84,7 +86,8 @@ def test_a_schedule_records_a_bucket_once_and_replays_it_at_the_new_rate(paper):
 
     # The whole split is one batch, so every epoch has the same bucket.
     trials = paper.trials(("base",), train=TrainSettings(0.02, batch_size=1_000, decay=0.5))
-    expected, recorder = last_step(CPU), Taping()
+    expected = last_step(CPU)
+    recorder = Taping()
     with pretend_gpu():
         found = last_step(GPU, recorder)
     assert recorder.counts == {"rehearsed": 1, "recorded": 1, "replayed": 2}

@@ -34,8 +34,9 @@ def assert_same_with_gradients(found, expected, inputs):
 
 
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=6))
-def test_the_lstm(lengths):
-    sizes, rows = pack(np.array(lengths)).sizes, len(lengths)
+def test_the_lstm_and_its_gradients_are_autograds(lengths):
+    sizes = pack(np.array(lengths)).sizes
+    rows = len(lengths)
     inputs = leaves((2, sum(lengths), 12), (2, rows, 3), (2, rows, 3), (2, 3, 12))
     drive, hidden, cell, weight = inputs
     states = []
@@ -50,7 +51,7 @@ def test_the_lstm(lengths):
 
 # The last of each is large enough for oneDNN, for spare rows and for several pieces.
 @pytest.mark.parametrize("rows, width, words", [(1, 2, 3), (9, 5, 7), (131, 64, 2_000)])
-def test_the_softmax(rows, width, words, with_and_without_onednn):
+def test_the_softmax_and_its_gradients_are_autograds(rows, width, words, with_and_without_onednn):
     inputs = leaves((2, rows, width), (2, width, words), (2, 1, words), scale=0.5)
     hidden, weight, bias = inputs
     entries = torch.randperm(rows * words, generator=torch.Generator().manual_seed(0))[: 2 * rows]
@@ -60,14 +61,15 @@ def test_the_softmax(rows, width, words, with_and_without_onednn):
 
 
 @pytest.mark.parametrize("rows, width", [(3, 2), (100, 128)])
-def test_a_dense_layer(rows, width, with_and_without_onednn):
+def test_a_dense_layer_and_its_gradients_are_autograds(rows, width, with_and_without_onednn):
     inputs = leaves((2, rows, width), (2, width, width), (2, 1, width), scale=0.2)
     values, weight, bias = inputs
     assert_same_with_gradients(dense(*inputs, tanh=True), (values @ weight + bias).tanh(), inputs)
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1, max_size=9))
-def test_sums_of_rows(pairs):
-    (table,), rows = leaves((2, 6, 3)), torch.tensor(pairs)
+def test_sums_of_rows_and_their_gradients_are_autograds(pairs):
+    (table,) = leaves((2, 6, 3))
+    rows = torch.tensor(pairs)
     found = torch.vmap(lambda each: sum_rows(each, rows))(table)
     assert_same_with_gradients(found, table[:, rows].sum(2), [table])

@@ -70,7 +70,8 @@ def word_by_word(model, encoded, index, swap=None):
     words = sentences.tokens[sentences.starts[index] :][1 : sentences.steps[index] + 1].copy()
     if swap:
         words[swap[0]] = swap[1]
-    state, total = start, 0.0
+    state = start
+    total = 0.0
     for before, word in zip([START, *words], words, strict=False):
         state = advance(model, state, np.array([0]), np.array([before]))
         total += model.logits(state)[0].log_softmax(0)[word].item()
@@ -82,7 +83,8 @@ def word_by_word(model, encoded, index, swap=None):
 def test_a_padded_batch_gives_each_sentence_what_it_has_alone_word_by_word(corpus, settings):
     model, vocabulary, encoded = prepared(corpus, settings)
     chosen = np.arange(8)
-    steps, words = 1 + chosen % 3, np.full(8, vocabulary.ids["[style=warm]"])
+    steps = 1 + chosen % 3
+    words = np.full(8, vocabulary.ids["[style=warm]"])
     places = encoded.sentences.starts[chosen] + 1 + steps
     edits = [Edit(at, at + 1, (words[0],)) for at in places]
     arrays = ContrastArrays.of(encoded.sentences, [edits])
@@ -112,7 +114,8 @@ def test_copying_gives_a_distribution_in_which_only_the_inputs_own_new_words_can
 def test_the_checklist_ticks_a_fact_off_when_its_word_is_read_and_not_before(corpus):
     trial = trial_of(corpus, checklist=True)
     vocabulary = learn_vocabulary(corpus, trial.rule_words, trial.model)
-    model, split = initial_model(trial, vocabulary), corpus.splits["train"]
+    model = initial_model(trial, vocabulary)
+    split = corpus.splits["train"]
     first = np.array([0])
     state = model.start(InputTable(vocabulary.encode_inputs(split), CPU).take(first))
     said = []

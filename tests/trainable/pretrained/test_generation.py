@@ -11,8 +11,11 @@ from trainable.settings import GREEDY, Decoding
 
 
 def test_greedy_outputs_are_those_of_generate(each_kind):
-    trainer, split = each_kind.trained, each_kind.corpus.splits["test"]
-    model, subwords, expected = trainer.network.model, trainer.subwords, []
+    trainer = each_kind.trained
+    split = each_kind.corpus.splits["test"]
+    model = trainer.network.model
+    subwords = trainer.subwords
+    expected = []
     for at, source in enumerate(subwords.inputs(split, range(len(split.ids)))):
         options = {"max_new_tokens": 40, "do_sample": False, "forced_eos_token_id": None}
         (ids,) = model.generate(torch.tensor([source]), **options).tolist()
@@ -24,7 +27,8 @@ def test_greedy_outputs_are_those_of_generate(each_kind):
 
 @torch.no_grad()
 def test_a_beams_scores_are_its_sentences_log_probabilities(each_kind):
-    network, subwords = each_kind.trained.network, each_kind.trained.subwords
+    network = each_kind.trained.network
+    subwords = each_kind.trained.subwords
     sources = subwords.inputs(each_kind.corpus.splits["test"], range(6))
     found = beam_search(network.step_decoder(sources, subwords.end), 80, width=3, wanted=3)
     for source, hypotheses in zip(sources, found, strict=True):
@@ -41,13 +45,10 @@ def test_accuracy_is_that_of_scoring_every_contrast_whole(each_kind):
     # With one contrast each, some references win and some lose.
     examples += [each._replace(contrasts=each.contrasts[-1:]) for each in examples]
     model = trainer.network.model
-    expected = [
-        all(
-            plain_total(model, e) > plain_total(model, contrastive(e, contrast))
-            for contrast in e.contrasts
-        )
-        for e in examples
-    ]
+    expected = []
+    for example in examples:
+        others = [plain_total(model, contrastive(example, each)) for each in example.contrasts]
+        expected.append(bool(plain_total(model, example) > max(others)))
     assert wins(trainer.network, examples, trainer.subwords.end) == expected
     assert len(set(expected)) == 2
 
@@ -62,7 +63,8 @@ def test_a_stop_penalty_lengthens_texts_and_samples_follow_from_the_seed(t5):
 
 
 def test_a_model_with_attention_of_its_own_writes_the_same_beams(t5):
-    trainer, beam = t5.trainer(), Decoding(beam=3)
+    trainer = t5.trainer()
+    beam = Decoding(beam=3)
     trainer.network.restore(t5.trained.network.trained_weights)
     trainer.network.model.set_attn_implementation("eager")
     assert trainer.decode(0, "valid", beam) == t5.trained.decode(0, "valid", beam)

@@ -1,5 +1,7 @@
 """The quicker ways, against torch's own."""
 
+from unittest.mock import patch
+
 import pytest
 import torch
 from hypothesis import given
@@ -32,14 +34,16 @@ def test_attention_and_its_gradients_are_torchs(rows, tokens, places, key_heads,
 
     expected = attended()
     for quicker in (QuickDropout(0), DecodingAttention()):
-        with quicker:
+        with patch.object(quicker, "_scores", wraps=quicker._scores) as own_scores, quicker:
             torch.testing.assert_close(attended(), expected, atol=1e-4, rtol=1e-4)
+        own_scores.assert_called_once()  # Or torch would have been compared with itself.
 
 
 @pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
 def test_rows_read_their_own_inputs_shared_keys_and_values(dtype, error):
     key, value = torch.randn(2, 3, 2, 7, 8, generator=torch.manual_seed(0)).to(dtype)
-    query, rows = torch.randn(5, 2, 1, 8).to(dtype), torch.tensor([2, 0, 2, 2, 1])
+    query = torch.randn(5, 2, 1, 8).to(dtype)
+    rows = torch.tensor([2, 0, 2, 2, 1])
     expected = scaled_dot_product_attention(query, key[rows], value[rows])
     with DecodingAttention() as attention:
         attention.share([key], [value])
@@ -53,7 +57,8 @@ def test_rows_read_their_own_inputs_shared_keys_and_values(dtype, error):
 
 def test_quick_dropout_drops_its_share_and_leaves_the_mean_of_attention_too():
     queries, keys, values = torch.randn(3, 1, 1, 4, 8, generator=torch.manual_seed(0))
-    mask, many = torch.ones(4, 4).tril().log(), queries.expand(20_000, -1, -1, -1)
+    mask = torch.ones(4, 4).tril().log()
+    many = queries.expand(20_000, -1, -1, -1)
     with QuickDropout(0):
         dropped = torch.nn.Dropout(0.2)(torch.ones(100_001))
         attended = scaled_dot_product_attention(many, keys, values, attn_mask=mask, dropout_p=0.2)

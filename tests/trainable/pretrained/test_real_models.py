@@ -37,7 +37,8 @@ def test_it_learns(tuned):
 @torch.no_grad()
 def test_the_losses_are_those_of_one_sentence_at_a_time(tuned):
     setup, trainer, _, batch = tuned
-    model, pairs = trainer.network.model, [(each, each.contrasts[0]) for each in batch]
+    model = trainer.network.model
+    pairs = [(each, each.contrasts[0]) for each in batch]
     gold = torch.stack([plain_total(model, each) for each in batch])
     contrasts = torch.stack(
         [plain_total(model, contrastive(each, contrast)) for each, contrast in pairs]
@@ -53,7 +54,9 @@ def test_the_losses_are_those_of_one_sentence_at_a_time(tuned):
 
 def test_greedy_outputs_are_those_of_generate(tuned):
     setup, trainer, _, _ = tuned
-    model, subwords, split = trainer.network.model, trainer.subwords, setup.corpus.splits["few"]
+    model = trainer.network.model
+    subwords = trainer.subwords
+    split = setup.corpus.splits["few"]
     found = trainer.decode(0, "few", GREEDY)
     for at, source in enumerate(subwords.inputs(split, range(len(found)))):
         (ids,) = model.generate(torch.tensor([source]), max_new_tokens=40, do_sample=False).tolist()
@@ -63,7 +66,9 @@ def test_greedy_outputs_are_those_of_generate(tuned):
 
 def test_t5_smalls_gradients_are_those_of_plain_transformers(tmp_path):
     setup = Setup(tmp_path, downloaded(T5_SMALL))
-    trainer, plain, base = setup.trainer(), model_of(setup.folder), Objective([setup.trial()], CPU)
+    trainer = setup.trainer()
+    plain = model_of(setup.folder)
+    base = Objective([setup.trial()], CPU)
     batch = trainer.tuner.batch(list(range(4)), base)
     sum(trainer.tuner.token_losses(batch, base)).backward()
     total = sum(plain_total(plain, each) for each in batch)

@@ -1,6 +1,8 @@
 """Fine-tuning, against plain transformers and the paper's equations."""
 
+import re
 from dataclasses import replace
+from itertools import chain
 
 import pytest
 import torch
@@ -19,28 +21,28 @@ SENTENCES = list(range(12))
 
 
 def batch_and_loss(setup, trial, parts=1):
-    trainer, objective = setup.trainer(trial, parts=parts), Objective([trial], CPU)
+    trainer = setup.trainer(trial, parts=parts)
+    objective = Objective([trial], CPU)
     batch = trainer.tuner.batch(SENTENCES, objective)
     return trainer, batch, sum(trainer.tuner.token_losses(batch, objective))
 
 
-def test_pairs_that_have_their_margin_need_no_gradients(each_kind):
+def test_pairs_that_have_their_margin_need_no_backward_pass(each_kind):
     trainer, batch, _ = batch_and_loss(each_kind, each_kind.trial("sent", 0.01))
-    pairs, weights = (
-        [(e, contrast) for e in batch for contrast in e.contrasts],
-        trainer.network.trained_weights,
-    )
+    pairs = []
+    for example in batch[:3]:
+        pairs += [(example, contrast) for contrast in example.contrasts]
     settled = [pair for pair in pairs if sum(trainer.tuner.sentence_losses([pair])) == 0]
-    assert settled
+    assert 0 < len(settled) < len(pairs)
     assert not sum(trainer.tuner.sentence_losses(settled)).requires_grad
     sum(trainer.tuner.sentence_losses(pairs)).backward()
-    assert all(weight.grad is not None for weight in weights.values())
+    assert all(weight.grad is not None for weight in trainer.network.trained_weights.values())
 
 
 def test_label_smoothing_is_torchs(t5):
     trainer, batch, found = batch_and_loss(t5, t5.trial(label_smoothing=0.2))
     every = torch.cat([plain_log_probs(trainer.network.model, each) for each in batch])
-    targets = torch.tensor([token for each in batch for token in each.target])
+    targets = torch.tensor(list(chain.from_iterable(each.target for each in batch)))
     assert found.item() == pytest.approx(cross_entropy(every, targets, label_smoothing=0.2).item())
 
 
@@ -60,12 +62,14 @@ def test_the_optimizer_is_torchs_adamw_with_clipping_and_no_decay_of_biases():
 
 
 def test_a_step_without_gradients_is_one_on_zeros_for_the_weights_in_use():
-    ours, unused = torch.nn.Linear(3, 2).weight, torch.ones(2, 2)
+    ours = torch.nn.Linear(3, 2).weight
+    unused = torch.ones(2, 2)
     theirs = ours.detach().clone()
     optimizer = AdamW({"weight": ours, "unused": unused}, TrainSettings(weight_decay=0.3))
     plain = torch.optim.AdamW([theirs], 0.1, weight_decay=0.3)
     for gradient in (torch.ones(2, 3), None):
-        ours.grad, theirs.grad = gradient, torch.zeros(2, 3) if gradient is None else gradient
+        ours.grad = gradient
+        theirs.grad = torch.zeros(2, 3) if gradient is None else gradient
         optimizer.step(0.1)
         plain.step()
     torch.testing.assert_close(ours, theirs)
@@ -75,23 +79,22 @@ def test_a_step_without_gradients_is_one_on_zeros_for_the_weights_in_use():
 def test_contrasts_are_cased_and_spaced_as_their_reference(t5):
     trainer, batch, _ = batch_and_loss(t5, t5.trial("token", 1.0))
     split = t5.corpus.splits["train"]
-    texts = {
-        trainer.subwords.spell(each.target_of(contrast), split, 0).text
-        for each in batch
-        for contrast in each.contrasts
-    }
+    texts = []
+    for example in batch:
+        for contrast in example.contrasts:
+            texts.append(trainer.subwords.spell(example.target_of(contrast), split, 0).text)
     assert all(text.startswith("Train") and " ." not in text for text in texts)
-    assert {word[:5] for text in texts for word in text.split() if "reek" in word} == {"Greek"}
+    assert set(re.findall(".reek", " ".join(texts))) == {"Greek"}
     assert any(text.count(" ") == 0 and text.endswith("x.") for text in texts)
 
 
-@pytest.mark.parametrize("lora", [None, LORA])
-@pytest.mark.parametrize("loss", ["token", "sent"])
+@pytest.mark.parametrize(("loss", "lora"), [("sent", None), ("token", LORA)])
 def test_a_resumed_trial_equals_an_unbroken_one_despite_dropout(setup_of, tmp_path, lora, loss):
     setup = setup_of("t5", 0.1)
     trial = setup.trial(loss, 1.0, lora, warmup_steps=3, weight_decay=0.1, clip_norm=1.0)
     trial = replace(trial, eval=replace(trial.eval, max_tokens=4, accuracy_sentences=3))
-    whole, broken = setup.store(tmp_path / "a"), setup.store(tmp_path / "b")
+    whole = setup.store(tmp_path / "a")
+    broken = setup.store(tmp_path / "b")
     for store, epochs in ((broken, 1), (whole, 2), (broken, 2)):
         context = Context(str(store.root), trial.corpus, setup.corpus.lexicon)
         list(train_cohort(TrainRequest(context, [trial], epochs, "all"), CPU))

@@ -77,7 +77,8 @@ def _padded(rows, value):
 
 def plain_log_probs(model, example):
     """(tokens, words), for one sentence by itself."""
-    source, target = torch.tensor([example.source]), torch.tensor([example.target])
+    source = torch.tensor([example.source])
+    target = torch.tensor([example.target])
     if model.config.is_encoder_decoder:
         return model(input_ids=source, labels=target).logits[0].log_softmax(1)
     logits = model(input_ids=torch.cat([source, target], 1)).logits

@@ -16,6 +16,7 @@ def test_the_stream_is_byte_for_byte_what_safetensors_writes(shapes):
 
 
 def test_a_file_is_read_whatever_its_name(tmp_path):
-    weight, path = torch.arange(6.0).view(2, 3).T, tmp_path / "caf\udce9:1"
+    weight = torch.arange(6.0).view(2, 3).T
+    path = tmp_path / "caf\udce9:1"
     path.write_bytes(b"".join(tensor_chunks({"weight": weight})))
     assert read_tensors(path)["weight"].equal(weight)

@@ -46,7 +46,8 @@ def test_training_equals_plain_pytorch(corpus, loss, hour_embedding):
 def test_scoring_equals_plain_pytorch(corpus, epochs, monkeypatch):
     monkeypatch.setattr("trainable.evaluation.decoding.CPU_ROWS_AT_ONCE", 27)
     trial = make_trial(corpus, "token", 1.0)
-    cohort, plain = trained([trial], corpus, epochs).cohort, PlainTrial(trial, corpus, CPU)
+    cohort = trained([trial], corpus, epochs).cohort
+    plain = PlainTrial(trial, corpus, CPU)
     plain.model.take_weights(cohort.optimizer.weights(0))
     for split in ("train", "test"):
         found = Evaluator(trial, corpus, split, cohort.vocabulary, CPU)(cohort.model(0))
@@ -66,7 +67,8 @@ def test_a_trial_in_a_cohort_matches_the_same_trial_alone(corpus, losses):
 @pytest.mark.parametrize("loss", ["unlike", "token", "sent"])
 def test_each_contrastive_loss_moves_contrast_probabilities_the_right_way(corpus, loss):
     def contrast_and_lead(trial):
-        cohort, split = trained([trial], corpus, epochs=15).cohort, corpus.splits["train"]
+        cohort = trained([trial], corpus, epochs=15).cohort
+        split = corpus.splits["train"]
         inputs = Inputs(torch.from_numpy(split.features), torch.from_numpy(split.hours))
         train = cohort.vocabulary.encode(corpus, "train")
         arrays = encode_contrasts(train, [accuracy_contrasts(trial, corpus, "train")])
@@ -93,7 +95,8 @@ def test_sent_draws_one_pair_from_at_most_half_a_batch_and_skips_batches_without
 
 
 def test_trials_that_cannot_share_updates_cannot_share_a_cohort(corpus):
-    base, sent = make_trial(corpus), make_trial(corpus, "sent", 1.0)
+    base = make_trial(corpus)
+    sent = make_trial(corpus, "sent", 1.0)
     same_type = make_trial(corpus, "sent", 1.0, "same_type")
     for trials in ([base, sent], [sent, same_type], [base, replace(base, seed=1)]):
         with pytest.raises(ValueError, match="may differ only"):
@@ -120,6 +123,7 @@ def test_the_control_gives_the_same_sentences_other_inputs(corpus):
         ((batch, _),) = Cohort([make_trial(corpus, train=settings)], corpus, CPU).batcher.epoch(1)
         return batch.targets, batch.inputs.features[:, 0]
 
-    (targets, inputs), (same_targets, shuffled) = whole_split(False), whole_split(True)
+    targets, inputs = whole_split(False)
+    same_targets, shuffled = whole_split(True)
     assert targets.equal(same_targets) and inputs.sort().values.equal(shuffled.sort().values)
     assert (inputs == shuffled).float().mean() < 0.1

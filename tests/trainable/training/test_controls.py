@@ -20,6 +20,13 @@ def with_settings(trial, **changes):
     return replace(trial, train=replace(trial.train, **changes))
 
 
+def order_of(trial, sentences, epochs):
+    order = []
+    for epoch in range(1, epochs + 1):
+        order += np.concatenate(batches_of(trial, sentences, epoch)).tolist()
+    return order
+
+
 def test_decay_and_clipping_are_torchs_for_each_trial_by_itself():
     initial = {"a": torch.linspace(-1, 1, 6).view(2, 3), "b": torch.ones(5)}
     ours = StackedAdam(initial, 2, torch.float32, 0.1, weight_decay=0.3, clip_norm=2.0)
@@ -41,7 +48,8 @@ def test_decay_and_clipping_are_torchs_for_each_trial_by_itself():
 def test_label_smoothing_is_torchs_in_a_cohort_too(corpus):
     trial = with_settings(make_trial(corpus), label_smoothing=0.2)
     cohort = Cohort([trial, trial], corpus, CPU)
-    model, (batch, _) = cohort.model(0), next(cohort.batcher.epoch(1))
+    model = cohort.model(0)
+    batch, _ = next(cohort.batcher.epoch(1))
     logits = model.logits(model.read(model.start(batch.inputs), batch.text))
     expected = cross_entropy(logits, batch.targets, label_smoothing=0.2).item()
     assert cohort.train_epoch(1, batches=1) == pytest.approx([expected] * 2)
@@ -59,14 +67,9 @@ def test_the_first_step_of_a_warm_up_is_its_share_of_the_rate(corpus):
 def test_epochs_of_any_size_are_cut_from_the_same_passes(corpus, sentences, size, batch):
     whole = make_trial(corpus, train=TrainSettings(batch_size=batch))
     cut = with_settings(whole, epoch_size=size)
-    found = np.concatenate(
-        [own for epoch in (1, 2, 3) for own in batches_of(cut, sentences, epoch)]
-    )
-    passes = range(1, 3 * size // sentences + 2)
-    expected = np.concatenate(
-        [own for each in passes for own in batches_of(whole, sentences, each)]
-    )
-    assert found.tolist() == expected[: 3 * size].tolist()
+    found = order_of(cut, sentences, epochs=3)
+    expected = order_of(whole, sentences, epochs=3 * size // sentences + 1)
+    assert found == expected[: 3 * size]
 
 
 @pytest.mark.parametrize("loss", ["token", "sent"])
@@ -75,7 +78,8 @@ def test_a_batch_that_does_not_fit_is_accumulated_to_the_same_result(
 ):
     trial = with_settings(make_trial(corpus, loss, 2.0), clip_norm=0.5)
     expected = [commit["train_loss"] for _, commit in train_all(new_store("a"), [trial], 2)]
-    real, sizes = Cohort._losses, set()
+    real = Cohort._losses
+    sizes = set()
 
     def within_memory(cohort, objective, part):
         if len(part.inputs.hours) > 15:

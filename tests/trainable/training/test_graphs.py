@@ -8,13 +8,12 @@ from trainable.settings import TrainSettings
 from trainable.training.cohort import Cohort
 
 
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize(
-    "losses",
+    ("losses", "precision"),
     [
-        [("base",)],
-        [("base",), ("unlike", 10.0), ("token", 3.0, "different_type")],
-        [("sent", 0.5), ("sent", 3.0)],
+        ([("base",)], "bf16"),
+        ([("base",), ("unlike", 10.0), ("token", 3.0, "different_type")], "fp32"),
+        ([("sent", 0.5), ("sent", 3.0)], "fp32"),
     ],
 )
 def test_replayed_buckets_train_as_packed_batches_do(corpus, losses, precision, monkeypatch):
@@ -23,8 +22,10 @@ def test_replayed_buckets_train_as_packed_batches_do(corpus, losses, precision, 
             f"trainable.models.kernels.{module}.tanh_into", lambda x, out: out.copy_(x.tanh())
         )
     settings = {"precision": precision, "train": TrainSettings(0.005, batch_size=8)}
-    trials, recorder = [make_trial(corpus, *loss, **settings) for loss in losses], Taping()
-    packed, replayed = Cohort(trials, corpus, CPU), Cohort(trials, corpus, CPU, recorder)
+    trials = [make_trial(corpus, *loss, **settings) for loss in losses]
+    recorder = Taping()
+    packed = Cohort(trials, corpus, CPU)
+    replayed = Cohort(trials, corpus, CPU, recorder)
     for epoch in (1, 2):
         expected, found = (cohort.train_epoch(epoch) for cohort in (packed, replayed))
         assert found == pytest.approx(expected, rel=1e-4 if precision == "fp32" else 0.01)

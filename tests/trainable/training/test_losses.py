@@ -1,6 +1,7 @@
 """The losses and accuracy on a bigram model, against the authors' program's numbers."""
 
 import json
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -97,7 +98,7 @@ def wins(case):
 
 
 def test_a_mixed_cohort_gives_each_trial_the_expected_loss(case):
-    trials = [(loss, float(strength)) for loss in ("unlike", "token") for strength in STRENGTHS]
+    trials = list(product(("unlike", "token"), map(float, STRENGTHS)))
     expected = [CASE["expected"][loss][str(strength)] for loss, strength in trials]
     found = token_losses(case, ("base",), *trials).tolist()
     assert found == pytest.approx([CASE["expected"]["base"], *expected], abs=CASE["tolerance"])
