@@ -1,4 +1,4 @@
-"""python -m benchmarks [PART]...   docs/performance.md says what each part measures."""
+"""python -m benchmarks [PART]...   benchmarks/README.md says what each part measures."""
 
 import argparse
 import platform

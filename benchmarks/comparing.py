@@ -13,6 +13,7 @@ from itertools import cycle, islice, zip_longest
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from nltk.translate.nist_score import corpus_nist
 from pycocoevalcap.cider.cider import Cider
@@ -21,7 +22,7 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 from benchmarks.facts import SYSTEMS, read_outputs
-from benchmarks.measure import D2TCTL, gigabytes, print_table, require_close, usage_of
+from benchmarks.measure import D2TCTL, Usage, gigabytes, print_table, require_close, usage_of
 from orchestrator.corpora.records.reading import read_records
 from trainable.metrics.standard.treebank import treebank_words
 from trainable.metrics.text import tokenise
@@ -41,24 +42,31 @@ def variants(real: Sequence[list[str]]) -> list[list[str]]:
     def swapped(text: str) -> str:
         words = text.split()
         one, other = random.sample(range(len(words)), 2)
-        words[one], words[other] = words[other], words[one]
+        first_word = words[one]
+        words[one] = words[other]
+        words[other] = first_word
         return " ".join(words)
 
-    copies = islice(cycle(real), COUNT - len(real))
-    return [*real, *(list(map(swapped, outputs)) for outputs in copies)]
+    systems = list(real)
+    for outputs in islice(cycle(real), COUNT - len(real)):
+        systems.append([swapped(text) for text in outputs])
+    return systems
+
+
+def for_coco(text: str) -> str:
+    return " ".join(treebank_words(text))
 
 
 def usual_scorers(references: Sequence[Sequence[str]]) -> dict[str, Scorer]:
     streams = list(zip_longest(*references))
     tokens = [list(map(tokenise, own)) for own in references]
-
-    def for_coco(texts: Sequence[Sequence[str]]) -> dict[int, list[str]]:
-        return {at: [" ".join(treebank_words(t)) for t in own] for at, own in enumerate(texts)}
+    coco_references = {at: list(map(for_coco, own)) for at, own in enumerate(references)}
 
     def coco(metric: Rouge | Cider, scale: int, outputs: list[str]) -> float:
-        return float(scale * metric.compute_score(words, for_coco([[o] for o in outputs]))[0])
+        coco_outputs = {at: [for_coco(output)] for at, output in enumerate(outputs)}
+        score, _ = metric.compute_score(coco_references, coco_outputs)
+        return float(scale * score)
 
-    words = for_coco(references)
     return {
         "bleu": lambda outputs: BLEU(lowercase=True).corpus_score(outputs, streams).score,
         "chrf": lambda outputs: CHRF(word_order=2).corpus_score(outputs, streams).score,
@@ -68,17 +76,23 @@ def usual_scorers(references: Sequence[Sequence[str]]) -> dict[str, Scorer]:
     }
 
 
-def main(data: Path) -> None:
-    e2e = read_records(data / "e2e")
-    systems = variants([read_outputs(data / "e2e-outputs" / f"{s}.tsv", e2e) for s in SYSTEMS])
+def run_compare(systems: Sequence[list[str]], corpus: Path) -> tuple[Usage, list[dict[str, Any]]]:
+    """What the command used, and the rows of its JSON."""
     with TemporaryDirectory() as name:
         folder = Path(name)
-        files = [folder / f"system{number}.txt" for number in range(COUNT)]
+        files = [folder / f"system{number}.txt" for number in range(len(systems))]
         for path, outputs in zip(files, systems, strict=True):
             path.write_text("".join(f"{text}\n" for text in outputs))
-        options = ["--data", data / "e2e", "--metrics", ",".join(METRICS), "--out", "out.json"]
-        ours = usage_of([D2TCTL, "compare", *files, *options], folder)
-        rows = json.loads((folder / "out.json").read_text())["rows"]
+        options = ["--data", corpus, "--metrics", ",".join(METRICS), "--out", "out.json"]
+        usage = usage_of([D2TCTL, "compare", *files, *options], folder)
+        return usage, json.loads((folder / "out.json").read_text())["rows"]
+
+
+def main(data: Path) -> None:
+    e2e = read_records(data / "e2e")
+    real = [read_outputs(data / "e2e-outputs" / f"{name}.tsv", e2e) for name in SYSTEMS]
+    systems = variants(real)
+    ours, rows = run_compare(systems, data / "e2e")
 
     seconds = {}
     for metric, score in usual_scorers([each.references for each in e2e.splits["test"]]).items():

@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -23,16 +23,14 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.measure import gigabytes, peak_bytes, print_table, require_close, seconds_of
 from benchmarks.plain import PlainTrial
-from benchmarks.workload import LOSSES, paper_corpus, paper_trial
+from benchmarks.workload import LOSSES, paper_corpus, paper_trial, train_in_new_store
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import load_corpus, save_corpus
 from trainable.evaluation.evaluator import Evaluator
-from trainable.loop import train
 from trainable.metrics.bleu import count_ngrams
 from trainable.metrics.paper import Scores
 from trainable.models.kernels.stacked import product
-from trainable.settings import Precision
-from trainable.store import Store
+from trainable.settings import Precision, TrainSettings
 from trainable.training.cohort import Cohort
 from trainable.training.device import DTYPES, has_native_bf16, keep_freed_memory, one_fast_thread
 
@@ -49,35 +47,54 @@ LOSS_TOLERANCE = {"fp32": 0.002, "bf16": 0.02}
 SCORE_TOLERANCE = {"fp32": 0.1, "bf16": 1.5}
 
 Turn = Callable[[], tuple[float, Any]]
-Turns = dict[str, list[tuple[float, Any]]]
-"""For each contender, every turn's seconds and result."""
+"""One piece of a contender's work. It returns its seconds and its result."""
+
+
+class Measured(NamedTuple):
+    """What one contender's turns gave."""
+
+    result: Any
+    """That of the first turn, since rounding differences grow as training goes on."""
+    seconds: list[float]
+    """Those of each later turn. The first is a warm-up."""
+    peak_bytes: int
+
+    def ratio_to(self, plain: "Measured") -> str:
+        ratios = [theirs / ours for theirs, ours in zip(plain.seconds, self.seconds, strict=True)]
+        return f"{median(ratios):.2f}×"
 
 
 def epoch() -> None:
     rates = {precision: _product_rate(precision) for precision in PRECISIONS}
-    print("Matrix products:", ", ".join(f"{p} {r / 1e9:.0f} GFLOP/s" for p, r in rates.items()))
-
-    def lines(corpus: Corpus, folder: Path) -> Iterator[list[str]]:
-        batches = math.ceil(len(corpus.splits["train"].owners) / 50)
-        for loss in LOSSES:
-            work = _operations_in_a_batch(corpus, loss) * batches
-            names = [*CONTENDERS, IN_A_COHORT] if loss == "token" else CONTENDERS
-            turns, peaks = _take_turns(partial(_training, folder, loss), TURNS, names)
-            for name in names:
-                precision: Precision = "bf16" if name == "bf16" else "fp32"
-                # Rounding differences grow as training goes on, so the first turn is compared.
-                found = turns[name][0][1]
-                expected = turns["plain"][0][1]
-                require_close(loss, found, expected, LOSS_TOLERANCE[precision] * expected)
-                seconds = _median_seconds(turns, name)
-                share = work / seconds / rates[precision]
-                figures = [f"{seconds / EPOCH_SCALE:.1f} s", _ratio(turns, name), f"{share:.0%}"]
-                yield [loss.upper(), name, *figures, gigabytes(peaks[name]), f"{found:.4f}"]
-
-    print()
+    shown = [f"{precision} {rate / 1e9:.0f} GFLOP/s" for precision, rate in rates.items()]
+    print(f"Matrix products: {', '.join(shown)}\n")
     columns = ["Loss", "Code", "Epoch", "Ratio", "Of product rate", "Peak memory", "Loss value"]
     with _stored_corpus(EPOCH_SCALE) as (corpus, folder):
-        print_table(columns, lines(corpus, folder))
+        print_table(columns, _epoch_lines(corpus, folder, rates))
+
+
+def _epoch_lines(
+    corpus: Corpus, folder: Path, rates: dict[Precision, float]
+) -> Iterator[list[str]]:
+    batches = math.ceil(len(corpus.splits["train"].owners) / TrainSettings().batch_size)
+    for loss in LOSSES:
+        operations = _operations_in_a_batch(corpus, loss) * batches
+        names = [*CONTENDERS, IN_A_COHORT] if loss == "token" else CONTENDERS
+        measured = _take_turns(partial(_training, folder, loss), TURNS, names)
+        plain = measured["plain"]
+        for name, own in measured.items():
+            precision = _precision_of(name)
+            require_close(loss, own.result, plain.result, LOSS_TOLERANCE[precision] * plain.result)
+            seconds = median(own.seconds)
+            yield [
+                loss.upper(),
+                name,
+                f"{seconds / EPOCH_SCALE:.1f} s",
+                own.ratio_to(plain),
+                f"{operations / seconds / rates[precision]:.0%}",
+                gigabytes(own.peak_bytes),
+                f"{own.result:.4f}",
+            ]
 
 
 def scoring() -> None:
@@ -86,20 +103,23 @@ def scoring() -> None:
         for number in range(1, EPOCHS_BEFORE_SCORING + 1):
             cohort.train_epoch(number)
         save_file(cohort.optimizer.weights(0), folder / "weights.safetensors")
-        turns, peaks = _take_turns(partial(_scoring, folder), SCORING_TURNS, CONTENDERS)
+        measured = _take_turns(partial(_scoring, folder), SCORING_TURNS, CONTENDERS)
+    plain = measured["plain"]
     lines = []
-    for name in CONTENDERS:
-        found = turns[name][0][1]
-        expected = turns["plain"][0][1]
-        for metric in expected:
-            require_close(metric, found[metric], expected[metric], SCORE_TOLERANCE.get(name, 0))
-        timing = [f"{_median_seconds(turns, name):.2f} s", _ratio(turns, name)]
-        scores = [f"{found[metric]:.2f}" for metric in ("bleu", "accuracy", "error_rate")]
-        lines.append([name, *timing, gigabytes(peaks[name]), *scores])
+    for name, own in measured.items():
+        for metric, expected in plain.result.items():
+            require_close(metric, own.result[metric], expected, SCORE_TOLERANCE.get(name, 0))
+        timing = [f"{median(own.seconds):.2f} s", own.ratio_to(plain)]
+        scores = [f"{own.result[metric]:.2f}" for metric in ("bleu", "accuracy", "error_rate")]
+        lines.append([name, *timing, gigabytes(own.peak_bytes), *scores])
     print_table(["Code", "Split", "Ratio", "Peak memory", "BLEU", "Accuracy", "Error rate"], lines)
 
 
-def _training(folder: Path, loss: str, name: Any) -> Turn:
+def _precision_of(contender: str) -> Precision:
+    return "bf16" if contender == "bf16" else "fp32"
+
+
+def _training(folder: Path, loss: str, name: str) -> Turn:
     """A turn is an epoch. Ours is the real loop's, with its scoring and its commits in between."""
     corpus = load_corpus(folder / "corpus")
     epochs = count(1)
@@ -107,28 +127,27 @@ def _training(folder: Path, loss: str, name: Any) -> Turn:
         _as_a_worker()  # So that the ratio owes nothing to the allocator or to denormals.
         plain = PlainTrial(paper_trial(corpus, loss, "fp32"), corpus, CPU)
         return _timed(lambda: fmean(plain.train(next(epochs))))
-    precision: Precision = "bf16" if name == "bf16" else "fp32"
+    precision = _precision_of(name)
     size = COHORT if name == IN_A_COHORT else 1
     trials = [paper_trial(corpus, loss, precision, 1.0 + number) for number in range(size)]
-    store = Store.create(folder / f"{loss} {name}")
-    save_corpus(corpus, store.corpus(corpus.fingerprint))
-    commits = train(store, trials, 1 + TURNS, "best", CPU)
+    commits = train_in_new_store(folder / f"{loss} {name}", corpus, trials, 1 + TURNS, CPU)
 
     def turn() -> tuple[float, float]:
-        (_, first), *_ = islice(commits, size)
+        of_this_epoch = [commit for _, commit in islice(commits, size)]
+        first = of_this_epoch[0]
         return first["train_seconds"], first["train_loss"]
 
     return turn
 
 
-def _scoring(folder: Path, name: Any) -> Turn:
+def _scoring(folder: Path, name: str) -> Turn:
     corpus = load_corpus(folder / "corpus")
     weights = load_file(folder / "weights.safetensors")
     if name == "plain":
         plain = PlainTrial(paper_trial(corpus, "base", "fp32"), corpus, CPU)
         plain.model.take_weights(weights)
         return _timed(lambda: plain.evaluate("valid")[1])
-    trial = paper_trial(corpus, "base", name)
+    trial = paper_trial(corpus, "base", _precision_of(name))
     cohort = Cohort([trial], corpus, CPU)
     cohort.optimizer.restore(0, weights, cohort.optimizer.state(0))
     evaluate = Evaluator(trial, corpus, "valid", cohort.vocabulary, CPU)
@@ -151,19 +170,26 @@ def _timed(work: Callable[[], Any]) -> Turn:
 
 def _take_turns(
     prepare: Callable[[str], Turn], turns: int, names: list[str]
-) -> tuple[Turns, dict[str, int]]:
+) -> dict[str, Measured]:
+    """prepare: makes a contender's turn from its name, in the contender's own process."""
     with ExitStack() as stack:
-        spawn = partial(ProcessPoolExecutor, 1, get_context("spawn"), _enter)
-        pools = {name: stack.enter_context(spawn((prepare, name))) for name in names}
-        results: Turns = {name: [] for name in names}
-        # The first turn is a warm-up: its result is used, and its time is not.
-        for _ in range(1 + turns):
-            for name, pool in pools.items():
-                results[name].append(pool.submit(_turn).result())
-        return results, {name: pool.submit(peak_bytes).result() for name, pool in pools.items()}
+        processes = {}
+        for name in names:
+            process = ProcessPoolExecutor(1, get_context("spawn"), _enter, (prepare, name))
+            processes[name] = stack.enter_context(process)
+        results = {name: process.submit(_turn).result()[1] for name, process in processes.items()}
+        seconds: dict[str, list[float]] = {name: [] for name in names}
+        for _ in range(turns):
+            for name, process in processes.items():
+                seconds[name].append(process.submit(_turn).result()[0])
+        return {
+            name: Measured(results[name], seconds[name], process.submit(peak_bytes).result())
+            for name, process in processes.items()
+        }
 
 
 _contender: list[Turn] = []
+"""In a contender's process, its turn."""
 
 
 def _enter(prepare: Callable[[str], Any], name: str) -> None:
@@ -182,15 +208,6 @@ def _turn() -> tuple[float, Any]:
     return _contender[0]()
 
 
-def _median_seconds(turns: Turns, name: str) -> float:
-    return median(seconds for seconds, _ in turns[name][1:])
-
-
-def _ratio(turns: Turns, name: str) -> str:
-    pairs = zip(turns["plain"][1:], turns[name][1:], strict=True)
-    return f"{median(plain[0] / ours[0] for plain, ours in pairs):.2f}×"
-
-
 @contextmanager
 def _stored_corpus(scale: float) -> Iterator[tuple[Corpus, Path]]:
     with TemporaryDirectory() as name:
@@ -200,14 +217,14 @@ def _stored_corpus(scale: float) -> Iterator[tuple[Corpus, Path]]:
 
 
 def _product_rate(precision: Precision, size: int = 1_024) -> float:
-    """The best of many large products, by the fastest route that torch has here."""
+    """Operations a second in the best of many large products, by the fastest route here."""
     matrix = torch.randn(1, size, size).to(DTYPES[precision])
     with one_fast_thread():
         return 2 * size**3 / min(seconds_of(lambda: product(matrix, matrix)) for _ in range(100))
 
 
 def _operations_in_a_batch(corpus: Corpus, loss: str, batches: int = 5) -> float:
-    """In the product's matrix products. The baseline is credited with the same useful work."""
+    """Those of our matrix products. The baseline is credited with the same useful work."""
     # The counter does not know the oneDNN call that fp32 products go through.
     cohort = Cohort([paper_trial(corpus, loss, "bf16")], corpus, CPU)
     with FlopCounterMode(display=False) as counter:

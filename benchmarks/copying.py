@@ -6,7 +6,7 @@ Each validation record is given an invented name, none of whose words is in the 
 import json
 import sys
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -15,23 +15,24 @@ from benchmarks.measure import print_table
 from orchestrator import export_model, generate_comments
 from orchestrator.corpora.records.reading import read_records
 
-SYLLABLES = [consonant + vowel for consonant in "bdgkvz" for vowel in "aiou"]
+SYLLABLES = [consonant + vowel for consonant, vowel in product("bdgkvz", "aiou")]
 
 
 def renamed_records(folder: Path) -> list[dict[str, str]]:
-    """With names of one to three words, as E2E's are."""
+    """The validation records, with invented names of one to three words, as E2E's have."""
     splits = read_records(folder).splits
     random = Random(0)
-    seen = " ".join(text for entry in splits["train"] for text in entry.references).lower()
+    seen = " ".join(chain.from_iterable(entry.references for entry in splits["train"])).lower()
 
     def word() -> str:
         invented = "".join(random.choices(SYLLABLES, k=3))
         return word() if invented in seen else invented.title()
 
-    return [
-        dict(entry.record) | {"name": " ".join(word() for _ in range(1 + index % 3))}
-        for index, entry in enumerate(splits["valid"])
-    ]
+    records = []
+    for index, entry in enumerate(splits["valid"]):
+        name = " ".join(word() for _ in range(1 + index % 3))
+        records.append(dict(entry.record) | {"name": name})
+    return records
 
 
 def lines(folder: str, run: str) -> Iterator[list[object]]:

@@ -1,6 +1,6 @@
 """python -m benchmarks.entailment DIR [MODEL]...   How well does inference find fact errors?
 
-DIR holds the folders e2e, e2e-outputs, viggo and webnlg. docs/metrics.md explains the tables.
+DIR holds the folders e2e, e2e-outputs, viggo and webnlg. benchmarks/results.md explains the tables.
 """
 
 import argparse
@@ -12,82 +12,111 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.facts import SYSTEMS, edited, read_outputs
+from benchmarks.facts import SYSTEMS, editable_facts, edited, read_outputs
 from benchmarks.measure import print_table
 from orchestrator.corpora.records.reading import RecordCorpus, read_records
 from orchestrator.models.finding import find_model
 from trainable.metrics.batched import EvaluationSet, MemoisedMetric, OutputToScore
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.facts.statements import NAME
-from trainable.metrics.facts.structure import triples_in
 from trainable.metrics.protocol import Case
 from trainable.metrics.standard import STANDARD
 from trainable.metrics.standard.base import DEFAULT_MODELS, Pretrained
 from trainable.metrics.text import Fact, Record, tokenise
 
 CORPORA = ("e2e", "viggo", "webnlg")
-Described = tuple[Record, str]
+DAMAGE_COLUMNS = [
+    "Model",
+    "Corpus",
+    "Right: omitted",
+    "Right: unsupported",
+    "Dropped: omitted",
+    "Swapped: omitted",
+    "Swapped: unsupported",
+    "Added: unsupported",
+]
+SYSTEM_COLUMNS = [
+    "Model",
+    "System",
+    "NLI omitted",
+    "Matcher's missing",
+    "Same verdict on omission",
+    "NLI unsupported",
+    "Matcher's texts with unsupported",
+]
+RecordAndText = tuple[Record, str]
+VERSIONS = 4
+"""Each reference is scored as it is, and with a fact dropped, swapped and added."""
 
 
-class Findings(NamedTuple):
-    """For each text."""
+class Inferred(NamedTuple):
+    """What the model finds, with an entry for each text."""
 
     omitted: NDArray[np.float64]
     facts: NDArray[np.float64]
     is_unsupported: NDArray[np.bool_]
 
 
-def infer(model: Pretrained, texts: Sequence[Described]) -> Findings:
+def infer(model: Pretrained, texts: Sequence[RecordAndText]) -> Inferred:
     inputs = EvaluationSet([Case((), np.zeros(0), record, {}) for record, _ in texts])
     outputs = [OutputToScore(at, tokenise(text), text) for at, (_, text) in enumerate(texts)]
-    (omitted, facts), (unsupported, _) = (
-        MemoisedMetric(STANDARD[name](inputs, model)).statistics(outputs)
-        for name in ("nli_omitted", "nli_unsupported")
-    )
-    return Findings(omitted, facts, unsupported > 0)
+    omitted, facts = MemoisedMetric(STANDARD["nli_omitted"](inputs, model)).statistics(outputs)
+    unsupported, _ = MemoisedMetric(STANDARD["nli_unsupported"](inputs, model)).statistics(outputs)
+    return Inferred(omitted, facts, unsupported > 0)
 
 
-def damaged(corpus: RecordCorpus, count: int) -> list[Described]:
-    """Validation references that the matcher passes, each four times: with its own record, and
-    with records beside which it has dropped, swapped and added a fact.
+def damaged(corpus: RecordCorpus, count: int) -> list[RecordAndText]:
+    """Validation references in which the matcher finds no error, each with four records.
+
+    The first is its own. Beside the others, the text has dropped, swapped and added a fact.
     """
     matcher = Matcher(corpus.lexicon)
     draws = Random(0)
 
     def editable(record: Record) -> list[Fact]:
-        pairs = [each[1:] for each in triples_in(record)] or record
-        return [f for f in matcher.check(record, ()).facts if f in pairs and f[0] != NAME]
+        return [(field, value) for field, value in editable_facts(matcher, record) if field != NAME]
 
-    known = sorted({fact for entry in corpus.splits["train"] for fact in editable(entry.record)})
-    texts: list[Described] = []
+    in_training: set[Fact] = set()
+    for entry in corpus.splits["train"]:
+        in_training.update(editable(entry.record))
+    known = sorted(in_training)
+    texts: list[RecordAndText] = []
     for entry in draws.sample(corpus.splits["valid"], len(corpus.splits["valid"])):
         record = entry.record
         text = entry.references[0]
-        own = editable(entry.record)
+        own = editable(record)
         if len(own) < 2 or matcher.count(record, tokenise(text)).errors:
             continue
         old = draws.choice(own)
         fields = {field for field, _ in own}
-        rivals = [fact for fact in known if fact[0] == old[0] and fact not in own]
-        strangers = [fact for fact in known if fact[0] not in fields]
-        if rivals and strangers:
-            edits = (None, draws.choice(strangers)), (old, draws.choice(rivals)), (old, None)
-            texts += [(record, text), *((edited(record, *edit), text) for edit in edits)]
-    return texts[: 4 * count]
+        other_values = [fact for fact in known if fact[0] == old[0] and fact not in own]
+        other_fields = [fact for fact in known if fact[0] not in fields]
+        if other_values and other_fields:
+            texts.append((record, text))
+            texts.append((edited(record, None, draws.choice(other_fields)), text))
+            texts.append((edited(record, old, draws.choice(other_values)), text))
+            texts.append((edited(record, old, None), text))
+    return texts[: VERSIONS * count]
 
 
-def damage_lines(model: Pretrained, texts: dict[str, list[Described]]) -> Iterator[list[str]]:
+def damage_lines(model: Pretrained, texts: dict[str, list[RecordAndText]]) -> Iterator[list[str]]:
     for name, own in texts.items():
-        omitted, facts, is_unsupported = (each.reshape(-1, 4).T for each in infer(model, own))
+        right, dropped, swapped, added = _by_version(infer(model, own))
         shares = (
-            omitted[0].sum() / facts[0].sum(),
-            is_unsupported[0].mean(),
-            (omitted[1] > omitted[0]).mean(),
-            (omitted[2] > omitted[0]).mean(),
-            is_unsupported[2].mean(),
-            is_unsupported[3].mean(),
+            right.omitted.sum() / right.facts.sum(),
+            right.is_unsupported.mean(),
+            (dropped.omitted > right.omitted).mean(),
+            (swapped.omitted > right.omitted).mean(),
+            swapped.is_unsupported.mean(),
+            added.is_unsupported.mean(),
         )
         yield [model.name, name, *(f"{100 * share:.0f}" for share in shares)]
+
+
+def _by_version(found: Inferred) -> Iterator[Inferred]:
+    for version in range(VERSIONS):
+        own = slice(version, None, VERSIONS)
+        yield Inferred(found.omitted[own], found.facts[own], found.is_unsupported[own])
 
 
 def system_lines(
@@ -120,20 +149,10 @@ def main() -> None:
     arguments = parser.parse_args()
     corpora = {name: read_records(arguments.data / name) for name in CORPORA}
     texts = {name: damaged(corpus, arguments.count) for name, corpus in corpora.items()}
+    outputs = arguments.data / "e2e-outputs"
     for model in map(find_model, arguments.models):
-        right = ["Right: omitted", "Right: unsupported"]
-        wrong = [
-            "Dropped: omitted",
-            "Swapped: omitted",
-            "Swapped: unsupported",
-            "Added: unsupported",
-        ]
-        print_table(["Model", "Corpus", *right, *wrong], damage_lines(model, texts))
-        omissions = ["NLI omitted", "Matcher's missing", "Same verdict on omission"]
-        print_table(
-            ["Model", "System", *omissions, "NLI unsupported", "Matcher's texts with unsupported"],
-            system_lines(model, corpora["e2e"], arguments.data / "e2e-outputs", arguments.count),
-        )
+        print_table(DAMAGE_COLUMNS, damage_lines(model, texts))
+        print_table(SYSTEM_COLUMNS, system_lines(model, corpora["e2e"], outputs, arguments.count))
 
 
 if __name__ == "__main__":

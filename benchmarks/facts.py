@@ -1,4 +1,4 @@
-"""python -m benchmarks.facts DIR   The figures of docs/facts.md.
+"""python -m benchmarks.facts DIR   The fact matcher's figures in benchmarks/results.md.
 
 DIR holds the folders e2e, e2e-outputs, rnnlg-tv, viggo and webnlg. With --sample it prints the
 sentences of facts_labels.csv instead, without labels or verdicts, so that they can be labelled
@@ -10,12 +10,14 @@ import csv
 import random
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from benchmarks.measure import print_table
 from orchestrator.corpora.kinds.records import gold_inputs
+from orchestrator.corpora.records.inputs import Described
 from orchestrator.corpora.records.learning import learn_lexicon
-from orchestrator.corpora.records.reading import Described, RecordCorpus, read_records
+from orchestrator.corpora.records.reading import RecordCorpus, read_records
 from orchestrator.tools.score import score_file
 from orchestrator.tools.score.outputs import find_outputs, read_output_table
 from orchestrator.tools.score.pairing import Pairer
@@ -46,23 +48,25 @@ Sentences = dict[str, dict[int, tuple[Record, str]]]
 
 
 def read_outputs(path: Path, corpus: RecordCorpus) -> list[str]:
-    """As they are written, in the order of the test records."""
+    """A system's outputs as they are written, in the order of the test records."""
     inputs = gold_inputs(corpus, "test", pooled=True)
     found = find_outputs(read_output_table(path, [len(inputs)]))
     texts = [text if isinstance(text, str) else " ".join(text) for text in found.texts]
     pairer = Pairer(inputs, "test", tokenise)
     outputs = list(map(tokenise, texts))
-    return [texts[row] for row in pairer.pair(found.table, found.other_columns, outputs).rows]
+    pairing = pairer.pair(found.table, found.other_columns, outputs)
+    return [texts[row] for row in pairing.rows]
 
 
 def read_sentences(e2e: RecordCorpus, outputs: Path) -> Sentences:
-    found = {
-        split: [(entry.record, text) for entry in e2e.splits[split] for text in entry.references]
-        for split in ("valid", "test")
-    }
+    found: dict[str, list[tuple[Record, str]]] = {"valid": [], "test": []}
+    for split, sentences in found.items():
+        for entry in e2e.splits[split]:
+            sentences += [(entry.record, text) for text in entry.references]
+    records = [entry.record for entry in e2e.splits["test"]]
     for system in SYSTEMS:
         written = read_outputs(outputs / f"{system}.tsv", e2e)
-        found[system] = list(zip((e.record for e in e2e.splits["test"]), written, strict=True))
+        found[system] = list(zip(records, written, strict=True))
     return {source: dict(enumerate(each, start=1)) for source, each in found.items()}
 
 
@@ -77,7 +81,8 @@ def print_sample(matcher: Matcher, sentences: Sentences) -> None:
         # A plain draw has hardly any of these two kinds of error.
         pool = [row for row in rows if source != "test" or is_flagged(*rows[row])]
         for row in sorted(draws.sample(pool, size)):
-            print(f"{source},{row}  {show(rows[row][0])}\n    {rows[row][1]}")
+            record, text = rows[row]
+            print(f"{source},{row}  {show(record)}\n    {text}")
 
 
 def agreement(matcher: Matcher, sentences: Sentences, sources: Collection[str]) -> Counter[str]:
@@ -118,13 +123,24 @@ def human_lines(name: str, corpus: RecordCorpus) -> Iterator[list[str]]:
         yield [f"{name}, no lexicon", "valid", *human_rates(learnt, corpus.splits["valid"])]
 
 
+def editable_facts(matcher: Matcher, record: Record) -> list[Fact]:
+    """The facts that can be checked, but for the subjects of triples."""
+    pairs = [(triple.predicate, triple.object) for triple in triples_in(record)] or record
+    return [fact for fact in matcher.check(record, ()).facts if fact in pairs]
+
+
 def edited(record: Record, old: Fact | None, new: Fact | None) -> Record:
-    """With one fact in place of another. A triple keeps its subject."""
-    if triples := triples_in(record):
-        subject = next((each for each in triples if each[1:] == old), triples[0]).subject
-        kept = [each for each in triples if each[1:] != old]
-        return triples_record([*kept, Triple(subject, *new)] if new else kept)
-    return (*(fact for fact in record if fact != old), *([new] if new else []))
+    """The record without the old fact, and with the new one. A triple keeps its subject."""
+    triples = triples_in(record)
+    if not triples:
+        facts = tuple(fact for fact in record if fact != old)
+        return (*facts, new) if new else facts
+    removed = [triple for triple in triples if (triple.predicate, triple.object) == old]
+    kept = [triple for triple in triples if triple not in removed]
+    if new:
+        subject = (removed or triples)[0].subject
+        kept.append(Triple(subject, *new))
+    return triples_record(kept)
 
 
 def edit_rates(corpus: RecordCorpus, only_field: str | None = None) -> list[str]:
@@ -136,9 +152,8 @@ def edit_rates(corpus: RecordCorpus, only_field: str | None = None) -> list[str]
     draws = random.Random(0)
 
     def editable(record: Record) -> list[Fact]:
-        pairs = [each[1:] for each in triples_in(record)] or record
-        checked = matcher.check(record, ()).facts
-        return [fact for fact in checked if fact in pairs and only_field in (None, fact[0])]
+        facts = editable_facts(matcher, record)
+        return [(field, value) for field, value in facts if only_field in (None, field)]
 
     values: dict[str, dict[str, None]] = {}
     for entry in corpus.splits["train"]:
@@ -146,17 +161,19 @@ def edit_rates(corpus: RecordCorpus, only_field: str | None = None) -> list[str]
             values.setdefault(field, {})[value] = None
 
     def strange_fact(fields: Sequence[str], record: Record) -> Fact | None:
+        """A fact of one of these fields, which the record does not have."""
         field = draws.choice(fields) if fields else ""
         others = [value for value in values.get(field, ()) if (field, value) not in record]
         return (field, draws.choice(others)) if others else None
 
     tried = Counter[str]()
     found = Counter[str]()
-    for record, references, _ in corpus.splits["valid"]:
+    for entry in corpus.splits["valid"]:
+        record = entry.record
         own = editable(record)
         facts = facts_of(record)
         absent = [field for field in values if field not in dict(facts)]
-        for tokens in map(tokenise, references):
+        for tokens in map(tokenise, entry.references):
             old = draws.choice(own) if own else None
             if new := strange_fact(absent, facts):
                 tried["added"] += 1
@@ -174,11 +191,11 @@ def edit_rates(corpus: RecordCorpus, only_field: str | None = None) -> list[str]
 def agreement_lines(matcher: Matcher, sentences: Sentences) -> Iterator[list[str]]:
     for name, sources in PARTS.items():
         totals = agreement(matcher, sentences, sources)
-        counts = (
-            [totals[f"{kind} {by}"] for by in ("labelled", "found", "both")] for kind in KINDS
-        )
-        cells = (" / ".join(map(str, each)) for each in counts)
-        yield [name, f"{totals['agreed']} of {totals['sentences']}", *cells]
+        line = [name, f"{totals['agreed']} of {totals['sentences']}"]
+        for kind in KINDS:
+            counts = [str(totals[f"{kind} {by}"]) for by in ("labelled", "found", "both")]
+            line.append(" / ".join(counts))
+        yield line
 
 
 def system_lines(folder: Path) -> Iterator[list[str]]:
@@ -198,9 +215,10 @@ def main() -> None:
     if arguments.sample:
         print_sample(matcher, sentences)
         return
-    corpora = {name: read_records(arguments.folder / name) for name in CORPORA if name != "e2e"}
-    corpora = {"e2e": e2e, **corpora}
-    lines = (line for name, corpus in corpora.items() for line in human_lines(name, corpus))
+    corpora = {}
+    for name in CORPORA:
+        corpora[name] = e2e if name == "e2e" else read_records(arguments.folder / name)
+    lines = chain.from_iterable(human_lines(name, corpus) for name, corpus in corpora.items())
     print_table(["Corpus", "Split", "Facts", *FACT_METRICS], lines)
     print("\nPercent of the edits to a record that are found\n")
     edits = [[name, *edit_rates(corpus)] for name, corpus in corpora.items()]

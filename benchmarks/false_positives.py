@@ -1,11 +1,12 @@
 """python -m benchmarks.false_positives   How often the comparison calls equal systems different."""
 
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 
 from benchmarks.measure import print_table
-from orchestrator.comparison.significance import paired_bootstrap
+from orchestrator.comparison.significance import SIGNIFICANCE, paired_bootstrap
 from trainable.corpus.prepared import Indices
 from trainable.metrics.resampling import Resampled, percent, resample
 
@@ -36,18 +37,25 @@ def simulated_errors(
 
 
 def error_rates(errors: Indices) -> list[Resampled]:
-    """For each seed. Every input has one term."""
+    """Each seed's resampled error rate, if every input has one term."""
     return [resample(np.array([own, np.ones_like(own)], float), percent) for own in errors]
 
 
 def false_positive_rate(seeds: int, luck: tuple[float, float], studies: int = STUDIES) -> float:
     random = np.random.default_rng(0)
-    pairs = (simulated_errors(random, seeds, luck) for _ in range(studies))
-    found = (paired_bootstrap(*map(error_rates, pair)) for pair in pairs)
-    return sum(each is not None and each.p_value < 0.05 for each in found) / studies
+    false_positives = 0
+    for _ in range(studies):
+        ours, theirs = simulated_errors(random, seeds, luck)
+        difference = paired_bootstrap(error_rates(ours), error_rates(theirs))
+        if difference is not None and difference.p_value < SIGNIFICANCE:
+            false_positives += 1
+    return false_positives / studies
+
+
+def lines() -> Iterator[list[object]]:
+    for name, seeds in product(LUCK, SEEDS):
+        yield [name, seeds, f"{false_positive_rate(seeds, LUCK[name]):.1%}"]
 
 
 if __name__ == "__main__":
-    cases = product(LUCK, SEEDS)
-    lines = ([name, n, f"{false_positive_rate(n, LUCK[name]):.1%}"] for name, n in cases)
-    print_table(["Scores vary with", "Seeds", "p < 0.05"], lines)
+    print_table(["Scores vary with", "Seeds", f"p < {SIGNIFICANCE}"], lines())

@@ -1,6 +1,6 @@
 """python -m benchmarks.finetuning DIR   Fine-tuning and decoding, against transformers' own.
 
-DIR is WebNLG. docs/performance.md explains the tables.
+DIR is WebNLG. benchmarks/README.md explains the tables.
 """
 
 import argparse
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any, get_args
 
@@ -24,6 +25,7 @@ from trainable.corpus.prepared import Corpus
 from trainable.model_folder import tokenizer_of
 from trainable.pretrained.examples import EncodedExample
 from trainable.pretrained.loading import model_of
+from trainable.pretrained.revisions import REVISION
 from trainable.settings import (
     GREEDY,
     EvalSettings,
@@ -63,7 +65,7 @@ def trial_of(corpus: Corpus, loss: str, precision: Precision, sentences: int) ->
         train=TrainSettings(RATE, BATCH, epoch_size=sentences),
         eval=EvalSettings(),
         train_facts=None if is_base else facts_key(corpus.lexicon),
-        pretrained=FineTuning("", ""),
+        pretrained=FineTuning("", "", revision=REVISION),
     )
 
 
@@ -90,7 +92,7 @@ class Script:
         self._trainer: Any = None
 
     def train(self, examples: Sequence[EncodedExample]) -> float:
-        """On batches of these, in order. Returns the mean loss."""
+        """Train on batches of these examples, in order. Returns the mean loss."""
         rows = [{"input_ids": each.source, "labels": each.target} for each in examples]
         collate = transformers.DataCollatorForSeq2Seq(self._tokenizer, self._model)
         if self._trainer is None:
@@ -103,7 +105,7 @@ class Script:
 def training_lines(
     trainers: dict[str, PretrainedTrainer], trial: Trial, corpus: Corpus, script: Script
 ) -> Iterator[list[str]]:
-    """They take turns. The first turn warms up, and its losses must agree."""
+    """The contenders take turns. The first turn warms up, and its losses must agree."""
     tuner = trainers["base"].tuner
     total = len(corpus.splits["train"].owners)
     size = trial.train.epoch_size or total
@@ -117,10 +119,13 @@ def training_lines(
         pool = tuner.batch(list(range(0, total, total // (50 * BATCH))), Objective([trial], CPU))
         pool.sort(key=lambda each: -len(each.source))
         # Spread over the lengths, or the few that are timed would not stand for all.
-        firsts = (
-            (np.arange(size // BATCH) + epoch / (TURNS + 2)) * (len(pool) - BATCH) * BATCH / size
-        )
-        return [each for first in firsts.astype(int) for each in pool[first : first + BATCH]]
+        stride = (len(pool) - BATCH) * BATCH / size
+        offset = epoch / (TURNS + 2)
+        chosen = []
+        for number in range(size // BATCH):
+            first = int((number + offset) * stride)
+            chosen += pool[first : first + BATCH]
+        return chosen
 
     losses = [trainer.train_epoch(1)[0] for trainer in trainers.values()]
     require_close("The first epoch's loss", losses[0], script.train(examples(1)), 0.1 * losses[0])
@@ -147,7 +152,8 @@ def decoding_lines(
     sources = subwords.inputs(split, range(len(split.ids)))
     model = model_of(folder)
     model.load_state_dict(trainer.network.model.state_dict())
-    found: dict[str, list[str]] = {}
+    their_outputs: list[str] = []
+    our_outputs: list[str] = []
 
     def generate() -> None:
         written = []
@@ -156,16 +162,15 @@ def decoding_lines(
                 rows = {"input_ids": sources[first : first + GENERATED_AT_ONCE]}
                 batch = tokenizer.pad(rows, return_tensors="pt")
                 written += model.generate(**batch, max_new_tokens=trial.eval.max_tokens).tolist()
-        found["theirs"] = [
-            " ".join(subwords.spell(ids, split, at)) for at, ids in enumerate(written)
-        ]
+        for at, ids in enumerate(written):
+            their_outputs.append(" ".join(subwords.spell(ids, split, at)))
 
-    def ours() -> None:
-        found["ours"] = list(map(" ".join, trainer.decode(0, "valid", GREEDY)))
+    def decode() -> None:
+        our_outputs.extend(" ".join(tokens) for tokens in trainer.decode(0, "valid", GREEDY))
 
     theirs = seconds_of(generate)
-    own = seconds_of(ours)
-    same = np.mean([a == b for a, b in zip(*found.values(), strict=True)])
+    own = seconds_of(decode)
+    same = fmean(one == other for one, other in zip(their_outputs, our_outputs, strict=True))
     require_close("The share of equal outputs", same, 1, 0.2 if trial.precision == "bf16" else 0.02)
     yield ["generate", f"{theirs:.1f} s", "", ""]
     yield ["d2tctl", f"{own:.1f} s", f"{theirs / own:.2f}×", f"{same:.0%}"]
@@ -190,9 +195,8 @@ def main() -> None:
     keep_freed_memory()
     with one_fast_thread(), TemporaryDirectory() as scratch:
         trainers = {trial.loss: PretrainedTrainer(trial, corpus, CPU, folder) for trial in trials}
-        lines = training_lines(
-            trainers, trials[0], corpus, Script(folder, options.precision, scratch)
-        )
+        script = Script(folder, options.precision, scratch)
+        lines = training_lines(trainers, trials[0], corpus, script)
         print_table(["Code", "For each sentence", "Ratio"], lines)
         print()
         lines = decoding_lines(trainers["base"], trials[0], corpus, folder)

@@ -19,7 +19,7 @@ CPU = torch.device("cpu")
 COLUMNS = ["Loss", "Precision", "Graphs", "Loss value", "On the CPU", "Accuracy", "On the CPU"]
 BATCHES_IN_AN_EPOCH = 15
 STEEP_DECAY = 0.1
-"""So that a graph that kept the first epoch's rate would give the second another loss."""
+"""With this, a graph that kept the first epoch's rate would give the second another loss."""
 TOLERANCES: dict[Precision, tuple[float, float]] = {"fp32": (0.002, 0.5), "bf16": (0.02, 3.0)}
 """For the loss, as a share of it, and for BLEU and accuracy, in points."""
 
@@ -27,9 +27,11 @@ TOLERANCES: dict[Precision, tuple[float, float]] = {"fp32": (0.002, 0.5), "bf16"
 def lines(
     corpus: Corpus, make_trial: TrialMaker, device: torch.device, graph_choices: list[bool]
 ) -> Iterator[list[object]]:
-    """Ends the program at the first mismatch."""
+    """The table's lines. The first figure that is not the CPU's ends the program."""
     for loss in LOSSES:
-        pair = [with_decay(make_trial(corpus, loss, "fp32", s), STEEP_DECAY) for s in (1.0, 10.0)]
+        pair = []
+        for strength in (1.0, 10.0):
+            pair.append(with_decay(make_trial(corpus, loss, "fp32", strength), STEEP_DECAY))
         reference, expected = _trained(pair[:1], corpus, CPU, graphs=False)
         score_on_cpu = Evaluator(pair[0], corpus, "valid", reference.vocabulary, CPU)
         for precision, graphs in product(TOLERANCES, graph_choices):
@@ -52,7 +54,7 @@ def lines(
 def _trained(
     trials: list[Trial], corpus: Corpus, device: torch.device, *, graphs: bool
 ) -> tuple[Cohort, float]:
-    """After two short epochs, with the first trial's loss in the second."""
+    """The cohort after two short epochs, and its first trial's loss in the second."""
     cohort = Cohort(trials, corpus, device, CudaGraphs() if graphs else None)
     cohort.train_epoch(1, BATCHES_IN_AN_EPOCH)
     return cohort, cohort.train_epoch(2, BATCHES_IN_AN_EPOCH)[0]

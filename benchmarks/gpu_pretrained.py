@@ -13,6 +13,7 @@ from benchmarks.gpu_checks import CPU, TOLERANCES
 from benchmarks.measure import require_close, seconds_of
 from benchmarks.record_workload import record_trial
 from trainable.corpus.prepared import Corpus
+from trainable.pretrained.revisions import REVISION
 from trainable.settings import GREEDY, EvalSettings, FineTuning, Lora, TrainSettings
 from trainable.trainers.pretrained import PretrainedTrainer
 
@@ -24,7 +25,7 @@ CHECKED_BATCHES = 2
 
 
 def write_model(folder: Path, corpus: Corpus, **sizes: int) -> Path:
-    """It has no dropout, which each device draws in its own way."""
+    """Write a random T5 without dropout, which each device would draw in its own way."""
     words = ["<pad>", "</s>", "<unk>", *corpus.words]
     spelling = Tokenizer(models.WordLevel({word: at for at, word in enumerate(words)}, "<unk>"))
     spelling.normalizer = normalizers.Lowercase()
@@ -41,13 +42,13 @@ def write_model(folder: Path, corpus: Corpus, **sizes: int) -> Path:
 def lines(
     corpus: Corpus, folder: Path, device: torch.device, timed_batches: int
 ) -> Iterator[list[object]]:
-    """Ends the program at the first mismatch."""
+    """The table's lines. The first loss that is not the CPU's ends the program."""
     for loss, rank in CASES:
         trial = replace(
             record_trial(corpus, loss, "fp32"),
             train=TrainSettings(1e-4, BATCH, epoch_size=BATCH * CHECKED_BATCHES),
             eval=EvalSettings(max_tokens=32),
-            pretrained=FineTuning("", "", Lora(rank)),
+            pretrained=FineTuning("", "", Lora(rank), revision=REVISION),
         )
         (expected,) = PretrainedTrainer(trial, corpus, CPU, folder).train_epoch(1)
         for precision, (share, _) in TOLERANCES.items():
@@ -59,5 +60,5 @@ def lines(
             trainer.train_epoch(1)
             sentence = seconds_of(partial(trainer.train_epoch, 2)) / (BATCH * timed_batches)
             decoding = seconds_of(partial(trainer.decode, 0, "valid", GREEDY))
-            times = f"{1_000 * sentence:.2f} ms", f"{decoding:.1f} s"
+            times = [f"{1_000 * sentence:.2f} ms", f"{decoding:.1f} s"]
             yield [loss, rank, precision, f"{found:.4f}", f"{expected:.4f}", *times]

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,12 +14,10 @@ import torch
 
 from benchmarks.plain import PlainTrial
 from benchmarks.record_workload import record_trial
-from benchmarks.workload import TrialMaker, paper_trial, with_decay
+from benchmarks.workload import TrialMaker, paper_trial, train_in_new_store, with_decay
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import load_corpus, save_corpus
-from trainable.loop import train
 from trainable.settings import Trial
-from trainable.store import Store
 from trainable.store.schemas import SCORED_SPLITS
 
 RECORD_COLUMNS = ["Code", "Epoch of one trial", "Of SENT"]
@@ -28,6 +27,8 @@ DECAY = 0.9
 
 
 class Timing(NamedTuple):
+    """The seconds of one trial's epoch, with SENT and with any other loss."""
+
     label: str
     ordinary: float
     sent: float
@@ -38,6 +39,7 @@ class Timing(NamedTuple):
 
     @property
     def main_table_seconds(self) -> float:
+        """The study has 100 epochs of 48 trials, 15 of them SENT's."""
         return 100 * (33 * self.ordinary + 15 * self.sent)
 
 
@@ -48,20 +50,20 @@ class Timer:
     folder: Path
 
     def paper_lines(self, corpus: Corpus, processes: list[int]) -> Iterator[list[str]]:
-        totals = []
-        for timings in (self._baselines(corpus, processes), self._products(corpus, paper_trial)):
-            for timing in timings:
-                totals.append(timing.main_table_seconds)
-                ratio = totals[0] / totals[-1]
-                minutes = totals[-1] / 60
-                yield [*timing.cells, f"{ratio:.1f}×", f"{minutes:.0f} min"]
+        """Ratios are to the first line."""
+        first = None
+        timings = chain(self._baselines(corpus, processes), self._products(corpus, paper_trial))
+        for timing in timings:
+            seconds = timing.main_table_seconds
+            first = first or seconds
+            yield [*timing.cells, f"{first / seconds:.1f}×", f"{seconds / 60:.0f} min"]
 
     def record_lines(self, corpus: Corpus) -> Iterator[list[str]]:
-        """The baseline has no such model."""
+        """These have no ratios, since the baseline has no model of records."""
         return (timing.cells for timing in self._products(corpus, record_trial))
 
     def _products(self, corpus: Corpus, make_trial: TrialMaker) -> Iterator[Timing]:
-        """In the cohorts that one seed of `main_table` makes."""
+        """Time d2tctl on the cohorts that one seed of `main_table` makes."""
         ordinary = [make_trial(corpus, "base", "bf16", 1.0)]
         for loss in ("unlike", "token"):
             ordinary += [make_trial(corpus, loss, "bf16", strength) for strength in STRENGTHS]
@@ -69,16 +71,17 @@ class Timer:
         for graphs in self.graph_choices:
             label = "d2tctl, CUDA graphs" if graphs else "d2tctl"
             for decay, suffix in ((1.0, ""), (DECAY, f", decay {DECAY}")):
-                cohorts = ([with_decay(trial, decay) for trial in own] for own in (ordinary, sent))
-                seconds = (self.seconds_of(corpus, trials, graphs=graphs) for trials in cohorts)
+                seconds = []
+                for cohort in (ordinary, sent):
+                    trials = [with_decay(trial, decay) for trial in cohort]
+                    seconds.append(self.seconds_of(corpus, trials, graphs=graphs))
                 yield Timing(label + suffix, *seconds)
 
     def seconds_of(self, corpus: Corpus, trials: list[Trial], *, graphs: bool) -> float:
-        """From the first epoch's last commit to the third's, in a cohort that goes on after."""
+        """The time of one trial's epoch, from epochs 2 and 3 of four: the ends have other work."""
         with TemporaryDirectory(dir=self.folder) as name:
-            store = Store.create(Path(name) / "results")
-            save_corpus(corpus, store.corpus(corpus.fingerprint))
-            commits = train(store, trials, 4, "best", self.device, cuda_graphs=graphs)
+            store = Path(name) / "results"
+            commits = train_in_new_store(store, corpus, trials, 4, self.device, cuda_graphs=graphs)
             times = {commit["epoch"]: time.perf_counter() for _, commit in commits}
         return (times[3] - times[1]) / 2 / len(trials)
 

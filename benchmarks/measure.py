@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,9 +34,8 @@ def usage_of(
     command: Sequence[object], cwd: Path, environment: Mapping[str, str] | None = None
 ) -> Usage:
     """Run a command, which must succeed, and sample the memory of all that it starts."""
-    import psutil
-
-    largest = together = 0
+    largest = 0
+    together = 0
     log = cwd / "command.log"
     with log.open("w") as output:
         started = time.perf_counter()
@@ -50,21 +48,37 @@ def usage_of(
             start_new_session=True,
         )
         try:
-            while True:
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(min(5, 0.1 + (time.perf_counter() - started) / 4))
-                    break
-                with suppress(psutil.Error):
-                    root = psutil.Process(process.pid)
-                    sizes = [p.memory_full_info() for p in [root, *root.children(recursive=True)]]
-                    largest = max(largest, *(size.rss for size in sizes))
-                    together = max(together, sum(size.pss for size in sizes))
+            while not _ends_soon(process, time.perf_counter() - started):
+                largest_now, together_now = _memory_of(process.pid)
+                largest = max(largest, largest_now)
+                together = max(together, together_now)
             seconds = time.perf_counter() - started
         finally:
             process.terminate()
     if process.returncode:
         raise SystemExit(f"{command} failed:\n{log.read_text()[-3_000:]}")
     return Usage(seconds, largest, together)
+
+
+def _ends_soon(process: subprocess.Popen[bytes], age: float) -> bool:
+    """Wait for the process, and longer as it gets older, so that sampling costs it little."""
+    try:
+        process.wait(min(5, 0.1 + age / 4))
+    except subprocess.TimeoutExpired:
+        return False
+    return True
+
+
+def _memory_of(process_id: int) -> tuple[int, int]:
+    """The bytes of the largest of a process and its descendants, and of them all."""
+    import psutil
+
+    try:
+        root = psutil.Process(process_id)
+        sizes = [each.memory_full_info() for each in (root, *root.children(recursive=True))]
+    except psutil.Error:  # One of them has just ended.
+        return 0, 0
+    return max(size.rss for size in sizes), sum(size.pss for size in sizes)
 
 
 def require_close(what: str, found: float, expected: float, tolerance: float) -> None:
@@ -78,7 +92,7 @@ def gigabytes(size: float) -> str:
 
 
 def print_table(columns: Sequence[str], lines: Iterable[Sequence[object]]) -> None:
-    """As Markdown, a line at a time, since each may take minutes to come."""
+    """Print Markdown, a line at a time, since each may take minutes to come."""
     print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}", flush=True)
     for line in lines:
         print(f"| {' | '.join(map(str, line))} |", flush=True)

@@ -6,7 +6,7 @@ use it as their reference.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 import torch
@@ -14,8 +14,9 @@ from sacrebleu.metrics.bleu import BLEU
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from trainable.corpus.payload import learn_vocabulary
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.vocabulary import END, START, UNKNOWN, learn_vocabulary
+from trainable.corpus.vocabulary import END, START, UNKNOWN
 from trainable.metrics.paper import Scores, count_terms
 from trainable.metrics.text import Tokens
 from trainable.models.build import initial_model
@@ -24,6 +25,11 @@ from trainable.settings import ModelSettings, Trial, random_stream
 
 PAD = -100
 SCORING_BATCH = 100
+
+Sentence = tuple[int, Tokens]
+"""An input's row in its split, and a text for it."""
+Swap = tuple[int, str]
+"""A place in a text, and a contrast of the term there."""
 
 
 class PlainModel(nn.Module):
@@ -34,9 +40,12 @@ class PlainModel(nn.Module):
         encoded = size.encoder_output
         self.mlps = nn.ModuleList(
             nn.Sequential(
-                *(nn.Linear(width, inner), nn.Tanh()),
-                *(nn.Linear(inner, inner), nn.Tanh()),
-                *(nn.Linear(inner, encoded), nn.Tanh()),
+                nn.Linear(width, inner),
+                nn.Tanh(),
+                nn.Linear(inner, inner),
+                nn.Tanh(),
+                nn.Linear(inner, encoded),
+                nn.Tanh(),
             )
             for width in widths
         )
@@ -63,8 +72,10 @@ class PlainModel(nn.Module):
 
     def take_weights(self, theirs: dict[str, Tensor]) -> None:
         """Load the product's weights, which are stacked and transposed."""
-        runs = (len(list(run)) for _, run in groupby(self.widths))
-        places = [(group, copy) for group, count in enumerate(runs) for copy in range(count)]
+        # It stacks the networks of neighbouring inputs that have one width.
+        places = []
+        for group, (_, widths) in enumerate(groupby(self.widths)):
+            places += [(group, copy) for copy, _ in enumerate(widths)]
         ours = {}
         for index, (group, copy) in enumerate(places):
             for layer in range(3):
@@ -74,7 +85,8 @@ class PlainModel(nn.Module):
         for name, source in (("merge", "encoder.merge"), ("output", "output")):
             ours[f"{name}.weight"] = theirs[f"{source}.weight"].T
             ours[f"{name}.bias"] = theirs[f"{source}.bias"][0]
-        ours["words.weight"], input_weights = theirs["words"], [theirs["word_weight"]]
+        ours["words.weight"] = theirs["words"]
+        input_weights = [theirs["word_weight"]]
         if self.hours is not None:
             ours["hours.weight"] = theirs["hours"]
             input_weights.append(theirs["hour_weight"])
@@ -82,7 +94,9 @@ class PlainModel(nn.Module):
         ours["lstm.weight_hh_l0"] = theirs["hidden_weight"].T
         ours["lstm.bias_ih_l0"], ours["lstm.bias_hh_l0"] = theirs["biases"]
         # nn.LSTM has the output gate last, and the product has it first.
-        ours |= {k: v.roll(-len(v) // 4, 0) for k, v in ours.items() if k.startswith("lstm")}
+        for name, weight in ours.items():
+            if name.startswith("lstm"):
+                ours[name] = weight.roll(-len(weight) // 4, 0)
         self.load_state_dict(ours)
 
 
@@ -94,98 +108,108 @@ class PlainTrial:
         self.corpus = corpus
         self.device = device
         self.vocabulary = learn_vocabulary(corpus, trial.rule_words, trial.model)
-        hours = trial.model.hour_embedding * corpus.has_hours
+        hours = trial.model.hour_embedding if corpus.has_hours else 0
         widths = list(corpus.inputs.values())
         self.model = PlainModel(widths, len(self.vocabulary), trial.model, hours).to(device)
         self.model.take_weights(initial_model(trial, self.vocabulary).state_dict())
         self.optimizer = torch.optim.Adam(self.model.parameters(), trial.train.learning_rate)
         self.references = {name: corpus.references(name) for name in corpus.splits}
-        self.sentences = {
-            name: [(row, text) for row, texts in enumerate(references) for text in texts]
-            for name, references in self.references.items()
-        }
+        self.sentences: dict[str, list[Sentence]] = {name: [] for name in corpus.splits}
+        for name, references in self.references.items():
+            for row, texts in enumerate(references):
+                self.sentences[name] += [(row, text) for text in texts]
 
     def train(self, epoch: int) -> Iterator[float]:
         """Yields each batch's loss."""
         trial = self.trial
         sentences = self.sentences["train"]
-        order, dropout, draws = (
-            random_stream(trial.seed, epoch, purpose) for purpose in ("order", "dropout", "sent")
-        )
-
-        def mask(random: np.random.Generator, rows: int) -> Tensor:
-            kept = random.random((rows, trial.model.hidden), np.float32) >= trial.model.dropout
-            return torch.tensor(kept, device=self.device) / (1 - trial.model.dropout)
-
-        shuffled = order.permutation(len(sentences))
+        shuffled = random_stream(trial.seed, epoch, "order").permutation(len(sentences))
+        dropout = random_stream(trial.seed, epoch, "dropout")
+        sent_draws = random_stream(trial.seed, epoch, "sent")
         size = trial.train.batch_size
         for start in range(0, len(shuffled), size):
             batch = [sentences[index] for index in shuffled[start : start + size]]
-            log_probs, gold = self._forward("train", batch, mask(dropout, len(batch)))
-            loss = -gold.sum()
             swaps = [_swaps(text, trial.train_rules) for _, text in batch]
-            ids = self.vocabulary.ids
-            pairs = [(row, at, ids[word]) for row, own in enumerate(swaps) for at, word in own]
-            if pairs and trial.loss in ("unlike", "token"):
-                rows, steps, words = torch.tensor(pairs, device=self.device).T
-                contrast = log_probs[rows, steps, words]
-                strength = trial.strength or 0.0
-                if trial.loss == "unlike":
-                    loss -= strength * (1 - contrast.exp()).clamp(min=1e-6).log().sum()
-                else:
-                    loss += (strength - gold[rows, steps] + contrast).clamp(min=0).sum()
-            total = self._update(loss / sum(len(text) + 1 for _, text in batch))
-
-            if pairs and trial.loss == "sent":
-                crucial = [row for row, own in enumerate(swaps) if own]
-                chosen = draws.permutation(crucial)[: max(1, size // 2)]
-                picks = draws.integers(0, [len(swaps[row]) for row in chosen])
-                twins = [
-                    (batch[row][0], _swapped(batch[row][1], *swaps[row][pick]))
-                    for row, pick in zip(chosen, picks, strict=True)
-                ]
-                both = [batch[row] for row in chosen] + twins
-                _, gold = self._forward("train", both, mask(draws, len(chosen)).repeat(2, 1))
-                right, wrong = gold.sum(1).chunk(2)
-                total += self._update(((trial.strength or 0.0) - right + wrong).clamp(min=0).mean())
+            total = self._update(self._token_loss(batch, swaps, dropout))
+            if trial.loss == "sent" and any(swaps):
+                total += self._update(self._sentence_loss(batch, swaps, sent_draws))
             yield total
 
     @torch.no_grad()
     def evaluate(self, split: str) -> tuple[list[Tokens], Scores]:
-        rules = self.trial.eval_rules
         references = self.references[split]
+        rows = range(len(references))
         outputs = []
-        for start in range(0, len(references), SCORING_BATCH):
-            outputs += self._decode(split, range(len(references))[start : start + SCORING_BATCH])
-
-        contests = [
-            [(row, text), *((row, _swapped(text, *swap)) for swap in swaps)]
-            for row, text in self.sentences[split]
-            if (swaps := _swaps(text, rules))
-        ]
-        everything = [sentence for contest in contests for sentence in contest]
-        likelihoods = torch.cat(
-            [
-                self._forward(split, everything[start : start + SCORING_BATCH], None)[1].sum(1)
-                for start in range(0, len(everything), SCORING_BATCH)
-            ]
-        ).cpu()
-        wins = sum(bool(own[0] > own[1:].max()) for own in likelihoods.split([*map(len, contests)]))
-
-        def line(text: Tokens) -> str:
-            return " ".join(word.replace(" ", "_").replace("\u3000", "_") for word in text)
-
-        streams = [list(map(line, stream)) for stream in zip(*references, strict=False)]
-        bleu = BLEU(tokenize="none", force=True).corpus_score(list(map(line, outputs)), streams)
-        counts = map(count_terms, outputs, references, [rules] * len(outputs))
+        for start in rows[::SCORING_BATCH]:
+            outputs += self._decode(split, rows[start : start + SCORING_BATCH])
+        pairs = zip(outputs, references, strict=True)
+        counts = [count_terms(output, own, self.trial.eval_rules) for output, own in pairs]
         terms, generated, hits, errors, shared = map(sum, zip(*counts, strict=True))
         return outputs, {
-            "bleu": bleu.score,
-            "accuracy": 100 * wins / len(contests),
+            "bleu": _bleu(outputs, references),
+            "accuracy": self._accuracy(split),
             "recall": 100 * hits / terms,
             "precision": 100 * shared / generated if generated else None,
             "error_rate": 100 * errors / terms,
         }
+
+    def _token_loss(
+        self, batch: list[Sentence], swaps: list[list[Swap]], dropout: np.random.Generator
+    ) -> Tensor:
+        """Cross-entropy, and what UNLIKE or TOKEN adds to it, for each token."""
+        log_probs, gold = self._forward("train", batch, self._dropout_mask(dropout, len(batch)))
+        loss = -gold.sum()
+        contrasts = []
+        for row, own in enumerate(swaps):
+            contrasts += [(row, at, self.vocabulary.ids[word]) for at, word in own]
+        if contrasts and self.trial.loss in ("unlike", "token"):
+            rows, steps, words = torch.tensor(contrasts, device=self.device).T
+            contrast = log_probs[rows, steps, words]
+            strength = self.trial.strength or 0.0
+            if self.trial.loss == "unlike":
+                loss -= strength * (1 - contrast.exp()).clamp(min=1e-6).log().sum()
+            else:
+                loss += (strength - gold[rows, steps] + contrast).clamp(min=0).sum()
+        return loss / sum(len(text) + 1 for _, text in batch)
+
+    def _sentence_loss(
+        self, batch: list[Sentence], swaps: list[list[Swap]], draws: np.random.Generator
+    ) -> Tensor:
+        """SENT's margin, between up to half a batch of sentences and one contrast of each."""
+        crucial = [row for row, own in enumerate(swaps) if own]
+        chosen = draws.permutation(crucial)[: max(1, self.trial.train.batch_size // 2)]
+        picks = draws.integers(0, [len(swaps[row]) for row in chosen])
+        references = [batch[row] for row in chosen]
+        contrasts = []
+        for row, pick in zip(chosen, picks, strict=True):
+            owner, text = batch[row]
+            contrasts.append((owner, _swapped(text, *swaps[row][pick])))
+        mask = self._dropout_mask(draws, len(chosen)).repeat(2, 1)
+        _, gold = self._forward("train", references + contrasts, mask)
+        right, wrong = gold.sum(1).chunk(2)
+        margin = self.trial.strength or 0.0
+        return (margin - right + wrong).clamp(min=0).mean()
+
+    def _dropout_mask(self, random: np.random.Generator, rows: int) -> Tensor:
+        model = self.trial.model
+        kept = random.random((rows, model.hidden), np.float32) >= model.dropout
+        return torch.tensor(kept, device=self.device) / (1 - model.dropout)
+
+    def _accuracy(self, split: str) -> float:
+        """How often a reference is likelier than all its contrastive sentences."""
+        contests = []
+        for row, text in self.sentences[split]:
+            swaps = _swaps(text, self.trial.eval_rules)
+            if swaps:
+                contests.append([(row, text), *((row, _swapped(text, *swap)) for swap in swaps)])
+        sentences = list(chain.from_iterable(contests))
+        likelihoods = []
+        for start in range(0, len(sentences), SCORING_BATCH):
+            _, gold = self._forward(split, sentences[start : start + SCORING_BATCH], None)
+            likelihoods.append(gold.sum(1))
+        by_contest = torch.cat(likelihoods).cpu().split([len(contest) for contest in contests])
+        wins = sum(bool(own[0] > own[1:].max()) for own in by_contest)
+        return 100 * wins / len(contests)
 
     def _inputs(self, split: str, rows: Sequence[int]) -> tuple[Tensor, Tensor]:
         arrays = self.corpus.splits[split]
@@ -194,15 +218,19 @@ class PlainTrial:
         return torch.from_numpy(features).to(self.device), torch.from_numpy(hours).to(self.device)
 
     def _forward(
-        self, split: str, batch: Sequence[tuple[int, Tokens]], dropout: Tensor | None
+        self, split: str, batch: Sequence[Sentence], dropout: Tensor | None
     ) -> tuple[Tensor, Tensor]:
         """All log-probabilities, and the targets' with 0 for padding."""
         ids = self.vocabulary.ids
-        texts = [[START, *(ids.get(word, UNKNOWN) for word in text), END] for _, text in batch]
-        padded = pad_sequence([*map(torch.tensor, texts)], True, PAD).to(self.device)
+        texts = []
+        for _, text in batch:
+            words = [ids.get(word, UNKNOWN) for word in text]
+            texts.append(torch.tensor([START, *words, END]))
+        padded = pad_sequence(texts, batch_first=True, padding_value=PAD).to(self.device)
         features, hours = self._inputs(split, [row for row, _ in batch])
         state = self.model.encode(features, dropout)
-        log_probs = self.model(padded[:, :-1].clamp(min=0), hours, state)[0].log_softmax(2)
+        logits, _ = self.model(padded[:, :-1].clamp(min=0), hours, state)
+        log_probs = logits.log_softmax(2)
         targets = padded[:, 1:]
         gold = log_probs.gather(2, targets.clamp(min=0)[:, :, None]).squeeze(2)
         return log_probs, gold * (targets != PAD)
@@ -226,12 +254,27 @@ class PlainTrial:
             ended |= tokens == END
             if ended.all():
                 break
-        sentences = ([*ids, END] for ids in torch.cat(steps, 1).tolist())
-        return [tuple(self.vocabulary.words[i] for i in ids[: ids.index(END)]) for ids in sentences]
+        outputs = []
+        for ids in torch.cat(steps, 1).tolist():
+            length = ids.index(END) if END in ids else len(ids)
+            outputs.append(tuple(self.vocabulary.words[each] for each in ids[:length]))
+        return outputs
 
 
-def _swaps(text: Tokens, rules: Rules) -> list[tuple[int, str]]:
-    return [(at, contrast) for at, word in enumerate(text) for contrast in rules.get(word, ())]
+def _bleu(outputs: list[Tokens], references: Sequence[Sequence[Tokens]]) -> float:
+    def line(text: Tokens) -> str:
+        return " ".join(word.replace(" ", "_").replace("\u3000", "_") for word in text)
+
+    streams = [list(map(line, stream)) for stream in zip(*references, strict=False)]
+    bleu = BLEU(tokenize="none", force=True).corpus_score(list(map(line, outputs)), streams)
+    return float(bleu.score)
+
+
+def _swaps(text: Tokens, rules: Rules) -> list[Swap]:
+    swaps = []
+    for at, word in enumerate(text):
+        swaps += [(at, contrast) for contrast in rules.get(word, ())]
+    return swaps
 
 
 def _swapped(text: Tokens, at: int, contrast: str) -> Tokens:

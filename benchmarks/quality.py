@@ -26,8 +26,9 @@ def lines(truce: str, results: str) -> Iterator[list[str]]:
             best = trial.best_valid(plan.status.manifest)
             seeds[trial.entry.trial.loss, trial.entry.trial.precision].append(best)
         for (loss, precision), scores in seeds.items():
-            cells = (", ".join(f"{each[m]:.1f}" for each in scores) for m in ("bleu", "accuracy"))
-            yield [label, loss.upper(), precision, *cells]
+            bleu = ", ".join(f"{each['bleu']:.1f}" for each in scores)
+            accuracy = ", ".join(f"{each['accuracy']:.1f}" for each in scores)
+            yield [label, loss.upper(), precision, bleu, accuracy]
 
 
 if __name__ == "__main__":

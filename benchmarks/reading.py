@@ -25,7 +25,7 @@ from trainable.metrics.facts.structure import Triple
 ENTRIES = {"train": 6_940, "dev": 872, "test": 1_862}
 ENTITIES = 3_000
 PREDICATES = 370
-"""About as in WebNLG. A larger corpus has more entities, and the same predicates."""
+"""WebNLG has about so many. A larger corpus has more entities, and the same predicates."""
 
 
 class Invented(NamedTuple):
@@ -35,9 +35,8 @@ class Invented(NamedTuple):
 
 def invent(count: int, entities: int, random: Random) -> Iterator[Invented]:
     for _ in range(count):
-        subject, *objects = (
-            f"Name{random.randrange(entities)}" for _ in range(random.randint(2, 6))
-        )
+        names = [f"Name{random.randrange(entities)}" for _ in range(random.randint(2, 6))]
+        subject, *objects = names
         triples = [Triple(subject, f"link{random.randrange(PREDICATES)}", own) for own in objects]
         said = " and ".join(
             f"its {each.predicate} is known to be {each.object}" for each in triples
@@ -56,10 +55,10 @@ def write_webnlg(stem: Path, entries: Sequence[Invented]) -> None:
 
 
 def write_dart(stem: Path, entries: Sequence[Invented]) -> None:
-    rows = [
-        {"tripleset": triples, "annotations": [{"source": "a", "text": text} for text in texts]}
-        for triples, texts in entries
-    ]
+    rows = []
+    for triples, texts in entries:
+        annotations = [{"source": "a", "text": text} for text in texts]
+        rows.append({"tripleset": triples, "annotations": annotations})
     stem.with_suffix(".json").write_text(json.dumps(rows, indent=2))
 
 
@@ -112,7 +111,8 @@ WRITERS: dict[str, Callable[[Path, Sequence[Invented]], None]] = {
 def cost(folder: str) -> tuple[float, int]:
     """Seconds, and the bytes by which the peak of memory rose."""
     before = peak_bytes()
-    return seconds_of(lambda: read_corpus(DataSettings(folder))), peak_bytes() - before
+    seconds = seconds_of(lambda: read_corpus(DataSettings(folder)))
+    return seconds, peak_bytes() - before
 
 
 def lines(scales: Sequence[float]) -> Iterator[list[object]]:

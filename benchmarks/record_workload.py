@@ -7,7 +7,6 @@ import numpy as np
 
 from benchmarks.workload import packaged_rules, paper_trial
 from trainable.corpus.prepared import Corpus, Given, Sample
-from trainable.corpus.records import RECORDS
 from trainable.metrics.text import tokenise
 from trainable.settings import ModelSettings, Precision, Trial, rule_words
 
@@ -27,14 +26,11 @@ MODEL = ModelSettings(min_word_count=3, attention=True, copy=True, checklist=Tru
 
 def record_corpus(scale: float) -> Corpus:
     random = Random(0)
-    samples = {
-        name: [
-            _restaurant(f"{name}-{number}", random)
-            for number in range(max(FEWEST_RECORDS, round(scale * size)))
-        ]
-        for name, size in SIZES.items()
-    }
-    corpus = Corpus.build("restaurants", RECORDS, {}, samples, has_hours=False)
+    samples = {}
+    for name, size in SIZES.items():
+        count = max(FEWEST_RECORDS, round(scale * size))
+        samples[name] = [_restaurant(f"{name}-{number}", random) for number in range(count)]
+    corpus = Corpus.of("restaurants", {}, samples, has_hours=False)
     return replace(corpus, fields=["name", *CLAUSES], controls={"style": list(ENDINGS)})
 
 
@@ -51,9 +47,14 @@ def record_trial(corpus: Corpus, loss: str, precision: Precision, strength: floa
 def _restaurant(label: str, random: Random) -> Sample:
     name = " ".join(f"Name{random.randrange(NAME_WORDS)}" for _ in range(random.randint(1, 3)))
     fields = random.sample(list(CLAUSES), random.randint(2, len(CLAUSES)))
-    facts = [(field, random.choice(CLAUSES[field][1])) for field in fields]
+    facts = []
+    clauses = []
+    for field in fields:
+        clause, values = CLAUSES[field]
+        value = random.choice(values)
+        facts.append((field, value))
+        clauses.append(clause.format(value))
     style = random.choice(list(ENDINGS))
-    clauses = " and ".join(CLAUSES[field][0].format(value) for field, value in facts)
-    text = tokenise(f"{name} {clauses}{ENDINGS[style]}")
+    text = tokenise(f"{name} {' and '.join(clauses)}{ENDINGS[style]}")
     given = Given((("name", name), *facts), {"style": style})
     return Sample(label, np.zeros(0), 0, np.zeros(0), [text], given)

@@ -15,12 +15,14 @@ from benchmarks.measure import D2TCTL, gigabytes, peak_bytes, print_table, secon
 from benchmarks.studies import flags
 from orchestrator.execution.plan import plan_study
 from orchestrator.runs.registry import Runs
-from trainable.loop import train
+from trainable.jobs import Context, TrainRequest
+from trainable.loop import train_cohort
 from trainable.store import Store
 
 QUICK = ["main_table", "--profile", "quick"]
 HUNDRED_EPOCHS = ["train.epochs=100", "data.scale=0.02", "model.hidden=32"]
 SEEDS = {48: 3, 1_008: 63}
+"""For a number of trials, the seeds that give the main table so many."""
 REPEATS = 5
 
 
@@ -52,7 +54,7 @@ def _commands(folder: Path) -> Iterator[list[str]]:
 
 
 def _answer(folder: Path) -> list[str]:
-    """The slowest, since the first request sets the server reading the store for the others."""
+    """The slowest answer, since the first sets the server reading the store for the others."""
     command = [D2TCTL, "report", "--serve"]
     with subprocess.Popen(
         command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
@@ -68,13 +70,14 @@ def _answer(folder: Path) -> list[str]:
 
 def _fill(results: Path, overrides: list[str]) -> None:
     """Train one trial, and give every other a copy of its records: as much to read, at no cost."""
-    manifest = plan_study(
-        "main_table", profile="quick", overrides=overrides, results=results
-    ).status.manifest
+    plan = plan_study("main_table", profile="quick", overrides=overrides, results=results)
+    manifest = plan.status.manifest
     store = Store(results)
     first = manifest.entries[0]
     Runs(store).save(manifest)
-    list(train(store, [first.trial], first.epochs, first.keep, torch.device("cpu")))
+    context = Context(str(results), first.trial.corpus)
+    request = TrainRequest(context, [first.trial], first.epochs, first.keep)
+    list(train_cohort(request, torch.device("cpu")))
     source = store.trial(first.id).path
     tensors = shutil.ignore_patterns("*.safetensors")
     for entry in manifest.entries:
@@ -84,11 +87,8 @@ def _fill(results: Path, overrides: list[str]) -> None:
 
 def _corpus(folder: Path, times: int) -> list[str]:
     overrides = [f"data.scale={times}", "grid.loss=[base]", "grid.seed=[0]", "train.epochs=1"]
-    preparing, running = (
-        usage_of([D2TCTL, "study", command, *QUICK, *flags(overrides)], folder)
-        for command in ("plan", "run")
-    )
     cells = [f"{times}× the paper's"]
-    for usage in (preparing, running):
+    for command in ("plan", "run"):
+        usage = usage_of([D2TCTL, "study", command, *QUICK, *flags(overrides)], folder)
         cells += [f"{usage.seconds:.0f} s", gigabytes(usage.largest_process_bytes)]
     return cells

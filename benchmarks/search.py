@@ -21,7 +21,7 @@ METHODS = {"TPE with halving": [], "Random": ["search.sampler=random", "halving.
 
 
 def best_row(study: str, results: str, **options: Any) -> tuple[Row, int]:
-    """On validation, BASE included, and the epochs that the run took."""
+    """Run a study. Returns its best row on validation, BASE included, and the epochs it took."""
     status = run_plan(plan_study(study, results=results, **options))
     chooser = Chooser(Run.load(status.name, results))
     rows = [*chooser.block(TARGET), *(chooser.retuned(base, TARGET) for base in chooser.bases)]

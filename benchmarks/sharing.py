@@ -1,6 +1,6 @@
 """python -m benchmarks.sharing DIR   A grid of 16 fine-tunings, against a script for each.
 
-DIR is WebNLG. docs/performance.md explains the table.
+DIR is WebNLG. benchmarks/README.md explains the table.
 """
 
 import argparse
@@ -50,7 +50,7 @@ seed = [0]
 
 
 def write_sample(whole: Corpus, folder: Path, every_nth: Mapping[str, int]) -> Corpus:
-    """every_nth: by split, which of its inputs to take."""
+    """Write every nth input of each split as a corpus, and read that back."""
     folder.mkdir()
     for name, split in whole.splits.items():
         rows = [
@@ -65,14 +65,12 @@ def script_request(plan: Plan, corpus: Corpus, model: Path) -> dict[str, Any]:
     assert plan.hardware is not None
     entries = plan.status.manifest.entries
     subwords = Subwords(model, entries[0].trial, corpus.format)
-    texts = {
-        name: [
-            (subwords.prompt(split, at), text)
-            for at, own in enumerate(corpus.written(name))
-            for text in (own if name == "train" else own[:1])
-        ]
-        for name, split in corpus.splits.items()
-    }
+    texts: dict[str, list[tuple[str, str]]] = {name: [] for name in corpus.splits}
+    for name, split in corpus.splits.items():
+        for at, references in enumerate(corpus.written(name)):
+            # The script decodes an input once for each reference that it is given.
+            given = references if name == "train" else references[:1]
+            texts[name] += [(subwords.prompt(split, at), text) for text in given]
     arguments = {
         "num_train_epochs": EPOCHS,
         "per_device_train_batch_size": BATCH,
@@ -114,7 +112,7 @@ def lines(whole: Corpus, model: Path, every_nth: int, folder: Path) -> Iterator[
 
 
 def _run_ours(study: Path, *options: str) -> tuple[Usage, float]:
-    """From an empty results folder. Also BASE's last loss."""
+    """Run the study in an empty results folder. Returns its usage and BASE's last loss."""
     results = study.with_name("results")
     usage = usage_of([D2TCTL, "study", "run", study, "--results", results, *options], study.parent)
     loss = run_status(results=results).trials[0].commits[-1]["train_loss"]

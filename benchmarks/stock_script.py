@@ -15,7 +15,7 @@ from ray import tune
 
 
 def fine_tune(config: dict[str, Any]) -> None:
-    """With the usual loss whatever the trial, since the others could only slow it."""
+    """Train with the usual loss whatever the trial, since the others could only slow it."""
     import sacrebleu
     import torch
     import transformers
@@ -24,15 +24,13 @@ def fine_tune(config: dict[str, Any]) -> None:
     torch.set_num_threads(1)
     tokenizer = transformers.AutoTokenizer.from_pretrained(job["model"])
     model = transformers.AutoModelForSeq2SeqLM.from_pretrained(job["model"])
-    rows = {
-        split: [tokenizer(prompt, text_target=text) for prompt, text in pairs]
-        for split, pairs in job["texts"].items()
-    }
+    rows = {}
+    for split, pairs in job["texts"].items():
+        rows[split] = [tokenizer(prompt, text_target=text) for prompt, text in pairs]
 
     def bleu(found: Any) -> dict[str, float]:
-        outputs, references = (
-            tokenizer.batch_decode(ids.clip(min=0), skip_special_tokens=True) for ids in found
-        )
+        outputs = tokenizer.batch_decode(found.predictions.clip(min=0), skip_special_tokens=True)
+        references = tokenizer.batch_decode(found.label_ids.clip(min=0), skip_special_tokens=True)
         return {"bleu": sacrebleu.corpus_bleu(outputs, [references], force=True).score}
 
     with TemporaryDirectory() as scratch:
@@ -57,8 +55,8 @@ def fine_tune(config: dict[str, Any]) -> None:
             model, arguments, collate, training, scored, compute_metrics=bleu
         )
         trainer.train()
-    *_, last_loss = (line["loss"] for line in trainer.state.log_history if "loss" in line)
-    tune.report({"train_loss": last_loss})
+    losses = [line["loss"] for line in trainer.state.log_history if "loss" in line]
+    tune.report({"train_loss": losses[-1]})
 
 
 def main(request: Path, answer: Path) -> None:

@@ -15,6 +15,8 @@ from ray import tune
 
 from trainable.corpus.storage import load_corpus
 
+COLUMNS = ("train_loss", "valid_bleu", "valid_accuracy")
+
 
 def train(config: dict[str, Any]) -> None:
     import torch
@@ -29,7 +31,8 @@ def train(config: dict[str, Any]) -> None:
     for epoch in range(1, job["epochs"] + 1):
         row: dict[str, float | None] = {"train_loss": fmean(plain.train(epoch))}
         for split in ("valid", "test"):
-            row |= {f"{split}_{name}": value for name, value in plain.evaluate(split)[1].items()}
+            _, scores = plain.evaluate(split)
+            row |= {f"{split}_{name}": value for name, value in scores.items()}
         with TemporaryDirectory() as folder:
             state = {"model": plain.model.state_dict(), "adam": plain.optimizer.state_dict()}
             torch.save(state, Path(folder) / "state.pt")
@@ -46,11 +49,13 @@ def main(request: Path, answer: Path) -> None:
         run_config=tune.RunConfig(storage_path=str(answer.parent / "tune"), verbose=0),
     ).fit()
     curves = {}
-    for result in (results[index] for index in range(len(results))):
+    for index in range(len(results)):
+        result = results[index]
         assert result.config is not None and result.best_checkpoints is not None
-        epochs = [row for _, row in result.best_checkpoints]
-        columns = ("train_loss", "valid_bleu", "valid_accuracy")
-        curves[result.config["job"]["id"]] = [{c: row[c] for c in columns} for row in epochs]
+        curve = []
+        for _, row in result.best_checkpoints:
+            curve.append({column: row[column] for column in COLUMNS})
+        curves[result.config["job"]["id"]] = curve
     answer.write_text(json.dumps(curves))
 
 

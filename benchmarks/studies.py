@@ -42,22 +42,23 @@ def quick_study() -> None:
         plan = plan_study("main_table", profile="quick", results=folder / "unused")
         theirs, expected = _stock_tune(plan, folder)
 
-    pairs = zip(found, expected, strict=True)
-    gap = median(abs(a[0]["train_loss"] / b[0]["train_loss"] - 1) for a, b in pairs)
+    gaps = []
+    for our_curve, their_curve in zip(found, expected, strict=True):
+        gaps.append(abs(our_curve[0]["train_loss"] / their_curve[0]["train_loss"] - 1))
+    gap = median(gaps)
     require_close("the first epoch's loss", gap, 0, 0.02)
-    print_table(
-        ["Code", "Wall clock", "Ratio", "Peak memory", "Best BLEU", "Best accuracy"],
-        (
-            [
-                label,
-                f"{usage.seconds:.0f} s",
-                f"{theirs.seconds / usage.seconds:.2f}×",
-                gigabytes(usage.all_processes_bytes),
-                *(f"{_mean_best(curves, metric):.1f}" for metric in ("bleu", "accuracy")),
-            ]
-            for label, usage, curves in (("plain", theirs, expected), ("d2tctl", ours, found))
-        ),
-    )
+    lines = []
+    for label, usage, curves in (("plain", theirs, expected), ("d2tctl", ours, found)):
+        line = [
+            label,
+            f"{usage.seconds:.0f} s",
+            f"{theirs.seconds / usage.seconds:.2f}×",
+            gigabytes(usage.all_processes_bytes),
+            f"{_mean_best(curves, 'bleu'):.1f}",
+            f"{_mean_best(curves, 'accuracy'):.1f}",
+        ]
+        lines.append(line)
+    print_table(["Code", "Wall clock", "Ratio", "Peak memory", "Best BLEU", "Best accuracy"], lines)
     print(f"\nThe first epoch's losses differ by {gap:.2%} at the median.")
     print(f"`study plan` estimated {plan.seconds:.0f} s.")
 
@@ -85,26 +86,35 @@ def overhead() -> None:
     with TemporaryDirectory() as name:
         plan = plan_study("main_table", overrides=PAPER_SIZE, results=name)
         seconds = seconds_of(lambda: run_plan(plan, clock))
-    spans = [epochs[-1][0] - epochs[0][0] for epochs in clock.epochs.values()]
-    costs = [[r["train_seconds"] + r["eval_seconds"] for _, r in e] for e in clock.epochs.values()]
-    computing = sum(sum(each[1:]) for each in costs)
-    ends = seconds - max(span + each[0] for span, each in zip(spans, costs, strict=True))
+    between_reports = 0.0
+    computing = 0.0
+    longest_trial = 0.0
+    for epochs in clock.epochs.values():
+        times = [time for time, _ in epochs]
+        costs = [commit["train_seconds"] + commit["eval_seconds"] for _, commit in epochs]
+        span = times[-1] - times[0]
+        between_reports += span
+        computing += sum(costs[1:])
+        longest_trial = max(longest_trial, costs[0] + span)
     figures = {
         "Wall clock": f"{seconds:.0f} s",
         "Estimated": f"{plan.seconds:.0f} s",
-        "Start and end": f"{ends:.1f} s",
-        "Orchestration in an epoch": f"{1 - computing / sum(spans):.1%}",
+        "Start and end": f"{seconds - longest_trial:.1f} s",
+        "Orchestration in an epoch": f"{1 - computing / between_reports:.1%}",
         "Largest process": gigabytes(clock.peak_bytes),
     }
     print_table(list(figures), [list(figures.values())])
 
 
 def flags(overrides: Iterable[str]) -> list[str]:
-    return [part for override in overrides for part in ("--set", override)]
+    arguments = []
+    for override in overrides:
+        arguments += ["--set", override]
+    return arguments
 
 
 def under_tune(module: str, request: object, folder: Path) -> tuple[Usage, Any]:
-    """Run a baseline that starts Ray, with the product's loopback settings. Also its answer."""
+    """Run a baseline that starts Ray, with the product's loopback settings, and read its answer."""
     asked = folder / "request.json"
     answer = folder / "answer.json"
     asked.write_text(json.dumps(request))
@@ -132,4 +142,7 @@ def _stock_tune(plan: Plan, folder: Path) -> tuple[Usage, list[list[Commit]]]:
 
 
 def _mean_best(curves: Iterable[Sequence[Commit]], metric: str) -> float:
-    return fmean(max(commit[f"valid_{metric}"] for commit in curve) for curve in curves)
+    bests = []
+    for curve in curves:
+        bests.append(max(commit[f"valid_{metric}"] for commit in curve))
+    return fmean(bests)

@@ -41,7 +41,7 @@ def main() -> None:
         run_plan(plan, clock)
         # Trials share the files of shared epochs.
         files = {path.stat().st_ino: path.stat().st_size for path in results.glob("trials/**/*.*")}
-    sizes = clock.peak_bytes, sum(files.values()), plan.disk_bytes
+    sizes = [clock.peak_bytes, sum(files.values()), plan.disk_bytes]
     print_table(["Largest process", "Disk", "Disk, as planned"], [list(map(gigabytes, sizes))])
 
 

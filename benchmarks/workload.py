@@ -1,16 +1,20 @@
 """What the benchmarks train: the paper's shapes, with a vocabulary of the paper's size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain, permutations
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from orchestrator.corpora.market.simulator import Simulation
 from trainable.corpus.prepared import Corpus
+from trainable.corpus.storage import save_corpus
 from trainable.corpus.vocabulary import SPECIAL_WORDS
 from trainable.files import read_toml
+from trainable.jobs import Context, TrainRequest
+from trainable.loop import train_cohort
 from trainable.rules import Rules, from_pairs, terms_of
 from trainable.settings import (
     EvalSettings,
@@ -20,13 +24,17 @@ from trainable.settings import (
     Trial,
     rule_words,
 )
+from trainable.store import Store
+from trainable.store.retention import Commit
 
 
 def packaged_rules(name: str) -> Rules:
     """Each term contrasts with the others in its group. The product's reader needs pydantic."""
     table = read_toml(Path(__file__).parent.parent / "studies" / "rules" / f"{name}.toml")
-    groups = (chain.from_iterable(group.values()) for group in table["group"])
-    return from_pairs(pair for terms in groups for pair in permutations(terms, 2))
+    pairs: list[tuple[str, str]] = []
+    for group in table["group"]:
+        pairs += permutations(chain.from_iterable(group.values()), 2)
+    return from_pairs(pairs)
 
 
 WORDS = 2_000
@@ -35,7 +43,7 @@ RULES = packaged_rules("nikkei")
 LOSSES: tuple[str, ...] = ("base", "unlike", "token", "sent")
 
 TrialMaker = Callable[[Corpus, str, Precision, float], Trial]
-"""From a corpus, a loss, a precision and a strength."""
+"""Makes a trial from a corpus, a loss, a precision and a strength."""
 
 
 def paper_corpus(scale: float) -> Corpus:
@@ -52,9 +60,11 @@ def paper_corpus(scale: float) -> Corpus:
     for name, split in corpus.splits.items():
         tokens = split.tokens.copy()
         plain = np.flatnonzero(is_plain[split.tokens])
-        places = random.permutation(plain)[
-            : max(len(rare) if name == "train" else 0, int(RESPELT_SHARE * len(plain)))
-        ]
+        respelt = int(RESPELT_SHARE * len(plain))
+        if name == "train":
+            # The vocabulary has only the words that occur in training.
+            respelt = max(respelt, len(rare))
+        places = random.permutation(plain)[:respelt]
         tokens[places] = len(corpus.words) + np.arange(len(places)) % len(rare)
         splits[name] = replace(split, tokens=tokens)
     return replace(corpus, words=[*corpus.words, *rare], splits=splits)
@@ -80,3 +90,19 @@ def paper_trial(corpus: Corpus, loss: str, precision: Precision, strength: float
 
 def with_decay(trial: Trial, decay: float) -> Trial:
     return replace(trial, train=replace(trial.train, decay=decay))
+
+
+def train_in_new_store(
+    folder: Path,
+    corpus: Corpus,
+    trials: list[Trial],
+    epochs: int,
+    device: torch.device,
+    *,
+    cuda_graphs: bool = False,
+) -> Iterator[tuple[str, Commit]]:
+    """The real loop, which trains only as its commits are asked for."""
+    store = Store.create(folder)
+    save_corpus(corpus, store.corpus(corpus.fingerprint))
+    context = Context(str(store.root), corpus.fingerprint)
+    return train_cohort(TrainRequest(context, trials, epochs, cuda_graphs=cuda_graphs), device)
