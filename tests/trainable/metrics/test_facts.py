@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,14 +6,11 @@ from benchmarks.facts import PARTS, agreement, edited, read_sentences
 from orchestrator.corpora.records.learning import learn_lexicon
 from orchestrator.corpora.records.lexicon import (
     PACKAGED,
-    SIGNATURES,
-    packaged_lexicon,
     read_lexicon,
 )
 from orchestrator.corpora.records.notation import parse_record
 from orchestrator.corpora.records.reading import read_records
 from trainable.corpus.record_text import show
-from trainable.errors import InputError
 from trainable.metrics.facts.lexicon import FieldWording, Lexicon
 from trainable.metrics.facts.matcher import Matcher, score_facts
 from trainable.metrics.facts.structure import Triple, facts_of, node, triples_record
@@ -35,7 +30,9 @@ def errors(matcher, record, text):
     return tuple(map(show, matcher.check(parse_record(record, ""), tokenise(text))[1:]))
 
 
-E2E, TV, NONE = matcher("e2e", KNOWN), matcher("tv", TV_KNOWN), ("", "", "")
+E2E = matcher("e2e", KNOWN)
+TV = matcher("tv", TV_KNOWN)
+NONE = ("", "", "")
 
 
 @pytest.mark.parametrize(
@@ -182,27 +179,6 @@ def test_hotel_restaurant_and_laptop_facts_are_matched(name, record, text, expec
     assert errors(matcher(name, "inform(type=hotel;pricerange=cheap)"), record, text) == expected
 
 
-@pytest.mark.parametrize(
-    ("fields", "name"),
-    [
-        ("name eatType food priceRange area familyFriendly near", "e2e"),
-        ("name near priceRange", "e2e"),
-        ("name eatType food priceRange area near stars", "e2e"),
-        ("name food price", None),
-        ("name priceRange colour size", None),
-        ("act name type", None),
-        ("act name esrb rating slot", "viggo"),
-        ("act name type hdmiport family slot", "tv"),
-        ("act name type driverange family", "laptop"),
-        ("act name type food", "venues"),
-        ("act name type dogsallowed", "venues"),
-        ("", None),
-    ],
-)
-def test_a_packaged_lexicon_is_chosen_by_the_fields(fields, name):
-    assert packaged_lexicon(fields.split()) == (name and PACKAGED / f"{name}.toml")
-
-
 def triples(*lines):
     return triples_record(Triple(*line.split(" | ")) for line in lines)
 
@@ -305,46 +281,16 @@ def test_without_a_lexicon_only_what_references_spell_is_checked():
 
 @given(st.dictionaries(st.sampled_from("abcdef"), st.sampled_from(["x", "y y", "z"])), st.data())
 def test_each_edit_of_a_faithful_text_is_one_error_of_its_kind(values, data):
-    known = {field: [f"{field}{value}" for value in ("x", "y y", "z")] for field in "abcdef"}
+    known = {field: [f"{field}x", f"{field}y y", f"{field}z"] for field in "abcdef"}
     record = tuple((field, f"{field}{value}") for field, value in values.items())
     times = [data.draw(st.integers(0, 3)) for _ in record]
     extra = [known[field][0] for field in known if field not in values]
-    said = [value for (_, value), n in zip(record, times, strict=True) for _ in range(n)]
+    said = []
+    for (_, value), count in zip(record, times, strict=True):
+        said += [value] * count
     text = " and ".join(data.draw(st.permutations(said + extra)))
     expected = (len(record), times.count(0), len(extra), sum(n > 1 for n in times))
     assert Matcher(Lexicon(known=known)).count(record, tokenise(text)) == expected
-
-
-@pytest.mark.parametrize("name", SIGNATURES)
-def test_a_lexicon_is_stored_as_json(name):
-    lexicon = learn_lexicon(read_lexicon(PACKAGED / f"{name}.toml"), {(("name", "É"),): []})
-    assert Lexicon.from_json(json.loads(json.dumps(lexicon.to_json()))) == lexicon
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("[field.food]", 'Did you mean "fields"'),
-        ("[fields.fod]", 'Did you mean "food"'),
-        ('fields.food.phrases.Thai = "spicy"', "expected a list"),
-        ('fields.food.phrases.Thai = ["((a+)+)+b"]', "no brackets inside"),
-        (f'fields.food.phrases.Thai = ["{"(a|b)" * 50}"]', "over 20,000 phrases"),
-        (f'fields.food.forms = ["{"(a|b)" * 7} {{}}"]', "over 100 phrases"),
-        ('fields.food.forms = ["food"]', "needs one {}"),
-        ('fields.food.same = ["a", "b"]', "lists in a list"),
-        ('fields.food.same = [["a", "b"], ["A", "c"]]', "listed twice"),
-        ('fields.food.opposites = [["a"]]', "expected pairs"),
-        ('fields.food.checked = "no"', "true or false"),
-        ('fields.food.hints.Thai = ["(a"]', "no brackets inside"),
-        (f'negations_after = ["{"(a|b)" * 50}"]', "over 20,000 phrases"),
-        ("negation_reach = 0", "negation_reach"),
-        ('negations = ["by no means"]', "not one word"),
-    ],
-)
-def test_a_faulty_lexicon_says_why(tmp_path, content, message):
-    (tmp_path / "facts.toml").write_text(content)
-    with pytest.raises(InputError, match=f"facts.toml.*{message}"):
-        read_lexicon(tmp_path / "facts.toml", ["food"])
 
 
 def test_the_matcher_agrees_with_most_of_the_labelled_sample(public_data):

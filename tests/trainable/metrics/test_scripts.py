@@ -34,6 +34,13 @@ def scored(tmp_path):
     return score
 
 
+def in_every_language(*count):
+    pairs = []
+    for language in WORDS:
+        pairs += pairs_in(language, *count)
+    return pairs
+
+
 def stanford(texts):
     """As COCO's wrapper gives them. That one writes into its own folder, and joins the texts."""
     jar = files("pycocoevalcap") / "tokenizer" / STANFORD_CORENLP_3_4_1_JAR
@@ -51,9 +58,8 @@ def stanford(texts):
 @pytest.fixture(scope="module")
 def as_coco():
     texts = []
-    for language in WORDS:
-        for output, references in pairs_in(language):
-            texts += [output, *references]
+    for output, references in in_every_language():
+        texts += [output, *references]
     tokenised = stanford(texts)
 
     def arguments(pairs):
@@ -87,7 +93,7 @@ def test_rouge_and_cider_are_cocos(scored, as_coco, language):
 @needs_java
 @pytest.mark.long
 def test_meteor_is_cocos(scored, as_coco):
-    pairs = [pair for language in WORDS for pair in pairs_in(language)]
+    pairs = in_every_language()
     expected = 100 * Meteor().compute_score(*as_coco(pairs))[0]
     assert scored(pairs, "meteor").scores["meteor"] == pytest.approx(expected)
 
@@ -120,7 +126,7 @@ def test_bleu_chrf_and_ter_are_sacrebleus_in_its_mode_for_the_script(scored, lan
 
 @pytest.mark.parametrize("tokenizer", ["13a", "intl", "zh", "char", "none"])
 def test_a_protocol_named_for_one_of_sacrebleus_tokenisers_is_that(scored, tokenizer):
-    pairs = [pair for language in WORDS for pair in pairs_in(language, 3)]
+    pairs = in_every_language(3)
     found = scored(pairs, bleu=tokenizer)
     expected = by_sacrebleu(sacrebleu.BLEU(tokenize=tokenizer), pairs)
     assert (found.scores["bleu"], found.bleu_signature) == expected
@@ -175,7 +181,7 @@ def test_bertscore_is_its_authors_packages_and_cuts_a_text_where_that_does(
 ):
     import bert_score
 
-    pairs = [pair for language in WORDS for pair in pairs_in(language, 2)]
+    pairs = in_every_language(2)
     pairs.append(("a long one, " * 60, ["one long cat. " * 60]))
     # A short name, since the package looks for model names such as t5 anywhere in a path.
     tiny_bert(tmp_path / "model")

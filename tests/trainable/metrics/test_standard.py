@@ -58,7 +58,7 @@ def score(name, pairs, model=None):
 
 
 def as_coco(pairs):
-    references = {at: [text.lower() for text in own] for at, (_, own) in enumerate(pairs)}
+    references = {at: list(map(str.lower, own)) for at, (_, own) in enumerate(pairs)}
     return references, {at: [text.lower()] for at, (text, _) in enumerate(pairs)}
 
 

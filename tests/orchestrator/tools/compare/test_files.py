@@ -25,7 +25,8 @@ E2E = {
     "chen": (5.4383, 38.36, 67.14, 1.5790),
     "sheff2": (5.7462, 35.61, 61.52, 1.4130),
 }
-TOLERANCES = {"nist": 0.002, "meteor": 0.2, "rouge_l": 0.1, "cider": 0.01}
+TOLERANCES = {"nist": 0.00005, "meteor": 0.005, "rouge_l": 0.005, "cider": 0.00005}
+"""Half of the last published digit."""
 MARKUP = '=1+1 </script><img src=x onerror="alert(1)">'
 WORDS = """
 from trainable.plugins import CorpusMetric
@@ -46,10 +47,10 @@ def folder(tmp_path, monkeypatch):
 
 def write_system(name, dropping, seed=0):
     """The references, each word of which is dropped with this chance."""
-    random, rows = Random(seed), read_lines(Path("data/test.jsonl"))
-    texts = (
-        " ".join(w for w in row["text"].split() if random.random() >= dropping) for row in rows
-    )
+    random = Random(seed)
+    texts = []
+    for row in read_lines(Path("data/test.jsonl")):
+        texts.append(" ".join(word for word in row["text"].split() if random.random() >= dropping))
     Path(name).parent.mkdir(exist_ok=True)
     Path(name).write_text("".join(f"{text}\n" for text in texts))
     return name
@@ -81,7 +82,8 @@ def test_the_published_e2e_table_and_sacrebleus_verdicts(public_data):
 
 
 def test_scores_are_those_of_score_and_a_copy_gets_p_1():
-    good, bad = write_system("good.txt", 0.05), write_system("bad.txt", 0.4)
+    good = write_system("good.txt", 0.05)
+    bad = write_system("bad.txt", 0.4)
     metrics = ["bleu", "chrf", "ter", "nist", "rouge_l", "cider", "recall", "fact_errors"]
     first, copy, worse = compare(
         good, write_system("other/good.txt", 0.05), bad, metrics=metrics
@@ -215,7 +217,8 @@ def test_every_format_has_the_numbers_and_keeps_names_as_text():
 
 def test_the_page_shows_first_where_the_systems_differ_most(folder, browse):
     lines = (folder / write_system("a.txt", 0)).read_text().splitlines()
-    lines[7], lines[3] = MARKUP, lines[3].rsplit(" ", 1)[0]
+    lines[7] = MARKUP
+    lines[3] = lines[3].rsplit(" ", 1)[0]
     (folder / "b.txt").write_text("\n".join(lines))
     d2tctl("compare", "a.txt", "b.txt", "--data", "data", "--out", "page.html", cwd=folder)
     page = browse(folder / "page.html")

@@ -49,13 +49,14 @@ def tally(exported, *sheets):
 
 
 def test_the_sets_are_drawn_shuffled_and_blinded(exported, answers):
-    sets = Counter(label for answer in answers.values() for label in answer["sets"])
+    sets = Counter()
+    for answer in answers.values():
+        sets.update(answer["sets"])
     assert sets == {"WHOLE": 100, "CRUCIAL": 40}
     inputs = {item: int(answer["input_id"].rpartition(">")[2]) for item, answer in answers.items()}
     assert all(not 50 <= inputs[i] < 115 for i in answers if "CRUCIAL" in answers[i]["sets"])
-    assert len(set(inputs.values())) == len(inputs) and list(inputs.values()) != sorted(
-        inputs.values()
-    )
+    assert len(set(inputs.values())) == len(inputs)
+    assert list(inputs.values()) != sorted(inputs.values())
     assert len({tuple(answer["writers"]) for answer in answers.values()}) == 6
 
     book = openpyxl.load_workbook(exported / "judge" / "sheet.xlsx")
@@ -167,12 +168,13 @@ def test_a_faulty_row_is_named(exported, answers, tmp_path, column, value, messa
 
 def test_no_judge_is_counted_twice_dropped_or_overwritten(exported, answers, tmp_path):
     rows = ranked(answers, "WHOLE", 3, 0, 0)
-    sheet, book = as_csv(tmp_path / "ranks.csv", rows), openpyxl.Workbook()
+    sheet = as_csv(tmp_path / "ranks.csv", rows)
     with pytest.raises(InputError, match="each only once"):
         tally(exported, sheet, sheet)
     before = sheet.read_bytes()
     d2tctl("humaneval", "tally", sheet, "--out", sheet, cwd=exported.parent, status=2)
     assert sheet.read_bytes() == before
+    book = openpyxl.Workbook()
     for tab in map(book.create_sheet, "AB"):
         for row in rows:
             tab.append(row)
@@ -193,9 +195,11 @@ def test_one_judges_file_is_noticed_under_any_name(exported, answers, tmp_path):
 
     with pytest.raises(InputError, match='both by the judge "ann lee"'):
         tally(exported, by("Ann Lee", "a.csv", 3, 0, 0), by(" ann  LEE", "b.csv", 9, 0, 0))
-    assert tally(exported, by("Ann", "a.csv", 3, 0, 0), by("Bo", "b.csv", 3, 0, 0))
+    both = tally(exported, by("Ann", "a.csv", 3, 0, 0), by("Bo", "b.csv", 3, 0, 0))
+    assert both["correctness", "WHOLE", "TOKEN", "BASE"]["wins"] == 3
     with pytest.raises(InputError, match="copies of one file"):
         tally(exported, by("", "a.csv", 3, 0, 0), by("", "b.csv", 3, 0, 0))
-    notes, resaved = [], as_csv(tmp_path / "c.csv", ranked(answers, "WHOLE", 3, 0, 0), ";")
+    notes = []
+    resaved = as_csv(tmp_path / "c.csv", ranked(answers, "WHOLE", 3, 0, 0), ";")
     tally_humaneval([tmp_path / "a.csv", resaved], exported / "key.json", notice=notes.append)
     assert "the very same ranks" in notes[0]

@@ -100,7 +100,8 @@ def test_each_judge_has_their_own_ranks_and_file(judge, tmp_path):
     other = judge('=Bo, "B"')
     assert other.inner_text("#count").startswith("0 done")
     other.keyboard.type("321321")
-    theirs, ours = save(other, tmp_path), save(judge(" ANN"), tmp_path)
+    theirs = save(other, tmp_path)
+    ours = save(judge(" ANN"), tmp_path)
     assert (theirs.name, ours.name) == ("ranks-Bo-B.csv", "ranks-ANN.csv")
     assert ranks_in(ours)["qa-001", "fluency"] == [1, 2, 3]
     assert ranks_in(theirs)["qa-001", "fluency"] == [3, 2, 1]
@@ -112,7 +113,8 @@ def test_each_judge_has_their_own_ranks_and_file(judge, tmp_path):
 
 
 def test_an_older_tab_saves_the_newer_ones_ranks_too(judge, tmp_path):
-    older, newer = judge("Ann"), judge("Ann")
+    older = judge("Ann")
+    newer = judge("Ann")
     newer.click("#next")
     newer.keyboard.type("1212")
     older.get_by_text("1 done").wait_for()
@@ -137,7 +139,8 @@ def test_unfinished_work_is_listed_left_out_of_the_tally_and_loaded_again(judge,
     ]
     assert len(ranks_in(saved)) == 4 and ("qa-001", "fluency") not in ranks_in(saved)
 
-    again, content = judge("Ann", before=BLOCKED), saved.read_bytes()
+    again = judge("Ann", before=BLOCKED)
+    content = saved.read_bytes()
     again.set_input_files("#file", saved)
     again.get_by_text("Item 1 of 4: unfinished").wait_for()
     assert save(again, tmp_path).read_bytes() == content

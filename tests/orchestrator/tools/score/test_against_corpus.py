@@ -9,7 +9,8 @@ from tests.support import d2tctl
 from trainable.errors import InputError
 
 PUBLISHED_BLEU = {"tgen": 65.93, "tnt1": 65.61, "chen": 58.59, "sheff2": 54.36}
-MILL, AROMI = "Mill has cheap Thai food, Thai.", "Aromi has Thai food."
+MILL = "Mill has cheap Thai food, Thai."
+AROMI = "Aromi has Thai food."
 CORPUS = (
     "id,name,food,text\na,Mill,Thai,Mill has cheap Thai food.\n"
     "b,Aromi,Greek,Aromi has Greek food.\nc,Mill,Thai,Thai food is at Mill.\n"
@@ -24,6 +25,7 @@ def data(tmp_path):
     return tmp_path
 
 
+@pytest.mark.long
 def test_the_e2e_challenges_systems_get_their_published_bleu(public_data, monkeypatch):
     monkeypatch.setattr(RecordTables, "gold", cache(RecordTables.gold))
     for system, bleu in PUBLISHED_BLEU.items():
@@ -158,9 +160,8 @@ def test_a_record_in_two_styles_has_an_output_for_each_or_one_for_both(tmp_path)
 
     def bleu(content):
         (tmp_path / "a.csv").write_text(content)
-        return score_file(tmp_path / "a.csv", "e2e", data=tmp_path, controls=["style"]).scores[
-            "bleu"
-        ]
+        found = score_file(tmp_path / "a.csv", "e2e", data=tmp_path, controls=["style"])
+        return found.scores["bleu"]
 
     rows = "name,style,output\nMill,{},Do come to cheap Mill\nMill,{},Mill is a cheap pub\n"
     assert bleu(rows.format("warm", "dry")) == pytest.approx(100)

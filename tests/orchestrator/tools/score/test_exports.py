@@ -63,16 +63,13 @@ def write_records(folder):
             if split == "train" or number % 2:
                 record["nearBy"] = f"Inn{number}x"
             records.append(record)
-        rows = [
-            record
-            | {
-                "style": style,
-                "text": f"{record['name']} is {record['price']} and w{random.random():.9f}w "
-                f"near {record.get('nearBy', 'us')}{ending}".replace("0.", ""),
-            }
-            for style, ending in (("plain", "."), ("warm", ", so do come!"))
-            for record in records
-        ]
+        rows = []
+        for style, ending in (("plain", "."), ("warm", ", so do come!")):
+            for record in records:
+                rare_word = f"w{random.random():.9f}w".replace("0.", "")
+                place = record.get("nearBy", "us")
+                text = f"{record['name']} is {record['price']} and {rare_word} near {place}{ending}"
+                rows.append(record | {"style": style, "text": text})
         write_lines(folder / f"{split}.jsonl", rows)
 
 
@@ -114,12 +111,17 @@ WRITERS = {
 
 class Finished:
     def __init__(self, kind, folder):
-        self.kind, self.folder, results = kind, folder, folder / "results"
+        self.kind = kind
+        self.folder = folder
+        results = folder / "results"
         (folder / "data").mkdir()
         WRITERS[kind](folder / "data")
-        data, model = f"controls = {list(CONTROLS)}", 'delexicalise = ["name", "nearBy"]'
-        if kind != "records":
-            data, model = "", "encoder_hidden = 6\nencoder_output = 2"
+        if kind == "records":
+            data = f"controls = {list(CONTROLS)}"
+            model = 'delexicalise = ["name", "nearBy"]'
+        else:
+            data = ""
+            model = "encoder_hidden = 6\nencoder_output = 2"
         if kind in ("records", "truce"):
             model += "\nmin_word_count = 3"
         (folder / "mine.toml").write_text(STUDY.format(data=data, model=model, rules=RULES[kind]))
@@ -159,7 +161,7 @@ def study(request, tmp_path_factory):
 
 
 def test_the_outputs_have_what_text_would_lose(study):
-    tokens = " ".join(token for output in study.outputs["output"].to_pylist() for token in output)
+    tokens = " ".join(map(" ".join, study.outputs["output"].to_pylist()))
     marks = {"records": ["<unk>", "<nearBy>"], "truce": ["<unk>"]}.get(study.kind, ["<yen val="])
     assert all(mark in tokens for mark in marks)
 

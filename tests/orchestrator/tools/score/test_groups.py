@@ -33,7 +33,8 @@ def scored(folder, by):
 def test_scores_are_split_by_whether_train_has_the_category(folder):
     command = ["score", "out.jsonl", "--data", "data", "--by", "seen"]
     found = json.loads(d2tctl(*command, "--json", cwd=folder).stdout)
-    seen, unseen = found["groups"]["seen"], found["groups"]["unseen"]
+    seen = found["groups"]["seen"]
+    unseen = found["groups"]["unseen"]
     assert (seen["bleu"], seen["fact_errors"], seen["error_rate"]) == (pytest.approx(100), 0, 0)
     assert (unseen["fact_errors"], unseen["error_rate"]) == (100, 50)
     assert found["fact_errors"] == pytest.approx(100 / 3)

@@ -27,8 +27,11 @@ def read_back(path, content, count):
 
 
 def rows_of(texts, columns):
-    cells = [{"id": str(at), "MR": MR, "output": text} for at, text in enumerate(texts)]
-    return [columns, *([own[name] for name in columns] for own in cells)]
+    rows = [columns]
+    for number, text in enumerate(texts):
+        cells = {"id": str(number), "MR": MR, "output": text}
+        rows.append([cells[name] for name in columns])
+    return rows
 
 
 @pytest.mark.parametrize("separator", ["\t", ",", ";"])

@@ -72,7 +72,8 @@ def test_neither_an_empty_list_nor_decomposed_text_hides_an_error(tmp_path):
         )
 
 
-SHORT, LONG = "it rises at first", "it rises at first and then it declines"
+SHORT = "it rises at first"
+LONG = "it rises at first and then it declines"
 
 
 @pytest.mark.parametrize(
