@@ -7,7 +7,13 @@ from orchestrator.comparison.rows import RowComparison, against_base
 from orchestrator.comparison.significance import CONFIDENCE
 from orchestrator.comparison.verdicts import NOT_TESTED
 from orchestrator.render.layout import Block, Cell, Section, Table
-from orchestrator.report.tables.notes import STAR_NOTE, selection_notes, standing, untested_notes
+from orchestrator.report.tables.notes import (
+    BOLD_NOTE,
+    STAR_NOTE,
+    selection_notes,
+    standing,
+    untested_notes,
+)
 from orchestrator.report.tables.scores import EMPTY
 from orchestrator.rows.chooser import Chooser
 from orchestrator.rows.names import decimals, in_prose, p_text, score_text, signature_notes, unit_of
@@ -34,7 +40,7 @@ def comparison_table(chooser: Chooser) -> Section:
         2,
         blocks,
         notes=_notes(run, comparisons),
-        bold_means="Better than BASE on the metric tuned on." if has_bold else "",
+        bold_means=BOLD_NOTE if has_bold else "",
         emphasis="Bold",
     )
     data_rows = [_data_row(*pair, run) for pair in pairs]

@@ -15,6 +15,7 @@ from orchestrator.runs.trials import SILENCE
 from trainable.store.retention import WON_BY_SILENCE
 
 SILENCE_NOTE = f"! Silence: recall is under {SILENCE:.0%} of BASE's, which avoids errors."
+BOLD_NOTE = "Better than BASE on the metric tuned on. Only a * says that this is not luck."
 STAR_NOTE = f"* Differs from BASE tuned on the same metric, with Holm p < {SIGNIFICANCE}."
 DAGGER_NOTE = (
     f"† Fewer errors than BASE by the paper's sign test (p < {SIGNIFICANCE}). "

@@ -128,8 +128,7 @@ def _section(name: str, table: Table, marked: list[MarkedRow], run: Run, paper: 
     rows = [each.row for each in marked]
     comparisons = [each.comparison for each in marked if each.comparison]
     if any(each.is_bold for each in marked):
-        meaning = "Better than BASE on the metric tuned on. Only a * says that this is not luck."
-        table = replace(table, bold_means=meaning, emphasis="Bold")
+        table = replace(table, bold_means=notes.BOLD_NOTE, emphasis="Bold")
     if any(each.is_starred for each in marked):
         table.notes.append(notes.STAR_NOTE)
     if paper and any(each.sign_test.has_fewer_errors for each in marked):
