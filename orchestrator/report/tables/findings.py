@@ -84,7 +84,7 @@ def _fewer_errors(chooser: Chooser) -> Finding:
 
 
 def _loss_matters(chooser: Chooser) -> Finding:
-    every = [each for each in against_base(chooser) if each.row.axes["rules"] == "all"]
+    every = _with_widest_rules(against_base(chooser))
     blocks = {}
     for target in chooser.targets:
         rows = [each.row for each in every if each.metric == target and each.verdict.is_judged]
@@ -109,6 +109,16 @@ def _loss_matters(chooser: Chooser) -> Finding:
         evidence.append(f"Too few rows are tested and not silent on {', '.join(left_out)}.")
     leaders = {each.row.axes["loss"] for each in gains if each.row is blocks[each.metric][0]}
     return Finding(_verdict(len(best_on) > 1, len(leaders) > 1), evidence + untested_notes(every))
+
+
+def _with_widest_rules(every: Sequence[RowComparison]) -> list[RowComparison]:
+    """Each loss's rows with all the rules, or all its rows if it was only given subsets."""
+    with_all = {each.row.axes["loss"] for each in every if each.row.axes["rules"] == "all"}
+    kept = []
+    for each in every:
+        if each.row.axes["rules"] == "all" or each.row.axes["loss"] not in with_all:
+            kept.append(each)
+    return kept
 
 
 def _rules_matter(chooser: Chooser) -> Finding:

@@ -43,8 +43,9 @@ def test_a_notebook_shows_the_tables_with_their_caveats_and_the_marks_explained(
     output = display(report._repr_html_()).locator("#output")
     assert output.locator("table").count() == 6
     assert output.locator(".title").first.inner_text() == "mine: test scores (%)"
-    simulated, leaked = output.locator(".caveat").all_inner_texts()
-    assert simulated.startswith("The data is simulated") and "also in train" in leaked
+    simulated, *leaks = output.locator(".caveat").all_inner_texts()
+    assert simulated.startswith("The data is simulated") and len(set(leaks)) == len(leaks)
+    assert any("also in train" in leak for leak in leaks)
     starred = output.locator("td", has_text="*").first
     assert starred.locator("b").inner_text() == "98.09"
     notes = output.locator(".note").all_inner_texts()
