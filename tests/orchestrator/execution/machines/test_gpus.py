@@ -1,6 +1,5 @@
 """There may be no GPU here, so nvidia-smi is a script, and what torch would see is written out."""
 
-import re
 from unittest.mock import patch
 
 import pytest
@@ -8,7 +7,7 @@ import torch
 
 from orchestrator import InputError, plan_resumption, plan_study
 from orchestrator.execution.machines.child import ChildFailed, in_child
-from orchestrator.execution.machines.gpus import Card, Gpus, judged, local_gpus
+from orchestrator.execution.machines.gpus import Card, Gpus, local_gpus, usable_gpus
 from orchestrator.execution.machines.hardware import Node
 from orchestrator.execution.machines.selftest import device_faults
 from orchestrator.execution.probe import stacked_seconds
@@ -20,42 +19,43 @@ from trainable.training.device import working_device
 
 CUDA_13 = {"cuda": "13.0", "kernels": ["sm_75", "sm_80", "sm_90", "compute_120"], "bf16": True}
 CPU_BUILD = {"cuda": None, "kernels": [], "devices": [], "bf16": False}
-H100, V100 = Card("H100", 580, 90), Card("V100", 580, 70)
+CAPABILITIES = {"H100": 90, "V100": 70}
+H100 = Card("H100", "535.1")
+V100 = Card("V100", "580.1")
+TORCHS_PAGE = "https://pytorch.org/get-started/locally/"
 
 without_cuda = pytest.mark.skipif(torch.version.cuda is not None, reason="torch has CUDA")
 
 
 def seeing(*cards):
-    return CUDA_13 | {"devices": [(card.name, card.capability, 80) for card in cards]}
+    return CUDA_13 | {"devices": [(card.name, CAPABILITIES[card.name], 80) for card in cards]}
 
 
 @pytest.fixture
 def with_a_card(tmp_path, monkeypatch):
-    for name, value in with_card(tmp_path, "Tesla T4, 535.104.05, 7.5").items():
+    for name, value in with_card(tmp_path, "Tesla T4, 535.104.05").items():
         monkeypatch.setenv(name, value)
 
 
 @pytest.mark.parametrize("capability", [75, 86, 89, 90, 121, 130])
 def test_a_card_with_kernels_of_its_family_or_portable_ones_is_used(capability):
-    card = Card("A", 580, capability)
-    assert judged([card, card], seeing(card, card)) == Gpus(2, 80, True, "A")
+    seen = CUDA_13 | {"devices": [("A", capability, 80), ("A", capability, 40)]}
+    assert usable_gpus([Card("A", "580.1")] * 2, seen) == Gpus(2, 40, True, "A")
 
 
 @pytest.mark.parametrize(
     "cards, seen, cause, remedy",
     [
-        ([H100], CPU_BUILD, "torch is a CPU build", "Run: pip install .*/cu130$"),
-        ([H100._replace(driver=535)], seeing(), "needs driver 580 or later", "Run: pip .*/cu126$"),
-        ([Card("B200", 570, 100)], seeing(), "B200 has 570", "driver to 580 or later.*/cu130$"),
-        ([V100], seeing(V100), "no kernels for the V100", "Run: pip .*/cu126$"),
-        ([H100, V100], seeing(H100, V100), "Hide that card", "/cu126$"),
-        ([Card("K80", 470, 37)], seeing(), "K80 has 470", "No published build"),
-        ([H100], seeing(), "torch sees no GPU", "CUDA_VISIBLE_DEVICES"),
+        ([H100], CPU_BUILD, "torch is a CPU build", TORCHS_PAGE),
+        ([H100], seeing(), "driver 535.1 may be too old for this build's CUDA 13.0", TORCHS_PAGE),
+        ([H100], seeing(), "torch sees no GPU", "Check CUDA_VISIBLE_DEVICES"),
+        ([V100], seeing(V100), "no kernels for the V100", TORCHS_PAGE),
+        ([H100, V100], seeing(H100, V100), "no kernels for the V100", "Hide that card"),
     ],
 )
 def test_a_card_that_cannot_be_used_has_a_cause_and_a_remedy(cards, seen, cause, remedy):
-    found = judged(cards, seen)
-    assert found.usable == 0 and cause in found.problem and re.search(remedy, found.problem)
+    found = usable_gpus(cards, seen)
+    assert found.usable == 0 and cause in found.problem and remedy in found.problem
 
 
 def test_a_card_that_is_hidden_or_has_no_driver_is_named(with_a_card, tmp_path, monkeypatch):
@@ -78,7 +78,7 @@ def test_a_cpu_build_is_warned_of_and_refused_by_device_cuda(with_a_card, tiny_s
     def plan(**options):
         return plan_study(tiny_study, results=tmp_path / "results", **options)
 
-    said = "torch is a CPU build, so it cannot use the Tesla T4. Run: pip install"
+    said = "torch is a CPU build, so it cannot use the Tesla T4. Install a build"
     assert said in plan().warnings[-1]
     assert not any("GPU" in warning for warning in plan(device="cpu").warnings)
     with pytest.raises(InputError, match=f"--device cuda: {said}"):

@@ -135,7 +135,7 @@ def test_device_cuda_asks_an_empty_cluster_for_gpus_and_never_trains_on_a_cpu(ti
         with training(tmp_path, *arguments, env=ray.env, epochs=0) as run:
             wait_until(lambda: "'GPU': 1.0" in demands() or run.poll() is not None, pause=2)
             # It has a card that no build of torch can use.
-            ray.node(cpus=1, gpus=1, env=with_card(tmp_path, "Tesla K80, 470.1, 3.7"))
+            ray.node(cpus=1, gpus=1, env=with_card(tmp_path, "Tesla K80, 470.1"))
             said = run.stderr.read()
     assert "GPUs that are yet to start" in said and "--device cuda: on node" in said
     assert "Tesla K80" in said
