@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from orchestrator.runs.manifest import Manifest
+from orchestrator.runs.manifest import Entry, Manifest
 
 
 def with_equal_patience(manifest: Manifest) -> Manifest:
@@ -10,13 +10,22 @@ def with_equal_patience(manifest: Manifest) -> Manifest:
 
     That changes none of BASE's scores, since shared epochs are trained with its loss.
     """
-    every = (*manifest.entries, *manifest.templates)
-    most = max((entry.unselectable for entry in every), default=0)
-    entries = []
-    for entry in manifest.entries:
-        if entry.trial.loss == "base" and entry.patience:
-            entry = replace(
-                entry, shared_epochs=max(entry.shared_epochs, min(most, entry.epochs - 1))
-            )
-        entries.append(entry)
-    return replace(manifest, entries=entries)
+    most = max(entry.unselectable for entry in (*manifest.entries, *manifest.templates))
+    entries = [_sharing(entry, most, entry.epochs) for entry in manifest.entries]
+    search = manifest.search
+    if search is not None:
+        lengths = search.space.get("base", {}).get("train.epochs")
+        templates = []
+        for template in search.templates:
+            shortest = min(lengths.values) if lengths else template.epochs
+            templates.append(_sharing(template, most, shortest))
+        search = replace(search, templates=templates)
+    return replace(manifest, entries=entries, search=search)
+
+
+def _sharing(entry: Entry, shared_epochs: int, length: int) -> Entry:
+    """A BASE with patience shares so many epochs, if that leaves it one of its length to train."""
+    if entry.trial.loss != "base" or entry.patience is None:
+        return entry
+    possible = min(shared_epochs, length - 1)
+    return replace(entry, shared_epochs=max(entry.shared_epochs, possible))

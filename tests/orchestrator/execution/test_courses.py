@@ -168,6 +168,20 @@ def test_patience_starts_after_the_shared_epochs_for_base_as_for_its_rivals(plan
     assert is_sound(planned.store)
 
 
+@pytest.mark.parametrize(
+    ("dimension", "shared"), [("learning_rate.log=[0.01, 0.1]", 4), ("epochs=[3, 9]", 2)]
+)
+def test_a_proposed_base_shares_as_many_epochs_as_its_rivals_if_it_is_long_enough(
+    plan, dimension, shared
+):
+    grid = ["grid.loss=[token]", "grid.train.shared_epochs=[4]", "grid.seed=[0]"]
+    search = ["search.space.loss=[base]", f"search.space.train.{dimension}", "search.budget=9"]
+    planned = plan(*grid, *search, "train.epochs=9", "train.patience=1")
+    assert {entry.shared_epochs for entry in planned.status.manifest.entries if entry.batch} == {
+        shared
+    }
+
+
 def test_the_export_marks_the_epochs_that_a_contrastive_trial_took_from_base(plan):
     planned = plan(*SHARED, "grid.loss=[base,token]", "grid.strength=[10]")
     with_scripted_workers(planned, lambda *_: {})
