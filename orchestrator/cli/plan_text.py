@@ -72,7 +72,10 @@ def _work_left(plan: Plan) -> Iterator[str]:
         epochs = sum(each.epochs for each in plan.retraces)
         lacking = counted(sum(len(each.checkpoints) for each in plan.retraces), "checkpoint")
         when = "selected" if run.is_trained else "selected so far"
-        yield f"retracing {counted(epochs, 'stored epoch')}, for the weights of {lacking} {when}"
+        work = (
+            f"retracing {counted(epochs, 'stored epoch')}" if epochs else "copying a shared epoch"
+        )
+        yield f"{work}, for the weights of {lacking} {when}"
     if plan.most_retraced_later:
         most = counted(plan.most_retraced_later, "stored epoch")
         yield f"retracing up to {most}, if the new scores select weights that were not kept"

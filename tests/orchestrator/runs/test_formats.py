@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -15,8 +16,9 @@ from orchestrator import (
     render_report,
     verify_store,
 )
+from orchestrator.runs.registry import Runs
 from tests.support import ROOT, train_all, without_ray
-from trainable.store import FORMAT_VERSION
+from trainable.store import FORMAT_VERSION, Store
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -26,13 +28,38 @@ def stored(request, tmp_path):
     return tmp_path
 
 
-def holds(found, expected):
+def assert_holds(found, expected, place="expected"):
     """Equal, but for keys that later versions have added."""
     if isinstance(expected, dict):
-        return all(holds(found[key], value) for key, value in expected.items())
-    if isinstance(expected, list):
-        return len(found) == len(expected) and all(map(holds, found, expected))
-    return found == pytest.approx(expected)
+        for key, value in expected.items():
+            assert_holds(found[key], value, f"{place}.{key}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), place
+        for index, value in enumerate(expected):
+            assert_holds(found[index], value, f"{place}[{index}]")
+    else:
+        assert found == pytest.approx(expected), place
+
+
+def corrected(tables):
+    """The stored tables, with the corrections that were made on purpose since."""
+    # Every stored run has one seed, and rows with fewer than three are no longer tested.
+    for row in tables["comparison"]:
+        row |= dict.fromkeys(["difference", "low", "high", "p_value", "p_holm"])
+        row["verdict"] = "not tested"
+    for rows in tables.values():
+        for row in rows:
+            row.pop("verdict_withheld", None)
+            row.pop("caution", None)
+    # The search's best proposal has a quarter of BASE's recall, so it is silent.
+    for row in tables.get("search", []):
+        if row["on_front"]:
+            row |= {"on_front": False, "silent": True}
+    return tables
+
+
+def tables_of(run):
+    return json.loads(render_report(load_report(run, table="all"), "json"))["tables"]
 
 
 def test_a_stored_run_gives_the_tables_and_the_model_that_it_gave(stored, monkeypatch):
@@ -40,17 +67,28 @@ def test_a_stored_run_gives_the_tables_and_the_model_that_it_gave(stored, monkey
     expected = json.loads((stored / "expected.json").read_bytes())
     run = expected.get("run")
     assert verify_store().problems == []
-    assert holds(export_run(run).to_pylist(), expected["export"])
-    tables = json.loads(render_report(load_report(run, table="all"), "json"))["tables"]
-    if run == "search":
-        # The one correction: its best proposal has a quarter of BASE's recall, so it is silent.
-        (best,) = [row for row in expected["tables"]["search"] if row["on_front"]]
-        best |= {"on_front": False, "silent": True}
-    assert holds(tables, expected["tables"])
+    assert_holds(export_run(run).to_pylist(), expected["export"])
     export_model(run, out="again", target="bleu")
     for model in ("model", "again"):
         comments = generate_comments(model, expected.get("data", "simulated"))
         assert [comment.text for comment in comments] == expected["comments"]
+
+    # They were made before a floor on recall was the default.
+    runs = Runs(Store("results"))
+    manifest = runs.load(run)
+    assert manifest.selection.min_recall == 0.9
+    runs.save(replace(manifest, selection=replace(manifest.selection, min_recall=0)))
+    assert_holds(tables_of(run), corrected(expected["tables"]))
+
+
+@pytest.mark.parametrize("stored", [3], indirect=True)
+def test_a_stored_run_gets_the_floor_on_recall(stored, monkeypatch):
+    monkeypatch.chdir(stored)
+    expected = json.loads((stored / "expected.json").read_bytes())
+    before = expected["tables"]["rules"][1]
+    now = tables_of(expected.get("run"))["rules"][1]
+    assert (before["epochs"], before["silent"]) == ({"0": 1}, True)
+    assert (now["epochs"], now["silent"]) == ({"0": 3}, False)
 
 
 def test_a_stored_run_keeps_its_trial_ids_and_goes_on(stored):
