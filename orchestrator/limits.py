@@ -14,30 +14,33 @@ MEGABYTE = 1 << 20
 
 
 def usable_cores() -> int:
-    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-    limits = [len(allowed) if allowed else os.cpu_count() or 1]
+    has_affinity = hasattr(os, "sched_getaffinity")
+    limits = [len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1]
     for folder in _groups("cpu"):
         # cgroups v2 has the quota and its period in one file, and v1 in two.
-        files = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-        match [number for name in files for number in _numbers(folder / name)]:
-            case [quota, period]:
-                limits.append(quota // period)
+        numbers = []
+        for name in ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+            numbers += _numbers(folder / name)
+        if len(numbers) == 2:
+            quota, period = numbers
+            limits.append(quota // period)
     if allocated := _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE"):
         limits.append(allocated)
     return max(1, min(limits))
 
 
 def usable_bytes() -> int:
-    """For all our processes together."""
+    """The memory for all our processes together."""
     return min([psutil.virtual_memory().total, *_memory_quotas()])
 
 
 def process_bytes() -> int:
-    """The most that one process can have."""
+    """The most memory that one process can have, swap included."""
     limits = [psutil.virtual_memory().total + psutil.swap_memory().total, *_memory_quotas()]
     for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
-        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
-            limits.append(limit)
+        soft_limit, _ = resource.getrlimit(kind)
+        if soft_limit != resource.RLIM_INFINITY:
+            limits.append(soft_limit)
     return int(min(limits))
 
 
@@ -46,12 +49,13 @@ def _memory_quotas() -> Iterator[int]:
         for name in ("memory.max", "memory.limit_in_bytes"):
             yield from _numbers(folder / name)
     # Slurm need not enforce it with a cgroup. It may just kill a job that takes more.
-    if megabytes := _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * _slurm("CPUS_ON_NODE"):
+    megabytes = _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * _slurm("CPUS_ON_NODE")
+    if megabytes:
         yield megabytes * MEGABYTE
 
 
 def _slurm(name: str) -> int:
-    """0 if there is no such limit."""
+    """The job's SLURM_ variable of this name, or 0 if it has none."""
     value = os.environ.get(f"SLURM_{name}", "")
     return int(value) if value.isdecimal() else 0
 
@@ -63,11 +67,12 @@ def _groups(controller: str) -> Iterator[Path]:
             _, controllers, name = line.split(":", 2)
             if not controllers or controller in controllers.split(","):
                 own = PurePosixPath(name.lstrip("/"))
-                yield from (GROUPS / controllers / each for each in (own, *own.parents))
+                for group in (own, *own.parents):
+                    yield GROUPS / controllers / group
 
 
 def _numbers(path: Path) -> list[int]:
-    """No limit is spelt "max" or -1, and is left out."""
+    """The numbers in a cgroup's file. "max" and -1 mean no limit, and are left out."""
     with suppress(OSError):
         return [int(word) for word in path.read_text().split() if word.isdecimal()]
     return []

@@ -13,9 +13,10 @@ OUT_OF_MEMORY = re.compile(
     "|failed to map segment",
     re.IGNORECASE,
 )
-"""torch raises a plain RuntimeError, and a library that does not fit an ImportError."""
+"""Out of memory, torch raises a plain RuntimeError, and loading a library an ImportError."""
+WORD = re.compile(r"[^\W_]+")
 LEAST_LIKENESS = 0.65
-"""Of a misspelt word and the right one."""
+"""How alike a misspelt word and the right one must be, by difflib's ratio."""
 
 
 class D2TError(Exception):
@@ -31,9 +32,10 @@ class InputError(D2TError):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    if isinstance(error, RuntimeError | ImportError | OSError) and OUT_OF_MEMORY.search(str(error)):
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
         return True
-    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
+    may_say_so = isinstance(error, RuntimeError | ImportError | OSError)
+    return may_say_so and OUT_OF_MEMORY.search(str(error)) is not None
 
 
 def printable(text: str) -> str:
@@ -42,7 +44,7 @@ def printable(text: str) -> str:
 
 
 def printable_lines(text: str) -> str:
-    """`printable`, keeping the line breaks."""
+    """The text with its control characters spelled out, except for its line breaks."""
     return "\n".join(map(printable, text.split("\n")))
 
 
@@ -66,17 +68,23 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> str:
 
 
 def _could_mean(typed: str, choice: str) -> bool:
-    """Whether each typed word is one of the choice's. With another, it means something else."""
-    words, own = (re.findall(r"[^\W_]+", text) for text in (typed, choice))
-    if len(words) == 1 or len(own) == 1:
-        # A separator may be all that is missing, or too much.
-        joined = "".join(words)
-        whole = "".join(own)
-        if abs(len(joined) - len(whole)) <= 1 and _is_spelling_of(joined, whole):
-            return True
-    return "".join(words) == "".join(own) or all(
-        any(_is_spelling_of(word, each) for each in own) for word in words
-    )
+    """Whether each typed word spells one of the choice's. "weight_decay" is no slip for "decay"."""
+    typed_words = WORD.findall(typed)
+    choice_words = WORD.findall(choice)
+    typed_joined = "".join(typed_words)
+    choice_joined = "".join(choice_words)
+    if typed_joined == choice_joined:
+        return True
+    # A separator may be missing, or too much, beside one other slip.
+    has_one_word = len(typed_words) == 1 or len(choice_words) == 1
+    is_as_long = abs(len(typed_joined) - len(choice_joined)) <= 1
+    if has_one_word and is_as_long and _is_spelling_of(typed_joined, choice_joined):
+        return True
+
+    def is_in_choice(word: str) -> bool:
+        return any(_is_spelling_of(word, right) for right in choice_words)
+
+    return all(map(is_in_choice, typed_words))
 
 
 def _is_spelling_of(word: str, right: str) -> bool:

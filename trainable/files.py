@@ -24,11 +24,12 @@ _SCHEME = re.compile(r"[A-Za-z][\w+.:-]*:")
 
 
 class Unreadable(InputError):
-    """The system would not give a file, which says nothing about what is in it."""
+    """The system refused to read a file. That says nothing about what is in it."""
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
+    """Turn the errors of reading this file into messages that name it and the remedy."""
     refuse_url(path)
     try:
         yield
@@ -44,14 +45,14 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def entries(folder: Path) -> list[Path]:
-    """None if it is not there. Unlike `glob`, this never passes over a folder it cannot read."""
+    """A folder's paths, sorted. A missing folder has none, but an unreadable one is an error."""
     with reading(folder), suppress(FileNotFoundError, NotADirectoryError):
         return sorted(folder.iterdir())
     return []
 
 
 def refuse_url(path: Path | str) -> None:
-    """To pathlib, s3://b/r is the folder b/r in a local folder named "s3:"."""
+    """Raise for a URL. To pathlib, s3://b/r would be b/r in a local folder named "s3:"."""
     scheme, _, rest = str(path).partition("/")
     if _SCHEME.fullmatch(scheme):
         raise InputError(
@@ -61,9 +62,9 @@ def refuse_url(path: Path | str) -> None:
 
 
 def as_meant(path: Path | str) -> Path:
-    """With ~ as the home folder, which a shell does not expand in --results=~/mine.
+    """A user's path, with ~ as the home folder unless a file here has that name. Refuses a URL.
 
-    A URL is refused.
+    A shell does not expand the ~ in --results=~/mine.
     """
     refuse_url(path)
     path = Path(path)
@@ -91,11 +92,12 @@ def read_json(path: Path) -> Any:
 
 def read_json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each line's object with its place, such as "a.json, line 3". Blank lines are skipped."""
+    expected = "The file must be JSON Lines: one object on each line."
     with reading(path), path.open(encoding="utf-8-sig") as file:
+        # With a limit, so that a file without line breaks is not read whole.
         lines = iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), "")
         for number, line in enumerate(lines, start=1):
             place = f"{path}, line {number}"
-            expected = "The file must be JSON Lines: one object on each line."
             if len(line) > MAX_LINE_CHARACTERS:
                 raise InputError(f"{place}: over {MAX_LINE_CHARACTERS:,} characters. {expected}")
             if not line.strip():
@@ -116,7 +118,8 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """An `object_pairs_hook` for `json.loads`, which would keep a repeated key's last value."""
     found = dict(pairs)
     if len(found) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        counts = Counter(key for key, _ in pairs)
+        key = max(counts, key=counts.__getitem__)
         raise RepeatedKey(
             f'the key "{key:.60}" is repeated in one object. Rename or remove one, or give its '
             "values as one list."
@@ -125,7 +128,7 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
-    """first_line: the number of the text's first line in the file."""
+    """Parse text that starts at `first_line` of the file. An error names its line there."""
     try:
         return json.loads(text, object_pairs_hook=unique_keys)
     except RepeatedKey as error:
@@ -171,7 +174,7 @@ def drafting(path: Path, *, folder: bool = False) -> Iterator[Path]:
         draft.mkdir()
     descriptor = os.open(draft, os.O_RDONLY if folder else os.O_RDONLY | os.O_CREAT, 0o666)
     try:
-        # Where there are no locks, `is_abandoned` is never sure, and that is all.
+        # Where there are no locks writing still works, and only `gc` cannot clear old drafts.
         with suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_SH)
         yield draft
@@ -181,11 +184,12 @@ def drafting(path: Path, *, folder: bool = False) -> Iterator[Path]:
 
 
 def is_abandoned(path: Path) -> bool:
-    """Whether it is a draft of ours whose writer is certainly gone."""
+    """Whether the path is a draft of ours whose writer is certainly gone."""
     if not _DRAFT.fullmatch(path.name):
         return False
     try:
-        descriptor = os.open(path, (os.O_RDONLY if path.is_dir() else os.O_RDWR) | os.O_NOFOLLOW)
+        access = os.O_RDONLY if path.is_dir() else os.O_RDWR
+        descriptor = os.open(path, access | os.O_NOFOLLOW)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         finally:
@@ -196,7 +200,7 @@ def is_abandoned(path: Path) -> bool:
 
 
 def delete(path: Path) -> None:
-    """A file, or a folder with all that is in it."""
+    """Delete a file, or a folder with all that is in it, if it is there."""
     with suppress(FileNotFoundError):
         if path.is_dir():
             shutil.rmtree(path)
@@ -246,5 +250,5 @@ def write_json(path: Path, value: object) -> None:
 
 
 def draft_prefix(path: Path) -> str:
-    # Cut, since a name may be as long as names can be.
+    """How the names of this path's drafts start. A long name is cut, to leave room for the rest."""
     return f".{path.name[:50]}."

@@ -31,7 +31,7 @@ def without_logins(text: str) -> str:
 
 
 def without_credentials(text: str, *urls: str) -> str:
-    """For a library's words, which may quote any piece of these URLs or of the environment.
+    """A library's message, without any secret that it quotes from these URLs or the environment.
 
     >>> without_credentials("nonnumeric port: 'hunter2@host'", "http://me:hunter2@host")
     "nonnumeric port: '***@host'"
@@ -75,9 +75,13 @@ def _secrets_in_environment() -> Iterator[str]:
 
 
 def _secrets_in(url: str) -> Iterator[str]:
-    """Also their pieces, as a parser cuts a password at any sign that was not escaped."""
-    login, _, rest = url.partition("://")[2].rpartition("@")
-    values = re.findall(r"=([^&]*)", rest.partition("?")[2])
-    for secret in (login.partition(":")[2], *re.split(r"[:/?#@]", login), *values):
+    """The URL's login and the values of its query, as written and unescaped."""
+    _, _, after_scheme = url.partition("://")
+    login, _, place = after_scheme.rpartition("@")
+    _, _, password = login.partition(":")
+    _, _, query = place.partition("?")
+    # A parser cuts a password at any sign that was not escaped, and may quote one piece.
+    pieces = re.split(r"[:/?#@]", login)
+    for secret in (password, *pieces, *re.findall(r"=([^&]*)", query)):
         yield secret
         yield unquote(secret)

@@ -11,7 +11,7 @@ PACKAGES = ("orchestrator", "trainable")
 
 @cache
 def source_hash(root: Path = Path(__file__).parent.parent) -> str:
-    """Equal wherever the same modules are installed, from a wheel or as a checkout."""
+    """A hash of every module's text. It is the same for a wheel and for its checkout."""
     checksums = {}
     for package in PACKAGES:
         for path in (root / package).rglob("*.py"):

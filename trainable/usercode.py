@@ -35,37 +35,33 @@ def is_reference(name: object) -> bool:
 
 
 def find_sources(reference: str, folders: Sequence[Path]) -> Sources:
-    """Its module, from these folders or else sys.path, with the modules beside it that it uses."""
-    module = reference.partition(":")[0]
-    roots = [*folders, *map(Path, sys.path)]
-    if (root := next((root for root in roots if _file_of(module, root)), None)) is None:
-        raise InputError(
-            f"{reference}: no {module.replace('.', '/')}.py. Put it beside the study, in the "
-            "working folder, or on PYTHONPATH."
-        )
-    # Among installed packages its neighbours are libraries, which every node has for itself.
-    package = module.partition(".")[0] if root.name.endswith("-packages") else None
+    """The text of the reference's module, and of the modules beside it that it imports.
+
+    The module is looked for in these folders, and then on sys.path.
+    """
+    module, _, _ = reference.partition(":")
+    root = _root_of(reference, [*folders, *map(Path, sys.path)])
     sources: Sources = {}
     wanted = [module]
     while wanted:
         name = wanted.pop()
-        path = _file_of(name, root)
-        top = name.partition(".")[0]
-        if name != module and (
-            top in (*OURS, *sys.stdlib_module_names) or package not in (None, top)
-        ):
+        if name != module and _is_on_every_node(name, module, root):
             continue
-        wanted += filter(None, [name.rpartition(".")[0]])
-        if path and path not in sources:
-            with reading(root / path):
-                sources[path] = (root / path).read_text(encoding="utf-8-sig")
-            if sum(map(len, sources.values())) > MAX_CHARACTERS:
-                raise InputError(
-                    f"{reference}: with its imports it is over {MAX_CHARACTERS:,} characters. "
-                    "Install the bulk as a package on every node, and name a small module."
-                )
-            with blaming(reference, sources):
-                wanted += _imports(sources[path], path)
+        package, _, _ = name.rpartition(".")
+        if package:
+            wanted.append(package)
+        path = _file_of(name, root)
+        if path is None or path in sources:
+            continue
+        with reading(root / path):
+            sources[path] = (root / path).read_text(encoding="utf-8-sig")
+        if sum(map(len, sources.values())) > MAX_CHARACTERS:
+            raise InputError(
+                f"{reference}: with its imports it is over {MAX_CHARACTERS:,} characters. "
+                "Install the bulk as a package on every node, and name a small module."
+            )
+        with blaming(reference, sources):
+            wanted += _imports(sources[path], path)
     return dict(sorted(sources.items()))
 
 
@@ -77,13 +73,16 @@ def load(reference: str, sources: Sources) -> Any:
         with blaming(reference, sources), _Importer(sources).in_charge():
             _loaded[key] = import_module(module)
     if not hasattr(_loaded[key], name):
-        own = [k for k, v in vars(_loaded[key]).items() if getattr(v, "__module__", "") == module]
-        raise InputError(f"{reference}: {unknown('name', name, own)}")
+        defined = []
+        for other_name, value in vars(_loaded[key]).items():
+            if getattr(value, "__module__", "") == module:
+                defined.append(other_name)
+        raise InputError(f"{reference}: {unknown('name', name, defined)}")
     return getattr(_loaded[key], name)
 
 
 def instance(reference: str, sources: Sources, *protocols: type) -> Any:
-    """What `load` gives, or an instance if that is a class, which must follow one of these."""
+    """The object that the reference names, or an instance of its class. It must fit a protocol."""
     found = load(reference, sources)
     with blaming(reference, sources):
         found = found() if isinstance(found, type) else found
@@ -118,18 +117,45 @@ def blaming(reference: str, sources: Sources) -> Iterator[None]:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in sources]
-        place = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else reference
+        place = reference
+        for frame in traceback.extract_tb(error.__traceback__):
+            if frame.filename in sources:
+                place = f"{frame.filename}, line {frame.lineno}"
         raise InputError(
             f"{place}: {type(error).__name__}: {error}. Correct {reference}."
         ) from error
 
 
+def _root_of(reference: str, roots: Sequence[Path]) -> Path:
+    """The first of these folders from which the reference's module can be imported."""
+    module, _, _ = reference.partition(":")
+    for root in roots:
+        if _file_of(module, root):
+            return root
+    raise InputError(
+        f"{reference}: no {module.replace('.', '/')}.py. Put it beside the study, in the "
+        "working folder, or on PYTHONPATH."
+    )
+
+
+def _is_on_every_node(imported: str, module: str, root: Path) -> bool:
+    """Whether a module that the user's `module` imports is a library, which need not travel."""
+    package = imported.split(".")[0]
+    if package in OURS or package in sys.stdlib_module_names:
+        return True
+    is_installed = root.name.endswith("-packages")
+    return is_installed and package != module.split(".")[0]
+
+
 def _file_of(module: str, root: Path) -> str | None:
-    return next((path for path in _paths(module) if (root / path).is_file()), None)
+    for path in _paths(module):
+        if (root / path).is_file():
+            return path
+    return None
 
 
 def _paths(module: str) -> tuple[str, str]:
+    """Where a module's text is if it is a package, and if it is not."""
     stem = module.replace(".", "/")
     return f"{stem}/__init__.py", f"{stem}.py"
 
@@ -146,14 +172,19 @@ def _imports(source: str, path: str) -> Iterator[str]:
 
 
 class _Importer(MetaPathFinder, SourceLoader):  # type: ignore[misc]
+    """Imports modules from their stored text, and the packages above them."""
+
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
-        parts = (PurePosixPath(path).with_suffix("").parts for path in sources)
-        self._modules = {".".join(own[:end]) for own in parts for end in range(1, len(own) + 1)}
+        self._modules = set()
+        for path in sources:
+            parts = PurePosixPath(path).with_suffix("").parts
+            for end in range(1, len(parts) + 1):
+                self._modules.add(".".join(parts[:end]))
 
     @contextmanager
     def in_charge(self) -> Iterator[None]:
-        """Afterwards, modules of the same names that were imported before are as they were."""
+        """Hide the imported modules of the same names while the block runs, and restore them."""
         before = {name: sys.modules.pop(name) for name in self._modules & sys.modules.keys()}
         sys.meta_path.insert(0, self)
         try:

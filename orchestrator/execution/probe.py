@@ -27,15 +27,16 @@ BATCHES = 4
 REPEATS = 3
 SCORING_PASSES = 2.4
 """Scoring a split costs about this many forward passes over its references."""
-WRITING_COST = 0.25
-CONTEST_COST = 2.5
-"""Of a pretrained model's output and of a reference's accuracy, against training on a sentence."""
+GENERATION_COST = 0.25
+"""What it costs a pretrained model to write an output, if training on a sentence costs 1."""
+ACCURACY_COST = 2.5
+"""What it costs it to score a reference against its contrasts, on the same scale."""
 
 
 def stacked_seconds(
     stored: list[dict[str, Any]], folder: str, device: str, lexicon: dict[str, Any] | None = None
 ) -> tuple[float, float]:
-    """One trial's share of training an epoch of this cohort, and of scoring it.
+    """One trial's share of the seconds to train an epoch of this cohort, and those to score it.
 
     The arguments are plain, so that it can be called in another process.
     """
@@ -61,7 +62,7 @@ def stacked_seconds(
 def pretrained_seconds(
     stored: dict[str, Any], results: str, device: str, lexicon: dict[str, Any] | None = None
 ) -> tuple[float, float]:
-    """The same for a pretrained model, from epochs of one batch."""
+    """The seconds to train a pretrained model's epoch and to score it, from epochs of one batch."""
     trial = Trial.from_dict(stored)
     store = Store(results, vetted=True)
     corpus = load_corpus(store.corpus(trial.corpus), lexicon)
@@ -70,18 +71,17 @@ def pretrained_seconds(
     keep_freed_memory()
     with one_fast_thread():
         trainer = trainer_for([brief], corpus, torch.device(device), store)
-        trainer.train_epoch(1)
-        sentence = fmean(timeit(partial(trainer.train_epoch, n), number=1) for n in (2, 3)) / size
-    splits = [corpus.splits[name] for name in SCORED_SPLITS]
-    most = trial.eval.accuracy_sentences
-    written = sum(len(split.ids) for split in splits)
-    contested = sum(min(len(split.owners), most or math.inf) for split in splits)
-    scoring = (
-        (written * WRITING_COST + contested * CONTEST_COST)
-        * sentence
-        / trial.loss_cost.epoch_weight
-    )
-    return _epoch_size(trial, corpus) * sentence, scoring
+        trainer.train_epoch(1)  # To warm up.
+        timings = [timeit(partial(trainer.train_epoch, epoch), number=1) for epoch in (2, 3)]
+    sentence_seconds = fmean(timings) / size
+
+    scoring_cost = 0.0
+    for name in SCORED_SPLITS:
+        split = corpus.splits[name]
+        references = min(len(split.owners), trial.eval.accuracy_sentences or math.inf)
+        scoring_cost += len(split.ids) * GENERATION_COST + references * ACCURACY_COST
+    base_sentence_seconds = sentence_seconds / trial.loss_cost.epoch_weight
+    return _epoch_size(trial, corpus) * sentence_seconds, scoring_cost * base_sentence_seconds
 
 
 def _epoch_size(trial: Trial, corpus: Corpus) -> int:
@@ -89,5 +89,5 @@ def _epoch_size(trial: Trial, corpus: Corpus) -> int:
 
 
 def _warm_seconds(call: Callable[[], object]) -> float:
-    """A kernel is compiled when it first meets a shape, which a real epoch seldom waits for."""
+    """The quickest of a few calls. The first may compile a kernel, as a real epoch seldom does."""
     return min(repeat(call, number=1, repeat=REPEATS))

@@ -12,13 +12,13 @@ from trainable.store import Store
 
 
 class Retrace(NamedTuple):
-    """The work on one trial."""
+    """The retracing that one trial needs."""
 
     entry: Entry
     checkpoints: list[int]
     """The epochs whose weights are wanted, in order."""
     epochs: int
-    """How many are trained to get them."""
+    """How many epochs are trained to get them. With 0, the trunk has the weights."""
 
     @property
     def label(self) -> str:
@@ -27,7 +27,7 @@ class Retrace(NamedTuple):
 
 
 def needed_retraces(store: Store, status: RunStatus) -> list[Retrace]:
-    """For the checkpoints that the stored scores select."""
+    """What it takes to get the weights of every checkpoint that the stored scores select."""
     manifest = status.manifest
     trials: dict[str, TrialStatus] = {}
     selected: dict[str, set[int]] = defaultdict(set)
@@ -35,6 +35,7 @@ def needed_retraces(store: Store, status: RunStatus) -> list[Retrace]:
         # A damaged trial is trained again, and its weights with it.
         if trial.state != "damaged":
             selected[trial.entry.id].add(commit["epoch"])
+            # A study may want one trial at two lengths.
             known = trials.get(trial.entry.id, trial)
             trials[trial.entry.id] = max(known, trial, key=lambda each: len(each.commits))
     found = (_retrace(store, trial, selected[trial_id]) for trial_id, trial in trials.items())
@@ -46,7 +47,10 @@ def most_retraced_later(store: Store, status: RunStatus) -> int:
     columns = [f"valid_{target}" for target in status.manifest.selection.targets]
     total = 0
     for trial in status.unscored:
-        unscored = {c["epoch"] for c in trial.own_commits if None in map(c.get, columns)}
+        unscored = set()
+        for commit in trial.own_commits:
+            if any(commit.get(column) is None for column in columns):
+                unscored.add(commit["epoch"])
         if retrace := _retrace(store, trial, unscored):
             total += retrace.epochs
     return total
@@ -55,15 +59,20 @@ def most_retraced_later(store: Store, status: RunStatus) -> int:
 def companions_of(trial: Trial, manifest: Manifest) -> list[Trial]:
     """Of the trials that can share its cohort, one for each other set of contrasts."""
     key = trial.cohort_key
-    found = [trial]
-    for other in (entry.trial for entry in manifest.entries):
-        is_new = other.loss != "base" and all(other.contrasts != own.contrasts for own in found)
-        if is_new and other.seed == trial.seed and other.cohort_key == key:
-            found.append(other)
-    return found[1:]
+    seen = [trial.contrasts]
+    companions = []
+    for entry in manifest.entries:
+        other = entry.trial
+        if other.loss == "base" or other.seed != trial.seed or other.contrasts in seen:
+            continue
+        if other.cohort_key == key:
+            seen.append(other.contrasts)
+            companions.append(other)
+    return companions
 
 
 def _retrace(store: Store, trial: TrialStatus, epochs: set[int]) -> Retrace | None:
+    """None if the trial has the weights of all these epochs."""
     missing = sorted(epochs - store.trial(trial.entry.id).checkpoints().keys())
     if not missing:
         return None

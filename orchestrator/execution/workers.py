@@ -30,6 +30,7 @@ class Workers(ExitStack):
         self._driver = self.enter_context(Driver(plan.address))
 
     def context(self, fingerprint: str) -> Context:
+        """What the run's jobs on this corpus have in common."""
         manifest = self._plan.status.manifest
         device = manifest.placement.device if self.hardware.gpu_share else "cpu"
         return manifest.context(self._plan.store, fingerprint, device)
@@ -40,11 +41,12 @@ class Workers(ExitStack):
         handle: Callable[[Event], None],
         needs: Sequence[Sequence[int]] | None = None,
     ) -> None:
-        """handle: gets each epoch, and each job that is done, retried or failed.
+        """Run the jobs, and return once each is done or has failed.
 
+        handle: is called with each "epoch", and each job that is "done", "retried" or "failed".
         needs: for each job, the earlier ones that must end before it starts.
         """
-        request = self._request(jobs)
+        request = self._driver_request(jobs)
         request["needs"] = needs or [[] for _ in jobs]
         with ExitStack() as on_error:
             # The workers are stopped before their trials' leases are given up.
@@ -67,7 +69,7 @@ class Workers(ExitStack):
         assert self._plan.hardware is not None
         return self._plan.hardware
 
-    def _request(self, jobs: Sequence[Job]) -> dict[str, Any]:
+    def _driver_request(self, jobs: Sequence[Job]) -> dict[str, Any]:
         plan = self._plan
         hardware = self.hardware
         manifest = self._plan.status.manifest
@@ -93,9 +95,9 @@ class Workers(ExitStack):
 
 
 def cause_of(event: Event) -> str:
-    """Of a job that was retried or has failed."""
+    """In a few words, why a job was retried or has failed."""
     traceback: str = event["traceback"]
-    # Ray's words, whether it died or is unreachable.
+    # Ray starts with these words whether the worker died or is unreachable.
     if event["was_killed"] or traceback.startswith("The actor "):
         return "its worker died"
     return traceback.strip().splitlines()[-1].removesuffix(".")

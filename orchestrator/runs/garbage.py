@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.needs import Want, needed_weights, wants_by_trial
 from orchestrator.runs.registry import Runs
 from trainable.files import Unreadable, entries, is_abandoned
@@ -34,34 +35,50 @@ def collect_garbage(
     runs = Runs(store)
     # A run saves its manifest before it leases a trial, so none can begin to need one meanwhile.
     with runs.lock(), store.leases() as lease:
-        manifests = list(map(runs.read, runs.every_revision()))
-        wants = wants_by_trial(manifests)
+        manifests = [runs.read(path) for path in runs.every_revision()]
         doubts = [*runs.losses(), *runs.doubts()] if store.trial_ids() else []
+        idle_trials = [trial_id for trial_id in store.trial_ids() if lease(trial_id)]
+        found = [_garbage(path, DRAFT) for path in _drafts_outside_trials(store)]
         if doubts:
             notice("\n".join(["Every trial is kept, since a run may be lost.", *doubts]))
-        found = [_garbage(path, DRAFT) for path in _drafts_outside_trials(store)]
-        used = {spec.model[1] for each in manifests for spec in each.metric_specs if spec.model}
-        used = used.union(*(each.models for each in manifests))
-        if not doubts:
-            unused = (name for name in store.model_fingerprints() if name not in used)
-            found += [_garbage(store.model(name), "a model that no run uses") for name in unused]
-        for trial_id in filter(lease, store.trial_ids()):
-            folder = store.trial(trial_id)
-            if trial_id not in wants and not doubts:
-                found.append(_garbage(folder.path, "a trial that no run has"))
-                continue
-            found += [_garbage(path, DRAFT) for path in _drafts_below(folder.path)]
-            if not doubts:
-                try:
-                    found += _unneeded_files(folder, wants[trial_id], notice)
-                except Unreadable as error:
-                    notice(f"Trial {trial_id} is kept whole. {error}")
+            for trial_id in idle_trials:
+                found += _drafts_of(store.trial(trial_id))
+        else:
+            found += _unused_models(store, manifests)
+            wants = wants_by_trial(manifests)
+            for trial_id in idle_trials:
+                found += _trials_garbage(store.trial(trial_id), wants.get(trial_id), notice)
         if remove:
-            for path, _, _ in found:
-                if path.is_dir():
-                    store.discard(path)
+            for garbage in found:
+                if garbage.path.is_dir():
+                    store.discard(garbage.path)
                 else:
-                    path.unlink(missing_ok=True)
+                    garbage.path.unlink(missing_ok=True)
+    return found
+
+
+def _unused_models(store: Store, manifests: list[Manifest]) -> list[Garbage]:
+    used: set[str] = set()
+    for manifest in manifests:
+        used.update(manifest.models)
+        for spec in manifest.metric_specs:
+            if spec.model:
+                _name, fingerprint, _layer = spec.model
+                used.add(fingerprint)
+    unused = [name for name in store.model_fingerprints() if name not in used]
+    return [_garbage(store.model(name), "a model that no run uses") for name in unused]
+
+
+def _trials_garbage(
+    folder: TrialFolder, wants: set[Want] | None, notice: Callable[[str], None]
+) -> list[Garbage]:
+    if not wants:
+        return [_garbage(folder.path, "a trial that no run has")]
+    found = _drafts_of(folder)
+    try:
+        found += _unneeded_files(folder, wants, notice)
+    except Unreadable as error:
+        notice(f"Trial {folder.path.name} is kept whole. {error}")
     return found
 
 
@@ -76,13 +93,13 @@ def _unneeded_files(
     # Training goes on from the last epoch, or from the one before if that turns out damaged.
     has_fallback = last - 1 in folder.checkpoints("state") or not folder.is_compact()
     needed = {last, last - 1} if has_fallback else {last}
-    needed = needed.union(*(needed_weights(folder, commits, want) for want in wants))
-    found = [
-        _garbage(path, "weights that no run can select")
-        for epoch, path in sorted(folder.checkpoints().items())
+    needed |= needed_weights(folder, commits, wants)
+    found = []
+    for epoch, path in sorted(folder.checkpoints().items()):
         # Weights past the last epoch may be those of a commit that is lost.
-        if epoch not in needed and epoch < last
-    ]
+        if epoch not in needed and epoch < last:
+            found.append(_garbage(path, "weights that no run can select"))
+
     if set_aside := files_set_aside(folder):
         # Most of what was set aside is intact, and is the only copy until it has been replaced.
         is_finished = last >= max(want.epochs for want in wants)
@@ -94,10 +111,14 @@ def _unneeded_files(
 
 
 def _drafts_outside_trials(store: Store) -> Iterator[Path]:
-    for folder in (store.root, store.root / "trials", store.models):
+    for folder in (store.root, store.trials, store.models):
         yield from filter(is_abandoned, entries(folder))
     for folder in (store.corpora, store.runs):
         yield from _drafts_below(folder)
+
+
+def _drafts_of(folder: TrialFolder) -> list[Garbage]:
+    return [_garbage(path, DRAFT) for path in _drafts_below(folder.path)]
 
 
 def _drafts_below(folder: Path) -> Iterator[Path]:

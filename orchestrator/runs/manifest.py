@@ -30,23 +30,26 @@ from trainable.usercode import Sources
 
 NOT_FOR_BASE = ("strength", "rules", "train.rule_table", "train.shared_epochs")
 """The axes on which BASE has no value."""
-_OF_THE_TEST = ("data.", "eval.rule_table", "eval.accuracy_sentences")
-"""How the keys start that decide what a trial is scored on, or by."""
+TEST_SET_KEYS = ("data.", "eval.rule_table", "eval.accuracy_sentences")
+"""The prefixes of the keys that decide what a trial is scored on, or by."""
 
 
 @dataclass(frozen=True)
 class Selection:
+    """What a study says under [select]."""
+
     rows: tuple[str, ...] = ("loss", "rules")
     """The axes that a table shows. Every other axis but the seed is tuned."""
     targets: tuple[str, ...] = ("bleu", "accuracy", "recall", "precision", "error_rate")
     min_recall: float = bounded(0.9, ge=0, le=10)
     """The share of BASE's validation recall that an epoch needs, on error rate and precision."""
     metrics: tuple[str, ...] = ()
-    """Standard ones by their keys, and the user's own as module:name."""
+    """Further metrics to report: standard ones by their keys, and the user's as module:name."""
     max_bleu_drop: float | None = bounded(None, ge=0, le=100)
     """The validation BLEU that a row may lose against BASE, when it is tuned on another metric."""
 
     def bleu_floor(self, target: str, base_bleu: float | None) -> float | None:
+        """The least validation BLEU for a row that is tuned on this target, if there is one."""
         if self.max_bleu_drop is None or base_bleu is None or target == "bleu":
             return None
         return base_bleu - self.max_bleu_drop
@@ -66,8 +69,9 @@ class Placement:
     """Likewise, that of the store in which the user's own code may run unasked."""
     device: Device = "auto"
     workers: int | None = None
-    """The most that work at once."""
+    """The most workers at once."""
     log: tuple[str, ...] = ()
+    """The trackers, as `tracking` remembers them."""
     log_for: str | None = None
     """The identity of the store whose curves go to those trackers."""
 
@@ -82,28 +86,30 @@ class Entry:
 
     id: str
     axes: dict[str, Any]
+    """Its value on each of the study's axes, such as loss, strength and seed."""
     epochs: int
-    """Those that are wanted now."""
+    """The epochs that are wanted now."""
     keep: Keep
     trial: StoredTrial
     goal: int | None = None
     """The epochs that it would have without halving, if those are more."""
     stopped: bool = False
+    """Whether halving has ended it before its goal."""
     batch: int | None = None
     """The search's batch that proposed it, from 1. A warm start has 0, and a grid's trial none."""
     shared_epochs: int = 0
-    """Those that it takes from its trunk. BASE does too, though they are no part of its id."""
+    """The epochs that it takes from its trunk. BASE does too, though they are not in its id."""
     patience: Patience | None = None
 
     @property
     def trunk(self) -> "Entry | None":
+        """The trial that trains its shared epochs, if it shares any."""
         if not self.shared_epochs:
             return None
         trial = self.trial.trunk(self.shared_epochs)
-        axes = self.axes | dict.fromkeys(self.axes.keys() & NOT_FOR_BASE)
-        return Entry(
-            trial.id, axes | {"loss": "shared epochs"}, self.shared_epochs, self.keep, trial
-        )
+        axes = {axis: None if axis in NOT_FOR_BASE else value for axis, value in self.axes.items()}
+        axes["loss"] = "shared epochs"
+        return Entry(trial.id, axes, self.shared_epochs, self.keep, trial)
 
     @property
     def may_go_on(self) -> bool:
@@ -113,7 +119,7 @@ class Entry:
 
     @property
     def unselectable(self) -> int:
-        """Its first so many epochs are BASE's, and not its own loss's."""
+        """How many of its first epochs were trained with BASE's loss, and not with its own."""
         return 0 if self.trial.loss == "base" else self.shared_epochs
 
     @property
@@ -122,11 +128,12 @@ class Entry:
 
     @property
     def configuration(self) -> tuple[Any, ...]:
-        """Equal for the trials that differ only in their seed."""
+        """A key that is equal for the trials that differ only in their seed."""
         return tuple(value for axis, value in self.axes.items() if axis != "seed")
 
     @property
     def label(self) -> str:
+        """As in "token strength=10 seed=0"."""
         values = {key: value for key, value in self.axes.items() if value is not None}
         loss = values.pop("loss")
         return " ".join([loss, *(f"{key}={show(value)}" for key, value in values.items())])
@@ -148,6 +155,8 @@ class Search:
 
 @dataclass(frozen=True)
 class CorpusNote:
+    """What a run needs, beside the fingerprint, to load and describe a prepared corpus."""
+
     kind: str
     bleu_signature: str
     lexicon: dict[str, Any] | None = None
@@ -163,12 +172,12 @@ class Manifest:
     entries: list[Entry]
     selection: Selection
     corpora: dict[str, CorpusNote]
-    """By fingerprint."""
+    """The run's corpora, by fingerprint."""
     auto_precision: Precision | None
     """What `precision = "auto"` came to when the run first needed it."""
     glosses: dict[str, str] = field(default_factory=dict)
     same_type: dict[str, list[str]] = field(default_factory=dict)
-    """Each term's contrasts of its own polarity. Both are the evaluation tables'."""
+    """Each term's contrasts of its own polarity. Like the glosses, from the evaluation tables."""
     placement: Placement = Placement()
     environment: dict[str, Any] = field(default_factory=dict)
     """The versions and the hardware that it was started with."""
@@ -184,9 +193,9 @@ class Manifest:
     decoding: Decoding = GREEDY
     stop_penalties: tuple[float, ...] = ()
     matcher_version: int = 1
-    """Of the release that declared it, so that a later one finds what it reranked."""
+    """The fact matcher's version when the run was declared. It is in a reranked decoding's key."""
     late_metrics: list[MetricSpec] = field(default_factory=list)
-    """The costly ones that are no target. Only the selected checkpoints are scored on them."""
+    """The costly metrics that are no target. Only the selected checkpoints are scored on them."""
     models: dict[str, str] = field(default_factory=dict)
     """The names of the pretrained models that it trains, by fingerprint."""
     origin: list[str] = field(default_factory=list)
@@ -203,7 +212,7 @@ class Manifest:
         axes = list(self.selection.rows)
         for axis in declared[0].axes:
             varies = any(entry.axes[axis] != declared[0].axes[axis] for entry in declared)
-            if axis.startswith(_OF_THE_TEST) and varies and axis not in axes:
+            if axis.startswith(TEST_SET_KEYS) and varies and axis not in axes:
                 axes.append(axis)
         return tuple(axes)
 
@@ -221,23 +230,26 @@ class Manifest:
 
     @property
     def tunable_metrics(self) -> list[str]:
-        """Those that every epoch is scored on."""
+        """The metrics that every epoch is scored on."""
         return [*METRICS, *(spec.name for spec in self.output_metrics)]
 
     def merit(self, metric: str, value: float) -> float:
         """The score, signed so that more is better."""
-        is_cost = any(m.name == metric and not m.higher_is_better for m in self.metric_specs)
-        return -value if is_cost else merit(metric, value)
+        for spec in self.metric_specs:
+            if spec.name == metric and not spec.higher_is_better:
+                return -value
+        return merit(metric, value)
 
     @property
     def code(self) -> list[dict[str, Sources]]:
-        """All of the user's that training or scoring this run would run."""
-        entries = [*self.entries, *self.templates]
-        every = [
-            *(entry.trial.code for entry in entries),
-            *(each.code for each in self.metric_specs),
-        ]
-        return [code for code in every if code]
+        """The user's code that training or scoring would run. What trials share is given once."""
+        every = [entry.trial.code for entry in (*self.entries, *self.templates)]
+        every += [spec.code for spec in self.metric_specs]
+        distinct = []
+        for code in every:
+            if code and code not in distinct:
+                distinct.append(code)
+        return distinct
 
     def corpus(self, store: Store, fingerprint: str) -> Corpus:
         note = self.corpora[fingerprint]
@@ -255,37 +267,38 @@ class Manifest:
         return "beam search" if self.decoding.beam > 1 else "decoding"
 
     def decoding_key(self, decoding: Decoding) -> str:
+        """The name of the folder for the outputs of this way of decoding."""
         matcher = None
         if decoding.rerank:
             lexicons = {content_hash(corpus.lexicon) for corpus in self.corpora.values()}
             matcher = [self.matcher_version, sorted(lexicons)]
         # Later settings count only if used, so that what earlier releases decoded is found.
-        settings = {k: v for k, v in asdict(decoding).items() if v or k in vars(Beam())}
+        always = vars(Beam())
+        settings = {key: value for key, value in asdict(decoding).items() if value or key in always}
         return content_hash([settings, matcher])
 
     @property
     def search_key(self) -> str | None:
-        """Equal for searches that are one, whatever their budgets and the size of their batches."""
+        """A key that is equal for the same search, whatever its budget and its batches' size."""
         if self.search is None:
             return None
         settings = replace(self.search.settings, budget=None, batch=1)
         search = replace(self, entries=[], search=replace(self.search, settings=settings))
-        targets = [m.key for m in self.output_metrics if m.name in settings.targets]
+        targets = [spec.key for spec in self.output_metrics if spec.name in settings.targets]
         stored = search.as_dict()
         return content_hash(
             [stored["search"], stored["halving"], self.selection.min_recall, *targets]
         )
 
     def corpus_name(self, fingerprint: str) -> str:
-        """By the settings that set it apart from the run's other corpora."""
-        axes = next(
-            e.axes for e in (*self.entries, *self.templates) if e.trial.corpus == fingerprint
-        )
-        parts = [
-            show(value) if axis == "data.source" else f"{axis.removeprefix('data.')}={show(value)}"
-            for axis, value in axes.items()
-            if axis.startswith("data.") and value is not None
-        ]
+        """A corpus's name: the settings that set it apart from the run's others, or its kind."""
+        declared = [*self.entries, *self.templates]
+        entry = next(each for each in declared if each.trial.corpus == fingerprint)
+        parts = []
+        for axis, value in entry.axes.items():
+            if axis.startswith("data.") and value is not None:
+                prefix = "" if axis == "data.source" else f"{axis.removeprefix('data.')}="
+                parts.append(prefix + show(value))
         return " ".join(parts) or self.corpora[fingerprint].kind
 
     @property
@@ -293,7 +306,7 @@ class Manifest:
         return any(kind_named(corpus.kind).is_simulated for corpus in self.corpora.values())
 
     def context(self, store: Store, fingerprint: str, device: Device = "cpu") -> Context:
-        """For its jobs on one corpus."""
+        """What the run's jobs on this corpus have in common."""
         note = self.corpora[fingerprint]
         results = str(store.root.resolve())
         return Context(
@@ -317,8 +330,12 @@ _STORED_FORM = TypeAdapter(Manifest)
 
 
 def trunks_of(entries: Iterable[Entry]) -> list[Entry]:
-    """Each once."""
-    return list({trunk.id: trunk for entry in entries if (trunk := entry.trunk)}.values())
+    """The trunks that these trials share, each once."""
+    trunks = {}
+    for entry in entries:
+        if trunk := entry.trunk:
+            trunks[trunk.id] = trunk
+    return list(trunks.values())
 
 
 def show(value: object) -> str:

@@ -30,15 +30,19 @@ class Runs:
         self._lock = FileLock(store.root / "runs.lock")
 
     def names(self) -> list[str]:
-        folders = (path for path in entries(self._store.runs) if _is_name(path.name))
-        return [folder.name for folder in folders if self._revisions(folder.name)]
+        folders = [path.name for path in entries(self._store.runs)]
+        return [name for name in folders if _is_name(name) and self._revisions(name)]
 
     def find(self, name: str) -> Manifest | None:
+        """The run's current manifest, or None if there is no such run."""
         revisions = self._revisions(name)
         return self.read(revisions[-1]) if revisions else None
 
     def every_revision(self) -> list[Path]:
-        return [path for name in self.names() for path in self._revisions(name)]
+        paths = []
+        for name in self.names():
+            paths += self._revisions(name)
+        return paths
 
     def read(self, revision: Path) -> Manifest:
         try:
@@ -72,7 +76,7 @@ class Runs:
         ]
 
     def lock(self) -> FileLock:
-        """While it is held, no run is saved but through this object."""
+        """The lock that every change to the runs takes. This object may take it again."""
         return self._lock
 
     def load(self, name: str | None) -> Manifest:
@@ -105,9 +109,9 @@ class Runs:
                     self._revise(replace(manifest, placement=placement))
 
     def remove(self, name: str) -> None:
-        """Also a run whose manifests are lost."""
+        """Forget the run, even if its manifests are lost."""
         if name not in (*self.order(), *self._checksums()):
-            self._resolve(name)
+            self._resolve(name)  # Refuses an unknown name.
         with self.lock():
             checksums = {run: own for run, own in self._checksums().items() if run != name}
             write_json(self._index, checksums)
@@ -116,7 +120,7 @@ class Runs:
                 self._store.discard(self._store.runs / name)
 
     def order(self) -> list[str]:
-        # Kept in a file, since a copy of the folder need not keep modification times.
+        """The runs' names, the latest last. A copy of the folder need not keep its files' times."""
         try:
             return list(read_json(self._latest)) if self._latest.exists() else []
         except Unreadable:
@@ -138,20 +142,23 @@ class Runs:
             ) from error
 
     def _revise(self, manifest: Manifest) -> None:
-        stored = json.loads(json.dumps(manifest.as_dict()))
+        """Write the manifest if it differs from the run's last, and record any new checksums."""
+        stored = json.loads(json.dumps(manifest.as_dict()))  # With lists, as it is read back.
         revisions = self._revisions(manifest.name)
         checksums = self._checksums()
+        known = checksums.setdefault(manifest.name, {})
         if not revisions or read_json(revisions[-1]) != stored:
             number = int(revisions[-1].stem) + 1 if revisions else 1
             revisions.append(self._store.runs / manifest.name / f"{number:04d}.json")
             write_json(revisions[-1], stored)
-            checksums.get(manifest.name, {}).pop(revisions[-1].name, None)
-        own = checksums.setdefault(manifest.name, {})
-        if new := {path.name: file_checksum(path) for path in revisions if path.name not in own}:
-            own |= new
+            known.pop(revisions[-1].name, None)  # That of a lost manifest of this number.
+        new = {path.name: file_checksum(path) for path in revisions if path.name not in known}
+        if new:
+            known.update(new)
             write_json(self._index, checksums)
 
     def _resolve(self, name: str | None) -> str:
+        """The name if a run has it, or the latest run's for None."""
         names = self.names()
         if not names:
             raise InputError(
@@ -159,7 +166,8 @@ class Runs:
                 "or name another folder with --results."
             )
         if name is None:
-            return [*names, *(run for run in self.order() if run in names)][-1]
+            in_order = [run for run in self.order() if run in names]
+            return (in_order or names)[-1]
         if name not in names:
             raise InputError(f"{self._store.root}: {unknown('run', name, names)}")
         return name
@@ -171,7 +179,7 @@ class Runs:
                 "has no slash and is under 200 bytes."
             )
         paths = entries(self._store.runs / name)
-        numbered = (path for path in paths if path.stem.isdecimal() and path.suffix == ".json")
+        numbered = [path for path in paths if path.stem.isdecimal() and path.suffix == ".json"]
         return sorted(numbered, key=lambda path: int(path.stem))
 
 

@@ -1,5 +1,6 @@
 """What a study says under [search] and [halving]."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +14,7 @@ class SearchSettings:
     budget: int | None = bounded(None, ge=1, le=10_000_000)
     """Epochs, summed over every proposal's seeds. A grid's are not counted."""
     targets: tuple[str, ...] = ()
-    """Default: those of [select]."""
+    """The metrics to search for. Default: those of [select]."""
     seeds: tuple[int, ...] = ()
     """Each proposal is trained with them all. Default: the grids' seeds."""
     batch: int = bounded(9, ge=1, le=MAX_BATCH)
@@ -31,18 +32,21 @@ class Halving:
     factor: int = bounded(3, ge=2, le=100)
     """One configuration in this many goes on."""
 
-    def survivors(self, contestants: int) -> int:
-        return -(-contestants // self.factor)
+    def survivors(self, configurations: int) -> int:
+        return math.ceil(configurations / self.factor)
 
     def most_epochs(self, goals: list[int], start: int = 0) -> int:
-        """What one seed of configurations with these full lengths can take after epoch `start`.
+        """The most epochs that one seed trains after `start`, for configurations of these lengths.
+
+        Here nine train one epoch, three of them two more, and one the last five:
 
         >>> Halving(epochs=(1, 3)).most_epochs([8] * 9)
         20
         """
         goals = sorted(goals, reverse=True)
         total = 0
-        for rung in (epoch for epoch in self.epochs if epoch >= start):
+        rungs = [epoch for epoch in self.epochs if epoch >= start]
+        for rung in rungs:
             total += sum(max(0, min(goal, rung) - start) for goal in goals)
             goals = goals[: self.survivors(len(goals))]
             start = rung
@@ -65,4 +69,4 @@ class Dimension(NamedTuple):
 
 
 Space = dict[str, dict[str, Dimension]]
-"""By loss, and then by key."""
+"""The dimensions of a search, by loss and then by key."""

@@ -21,9 +21,9 @@ class Verification:
     trials: int = 0
     epochs: int = 0
     damaged_trials: int = 0
-    """Those with a problem that a repair would take up."""
+    """How many trials have a problem that a repair would take up."""
     waiting_trials: int = 0
-    """Those that an earlier repair has left for the next run to train again."""
+    """How many an earlier repair has left for the next run to train again."""
     problems: list[str] = field(default_factory=list)
     repaired: list[str] = field(default_factory=list)
     """Problems that were put right, but for the training that the next run will do."""
@@ -32,7 +32,7 @@ class Verification:
 
     @contextmanager
     def noting(self) -> Iterator[None]:
-        """What cannot be read is a problem, and the rest is still checked."""
+        """Note an InputError as a problem, so that the rest is still checked."""
         try:
             yield
         except InputError as error:
@@ -41,20 +41,12 @@ class Verification:
 
 
 def verify_store(*, repair: bool = False, results: Path | str = "results") -> Verification:
-    """With `repair`, a resumed run trains the damaged epochs again. Until then nothing moves."""
+    """Check every stored file. With `repair`, the next run trains the damaged epochs again."""
     store = Store.existing(results)
     found = Verification()
     manifests = _check_runs(Runs(store), found)
-    corpora: set[tuple[str, str | None]] = {(name, None) for name in store.corpus_fingerprints()}
-    corpora |= {(name, note.edition) for each in manifests for name, note in each.corpora.items()}
-    for fingerprint, edition in sorted(corpora, key=str):
-        with found.noting():
-            verified_corpus(store.corpus(fingerprint), edition)
-    for name in store.model_fingerprints():
-        with found.noting():
-            if fingerprint_of(store.model(name)) != name:
-                remedy = "Delete the folder, and `d2tctl study run` copies the model again."
-                found.problems.append(f"{store.model(name)}: damaged. {remedy}")
+    _check_corpora(store, manifests, found)
+    _check_models(store, found)
     wants = wants_by_trial(manifests)
     for trial_id in store.trial_ids():
         found.trials += 1
@@ -71,9 +63,33 @@ def _check_runs(runs: Runs, found: Verification) -> list[Manifest]:
         with found.noting():
             manifests.append(runs.read(path))
     with found.noting():
-        named = {problem.partition(".json: ")[0] for problem in found.problems}
-        found.problems += [x for x in runs.losses() if x.partition(".json: ")[0] not in named]
+        # A manifest that cannot be read has its problem already.
+        named = {_manifest_in(problem) for problem in found.problems}
+        found.problems += [loss for loss in runs.losses() if _manifest_in(loss) not in named]
     return manifests
+
+
+def _manifest_in(problem: str) -> str:
+    return problem.partition(".json: ")[0]
+
+
+def _check_corpora(store: Store, manifests: list[Manifest], found: Verification) -> None:
+    editions: set[tuple[str, str | None]] = {(name, None) for name in store.corpus_fingerprints()}
+    for manifest in manifests:
+        for fingerprint, note in manifest.corpora.items():
+            editions.add((fingerprint, note.edition))
+    for fingerprint, edition in sorted(editions, key=str):
+        with found.noting():
+            verified_corpus(store.corpus(fingerprint), edition)
+
+
+def _check_models(store: Store, found: Verification) -> None:
+    for fingerprint in store.model_fingerprints():
+        folder = store.model(fingerprint)
+        with found.noting():
+            if fingerprint_of(folder) != fingerprint:
+                remedy = "Delete the folder, and `d2tctl study run` copies the model again."
+                found.problems.append(f"{folder}: damaged. {remedy}")
 
 
 def _check_trial(
@@ -82,40 +98,58 @@ def _check_trial(
     folder = store.trial(trial_id)
     found.epochs += len(folder.commits())
     redo = folder.redo_from()
-    found.waiting_trials += redo is not None
-    spoiled = [*find_damage(folder), *_missing_tensors(folder, wants)]
-    spoiled = [damage for damage in spoiled if redo is None or damage.epoch < redo]
-    # Without Adam's state a trial retraces its epochs when it goes on, and keeps their results.
-    states = [damage for damage in spoiled if damage.is_of_state]
-    spoiled = [damage for damage in spoiled if not damage.is_of_state]
-    derived = find_derived_damage(folder) + [damage for damage in states if damage.path.exists()]
-    found.notes += [
-        f"{damage.path} is missing. No result needs it, but further training redoes some epochs."
-        for damage in states
-        if not damage.path.exists()
-    ]
-    if not (problems := [f"{damage}." for damage in (*spoiled, *derived)]):
+    if redo is not None:
+        found.waiting_trials += 1
+
+    to_retrain = []
+    to_delete = find_derived_damage(folder)
+    for damage in (*find_damage(folder), *_missing_tensors(folder, wants)):
+        if redo is not None and damage.epoch >= redo:
+            continue
+        # Without Adam's state a trial retraces its epochs when it goes on, and keeps their results.
+        if not damage.is_of_state:
+            to_retrain.append(damage)
+        elif damage.path.exists():
+            to_delete.append(damage)
+        else:
+            found.notes.append(
+                f"{damage.path} is missing. No result needs it, but further training redoes some "
+                "epochs."
+            )
+
+    problems = [f"{damage}." for damage in (*to_retrain, *to_delete)]
+    if not problems:
         return
     found.damaged_trials += 1
-    if repair and wants:
-        with store.leases() as lease:
-            if lease(trial_id):
-                if spoiled:
-                    ask_to_redo(folder, min(damage.epoch for damage in spoiled))
-                for damage in derived:
-                    damage.path.unlink(missing_ok=True)
-                found.repaired += problems
-                return
-    found.problems += problems
+    if repair and wants and _repair(store, trial_id, to_retrain, to_delete):
+        found.repaired += problems
+    else:
+        found.problems += problems
+
+
+def _repair(store: Store, trial_id: str, to_retrain: list[Damage], to_delete: list[Damage]) -> bool:
+    """Returns False, and does nothing, if a run is at work on the trial."""
+    with store.leases() as lease:
+        if not lease(trial_id):
+            return False
+        if to_retrain:
+            ask_to_redo(store.trial(trial_id), min(damage.epoch for damage in to_retrain))
+        for damage in to_delete:
+            damage.path.unlink(missing_ok=True)
+    return True
 
 
 def _missing_tensors(folder: TrialFolder, wants: set[Want]) -> list[Damage]:
-    if not (commits := folder.commits()):
+    commits = folder.commits()
+    if not commits:
         return []
     promised = [("weights", epoch) for epoch in sorted(promised_weights(folder, commits, wants))]
     if not is_lean(folder):
         promised.append(("state", len(commits)))
-    files = {folder.tensor_file(*each): each[1] for each in promised}
-    missing = [Damage(p, "it is missing", epoch) for p, epoch in files.items() if not p.exists()]
-    # A worker may have gone on, and pruned them rightly.
+    missing = []
+    for kind, epoch in promised:
+        path = folder.tensor_file(kind, epoch)
+        if not path.exists():
+            missing.append(Damage(path, "it is missing", epoch))
+    # A worker may have gone on meanwhile, and pruned them rightly.
     return missing if len(folder.commits()) == len(commits) else []

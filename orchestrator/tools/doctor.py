@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from orchestrator.execution.machines.hardware import Node
 from orchestrator.execution.machines.locks import require_locks
@@ -27,9 +28,10 @@ class Diagnosis(NamedTuple):
 
 
 def diagnose(address: str | None, results: Path | str) -> Iterator[Diagnosis]:
-    """As they are found. It leaves nothing behind, not even a new results folder."""
+    """Yield each finding as it is made. Nothing is left behind, not even a new results folder."""
     wanted = as_meant(results).absolute()
-    yield from _versions()
+    yield from _version_findings()
+    # The nearest folder that exists is on the same disk.
     folder = next(each for each in (wanted, *wanted.parents) if each.exists())
     try:
         Store(wanted)
@@ -52,37 +54,39 @@ def diagnose(address: str | None, results: Path | str) -> Iterator[Diagnosis]:
         )
     for answer in answers:
         name = answer["name"] if address else "this machine"
-        yield from (Diagnosis(verdict, f"{name}: {text}") for verdict, text in _node(answer))
+        for verdict, text in _node_findings(answer):
+            yield Diagnosis(verdict, f"{name}: {text}")
 
 
-def _versions() -> Iterator[Diagnosis]:
+def _version_findings() -> Iterator[Diagnosis]:
     shown = ", ".join(f"{name} {version(name)}" for name in SHOWN_LIBRARIES)
     yield Diagnosis("ok", f"Python {platform.python_version()}, d2tctl {release()}, {shown}.")
     for needed in map(Requirement, requires("d2tctl") or ()):
-        if needed.marker is None:
-            try:
-                found = version(needed.name)
-            except PackageNotFoundError:
-                yield Diagnosis("FAILED", f"{needed.name} is missing. Run: pip install '{needed}'")
-                continue
-            if not needed.specifier.contains(found, prereleases=True):
-                yield Diagnosis(
-                    "FAILED", f"{needed.name} {found} is unfit. Run: pip install '{needed}'"
-                )
+        if needed.marker is not None:  # An extra.
+            continue
+        remedy = f"Run: pip install '{needed}'"
+        try:
+            found = version(needed.name)
+        except PackageNotFoundError:
+            yield Diagnosis("FAILED", f"{needed.name} is missing. {remedy}")
+            continue
+        if not needed.specifier.contains(found, prereleases=True):
+            yield Diagnosis("FAILED", f"{needed.name} {found} is not supported. {remedy}")
 
 
-def _node(answer: dict[str, Any]) -> Iterator[Diagnosis]:
+def _node_findings(answer: dict[str, Any]) -> Iterator[Diagnosis]:
     if "fault" in answer:
         yield Diagnosis("FAILED", answer["fault"])
         return
     node = Node(**answer["node"])
     room = f"{counted(node.most_workers, 'worker')} in {node.memory / 1e9:,.0f} GB"
     yield Diagnosis("ok", f"room for {room}. It shares the results folder, and its locks exclude.")
-    if answer["torch"].partition("+")[0] != (ours := version("torch").partition("+")[0]):
-        differs = (
-            f"it has torch {answer['torch']}, which may round otherwise. Install {ours} there."
+    theirs = answer["torch"]
+    ours = Version(version("torch")).public  # Without the build, such as +cpu.
+    if Version(theirs).public != ours:
+        yield Diagnosis(
+            "warning", f"it has torch {theirs}, which may round differently. Install {ours} there."
         )
-        yield Diagnosis("warning", differs)
     for device, fault in answer["devices"].items():
         if device == "cpu" and fault:
             yield Diagnosis("FAILED", f"on the CPU {fault}. Install torch again.")

@@ -39,11 +39,13 @@ OWN_FILES = ("store.json", "latest.json", "revisions.json", "leases.lock", "runs
 
 class Store:
     def __init__(self, root: Path | str, *, vetted: bool = False) -> None:
-        """vetted: this run has looked for links in it already."""
+        """vetted: whether this run has already seen that the folder holds no links."""
         self.root = as_meant(root)
-        self.corpora, self.runs = self.root / "corpora", self.root / "runs"
+        self.corpora = self.root / "corpora"
         self.models = self.root / "models"
-        self._trials, self._marker = self.root / "trials", self.root / "store.json"
+        self.runs = self.root / "runs"
+        self.trials = self.root / "trials"
+        self._marker = self.root / "store.json"
         if not vetted:
             for name in (*OWN_FOLDERS, *OWN_FILES):
                 _refuse_links(self.root / name)
@@ -69,6 +71,7 @@ class Store:
 
     @classmethod
     def existing(cls, root: Path | str) -> Self:
+        """Open the store, and refuse a folder that is none."""
         store = cls(root)
         if not store._marker.exists():
             raise InputError(f"{root}: not a results folder. Name one with --results.")
@@ -88,6 +91,7 @@ class Store:
             raise InputError(f"{self._marker}: damaged. {remedy}") from error
 
     def mark(self) -> None:
+        """Record that the folder is of today's format."""
         write_json(self._marker, MARKERS[-1])
 
     @property
@@ -113,14 +117,14 @@ class Store:
         return _ids_in(self.corpora)
 
     def model(self, fingerprint: str) -> Path:
-        """A pretrained one's files."""
+        """The folder with the store's copy of a pretrained model."""
         return self.models / checked_id(fingerprint)
 
     def model_fingerprints(self) -> list[str]:
         return _ids_in(self.models)
 
     def trial(self, trial_id: str) -> TrialFolder:
-        return TrialFolder(self._trials / checked_id(trial_id))
+        return TrialFolder(self.trials / checked_id(trial_id))
 
     def trunk_of(self, trial: Trial, shared_epochs: int) -> TrialFolder | None:
         """The folder in which the trial's shared epochs are trained, if it shares any."""
@@ -130,14 +134,14 @@ class Store:
         return Decoded(self.trial(trial_id).path / "decoded" / checked_id(key))
 
     def trial_ids(self) -> list[str]:
-        return _ids_in(self._trials)
+        return _ids_in(self.trials)
 
     def claim(self, trial_id: str, trial: Trial) -> Attempt:
         """Become the trial's only writer. Every earlier attempt is superseded."""
         return Attempt(self.trial(trial_id).path, trial)
 
     def discard(self, folder: Path) -> None:
-        """Remove a folder. It leaves its name first, so half of one is never seen."""
+        """Remove a folder. It is renamed first, so that half of one is never seen."""
         delete(folder.rename(draft_beside(folder)))
 
     def leases(self) -> AbstractContextManager[Lease]:

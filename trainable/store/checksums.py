@@ -25,7 +25,7 @@ def checksum_of(chunks: Chunks) -> str:
 
 
 def has_checksum(path: Path, checksum: str) -> bool:
-    """A sound file is read again only if it has been written since."""
+    """Whether the file has this checksum. One that had is read again only if it has changed."""
     with path.open("rb") as file:
         status = os.fstat(file.fileno())
         version = checksum, status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns

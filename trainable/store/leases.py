@@ -16,14 +16,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 Lease = Callable[[str], bool]
-"""Tries to reserve the trial of this id."""
+"""Tries to reserve the trial of this id, and says whether it is now this holder's."""
 
 
 @dataclass
 class _LockFile:
     descriptor: int
     users: int = 0
+    """The open `leases` blocks of this process."""
     held: set[int] = field(default_factory=set)
+    """The bytes that they have locked."""
 
 
 _open: dict[Path, _LockFile] = {}
@@ -34,9 +36,9 @@ os.register_at_fork(after_in_child=_open.clear)
 
 @contextmanager
 def leases(path: Path) -> Iterator[Lease]:
-    """What is reserved stays so until the block ends."""
+    """Yield a function that reserves trials. They stay reserved until the block ends."""
     path = path.resolve()
-    mine = set[int]()
+    mine: set[int] = set()
     with _guard:
         if path not in _open:
             _open[path] = _LockFile(os.open(path, os.O_RDWR | os.O_CREAT, 0o666))

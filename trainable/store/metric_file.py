@@ -14,12 +14,13 @@ SCHEMA = pa.schema(
         ("epoch", pa.int32()),
         ("weights_sha256", pa.string()),
         ("higher_is_better", pa.bool_()),
-        *((split, pa.float64()) for split in ("valid", "test")),
+        ("valid", pa.float64()),
+        ("test", pa.float64()),
         ("test_statistics", pa.list_(pa.list_(pa.float64()))),
         ("test_resampled", pa.list_(pa.float64())),
     ]
 )
-SCORE_COLUMNS = SCHEMA.names[:5]
+SCORE_COLUMNS = ["epoch", "weights_sha256", "higher_is_better", "valid", "test"]
 FORMAT_2_STATISTICS = ["test_parts", "test_wholes"]
 
 
@@ -40,18 +41,19 @@ class MetricFile:
         self.path = path
 
     def scores(self, commits: Iterable[Commit]) -> dict[int, dict[str, Any]]:
-        """By epoch. An epoch that was damaged and trained again has other weights, and none."""
+        """The rows of these commits, by epoch. A damaged file has none."""
         try:
             return self._scores(commits)
         except Damaged:
             return {}
 
     def merits(self, commits: Iterable[Commit]) -> Merits:
-        """Raises Damaged if there is no telling."""
-        return {
-            epoch: row["valid"] and row["valid"] * (1 if row["higher_is_better"] else -1)
-            for epoch, row in self._scores(commits).items()
-        }
+        """The validation scores, signed. Raises Damaged if the file is missing or damaged."""
+        merits: Merits = {}
+        for epoch, row in self._scores(commits).items():
+            score = row["valid"]
+            merits[epoch] = score if score is None or row["higher_is_better"] else -score
+        return merits
 
     def best_epoch(self, commits: Iterable[Commit]) -> int | None:
         return best_of(self.merits(commits))
@@ -65,9 +67,12 @@ class MetricFile:
 
     def epoch(self, epoch: int) -> ScoredEpoch:
         table = self._whole()
-        return ScoredEpoch(**table.slice(table["epoch"].to_pylist().index(epoch), 1).to_pylist()[0])
+        index = table["epoch"].to_pylist().index(epoch)
+        (row,) = table.slice(index, 1).to_pylist()
+        return ScoredEpoch(**row)
 
     def add(self, epochs: Sequence[ScoredEpoch]) -> None:
+        """Store these rows, in place of any of the same epochs. A damaged file starts afresh."""
         if not epochs:
             return
         try:
@@ -75,20 +80,24 @@ class MetricFile:
         except Damaged:
             old = SCHEMA.empty_table()
         replaced = {each.epoch for each in epochs}
-        kept = [
-            old.slice(row, 1).cast(SCHEMA)
-            for row, epoch in enumerate(old["epoch"].to_pylist())
-            if epoch not in replaced
-        ]
+        kept = []
+        for index, epoch in enumerate(old["epoch"].to_pylist()):
+            if epoch not in replaced:
+                kept.append(old.slice(index, 1).cast(SCHEMA))
         new = pa.Table.from_pylist([each._asdict() for each in epochs], SCHEMA)
         write_parquet(self.path, pa.concat_tables([*kept, new]))
 
     def _scores(self, commits: Iterable[Commit]) -> dict[int, dict[str, Any]]:
         weights = {commit["epoch"]: commit["weights_sha256"] for commit in commits}
-        rows = read_parquet(self.path, 1, SCORE_COLUMNS).to_pylist()
-        return {r["epoch"]: r for r in rows if weights.get(r["epoch"]) == r["weights_sha256"]}
+        rows = {}
+        for row in read_parquet(self.path, 1, SCORE_COLUMNS).to_pylist():
+            # An epoch that was damaged and trained again has other weights, and so no row yet.
+            if weights.get(row["epoch"]) == row["weights_sha256"]:
+                rows[row["epoch"]] = row
+        return rows
 
     def _whole(self) -> pa.Table:
+        """Every column, in today's schema even if the file is of format 2."""
         try:
             return read_parquet(self.path, 1, SCHEMA.names)
         except Damaged:

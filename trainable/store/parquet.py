@@ -17,7 +17,7 @@ from trainable.files import Unreadable, reading, writing
 
 WRITER_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
 OUT_OF_MEMORY = ("bad_alloc", "not enough memory")
-"""Thrift and zstd say so in their messages alone."""
+"""How Thrift and zstd say that memory ran out. They raise no MemoryError."""
 
 
 class Damage(NamedTuple):
@@ -43,7 +43,10 @@ class Damaged(InputError):
 def read_parquet(
     path: Path, epoch: int, columns: list[str], row_group: int | None = None, optional: str = ""
 ) -> pa.Table:
-    """epoch: the first that is spoiled if the file is damaged. optional: a further column."""
+    """Read these columns, and the `optional` one if the file has it.
+
+    Raises Damaged, which names `epoch` as the first that is spoiled, only if the file is at fault.
+    """
     altered = Damaged(Damage(path, "it is cut short or altered", epoch))
     with reading(path):
         try:

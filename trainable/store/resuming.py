@@ -38,11 +38,11 @@ def checked_resume_point(
 def _candidates(
     folder: TrialFolder, trunk: TrialFolder | None, commits: Sequence[Commit]
 ) -> list[tuple[int, TrialFolder]]:
-    """Each epoch with the folder that has its files, the latest first."""
+    """The epochs that can be resumed, latest first, each with the folder that has its files."""
     found = [(epoch, folder) for epoch in folder.resumable_epochs() if epoch <= len(commits)]
     if trunk:
         resumable = trunk.resumable_epochs()
-        for own, theirs in zip(commits, trunk.commits(), strict=False):
-            if own["epoch"] in resumable and own["weights_sha256"] == theirs["weights_sha256"]:
+        for own, shared in zip(commits, trunk.commits(), strict=False):
+            if own["epoch"] in resumable and own["weights_sha256"] == shared["weights_sha256"]:
                 found.append((own["epoch"], trunk))
-    return sorted(found, key=lambda candidate: -candidate[0])
+    return sorted(found, key=lambda candidate: candidate[0], reverse=True)

@@ -15,13 +15,13 @@ Merits = dict[int, float | None]
 
 
 def best_of(merits: Merits) -> int | None:
-    """The earliest on a tie."""
-    ranked = [(-value, epoch) for epoch, value in merits.items() if value is not None]
-    return min(ranked)[1] if ranked else None
+    """The best epoch, and the earliest of several. None if no epoch has a score."""
+    scored = {epoch: value for epoch, value in merits.items() if value is not None}
+    return max(sorted(scored), key=scored.__getitem__, default=None)
 
 
 def last_of_patience(merits: Merits, first: int, patience: int) -> int | None:
-    """The first epoch that is so many after the best before it.
+    """The first epoch, from `first` on, that comes `patience` epochs after the best so far.
 
     >>> last_of_patience({1: 5, 2: 7, 3: 7, 4: None, 5: 9}, first=1, patience=2)
     4
@@ -30,7 +30,8 @@ def last_of_patience(merits: Merits, first: int, patience: int) -> int | None:
     best = -math.inf
     best_at = first - 1
     while epoch in merits:
-        if (value := merits[epoch]) is not None and value > best:
+        value = merits[epoch]
+        if value is not None and value > best:
             best = value
             best_at = epoch
         if epoch - best_at >= patience:
@@ -43,7 +44,11 @@ def best_epoch(commits: Iterable[Commit], metric: str, merit: Merit = merit) -> 
     """The commit that is best on validation, the earliest on a tie. Null never wins."""
     column = f"valid_{metric}"
     scored = (commit for commit in commits if commit[column] is not None)
-    return max(scored, key=lambda r: (merit(metric, r[column]), -r["epoch"]), default=None)
+
+    def rank(commit: Commit) -> tuple[float, int]:
+        return merit(metric, commit[column]), -commit["epoch"]
+
+    return max(scored, key=rank, default=None)
 
 
 def worth_keeping(commits: Sequence[Commit]) -> set[int]:
@@ -53,9 +58,11 @@ def worth_keeping(commits: Sequence[Commit]) -> set[int]:
 
 def kept_by_every_release(commits: Sequence[Commit]) -> set[int]:
     """The epochs whose weights a stored trial has, even one from before precision had a floor."""
-    best = (best_epoch(commits, metric) for metric in METRICS)
-    epochs = {commit["epoch"] for commit in best if commit is not None}
-    return epochs | recall_front(commits, "error_rate")
+    epochs = recall_front(commits, "error_rate")
+    for metric in METRICS:
+        if best := best_epoch(commits, metric):
+            epochs.add(best["epoch"])
+    return epochs
 
 
 def recall_front(commits: Sequence[Commit], metric: str) -> set[int]:
@@ -68,6 +75,6 @@ def recall_front(commits: Sequence[Commit], metric: str) -> set[int]:
 
 
 def recall_of(commit: Commit) -> float:
-    """Its validation recall, with null as 0."""
+    """The epoch's validation recall, with null as 0."""
     recall: float = commit["valid_recall"] or 0.0
     return recall

@@ -13,12 +13,12 @@ class Retraced(NamedTuple):
     """The checksum of the weights that these stand in for."""
     weights_sha256: str
     same_outputs: int
-    """The validation and test inputs for which they write what the store has."""
+    """For how many of the validation and test inputs they write what the store has."""
     outputs: int
 
 
 def read_retraced(path: Path) -> Retraced | None:
-    """None if it is missing or damaged. Its weights then fail their checksum."""
+    """None if the record is missing or damaged. Its weights then fail their checksum."""
     try:
         return Retraced(**read_json(path))
     except Unreadable:

@@ -1,7 +1,6 @@
 """The Parquet form of an epoch: its scores, and a row for each input that was scored."""
 
 from collections.abc import Mapping
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +15,11 @@ SCORED_SPLITS = ("valid", "test")
 RESULTS = pa.schema(
     [
         ("epoch", pa.int32()),
-        *((name, pa.float64()) for name in ("train_loss", "train_seconds", "eval_seconds")),
-        *((f"{split}_{metric}", pa.float64()) for split in SCORED_SPLITS for metric in METRICS),
+        ("train_loss", pa.float64()),
+        ("train_seconds", pa.float64()),
+        ("eval_seconds", pa.float64()),
+        *((f"valid_{metric}", pa.float64()) for metric in METRICS),
+        *((f"test_{metric}", pa.float64()) for metric in METRICS),
     ]
 )
 SCORES = pa.schema(
@@ -43,7 +45,7 @@ TEXT = "text"
 
 
 class Evaluation(NamedTuple):
-    """One model on one split."""
+    """What one model wrote for one split, and how that scores."""
 
     outputs: list[Tokens]
     counts: dict[str, Indices]  # each (inputs,)
@@ -51,23 +53,29 @@ class Evaluation(NamedTuple):
 
 
 def scores_of(evaluations: Mapping[str, Evaluation]) -> Scores:
-    """By stored column, from the evaluations by split."""
-    each = ((split, evaluation.scores) for split, evaluation in evaluations.items())
-    return {f"{split}_{metric}": scores[metric] for split, scores in each for metric in scores}
+    """Each split's scores under the names of their stored columns, such as valid_bleu."""
+    columns = {}
+    for split, evaluation in evaluations.items():
+        for metric, score in evaluation.scores.items():
+            columns[f"{split}_{metric}"] = score
+    return columns
 
 
 def example_table(epoch: int, evaluations: Mapping[str, Evaluation]) -> pa.Table:
+    """A row for each input of each split, with its output and counts."""
     sizes = [len(evaluation.outputs) for evaluation in evaluations.values()]
+    outputs = []
+    for evaluation in evaluations.values():
+        outputs += evaluation.outputs
     columns: dict[str, Any] = {
         "epoch": np.full(sum(sizes), epoch),
         "split": np.repeat(list(evaluations), sizes),
         "input": np.concatenate([np.arange(size) for size in sizes]),
-        "output": list(chain(*(evaluation.outputs for evaluation in evaluations.values()))),
+        "output": outputs,
     }
     for name in (*OUTPUT_COUNTS, *ACCURACY_COUNTS):
         columns[name] = np.concatenate([each.counts[name] for each in evaluations.values()])
     table = pa.table(columns, EXAMPLES)
-    outputs = columns["output"]
     texts = [each.text for each in outputs if isinstance(each, Written)]
     return table.append_column(TEXT, pa.array(texts, pa.string())) if texts else table
 
@@ -80,6 +88,7 @@ def outputs_in(examples: pa.Table) -> list[Tokens]:
 
 
 def accuracy_counts(examples: pa.Table, split: str) -> list[Indices]:
+    """The split's columns of ACCURACY_COUNTS."""
     is_wanted = np.array(examples["split"].to_pylist()) == split
     return [examples[name].to_numpy().astype(np.int64)[is_wanted] for name in ACCURACY_COUNTS]
 
@@ -91,6 +100,7 @@ def as_commit(scores: Mapping[str, Any], examples: pa.Table) -> pa.Table:
 
 
 def examples_in(commit: pa.Table) -> pa.Table:
+    """The examples that `as_commit` nested in a row."""
     nested = commit["examples"].combine_chunks().flatten()
     table = pa.Table.from_struct_array(nested)
     has_text = TEXT in table.column_names

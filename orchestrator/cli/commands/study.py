@@ -23,6 +23,7 @@ from trainable.files import read_toml
 
 if TYPE_CHECKING:
     from orchestrator.execution.plan import Plan
+    from orchestrator.status.run import RunStatus
 
 app = typer.Typer(no_args_is_help=True, help="Plan, run, resume and inspect studies.")
 
@@ -71,7 +72,8 @@ def list_studies(results: Results = RESULTS) -> None:
     from orchestrator.study.reading import studies_at_hand
 
     print_table("Studies", ["Name", "Profiles", "Description"], studies_at_hand(), labels=3)
-    if runs := [[run.name, run.summary()] for run in stored_runs(results)]:
+    runs = [[run.name, run.summary()] for run in stored_runs(results)]
+    if runs:
         print()
         print_table(f"Runs in {results}", ["Name", "Progress"], runs, labels=2)
 
@@ -158,49 +160,14 @@ def resume(
 @app.command()
 def status(name: RunName = None, as_json: AsJson = False, results: Results = RESULTS) -> None:
     """Show each trial's progress and best validation scores."""
-    from orchestrator.execution.retracing import needed_retraces
-    from orchestrator.report.progress import loss_text, time_left
-    from orchestrator.rows.names import heading
-    from orchestrator.runs.trials import SILENCE
-    from orchestrator.status.best import best_text, shown_metrics
+    from orchestrator.cli.status_text import print_status
     from orchestrator.status.time_left import seconds_left
-    from trainable.store import Store
-    from trainable.store.retention import WON_BY_SILENCE
 
     run = orchestrator.run_status(name, results=results)
     if as_json:
         print_json(run.as_dict() | {"seconds_left": seconds_left(run)})
-        return
-    lines = []
-    metrics = shown_metrics(run.manifest)
-    for trial, done in zip(run.trials, run.epochs_done, strict=True):
-        entry = trial.entry
-        state = f"stopped {entry.id}" if trial.state == "stopped" else trial.state
-        epochs = f"{done}/{entry.full_epochs}"
-        best = (best_text([trial], metric, run.manifest) for metric in metrics)
-        lines.append([entry.label, state, epochs, *best, loss_text(trial)])
-    notes = ["Scores are each metric's best on validation. The loss is the last epoch's."]
-    if set(metrics) & set(WON_BY_SILENCE):
-        notes.append(
-            "Precision and error rate are shown once BASE has finished with some recall, and "
-            f"leave out silent epochs: those with under {SILENCE:.0%} of that recall."
-        )
-    resume = f"d2tctl study resume {run_arguments(run.name, results)}"
-    if any(trial.state == "stopped" for trial in run.trials):
-        notes.append(f"To finish a stopped trial, with its other seeds: {resume} --continue ID")
-    notes += [f"{t.entry.label} failed: see {t.failure}" for t in run.troubled if t.failure]
-    notes += [f"{t.damage}. To train it again: {resume}" for t in run.troubled if t.damage]
-    if run.is_trained and (retraces := needed_retraces(Store(results, vetted=True), run)):
-        lacking = counted(sum(len(each.checkpoints) for each in retraces), "selected checkpoint")
-        notes.append(f"To retrace the missing weights of {lacking}: {resume}")
-    if run.is_trained and run.undecoded:
-        notes.append(f"To finish the {run.manifest.decoding_stage}: {resume}")
-    elif run.is_trained and run.unmeasured:
-        notes.append(f"To finish the scoring: {resume}")
-    columns = ["Trial", "State", "Epochs", *map(heading, metrics), "Training loss"]
-    title = f"{run.name}: {run.summary()}"
-    left = list(filter(None, [time_left(run)]))
-    print_table(title, columns, lines, labels=2, caveats=left, notes=notes)
+    else:
+        print_status(run, results)
 
 
 @app.command()
@@ -235,41 +202,6 @@ def remove(name: str, results: Results = RESULTS) -> None:
     say(f"Forgot {name}. Its trials stay in {results} until `d2tctl gc`.")
 
 
-def _run(plan: "Plan", results: Path) -> None:
-    from orchestrator.cli.plan_text import describe_plan
-    from orchestrator.cli.progress import show_progress
-    from orchestrator.execution.retracing import needed_retraces
-
-    say(describe_plan(plan))
-    which = run_arguments(plan.status.name, results)
-    try:
-        with show_progress(plan) as progress:
-            run = orchestrator.run_plan(plan, progress)
-    except SystemExit:
-        say(f"Stopped. Every committed epoch is safe. To go on: d2tctl study resume {which}")
-        raise
-    which = run_arguments(run.name, results)
-    if plan.hardware:
-        say(f"{run.name}: {run.summary()}.")
-    if run.complete:
-        say(f"For the table: d2tctl report {which}")
-        if run.manifest.search:
-            say(f"For the proposals: d2tctl report {which} --table search")
-        if plan.hardware and needed_retraces(plan.store, run):
-            say(f"Some weights are not retraced. To try again: d2tctl study resume {which}")
-            raise typer.Exit(1)
-        return
-    if failed := [trial for trial in run.troubled if trial.failure]:
-        say(f"{failed[0].entry.label} failed: see {failed[0].failure}")
-    if run.is_trained and run.undecoded:
-        say(f"For the table, on greedy outputs: d2tctl report {which}")
-    elif not any(trial.epochs_left for trial in run.trials):
-        say(f"Some outputs are not scored. To try again: d2tctl study resume {which}")
-    else:
-        say(f"To try the unfinished trials again: d2tctl study resume {which} --retry-failed")
-    raise typer.Exit(1)
-
-
 @app.command()
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the two files go.")],
@@ -293,3 +225,45 @@ def init(
         ["report"],
     ):
         say(f"  d2tctl {shlex.join(map(str, command))}")
+
+
+def _run(plan: "Plan", results: Path) -> None:
+    """Print the plan, carry it out, and say what to do next. Exits with 1 if work is left."""
+    from orchestrator.cli.plan_text import describe_plan
+    from orchestrator.cli.progress import show_progress
+    from orchestrator.execution.retracing import needed_retraces
+
+    say(describe_plan(plan))
+    try:
+        with show_progress(plan) as progress:
+            run = orchestrator.run_plan(plan, progress)
+    except SystemExit:
+        which = run_arguments(plan.status.name, results)
+        say(f"Stopped. Every committed epoch is safe. To go on: d2tctl study resume {which}")
+        raise
+
+    which = run_arguments(run.name, results)
+    if plan.hardware:
+        say(f"{run.name}: {run.summary()}.")
+    if not run.complete:
+        _say_what_is_unfinished(run, which)
+        raise typer.Exit(1)
+    say(f"For the table: d2tctl report {which}")
+    if run.manifest.search:
+        say(f"For the proposals: d2tctl report {which} --table search")
+    if plan.hardware and needed_retraces(plan.store, run):
+        say(f"Some weights are not retraced. To try again: d2tctl study resume {which}")
+        raise typer.Exit(1)
+
+
+def _say_what_is_unfinished(run: "RunStatus", which: str) -> None:
+    """which: the arguments that name the run to another command."""
+    failed = [trial for trial in run.troubled if trial.failure]
+    if failed:
+        say(f"{failed[0].entry.label} failed: see {failed[0].failure}")
+    if run.is_trained and run.undecoded:
+        say(f"For the table, on greedy outputs: d2tctl report {which}")
+    elif not any(trial.epochs_left for trial in run.trials):
+        say(f"Some outputs are not scored. To try again: d2tctl study resume {which}")
+    else:
+        say(f"To try the unfinished trials again: d2tctl study resume {which} --retry-failed")

@@ -16,11 +16,11 @@ from trainable.errors import D2TError
 
 
 class ChildFailed(D2TError):
-    """Its message is the last that the process said."""
+    """The child process failed. The message is the last error that it printed."""
 
 
 def in_child(function: Callable[..., Any], *arguments: object, seconds: float) -> Any:
-    """The arguments and the result travel as JSON."""
+    """Call a module's function in a new process. Its arguments and result travel as JSON."""
     command = [sys.executable, "-P", "-m", __name__, function.__module__, function.__name__]
     try:
         done = subprocess.run(

@@ -17,18 +17,24 @@ UNSEEN_GPU_BYTES = 16_000_000_000
 
 
 class Node(NamedTuple):
+    """One machine."""
+
     name: str
     cores: int
     memory: int
     gpus: int
     gpu_memory: int
-    """Of its smallest GPU. 0 if torch can use none."""
+    """The memory of its smallest GPU, or 0 if torch can use none."""
     bf16: bool
     model: str
-    """Of its GPUs if torch can use them, and otherwise of its processor."""
+    """The name of its GPUs if torch can use them, and otherwise of its processor."""
     process_bytes: int | None = None
     """The most memory that one process may have, if that is not `memory`."""
     gpu_problem: str | None = None
+
+    @property
+    def has_working_gpus(self) -> bool:
+        return bool(self.gpus and self.gpu_memory)
 
     @property
     def most_workers(self) -> int:
@@ -36,7 +42,7 @@ class Node(NamedTuple):
 
     @property
     def why_no_gpu(self) -> str | None:
-        """None if it has none, or torch can use them."""
+        """Why torch cannot use its GPUs. None if it can, or there are none."""
         if self.gpus and not self.gpu_memory:
             return self.gpu_problem or "Ray counts GPUs there, but nvidia-smi and torch find none."
         return self.gpu_problem
@@ -44,17 +50,20 @@ class Node(NamedTuple):
 
 @dataclass(frozen=True)
 class Hardware:
+    """The workers of one run."""
+
     device: Literal["cpu", "cuda"]
     workers: int
     worker_bytes: int
     bf16: bool
     gpus: int = 0
     gpu_share: float = 0.0
-    """What a worker asks Ray for."""
+    """The part of a GPU that a worker asks Ray for."""
     models: tuple[str, ...] = ()
+    """The names of the GPUs or processors. There are none while the nodes are yet to start."""
     warnings: tuple[str, ...] = ()
     most_bytes: int | None = field(default=None, compare=False)
-    """What the best-placed worker could have, if it worked alone."""
+    """The memory that the best-placed worker could have, if it worked alone."""
     reserved_bytes: int = field(default=0, compare=False)
     """The memory that a worker asks a cluster for, so that no node gets too many."""
 
@@ -87,8 +96,9 @@ def local_node(*, with_gpus: bool = True) -> Node:
 
 
 def require_gpus(nodes: Sequence[Node]) -> None:
-    """For --device cuda: no worker may fall back on a CPU."""
-    if unfit := [node for node in nodes if node.gpus and not node.gpu_memory]:
+    """Refuse a node whose workers would fall back on its CPU, as --device cuda asks."""
+    unfit = [node for node in nodes if node.gpus and not node.has_working_gpus]
+    if unfit:
         raise InputError(f"--device cuda: on {unfit[0].name}: {unfit[0].why_no_gpu}")
 
 
@@ -96,12 +106,10 @@ def combined(nodes: Sequence[Node], placement: Placement, *, is_cluster: bool = 
     """What every worker can be relied on to have. If any node has GPUs, only GPUs are used."""
     per_gpu = placement.workers_per_gpu
     with_gpus = [node for node in nodes if node.gpus]
-    # Ray counts in ten-thousandths, and a share rounded up would not fit that many times.
-    gpu_share = 10_000 // per_gpu / 10_000
     if placement.device == "cuda":
         require_gpus(nodes)
         if not with_gpus and is_cluster:
-            return _yet_to_start(placement, gpu_share)
+            return _yet_to_start(placement)
         if not with_gpus:
             cause = nodes[0].gpu_problem or "This machine has no GPU. Give --device auto instead."
             raise InputError(f"--device cuda: {cause}")
@@ -110,38 +118,52 @@ def combined(nodes: Sequence[Node], placement: Placement, *, is_cluster: bool = 
             "No node of the Ray cluster offers a CPU, which every worker needs, even on a GPU. "
             "Start one with --num-cpus 1 or more. If GPU nodes start on demand, add --device cuda."
         )
-    used = with_gpus or nodes
-    gpus = sum(node.gpus for node in used)
-    if per_gpu > 1 and not gpus:
+    if per_gpu > 1 and not with_gpus:
         raise InputError(
             f"--workers-per-gpu {per_gpu}: there is no GPU on "
             f"{', '.join(node.name for node in nodes)}. Add one, or give --workers-per-gpu 1."
         )
-    workers = [min(node.most_workers, node.gpus * per_gpu or node.cores) for node in used]
-    total = min(sum(workers), placement.workers or sum(workers))
+    return _hardware_of(with_gpus or nodes, placement, is_cluster=is_cluster)
+
+
+def _hardware_of(nodes: Sequence[Node], placement: Placement, *, is_cluster: bool) -> Hardware:
+    """Either all of these nodes have GPUs, or none has."""
+    per_gpu = placement.workers_per_gpu
+    workers_on = []
+    for node in nodes:
+        wanted = node.gpus * per_gpu if node.gpus else node.cores
+        workers_on.append(min(wanted, node.most_workers))
+    room = sum(workers_on)
+    workers = min(room, placement.workers or room)
+
+    bytes_together = []
+    bytes_alone = []
+    for node, count in zip(nodes, workers_on, strict=True):
+        if node.has_working_gpus:
+            bytes_together.append(node.gpu_memory // per_gpu)
+            bytes_alone.append(node.gpu_memory)
+        else:
+            bytes_together.append(node.memory // min(count, workers))
+            bytes_alone.append(node.process_bytes or node.memory)
+
+    gpus = sum(node.gpus for node in nodes)
+    least_memory = min(node.memory for node in nodes)
     return Hardware(
-        device="cuda" if any(node.gpus and node.gpu_memory for node in used) else "cpu",
-        workers=total,
-        worker_bytes=min(
-            node.gpu_memory // per_gpu
-            if gpus and node.gpu_memory
-            else node.memory // min(count, total)
-            for node, count in zip(used, workers, strict=True)
-        ),
-        bf16=all(node.bf16 for node in used),
+        device="cuda" if any(node.has_working_gpus for node in nodes) else "cpu",
+        workers=workers,
+        worker_bytes=min(bytes_together),
+        bf16=all(node.bf16 for node in nodes),
         gpus=gpus,
-        gpu_share=gpu_share if gpus else 0.0,
-        models=tuple(sorted({node.model for node in used})),
-        warnings=tuple(_warnings(used, placement, sum(workers))),
-        most_bytes=max(
-            (node.gpus and node.gpu_memory) or node.process_bytes or node.memory for node in used
-        ),
-        reserved_bytes=min(WORKER_BYTES, *(node.memory for node in used)) if is_cluster else 0,
+        gpu_share=_gpu_share(placement) if gpus else 0.0,
+        models=tuple(sorted({node.model for node in nodes})),
+        warnings=tuple(_warnings(nodes, placement, room)),
+        most_bytes=max(bytes_alone),
+        reserved_bytes=min(WORKER_BYTES, least_memory) if is_cluster else 0,
     )
 
 
 def with_room_for(hardware: Hardware, needed: int) -> Hardware:
-    """Fewer workers on CPUs, if each needs more memory than is usual."""
+    """The hardware with fewer workers on CPUs, if each needs more memory than is usual."""
     if hardware.device != "cpu" or needed <= WORKER_BYTES:
         return hardware
     memory = hardware.workers * hardware.worker_bytes
@@ -150,28 +172,39 @@ def with_room_for(hardware: Hardware, needed: int) -> Hardware:
     if workers < hardware.workers:
         cause = f"a worker needs about {needed / 1e9:.1f} GB of the {memory / 1e9:.1f}"
         warnings += (f"Only {workers} of {hardware.workers} cores are used, as {cause}.",)
+    reserved = min(needed, hardware.most_bytes or needed) if hardware.reserved_bytes else 0
     return replace(
         hardware,
         workers=workers,
         worker_bytes=memory // workers,
         warnings=warnings,
-        reserved_bytes=hardware.reserved_bytes and min(needed, hardware.most_bytes or needed),
+        reserved_bytes=reserved,
     )
 
 
-def _yet_to_start(placement: Placement, gpu_share: float) -> Hardware:
+def _gpu_share(placement: Placement) -> float:
+    # Ray counts in ten-thousandths, and a share rounded up would not fit that many times.
+    return 10_000 // placement.workers_per_gpu / 10_000
+
+
+def _yet_to_start(placement: Placement) -> Hardware:
+    """For a cluster that starts GPU nodes on demand, and has none now."""
     warning = (
         "The cluster has no GPU node, so the run will ask for some and wait. As their kind is "
         'unknown, precision "auto" is fp32: from the A100 on, --set train.precision=bf16 is faster.'
     )
-    memory = UNSEEN_GPU_BYTES // placement.workers_per_gpu
     return Hardware(
-        "cuda", placement.workers or 1, memory, False, gpu_share=gpu_share, warnings=(warning,)
+        device="cuda",
+        workers=placement.workers or 1,
+        worker_bytes=UNSEEN_GPU_BYTES // placement.workers_per_gpu,
+        bf16=False,
+        gpu_share=_gpu_share(placement),
+        warnings=(warning,),
     )
 
 
 def _warnings(nodes: Sequence[Node], placement: Placement, room: int) -> Iterator[str]:
-    """room: the workers that these nodes have cores and memory for."""
+    """Why fewer devices work than one would expect. room: how many workers the nodes can hold."""
     for node in nodes:
         if node.why_no_gpu:
             yield f"torch cannot use the GPUs of {node.name}, so its CPU trains. {node.why_no_gpu}"

@@ -18,32 +18,34 @@ class Inspection(NamedTuple):
     locked_files: list[str]
     with_gpus: bool
     is_thorough: bool
+    """Whether to train a small model on each of its devices, as `doctor` does."""
 
 
 def inspect_here(asked: Inspection) -> dict[str, Any]:
-    """The node, or its fault. If thorough, also its torch and the faults of its devices."""
+    """This machine's "fault", or else its "node", and if thorough its "torch" and "devices"."""
     if fault := sharing_fault(asked.locked_files):
         return {"fault": fault}
     node = local_node(with_gpus=asked.with_gpus)
     answer: dict[str, Any] = {"node": node._asdict()}
     if asked.is_thorough:
-        from orchestrator.execution.machines.selftest import device_faults
-
-        gpus = [f"cuda:{index}" for index in range(node.gpus)]
-        try:
-            # With no GPU there is no context to be rid of.
-            if gpus:
-                faults = in_child(device_faults, gpus, seconds=SELFTEST_SECONDS)
-            else:
-                faults = device_faults([])
-        except ChildFailed as error:
-            faults = device_faults([]) | dict.fromkeys(gpus, str(error))
-        answer |= {"torch": version("torch"), "devices": faults}
+        answer |= {"torch": version("torch"), "devices": _device_faults(node)}
     return answer
 
 
+def _device_faults(node: Node) -> dict[str, str | None]:
+    from orchestrator.execution.machines.selftest import device_faults
+
+    gpus = [f"cuda:{index}" for index in range(node.gpus)]
+    if not gpus:  # Then there is no context to be rid of, and no need for a child.
+        return device_faults([])
+    try:
+        return dict(in_child(device_faults, gpus, seconds=SELFTEST_SECONDS))
+    except ChildFailed as error:
+        return device_faults([]) | dict.fromkeys(gpus, str(error))
+
+
 def fit_nodes(answers: Iterable[dict[str, Any]]) -> list[Node]:
-    """From the nodes' answers. Any fault is refused."""
+    """The nodes that gave these answers. Raises InputError if any has a fault."""
     nodes = []
     for answer in answers:
         if "fault" in answer:

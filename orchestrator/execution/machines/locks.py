@@ -20,7 +20,7 @@ REMEDY = (
 
 @contextmanager
 def locked_files(folder: Path) -> Iterator[list[str]]:
-    """A new file for each kind of lock, which this process holds meanwhile."""
+    """Yield a new file for each kind of lock. This process holds the locks until the block ends."""
     with ExitStack() as stack:
         paths = []
         for lock in LOCKS:
@@ -42,6 +42,7 @@ def locked_files(folder: Path) -> Iterator[list[str]]:
 
 
 def require_locks(folder: Path) -> None:
+    """Refuse a folder in which this machine cannot write and lock."""
     with locked_files(folder):
         pass
 

@@ -19,36 +19,37 @@ from trainable.trainers import trainer_for
 from trainable.training.device import has_native_bf16, one_fast_thread
 
 TOLERANCES: dict[Precision, float] = {"fp32": 0.002, "bf16": 0.03}
-"""Of the loss, as a share of the CPU's in fp32."""
+"""How far a device's loss may be from the CPU's in fp32, as a share of that."""
 RULES: Rules = {"down": ("up",), "up": ("down",)}
 CPU = torch.device("cpu")
 
 
 def device_faults(names: list[str]) -> dict[str, str | None]:
-    """For the CPU and each of these devices, what goes wrong on it."""
+    """What goes wrong on the CPU and on each of these devices. None where nothing does."""
     corpus = _corpus()
     with one_fast_thread():
-        expected = _results(corpus, CPU, "fp32")
+        expected = _losses(corpus, CPU, "fp32")
         faults = {"cpu": None if all(map(math.isfinite, expected)) else "a loss is not finite"}
         for name in names:
             try:
                 faults[name] = _difference(corpus, torch.device(name), expected)
-            except (AssertionError, RuntimeError) as error:  # The first, without CUDA.
+            except (AssertionError, RuntimeError) as error:  # A CPU build raises the first.
                 faults[name] = str(error).splitlines()[0]
     return faults
 
 
 def _difference(corpus: Corpus, device: torch.device, expected: list[float]) -> str | None:
+    """How the device's losses differ from the expected ones, if they do."""
     for precision, share in TOLERANCES.items():
         if precision == "bf16" and not has_native_bf16(device):
             continue
-        for found, wanted in zip(_results(corpus, device, precision), expected, strict=True):
+        for found, wanted in zip(_losses(corpus, device, precision), expected, strict=True):
             if not math.isclose(found, wanted, rel_tol=share):
                 return f"in {precision} it gives a loss of {found:.4f}, and the CPU {wanted:.4f}"
     return None
 
 
-def _results(corpus: Corpus, device: torch.device, precision: Precision) -> list[float]:
+def _losses(corpus: Corpus, device: torch.device, precision: Precision) -> list[float]:
     """The losses of a cohort's first two epochs. Decoding and scoring only have to work."""
     model = ModelSettings(encoder_hidden=16, encoder_output=4, hidden=32, word_embedding=8)
     trials = [
@@ -75,8 +76,8 @@ def _results(corpus: Corpus, device: torch.device, precision: Precision) -> list
 
 
 def _corpus() -> Corpus:
-    samples = [
-        Sample("", numbers, 0, numbers, [("it", "goes", "up" if numbers[0] > 0 else "down")])
-        for numbers in np.random.default_rng(0).normal(size=(32, 4))
-    ]
+    samples = []
+    for numbers in np.random.default_rng(0).normal(size=(32, 4)):
+        sentence = ("it", "goes", "up" if numbers[0] > 0 else "down")
+        samples.append(Sample("", numbers, 0, numbers, [sentence]))
     return Corpus.of("", {"": 4}, dict.fromkeys(SPLITS, samples), has_hours=False)

@@ -25,6 +25,7 @@ from trainable.redaction import without_credentials
 
 DRIVER = (sys.executable, "-P", "-m", "orchestrator.execution.ray.driver")
 STOP_SECONDS = 30
+SHOWN_LOG_BYTES = 2_000
 MAX_SCRATCH_LENGTH = 33
 """Ray's sockets lie under <scratch>/ray, and a socket's path is limited to 107 bytes."""
 
@@ -65,14 +66,14 @@ def driver_environment(
 
 
 class Driver(ExitStack):
-    """Started by the first request, and gone once the `with` block ends, however it does."""
+    """Ray's driver. The first request starts it, and it is gone once the `with` block ends."""
 
     def __init__(self, address: str | None) -> None:
         super().__init__()
         self._address = address
 
     def send(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        """Yield the request's events."""
+        """Send the request, and yield its events until it is done."""
         process, log = self._started
         assert process.stdin is not None and process.stdout is not None
         with suppress(BrokenPipeError):
@@ -84,15 +85,16 @@ class Driver(ExitStack):
             if event["event"] == "refused":
                 raise InputError(event["message"])
             yield event
-        ending = os.pread(log, 2_000, max(0, os.fstat(log).st_size - 2_000))
+        start = max(0, os.fstat(log).st_size - SHOWN_LOG_BYTES)
+        ending = os.pread(log, SHOWN_LOG_BYTES, start).decode(errors="replace")
         raise D2TError(
             "Ray stopped unexpectedly. Every committed epoch is safe: `d2tctl study resume` goes "
-            f"on. The end of its log:\n{without_credentials(ending.decode(errors='replace'))}"
+            f"on. The end of its log:\n{without_credentials(ending)}"
         )
 
     @cached_property
     def _started(self) -> tuple[subprocess.Popen[bytes], int]:
-        """The process, and its log's descriptor."""
+        """The driver's process, which this starts, and the descriptor of its log."""
         scratch = Path(self.enter_context(scratch_folder()))
         log = self.enter_context((scratch / "driver.log").open("w+b"))
         # In a session of its own, Ctrl-C reaches it only through us, and killing its process
@@ -113,7 +115,7 @@ class Driver(ExitStack):
 def inspect_cluster(
     address: str | None, results: Path, *, with_gpus: bool, is_thorough: bool = False
 ) -> list[dict[str, Any]]:
-    """Each node's answer. With no address, that of a local cluster which is started for this."""
+    """Ask each node what it has. With no address, a local cluster is started and asked."""
     request = {
         "task": "inspect",
         "results": str(results.resolve()),
@@ -127,7 +129,7 @@ def inspect_cluster(
 
 
 def cluster_address(given: str | None) -> str | None:
-    """None means this machine."""
+    """The address that was given, or else RAY_ADDRESS. None means this machine."""
     address = given or os.environ.get("RAY_ADDRESS")
     if address and any(sign in address for sign in "@?/"):
         # It is not quoted, since it may hold a password.
@@ -139,6 +141,7 @@ def cluster_address(given: str | None) -> str | None:
 
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """A temporary folder whose path is short enough for Ray's sockets."""
     prefix = "d2t"
     random_part = 8
     length = len(os.fsencode(tempfile.gettempdir())) + 1 + len(prefix) + random_part

@@ -26,6 +26,7 @@ CHECK_SECONDS = 150
 
 
 def connect(address: str) -> None:
+    """Join the cluster. Raises InputError with the cause and the remedy if that fails."""
     try:
         if address != "auto":
             head = urlsplit(f"//{address}")
@@ -37,7 +38,8 @@ def connect(address: str) -> None:
     except AuthenticationError as error:
         raise InputError(f"{address}: {WANTS_TOKEN}") from error
     except RuntimeError as error:
-        if not (versions := re.findall(r"Ray: (\S+)\s+Python: (\S+)", str(error))):
+        versions = re.findall(r"Ray: (\S+)\s+Python: (\S+)", str(error))
+        if not versions:
             raise
         (their_ray, their_python), (our_ray, our_python) = versions
         raise InputError(
@@ -68,7 +70,7 @@ def inspect_nodes(
     with_gpus: bool,
     is_thorough: bool = False,
 ) -> list[dict[str, Any]]:
-    """Each one's answer, with its name. One that leaves the cluster meanwhile is left out."""
+    """Each node's answer, with its name. One that leaves the cluster meanwhile is left out."""
 
     # Nested, so that it is sent by value and can report that d2tctl is not installed there.
     def inspect(wanted_version: str, wanted: str, *asked: Any) -> dict[str, Any]:
@@ -91,12 +93,11 @@ def inspect_nodes(
     # With max_calls its process ends afterwards, and frees what torch took.
     task = ray.remote(num_cpus=0, max_calls=1, runtime_env={"env_vars": SEEING_GPUS})(inspect)
     with locked_files(results) as files:
-        checks = {
-            node_id: task.options(
-                scheduling_strategy=NodeAffinitySchedulingStrategy(node_id, False)
-            ).remote(version("d2tctl"), release(), files, with_gpus, is_thorough)
-            for node_id in nodes
-        }
+        arguments = version("d2tctl"), release(), files, with_gpus, is_thorough
+        checks = {}
+        for node_id in nodes:
+            on_that_node = NodeAffinitySchedulingStrategy(node_id, soft=False)
+            checks[node_id] = task.options(scheduling_strategy=on_that_node).remote(*arguments)
         deadline = time.monotonic() + CHECK_SECONDS
         for node_id, node in nodes.items():
             try:
@@ -114,7 +115,7 @@ def inspect_nodes(
 
 
 def _offered(node: dict[str, Any], own: dict[str, Any], with_gpus: bool) -> dict[str, int]:
-    """Ray places workers by what it was told that the node has."""
+    """What Ray was told that the node has. Workers are placed by that, whatever it really has."""
     resources = node["Resources"]
     return {
         "cores": int(resources["CPU"]),

@@ -19,9 +19,9 @@ class InTurn(BasicVariantGenerator):
         self._ended: set[str] = set()
 
     def next_trial(self) -> Any:
-        place = len(self._given)
-        needs = self._needs[place] if place < len(self._needs) else ()
-        if not all(self._given[at] in self._ended for at in needs):
+        number = len(self._given)
+        needs = self._needs[number] if number < len(self._needs) else ()
+        if not all(self._given[earlier] in self._ended for earlier in needs):
             return None
         if trial := super().next_trial():  # type: ignore[no-untyped-call]
             self._given.append(trial.trial_id)

@@ -12,5 +12,5 @@ def test_each_failure_has_its_remedy(tmp_path):
     (old / "METADATA").write_text("Name: optuna\nVersion: 3.0\n")
     (tmp_path / "results").touch()
     said = d2tctl("doctor", cwd=tmp_path, env={"PYTHONPATH": str(old.parent)}, status=1).stdout
-    assert "optuna 3.0 is unfit. Run: pip install 'optuna" in said
+    assert "optuna 3.0 is not supported. Run: pip install 'optuna" in said
     assert "cannot keep results here (Not a directory). Choose another folder" in said

@@ -1,0 +1,63 @@
+"""A run's status as `study status` prints it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from orchestrator.cli.options import run_arguments
+from orchestrator.cli.printing import print_table
+from orchestrator.execution.retracing import needed_retraces
+from orchestrator.report.progress import loss_text, time_left
+from orchestrator.rows.names import heading
+from orchestrator.runs.trials import SILENCE
+from orchestrator.status.best import best_text, shown_metrics
+from orchestrator.status.run import RunStatus
+from trainable.errors import counted
+from trainable.store import Store
+from trainable.store.retention import WON_BY_SILENCE
+
+
+def print_status(run: RunStatus, results: Path) -> None:
+    metrics = shown_metrics(run.manifest)
+    lines = []
+    for trial, done in zip(run.trials, run.epochs_done, strict=True):
+        entry = trial.entry
+        state = f"stopped {entry.id}" if trial.state == "stopped" else trial.state
+        best = [best_text([trial], metric, run.manifest) for metric in metrics]
+        lines.append([entry.label, state, f"{done}/{entry.full_epochs}", *best, loss_text(trial)])
+
+    notes = ["Scores are each metric's best on validation. The loss is the last epoch's."]
+    if any(metric in WON_BY_SILENCE for metric in metrics):
+        notes.append(
+            "Precision and error rate are shown once BASE has finished with some recall, and "
+            f"leave out silent epochs: those with under {SILENCE:.0%} of that recall."
+        )
+    notes += _next_steps(run, results)
+    left = time_left(run)
+    print_table(
+        f"{run.name}: {run.summary()}",
+        ["Trial", "State", "Epochs", *map(heading, metrics), "Training loss"],
+        lines,
+        labels=2,
+        caveats=[left] if left else [],
+        notes=notes,
+    )
+
+
+def _next_steps(run: RunStatus, results: Path) -> Iterator[str]:
+    resume = f"d2tctl study resume {run_arguments(run.name, results)}"
+    if any(trial.state == "stopped" for trial in run.trials):
+        yield f"To finish a stopped trial, with its other seeds: {resume} --continue ID"
+    for trial in run.troubled:
+        if trial.failure:
+            yield f"{trial.entry.label} failed: see {trial.failure}"
+        if trial.damage:
+            yield f"{trial.damage}. To train it again: {resume}"
+    if not run.is_trained:
+        return
+    if retraces := needed_retraces(Store(results, vetted=True), run):
+        lacking = counted(sum(len(each.checkpoints) for each in retraces), "selected checkpoint")
+        yield f"To retrace the missing weights of {lacking}: {resume}"
+    if run.undecoded:
+        yield f"To finish the {run.manifest.decoding_stage}: {resume}"
+    elif run.unmeasured:
+        yield f"To finish the scoring: {resume}"
