@@ -7,7 +7,6 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 from typing import Any, Protocol, Self, get_args
 
 from trainable.corpus.prepared import Corpus
@@ -55,14 +54,8 @@ class Context:
         return load_corpus(self.store.corpus(self.fingerprint), self.lexicon, self.edition)
 
 
-class _Runnable:
-    def run(self, observer: Observer) -> None:
-        """Until every caller uses `trainable.worker.run_job`."""
-        import_module("trainable.worker").run_job(self, observer)
-
-
 @dataclass(frozen=True)
-class TrainRequest(_Runnable):
+class TrainRequest:
     """Bring these trials, which share a cohort key, to so many epochs."""
 
     context: Context
@@ -89,7 +82,7 @@ class TrainRequest(_Runnable):
 
 
 @dataclass(frozen=True)
-class RetraceJob(_Runnable):
+class RetraceJob:
     """Train a trial's stored epochs again, to get back weights that were not kept."""
 
     context: Context
@@ -102,7 +95,7 @@ class RetraceJob(_Runnable):
 
 
 @dataclass(frozen=True)
-class DecodeJob(_Runnable):
+class DecodeJob:
     """Write a stored checkpoint's outputs again, by another decoding, and score them."""
 
     context: Context
@@ -114,7 +107,7 @@ class DecodeJob(_Runnable):
 
 
 @dataclass(frozen=True)
-class ScoreJob(_Runnable):
+class ScoreJob:
     """Give stored epochs the metrics that they lack."""
 
     context: Context
@@ -123,7 +116,7 @@ class ScoreJob(_Runnable):
 
 
 @dataclass(frozen=True)
-class ScoreSelectedJob(_Runnable):
+class ScoreSelectedJob:
     """Give one trial's selected epochs the metrics that are too costly for every epoch."""
 
     context: Context

@@ -36,8 +36,8 @@ from orchestrator.status.reading import read_status
 from orchestrator.status.run import RunStatus
 from orchestrator.study.metrics import with_current_metrics
 from orchestrator.study.reading import load_study
-from orchestrator.tracking.memory import former_trackers, remember
-from orchestrator.tracking.targets import Target, targets_of
+from orchestrator.tracking.destinations import Destination, destinations_of
+from orchestrator.tracking.remembered import former_trackers, remember
 from trainable.release import source_hash
 from trainable.store import Store
 
@@ -64,7 +64,7 @@ class Plan:
     beam_seconds: float = 0.0
     """The part of `seconds` that comes after the training."""
     disk_bytes: int = 0
-    trackers: list[Target] = field(default_factory=list)
+    trackers: list[Destination] = field(default_factory=list)
     quicker_profile: str | None = None
     """A profile to suggest if the run is long."""
     named_after: StudyFile | None = None
@@ -94,7 +94,7 @@ def plan_study(
 ) -> Plan:
     """Check a study, prepare its corpus, and say what is left to train. Trains nothing."""
     loaded = load_study(study, profile, overrides, data)
-    trackers = targets_of(log)
+    trackers = destinations_of(log)
     placement = changed_placement(
         Placement(),
         cohort=cohort,
@@ -155,7 +155,7 @@ def plan_resumption(
         device=device or None,
         workers=workers,
     )
-    trackers, warnings = (targets_of(log), []) if log else former_trackers(store, remembered)
+    trackers, warnings = (destinations_of(log), []) if log else former_trackers(store, remembered)
     if not address:
         warnings += address_warnings
     manifest = replace(manifest, placement=placement)
@@ -167,7 +167,7 @@ def plan_resumption(
 def _stored_so_far(
     store: Store,
     manifest: Manifest,
-    trackers: list[Target],
+    trackers: list[Destination],
     warnings: list[str],
     *,
     retry_failed: bool,
@@ -179,10 +179,7 @@ def _stored_so_far(
             *warnings,
             "MLflow's URI may hold a password, so `resume` will not remember it.",
         ]
-    placement = replace(manifest.placement, log=log, log_for=store.identity if log else None)
-    if manifest.code:
-        placement = replace(placement, code_for=store.identity)
-    manifest = replace(manifest, placement=placement)
+    manifest = replace(manifest, placement=replace(manifest.placement, log=log))
     _trust_for_resuming(store, manifest)
     manifest = advance(store, manifest, retry_failed=retry_failed)
     status = read_status(store, manifest)

@@ -32,6 +32,8 @@ NOT_FOR_BASE = ("strength", "rules", "train.rule_table", "train.shared_epochs")
 """The axes on which BASE has no value."""
 TEST_SET_KEYS = ("data.", "eval.rule_table", "eval.accuracy_sentences")
 """The prefixes of the keys that decide what a trial is scored on, or by."""
+TRUST_KEYS = ("address_for", "code_for", "log_for")
+"""What earlier releases stored in a placement. Trust is now kept outside the results folder."""
 
 
 @dataclass(frozen=True)
@@ -57,23 +59,20 @@ class Selection:
 
 @dataclass(frozen=True)
 class Placement:
-    """Where and how a run trains. None of it is in a trial's id."""
+    """Where and how a run trains. None of it is in a trial's id.
+
+    A manifest may be someone else's, so `resume` follows its address and log only with `trust`.
+    """
 
     cohort: int | None = None
     workers_per_gpu: int = 1
     cuda_graphs: bool = False
     address: str | None = None
-    address_for: str | None = None
-    """The identity of the store for which the address was given. A copy does not follow it."""
-    code_for: str | None = None
-    """Likewise, that of the store in which the user's own code may run unasked."""
     device: Device = "auto"
     workers: int | None = None
     """The most workers at once."""
     log: tuple[str, ...] = ()
     """The trackers, as `tracking` remembers them."""
-    log_for: str | None = None
-    """The identity of the store whose curves go to those trackers."""
 
 
 StoredTrial = Annotated[Trial, PlainValidator(Trial.from_dict), PlainSerializer(Trial.as_dict)]
@@ -323,6 +322,10 @@ class Manifest:
         # Earlier releases stored a floor that was not given as null.
         if isinstance(selection, dict) and selection.get("min_recall") is None:
             stored = stored | {"selection": selection | {"min_recall": Selection.min_recall}}
+        placement = stored.get("placement")
+        if isinstance(placement, dict):
+            placement = {key: value for key, value in placement.items() if key not in TRUST_KEYS}
+            stored = stored | {"placement": placement}
         return _STORED_FORM.validate_python(stored)
 
 

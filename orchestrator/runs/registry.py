@@ -7,9 +7,7 @@ was removed, and `gc` would delete its trials.
 import json
 import os
 import re
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
@@ -94,19 +92,9 @@ class Runs:
 
     def upgrade(self) -> None:
         """Mark an older store as being of today's format, which adds to it and changes nothing."""
-        if not self._store.is_of_older_format:
-            return
-        with self.lock():
-            manifests = list(map(self.load, self.names()))
-            before = self._store.identities
-            self._store.mark()
-            # The new marker makes it look like a copy, which would forget its cluster and trust.
-            for manifest in manifests:
-                own = vars(manifest.placement).items()
-                renewed: dict[str, Any] = {k: self._store.identity for k, v in own if v in before}
-                if renewed:
-                    placement = replace(manifest.placement, **renewed)
-                    self._revise(replace(manifest, placement=placement))
+        if self._store.is_of_older_format:
+            with self.lock():
+                self._store.mark()
 
     def remove(self, name: str) -> None:
         """Forget the run, even if its manifests are lost."""

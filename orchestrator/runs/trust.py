@@ -52,5 +52,5 @@ def require_trusted_code(store: Store, code: dict[str, Sources]) -> None:
 
 
 def _permission(store: Store, subject: Subject, value: object) -> Path:
-    text = json.dumps([store.folder_identity, subject, value], sort_keys=True)
+    text = json.dumps([store.identity, subject, value], sort_keys=True)
     return state_folder() / "trusted" / hashlib.sha256(text.encode()).hexdigest()

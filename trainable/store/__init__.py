@@ -25,7 +25,6 @@ from trainable.files import (
 from trainable.settings import Trial
 from trainable.store.attempt import Attempt, Superseded
 from trainable.store.folder import ID, Decoded, TrialFolder, checked_id
-from trainable.store.identity import identities
 from trainable.store.leases import Lease, leases
 from trainable.store.parquet import Damage
 
@@ -95,17 +94,7 @@ class Store:
         write_json(self._marker, MARKERS[-1])
 
     @property
-    def identity(self) -> str:
-        """Differs in any copy of the folder."""
-        return self.identities[0]
-
-    @property
-    def identities(self) -> list[str]:
-        """Also that by which an earlier release knew it."""
-        return identities(self._marker)
-
-    @property
-    def folder_identity(self) -> tuple[int, int]:
+    def identity(self) -> tuple[int, int]:
         """Stays the same when the folder is moved or its permissions change, but not in a copy."""
         marker = self._marker.stat()
         return marker.st_ino, marker.st_mtime_ns
