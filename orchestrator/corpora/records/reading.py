@@ -16,8 +16,14 @@ from orchestrator.corpora.records.formats.folders import (
     split_files,
 )
 from orchestrator.corpora.records.formats.request import Contents, Request
-from orchestrator.corpora.records.inputs import Described as Described
-from orchestrator.corpora.records.inputs import Grouped, RawInput, RecordReader, fields_of, identity
+from orchestrator.corpora.records.inputs import (
+    Described,
+    Grouped,
+    RawInput,
+    RecordReader,
+    fields_of,
+    identity,
+)
 from orchestrator.corpora.records.languages import in_one_language
 from orchestrator.corpora.records.learning import learn_lexicon
 from orchestrator.corpora.records.lexicon import check_values, packaged_lexicon, read_lexicon
