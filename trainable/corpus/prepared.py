@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from unicodedata import normalize
 
 import numpy as np
@@ -20,9 +20,6 @@ from trainable.metrics.scripts import Script, script_of
 from trainable.metrics.terms import Truth
 from trainable.metrics.text import Record, Tokens
 from trainable.settings import MAX_TOKENS
-
-if TYPE_CHECKING:
-    from trainable.corpus.payload import Payload
 
 SPLITS = ("train", "valid", "test")
 ARRAYS = ("ids", "features", "hours", "prices", "owners", "offsets", "tokens")
@@ -171,26 +168,6 @@ class Corpus:
         word_ids: dict[str, int] = {}
         splits = {name: Split.of(examples[name], word_ids) for name in SPLITS}
         return cls(kind, inputs, has_hours, list(word_ids), splits)
-
-    @classmethod
-    def build(
-        cls,
-        kind: str,
-        payload: object,
-        inputs: dict[str, int],
-        examples: Mapping[str, Iterable[Sample]],
-        *,
-        has_hours: bool,
-    ) -> Self:
-        """Being replaced by `of`."""
-        return cls.of(kind, inputs, examples, has_hours=has_hours)
-
-    @property
-    def payload(self) -> "Payload":
-        """Being replaced by `payload_of`."""
-        from trainable.corpus.payload import payload_of
-
-        return payload_of(self)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trainable.corpus.payload import payload_of as payload_of
 from trainable.corpus.prepared import ARRAYS, SHOWN_ARRAYS, SPLITS, Corpus, Given, Split
 from trainable.errors import InputError
 from trainable.files import Unreadable, drafting, publish, read_json, reading, sync, write_json

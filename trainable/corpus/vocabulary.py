@@ -1,6 +1,6 @@
 """A model's vocabulary, and a split's inputs, sentences and rules in its ids."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from trainable.corpus.prepared import Corpus, Indices, Split
 from trainable.metrics.text import SENTENCE_ENDS, Tokens
-from trainable.settings import ModelSettings
 
 UNKNOWN = 0
 START = 1
@@ -125,12 +124,3 @@ class Vocabulary:
     def spell(self, ids: Sequence[int], split: Split, index: int) -> Tokens:
         """The tokens of an output, which is for that input of the split."""
         return tuple(map(self.words.__getitem__, ids))
-
-
-def learn_vocabulary(
-    corpus: Corpus, rule_words: Collection[str], settings: ModelSettings
-) -> Vocabulary:
-    """Being replaced by `payload.learn_vocabulary`."""
-    from trainable.corpus import payload
-
-    return payload.learn_vocabulary(corpus, rule_words, settings)

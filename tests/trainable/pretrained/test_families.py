@@ -73,8 +73,8 @@ def test_a_token_loss_compares_each_first_differing_subword_once(family, loss):
         total -= every[range(len(example.target)), example.target].sum()
         for place, word in {(contrast.place, contrast.ending[0]) for contrast in example.contrasts}:
             gold = every[place, example.target[place]]
-            rival = every[place, word]
-            total += (2 - gold + rival).relu() if loss == "token" else -2 * (1 - rival.exp()).log()
+            wrong = every[place, word]
+            total += (2 - gold + wrong).relu() if loss == "token" else -2 * (1 - wrong.exp()).log()
     found = sum(family.trainer.tuner.token_losses(family.batch, family.objective(loss)))
     expected = total / sum(len(each.target) for each in family.batch)
     family.assert_same_loss_and_gradients(found, expected)
@@ -101,8 +101,8 @@ def test_accuracy_is_that_of_scoring_each_contrast_whole(family):
             other = contrastive(example, contrast)
             back = EncodedContrast(contrast.place, tuple(example.target[contrast.place :]))
             examples += [example._replace(contrasts=[contrast]), other._replace(contrasts=[back])]
-            rival = plain_total(family.model, other)
-            expected += [gold > rival, rival > gold]
+            wrong = plain_total(family.model, other)
+            expected += [gold > wrong, wrong > gold]
     assert wins(family.network, examples, family.trainer.subwords.end) == expected
 
 
