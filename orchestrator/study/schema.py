@@ -61,8 +61,8 @@ class Axes:
     loss: str = "base"
     strength: float | None = bounded(None, ge=0)
     """α for UNLIKE, δ for TOKEN and SENT."""
-    rules: str = "all"
-    """The subset of the training table that the loss uses."""
+    rules: str = automatic()
+    """The subset of the training table that the loss uses: see `RuleTables.subset`."""
     seed: int = bounded(0, ge=0, lt=2**63)
 
 

@@ -8,9 +8,10 @@ from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.rules import NO_TABLE, RuleTable
 from orchestrator.corpora.sources import fitted_table
 from orchestrator.study.schema import AUTO, Values
-from trainable.contrasts.facts import fact_contrasts
+from trainable.contrasts.facts import ALL, VALUES, fact_contrasts
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError, unknown
+from trainable.loss_costs import BUILT_IN_LOSSES
 from trainable.metrics.terms import Phrases
 from trainable.rules import FACTS, JOINT, spelt, terms_of
 
@@ -34,6 +35,21 @@ class RuleTables:
         name: str | None = values["eval.rule_table"]
         return name or self.training_name(values, corpus)
 
+    def subset(self, values: Values, corpus: Corpus) -> str:
+        """`rules`, or what "auto" comes to: all of them, but for SENT on facts only wrong values.
+
+        An omission's contrast is the beginning of its reference. No text can be likelier than its
+        own beginning, and a loss on whole sentences is ruined by trying.
+        """
+        asked: str = values["rules"]
+        if asked != AUTO:
+            return asked
+        cost = BUILT_IN_LOSSES.get(values["loss"])
+        is_on_sentences = cost is not None and cost.may_update_twice
+        if is_on_sentences and self.training_name(values, corpus) == FACTS:
+            return VALUES
+        return ALL
+
     def training(self, values: Values, corpus: Corpus) -> RuleTable:
         if values["loss"] == "base":
             return NO_TABLE
@@ -47,11 +63,11 @@ class RuleTables:
         tables = self._of(corpus)
         warnings: list[str] = []
         if name := self.evaluation_name(values, corpus):
-            warnings += tables.check(place, name, "all")
+            warnings += tables.check(place, name, ALL)
         if values["loss"] == "base":
             return warnings
         if name := self.training_name(values, corpus):
-            return [*warnings, *tables.check(place, name, values["rules"])]
+            return [*warnings, *tables.check(place, name, self.subset(values, corpus))]
         raise InputError(
             f"{place}: its loss needs contrasts, and this corpus has no rule table of its own, "
             "nor facts that can be checked. Set train.rule_table to a file: "
@@ -101,7 +117,7 @@ class _CorpusTables:
             raise InputError(f"{place}: in {name}, {unknown('rule subset', subset, table.subsets)}")
         occurring = self._terms_in_training(name)
         if occurring.isdisjoint(table.subsets[subset]):
-            which = name if subset == "all" else f"{name} (subset {subset})"
+            which = name if subset == ALL else f"{name} (subset {subset})"
             terms = spelt(", ".join(list(table.subsets[subset])[:SHOWN_TERMS]))
             raise InputError(
                 f"{place}: the rule table {which} matches no training sentence: none has a token "

@@ -56,6 +56,7 @@ class TrialMaker:
         is_base = values["loss"] == "base"
         corpus = self.corpus(values)
         training = self.tables.training(values, corpus)
+        subset = self.tables.subset(values, corpus)
         evaluation = self.tables.evaluation(values, corpus)
         train = section("train.", TrainSettings, values)
         scoring = section("eval.", EvalSettings, values)
@@ -63,9 +64,9 @@ class TrialMaker:
             corpus=corpus.fingerprint,
             loss=values["loss"],
             strength=None if is_base else values["strength"],
-            subset=None if is_base else values["rules"],
+            subset=None if is_base else subset,
             seed=values["seed"],
-            train_rules=training.subsets.get(values["rules"], {}),
+            train_rules=training.subsets.get(subset, {}),
             eval_rules=evaluation.rules,
             rule_words=rule_words(evaluation.rules, training.rules),
             precision=_precision(values, auto_precision),
@@ -84,6 +85,7 @@ class TrialMaker:
     def without_auto(self, values: Values, trial: Trial) -> Values:
         """The values, with each "auto" replaced by what it came to in their trial."""
         found = {
+            "rules": trial.subset,
             "train.learning_rate": trial.train.learning_rate,
             "train.rule_table": self.tables.training_name(values, self.corpus(values)),
             "eval.max_tokens": trial.eval.max_tokens,

@@ -41,8 +41,7 @@ def idle_warnings(study: Study, manifest: Manifest, maker: TrialMaker) -> Iterat
         return "; ".join(dict.fromkeys(causes))
 
     for given in _given_keys(study):
-        # A default is never warned of, since writing it is how an inherited value is undone.
-        changed = [value for value in given.values if value != DEFAULTS.get(given.key)]
+        changed = [value for value in given.values if not _is_default(given.key, value)]
         idle = {}
         for value in changed:
             if cause := cause_of(given, value):
@@ -60,6 +59,11 @@ def coarse_ranges(study: Study) -> Iterator[str]:
             low, high = dimension.values
             if isinstance(low, int) and high - low == 1:
                 yield f"{dimension.name} can only be {low} or {high}. For fractions, write {low}.0."
+
+
+def _is_default(key: str, value: Any) -> bool:
+    """A default is never warned of, since writing it is how an inherited value is undone."""
+    return bool(value == DEFAULTS.get(key) or (key, value) == ("rules", "all"))
 
 
 def _given_keys(study: Study) -> Iterator[_GivenKey]:

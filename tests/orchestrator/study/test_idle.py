@@ -76,6 +76,7 @@ CASES = [
     ("authors", "model.encoder_hidden=8", BASE + "model.kind = ['gru:GRU', 'built-in']", ""),
     ("records", f"{BARE}; model.attention=false", BASE, "model.attention"),
     ("records", f"{BARE}; model.checklist=true", BASE, "model.checklist"),
+    ("authors", "", BASE + "rules = 'all'", ""),
     ("authors", "", BASE + "strength = 1\nrules = 'same_type'\n" + TOKEN, "strength rules"),
     ("authors", "", "[[grid]]\nloss = ['base', 'token']\nstrength = 1\nrules = 'same_type'", ""),
     ("authors", "", TOKEN.replace("token", "own:Squared") + "rules='same_type'", "strength rules"),

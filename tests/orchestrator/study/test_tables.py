@@ -71,6 +71,23 @@ def test_records_are_studied_with_contrasts_from_their_facts_by_default(finished
     assert len(set(export_run(results=finished / "results")["train_loss"].to_pylist())) == 8
 
 
+@pytest.mark.parametrize(
+    ("overrides", "subset"),
+    [([], "values"), (["grid.rules=[all]"], "all"), (["train.rule_table=e2e"], "all")],
+)
+def test_sent_gets_no_omissions_unless_it_is_given_them(finished, overrides, subset):
+    entries = plan(finished, *overrides).status.manifest.entries
+    subsets = {entry.trial.loss: entry.trial.subset for entry in entries}
+    assert subsets == {"base": None, "unlike": "all", "sent": subset, "token": "all"}
+    assert [entry.axes["rules"] for entry in entries] == list(subsets.values())
+
+
+def test_a_search_proposes_sent_without_omissions_too(finished):
+    space = ["search.budget=4", "search.space.loss=[sent]", "search.space.strength.log=[1, 9]"]
+    entries = plan(finished, *space).status.manifest.entries
+    assert {entry.trial.subset for entry in entries if entry.batch} == {"values"}
+
+
 def test_a_stop_penalty_lengthens_outputs_and_validation_chooses_it(finished):
     curves = table(finished, "penalties")
     assert [row["stop_penalty"] for row in curves] == [0, 4] * 4
@@ -175,7 +192,7 @@ def test_the_page_lists_each_outputs_fact_errors_and_finds_them(finished, tmp_pa
     page.fill("#search-box", "")
     page.get_by_label("Kind of error").select_option("missing")
     page.get_by_label("Field").select_option(field)
-    page.locator(f"[name={system}]").select_option("errs")
+    page.locator(f"[name^={system}]").select_option("errs")
     listed = page.locator("article .line", has_text=system).locator(".errors").all_inner_texts()
     assert listed and all(f"missing: {field}[" in errors for errors in listed)
 
