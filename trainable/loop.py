@@ -11,14 +11,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
 from trainable.errors import is_out_of_memory
 from trainable.evaluation.rescoring import Rescorer
 from trainable.files import is_disk_full
-from trainable.jobs import Context, TrainRequest
+from trainable.jobs import TrainRequest
 from trainable.settings import Device, Trial
 from trainable.store import Attempt, Superseded, TrialFolder
 from trainable.store.checksums import checksum_of
@@ -80,14 +80,6 @@ def train_cohort(
         if not is_disk_full(error):
             _mark_failed(members)
         raise
-
-
-def train(
-    store: Any, trials: Any, epochs: int, keep: Any, device: torch.device, **options: Any
-) -> Iterator[Committed]:
-    """Until every caller uses `train_cohort`."""
-    context = Context(str(store.root), trials[0].corpus, options.pop("lexicon", None))
-    return train_cohort(TrainRequest(context, trials, epochs, keep, **options), device)
 
 
 def _mark_failed(members: list[_Member]) -> None:
