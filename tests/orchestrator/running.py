@@ -1,18 +1,37 @@
-"""Starting the installed command, and watching it train."""
+"""Running commands: in this process, or as the installed one while a test watches it train."""
 
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, suppress
 
 import psutil
+import pytest
+from typer.testing import CliRunner
 
 from orchestrator import plan_study
+from orchestrator.cli import app
+from orchestrator.execution.estimate import Estimator
+from orchestrator.execution.trainer_kinds import EpochCost
 from tests.support import D2TCTL, stored, train_all
 from trainable.store import Store
 
 
+@pytest.fixture
+def without_probes(monkeypatch):
+    """Plans take every epoch to cost two seconds, where a probe would train a few batches."""
+    monkeypatch.setattr(Estimator, "_probe", lambda *_: EpochCost(1.0, 1.0))
+
+
+def command(*arguments, cwd, status=0):
+    """Run a command without the second that a new process takes. Its errors are raised."""
+    with chdir(cwd):
+        done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done
+
+
 def flags(overrides):
-    return [part for override in overrides for part in ("--set", override)]
+    return [f"--set={override}" for override in overrides]
 
 
 def wait_until(condition, seconds=180, pause=0.02):
@@ -53,9 +72,10 @@ def epochs_done(cwd):
 @contextmanager
 def training(cwd, *arguments, env=None, prefix=(), epochs=2):
     """Start a run, and yield it once it has committed that many more epochs."""
-    before, command = epochs_done(cwd), [*prefix, D2TCTL, "study", *map(str, arguments)]
+    before = epochs_done(cwd)
+    line = [*prefix, D2TCTL, "study", *map(str, arguments)]
     with psutil.Popen(
-        command, cwd=cwd, env=env, stderr=subprocess.PIPE, text=True, start_new_session=True
+        line, cwd=cwd, env=env, stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as run:
         try:
             wait_until(lambda: epochs_done(cwd) >= before + epochs or run.poll() is not None)

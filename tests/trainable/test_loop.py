@@ -13,7 +13,9 @@ from trainable.training.cohort import Cohort
 
 @pytest.mark.parametrize("loss", [("base",), ("token", 1.0), ("sent", 1.0, "same_type")])
 def test_a_resumed_trial_is_exactly_an_unbroken_one(corpus, new_store, loss):
-    trial, unbroken, resumed = make_trial(corpus, *loss), new_store("a"), new_store("b")
+    trial = make_trial(corpus, *loss)
+    unbroken = new_store("a")
+    resumed = new_store("b")
     train_all(unbroken, [trial], 4)
     list(islice(training(resumed, [trial], 4), 2))
     assert [record["epoch"] for _, record in train_all(resumed, [trial], 4)] == [3, 4]
@@ -21,7 +23,9 @@ def test_a_resumed_trial_is_exactly_an_unbroken_one(corpus, new_store, loss):
 
 
 def test_more_epochs_train_only_what_is_new_and_prune_nothing_that_was_kept(corpus, new_store):
-    trial, unbroken, extended = make_trial(corpus), new_store("a"), new_store("b")
+    trial = make_trial(corpus)
+    unbroken = new_store("a")
+    extended = new_store("b")
     train_all(unbroken, [trial], 6)
     train_all(extended, [trial], 2)
     kept = set(extended.trial(trial.id).checkpoints())
@@ -32,11 +36,14 @@ def test_more_epochs_train_only_what_is_new_and_prune_nothing_that_was_kept(corp
 
 
 def test_a_full_disk_at_any_write_loses_no_commit_and_repeats_none(corpus, new_store, monkeypatch):
-    trial, unbroken = make_trial(corpus), new_store()
+    trial = make_trial(corpus)
+    unbroken = new_store()
     train_all(unbroken, [trial], 2)
     real_sync = os.fsync
     for failing in count():
-        store, calls, reported = new_store(f"results-{failing}"), count(), []
+        store = new_store(f"results-{failing}")
+        calls = count()
+        reported = []
 
         def sync(descriptor, calls=calls, failing=failing):
             if next(calls) >= failing:
@@ -69,7 +76,8 @@ def test_a_cohort_stopped_between_two_commits_has_every_epoch_once(corpus, new_s
 
 def test_writing_while_the_next_epoch_trains_stores_the_same(corpus, new_store, monkeypatch):
     trials = [make_trial(corpus), *(make_trial(corpus, "token", s) for s in (1.0, 1e38))]
-    waiting, overlapping = new_store("a"), new_store("b")
+    waiting = new_store("a")
+    overlapping = new_store("b")
     train_all(waiting, trials, 3)
     monkeypatch.setattr("trainable.loop.WRITING_BETWEEN_EPOCHS", set())
     assert len(train_all(overlapping, trials, 3)) == 6
@@ -78,7 +86,8 @@ def test_writing_while_the_next_epoch_trains_stores_the_same(corpus, new_store, 
 
 
 def test_a_worker_that_outlives_its_run_commits_nothing_more(corpus, new_store):
-    trial, store = make_trial(corpus), new_store()
+    trial = make_trial(corpus)
+    store = new_store()
     old, new = (training(store, [trial], 3) for _ in range(2))
     next(old)
     next(new)
@@ -87,8 +96,10 @@ def test_a_worker_that_outlives_its_run_commits_nothing_more(corpus, new_store):
 
 
 def test_a_diverged_trial_is_recorded_once_and_spares_its_cohort(corpus, new_store):
-    base, wild = make_trial(corpus), make_trial(corpus, "token", 1e38)
-    alone, store = new_store("a"), new_store("b")
+    base = make_trial(corpus)
+    wild = make_trial(corpus, "token", 1e38)
+    alone = new_store("a")
+    store = new_store("b")
     expected = [record["train_loss"] for _, record in train_all(alone, [base], 2)]
     found = [record["train_loss"] for _, record in train_all(store, [wild, base], 2)]
     assert found == pytest.approx(expected, rel=0.002)
@@ -123,7 +134,8 @@ def test_running_out_of_memory_splits_the_cohort(corpus, new_store, monkeypatch,
 
 
 def test_a_failure_is_stored_until_an_attempt_succeeds(corpus, new_store, monkeypatch):
-    trial, store = make_trial(corpus), new_store()
+    trial = make_trial(corpus)
+    store = new_store()
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Cohort, "train_epoch", lambda *_: 1 / 0)
         train_all(store, [trial], 1)

@@ -19,8 +19,9 @@ from orchestrator.execution.ray.launcher import Driver
 from orchestrator.report.figures import plots
 from orchestrator.report.texts import duel_of
 from orchestrator.rows.systems import System
+from tests.orchestrator.running import command, flags
 from tests.orchestrator.scripted import Killed
-from tests.support import TINY_STUDY, d2tctl, without_ray
+from tests.support import TINY_STUDY, without_ray
 from trainable.jobs import Unobserved, read_job
 from trainable.store import Store
 from trainable.worker import run_job
@@ -60,7 +61,8 @@ def shown(folder, name):
 @pytest.fixture(scope="module")
 def killed(corpus_folder, tmp_path_factory):
     """BASE has been decoded with the beam, and TOKEN has not."""
-    folder, text = tmp_path_factory.mktemp("beam"), TINY_STUDY.partition("[[grid]]")[0] + GRIDS
+    folder = tmp_path_factory.mktemp("beam")
+    text = TINY_STUDY.partition("[[grid]]")[0] + GRIDS
     (folder / "mine.toml").write_text(f'[data]\nsource = "{corpus_folder}"\n{text}')
     assert without_ray(plan(folder, name="greedy")).complete
 
@@ -82,7 +84,8 @@ def copy(killed, tmp_path):
 
 
 def test_a_run_killed_in_the_beam_stage_is_partial_and_wholly_greedy(killed, tmp_path):
-    results, found = killed / "results", report(killed)
+    results = killed / "results"
+    found = report(killed)
     assert not run_status(results=results).complete and found["complete"] is False
     assert "1 checkpoint left for beam search" in found["warnings"][0]
     assert [row["beam"] for row in found["rows"]] == [1, 1]
@@ -94,12 +97,22 @@ def test_a_run_killed_in_the_beam_stage_is_partial_and_wholly_greedy(killed, tmp
     assert "greedy" in " ".join(export_humaneval(out=tmp_path / "out", results=results).warnings)
 
 
-def test_plan_and_status_say_what_is_left_and_resume_finishes_it(copy):
-    planned = d2tctl("study", "plan", "mine.toml", "--set", BEAM[0], "--set", BEAM[1], cwd=copy)
-    assert "beam search of 1 checkpoint" in planned.stdout and "failed" not in planned.stdout
-    assert "To finish the beam search" in d2tctl("study", "status", cwd=copy).stdout
-    assert "Beam search, 1 of 1: token" in d2tctl("study", "resume", cwd=copy).stderr
-    beamed, greedy = report(copy), report(copy, "greedy")
+def as_the_one_worker(driver, request):
+    for number, text in enumerate(request["jobs"]):
+        run_job(read_job(text), Unobserved())
+        yield {"event": "done", "job": number}
+
+
+@pytest.mark.parametrize("on_ray", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_plan_and_status_say_what_is_left_and_resume_finishes_it(copy, monkeypatch, on_ray):
+    if not on_ray:
+        monkeypatch.setattr(Driver, "send", as_the_one_worker)
+    planned = command("study", "plan", "mine.toml", *flags(BEAM), cwd=copy).stdout
+    assert "beam search of 1 checkpoint" in planned and "failed" not in planned
+    assert "To finish the beam search" in command("study", "status", cwd=copy).stdout
+    assert "Beam search, 1 of 1: token" in command("study", "resume", cwd=copy).stderr
+    beamed = report(copy)
+    greedy = report(copy, "greedy")
     assert beamed["complete"] and [row["beam"] for row in beamed["rows"]] == [4, 4]
     # Or the other tests could not tell BASE's beam from its greedy outputs.
     assert beamed["rows"][0]["test"] != greedy["rows"][0]["test"]

@@ -19,11 +19,13 @@ from orchestrator.cli.progress import Progress
 from orchestrator.execution.scheduling import awaited
 from orchestrator.runs.registry import Runs
 from orchestrator.search.rounds import most_spent
+from tests.orchestrator.running import flags
 from tests.orchestrator.scripted import with_scripted_workers
 from tests.support import d2tctl, stored, train_all, without_ray
 from trainable.jobs import Unobserved
 from trainable.store import Store
 
+pytestmark = pytest.mark.usefixtures("without_probes")
 SHARED = ["train.shared_epochs=2", "grid.seed=[0]"]
 
 
@@ -52,9 +54,11 @@ def is_sound(store):
 def test_shared_epochs_are_trained_and_stored_once_and_a_branch_equals_a_trial_alone(
     plan, new_store
 ):
-    planned, observer = plan(*SHARED, "train.keep=all"), Counting()
+    planned = plan(*SHARED, "train.keep=all")
+    observer = Counting()
     assert sum(len(each.entries) * each.epochs_left for each in planned.cohorts) == 2 + 7
-    status, store = without_ray(planned, observer), planned.store
+    status = without_ray(planned, observer)
+    store = planned.store
     assert status.complete and observer.epochs == [1, 2] + [3] * 7
     alone = new_store("alone")
     for trial in status.trials:
@@ -79,7 +83,7 @@ def test_a_later_branch_needs_no_trunk_trained_and_a_lost_trunk_only_costs_time(
 
 
 def test_a_trunks_file_is_hashed_once_for_all_its_branches_until_it_changes(plan, hashed):
-    assert without_ray(plan(*SHARED)).complete
+    assert without_ray(plan(*SHARED, "grid.loss=[token]")).complete
     (state,) = (path for path in hashed if path.parent.name == "state")
     state.write_bytes(state.read_bytes()[::-1])
     observer = Counting()
@@ -99,8 +103,8 @@ def test_a_contrastive_row_is_chosen_among_its_own_epochs_and_base_among_all(pla
 def test_on_ray_a_branch_waits_for_its_trunk_and_the_command_says_what_is_shared(
     tiny_study, tmp_path
 ):
-    sets = [part for each in SHARED for part in ("--set", each)]
-    done, results = d2tctl("study", "run", tiny_study, *sets, cwd=tmp_path), tmp_path / "results"
+    done = d2tctl("study", "run", tiny_study, *flags(SHARED), cwd=tmp_path)
+    results = tmp_path / "results"
     assert "7 trials, 9 epochs (2 of them shared)" in done.stderr
     assert "7 of 7 trials done" in done.stderr and is_sound(Store(results))
     # One that had trained them itself would have taken its own time.
@@ -169,17 +173,20 @@ def test_patience_starts_after_the_shared_epochs_for_base_as_for_its_rivals(plan
 
 
 @pytest.mark.parametrize(
-    ("dimension", "shared"), [("learning_rate.log=[0.01, 0.1]", 4), ("epochs=[3, 9]", 2)]
+    ("settings", "shared"),
+    [
+        (["search.space.train.learning_rate.log=[0.01, 0.1]", "train.epochs=9"], 4),
+        (["search.space.train.epochs=[3, 9]", "grid.train.epochs=[9]"], 2),
+    ],
 )
 def test_a_proposed_base_shares_as_many_epochs_as_its_rivals_if_it_is_long_enough(
-    plan, dimension, shared
+    plan, settings, shared
 ):
     grid = ["grid.loss=[token]", "grid.train.shared_epochs=[4]", "grid.seed=[0]"]
-    search = ["search.space.loss=[base]", f"search.space.train.{dimension}", "search.budget=9"]
-    planned = plan(*grid, *search, "train.epochs=9", "train.patience=1")
-    assert {entry.shared_epochs for entry in planned.status.manifest.entries if entry.batch} == {
-        shared
-    }
+    search = ["search.space.loss=[base]", "search.budget=9"]
+    planned = plan(*grid, *search, *settings, "train.patience=1")
+    proposed = [entry for entry in planned.status.manifest.entries if entry.batch]
+    assert {entry.shared_epochs for entry in proposed} == {shared}
 
 
 def test_the_export_marks_the_epochs_that_a_contrastive_trial_took_from_base(plan):
@@ -194,7 +201,8 @@ def test_keeping_targets_leaves_only_their_weights_and_more_epochs_are_retraced(
     common = ["grid.loss=[token]", "grid.strength=[10]", "grid.seed=[0]", "train.keep=targets"]
     common.append("select.targets=[recall]")
     planned = plan(*common, "train.epochs=5")
-    (trial,), store = without_ray(planned).trials, planned.store
+    (trial,) = without_ray(planned).trials
+    store = planned.store
     best = {
         max(trial.commits, key=lambda c: (c[column], -c["epoch"]))["epoch"]
         for column in ("valid_bleu", "valid_recall")
@@ -210,7 +218,7 @@ def test_keeping_targets_leaves_only_their_weights_and_more_epochs_are_retraced(
 
 
 def test_sampled_outputs_differ_from_greedy_ones_and_repeat(plan):
-    common = ["grid.loss=[base]", "select.targets=[bleu]"]
+    common = ["grid.loss=[base]", "grid.seed=[0]", "select.targets=[bleu]"]
 
     def bleu(*overrides, results):
         planned = plan(*common, *overrides, results=results)

@@ -49,7 +49,8 @@ def kill_something(run, cwd, chance):
 
 
 def kill_and_finish(cwd, arguments, kills, epochs):
-    chance, seen = random.Random(kills), {}
+    chance = random.Random(kills)
+    seen = {}
     while kills:
         with training(cwd, "run", *arguments, epochs=1) as run:
             victim = "worker"
@@ -103,15 +104,16 @@ strength = [1]
 @pytest.mark.slow
 def test_kills_change_nothing_of_t5_small_whose_epochs_store_726_megabytes(tmp_path):
     write_corpus(tmp_path / "data")
-    study, overrides = tmp_path / "large.toml", [f"model.pretrained={downloaded(T5_SMALL)}"]
+    study = tmp_path / "large.toml"
+    overrides = [f"model.pretrained={downloaded(T5_SMALL)}"]
     study.write_text(LARGE)
     unbroken = plan_study(study, overrides=overrides, results=tmp_path / "unbroken")
-    planned_bytes, (entry,) = unbroken.disk_bytes, unbroken.status.manifest.entries
+    (entry,) = unbroken.status.manifest.entries
     kill_and_finish(tmp_path, [study, *flags(overrides)], kills=4, epochs=entry.epochs)
     without_ray(unbroken)
     assert stored(Store(tmp_path / "results"), entry.id) == stored(unbroken.store, entry.id)
     left = sum(path.stat().st_size for path in tmp_path.glob("results/trials/**/*.*"))
-    assert left == pytest.approx(planned_bytes, rel=0.3)
+    assert left == pytest.approx(unbroken.disk_bytes, rel=0.3)
 
 
 def test_ctrl_c_and_then_a_truncated_checkpoint_change_no_result(tiny_study, tmp_path):

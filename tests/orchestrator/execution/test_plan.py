@@ -6,14 +6,21 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from orchestrator import plan_resumption, plan_study, remove_run, run_status
-from orchestrator.execution.estimate import PARAMETERS_STORED_IN_A_SECOND
+from orchestrator.execution.estimate import (
+    MAX_PROBES,
+    PARAMETERS_STORED_IN_A_SECOND,
+    START_SECONDS,
+    Estimator,
+)
 from orchestrator.execution.machines.hardware import Hardware, Node, combined
 from orchestrator.execution.plan_warnings import placement_warnings
 from orchestrator.execution.scheduling import PlannedCohort, form_cohorts
-from orchestrator.execution.trainer_kinds import TrainerKinds
+from orchestrator.execution.trainer_kinds import EpochCost, TrainerKinds
 from orchestrator.runs.manifest import Placement
 from orchestrator.runs.registry import Runs
 from orchestrator.runs.trials import TrialStatus
+from tests.pretrained import tiny_writer
+from tests.restaurants import write_corpus
 from tests.support import CPU, read_lines, write_lines
 from trainable.errors import InputError
 from trainable.store import Store
@@ -21,6 +28,14 @@ from trainable.training.cohort import Cohort
 
 MAIN = 'extends = "main_table"'
 SMALL = "train.epochs = 2\nmodel.encoder_hidden = 4\n[[grid]]\nseed = [0, 1]\n"
+TUNED = """
+data.source = "data"
+model.pretrained = "t5"
+train = { epochs = 1, precision = "fp32", rule_table = "facts" }
+[[grid]]
+loss = ["base", "sent"]
+strength = [1]
+"""
 LAPTOP = Node("laptop", 1, 10**10, 0, 0, bf16=True, model="x86_64")
 
 
@@ -28,7 +43,7 @@ def cpus(workers, memory=10**10):
     return Hardware("cpu", workers, memory, bf16=False)
 
 
-def jobs_for(manifest, hardware, size=None, parameters=200_000, done=lambda index: 0):
+def cohorts_for(manifest, hardware, size=None, parameters=200_000, done=lambda index: 0):
     trials = [TrialStatus(e, [{}] * done(i), "waiting") for i, e in enumerate(manifest.entries)]
     models = SimpleNamespace(parameters=lambda _: parameters, why_alone=lambda _: None)
     return form_cohorts(trials, hardware, models, size)
@@ -36,13 +51,13 @@ def jobs_for(manifest, hardware, size=None, parameters=200_000, done=lambda inde
 
 def test_cohorts_are_as_large_as_keeps_every_worker_busy_and_base_goes_first(declare):
     manifest = declare(MAIN)
-    jobs = jobs_for(manifest, cpus(2))
-    assert [len(job.entries) for job in jobs] == [11, 11, 11, 5, 5, 5]
-    assert [job.entries[0].trial.loss for job in jobs[:3]] == ["base"] * 3
-    assert len(jobs_for(manifest, cpus(48))) == 48
-    assert len(jobs_for(manifest, cpus(2), size=4)) == 15
-    assert len(jobs_for(manifest, cpus(2, memory=10**7))) == 48
-    assert len(jobs_for(manifest, Hardware("cuda", 1, 8 * 10**10, True), None, 5_000_000)) == 6
+    cohorts = cohorts_for(manifest, cpus(2))
+    assert [len(cohort.entries) for cohort in cohorts] == [11, 11, 11, 5, 5, 5]
+    assert [cohort.entries[0].trial.loss for cohort in cohorts[:3]] == ["base"] * 3
+    assert len(cohorts_for(manifest, cpus(48))) == 48
+    assert len(cohorts_for(manifest, cpus(2), size=4)) == 15
+    assert len(cohorts_for(manifest, cpus(2, memory=10**7))) == 48
+    assert len(cohorts_for(manifest, Hardware("cuda", 1, 8 * 10**10, True), None, 5_000_000)) == 6
 
 
 def test_every_trial_is_in_one_cohort_of_its_like(declare):
@@ -51,10 +66,12 @@ def test_every_trial_is_in_one_cohort_of_its_like(declare):
     @settings(max_examples=10, suppress_health_check=list(HealthCheck))
     @given(st.integers(1, 20), st.none() | st.integers(1, 9), st.integers(1, 3))
     def check(workers, size, stages):
-        jobs = jobs_for(manifest, cpus(workers), size, done=lambda index: index % stages)
-        found = [entry for job in jobs for entry in job.entries]
+        cohorts = cohorts_for(manifest, cpus(workers), size, done=lambda index: index % stages)
+        found = []
+        for cohort in cohorts:
+            found += cohort.entries
         assert sorted(entry.id for entry in found) == sorted(e.id for e in manifest.entries)
-        for entries, left in jobs:
+        for entries, left in cohorts:
             assert len({entry.trial.cohort_key for entry in entries}) == 1
             assert {100 - manifest.entries.index(entry) % stages for entry in entries} == {left}
             assert len(entries) <= (size or 31)
@@ -108,8 +125,12 @@ def plan(fabricate, corpus_folder, tmp_path, monkeypatch):
 
 def test_only_new_seeds_and_epochs_are_left(plan):
     assert plan().cohorts == []
-    jobs = plan("grid.seed=[0, 1, 2]", "train.epochs=5").cohorts
-    assert {job.entries[0].trial.seed: job.epochs_left for job in jobs} == {0: 3, 1: 3, 2: 5}
+    cohorts = plan("grid.seed=[0, 1, 2]", "train.epochs=5").cohorts
+    assert {cohort.entries[0].trial.seed: cohort.epochs_left for cohort in cohorts} == {
+        0: 3,
+        1: 3,
+        2: 5,
+    }
 
 
 def test_the_time_estimate_follows_stored_epochs(plan):
@@ -117,6 +138,39 @@ def test_the_time_estimate_follows_stored_epochs(plan):
     parameters = longer.kinds.parameters(longer.cohorts[0].entries[0].trial)
     epoch = 3 + parameters / PARAMETERS_STORED_IN_A_SECOND
     assert longer.seconds == pytest.approx(1_000 * epoch, rel=0.02)
+
+
+@pytest.fixture
+def probed(monkeypatch):
+    """The trial of each probe that is made. It finds that an epoch takes 100 seconds to train."""
+    trials = []
+
+    def probe(estimator, cohort):
+        trials.append(cohort.trial)
+        return EpochCost(100.0, 0.0)
+
+    monkeypatch.setattr(Estimator, "_probe", probe)
+    return trials
+
+
+def test_sizes_past_the_last_probe_are_scaled_by_their_parameters(plan, probed):
+    widths = [8 * (number + 1) for number in range(MAX_PROBES + 2)]
+    planned = plan(f"grid.model.hidden={widths}", "grid.seed=[0]", "train.epochs=1")
+    sizes = [planned.kinds.parameters(cohort.trial) for cohort in planned.cohorts]
+    scaled = sum(sizes[MAX_PROBES:]) / sizes[MAX_PROBES - 1]
+    assert len(probed) == MAX_PROBES
+    assert planned.seconds == pytest.approx(START_SECONDS + 100 * (MAX_PROBES + scaled), abs=1)
+
+
+def test_one_probe_of_a_pretrained_model_serves_for_every_loss(probed, tmp_path):
+    write_corpus(tmp_path / "data")
+    tiny_writer(tmp_path / "t5", "t5")
+    (tmp_path / "mine.toml").write_text(TUNED)
+    planned = plan_study(tmp_path / "mine.toml", cohort=2, workers=1, results=tmp_path / "results")
+    weights = [cohort.trial.loss_cost.epoch_weight for cohort in planned.cohorts]
+    assert [trial.loss for trial in probed] == ["base"] and len(set(weights)) == 2
+    assert planned.seconds == pytest.approx(START_SECONDS + 100 * sum(weights) / weights[0], abs=1)
+    assert "--cohort 2 has no effect on a pretrained model" in planned.warnings[-1]
 
 
 def test_auto_precision_is_pinned_for_a_run_but_not_for_a_new_one(plan):

@@ -24,6 +24,7 @@ from trainable.trainers.pretrained import PretrainedTrainer
 from trainable.trainers.stacked import StackedTrainer
 from trainable.worker import run_job
 
+pytestmark = pytest.mark.usefixtures("without_probes")
 FEW = ["grid.seed=[0]", "grid.loss=[base,token]", "grid.strength=[10]", "select.targets=[bleu]"]
 TUNED = """
 data.source = "data"
@@ -100,8 +101,10 @@ def test_a_new_selection_gets_its_weights_back_and_changes_no_score(
 ):
     common = ["train.keep=targets", "train.epochs=5"]
     first = plan(*common)
-    status, store = without_ray(first), first.store
-    before, planned = results_of(store, status), plan(*common, change)
+    status = without_ray(first)
+    store = first.store
+    before = results_of(store, status)
+    planned = plan(*common, change)
     epochs = sum(retrace.epochs for retrace in planned.retraces)
     assert epochs and not planned.cohorts and planned.seconds and planned.disk_bytes
     assert f"retracing {epochs} stored epoch" in describe_plan(planned)
@@ -122,10 +125,12 @@ def test_base_is_retraced_exactly_though_its_cohort_changed_its_rounding(plan):
     # Two epochs beside TOKEN, and then two alone.
     without_ray(plan("train.epochs=2", cohort=2))
     planned = plan("train.epochs=4", cohort=1)
-    status, store = without_ray(planned), planned.store
+    status = without_ray(planned)
+    store = planned.store
     assert [commit["cohort_size"] for commit in status.trials[0].commits] == [2, 2, 1, 1]
     lose_tensors(store, status)
-    base, manifest = status.trials[0].entry, status.manifest
+    base = status.trials[0].entry
+    manifest = status.manifest
     context = manifest.context(store, base.trial.corpus)
     companions = companions_of(base.trial, manifest)
     run_job(RetraceJob(context, base.trial, [1, 4], 0, companions), Unobserved())
@@ -152,13 +157,27 @@ def test_a_branch_is_retraced_from_its_trunk(plan, trained):
     assert without_ray(longer).complete and trained == [3, 4]
 
 
+def test_weights_that_the_trunk_still_has_are_copied_and_not_trained(plan, trained):
+    common = ["grid.loss=[base]", "train.shared_epochs=2"]
+    first = plan(*common)
+    status = without_ray(first)
+    context = status.manifest.context(first.store, status.trials[0].entry.trial.corpus)
+    lose_tensors(first.store, status)
+    trained.clear()
+    base = status.trials[0].entry
+    run_job(RetraceJob(context, base.trial, [2], base.shared_epochs, []), Unobserved())
+    assert trained == [] and has_committed_weights(first.store, Retrace(base, [2], 0))
+
+
 def test_weights_that_come_out_otherwise_are_kept_and_said_to(plan, monkeypatch):
     first = plan("grid.loss=[base]")
-    status, store = without_ray(first), first.store
+    status = without_ray(first)
+    store = first.store
     before = results_of(store, status)
     lose_tensors(store, status)
     drift(monkeypatch)
-    planned, listener = plan("grid.loss=[base]", "decode.beam=2"), Listener()
+    planned = plan("grid.loss=[base]", "decode.beam=2")
+    listener = Listener()
     assert without_ray(planned, listener).complete
 
     (trial,) = run_status(results=store.root).trials
@@ -198,7 +217,8 @@ def test_a_pretrained_model_goes_on_from_its_last_epoch_unless_its_state_is_too_
     monkeypatch.setattr(disk, "MOST_RESUME_BYTES", room)
     write_corpus(tmp_path / "data")
     tiny_writer(tmp_path / "t5", "t5")
-    study, results = tmp_path / "mine.toml", tmp_path / "results"
+    study = tmp_path / "mine.toml"
+    results = tmp_path / "results"
     study.write_text(TUNED)
     without_ray(plan_study(study, results=results))
     assert collect_garbage(results=results) == []

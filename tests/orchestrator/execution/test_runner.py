@@ -9,8 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from orchestrator import run_status
-from tests.orchestrator.running import flags
+from tests.orchestrator.running import command, flags
 from tests.support import D2TCTL, d2tctl
+
+ONE_STRENGTH = "grid.strength=[10]"
 
 
 @pytest.fixture(scope="module")
@@ -24,9 +26,8 @@ def finished(tiny_study, tmp_path_factory):
         shutil.which("strace") and not subprocess.run([*trace, "true"], cwd=folder).returncode
     )
     environment = {"HOME": str(folder / "home")}
-    done = d2tctl(
-        "study", "run", tiny_study, cwd=folder, env=environment, prefix=trace * bool(traceable)
-    )
+    arguments = ["study", "run", tiny_study, *flags([ONE_STRENGTH]), "--workers=1", "--name=tiny"]
+    done = d2tctl(*arguments, cwd=folder, env=environment, prefix=trace if traceable else ())
     return folder, done
 
 
@@ -34,10 +35,11 @@ def test_a_run_prints_its_plan_and_plain_progress_and_gives_the_whole_table(fini
     folder, done = finished
     assert done.stdout == ""
     lines = done.stderr.splitlines()
-    assert lines[0] == "tiny: 0 of 14 trials done, 0 of 42 epochs."
-    ours = r"tiny: |The data|Left:|On:|Time:|Disk:|\d+/14 trials, .* left \| best on|For the table"
+    assert lines[0] == "tiny: 0 of 8 trials done, 0 of 24 epochs."
+    plan = "tiny: |The data|Left:|On:|Time:|Disk:|Warning: .* Raise eval.max_tokens"
+    ours = rf"{plan}|\d+/8 trials, .* left \| best on|For the table"
     assert all(re.match(ours, line) for line in lines), done.stderr
-    report = json.loads(d2tctl("report", "--format", "json", cwd=folder).stdout)
+    report = json.loads(command("report", "--format", "json", cwd=folder).stdout)
     assert report["complete"] and len(report["rows"]) == 16
 
 
@@ -60,7 +62,7 @@ def test_ray_listens_on_and_connects_to_loopback_alone(finished):
 
 
 def test_the_selected_outputs_are_exported_with_numbers_filled_in(finished):
-    d2tctl("study", "export", "--outputs", "--out", "texts.parquet", cwd=finished[0])
+    command("study", "export", "--outputs", "--out", "texts.parquet", cwd=finished[0])
     texts = pq.read_table(finished[0] / "texts.parquet").to_pylist()
     assert len([row for row in texts if row["target"] == "bleu"]) == 4 * 2 * 20
     tagged = [row for row in texts if '<yen val="Δ"/>' in row["references"][0]]
@@ -73,13 +75,12 @@ def test_a_copied_store_grows_by_only_what_is_new_and_two_runs_share_the_work(
 ):
     results = shutil.copytree(finished[0] / "results", tmp_path / "results")
     before = {t.entry.id: t.commits for t in run_status(results=results).trials}
-    command = [D2TCTL, "study", "run", tiny_study, *flags(["grid.seed=[1,2]", "train.epochs=4"])]
-    runs = [
-        subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) for _ in "ab"
-    ]
+    overrides = flags([ONE_STRENGTH, "grid.seed=[1,2]", "train.epochs=4"])
+    line = [D2TCTL, "study", "run", tiny_study, *overrides]
+    runs = [subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE, text=True) for _ in "ab"]
     messages = "".join(run.communicate(timeout=300)[1] for run in runs)
     assert [run.returncode for run in runs] == [0, 0], messages
-    assert "14 trials, 35 epochs" in messages
+    assert "8 trials, 20 epochs" in messages
     for trial in run_status(results=results).trials:
         assert len(trial.commits) == 4
         if trial.entry.trial.seed == 1:

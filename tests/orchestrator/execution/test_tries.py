@@ -11,6 +11,7 @@ from tests.support import ROOT, without_ray
 from trainable.jobs import Unobserved
 from trainable.training.cohort import Cohort
 
+pytestmark = pytest.mark.usefixtures("without_probes")
 KILLED = {
     "job": 0,
     "traceback": "The actor died unexpectedly before finishing this task.",
@@ -42,7 +43,8 @@ def plan(tiny_study, tmp_path):
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_a_trial_whose_jobs_store_nothing_has_failed(plan, ending):
-    planned, observer = plan(), Failures()
+    planned = plan()
+    observer = Failures()
     with patch.object(Driver, "send", lambda *_: ENDINGS[ending]):
         (trial,) = run_plan(planned, observer).trials
     assert trial.state == "failed" and observer.trial_ids == [trial.entry.id]

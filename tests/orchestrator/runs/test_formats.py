@@ -20,6 +20,8 @@ from orchestrator.runs.registry import Runs
 from tests.support import ROOT, train_all, without_ray
 from trainable.store import FORMAT_VERSION, Store
 
+pytestmark = pytest.mark.usefixtures("without_probes")
+
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def stored(request, tmp_path):
@@ -45,7 +47,7 @@ def corrected(tables):
     """The stored tables, with the corrections that were made on purpose since."""
     # Every stored run has one seed, and rows with fewer than three are no longer tested.
     for row in tables["comparison"]:
-        row |= dict.fromkeys(["difference", "low", "high", "p_value", "p_holm"])
+        row.update(dict.fromkeys(["difference", "low", "high", "p_value", "p_holm"]))
         row["verdict"] = "not tested"
     for rows in tables.values():
         for row in rows:

@@ -26,8 +26,10 @@ from orchestrator import (
     verify_store,
 )
 from orchestrator.runs.registry import Runs
+from tests.orchestrator.running import command
 from tests.restaurants import STUDY, write_corpus
-from tests.support import CPU, TIMINGS, d2tctl, without_ray
+from tests.support import CPU, TIMINGS, without_ray
+from trainable.files import delete
 from trainable.jobs import TrainRequest
 from trainable.loop import train_cohort
 from trainable.store import Store
@@ -78,7 +80,8 @@ def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("keeping")
     write_corpus(folder / "data")
     (folder / "own.py").write_text(METRIC)
-    study, results = folder / "mine.toml", folder / "results"
+    study = folder / "mine.toml"
+    results = folder / "results"
     rest = '[select]\ntargets = ["own:Clumsy"]\n[decode]\nbeam = 2\n[[grid]]\nseed = [0]\n'
     study.write_text(f'[data]\nsource = "data"\n{STUDY}{rest}')
     for seed in (0, 1):
@@ -105,7 +108,8 @@ def without_privilege():
     if os.geteuid():
         yield
         return
-    libc, header = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(0x20080522, 0)
+    libc = ctypes.CDLL(None)
+    header = (ctypes.c_uint32 * 2)(0x20080522, 0)
     before = (ctypes.c_uint32 * 6)()
     assert libc.capget(header, before) == 0
     assert libc.capset(header, (ctypes.c_uint32 * 6)(0, *before[1:])) == 0
@@ -129,7 +133,7 @@ def harm(path, how, random):
     if how == "hide":
         path.chmod(0)
     elif how == "remove" or path.is_dir():
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        delete(path)
     elif how == "cut":
         os.truncate(path, random.randrange(path.stat().st_size))
     else:
@@ -147,7 +151,8 @@ def test_repair_and_gc_leave_every_intact_file_where_it_was(
     monkeypatch.chdir(tmp_path)
     results = Path(random.choice(AWKWARD_NAMES), "results")
     shutil.copytree(original, results)
-    before, found = contents(results), sorted(results.glob(kind))
+    before = contents(results)
+    found = sorted(results.glob(kind))
     harmed = random.sample(found, random.randint(1, len(found)))
     for path in harmed:
         harm(path, how, random)
@@ -185,13 +190,13 @@ def test_a_store_works_under_any_name(original, tmp_path, monkeypatch, name):
     assert without_ray(plan_resumption("open", trust_code=True, results=name)).complete
 
 
-def test_a_tilde_is_the_home_folder_and_a_colon_is_no_uri(original, tmp_path):
+def test_a_tilde_is_the_home_folder_and_a_colon_is_no_uri(original, tmp_path, monkeypatch):
     shutil.copytree(original, tmp_path / "home" / "res")
-    home = {"HOME": str(tmp_path / "home")}
-    found = d2tctl("study", "verify", "--results=~/res", cwd=tmp_path, env=home).stdout
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    found = command("study", "verify", "--results=~/res", cwd=tmp_path).stdout
     assert "3 trials and 15 epochs: 0 problems" in found
     for out, path in (("try:1/e.parquet", "try:1/e.parquet"), ("~/e.parquet", "home/e.parquet")):
-        d2tctl("study", "export", "mine", f"--out={out}", "--results=~/res", cwd=tmp_path, env=home)
+        command("study", "export", "mine", f"--out={out}", "--results=~/res", cwd=tmp_path)
         with (tmp_path / path).open("rb") as file:
             assert len(pq.read_table(file)) == 6
 
@@ -223,7 +228,8 @@ def test_a_failing_disk_or_memory_is_not_damage(results, monkeypatch, error):
 
 
 def test_verify_names_each_metric_file_that_is_cut_short_and_a_run_makes_it_again(results):
-    before, cut = rows(results), sorted(results.glob("trials/*/metrics/*"))
+    before = rows(results)
+    cut = sorted(results.glob("trials/*/metrics/*"))
     for path in cut:
         os.truncate(path, 100)
     problems = verify_store(results=results).problems
@@ -234,11 +240,13 @@ def test_verify_names_each_metric_file_that_is_cut_short_and_a_run_makes_it_agai
 
 
 def test_verify_names_every_missing_checkpoint(results):
-    finished = [path.parent for path in results.glob("trials/*/scores.parquet")]
-    gone = [path for trial in finished for path in trial.glob("*/*.safetensors")]
+    gone = []
+    for scores in results.glob("trials/*/scores.parquet"):
+        gone += scores.parent.glob("*/*.safetensors")
     for path in gone:
         path.unlink()
-    found, weights = verify_store(results=results), [p for p in gone if p.parent.name == "weights"]
+    found = verify_store(results=results)
+    weights = [p for p in gone if p.parent.name == "weights"]
     assert sorted(found.problems) == sorted(f"{p} is damaged (it is missing)." for p in weights)
     assert {Path(note.partition(" is missing")[0]) for note in found.notes} == {*gone} - {*weights}
 
@@ -253,7 +261,8 @@ def test_weights_that_were_never_kept_are_not_missing(original, results):
 
 
 def test_a_repaired_trial_keeps_its_rows_until_a_run_has_trained_them_again(results):
-    before, trial = rows(results), run_status("mine", results=results).trials[0]
+    before = rows(results)
+    trial = run_status("mine", results=results).trials[0]
     folder = Store(results).trial(trial.entry.id)
     os.truncate(folder.checkpoints()[6], 10)
     assert len(verify_store(repair=True, results=results).repaired) == 1
@@ -282,9 +291,9 @@ def test_gc_leaves_this_process_its_leases_and_their_trials(results):
     trial_id = run_status("open", results=results).trials[0].entry.id
     remove_run("open", results=results)
     other = "from trainable.store import Store\nwith Store(%r).leases() as lease: print(lease(%r))"
-    command = [sys.executable, "-c", other % (str(results), trial_id)]
+    program = [sys.executable, "-c", other % (str(results), trial_id)]
     with Store(results).leases() as lease:
         assert lease(trial_id)
         assert collect_garbage(remove=True, results=results) == []
-        assert subprocess.check_output(command, text=True) == "False\n"
-    assert subprocess.check_output(command, text=True) == "True\n"
+        assert subprocess.check_output(program, text=True) == "False\n"
+    assert subprocess.check_output(program, text=True) == "True\n"

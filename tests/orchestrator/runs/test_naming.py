@@ -12,6 +12,8 @@ from tests.orchestrator.scripted import with_scripted_workers
 from tests.support import without_ray
 from trainable.store import Store
 
+pytestmark = pytest.mark.usefixtures("without_probes")
+
 
 @pytest.fixture
 def project(corpus_folder, tmp_path):

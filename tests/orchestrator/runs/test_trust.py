@@ -9,6 +9,7 @@ from orchestrator import InputError, plan_resumption, plan_study
 from orchestrator.runs.registry import Runs
 from tests.orchestrator.scripted import with_scripted_workers
 
+pytestmark = pytest.mark.usefixtures("without_probes")
 ADDRESS = "127.0.0.1:1"
 LOSSES = {"base": 'loss = ["base"]', "own": 'loss = ["own:Mine"]\nstrength = [1]'}
 LOSS = """
@@ -22,7 +23,7 @@ class Mine(Loss):
 
 @pytest.fixture
 def finish(tiny_study, tmp_path, monkeypatch):
-    """Gives the results of a finished run, planning which looks at no machine or cluster."""
+    """Gives the results of a finished run, so that planning it again reaches no cluster."""
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     (tmp_path / "own.py").write_text(LOSS)
@@ -100,3 +101,11 @@ def test_another_user_of_the_same_folder_is_asked(finish, tmp_path, monkeypatch)
 def test_a_run_needs_no_state_folder_that_it_can_write_in(finish, tmp_path):
     (tmp_path / "state").touch()
     assert plan_resumption(trust_code=True, results=finish("own")).status.complete
+
+
+def test_what_an_earlier_release_stored_as_trust_is_read_and_grants_nothing(finish):
+    results = finish()
+    stored = f'"address": "{ADDRESS}", "address_for": "a", "code_for": "a", "log_for": null'
+    edit_manifest(results, '"address": null', stored)
+    resumed = plan_resumption(results=results)
+    assert address_of(resumed) is None and ADDRESS in resumed.warnings[0]

@@ -4,13 +4,16 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
-from orchestrator import collect_garbage, remove_run, run_status, verify_store
+from orchestrator import collect_garbage, plan_resumption, remove_run, run_status, verify_store
 from orchestrator.runs.registry import Runs
-from tests.support import commit, d2tctl
+from tests.orchestrator.running import command
+from tests.support import commit
 from trainable.errors import InputError
+from trainable.evaluation.rescoring import MetricSpec
 from trainable.store import Store
 
 HOLDER = """
@@ -40,8 +43,8 @@ def test_gc_removes_only_trials_that_no_revision_of_any_run_has(fabricate, tmp_p
     assert collect_garbage(results=results) == []
     doomed = Store(results).trial(run_status("b", results=results).trials[1].entry.id).path
     remove_run("b", results=results)
-    assert doomed.name in d2tctl("gc", cwd=tmp_path).stdout and doomed.exists()
-    d2tctl("gc", "--yes", cwd=tmp_path)
+    assert doomed.name in command("gc", cwd=tmp_path).stdout and doomed.exists()
+    command("gc", "--yes", cwd=tmp_path)
     assert not doomed.exists() and len(list((results / "trials").iterdir())) == 2
 
 
@@ -50,7 +53,8 @@ def test_gc_keeps_every_checkpoint_that_some_run_can_select(declare, tmp_path):
         declare(study([0], epochs, keep), name=f"{keep}{epochs}")
         for epochs, keep in ((8, "all"), (8, "best"), (2, "best"))
     ]
-    store, entry = Store(tmp_path / "results"), manifests[0].entries[0]
+    store = Store(tmp_path / "results")
+    entry = manifests[0].entries[0]
     attempt = store.claim(entry.id, entry.trial)
     for epoch in range(1, 9):
         commit(attempt, **bleu_peaks_at_3({}, epoch))
@@ -68,8 +72,8 @@ def test_gc_and_repair_leave_a_running_trial_alone(fabricate):
     results = fabricate(study([0]), bleu_peaks_at_3)
     folder = first_trial(results)
     os.truncate(folder.checkpoints()[3], 1)
-    command = [sys.executable, "-c", HOLDER, results, folder.path.name]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+    holder = [sys.executable, "-c", HOLDER, results, folder.path.name]
+    with subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
         assert run.stdout.readline() == b"True\n"
         assert verify_store(repair=True, results=results).repaired == []
         remove_run("mine", results=results)
@@ -79,11 +83,11 @@ def test_gc_and_repair_leave_a_running_trial_alone(fabricate):
 
 def test_verify_names_damage_and_repair_makes_it_work_to_do(fabricate, tmp_path):
     results = fabricate(study([0, 1]), bleu_peaks_at_3)
-    assert "2 trials and 12 epochs: 0 problems" in d2tctl("study", "verify", cwd=tmp_path).stdout
+    assert "2 trials and 12 epochs: 0 problems" in command("study", "verify", cwd=tmp_path).stdout
     first_trial(results).checkpoints()[3].write_bytes(b"weights 4")
-    found = d2tctl("study", "verify", cwd=tmp_path, status=1).stdout
+    found = command("study", "verify", cwd=tmp_path, status=1).stdout
     assert "0003.safetensors is damaged (its checksum is wrong)" in found
-    d2tctl("study", "verify", "--repair", cwd=tmp_path)
+    command("study", "verify", "--repair", cwd=tmp_path)
     assert [trial.epochs_left for trial in run_status(results=results).trials] == [4, 0]
 
 
@@ -102,20 +106,25 @@ def test_verify_names_an_altered_corpus_and_a_broken_manifest(fabricate):
 def test_a_truncated_record_is_named_by_status_and_report(fabricate, tmp_path):
     folder = first_trial(fabricate(study([0]), bleu_peaks_at_3))
     os.truncate(folder.path / "epochs" / "0005.parquet", 100)
-    for command in (["study", "status"], ["report"]):
-        shown = " ".join(d2tctl(*command, cwd=tmp_path).stdout.split())
+    for arguments in (["study", "status"], ["report"]):
+        shown = " ".join(command(*arguments, cwd=tmp_path).stdout.split())
         assert "0005.parquet is damaged" in shown and "4 of 6 epochs" in shown
 
 
 @pytest.mark.parametrize("inside", ["leases.lock", "runs/other", "trials/*/weights"])
 def test_a_link_in_a_store_is_never_followed(fabricate, tmp_path, inside):
-    results, outside = fabricate(study([0]), bleu_peaks_at_3), tmp_path / "outside"
+    results = fabricate(study([0]), bleu_peaks_at_3)
+    outside = tmp_path / "outside"
     link = next(results.glob(inside), results / inside)
-    link.rename(outside) if link.exists() else outside.mkdir()
+    if link.exists():
+        link.rename(outside)
+    else:
+        outside.mkdir()
     link.symlink_to(outside)
     before = sorted(outside.iterdir())
-    for command in (["gc", "--yes"], ["study", "resume"], ["report"]):
-        assert f"{link.name}: a link" in d2tctl(*command, cwd=tmp_path, status=2).stderr
+    for arguments in (["gc", "--yes"], ["study", "resume"], ["report"]):
+        with pytest.raises(InputError, match=f"{link.name}: a link"):
+            command(*arguments, cwd=tmp_path)
     assert sorted(outside.iterdir()) == before
 
 
@@ -124,4 +133,15 @@ def test_a_manifest_cannot_name_a_trial_outside_the_store(fabricate, tmp_path):
     manifest = json.loads(path.read_text())
     manifest["entries"][0]["id"] = "../../corpus"
     path.write_text(json.dumps(manifest))
-    assert "which is no id" in d2tctl("study", "resume", cwd=tmp_path, status=2).stderr
+    with pytest.raises(InputError, match="which is no id"):
+        plan_resumption(results=tmp_path / "results")
+
+
+def test_gc_keeps_the_models_that_metrics_use_and_removes_the_others(fabricate):
+    store = Store(fabricate(study([0]), bleu_peaks_at_3))
+    used, unused = (store.model(letter * 16) for letter in "ab")
+    for folder in (used, unused):
+        folder.mkdir(parents=True)
+    metric = MetricSpec("bertscore", True, "c" * 16, {}, model=("a name", used.name, None))
+    Runs(store).save(replace(Runs(store).load(None), late_metrics=[metric]))
+    assert [garbage.path for garbage in collect_garbage(results=store.root)] == [unused]

@@ -1,10 +1,30 @@
+import pytest
+
+from orchestrator.execution.machines.inspection import Inspection, inspect_here
+from tests.orchestrator.running import command
 from tests.support import d2tctl
 
 
+@pytest.mark.long
 def test_it_finds_this_machine_fit_and_leaves_nothing_behind(tmp_path):
     said = d2tctl("doctor", "--results", "new/results", cwd=tmp_path).stdout
     assert "Ray starts" in said and "a small model trains on its CPU" in said
     assert "FAILED" not in said and list(tmp_path.iterdir()) == []
+
+
+def test_a_node_with_another_torch_or_a_faulty_gpu_is_warned_of(tmp_path, monkeypatch):
+    # A process is never kept out of its own locks, so only another could check them.
+    monkeypatch.setattr("orchestrator.execution.machines.inspection.sharing_fault", lambda _: None)
+    answer = inspect_here(Inspection([], with_gpus=False, is_thorough=True))
+    answer |= {"name": "node a", "torch": "1.0.0+cpu"}
+    answer["devices"]["cuda:0"] = "it gives another loss"
+    monkeypatch.setattr("orchestrator.tools.doctor.inspect_cluster", lambda *_, **__: [answer])
+
+    said = command("doctor", "--address", "127.0.0.1:1", cwd=tmp_path).stdout
+    assert "ok       node a: a small model trains on its CPU" in said
+    assert "warning  node a: it has torch 1.0.0+cpu" in said
+    assert "warning  node a: cuda:0 is faulty: it gives another loss" in said
+    assert said.endswith("A study would run, but see the warnings.\n")
 
 
 def test_each_failure_has_its_remedy(tmp_path):

@@ -19,7 +19,8 @@ SHORT_OUTPUTS = EvalSettings(max_tokens=4)
 def test_trials_move_between_devices_and_store_what_the_cpu_does(paper, new_store, monkeypatch):
     monkeypatch.setattr("trainable.trainers.stacked.CudaGraphs", Taping)
     trials = paper.trials(("base",), ("token", 1.0), train=SCHEDULE, eval=SHORT_OUTPUTS)
-    unbroken, moved = new_store("a"), new_store("b")
+    unbroken = new_store("a")
+    moved = new_store("b")
     train_all(unbroken, trials, 4)
     train_all(moved, trials, 1)
     with pretend_gpu():
@@ -38,11 +39,14 @@ def test_an_epoch_is_written_while_the_next_trains_and_keeps_its_own_weights(
     paper, new_store, monkeypatch
 ):
     (trial,) = paper.trials(("base",), train=SCHEDULE, eval=SHORT_OUTPUTS)
-    alone, overlapped = new_store("a"), new_store("b")
+    alone = new_store("a")
+    overlapped = new_store("b")
     with pretend_gpu():
         list(training(alone, [trial], 1, GPU, keep="all"))
 
-    real_epoch, real_commit, has_trained_on = Cohort.train_epoch, Attempt.commit, Event()
+    real_epoch = Cohort.train_epoch
+    real_commit = Attempt.commit
+    has_trained_on = Event()
 
     def train_epoch(cohort, epoch):
         losses = real_epoch(cohort, epoch)

@@ -27,8 +27,9 @@ def train_until_killed(root, trials, epochs, moment):
 
     def watch(frame, event, function):
         if event == "c_call" and function in DISK_CALLS and next(calls) == moment:
-            for draft in Path(root).rglob("*.draft") if function is os.fsync else ():
-                os.truncate(draft, draft.stat().st_size // 2)
+            if function is os.fsync:
+                for draft in Path(root).rglob("*.draft"):
+                    os.truncate(draft, draft.stat().st_size // 2)
             os.kill(os.getpid(), signal.SIGKILL)
 
     sys.setprofile(watch)
@@ -39,21 +40,26 @@ def train_until_killed(root, trials, epochs, moment):
 @pytest.mark.parametrize(
     "cohort, kills",
     [
-        (1, 20),
-        (3, 10),
-        *(pytest.param(*case, marks=pytest.mark.slow) for case in [(1, 70), (3, 30)]),
+        (1, 6),
+        pytest.param(1, 20, marks=pytest.mark.long),
+        pytest.param(3, 10, marks=pytest.mark.long),
+        pytest.param(1, 70, marks=pytest.mark.slow),
+        pytest.param(3, 30, marks=pytest.mark.slow),
     ],
 )
 def test_kills_at_random_moments_lose_no_epoch_and_repeat_none(corpus, new_store, cohort, kills):
     trials = [make_trial(corpus, "token", float(strength)) for strength in range(1, cohort + 1)]
-    unbroken, moments, epochs = new_store(), random.Random(0), 3
+    unbroken = new_store()
+    moments = random.Random(0)
+    epochs = 3
     train_all(unbroken, trials, epochs)
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(
         ["tests.trainable.store.test_damage", "sacrebleu", "torch._dynamo"]
     )
     while kills > 0:
-        store, seen = new_store(f"results-{moments.random()}"), [[] for _ in trials]
+        store = new_store(f"results-{moments.random()}")
+        seen = [[] for _ in trials]
         while True:
             # An epoch takes about 25 calls for each trial. Once the kills are spent, it may finish.
             moment = moments.randrange(40 * cohort) if kills > 0 else None
@@ -102,7 +108,9 @@ def flip(path):
     ],
 )
 def test_a_damaged_file_is_named_and_retrained(corpus, new_store, finished, name, spoil, retrained):
-    trial, unbroken, store = make_trial(corpus), new_store("a"), new_store("b")
+    trial = make_trial(corpus)
+    unbroken = new_store("a")
+    store = new_store("b")
     train_all(unbroken, [trial], 4)
     list(islice(training(store, [trial], 3), None if finished else 3))
     folder = store.trial(trial.id)
@@ -114,7 +122,9 @@ def test_a_damaged_file_is_named_and_retrained(corpus, new_store, finished, name
 
 
 def test_a_trial_without_resume_state_retraces_its_epochs_and_keeps_their_rows(corpus, new_store):
-    trial, unbroken, store = make_trial(corpus), new_store("a"), new_store("b")
+    trial = make_trial(corpus)
+    unbroken = new_store("a")
+    store = new_store("b")
     train_all(unbroken, [trial], 3)
     train_all(store, [trial], 2)
     shutil.rmtree(store.trial(trial.id).path / "state")
@@ -124,7 +134,8 @@ def test_a_trial_without_resume_state_retraces_its_epochs_and_keeps_their_rows(c
 
 
 def test_resuming_hashes_only_the_checkpoint_that_it_reads_and_that_once(corpus, new_store, hashed):
-    trial, store = make_trial(corpus), new_store()
+    trial = make_trial(corpus)
+    store = new_store()
     train_all(store, [trial], 3, keep="all")
     hashed.clear()
     train_all(store, [trial], 4, keep="all")

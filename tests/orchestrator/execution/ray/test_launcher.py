@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.execution.ray import launcher as cluster
+from orchestrator.execution.ray import launcher
 from trainable.errors import D2TError, InputError
 
 REPORTER = """
@@ -18,8 +18,8 @@ print(json.dumps({"event": "end"}))
 
 
 def driver_sees(monkeypatch, address):
-    monkeypatch.setattr(cluster, "DRIVER", (sys.executable, "-c", REPORTER))
-    with cluster.Driver(address) as driver:
+    monkeypatch.setattr(launcher, "DRIVER", (sys.executable, "-c", REPORTER))
+    with launcher.Driver(address) as driver:
         (seen,) = driver.send({})
     return seen
 
@@ -58,19 +58,19 @@ def test_joining_a_cluster_keeps_the_home_that_holds_its_token(monkeypatch):
 
 
 def test_a_driver_that_dies_is_reported_with_its_log(monkeypatch):
-    monkeypatch.setattr(cluster, "DRIVER", (sys.executable, "-c", "exit('no room')"))
+    monkeypatch.setattr(launcher, "DRIVER", (sys.executable, "-c", "exit('no room')"))
     with (
         pytest.raises(D2TError, match=r"(?s)study resume.*no room"),
-        cluster.Driver(None) as driver,
+        launcher.Driver(None) as driver,
     ):
         list(driver.send({}))
 
 
 def test_neither_an_address_nor_the_drivers_log_gives_a_credential_away(monkeypatch):
     with pytest.raises(InputError, match="RAY_AUTH_TOKEN") as refusal:
-        cluster.cluster_address("me:hunter2@127.0.0.1:6379")
+        launcher.cluster_address("me:hunter2@127.0.0.1:6379")
     monkeypatch.setenv("RAY_AUTH_TOKEN", "hunter2")
-    monkeypatch.setattr(cluster, "DRIVER", (sys.executable, "-c", "exit('bad token hunter2')"))
-    with pytest.raises(D2TError, match="bad token") as death, cluster.Driver(None) as driver:
+    monkeypatch.setattr(launcher, "DRIVER", (sys.executable, "-c", "exit('bad token hunter2')"))
+    with pytest.raises(D2TError, match="bad token") as death, launcher.Driver(None) as driver:
         list(driver.send({}))
     assert "hunter2" not in f"{refusal.value} {death.value}"

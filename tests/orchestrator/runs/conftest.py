@@ -1,0 +1,1 @@
+from tests.orchestrator.running import without_probes as without_probes
