@@ -149,7 +149,7 @@ def _scoring(folder: Path, name: str) -> Turn:
         return _timed(lambda: plain.evaluate("valid")[1])
     trial = paper_trial(corpus, "base", _precision_of(name))
     cohort = Cohort([trial], corpus, CPU)
-    cohort.optimizer.restore(0, weights, cohort.optimizer.state(0))
+    cohort.optimizer.restore(0, weights)
     evaluate = Evaluator(trial, corpus, "valid", cohort.vocabulary, CPU)
 
     def turn() -> Scores:
