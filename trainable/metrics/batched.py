@@ -113,10 +113,6 @@ def bootstrapped(statistics: Values, score: Callable[[Statistics], float | None]
     return resample(statistics, formula)
 
 
-OneByOne = PerOutputMetric
-Remembering = MemoisedMetric
-
-
 def as_text(tokens: Tokens) -> str:
     """Join tokens so that splitting the text at white space gives as many again.
 

@@ -88,9 +88,6 @@ class StandardMetric(SplitMetric, ABC):
         """Reasons to doubt its scores of these references, and of the outputs so far."""
         return []
 
-    def doubts(self) -> list[str]:
-        return self.warnings()
-
 
 class WordMetric(StandardMetric, ABC):
     """A metric that splits running text as its own program does. A corpus of tokens keeps them."""
@@ -124,7 +121,7 @@ class WordMetric(StandardMetric, ABC):
         ]
 
 
-class OnTreebankWords(WordMetric, ABC):
+class CocoMetric(WordMetric, ABC):
     """A metric of the COCO evaluation, which the E2E challenge used too."""
 
     splitting = "case:lc|tok:ptb-3.4.1|punct:no"

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from trainable.metrics.batched import OutputToScore, Statistics
-from trainable.metrics.standard.base import OnTreebankWords
+from trainable.metrics.standard.base import CocoMetric
 from trainable.metrics.text import Tokens, ngram_counts
 
 BETA = 1.2
@@ -18,7 +18,7 @@ ORDERS = range(1, 5)
 SIGMA = 6
 
 
-class RougeL(OnTreebankWords):
+class RougeL(CocoMetric):
     heading = "ROUGE-L"
 
     @property
@@ -73,7 +73,7 @@ class _Vector(NamedTuple):
     length: int
 
 
-class Cider(OnTreebankWords):
+class Cider(CocoMetric):
     heading = "CIDEr"
     is_percent = False
 

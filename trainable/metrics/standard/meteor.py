@@ -11,7 +11,7 @@ from tempfile import TemporaryFile
 
 from trainable.errors import D2TError, InputError
 from trainable.metrics.batched import OutputToScore, Statistics, as_text
-from trainable.metrics.standard.base import OnTreebankWords
+from trainable.metrics.standard.base import CocoMetric
 
 ALPHA = 0.85
 BETA = 0.2
@@ -21,7 +21,7 @@ STAGE_WEIGHTS = (1.0, 0.6, 0.8, 0.6)
 """The weights of a match by the word itself, by its stem, by a synonym and by a paraphrase."""
 
 
-class Meteor(OnTreebankWords):
+class Meteor(CocoMetric):
     heading = "METEOR"
     is_costly = True
     extra = ("meteor", "pycocoevalcap")
