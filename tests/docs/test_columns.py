@@ -34,7 +34,7 @@ loss = ["base"]
 
 
 @pytest.fixture(scope="module", autouse=True)
-def run(tmp_path_factory):
+def run(tmp_path_factory, unprobed):
     folder = tmp_path_factory.mktemp("columns")
     restaurants.write_corpus(folder / "data")
     (folder / "every.toml").write_text(STUDY)

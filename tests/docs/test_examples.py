@@ -16,6 +16,8 @@ from tests.orchestrator.examples import write_examples
 from tests.pretrained import tiny_writer
 from tests.support import without_ray, write_lines
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 TINY = [
     "model.hidden=8",
     "model.word_embedding=4",

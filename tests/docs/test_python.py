@@ -33,7 +33,7 @@ def names_in_table(heading):
 
 
 @pytest.fixture(scope="module")
-def session(tmp_path_factory):
+def session(tmp_path_factory, unprobed):
     """The page's examples, run in order on a tiny study, with this process as the worker."""
     plan_study = orchestrator.plan_study
     records = []
