@@ -103,7 +103,16 @@ class Chooser:
         floor = self._grouping.recall_floor(group[0], target)
         if any(recall_shortfall(commit, floor) for _, commit in row.checkpoints.values()):
             share = f"{self.run.manifest.selection.min_recall:.0%}"
-            row.missed_floor = f"no choice has {share} of BASE's validation recall in every seed"
+            if row.is_base:
+                # The floor is a share of its own mean, which one weak seed can miss. Its rivals
+                # still have to reach it, so they may be tested against the nearest.
+                row.warnings.append(
+                    f"a seed never has {share} of the seeds' mean validation recall"
+                )
+            else:
+                row.missed_floor = (
+                    f"no choice has {share} of BASE's validation recall in every seed"
+                )
         chosen = next(iter(row.checkpoints.values())).trial.entry.axes
         row.axes = {axis: chosen[axis] for axis in self._axes}
         if self._wants_beam:

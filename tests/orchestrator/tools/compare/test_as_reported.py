@@ -75,6 +75,13 @@ def test_a_row_that_misses_the_floor_on_recall_is_not_tested(verdicts):
     assert unlike["p_value"] is None and token["significant"]
 
 
+def test_a_weak_seed_of_base_does_not_keep_its_rivals_from_being_tested(verdicts):
+    # BASE's recalls are 75, 65 and 55, so the last is under the floor of 58.5.
+    _, token = verdicts(with_lucky_seeds, selection="")
+    assert token["significant"]
+    assert token["warnings"] == ["BASE: a seed never has 90% of the seeds' mean validation recall"]
+
+
 def test_a_row_that_loses_too_much_bleu_is_not_tested(verdicts):
     def token_is_wordy(axes, epoch, index):
         term = with_lucky_seeds(axes, epoch, index)
