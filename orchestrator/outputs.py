@@ -6,20 +6,18 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from trainable.errors import InputError
-from trainable.files import (
-    Unreadable,
-    as_meant,
+from trainable.drafts import (
     delete,
     draft_beside,
     draft_prefix,
     drafting,
-    entries,
     is_abandoned,
     publish,
     sync,
     writing,
 )
+from trainable.errors import InputError
+from trainable.files import Unreadable, as_meant, entries
 
 
 @contextmanager

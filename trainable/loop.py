@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import torch
 
+from trainable.drafts import is_disk_full
 from trainable.errors import is_out_of_memory
 from trainable.evaluation.rescoring import Rescorer
-from trainable.files import is_disk_full
 from trainable.jobs import TrainRequest
 from trainable.settings import Device, Trial
 from trainable.store import Attempt, Superseded, TrialFolder

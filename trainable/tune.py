@@ -7,8 +7,8 @@ from typing import Any
 
 from ray import tune
 
+from trainable.drafts import is_disk_full
 from trainable.errors import D2TError
-from trainable.files import is_disk_full
 from trainable.jobs import Observer, read_job
 from trainable.release import release
 from trainable.store.retention import Commit

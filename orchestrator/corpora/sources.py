@@ -9,8 +9,9 @@ from orchestrator.corpora.rules import NO_TABLE, RuleTable, find_rule_table
 from orchestrator.corpora.settings import NO_LANGUAGE, DataSettings
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import add_corpus, load_corpus
+from trainable.drafts import write_json
 from trainable.errors import InputError
-from trainable.files import content_hash, entries, read_json, write_json
+from trainable.files import content_hash, entries, read_json
 
 PREPARATION_VERSION = 4
 """Raise this with any change to what a reader or the simulator gives."""

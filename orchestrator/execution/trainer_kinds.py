@@ -54,7 +54,7 @@ class TrainerKind(Protocol):
         """Time a few batches of this cohort here. None if that would be slow, or fails."""
 
 
-class Stacked(TrainerKind):
+class StackedKind(TrainerKind):
     """Small models, a cohort of which trains as one."""
 
     is_slow = False
@@ -115,7 +115,7 @@ class Stacked(TrainerKind):
             return None  # A worker halves a cohort that does not fit.
 
 
-class Pretrained(TrainerKind):
+class PretrainedKind(TrainerKind):
     """Pretrained models, each of which keeps a worker busy by itself."""
 
     is_slow = True
@@ -160,8 +160,8 @@ class TrainerKinds:
     def __init__(self, store: Store, manifest: Manifest) -> None:
         self.corpus: LoadCorpus = cache(lambda fingerprint: manifest.corpus(store, fingerprint))
         self._manifest = manifest
-        self._stacked = Stacked(store, self.corpus)
-        self._pretrained = Pretrained(store, self.corpus, manifest.models)
+        self._stacked = StackedKind(store, self.corpus)
+        self._pretrained = PretrainedKind(store, self.corpus, manifest.models)
 
     def of(self, trial: Trial) -> TrainerKind:
         return self._pretrained if trial.pretrained else self._stacked

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from orchestrator.models.checks import naming, require_readable
 from orchestrator.models.files import DOWNLOADED, needed_files
+from trainable.drafts import drafting, publish, sync
 from trainable.errors import InputError
-from trainable.files import as_meant, content_hash, drafting, entries, file_checksum, publish, sync
+from trainable.files import as_meant, content_hash, entries, file_checksum
 from trainable.metrics.standard.base import Pretrained
 from trainable.store import Store
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.needs import Want, needed_weights, wants_by_trial
 from orchestrator.runs.registry import Runs
-from trainable.files import Unreadable, entries, is_abandoned
+from trainable.drafts import is_abandoned
+from trainable.files import Unreadable, entries
 from trainable.store import Store, TrialFolder
 from trainable.store.damage import files_set_aside, find_damage
 

@@ -12,8 +12,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from orchestrator.runs.manifest import Manifest
+from trainable.drafts import write_json
 from trainable.errors import InputError, unknown
-from trainable.files import Unreadable, entries, file_checksum, read_json, write_json
+from trainable.files import Unreadable, entries, file_checksum, read_json
 from trainable.store import Store
 
 Checksums = dict[str, dict[str, str]]

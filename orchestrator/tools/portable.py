@@ -13,9 +13,10 @@ from orchestrator.models.checks import naming, require_extra
 from trainable.corpus.payload import learn_vocabulary, payload_of
 from trainable.corpus.prepared import Corpus, InputFormat, Split
 from trainable.corpus.vocabulary import SPECIAL_WORDS
+from trainable.drafts import write_json
 from trainable.errors import InputError, counted
 from trainable.evaluation.decoding import Decoder, Speller, decode_split
-from trainable.files import read_json, write_json
+from trainable.files import read_json
 from trainable.metrics.standard.base import Pretrained
 from trainable.metrics.text import Tokens
 from trainable.models.build import initial_model, with_weights

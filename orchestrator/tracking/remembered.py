@@ -10,8 +10,9 @@ from pathlib import Path
 from orchestrator.runs.manifest import Placement
 from orchestrator.runs.trust import is_trusted, state_folder
 from orchestrator.tracking.destinations import Destination
+from trainable.drafts import write_json
 from trainable.errors import InputError
-from trainable.files import content_hash, read_json, write_json
+from trainable.files import content_hash, read_json
 from trainable.store import Store
 from trainable.store.folder import checked_id
 

@@ -13,7 +13,8 @@ from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from orchestrator.tracking.history import TrialHistory
-from trainable.files import drafting, entries, publish, sync
+from trainable.drafts import drafting, publish, sync
+from trainable.files import entries
 
 EVENT_FILE = re.compile(r"events\.out\.tfevents\.(\d+)\.d2tctl")
 MAX_LABEL_BYTES = 150

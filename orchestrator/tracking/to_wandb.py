@@ -6,7 +6,8 @@ from typing import Any
 import wandb
 
 from orchestrator.tracking.history import TrialHistory
-from trainable.files import content_hash, delete, drafting, publish, read_json, write_json
+from trainable.drafts import delete, drafting, publish, write_json
+from trainable.files import content_hash, read_json
 
 LAST_EPOCH = "d2tctl.json"
 """The file that notes an offline run's last epoch, since there is no server to ask."""

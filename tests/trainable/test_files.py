@@ -11,8 +11,8 @@ import pytest
 
 from orchestrator import collect_garbage
 from orchestrator.outputs import new_folder, writing_folder
+from trainable.drafts import drafting, is_abandoned
 from trainable.errors import InputError
-from trainable.files import drafting, is_abandoned
 from trainable.store import Store
 
 NAMES = ("train", "valid", "test")

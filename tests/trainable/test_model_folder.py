@@ -9,7 +9,8 @@ from threading import Thread
 from huggingface_hub import is_offline_mode
 
 from tests.pretrained import tiny_writer
-from trainable.files import read_json, write_json
+from trainable.drafts import write_json
+from trainable.files import read_json
 from trainable.pretrained.loading import model_of
 
 LOAD = """

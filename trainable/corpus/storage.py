@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainable.corpus.prepared import ARRAYS, SHOWN_ARRAYS, SPLITS, Corpus, Given, Split
+from trainable.drafts import drafting, publish, sync, write_json
 from trainable.errors import InputError
-from trainable.files import Unreadable, drafting, publish, read_json, reading, sync, write_json
+from trainable.files import Unreadable, read_json, reading
 
 UNSAVED = ("splits", "bleu_protocol", "lexicon", "notes", "edition")
 """The fields of a corpus that are not in its corpus.json."""

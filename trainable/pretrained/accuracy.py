@@ -15,7 +15,7 @@ from torch import Tensor
 from trainable.corpus.prepared import Floats
 from trainable.pretrained.examples import EncodedExample
 from trainable.pretrained.generation import length_batches
-from trainable.pretrained.layouts import ScoringRequest
+from trainable.pretrained.layouts import LikelihoodRequest
 from trainable.pretrained.network import Network
 from trainable.training.packing import upload
 
@@ -107,7 +107,7 @@ def _starting_contrasts(
 
 def _gold_endings(network: Network, examples: Sequence[EncodedExample]) -> list[Floats]:
     """For each reference and each place in it, the log-probability of all from that place on."""
-    requests = [ScoringRequest(example.source, [example.target]) for example in examples]
+    requests = [LikelihoodRequest(example.source, [example.target]) for example in examples]
     endings: dict[int, Floats] = {}
     for part in network.parts_of(requests):
         targets = [examples[index].target for index in part]

@@ -17,7 +17,7 @@ ROW_TOKENS = 192
 """About so many tokens share a row. Longer rows have less padding, but costlier attention."""
 
 
-class ScoringRequest(NamedTuple):
+class LikelihoodRequest(NamedTuple):
     """An input, and the texts whose likelihoods are wanted for it."""
 
     source: Ids
@@ -43,9 +43,9 @@ class ModelInputs(NamedTuple):
 
 
 class Layout(Protocol):
-    def for_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs: ...
+    def for_decoder(self, requests: Sequence[LikelihoodRequest]) -> ModelInputs: ...
 
-    def for_encoder_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs: ...
+    def for_encoder_decoder(self, requests: Sequence[LikelihoodRequest]) -> ModelInputs: ...
 
     def for_encoder(self, sources: Sequence[Ids]) -> ModelInputs:
         """Here the places are those of each input's own tokens."""
@@ -58,7 +58,7 @@ class PaddedRows(Layout):
         self._model = model
         self._device = device
 
-    def for_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs:
+    def for_decoder(self, requests: Sequence[LikelihoodRequest]) -> ModelInputs:
         sources, targets = _one_source_for_each_text(requests)
         rows = [source + target[:-1] for source, target in zip(sources, targets, strict=True)]
         arguments, row_places = self.for_encoder(rows)
@@ -68,7 +68,7 @@ class PaddedRows(Layout):
             places.append(own[len(source) - 1 :])
         return ModelInputs(arguments, places)
 
-    def for_encoder_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs:
+    def for_encoder_decoder(self, requests: Sequence[LikelihoodRequest]) -> ModelInputs:
         sources, targets = _one_source_for_each_text(requests)
         start = self._model.generation_config.decoder_start_token_id
         texts, _, places = self._padded([[start, *target[:-1]] for target in targets])
@@ -106,7 +106,7 @@ class PackedRows(Layout):
         self._model = model
         self._device = device
 
-    def for_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs:
+    def for_decoder(self, requests: Sequence[LikelihoodRequest]) -> ModelInputs:
         numbers = count(len(requests))
         segments = []
         for index, request in enumerate(requests):
@@ -127,7 +127,7 @@ class PackedRows(Layout):
             places += [np.append(last, places_of[text.number]) for text in texts]
         return ModelInputs(arguments, places)
 
-    def for_encoder_decoder(self, requests: Sequence[ScoringRequest]) -> ModelInputs:
+    def for_encoder_decoder(self, requests: Sequence[LikelihoodRequest]) -> ModelInputs:
         start = self._model.generation_config.decoder_start_token_id
         numbers = count(len(requests))
         segments = []
@@ -149,18 +149,20 @@ class PackedRows(Layout):
         return ModelInputs(arguments, [places_of[number] for number in sorted(places_of)])
 
     def for_encoder(self, sources: Sequence[Ids]) -> ModelInputs:
-        rows, places_of = self._pack_sources([ScoringRequest(source, []) for source in sources])
+        rows, places_of = self._pack_sources([LikelihoodRequest(source, []) for source in sources])
         arguments = {"input_ids": rows.tokens, "attention_mask": attention_mask(rows, rows)}
         return ModelInputs(arguments, [places_of[number] for number in sorted(places_of)])
 
-    def _pack_sources(self, requests: Sequence[ScoringRequest]) -> tuple[Rows, dict[int, Indices]]:
+    def _pack_sources(
+        self, requests: Sequence[LikelihoodRequest]
+    ) -> tuple[Rows, dict[int, Indices]]:
         segments = []
         for index, request in enumerate(requests):
             segments.append([Segment(request.source, index, index)])
         return self._pack(segments, requests)
 
     def _pack(
-        self, segments: Sequence[Sequence[Segment]], requests: Sequence[ScoringRequest]
+        self, segments: Sequence[Sequence[Segment]], requests: Sequence[LikelihoodRequest]
     ) -> tuple[Rows, dict[int, Indices]]:
         """segments: those of each request.
 
@@ -176,7 +178,7 @@ class PackedRows(Layout):
         return pack_rows(rows, self._device)
 
 
-def _one_source_for_each_text(requests: Sequence[ScoringRequest]) -> tuple[list[Ids], list[Ids]]:
+def _one_source_for_each_text(requests: Sequence[LikelihoodRequest]) -> tuple[list[Ids], list[Ids]]:
     sources: list[Ids] = []
     targets: list[Ids] = []
     for request in requests:

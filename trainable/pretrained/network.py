@@ -15,7 +15,7 @@ from torch import Tensor
 
 from trainable.corpus.prepared import Indices
 from trainable.evaluation.search import StepDecoder
-from trainable.pretrained.layouts import Layout, PackedRows, PaddedRows, ScoringRequest
+from trainable.pretrained.layouts import Layout, LikelihoodRequest, PackedRows, PaddedRows
 from trainable.pretrained.loading import add_adapter, round_linear_layers
 from trainable.pretrained.packing import balanced_groups
 from trainable.pretrained.subwords import Ids
@@ -98,19 +98,19 @@ class Network:
         """A decoder of a text for each of these inputs. end: the token that ends a text."""
         return self.decoder_class(self, sources, end)
 
-    def parts_of(self, requests: Sequence[ScoringRequest], times: int = 1) -> list[list[int]]:
+    def parts_of(self, requests: Sequence[LikelihoodRequest], times: int = 1) -> list[list[int]]:
         """The requests' indices, in parts that fit the memory. times: multiplies their number."""
         sizes = [request.tokens for request in requests]
         return balanced_groups(sizes, times * math.ceil(sum(sizes) / self.tokens_at_once))
 
-    def layout_for(self, requests: Sequence[ScoringRequest]) -> Layout:
+    def layout_for(self, requests: Sequence[LikelihoodRequest]) -> Layout:
         if max(request.longest for request in requests) <= self.packs_up_to:
             return PackedRows(self.model, self.device)
         return PaddedRows(self.model, self.device)
 
     def encode(self, sources: Sequence[Ids]) -> Any:
         """The encoder's output, shaped as for a padded batch. Its padding means nothing."""
-        requests = [ScoringRequest(source, []) for source in sources]
+        requests = [LikelihoodRequest(source, []) for source in sources]
         layout = self.layout_for(requests)
         state_rows = np.zeros((len(sources), max(map(len, sources))), np.int64)
         states: list[Tensor] = []
@@ -124,7 +124,7 @@ class Network:
         output.last_hidden_state = torch.cat(states)[upload(state_rows, self.device)]
         return output
 
-    def logits(self, requests: Sequence[ScoringRequest]) -> Tensor:
+    def logits(self, requests: Sequence[LikelihoodRequest]) -> Tensor:
         """(tokens, words): the logits for each wanted token, of one text after another."""
         layout = self.layout_for(requests)
         prepare = layout.for_encoder_decoder if self.has_encoder else layout.for_decoder

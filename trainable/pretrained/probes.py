@@ -12,7 +12,7 @@ from torch import Tensor
 
 from trainable.errors import is_out_of_memory
 from trainable.model_folder import Unfit, first_line
-from trainable.pretrained.layouts import ScoringRequest
+from trainable.pretrained.layouts import LikelihoodRequest
 from trainable.pretrained.loading import count_parameters, model_of
 from trainable.pretrained.network import DecoderClass, Network
 from trainable.pretrained.step_decoders import (
@@ -47,9 +47,9 @@ through a window, it may not do to a short one.
 TOLERANCE = 1e-3
 """As a share of how far the log-probabilities spread, which in an untrained model is not far."""
 PROBES = [
-    ScoringRequest([5, 6, 7, 8, 9, 6, 5], [[8, 9, 5]]),
-    ScoringRequest([7, 5], [[9, 6, 8], [9, 7]], first=1),
-    ScoringRequest([6], [[5, 5, 7]]),
+    LikelihoodRequest([5, 6, 7, 8, 9, 6, 5], [[8, 9, 5]]),
+    LikelihoodRequest([7, 5], [[9, 6, 8], [9, 7]], first=1),
+    LikelihoodRequest([6], [[5, 5, 7]]),
 ]
 MODEL_ERRORS = (RuntimeError, ValueError, TypeError, LookupError, AttributeError, AssertionError)
 """What models raise when they are given arguments that they were not written for."""

@@ -12,7 +12,7 @@ from torch import Tensor
 from trainable.corpus.prepared import Indices
 from trainable.evaluation.search import StepDecoder
 from trainable.pretrained.kernels.attention import DecodingAttention
-from trainable.pretrained.layouts import ScoringRequest
+from trainable.pretrained.layouts import LikelihoodRequest
 from trainable.pretrained.network import Network
 from trainable.pretrained.subwords import Ids
 from trainable.training.packing import upload
@@ -154,7 +154,7 @@ class UncachedDecoder(StepDecoder):
         requests = []
         for source, text in self._rows:
             # The end stands in for the next token, whose logits are the wanted ones.
-            requests.append(ScoringRequest(source, [[*text, self.end]], first=len(text)))
+            requests.append(LikelihoodRequest(source, [[*text, self.end]], first=len(text)))
         found: dict[int, Tensor] = {}
         for part in self._network.parts_of(requests):
             logits = self._network.logits([requests[index] for index in part])

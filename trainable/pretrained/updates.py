@@ -13,7 +13,7 @@ from trainable.corpus.prepared import Corpus
 from trainable.models.build import torch_seed
 from trainable.pretrained.examples import EncodedContrast, EncodedExample, Examples
 from trainable.pretrained.kernels.dropout import QuickDropout
-from trainable.pretrained.layouts import ScoringRequest
+from trainable.pretrained.layouts import LikelihoodRequest
 from trainable.pretrained.network import Network
 from trainable.pretrained.optimizer import AdamW
 from trainable.pretrained.subwords import Subwords
@@ -76,7 +76,7 @@ class FineTuner:
     ) -> Iterator[Tensor]:
         """Equation 1, in parts that add up to it."""
         batch_tokens = sum(len(example.target) for example in batch)
-        requests = [ScoringRequest(example.source, [example.target]) for example in batch]
+        requests = [LikelihoodRequest(example.source, [example.target]) for example in batch]
         for part in self._network.parts_of(requests, self._parts):
             log_probs = self._log_probs([requests[index] for index in part])
             tokens = len(log_probs)
@@ -95,7 +95,7 @@ class FineTuner:
         requests = []
         for example, contrast in pairs:
             targets = [example.target, example.target_of(contrast)]
-            requests.append(ScoringRequest(example.source, targets, contrast.place))
+            requests.append(LikelihoodRequest(example.source, targets, contrast.place))
         for part in self._network.parts_of(requests, self._parts):
             totals = self._ending_log_probs([requests[index] for index in part])
             penalties = self._objective.sentence_penalties(totals[:, ::2], totals[:, 1::2])
@@ -119,7 +119,7 @@ class FineTuner:
         picks = [*enumerate(targets), *dict.fromkeys(contrasts)]
         return upload(np.array(picks).T.copy(), self._device)
 
-    def _ending_log_probs(self, requests: Sequence[ScoringRequest]) -> Tensor:
+    def _ending_log_probs(self, requests: Sequence[LikelihoodRequest]) -> Tensor:
         """(1, texts): the log-probability of each text from its first wanted token on."""
         endings = []
         for request in requests:
@@ -131,7 +131,7 @@ class FineTuner:
         totals = picked.new_zeros(1, len(endings))
         return totals.index_add(1, upload(ending_of_word, self._device), picked[None])
 
-    def _log_probs(self, requests: Sequence[ScoringRequest]) -> Tensor:
+    def _log_probs(self, requests: Sequence[LikelihoodRequest]) -> Tensor:
         """(wanted tokens, words), in fp32."""
         with self._network.autocast(), self._network.if_on_cpu(self._dropout):
             logits = self._network.logits(requests)

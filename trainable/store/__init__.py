@@ -11,17 +11,9 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Self
 
+from trainable.drafts import delete, draft_beside, write_json
 from trainable.errors import InputError
-from trainable.files import (
-    Unreadable,
-    as_meant,
-    delete,
-    draft_beside,
-    entries,
-    read_json,
-    reading,
-    write_json,
-)
+from trainable.files import Unreadable, as_meant, entries, read_json, reading
 from trainable.settings import Trial
 from trainable.store.attempt import Attempt, Superseded
 from trainable.store.folder import ID, Decoded, TrialFolder, checked_id

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
+from trainable.drafts import DRAFT_SUFFIX, draft_beside, link, publish, write_json, writing
 from trainable.errors import D2TError
-from trainable.files import DRAFT_SUFFIX, draft_beside, link, publish, write_json, writing
 from trainable.redaction import shareable
 from trainable.settings import TRAINING_VERSION, Keep, Trial
 from trainable.store.checksums import Chunks

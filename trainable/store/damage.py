@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from trainable.files import entries, write_json
+from trainable.drafts import write_json
+from trainable.files import entries
 from trainable.store.checksums import forget_sound_files
 from trainable.store.folder import COMMIT_COLUMNS, TENSOR_KINDS, TrialFolder
 from trainable.store.parquet import Damage, Damaged, read_parquet

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from trainable.drafts import writing
 from trainable.errors import InputError
-from trainable.files import Unreadable, reading, writing
+from trainable.files import Unreadable, reading
 
 WRITER_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
 OUT_OF_MEMORY = ("bad_alloc", "not enough memory")

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from orchestrator.corpora.shown import Chart
+from trainable.drafts import write_json
 from trainable.errors import InputError
-from trainable.files import read_json, write_json
+from trainable.files import read_json
 
 KEY_FORMAT = 1
 LETTERS = ("A", "B", "C")

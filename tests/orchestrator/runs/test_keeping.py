@@ -29,7 +29,7 @@ from orchestrator.runs.registry import Runs
 from tests.orchestrator.running import command
 from tests.restaurants import STUDY, write_corpus
 from tests.support import CPU, TIMINGS, without_ray
-from trainable.files import delete
+from trainable.drafts import delete
 from trainable.jobs import TrainRequest
 from trainable.loop import train_cohort
 from trainable.store import Store

@@ -6,7 +6,8 @@ from orchestrator import InputError, export_model, generate_comments, plan_study
 from tests.pretrained import tiny_writer
 from tests.restaurants import write_corpus
 from tests.support import read_lines, without_ray, write_lines
-from trainable.files import read_json, write_json
+from trainable.drafts import write_json
+from trainable.files import read_json
 
 pytestmark = pytest.mark.usefixtures("unprobed")
 

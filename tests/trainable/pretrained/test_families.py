@@ -8,13 +8,14 @@ from tests.families import FAMILIES, WINDOW
 from tests.pretrained import tiny_writer
 from tests.support import CPU
 from tests.trainable.pretrained.tuning import contrastive, plain_log_probs, plain_loss, plain_total
+from trainable.drafts import write_json
 from trainable.evaluation.search import greedy
-from trainable.files import read_json, write_json
+from trainable.files import read_json
 from trainable.model_folder import Unfit, tokenizer_of
 from trainable.pretrained import probes
 from trainable.pretrained.accuracy import wins
 from trainable.pretrained.examples import EncodedContrast, EncodedExample
-from trainable.pretrained.layouts import PackedRows, PaddedRows, ScoringRequest
+from trainable.pretrained.layouts import LikelihoodRequest, PackedRows, PaddedRows
 from trainable.pretrained.step_decoders import UncachedDecoder
 from trainable.pretrained.subwords import Subwords
 from trainable.training.losses import Objective
@@ -150,12 +151,12 @@ def test_an_encoder_decoders_texts_are_the_tokenisers_labels(setup_of):
 def test_sentences_are_packed_while_each_fits_the_window(setup_of, name):
     family = Family(name, setup_of(name))
     short = [EncodedExample(each.source[-3:], each.target[: WINDOW - 3]) for each in family.batch]
-    requests = [ScoringRequest(each.source, [each.target] * 2) for each in short]
+    requests = [LikelihoodRequest(each.source, [each.target] * 2) for each in short]
     assert isinstance(family.network.layout_for(requests), PackedRows)
     expected = torch.cat([plain_log_probs(family.model, each).repeat(2, 1) for each in short])
     found = family.network.logits(requests).log_softmax(1)
     torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
-    longer = [*requests, ScoringRequest([5], [[6] * WINDOW])]
+    longer = [*requests, LikelihoodRequest([5], [[6] * WINDOW])]
     has_window = bool(getattr(family.model.config, "sliding_window", None))
     assert isinstance(family.network.layout_for(longer), PaddedRows) == has_window
 

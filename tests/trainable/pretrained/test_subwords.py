@@ -7,8 +7,9 @@ import pytest
 from tests.pretrained import tiny_writer
 from tests.trainable.pretrained.tuning import Setup
 from trainable.corpus.prepared import Given
+from trainable.drafts import write_json
 from trainable.errors import InputError
-from trainable.files import read_json, write_json
+from trainable.files import read_json
 from trainable.model_folder import tokenizer_of
 from trainable.pretrained.revisions import revision_of
 from trainable.pretrained.subwords import Subwords

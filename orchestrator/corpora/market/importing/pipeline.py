@@ -35,8 +35,9 @@ from orchestrator.corpora.market.importing.words import settle_unit
 from orchestrator.outputs import new_folder
 from trainable.corpus.prepared import Split
 from trainable.corpus.storage import write_corpus_files
+from trainable.drafts import write_json
 from trainable.errors import InputError
-from trainable.files import refuse_url, write_json
+from trainable.files import refuse_url
 
 
 @dataclass(frozen=True, kw_only=True)
