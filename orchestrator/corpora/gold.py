@@ -1,6 +1,7 @@
 """A corpus's validation and test inputs as they are needed to score any system's outputs."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 from orchestrator.corpora.shown import Chart
@@ -26,6 +27,23 @@ class GoldInput(NamedTuple):
     charts: Sequence[Chart] = ()
 
 
+class Copies(NamedTuple):
+    """How many of a split's inputs are also in the training split."""
+
+    shared_inputs: int
+    inputs: int
+
+
+def count_copies(identities: Mapping[str, Sequence[Hashable]]) -> dict[str, Copies]:
+    """For each split but train. identities: by split, equal for inputs that are the same."""
+    trained = set(identities["train"])
+    copies = {}
+    for name, own in identities.items():
+        if name != "train":
+            copies[name] = Copies(sum(each in trained for each in own), len(own))
+    return copies
+
+
 class Gold(NamedTuple):
     inputs: dict[str, list[GoldInput]]
     """Each split's inputs, as a study has them."""
@@ -44,3 +62,5 @@ class Gold(NamedTuple):
     seen_categories: Collection[str] = ()
     """The values that the label or field "category" has in the training split."""
     is_running_text: bool = False
+    copies: Mapping[str, Copies] = MappingProxyType({})
+    """By split. A run's report finds leakage by itself, so the gold of its corpus has none."""

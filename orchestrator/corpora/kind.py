@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from orchestrator.corpora.fetch import DOWNLOADS
-from orchestrator.corpora.gold import Gold, GoldInput
+from orchestrator.corpora.gold import Gold, GoldInput, count_copies
 from orchestrator.corpora.market.importing.recipe import PriceFiles
 from orchestrator.corpora.neighbours import nearest_numbers
 from orchestrator.corpora.settings import NO_LANGUAGE, ONE_LANGUAGE, DataSettings
@@ -112,7 +112,10 @@ class Kind(ABC):
             raise InputError(
                 f"--control: {data.source} is no corpus of records, so it has none. Omit it."
             )
-        gold = cls.gold_of(cls.read(data))
+        corpus = cls.read(data)
+        kind = cls(corpus.format)
+        identities = {name: kind.identities(split) for name, split in corpus.splits.items()}
+        gold = cls.gold_of(corpus)._replace(copies=count_copies(identities))
         if data.language:
             return gold._replace(notes=[*gold.notes, NO_LANGUAGE])
         return gold

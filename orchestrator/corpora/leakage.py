@@ -6,6 +6,7 @@ from datetime import datetime
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
+from orchestrator.corpora.gold import Copies
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.records.giveaways import gives_away, quotes_whole, sampled
 from trainable.corpus.prepared import SPLITS, Corpus
@@ -40,11 +41,7 @@ class Overlap(NamedTuple):
 
     def warnings(self) -> Iterator[str]:
         effect = f"which inflates {self.later} scores"
-        if self.shared_inputs >= SERIOUS_SHARE * self.inputs:
-            yield (
-                f"Leakage: {self.shared_inputs:,} of {self.inputs:,} {self.later} inputs are also "
-                f"in {self.earlier}, {effect}. Keep each input's sentences in one split."
-            )
+        yield from copy_warnings(Copies(self.shared_inputs, self.inputs), self.earlier, self.later)
         if (self.shared_time or 0) >= SERIOUS_SHARE:
             yield (
                 f"Leakage: {self.shared_time:.0%} of the time range of {self.later} lies in that "
@@ -58,6 +55,16 @@ class Overlap(NamedTuple):
                 f"are also in {self.earlier}, where about {self.expected_sentences:,} would be "
                 f"usual, {effect}. Remove the copies."
             )
+
+
+def copy_warnings(copies: Copies, earlier: str, later: str) -> Iterator[str]:
+    """A warning, if the later split has a serious share of the earlier one's inputs."""
+    shared, inputs = copies
+    if shared and shared >= SERIOUS_SHARE * inputs:
+        yield (
+            f"Leakage: {shared:,} of {inputs:,} {later} inputs are also in {earlier}, which "
+            f"inflates {later} scores. Keep each input's sentences in one split."
+        )
 
 
 def leakage_warnings(corpus: Corpus) -> list[str]:

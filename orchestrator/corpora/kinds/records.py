@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from orchestrator.corpora.gold import CATEGORY, Gold, GoldInput
+from orchestrator.corpora.gold import CATEGORY, Gold, GoldInput, count_copies
 from orchestrator.corpora.kind import Kind, NoEffect, Unlabelled, existing_folder
 from orchestrator.corpora.neighbours import nearest_records
 from orchestrator.corpora.records.doubts import checked_fields, doubts
@@ -75,6 +75,7 @@ class RecordTables(Kind):
         corpus = read_records(Path(data.source), data.controls, data.encoding, data.language)
         records = {name: corpus.records(name) for name in corpus.splits}
         fields = set(fields_of(chain(*records.values())))
+        identities = {name: list(map(identity, own)) for name, own in records.items()}
         return Gold(
             inputs={name: gold_inputs(corpus, name) for name in SCORED_SPLITS},
             pooled={name: gold_inputs(corpus, name, pooled=True) for name in SCORED_SPLITS},
@@ -88,6 +89,7 @@ class RecordTables(Kind):
             bleu_protocol=corpus.bleu_protocol,
             seen_categories=_seen_categories(corpus),
             is_running_text=True,
+            copies=count_copies(identities),
         )
 
     @classmethod

@@ -112,8 +112,12 @@ def read_table(
     """
     sheets, notes = _read(path, is_header, MAX_BYTES, encoding, as_shown)
     if not sheets:
+        message = [f"{path}: no rows under a header with {expected}"]
+        others, _ = _read(path, _has_several_cells, MAX_BYTES, encoding, as_shown)
+        if others:
+            message.append(f"Its columns are {others[0].quoted(others[0].unused([]))}.")
         # A wrong encoding may be what hides the header.
-        raise InputError(" ".join([f"{path}: no rows under a header with {expected}", *notes]))
+        raise InputError(" ".join([*message, *notes]))
     if len(sheets) > 1:
         raise InputError(f"{path}: {len(sheets)} tabs have such a table. Save one as its own file.")
     return sheets[0]
@@ -151,6 +155,11 @@ def read_bytes(path: Path) -> bytes:
 def check_bytes(path: Path) -> None:
     with reading(path):
         check_size(path, path.stat().st_size, MAX_BYTES, "bytes")
+
+
+def _has_several_cells(names: list[str]) -> bool:
+    """Whether a row could be any table's header. A title has only one cell."""
+    return sum(map(bool, names)) > 1
 
 
 def _read(

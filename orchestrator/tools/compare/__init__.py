@@ -103,7 +103,11 @@ def _compare(
     (whole,) = judge_groups(scored.systems, shown, [scored.whole])
     groups = judge_groups(scored.systems, shown, scored.groups)
 
-    notes = [_test_note(whole, groups), *_seed_notes(systems)]
+    notes = []
+    if any(len(system.seeds) > 1 for system in systems):
+        notes.append("Several seeds give a mean ± standard deviation.")
+    if whole.tests:
+        notes = [_test_note(whole, groups), *notes, *_seed_notes(systems)]
     if uses_terms:
         notes += term_notes
     warnings = scored.warnings + _untested_warnings(systems)
@@ -141,8 +145,6 @@ def _test_note(whole: JudgedGroup, groups: Sequence[JudgedGroup]) -> str:
 def _seed_notes(systems: Sequence[SystemOutputs]) -> list[str]:
     notes = []
     with_one_seed = [system.name for system in systems if len(system.seeds) == 1]
-    if len(with_one_seed) < len(systems):
-        notes.append("Several seeds give a mean ± standard deviation.")
     if any(len(system.seeds) == 2 for system in systems):
         notes.append(
             "Two seeds say little of the luck of training, so their intervals are very wide."

@@ -107,7 +107,7 @@ class Comparison:
     def _blocks(self, judged: JudgedGroup) -> list[Block]:
         """A group's scores and, if it is tested, its differences and their p-values."""
         scores = Block(self._title(judged), self._lines(judged, _score_cell), may_start_page=True)
-        if not judged.is_tested:
+        if not (judged.is_tested and judged.tests):
             return [scores]
         against = f"Difference from {self.systems[0].name}, with its {CONFIDENCE:.0%} interval"
         differences = Block(against, self._lines(judged, _difference_cell)[1:])

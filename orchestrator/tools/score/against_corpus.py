@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from orchestrator.corpora.gold import Gold
+from orchestrator.corpora.leakage import copy_warnings
 from orchestrator.corpora.records.cells import structure
 from orchestrator.corpora.records.columns import TEXT, quoted
 from orchestrator.corpora.records.rows import FileTable, RawRow, name_key
@@ -60,12 +61,15 @@ def read_against_corpus(path: Path, gold: Gold, request: ScoringRequest) -> Pair
     notes = [*_reading_notes(found, pairer, pairing), *gold.notes, *style_notes]
     if gold.matcher:
         notes += _fact_notes(pairer)
+    warnings = [*found.warnings, *_position_warnings(found, pairing), *gold.warnings]
+    if split in gold.copies:
+        warnings += copy_warnings(gold.copies[split], "train", split)
     return PairedTexts(
         outputs,
         pairer.inputs,
         gold.is_running_text,
         notes,
-        warnings=[*found.warnings, *_position_warnings(found, pairing), *gold.warnings],
+        warnings=warnings,
         rows=[table.rows[row] for row in pairing.rows],
         gold=gold,
     )

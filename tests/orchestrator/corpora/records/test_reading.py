@@ -108,6 +108,7 @@ def test_nested_objects_keep_their_names(tmp_path):
     ("content", "message"),
     [
         ("name,words\nA,b", 'no rows under a header with fields and "text"'),
+        ("My data\nname;words\nA;b", 'Its columns are "name", "words"'),
         ("name,text\nA,", 'row 2: no "text"'),
         ("name,text\n,b", "row 2: no field has a value"),
         ("name,text\nA,b, and c", "row 2: more cells"),
@@ -115,7 +116,7 @@ def test_nested_objects_keep_their_names(tmp_path):
         ("mr,text\nname[A] food[B,b", "row 2: cannot read the record"),
         (f"name,text\nA,{'b ' * 2001}", "row 2: a text of 2,001 tokens"),
     ],
-    ids=range(7),
+    ids=lambda value: value[:20],
 )
 def test_a_faulty_file_says_why(tmp_path, content, message):
     with pytest.raises(InputError, match=f"train.csv.*{message}"):

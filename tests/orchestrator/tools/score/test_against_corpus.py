@@ -3,7 +3,7 @@ from functools import cache
 
 import pytest
 
-from orchestrator import score_file
+from orchestrator import compare_systems, score_file
 from orchestrator.corpora.kinds.records import RecordTables
 from tests.support import d2tctl
 from trainable.errors import InputError
@@ -19,8 +19,9 @@ CORPUS = (
 
 @pytest.fixture
 def data(tmp_path):
-    for split in ("train", "test"):
-        (tmp_path / f"{split}.csv").write_text(CORPUS)
+    swapped = "name,food,text\nMill,Greek,Mill has Greek food.\nAromi,Thai,Aromi has Thai food."
+    (tmp_path / "train.csv").write_text(swapped)
+    (tmp_path / "test.csv").write_text(CORPUS)
     (tmp_path / "valid.csv").write_text("name,text\nZizzi,Zizzi is cheap.\n")
     return tmp_path
 
@@ -141,6 +142,16 @@ def test_a_doubtful_reading_is_a_warning(data, content, warning):
     (data / "a.csv").write_text(content)
     (found,) = score_file(data / "a.csv", "e2e", data=data).warnings
     assert warning in found
+
+
+def test_a_leaked_test_set_is_named_beside_the_scores_of_files(data):
+    (data / "a.txt").write_text(f"{MILL}\n{AROMI}\n")
+    systems = [f"{name}={data / 'a.txt'}" for name in "ab"]
+    assert "Leakage" not in str(compare_systems(systems, data=data))
+    (data / "train.csv").write_text(CORPUS)
+    leak = "Leakage: 2 of 2 test inputs are also in train"
+    assert leak in score_file(data / "a.txt", data=data).warnings[-1]
+    assert str(compare_systems(systems, data=data)).count(leak) == 1
 
 
 def test_a_column_that_tells_only_some_inputs_apart_still_checks_the_order(data):
