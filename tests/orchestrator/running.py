@@ -5,21 +5,12 @@ import time
 from contextlib import chdir, contextmanager, suppress
 
 import psutil
-import pytest
 from typer.testing import CliRunner
 
 from orchestrator import plan_study
 from orchestrator.cli import app
-from orchestrator.execution.estimate import Estimator
-from orchestrator.execution.trainer_kinds import EpochCost
 from tests.support import D2TCTL, stored, train_all
 from trainable.store import Store
-
-
-@pytest.fixture
-def without_probes(monkeypatch):
-    """Plans take every epoch to cost two seconds, where a probe would train a few batches."""
-    monkeypatch.setattr(Estimator, "_probe", lambda *_: EpochCost(1.0, 1.0))
 
 
 def command(*arguments, cwd, status=0):

@@ -1,7 +1,11 @@
 """What no model saw can be corrected: the correction arrives, and nothing is trained again."""
 
+import pytest
+
 from orchestrator import export_run, plan_study, verify_store
 from tests.support import TINY_STUDY, read_lines, without_ray, write_lines
+
+pytestmark = pytest.mark.usefixtures("unprobed")
 
 LATEST_PRICE = """
 from trainable.plugins import Metric

@@ -85,6 +85,7 @@ def test_a_download_is_pinned_and_has_the_names_of_a_corpus(tmp_path, name):
     assert kind_for(DataSettings(str(tmp_path)))
 
 
+@pytest.mark.long
 def test_truce_is_fetched_to_where_its_study_looks(public_data, tmp_path):
     with serving(public_data) as url:
         d2tctl("data", "fetch", "truce", "--url", f"{url}/truce", cwd=tmp_path)

@@ -25,7 +25,7 @@ from tests.support import d2tctl, stored, train_all, without_ray
 from trainable.jobs import Unobserved
 from trainable.store import Store
 
-pytestmark = pytest.mark.usefixtures("without_probes")
+pytestmark = pytest.mark.usefixtures("unprobed")
 SHARED = ["train.shared_epochs=2", "grid.seed=[0]"]
 
 

@@ -24,7 +24,7 @@ from trainable.trainers.pretrained import PretrainedTrainer
 from trainable.trainers.stacked import StackedTrainer
 from trainable.worker import run_job
 
-pytestmark = pytest.mark.usefixtures("without_probes")
+pytestmark = pytest.mark.usefixtures("unprobed")
 FEW = ["grid.seed=[0]", "grid.loss=[base,token]", "grid.strength=[10]", "select.targets=[bleu]"]
 TUNED = """
 data.source = "data"

@@ -11,7 +11,7 @@ from tests.support import ROOT, without_ray
 from trainable.jobs import Unobserved
 from trainable.training.cohort import Cohort
 
-pytestmark = pytest.mark.usefixtures("without_probes")
+pytestmark = pytest.mark.usefixtures("unprobed")
 KILLED = {
     "job": 0,
     "traceback": "The actor died unexpectedly before finishing this task.",

@@ -11,6 +11,8 @@ from tests import restaurants
 from tests.orchestrator.scripted import AWKWARD, INPUTS, sentence
 from tests.support import d2tctl, read_lines, without_ray
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 TWO_SIZES = """
 train.epochs = 2
 select.targets = ["bleu"]

@@ -20,7 +20,7 @@ from orchestrator.runs.registry import Runs
 from tests.support import ROOT, train_all, without_ray
 from trainable.store import FORMAT_VERSION, Store
 
-pytestmark = pytest.mark.usefixtures("without_probes")
+pytestmark = pytest.mark.usefixtures("unprobed")
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))

@@ -12,7 +12,7 @@ from tests.orchestrator.scripted import with_scripted_workers
 from tests.support import without_ray
 from trainable.store import Store
 
-pytestmark = pytest.mark.usefixtures("without_probes")
+pytestmark = pytest.mark.usefixtures("unprobed")
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from orchestrator import InputError, plan_resumption, plan_study
 from orchestrator.runs.registry import Runs
 from tests.orchestrator.scripted import with_scripted_workers
 
-pytestmark = pytest.mark.usefixtures("without_probes")
+pytestmark = pytest.mark.usefixtures("unprobed")
 ADDRESS = "127.0.0.1:1"
 LOSSES = {"base": 'loss = ["base"]', "own": 'loss = ["own:Mine"]\nstrength = [1]'}
 LOSS = """

@@ -123,6 +123,7 @@ def test_a_search_killed_after_every_round_makes_the_decisions_of_an_unbroken_on
     assert status.manifest.entries == unbroken.manifest.entries
 
 
+@pytest.mark.long
 def test_the_sampler_learns_from_validation_and_never_from_test(lab):
     def proposed(name, scores):
         lab.results = lab.results.with_name(name)
@@ -173,6 +174,7 @@ def test_a_space_of_a_few_choices_is_tried_once_each_and_then_ends(lab):
     assert sorted(points(status)) == [(loss, s) for loss in ("token", "unlike") for s in (1, 2, 3)]
 
 
+@pytest.mark.long
 def test_a_larger_budget_goes_on_under_any_name_and_a_smaller_one_is_a_beginning(lab):
     text = SEARCH + HALVING
     first = points(lab.run(text, "search.budget=50"))
@@ -335,6 +337,7 @@ def test_a_running_proposal_shows_the_epochs_that_it_has(lab):
     assert {(row["outcome"], row["epochs"]) for row in lab.table()} == {("running", 0)}
 
 
+@pytest.mark.long
 def test_the_page_of_a_search_lists_its_proposals_and_draws_their_strengths(lab, tmp_path, browse):
     lab.run(SEARCH + BASE + HALVING, "select.targets=[accuracy]")
     (tmp_path / "page.html").write_text(lab.table("all", "html"), encoding="utf-8")
@@ -349,6 +352,7 @@ def test_the_page_of_a_search_lists_its_proposals_and_draws_their_strengths(lab,
     assert page.locator("article").count() == 1
 
 
+@pytest.mark.long
 def test_a_row_whose_best_was_stopped_says_so_and_the_figures_are_drawn(lab, tmp_path):
     lab.run(SEARCH + BASE + HALVING, "search.budget=44", "select.targets=[accuracy]")
     assert [row["stopped"] for row in lab.table("main") if row["loss"] == "unlike"] == [True]
@@ -423,6 +427,7 @@ def test_halving_keeps_what_speaks_over_what_is_mute(lab, target):
     assert {t.entry.axes["strength"] for t in trials if t.state == "done"} == {None, 0.1}
 
 
+@pytest.mark.long
 def test_a_search_that_proposes_base_too_has_a_floor_and_keeps_to_its_budget(lab):
     def scores(axes, epoch):
         values = silent_when_strong(axes, epoch)

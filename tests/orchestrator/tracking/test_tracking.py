@@ -14,6 +14,8 @@ from orchestrator.tracking.to_tensorboard import TensorBoardTracker
 from tests.orchestrator.scripted import Killed, with_scripted_workers
 from trainable.jobs import Unobserved
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 
 class Listener(Unobserved):
     def __init__(self):

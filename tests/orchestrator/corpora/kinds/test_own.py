@@ -10,6 +10,8 @@ from tests.orchestrator.examples import EXAMPLES
 from tests.support import read_lines, without_ray, write_lines
 from trainable.corpus.record_text import show
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 SMALL = ["model.hidden=16", "model.word_embedding=8", "train.epochs=2", "eval.max_tokens=12"]
 SLOPES = """
 from random import Random

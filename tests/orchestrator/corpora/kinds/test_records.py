@@ -29,6 +29,8 @@ from orchestrator.study.reading import load_study
 from tests.restaurants import STUDY, write_corpus
 from tests.support import d2tctl, read_lines, without_ray, write_lines
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 GRIDS = """
 [[grid]]
 "model.copy" = [false, true]
@@ -221,6 +223,7 @@ def test_lengths_are_a_texts_own_in_training_and_asked_for_in_turn_elsewhere(fin
     assert max(lengths.pop("short")) < min(min(others) for others in lengths.values())
 
 
+@pytest.mark.long
 def test_a_corpus_of_records_is_audited_and_gets_a_study_that_runs(copy):
     audit = audit_corpus(copy / "data")
     assert audit["warnings"] == [] and audit["rule_table"] == "facts"
@@ -273,6 +276,7 @@ def test_what_is_for_records_is_refused_on_numbers(tiny_study, tmp_path, overrid
         plan_study(tiny_study, overrides=overrides, results=tmp_path)
 
 
+@pytest.mark.long
 def test_tv_trains_and_the_packaged_studies_load(public_data, tmp_path):
     assert load_study("e2e_models", "quick").decoding.beam == 1
     small = ["grid.loss=[base]", "grid.seed=[0]", "train.epochs=1", "data.scale=0.05"]

@@ -13,6 +13,8 @@ from orchestrator.corpora.sources import prepare_corpus, read_corpus
 from tests.support import TINY_STUDY, without_ray
 from trainable.errors import InputError
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 NESTED = [["Rises steadily."], ["{}"], ["ends high"]]
 
 

@@ -9,6 +9,8 @@ from orchestrator.corpora.sources import prepare_corpus
 from tests.orchestrator.corpora.records.files import corpus
 from tests.orchestrator.corpora.records.formats.test_published import entry, xml
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 TEXTS = {
     "": "It serves Hull.",
     "en": "Hull has Hull Port.",

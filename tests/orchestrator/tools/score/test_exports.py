@@ -29,6 +29,8 @@ from tests.orchestrator.corpora.market.importing.files import (
 )
 from tests.support import d2tctl, without_ray, write_lines
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 RULES = {"records": "e2e", "market": "nikkei", "imported": "truce", "truce": "truce"}
 CONTROLS = ("style", "length")
 STUDY = """

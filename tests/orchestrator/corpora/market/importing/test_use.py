@@ -35,6 +35,8 @@ from tests.orchestrator.corpora.market.importing.files import (
 from tests.support import TINY_STUDY, d2tctl, train_all
 from trainable.corpus.storage import load_corpus
 
+pytestmark = pytest.mark.usefixtures("unprobed")
+
 DAYS = weekdays()
 BARS = walk(sessions(DAYS))
 CLOSES = {at.date(): price for at, price in BARS.items()}

@@ -1,1 +1,0 @@
-from tests.orchestrator.running import without_probes as without_probes
