@@ -16,6 +16,7 @@ from orchestrator.execution.ray.launcher import Driver
 from orchestrator.execution.runner import run_plan
 from trainable.jobs import Context, TrainRequest, Unobserved, read_job
 from trainable.loop import train_cohort
+from trainable.metrics.bleu import count_ngrams
 from trainable.metrics.paper import ACCURACY_COUNTS, METRICS, OUTPUT_COUNTS
 from trainable.settings import EvalSettings, ModelSettings, TrainSettings, Trial, rule_words
 from trainable.store.schemas import Evaluation, example_table
@@ -108,6 +109,11 @@ def set_flags(overrides):
     for override in overrides:
         words += ["--set", override]
     return words
+
+
+def count_output(output, truth, terms):
+    """One input's OUTPUT_COUNTS, with BLEU on the tokens as they are."""
+    return (*terms.count(output, truth), *count_ngrams(output, truth.references))
 
 
 def write_lines(path, rows):

@@ -12,11 +12,11 @@ from orchestrator.runs.manifest import trunks_of
 from orchestrator.runs.registry import Runs
 from orchestrator.study.reading import load_study
 from orchestrator.study.resolve import resolve
-from tests.support import NIKKEI, commit, read_lines, write_lines
+from tests.support import NIKKEI, commit, count_output, read_lines, write_lines
 from trainable.corpus.storage import load_corpus
 from trainable.jobs import read_job
 from trainable.metrics.paper import ACCURACY_COUNTS, OUTPUT_COUNTS, score
-from trainable.metrics.terms import TableTerms, Truth, count_output
+from trainable.metrics.terms import TableTerms, Truth
 from trainable.store import Store
 from trainable.store.schemas import Evaluation, example_table
 

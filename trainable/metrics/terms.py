@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from trainable.metrics import paper
-from trainable.metrics.bleu import count_ngrams
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.facts.phrases import Trie, find_phrases
 from trainable.metrics.paper import TermCounts
@@ -41,11 +40,6 @@ class Terms(Protocol):
 
     def marks(self, text: Tokens, truth: Truth) -> list[Mark]:
         """The text's crucial terms and whatever else is wrong, in order and without overlaps."""
-
-
-def count_output(output: Tokens, truth: Truth, terms: Terms) -> tuple[int, ...]:
-    """One input's OUTPUT_COUNTS, with BLEU on the tokens as they are."""
-    return (*terms.count(output, truth), *count_ngrams(output, truth.references))
 
 
 class Phrases:

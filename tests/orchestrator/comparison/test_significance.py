@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from benchmarks.false_positives import LUCK, error_rates, false_positive_rate, simulated_errors
 from orchestrator.comparison.significance import paired_bootstrap
-from tests.support import NIKKEI
+from tests.support import NIKKEI, count_output
 from trainable.metrics.paper import FORMULAS, METRICS, OUTPUT_COUNTS, score
 from trainable.metrics.resampling import percent, resample
-from trainable.metrics.terms import TableTerms, Truth, count_output
+from trainable.metrics.terms import TableTerms, Truth
 
 SENTENCES = st.lists(st.sampled_from(["a", "b", "高", "安", "続伸"]), max_size=7).map(tuple)
 

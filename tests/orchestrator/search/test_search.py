@@ -1,10 +1,9 @@
-"""Searching and halving, in the real round loop. Workers are scripted, except in the last test."""
+"""Searching, in the real round loop. Workers are scripted, except in the last test."""
 
 import json
 import math
 import shutil
 import signal
-from contextlib import suppress
 
 import optuna
 import pytest
@@ -17,86 +16,23 @@ from orchestrator import (
     export_search,
     load_report,
     plan_resumption,
-    plan_study,
     render_report,
     run_status,
-    save_figures,
 )
-from orchestrator.execution.estimate import EpochCost
-from orchestrator.execution.machines.hardware import Node
-from orchestrator.runs.search_settings import Halving
 from orchestrator.search.standings import pareto_front
 from orchestrator.study.reading import load_study
 from tests.orchestrator.running import training, wait_until
-from tests.orchestrator.scripted import Killed, with_scripted_workers
+from tests.orchestrator.search.studies import (
+    BASE,
+    CHOICES,
+    GRID,
+    HALVING,
+    SEARCH,
+    peaked,
+    points,
+    silent_when_strong,
+)
 from tests.support import TINY_STUDY, d2tctl, read_lines, write_lines
-
-SEARCH = """
-train.epochs = 6
-[search]
-budget = 150
-seeds = [0, 1]
-batch = 4
-targets = ["accuracy"]
-[search.space]
-loss = ["unlike", "token"]
-strength.log = [0.01, 100]
-"""
-HALVING = "[halving]\nepochs = [1, 3]\nfactor = 2\n"
-BASE = "[[grid]]\nseed = [0, 1]\n"
-GRID = '[[grid]]\nloss = ["unlike", "token"]\nstrength = [0.01, 0.1, 1, 10]\nseed = [0, 1]\n'
-
-
-def peaked(axes, epoch):
-    """Best with TOKEN at strength 1, and at epoch 5 of 6."""
-    distance = abs(math.log10(axes["strength"] or 1e-3))
-    level = 70 - 5 * distance + 8 * (axes["loss"] == "token") + axes["seed"]
-    return {"valid_accuracy": level - abs(epoch - 5)}
-
-
-@pytest.fixture
-def lab(corpus_folder, tmp_path, monkeypatch):
-    """Runs studies, and counts the epochs that they train."""
-    monkeypatch.setattr(
-        "orchestrator.execution.placement.local_node",
-        lambda **_: Node("", 2, 10**10, 0, 0, False, ""),
-    )
-    monkeypatch.setattr(
-        "orchestrator.execution.estimate.Estimator._probe", lambda *_: EpochCost(1.0, 0.0)
-    )
-    monkeypatch.setattr("os.fsync", lambda descriptor: None)
-
-    class Lab:
-        results, trained = tmp_path / "results", 0
-
-        def plan(self, text, *overrides, name="mine", **options):
-            (tmp_path / "mine.toml").write_text(f'data.source = "{corpus_folder}"\n{text}')
-            options |= {"overrides": overrides, "name": name, "results": self.results}
-            return plan_study(tmp_path / "mine.toml", **options)
-
-        def run(self, text, *overrides, scores=peaked, rounds=None, **options):
-            return self.finish(self.plan(text, *overrides, **options), scores, rounds)
-
-        def finish(self, plan, scores=peaked, rounds=None):
-            with suppress(Killed):
-                return with_scripted_workers(plan, scores, rounds, observer=self)
-            return run_status(results=self.results)
-
-        def epoch(self, trial_id, record):
-            self.trained += 1
-
-        def notice(self, message):
-            pass
-
-        def table(self, table="search", format="json"):
-            text = render_report(load_report(table=table, results=self.results), format)
-            return json.loads(text)["rows"] if format == "json" else text
-
-    return Lab()
-
-
-def points(status):
-    return [(t.entry.axes["loss"], t.entry.axes["strength"]) for t in status.trials[::2]]
 
 
 def test_a_proposal_is_worth_the_mean_of_its_seeds_best_epochs_within_the_budget(lab):
@@ -212,16 +148,6 @@ def test_min_recall_holds_in_a_proposals_value(lab):
     assert found == {(True, "done", 3.0), (False, "ineligible", None)}
 
 
-def silent_when_strong(axes, epoch):
-    """The stronger, the fewer errors. From 1 on that is by saying less, and from 10 on nothing."""
-    strength = axes["strength"] or 0
-    recall = 50.0 if strength < 1 else 39.0 if strength < 10 else 0.0
-    return {"valid_error_rate": 10 / (1 + strength), "valid_recall": recall}
-
-
-CHOICES = ["search.space.loss=[token]", "search.space.strength=[0.25,4,99]", "train.epochs=1"]
-
-
 @pytest.mark.parametrize("targets", ["[error_rate]", "[error_rate,bleu]"])
 def test_a_silent_proposal_is_shown_but_is_neither_best_nor_on_the_front(lab, targets):
     changes = [*CHOICES, f"search.targets={targets}", "select.min_recall=0"]
@@ -298,40 +224,6 @@ def test_optuna_dashboard_serves_the_exported_history(lab, tmp_path):
     assert sorted(states) == ["Complete"] * 2 + ["Pruned"] * 6
 
 
-def test_halving_a_grid_stops_each_rows_weakest_with_all_their_seeds_but_never_base(lab, tmp_path):
-    text = 'train.epochs = 6\nselect.targets = ["accuracy"]\n' + BASE + GRID + HALVING
-    early = lab.run(text, rounds=1)
-    assert not early.complete and "up to 12 in later rounds" in early.summary()
-    status = lab.run(text)
-    assert status.complete and "6 of 18 trials done, 12 stopped" in status.summary()
-    found = {(t.entry.axes["strength"], len(t.commits), t.state) for t in status.trials}
-    stopped = {(0.01, 1, "stopped"), (10, 1, "stopped"), (0.1, 3, "stopped")}
-    assert found == {(None, 6, "done"), (1, 6, "done"), *stopped}
-    assert "UNLIKE, TOKEN: halving stopped 3 of its 4 configurations." in lab.table("main", "text")
-    exported = export_run(results=lab.results).to_pylist()
-    assert {row["strength"] for row in exported if row["stopped"]} == {0.01, 0.1, 10}
-
-    one = next(t.entry.id for t in status.trials if t.entry.axes["strength"] == 10)
-    lab.trained = 0
-    lab.finish(plan_resumption(continue_stopped=[one], results=lab.results))
-    assert lab.trained == 10 and "8 of 18 trials done" in lab.run(text).summary()
-    lab.finish(plan_resumption(continue_stopped=["all"], results=lab.results))
-    assert lab.plan(text, "halving.epochs=[]", name="whole").cohorts == []
-    with pytest.raises(InputError, match="unknown stopped trial"):
-        plan_resumption(continue_stopped=["0123"], results=lab.results)
-
-
-def test_a_tie_on_one_target_is_settled_by_the_other(lab):
-    grid = '[[grid]]\nloss = ["token"]\nstrength = [0.01, 0.1, 1]\nseed = [0]\n'
-    text = f'train.epochs = 2\nselect.targets = ["bleu", "accuracy"]\n{grid}[halving]\nepochs = [1]'
-
-    def scores(axes, epoch):
-        return {"valid_bleu": 5.0, "valid_accuracy": 60.0 + (axes["strength"] == 0.1)}
-
-    trials = lab.run(text, scores=scores).trials
-    assert [t.entry.axes["strength"] for t in trials if t.state == "done"] == [0.1]
-
-
 def test_a_running_proposal_shows_the_epochs_that_it_has(lab):
     lab.run(SEARCH, rounds=0)
     assert {(row["outcome"], row["epochs"]) for row in lab.table()} == {("running", 0)}
@@ -350,33 +242,6 @@ def test_the_page_of_a_search_lists_its_proposals_and_draws_their_strengths(lab,
     drawn = plot.evaluate("plot => plot.data.find(trace => trace.name == 'TOKEN').x")
     assert drawn == pytest.approx(sorted(r["strength"] for r in proposals if r["loss"] == "token"))
     assert page.locator("article").count() == 1
-
-
-@pytest.mark.long
-def test_a_row_whose_best_was_stopped_says_so_and_the_figures_are_drawn(lab, tmp_path):
-    lab.run(SEARCH + BASE + HALVING, "search.budget=44", "select.targets=[accuracy]")
-    assert [row["stopped"] for row in lab.table("main") if row["loss"] == "unlike"] == [True]
-    assert "(stopped)" in lab.table("main", "text")
-    report = load_report(table="all", results=lab.results)
-    assert "the search, on validation" in render_report(report, "md")
-    assert tmp_path / "strength-accuracy.png" in save_figures(report, tmp_path)
-
-
-@given(
-    st.lists(st.integers(1, 12), min_size=1, max_size=9),
-    st.sets(st.integers(1, 12), max_size=3),
-    st.integers(2, 4),
-    st.randoms(),
-)
-def test_no_outcome_of_halving_takes_more_than_was_budgeted(goals, rungs, factor, random):
-    halving, alive, spent = Halving(tuple(sorted(rungs)), factor), list(goals), 0
-    for rung in halving.epochs:
-        random.shuffle(alive)
-        kept = halving.survivors(len(alive))
-        alive, spent = alive[:kept], spent + sum(min(goal, rung) for goal in alive[kept:])
-    assert spent + sum(alive) <= halving.most_epochs(goals)
-    if len(set(goals)) == 1:
-        assert spent + sum(alive) == halving.most_epochs(goals)
 
 
 def test_the_front_keeps_trade_offs_and_ties_and_drops_what_is_beaten_or_unscored():
@@ -415,29 +280,6 @@ def test_the_front_is_the_staircase_that_a_sweep_finds(values):
 def test_a_faulty_search_is_refused_with_the_way_out(lab, override, message):
     with pytest.raises(InputError, match=message):
         lab.plan(SEARCH, override)
-
-
-@pytest.mark.parametrize("target", ["error_rate", "precision"])
-def test_halving_keeps_what_speaks_over_what_is_mute(lab, target):
-    def scores(axes, epoch):
-        return silent_when_strong(axes, epoch) | {"valid_precision": axes["strength"] or 0.0}
-
-    text = f'train.epochs = 6\nselect.targets = ["{target}"]\n' + BASE + GRID + HALVING
-    trials = lab.run(text, scores=scores).trials
-    assert {t.entry.axes["strength"] for t in trials if t.state == "done"} == {None, 0.1}
-
-
-@pytest.mark.long
-def test_a_search_that_proposes_base_too_has_a_floor_and_keeps_to_its_budget(lab):
-    def scores(axes, epoch):
-        values = silent_when_strong(axes, epoch)
-        return values | {"valid_recall": values["valid_recall"] * epoch, "valid_bleu": 1.0 * epoch}
-
-    text = SEARCH.replace('"unlike"', '"base"') + '"train.learning_rate".log = [0.001, 0.1]\n'
-    status = lab.run(text + HALVING, "search.targets=[error_rate]", scores=scores)
-    assert status.complete and lab.trained <= 150
-    (best,) = [row for row in lab.table() if row["on_front"]]
-    assert best["loss"] == "token" and best["strength"] < 1
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU
 
-from tests.support import CASES, NIKKEI, read_lines
+from tests.support import CASES, NIKKEI, count_output, read_lines
 from trainable.metrics.paper import OUTPUT_COUNTS, count_terms, score
-from trainable.metrics.terms import TableTerms, Truth, count_output
+from trainable.metrics.terms import TableTerms, Truth
 
 
 def totals(pairs):
