@@ -171,20 +171,21 @@ class _Loop:
                 losses = trainer.train_epoch(epoch)
                 seconds = (time.perf_counter() - started) / len(group)
                 yield from self._await_writes(writes)
+                trained = {}
                 for index, member in enumerate(group):
                     # With its resume state gone, a trial retraces epochs that are stored already.
                     if member.is_active and epoch == member.epochs_done:
                         self._check_retraced(member, trainer, index)
                     elif member.is_active and epoch > member.epochs_done:
-                        trained = {
+                        trained[index] = {
                             "epoch": epoch,
                             "train_loss": losses[index],
                             "train_seconds": seconds,
                             "device": describe(self._device),
                             "cohort_size": len(group),
                         }
-                        write = _score_epoch(member.attempt, trainer, index, trained)
-                        writes.append((member, writers.submit(write)))
+                for index, write in _score_epoch(group, trainer, trained):
+                    writes.append((group[index], writers.submit(write)))
                     if self._device.type in WRITING_BETWEEN_EPOCHS:
                         yield from self._await_writes(writes)
             yield from self._await_writes(writes)
@@ -195,7 +196,13 @@ class _Loop:
         trials = [member.trial for member in group]
         graphs = self._request.cuda_graphs and self._device.type != "cpu"
         trainer = trainer_for(
-            trials, self._corpus, self._device, self._store, cuda_graphs=graphs, parts=parts
+            trials,
+            self._corpus,
+            self._device,
+            self._store,
+            cuda_graphs=graphs,
+            parts=parts,
+            notice=self._notice,
         )
         for index, point in enumerate(points):
             if point.files:
@@ -234,17 +241,22 @@ class _Loop:
 
 
 def _score_epoch(
-    attempt: Attempt, trainer: Trainer, index: int, trained: Commit
-) -> Callable[[], None]:
-    """Evaluate one trial. Returns a function that stores the epoch, and needs the trainer no more.
+    group: list[_Member], trainer: Trainer, trained: dict[int, Commit]
+) -> Iterator[tuple[int, Callable[[], None]]]:
+    """Evaluate trials in one pass. Yields for each a function that stores its epoch.
 
-    trained: the commit's columns that are known before the evaluation.
+    trained: by a trial's place in the group, the columns that are known before the evaluation.
     """
-    epoch = trained["epoch"]
-    if not math.isfinite(trained["train_loss"]):
-        return partial(attempt.diverge, epoch)
+    finite = []
+    for index, columns in trained.items():
+        if math.isfinite(columns["train_loss"]):
+            finite.append(index)
+        else:
+            yield index, partial(group[index].attempt.diverge, columns["epoch"])
     started = time.perf_counter()
-    evaluations = trainer.evaluate(index)
-    scores = {**trained, "eval_seconds": time.perf_counter() - started, **scores_of(evaluations)}
-    snapshot = trainer.save(index)
-    return lambda: attempt.commit(scores, example_table(epoch, evaluations), *snapshot)
+    evaluated = trainer.evaluate(finite)
+    seconds = time.perf_counter() - started
+    for index, evaluations in zip(finite, evaluated, strict=True):
+        scores = {**trained[index], "eval_seconds": seconds / len(finite), **scores_of(evaluations)}
+        examples = example_table(scores["epoch"], evaluations)
+        yield index, partial(group[index].attempt.commit, scores, examples, *trainer.save(index))

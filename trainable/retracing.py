@@ -139,7 +139,7 @@ def _store_weights(folder: TrialFolder, trainer: Trainer, commit: Commit) -> Non
     record = None
     if checksum != committed:
         stored = folder.examples(epoch)["output"].to_pylist()
-        written = example_table(epoch, trainer.evaluate(0))["output"].to_pylist()
+        written = example_table(epoch, trainer.evaluate([0])[0])["output"].to_pylist()
         same = sum(new == old for new, old in zip(written, stored, strict=True))
         record = Retraced(epoch, committed, checksum, same, len(stored))
     put_back_weights(folder, epoch, trainer.save(0).weights, record)

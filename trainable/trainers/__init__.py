@@ -1,6 +1,6 @@
 """Trainers: what the loop trains, scores, saves and restores, without knowing how."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 
@@ -20,14 +20,18 @@ def trainer_for(
     *,
     cuda_graphs: bool = False,
     parts: int = 1,
+    notice: Callable[[str], None] = lambda _: None,
 ) -> Trainer:
     """A trainer for trials that share a cohort key.
 
     store: where any pretrained model is. parts: in how many each batch is accumulated.
+    notice: is told what the user should know, such as that a graph could not be captured.
     """
     tuning = trials[0].pretrained
     if tuning is None:
-        return StackedTrainer(trials, corpus, device, cuda_graphs=cuda_graphs, parts=parts)
+        return StackedTrainer(
+            trials, corpus, device, cuda_graphs=cuda_graphs, parts=parts, notice=notice
+        )
     from trainable.trainers.pretrained import PretrainedTrainer
 
     assert store is not None and len(trials) == 1

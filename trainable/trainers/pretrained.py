@@ -1,7 +1,7 @@
 """The trainer of a pretrained model. It trains one trial, which is member 0."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -64,9 +64,9 @@ class PretrainedTrainer(Trainer):
         total = sum(weight.detach().sum() for weight in self.network.trained_weights.values())
         return [loss if math.isfinite(total) else math.nan]
 
-    def evaluate(self, member: int) -> dict[str, Evaluation]:
+    def evaluate(self, members: Sequence[int]) -> list[dict[str, Evaluation]]:
         return_freed_memory()
-        return {split: self._evaluation(split) for split in SCORED_SPLITS}
+        return [{split: self._evaluation(split) for split in SCORED_SPLITS} for _ in members]
 
     def decode(self, member: int, split: str, decoding: Decoding) -> list[Tokens]:
         trial = self._trial

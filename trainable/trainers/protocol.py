@@ -1,5 +1,6 @@
 """All that the loop asks of a trainer. A member is a trial's place among the trainer's trials."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -20,8 +21,8 @@ class Trainer(Protocol):
     def train_epoch(self, epoch: int) -> list[float]:
         """Returns each member's mean loss, which is not finite if the member has diverged."""
 
-    def evaluate(self, member: int) -> dict[str, Evaluation]:
-        """Scores validation and test, decoding greedily."""
+    def evaluate(self, members: Sequence[int]) -> list[dict[str, Evaluation]]:
+        """Scores each of these members on validation and test, decoding greedily."""
 
     def decode(self, member: int, split: str, decoding: Decoding) -> list[Tokens]: ...
 

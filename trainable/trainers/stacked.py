@@ -1,7 +1,7 @@
 """The trainer of small models: a whole cohort at once, over its stacked parameters."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -30,8 +30,10 @@ class StackedTrainer(Trainer):
         *,
         cuda_graphs: bool,
         parts: int = 1,
+        notice: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._cohort = Cohort(trials, corpus, device, CudaGraphs() if cuda_graphs else None, parts)
+        self._notice = notice
         self._shared = trials[0]
         self._corpus = corpus
         self._device = device
@@ -43,7 +45,10 @@ class StackedTrainer(Trainer):
                 losses[member] = math.nan
         return losses
 
-    def evaluate(self, member: int) -> dict[str, Evaluation]:
+    def evaluate(self, members: Sequence[int]) -> list[dict[str, Evaluation]]:
+        return [self._evaluate(member) for member in members]
+
+    def _evaluate(self, member: int) -> dict[str, Evaluation]:
         model = self._cohort.model(member)
         return {split: evaluator(model) for split, evaluator in self._evaluators.items()}
 

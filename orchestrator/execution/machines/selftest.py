@@ -71,7 +71,7 @@ def _losses(corpus: Corpus, device: torch.device, precision: Precision) -> list[
     ]
     trainer = trainer_for(trials, corpus, device)
     losses = [*trainer.train_epoch(1), *trainer.train_epoch(2)]
-    trainer.evaluate(0)
+    trainer.evaluate([0])
     return losses
 
 

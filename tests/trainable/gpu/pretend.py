@@ -63,6 +63,7 @@ class PretendGpu(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.uploads = self.downloads = 0
+        self.free_bytes = 80 * 10**9
         self.syncs = []
         """The operations at which the host would have waited for a GPU's queue to empty."""
 
@@ -141,6 +142,7 @@ def pretend_gpu():
         patch.object(torch, "tensor", tensor),
         patch.object(Tensor, "pin_memory", pin_memory),
         PretendGpu() as gpu,
+        patch.object(torch.cuda, "mem_get_info", lambda: (gpu.free_bytes, gpu.free_bytes)),
     ):
         yield gpu
 

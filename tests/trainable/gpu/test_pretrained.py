@@ -29,7 +29,7 @@ def test_it_trains_and_scores_as_the_cpu_does_and_no_update_waits(tmp_path, fami
     trial = replace(trial, eval=EvalSettings(max_tokens=3, accuracy_sentences=2))
 
     def outputs(trainer):
-        scores = trainer.evaluate(0)["valid"].scores
+        scores = trainer.evaluate([0])[0]["valid"].scores
         return scores, trainer.decode(0, "valid", Decoding(beam=2, stop_penalty=1))
 
     on_cpu = setup.trainer(trial)

@@ -36,9 +36,9 @@ def restored(trial, corpus, weights, device):
 def test_greedy_outputs_and_scores_match_the_cpus(trained):
     trial, corpus, weights = trained
     trial = replace(trial, precision="bf16")
-    expected = restored(trial, corpus, weights, CPU).evaluate(1)["valid"]
+    expected = restored(trial, corpus, weights, CPU).evaluate([1])[0]["valid"]
     with pretend_gpu():
-        found = restored(trial, corpus, weights, GPU).evaluate(1)["valid"]
+        found = restored(trial, corpus, weights, GPU).evaluate([1])[0]["valid"]
     assert all(expected.outputs) and expected.scores["accuracy"] > 0
     assert found.outputs == expected.outputs
     assert found.scores == expected.scores
