@@ -134,6 +134,7 @@ class _WordModel:
 
     def __init__(self, folder: Path, trial: Trial, format: InputFormat) -> None:
         known = read_json(folder / "vocabulary.json")[len(SPECIAL_WORDS) :]
+        self._settings = trial.model
         self.max_tokens = trial.eval.max_tokens
         self.speller = payload_of(format).vocabulary(known, format, (), trial.model)
         weights = read_tensors(folder / "model.safetensors")
@@ -153,7 +154,8 @@ class _WordModel:
             )
 
     def write(self, decode: Decoder, split: Split) -> list[Tokens]:
-        return decode_split(decode, self._model, self.speller, split, torch.device("cpu"))
+        cpu = torch.device("cpu")
+        return decode_split(decode, self._model, self._settings, self.speller, split, cpu)
 
 
 def _load_generator(folder: Path, trial: Trial, format: InputFormat) -> _TextGenerator:

@@ -14,9 +14,11 @@ from torch import Tensor
 
 from trainable.contrasts.arrays import ContrastArrays
 from trainable.corpus.prepared import Floats, Indices
-from trainable.corpus.vocabulary import END, Sentences
+from trainable.corpus.vocabulary import Sentences
 from trainable.evaluation.decoding import advance
+from trainable.evaluation.together import STEPS_BETWEEN_WAITS, download
 from trainable.models.protocol import Model, State
+from trainable.training.device import is_asynchronous
 from trainable.training.likelihood import next_word_log_probs
 from trainable.training.packing import as_text, pack, upload
 
@@ -32,7 +34,6 @@ class AccuracyScorer:
         sentence_range = np.searchsorted(sentences.owners, [inputs.start, inputs.stop])
         first, last = np.searchsorted(contrasts.sentences, sentence_range)
         self._contrasts = np.arange(first, last)
-        self._first_tokens = contrasts.tokens(self._contrasts, 0)
         gold_of_contrast = contrasts.sentences[self._contrasts]
         references, self._reference_of = np.unique(gold_of_contrast, return_inverse=True)
         self.owners: Indices = sentences.owners[references] - inputs.start
@@ -59,49 +60,85 @@ class AccuracyScorer:
 
         # Each scored gold token is picked, and then each contrast's first token.
         picked_rows = np.append(np.arange(len(scored)), np.searchsorted(scored, self._fork_rows))
-        picked_words = np.append(sentences.tokens[places[scored] + 1], self._first_tokens)
+        first_tokens = contrasts.tokens(self._contrasts, 0)
+        picked_words = np.append(sentences.tokens[places[scored] + 1], first_tokens)
         self._picked_rows = upload(picked_rows, device)
         self._picked_words = upload(picked_words, device)
 
     def wins(self, model: Model, start: State) -> NDArray[np.bool_]:
-        """For each reference, whether it is strictly likelier than all its contrasts."""
-        won = np.ones(len(self.owners), dtype=bool)
-        if not len(won):
-            return won
+        """(trials, references): whether each is strictly likelier than all its contrasts."""
+        if not len(self.owners):
+            return np.ones((1, 0), bool)
         state = model.read(start, self._text)
         leads = self._first_leads(model, state)
+        won = np.ones((len(leads), len(self.owners)), bool)
         references = self._reference_of
         contrasts = self._contrasts
         rows = self._fork_rows
-        tokens = self._first_tokens
-        for step in count(1):
+        stride = STEPS_BETWEEN_WAITS if is_asynchronous(self._device) else 1
+        for step in count(1, stride):
             is_unbeaten = ~(leads < 0)  # A NaN is not beaten.
-            has_ended = tokens == END
-            won[references[is_unbeaten & has_ended]] = False
-            live = np.flatnonzero(is_unbeaten & ~has_ended & won[references])
+            has_ended = self._arrays.steps[contrasts] <= step
+            trials, winners = np.nonzero(is_unbeaten & has_ended)
+            won[trials, references[winners]] = False
+            live = np.flatnonzero(~has_ended & (is_unbeaten & won[:, references]).any(0))
             if not len(live):
                 break
-            state = advance(model, state, rows[live], tokens[live])
             references = references[live]
             contrasts = contrasts[live]
-            rows = np.arange(len(live))
-            tokens = self._arrays.tokens(contrasts, step)
-            log_probs = next_word_log_probs(model, state, upload(tokens, self._device))
-            leads = leads[live] + _on_host(log_probs)
+            leads = leads[:, live]
+            steps = range(step, step + stride)
+            state, rows = self._read_on(model, state, rows[live], contrasts, steps, leads)
         return won
 
     def _first_leads(self, model: Model, state: State) -> Floats:
-        """Each contrast's first log-probability, less that of its reference's whole ending."""
+        """Each contrast's first log-probability, less that of its reference's whole ending.
+
+        Returns (trials, contrasts).
+        """
         scored = state.take(self._scored_rows)
         picked = _on_host(model.log_probs(scored, self._picked_rows, self._picked_words))
         gold_count = len(self._scored_rows)
-        gold = np.zeros(self._table_shape)  # (references, steps)
-        gold[self._scored_cells] = picked[:gold_count]
-        endings = gold[:, ::-1].cumsum(axis=1)[:, ::-1]
-        leads: Floats = picked[gold_count:] - endings[self._reference_of, self._term_steps]
+        gold = np.zeros((len(picked), *self._table_shape))  # (trials, references, steps)
+        gold[:, *self._scored_cells] = picked[:, :gold_count]
+        endings = gold[:, :, ::-1].cumsum(axis=2)[:, :, ::-1]
+        leads: Floats = picked[:, gold_count:] - endings[:, self._reference_of, self._term_steps]
         return leads
+
+    def _read_on(
+        self,
+        model: Model,
+        state: State,
+        rows: Indices,
+        contrasts: Indices,
+        steps: range,
+        leads: Floats,
+    ) -> tuple[State, Indices]:
+        """Adds these steps' log-probabilities to the contrasts' leads, with one wait for them all.
+
+        Returns the last state, and the row in it of each contrast that has not ended.
+        """
+        lengths = self._arrays.steps[contrasts]
+        running_at = []
+        log_probs = []
+        for step in range(steps.start, min(steps.stop, lengths.max())):
+            running = np.flatnonzero(lengths > step)
+            tokens = self._arrays.tokens(contrasts[running], step - 1)
+            state = advance(model, state, rows[running], tokens)
+            rows = np.cumsum(lengths > step) - 1
+            following = upload(self._arrays.tokens(contrasts[running], step), self._device)
+            log_probs.append(next_word_log_probs(model, state, following))
+            running_at.append(running)
+
+        starts = np.cumsum([len(running) for running in running_at[:-1]], dtype=np.int64)
+        by_step = np.split(_on_host(torch.cat(log_probs)), starts, axis=1)
+        for running, added in zip(running_at, by_step, strict=True):
+            before = leads[:, running]
+            # A beaten contrast may be read on for another trial's sake, and must stay beaten.
+            leads[:, running] = np.where(before < 0, before, before + added)
+        return state, rows
 
 
 def _on_host(values: Tensor) -> Floats:
     # Summed in fp64, equal log-probabilities give an exact tie in whatever order they are added.
-    return values.cpu().double().numpy()
+    return download(values.float()).astype(np.float64)

@@ -10,6 +10,7 @@ from torch import Tensor
 from trainable.corpus.payload import Payload
 from trainable.corpus.prepared import Indices, Split
 from trainable.corpus.vocabulary import END, START, Vocabulary
+from trainable.evaluation.groups import RowBytes, group_size, groups_of
 from trainable.evaluation.search import (
     Hypothesis,
     StepDecoder,
@@ -21,11 +22,9 @@ from trainable.evaluation.search import (
 from trainable.metrics.text import Tokens
 from trainable.models.kernels.stacked import rounded_up
 from trainable.models.protocol import Model, State
-from trainable.settings import Decoding, random_stream
+from trainable.settings import Decoding, ModelSettings, random_stream
+from trainable.training.memory import parts_for
 from trainable.training.packing import InputTable, as_text
-
-CPU_ROWS_AT_ONCE = 320
-GPU_ROWS_AT_ONCE = 4_096
 
 
 def advance(model: Model, state: State, rows: Indices, tokens: Indices) -> State:
@@ -118,20 +117,29 @@ class Decoder:
         return outputs[ranks.index(min(ranks))]
 
 
-def input_batches(split: Split, device: torch.device, beam: int = 1) -> list[slice]:
-    """The inputs to take together. Rounding depends on them, so they are always the same."""
-    size = max(1, (CPU_ROWS_AT_ONCE if device.type == "cpu" else GPU_ROWS_AT_ONCE) // beam)
-    return [slice(start, start + size) for start in range(0, len(split.ids), size)]
-
-
 @torch.inference_mode()
 def decode_split(
-    decode: Decoder, model: Model, vocabulary: Vocabulary, split: Split, device: torch.device
+    decode: Decoder,
+    model: Model,
+    settings: ModelSettings,
+    vocabulary: Vocabulary,
+    split: Split,
+    device: torch.device,
 ) -> list[Tokens]:
-    table = InputTable(vocabulary.encode_inputs(split), device)
-    outputs = []
-    for batch in input_batches(split, device, decode.decoding.beam):
-        places = np.arange(len(split.ids))[batch]
-        start = model.start(table.take(places))
-        outputs += decode(ModelStepDecoder(model, start), split, places.tolist())
-    return outputs
+    """An output for each input. If memory runs out, fewer inputs are taken at once."""
+    inputs = vocabulary.encode_inputs(split)
+    table = InputTable(inputs, device)
+    beam = decode.decoding.beam
+    row = RowBytes(vocabulary.shape, settings, inputs)
+    size = group_size(beam * (row.token + row.source), device, beam)
+
+    def in_groups(parts: int) -> list[Tokens]:
+        outputs = []
+        for group in groups_of(len(split.ids), size, parts):
+            places = np.arange(group.start, group.stop)
+            start = model.start(table.take(places))
+            outputs += decode(ModelStepDecoder(model, start), split, places.tolist())
+        return outputs
+
+    remembered = parts_for("decoding", device, settings, len(vocabulary), beam)
+    return remembered.run(in_groups, most=min(size, len(split.ids)))

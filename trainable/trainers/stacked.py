@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import torch
@@ -17,7 +17,9 @@ from trainable.store.schemas import SCORED_SPLITS, Evaluation
 from trainable.trainers.protocol import Snapshot, Trainer
 from trainable.trainers.tensor_files import read_tensors, tensor_chunks
 from trainable.training.cohort import Cohort
+from trainable.training.device import is_asynchronous
 from trainable.training.graphs import CudaGraphs
+from trainable.training.memory import parts_for
 from trainable.training.optimizer import Tensors
 
 
@@ -40,17 +42,13 @@ class StackedTrainer(Trainer):
 
     def train_epoch(self, epoch: int) -> list[float]:
         losses = self._cohort.train_epoch(epoch)
-        for member in range(len(losses)):
-            if not self._has_finite_weights(member):
-                losses[member] = math.nan
-        return losses
+        pairs = zip(losses, self._cohort.has_finite_weights(), strict=True)
+        return [loss if is_finite else math.nan for loss, is_finite in pairs]
 
     def evaluate(self, members: Sequence[int]) -> list[dict[str, Evaluation]]:
-        return [self._evaluate(member) for member in members]
-
-    def _evaluate(self, member: int) -> dict[str, Evaluation]:
-        model = self._cohort.model(member)
-        return {split: evaluator(model) for split, evaluator in self._evaluators.items()}
+        by_split = {split: self._evaluate(members, split) for split in SCORED_SPLITS}
+        members_own = zip(*by_split.values(), strict=True)
+        return [dict(zip(by_split, own, strict=True)) for own in members_own]
 
     def decode(self, member: int, split: str, decoding: Decoding) -> list[Tokens]:
         corpus = self._corpus
@@ -65,7 +63,9 @@ class StackedTrainer(Trainer):
             trial.seed,
         )
         model = self._cohort.model(member)
-        return decode_split(decode, model, vocabulary, corpus.splits[split], self._device)
+        return decode_split(
+            decode, model, trial.model, vocabulary, corpus.splits[split], self._device
+        )
 
     def save(self, member: int) -> Snapshot:
         optimizer = self._cohort.optimizer
@@ -77,9 +77,23 @@ class StackedTrainer(Trainer):
         optimizer_state = read_tensors(state) if state else None
         self._cohort.optimizer.restore(member, read_tensors(weights), optimizer_state)
 
-    def _has_finite_weights(self, member: int) -> bool:
-        weights = self._cohort.optimizer.weights(member).values()
-        return math.isfinite(sum(weight.sum() for weight in weights))
+    def _evaluate(self, members: Sequence[int], split: str) -> list[Evaluation]:
+        """If memory runs out, fewer inputs are taken at once, and the epoch is not lost."""
+        cohort = self._cohort
+        trial = self._shared
+        evaluator = self._evaluators[split]
+        # On a CPU the rows that only other trials need cost more than the calls that are saved.
+        # A user's model is known to run under vmap only on words that all trials share.
+        can_stack = is_asynchronous(self._device) and trial.model.kind not in trial.code
+
+        def evaluate(parts: int) -> list[Evaluation]:
+            if can_stack and len(members) > 1:
+                score = partial(evaluator.together, trials=len(members), parts=parts)
+                return cohort.together(members, score)
+            return [evaluator(cohort.model(member), parts) for member in members]
+
+        remembered = parts_for("scoring", self._device, trial.corpus, trial.model)
+        return remembered.run(evaluate, most=len(self._corpus.splits[split].ids))
 
     @cached_property
     def _evaluators(self) -> dict[str, Evaluator]:

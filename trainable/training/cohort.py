@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import Any, TypeVar, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
@@ -27,11 +28,13 @@ from trainable.training.graphs import Recorder, Replayer
 from trainable.training.likelihood import ending_log_probs, smoothed_log_probs, token_log_probs
 from trainable.training.losses import Objective
 from trainable.training.optimizer import StackedAdam, Tensors
+from trainable.training.packing import upload
 from trainable.training.schedule import learning_rates
 
 Part = Batch | SentencePairs
 """What one forward pass reads."""
 SomePart = TypeVar("SomePart", Batch, SentencePairs)
+Result = TypeVar("Result")
 Step = tuple[Batch | list[Batch], SentencePairs | list[SentencePairs] | None]
 """A batch, and the pairs of its second update. Each is a list if it is accumulated in parts."""
 
@@ -43,8 +46,8 @@ class _Caller(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, function: Callable[..., Any], part: Part) -> Any:
-        return function(self.model, part)
+    def forward(self, function: Callable[..., Any], *arguments: object) -> Any:
+        return function(self.model, *arguments)
 
 
 class Cohort:
@@ -152,6 +155,29 @@ class Cohort:
             weight.data = self.optimizer.stacks[name].detach()[member]
         return cast(Model, self._model.eval())
 
+    @torch.inference_mode()
+    def together(self, members: Sequence[int], function: Callable[[Model], Result]) -> Result:
+        """Calls the function once, under `vmap` over these trials' weights, to score them."""
+        stacks = {name: stack.detach() for name, stack in self.optimizer.stacks.items()}
+        if list(members) != list(range(self._size)):
+            chosen = upload(np.array(members), self._device)
+            stacks = {name: stack[chosen] for name, stack in stacks.items()}
+        results: list[Result] = []
+
+        def one_trial(weights: Tensors) -> tuple[()]:
+            results.append(self._call(weights, function))  # vmap would return only tensors.
+            return ()
+
+        self._model.eval()
+        vmap(one_trial)(stacks)
+        return results[0]
+
+    def has_finite_weights(self) -> list[bool]:
+        """For each trial, whether its weights are all numbers."""
+        stacks = self.optimizer.stacks.values()
+        sums = [stack.detach().reshape(self._size, -1).sum(1) for stack in stacks]
+        return torch.stack(sums).isfinite().all(0).tolist()
+
     def _update(
         self, objective: Objective, examples: Part | list[Batch] | list[SentencePairs]
     ) -> Tensor:
@@ -181,17 +207,19 @@ class Cohort:
         self, function: Callable[[Model, SomePart], tuple[Tensor, ...]], part: SomePart
     ) -> tuple[Tensor, ...]:
         """The function's results with each trial's weights, stacked along a first dimension."""
-
-        def one_trial(weights: Tensors) -> Any:
-            return functional_call(
-                self._caller, weights, (function, part), tie_weights=self._has_tied_weights
-            )
-
-        stacks = {f"model.{name}": stack for name, stack in self.optimizer.stacks.items()}
+        stacks = self.optimizer.stacks
         if self._size == 1:  # Without vmap, which some users' models cannot run under.
-            results = one_trial({name: stack.squeeze(0) for name, stack in stacks.items()})
-            return tuple(result[None] for result in results)
-        return tuple(vmap(one_trial, randomness="same")(stacks))
+            weights = {name: stack.squeeze(0) for name, stack in stacks.items()}
+            return tuple(result[None] for result in self._call(weights, function, part))
+        each = vmap(lambda weights: self._call(weights, function, part), randomness="same")
+        return tuple(each(stacks))
+
+    def _call(self, weights: Tensors, function: Callable[..., Any], *arguments: object) -> Any:
+        """Calls the function with a model that has these weights, and the arguments."""
+        named = {f"model.{name}": weight for name, weight in weights.items()}
+        return functional_call(
+            self._caller, named, (function, *arguments), tie_weights=self._has_tied_weights
+        )
 
 
 def _shares(examples: Part | list[Batch] | list[SentencePairs]) -> list[tuple[Part, float]]:

@@ -14,6 +14,8 @@ from trainable.settings import Device, Precision
 
 DTYPES: dict[Precision, torch.dtype] = {"fp32": torch.float32, "bf16": torch.bfloat16}
 
+SYNCHRONOUS_DEVICES = {"cpu"}
+
 # From glibc's malloc.h.
 M_TRIM_THRESHOLD = -1
 M_MMAP_THRESHOLD = -3
@@ -25,6 +27,11 @@ def has_native_bf16(device: torch.device) -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_tile"))
+
+
+def is_asynchronous(device: torch.device) -> bool:
+    """Whether the host only queues the work, so that calls and waits cost more than spare rows."""
+    return device.type not in SYNCHRONOUS_DEVICES
 
 
 def describe(device: torch.device) -> str:
@@ -83,7 +90,13 @@ def working_device(wanted: Device, notice: Callable[[str], None]) -> torch.devic
             raise D2TError(f"{cause}. `d2tctl doctor` says why.") from error
         notice(f"{cause}, so its CPU trains. `d2tctl doctor` says why.")
         return torch.device("cpu")
+    avoid_cudnn_attention()
     return torch.device("cuda")
+
+
+def avoid_cudnn_attention() -> None:
+    """cuDNN's attention builds a plan for each new shape, and most of our steps have one."""
+    torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def release_memory() -> None:

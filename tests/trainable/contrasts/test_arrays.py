@@ -86,7 +86,7 @@ def test_accuracy_compares_whole_sentences(case):
     texts, gold, arrays, whole = case
     model = Bigram(TABLE)
     scorer = AccuracyScorer(gold, slice(0, len(texts)), arrays, CPU)
-    wins = scorer.wins(model, model.start(inputs(len(texts))))
+    (wins,) = scorer.wins(model, model.start(inputs(len(texts))))
     assert scorer.owners.tolist() == sorted({number for number, _ in whole})
     for number, won in zip(scorer.owners, wins, strict=True):
         best = max(likelihood(contrast) for at, contrast in whole if at == number)

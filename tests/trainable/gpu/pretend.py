@@ -63,6 +63,8 @@ class PretendGpu(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.uploads = self.downloads = 0
+        self.calls = 0
+        """The operations on the GPU that are more than a view."""
         self.free_bytes = 80 * 10**9
         self.syncs = []
         """The operations at which the host would have waited for a GPU's queue to empty."""
@@ -82,6 +84,8 @@ class PretendGpu(TorchDispatchMode):
             with self:
                 return operation._op_dk(COMPOSITE, *args, **kwargs)
 
+        if not operation.is_view:
+            self.calls += 1
         target = kwargs.get("device") or GPU
         if operation is aten._to_copy.default:
             self._count_copy(operation, args[0], target, kwargs.get("non_blocking"))

@@ -44,7 +44,7 @@ def test_training_equals_plain_pytorch(corpus, loss, hour_embedding):
 
 @pytest.mark.parametrize("epochs", [1, 25])
 def test_scoring_equals_plain_pytorch(corpus, epochs, monkeypatch):
-    monkeypatch.setattr("trainable.evaluation.decoding.CPU_ROWS_AT_ONCE", 27)
+    monkeypatch.setattr("trainable.evaluation.groups.CPU_ROWS_AT_ONCE", 27)
     trial = make_trial(corpus, "token", 1.0)
     cohort = trained([trial], corpus, epochs).cohort
     plain = PlainTrial(trial, corpus, CPU)

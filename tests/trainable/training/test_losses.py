@@ -94,7 +94,7 @@ def wins(case):
     every = encoded_contrasts(case, make_trial(case.corpus, "token", 1.0))
     scorer = AccuracyScorer(case.train.sentences, slice(0, 5), every, CPU)
     with torch.no_grad():
-        return scorer.wins(case.model, case.model.start(inputs(5)))
+        return scorer.wins(case.model, case.model.start(inputs(5)))[0]
 
 
 def test_a_mixed_cohort_gives_each_trial_the_expected_loss(case):
