@@ -66,6 +66,11 @@ def as_meant(path: Path | str) -> Path:
     return path if is_literal else Path(os.path.expanduser(path))
 
 
+def cache_folder() -> Path:
+    """Where this user's d2tctl keeps what only saves time."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "d2tctl")
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     with reading(path):
         text = path.read_text(encoding="utf-8-sig")

@@ -1,14 +1,13 @@
 """A metric that takes minutes says how far it is, and keeps what it has counted on disk."""
 
 import json
-import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from trainable.files import content_hash
+from trainable.files import cache_folder, content_hash
 from trainable.metrics.batched import OutputToScore, SplitMetric, Statistics
 from trainable.metrics.standard.base import VERSION, StandardMetric
 
@@ -18,8 +17,7 @@ SAVED_AT_ONCE = 64
 
 
 def cache_file() -> Path:
-    folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(folder, "d2tctl", "metrics.sqlite")
+    return cache_folder() / "metrics.sqlite"
 
 
 class StatisticsCache:

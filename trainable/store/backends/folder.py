@@ -6,13 +6,14 @@ import os
 import shutil
 import stat
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Self
 
 from trainable.drafts import draft_beside, sync
 from trainable.errors import InputError
 from trainable.files import reading
-from trainable.store.backends.protocol import Backend, Chunks, Item
+from trainable.store.backends.protocol import Backend, Chunks, Item, names_in
 
 NO_HARD_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EMLINK, errno.EXDEV)
 DRAFT_TRIES = 10
@@ -71,12 +72,13 @@ class Folder(Backend):
     def local(self, folder: str, items: Sequence[Item]) -> Path:
         return self.root / folder
 
+    def afresh(self) -> AbstractContextManager[Self]:
+        return nullcontext(self)
+
     def _path(self, key: str) -> Path:
         """Through a link, someone else's store could have us read, write or delete anything."""
         path = self.root
-        for name in key.split("/"):
-            if name in ("", ".", ".."):
-                raise ValueError(f"{key!r} is no key")
+        for name in names_in(key):
             path /= name
             with reading(path), suppress(FileNotFoundError, NotADirectoryError):
                 _refuse_links(path, path.lstat().st_mode)

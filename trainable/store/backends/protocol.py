@@ -5,8 +5,9 @@ are no locks and no renames, since a bucket has neither.
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 from trainable.files import Unreadable
 
@@ -27,6 +28,14 @@ class Item(NamedTuple):
 
 class Unreachable(Unreadable):
     """The backend refuses or does not answer. That says nothing about what is stored."""
+
+
+def names_in(key: str) -> list[str]:
+    """The parts of a key, none of which can lead out of a folder."""
+    names = key.split("/")
+    if "\0" in key or any(name in ("", ".", "..") for name in names):
+        raise ValueError(f"{key!r} is no key")
+    return names
 
 
 class Backend(Protocol):
@@ -66,3 +75,6 @@ class Backend(Protocol):
 
         If an object has gone since it was listed, this or its reader raises FileNotFoundError.
         """
+
+    def afresh(self) -> AbstractContextManager[Self]:
+        """The same store, where `local` uses no earlier copy and keeps none after the block."""
