@@ -104,6 +104,19 @@ class DecodeJob:
     decoding: Decoding
     key: str
     """Names the folder of this way of decoding."""
+    greedy_key: str | None = None
+    """Names the folder of the epoch's greedy outputs for test, unless they are in its commit."""
+
+
+@dataclass(frozen=True)
+class DecodeTestJob:
+    """Give a pretrained trial's selected epochs their greedy outputs and scores on test."""
+
+    context: Context
+    trial: Trial
+    epochs: list[int]
+    key: str
+    """Names the folder of greedy decoding."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +138,7 @@ class ScoreSelectedJob:
     """Each with the key of the decoding whose outputs are meant, or None for the greedy ones."""
 
 
-Job = TrainRequest | RetraceJob | DecodeJob | ScoreJob | ScoreSelectedJob
+Job = TrainRequest | RetraceJob | DecodeJob | DecodeTestJob | ScoreJob | ScoreSelectedJob
 
 
 def write_job(job: Job) -> str:

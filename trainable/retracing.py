@@ -13,7 +13,7 @@ import torch
 
 from trainable.errors import is_out_of_memory
 from trainable.jobs import RetraceJob
-from trainable.settings import Trial
+from trainable.settings import GREEDY, Trial
 from trainable.store import TrialFolder
 from trainable.store.attempt import put_back_weights
 from trainable.store.checksums import checksum_of
@@ -21,7 +21,7 @@ from trainable.store.folder import TENSOR_KINDS
 from trainable.store.resuming import checked_resume_point
 from trainable.store.retention import Commit
 from trainable.store.retraced import Retraced
-from trainable.store.schemas import example_table
+from trainable.store.schemas import splits_in
 from trainable.trainers import trainer_for
 from trainable.trainers.protocol import Trainer
 from trainable.training.device import one_fast_thread, release_memory
@@ -138,8 +138,11 @@ def _store_weights(folder: TrialFolder, trainer: Trainer, commit: Commit) -> Non
     checksum = checksum_of(trainer.save(0).weights)
     record = None
     if checksum != committed:
-        stored = folder.examples(epoch)["output"].to_pylist()
-        written = example_table(epoch, trainer.evaluate([0])[0])["output"].to_pylist()
+        examples = folder.examples(epoch)
+        stored = examples["output"].to_pylist()
+        written = []
+        for split in splits_in(examples):
+            written += map(list, trainer.decode(0, split, GREEDY))
         same = sum(new == old for new, old in zip(written, stored, strict=True))
         record = Retraced(epoch, committed, checksum, same, len(stored))
     put_back_weights(folder, epoch, trainer.save(0).weights, record)

@@ -6,6 +6,7 @@ from trainable.evaluation.rescoring import Rescorer
 from trainable.jobs import (
     Context,
     DecodeJob,
+    DecodeTestJob,
     Job,
     Observer,
     RetraceJob,
@@ -19,6 +20,7 @@ from trainable.store.schemas import (
     Evaluation,
     accuracy_counts,
     example_table,
+    joined,
     scores_of,
 )
 
@@ -31,6 +33,8 @@ def run_job(job: Job, observer: Observer) -> None:
             _retrace(job, observer)
         case DecodeJob():
             _decode(job, observer)
+        case DecodeTestJob():
+            _decode_test(job, observer)
         case ScoreJob():
             _score(job, observer)
         case ScoreSelectedJob():
@@ -81,12 +85,51 @@ def _decoded_evaluations(
         outputs = {split: trainer.decode(0, split, job.decoding) for split in SCORED_SPLITS}
 
     # Accuracy does not depend on the decoding and costs several times as much, so it is reused.
-    greedy = folder.examples(job.epoch)
+    greedy_folder = store.decoded(job.trial.id, job.greedy_key) if job.greedy_key else folder
+    greedy = greedy_folder.examples(job.epoch)
     evaluations = {}
     for split in SCORED_SPLITS:
         count = OutputCounter(job.trial, corpus, split)
         evaluations[split] = count(outputs[split], accuracy_counts(greedy, split))
     return evaluations
+
+
+def _decode_test(job: DecodeTestJob, observer: Observer) -> None:
+    store = job.context.store
+    corpus = job.context.corpus()
+    stored = store.trial(job.trial.id).commits()
+    commits = [stored[epoch - 1] for epoch in job.epochs]
+    decoded = store.decoded(job.trial.id, job.key)
+    if missing := [commit for commit in commits if decoded.commit_like(commit) is None]:
+        _write_with_test(job, missing, corpus, observer)
+    rescorer = _rescorer(job.context, corpus, observer)
+    for commit in commits:
+        # One at a time, as among several only those that beat the earlier ones are resampled.
+        rescorer.update(decoded, [commit])
+
+
+def _write_with_test(
+    job: DecodeTestJob, commits: list[Commit], corpus: Corpus, observer: Observer
+) -> None:
+    """Store each epoch again, with its outputs for validation as they are, and those for test."""
+    from trainable.trainers.pretrained import PretrainedTrainer
+    from trainable.training.device import keep_freed_memory, one_fast_thread, working_device
+
+    store = job.context.store
+    folder = store.trial(job.trial.id)
+    decoded = store.decoded(job.trial.id, job.key)
+    assert job.trial.pretrained is not None
+    keep_freed_memory()
+    with one_fast_thread():
+        device = working_device(job.context.device, observer.notice)
+        model = store.model(job.trial.pretrained.model)
+        trainer = PretrainedTrainer(job.trial, corpus, device, model)
+        for commit in commits:
+            epoch = commit["epoch"]
+            trainer.restore(0, folder.checked_file("weights", commit))
+            test = {"test": trainer.evaluate_split("test")}
+            examples = joined(folder.examples(epoch), example_table(epoch, test))
+            decoded.write({**commit, **scores_of(test)}, examples)
 
 
 def _score(job: ScoreJob, observer: Observer) -> None:

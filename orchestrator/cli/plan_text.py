@@ -82,8 +82,10 @@ def _work_left(plan: Plan) -> Iterator[str]:
     if plan.most_retraced_later:
         most = counted(plan.most_retraced_later, "stored epoch")
         yield f"retracing up to {most}, if the new scores select weights that were not kept"
+    bound = "" if run.is_trained else "up to "
+    if run.most_without_test:
+        yield f"decoding test for {bound}{counted(run.most_without_test, 'checkpoint')}"
     if run.most_beams:
-        bound = "" if run.is_trained else "up to "
         yield f"{run.manifest.decoding_stage} of {bound}{counted(run.most_beams, 'checkpoint')}"
     if run.manifest.late_metrics:
         names = ", ".join(spec.name for spec in run.manifest.late_metrics)

@@ -36,6 +36,7 @@ class Progress:
         self._live = LiveStatus(plan.store, _with_retries_waiting(plan))
         self._metrics = shown_metrics(plan.status.manifest)
         self._has_beams = plan.status.most_beams > 0
+        self._decodes_test = plan.status.most_without_test > 0
         self._has_trained = False
         self._last_epoch = time.monotonic()
         self._last_line = -float("inf")
@@ -110,6 +111,8 @@ class Progress:
             summary += f" and up to {status.manifest.epochs_to_come:,} more"
         if failed := sum(trial.state == "failed" for trial in status.trials):
             summary += f", {failed:,} failed"
+        if self._decodes_test:
+            summary += ", then test"
         if self._has_beams:
             summary += f", then {status.manifest.decoding_stage}"
         seconds = self._plan.seconds

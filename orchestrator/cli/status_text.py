@@ -57,7 +57,9 @@ def _next_steps(run: RunStatus, results: Path) -> Iterator[str]:
     if retraces := needed_retraces(Store(results, vetted=True), run):
         lacking = counted(sum(len(each.checkpoints) for each in retraces), "selected checkpoint")
         yield f"To retrace the missing weights of {lacking}: {resume}"
-    if run.undecoded:
+    if run.without_test:
+        yield f"To decode test for the selected checkpoints: {resume}"
+    elif run.undecoded:
         yield f"To finish the {run.manifest.decoding_stage}: {resume}"
     elif run.unmeasured:
         yield f"To finish the scoring: {resume}"

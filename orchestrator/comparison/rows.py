@@ -96,6 +96,8 @@ def why_unfit(row: Row, subject: str = "it") -> str | None:
         return f"{subject} is unfinished"
     if not row.checkpoints:
         return f"{subject} is empty"
+    if not row.has_test:
+        return f"{subject} has no test scores"
     if len(row.checkpoints) < ENOUGH_SEEDS:
         return f"{subject} has {counted(len(row.checkpoints), 'seed')}, and a test needs three"
     if row.missed_floor:
@@ -110,6 +112,8 @@ def why_untested(row: Row, baseline: Row | None) -> str | None:
         return "there is no BASE"
     if base.is_partial:
         return "BASE is unfinished"
+    if base.checkpoints and not base.has_test:
+        return why_unfit(row) or "BASE has no test scores"
     could_be_silent = row.target in WON_BY_SILENCE or row.mean("test", "recall") == 0
     if could_be_silent and base.checkpoints and not base.mean("test", "recall"):
         return why_unfit(row) or "BASE has no recall to judge silence by"
@@ -126,6 +130,8 @@ def why_untested(row: Row, baseline: Row | None) -> str | None:
 def _why_incomparable(row: Row, baseline: Row) -> str | None:
     if not (row.checkpoints and baseline.checkpoints):
         return "it is empty" if baseline.checkpoints else "BASE is empty"
+    if not (row.has_test and baseline.has_test):
+        return "one of the two has no test scores"
     if row.test_set != baseline.test_set:
         return "it is not scored on the same test set, by the same rules"
     if row.is_decoded != baseline.is_decoded:

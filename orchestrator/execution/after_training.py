@@ -9,13 +9,13 @@ from itertools import count
 
 from orchestrator.execution.retracing import Retrace, companions_of, needed_retraces
 from orchestrator.execution.workers import POLL_SECONDS, Event, Workers, cause_of
-from orchestrator.runs.manifest import Manifest
+from orchestrator.runs.manifest import GREEDY_KEY, Manifest
 from orchestrator.runs.trials import Checkpoint
 from orchestrator.search.scoring import scoring_jobs
 from orchestrator.status.reading import read_status
 from orchestrator.status.run import RunStatus
 from trainable.errors import counted
-from trainable.jobs import DecodeJob, Job, Observer, RetraceJob, ScoreSelectedJob
+from trainable.jobs import DecodeJob, DecodeTestJob, Job, Observer, RetraceJob, ScoreSelectedJob
 from trainable.store import Store
 
 Labelled = tuple[str, Job]
@@ -36,6 +36,8 @@ def finish_run(store: Store, status: RunStatus, workers: Workers, observer: Obse
         with _leasing(store, [each.entry.id for each in retraces], observer):
             status = run_stage("Retracing", _retrace_jobs(retraces, manifest, workers))
         _warn_of_other_weights(retraces, status, observer)
+    if status.decodable_on_test:
+        status = run_stage("Decoding test", _decode_test_jobs(status, workers))
     if status.decodable:
         status = run_stage(manifest.decoding_stage.capitalize(), _decode_jobs(status, workers))
     if status.unmeasured:
@@ -64,6 +66,23 @@ def _retrace_jobs(retraces: list[Retrace], manifest: Manifest, workers: Workers)
     return jobs
 
 
+def _decode_test_jobs(status: RunStatus, workers: Workers) -> list[Labelled]:
+    """One job for each trial, which loads its model once."""
+    entries = {}
+    epochs = defaultdict(list)
+    for undecoded in status.decodable_on_test:
+        entry = undecoded.checkpoint.trial.entry
+        entries[entry.id] = entry
+        epochs[entry.id].append(undecoded.checkpoint.commit["epoch"])
+
+    jobs: list[Labelled] = []
+    for entry in entries.values():
+        context = workers.context(entry.trial.corpus)
+        job = DecodeTestJob(context, entry.trial, epochs[entry.id], GREEDY_KEY)
+        jobs.append((entry.label, job))
+    return jobs
+
+
 def _decode_jobs(status: RunStatus, workers: Workers) -> list[Labelled]:
     """For the checkpoints that the tables select, and for no others."""
     jobs: list[Labelled] = []
@@ -71,7 +90,9 @@ def _decode_jobs(status: RunStatus, workers: Workers) -> list[Labelled]:
         trial = undecoded.checkpoint.trial.entry.trial
         epoch = undecoded.checkpoint.commit["epoch"]
         key = status.manifest.decoding_key(undecoded.decoding)
-        job = DecodeJob(workers.context(trial.corpus), trial, epoch, undecoded.decoding, key)
+        greedy_key = GREEDY_KEY if undecoded.checkpoint.decoding else None
+        context = workers.context(trial.corpus)
+        job = DecodeJob(context, trial, epoch, undecoded.decoding, key, greedy_key)
         jobs.append((undecoded.label, job))
     return jobs
 

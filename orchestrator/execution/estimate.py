@@ -31,7 +31,7 @@ class Estimate(NamedTuple):
 
     training: float
     retracing: float
-    beams: float
+    decoding: float
 
 
 class _Probed(NamedTuple):
@@ -70,14 +70,32 @@ class Estimator:
         retracing = [
             costs[_cost_class(each.trial)].training * each.epochs_left for each in retraced
         ]
-        # A beam carries so many sentences where greedy decoding carries one.
-        beam = self._status.manifest.decoding.beam * fmean(cost.scoring for cost in costs.values())
         workers = self._hardware.workers
         return Estimate(
             training=finishing_time(training, workers, awaited(cohorts)),
             retracing=finishing_time(retracing, workers),
-            beams=finishing_time([beam] * self._status.most_beams, workers),
+            decoding=self._decoding_seconds(costs),
         )
+
+    def _decoding_seconds(self, costs: Costs) -> float:
+        """For the selected checkpoints: any test scores that training left out, and any beams."""
+        status = self._status
+        trials = {_cost_class(each.entry.trial): each.entry.trial for each in self._stored_trials}
+        tests = []
+        both_splits = []
+        for cost_class, cost in costs.items():
+            trial = trials[cost_class]
+            test = cost.scoring * self._kinds.of(trial).deferred_scoring(trial)
+            both_splits.append(cost.scoring + test)
+            if test:
+                tests.append(test)
+        # A beam carries so many sentences where greedy decoding carries one.
+        beam = status.manifest.decoding.beam * fmean(both_splits)
+        workers = self._hardware.workers
+        seconds = finishing_time([beam] * status.most_beams, workers)
+        if tests:
+            seconds += finishing_time([fmean(tests)] * status.most_without_test, workers)
+        return seconds
 
     def _cohort_seconds(self, cohort: PlannedCohort, costs: Costs) -> float:
         cost = costs[_cost_class(cohort.trial)]

@@ -206,7 +206,8 @@ def _with_work_left(plan: Plan, find_hardware: FindHardware, *, retry_failed: bo
     manifest = status.manifest
     left = list(filter(is_wanted, unfinished(status.trials)))
     retraces = needed_retraces(plan.store, status)
-    if not (left or retraces or status.unscored or status.decodable or status.unmeasured):
+    decodable = status.decodable_on_test or status.decodable
+    if not (left or retraces or status.unscored or decodable or status.unmeasured):
         return plan
 
     hardware = find_hardware()
@@ -239,7 +240,7 @@ def _with_costs(plan: Plan, hardware: Hardware) -> Plan:
     seconds = None
     afterwards = 0.0
     if estimate := estimator.seconds(plan.cohorts, plan.retraces):
-        afterwards = estimate.retracing + estimate.beams
+        afterwards = estimate.retracing + estimate.decoding
         seconds = START_SECONDS + estimate.training * rounds + afterwards
     disk_bytes = round(kept_bytes(plan.kinds, manifest, plan.cohorts, plan.retraces) * rounds)
 

@@ -3,12 +3,11 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
-from timeit import repeat, timeit
+from timeit import repeat
 from typing import Any
 
 import torch
@@ -16,9 +15,7 @@ import torch
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import load_corpus
 from trainable.settings import Trial
-from trainable.store import Store
 from trainable.store.schemas import SCORED_SPLITS
-from trainable.trainers import trainer_for
 from trainable.training.cohort import Cohort
 from trainable.training.device import keep_freed_memory, one_fast_thread
 from trainable.training.likelihood import token_log_probs
@@ -27,10 +24,6 @@ BATCHES = 4
 REPEATS = 3
 SCORING_PASSES = 2.4
 """Scoring a split costs about this many forward passes over its references."""
-GENERATION_COST = 0.25
-"""What it costs a pretrained model to write an output, if training on a sentence costs 1."""
-ACCURACY_COST = 2.5
-"""What it costs it to score a reference against its contrasts, on the same scale."""
 
 
 def stacked_seconds(
@@ -57,31 +50,6 @@ def stacked_seconds(
     scored = sum(len(corpus.splits[name].owners) for name in SCORED_SPLITS)
     scoring = scored / len(batch.inputs.hours) * forward * SCORING_PASSES
     return batches * step / len(trials), scoring
-
-
-def pretrained_seconds(
-    stored: dict[str, Any], results: str, device: str, lexicon: dict[str, Any] | None = None
-) -> tuple[float, float]:
-    """The seconds to train a pretrained model's epoch and to score it, from epochs of one batch."""
-    trial = Trial.from_dict(stored)
-    store = Store(results, vetted=True)
-    corpus = load_corpus(store.corpus(trial.corpus), lexicon)
-    size = min(trial.train.batch_size, _epoch_size(trial, corpus))
-    brief = replace(trial, train=replace(trial.train, epoch_size=size, shared_epochs=0))
-    keep_freed_memory()
-    with one_fast_thread():
-        trainer = trainer_for([brief], corpus, torch.device(device), store)
-        trainer.train_epoch(1)  # To warm up.
-        timings = [timeit(partial(trainer.train_epoch, epoch), number=1) for epoch in (2, 3)]
-    sentence_seconds = fmean(timings) / size
-
-    scoring_cost = 0.0
-    for name in SCORED_SPLITS:
-        split = corpus.splits[name]
-        references = min(len(split.owners), trial.eval.accuracy_sentences or math.inf)
-        scoring_cost += len(split.ids) * GENERATION_COST + references * ACCURACY_COST
-    base_sentence_seconds = sentence_seconds / trial.loss_cost.epoch_weight
-    return _epoch_size(trial, corpus) * sentence_seconds, scoring_cost * base_sentence_seconds
 
 
 def _epoch_size(trial: Trial, corpus: Corpus) -> int:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 from orchestrator.execution.machines.child import ChildFailed, in_child
 from orchestrator.execution.machines.hardware import Hardware
+from orchestrator.execution.pretrained_probe import pretrained_seconds, scoring_cost
 from orchestrator.limits import process_bytes
 from orchestrator.models.sizes import Size, size_of
 from orchestrator.runs.manifest import Manifest
@@ -50,6 +51,9 @@ class TrainerKind(Protocol):
     def why_alone(self, trial: Trial) -> str | None:
         """What keeps it out of cohorts, to follow "has no effect on". None if nothing does."""
 
+    def deferred_scoring(self, trial: Trial) -> float:
+        """What a selected checkpoint's test scores cost later, if an epoch's scoring costs 1."""
+
     def probe(self, trials: Sequence[Trial], hardware: Hardware) -> EpochCost | None:
         """Time a few batches of this cohort here. None if that would be slow, or fails."""
 
@@ -90,6 +94,9 @@ class StackedKind(TrainerKind):
         if self._can_be_batched[key]:
             return None
         return f"{', '.join(sorted(trial.code))}: vmap cannot batch that code"
+
+    def deferred_scoring(self, trial: Trial) -> float:
+        return 0
 
     def probe(self, trials: Sequence[Trial], hardware: Hardware) -> EpochCost | None:
         from orchestrator.execution.probe import stacked_seconds
@@ -139,9 +146,11 @@ class PretrainedKind(TrainerKind):
     def why_alone(self, trial: Trial) -> str | None:
         return "a pretrained model, which trains alone"
 
-    def probe(self, trials: Sequence[Trial], hardware: Hardware) -> EpochCost | None:
-        from orchestrator.execution.probe import pretrained_seconds
+    def deferred_scoring(self, trial: Trial) -> float:
+        corpus = self._corpus(trial.corpus)
+        return scoring_cost(trial, corpus, "test") / scoring_cost(trial, corpus, "valid")
 
+    def probe(self, trials: Sequence[Trial], hardware: Hardware) -> EpochCost | None:
         trial = trials[0]
         lexicon = self._corpus(trial.corpus).lexicon
         arguments = trial.as_dict(), str(self._store.root), hardware.device, lexicon

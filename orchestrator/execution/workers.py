@@ -74,7 +74,8 @@ class Workers(ExitStack):
         hardware = self.hardware
         manifest = self._plan.status.manifest
         # Ray is started once, and what comes later may be more jobs than these.
-        most_jobs = max(len(jobs), len(plan.cohorts), len(plan.retraces), plan.status.most_beams)
+        most_decoded = max(plan.status.most_without_test, plan.status.most_beams)
+        most_jobs = max(len(jobs), len(plan.cohorts), len(plan.retraces), most_decoded)
         if manifest.epochs_to_come or manifest.late_metrics:
             most_jobs = hardware.workers
         needs_gpu = any(job.context.device != "cpu" for job in jobs)

@@ -17,7 +17,7 @@ WRONG_TERM = "wrong term"
 def browser_data(chooser: Chooser) -> dict[str, Any] | None:
     """The first row's test set, with every featured row that shares it and its first seed."""
     run = chooser.run
-    rows = featured_rows(chooser)
+    rows = [row for row in featured_rows(chooser) if row.has_test]
     if not rows:
         return None
     seed = min(rows[0].checkpoints)

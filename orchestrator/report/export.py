@@ -143,6 +143,8 @@ def selected_outputs(chooser: Chooser) -> Iterator[SelectedOutput]:
     run = chooser.run
     blocks = map(chooser.block, run.manifest.selection.targets)
     for row in chain(chooser.bases, *blocks):
+        if not row.has_test:
+            continue
         for checkpoint in row.checkpoints.values():
             entry = checkpoint.trial.entry
             texts = texts_of(run, checkpoint)

@@ -70,7 +70,7 @@ def training_loss(trials: Sequence[TrialStatus]) -> Plot:
 
 def _plots(chooser: Chooser) -> Iterator[Plot]:
     manifest = chooser.run.manifest
-    decoded = featured_rows(chooser)
+    decoded = [row for row in featured_rows(chooser) if row.has_test]
     curves = penalty_curves(chooser) if len(manifest.stop_penalties) > 1 else []
     # Every epoch has greedy scores, and only those compare with each other.
     chooser = Chooser(chooser.run, greedy=True) if manifest.decodings else chooser

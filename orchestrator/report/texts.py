@@ -10,8 +10,8 @@ from orchestrator.corpora.shown import Chart, Word, as_line, as_written
 from orchestrator.render.layout import Span
 from orchestrator.rows.chooser import Chooser
 from orchestrator.rows.row import Row
-from orchestrator.rows.run import Run
-from orchestrator.rows.systems import System, Unavailable
+from orchestrator.rows.run import Run, Unavailable
+from orchestrator.rows.systems import System
 from orchestrator.runs.trials import Checkpoint
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.records import matcher_of

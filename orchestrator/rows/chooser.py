@@ -117,7 +117,18 @@ class Chooser:
         row.axes = {axis: chosen[axis] for axis in self._axes}
         if self._wants_beam:
             self._decode(row, min_bleu)
+        row.warnings += self._output_warnings(row)
         return row
+
+    def _output_warnings(self, row: Row) -> list[str]:
+        """Of outputs for test that are missing, or that other weights wrote than the selected."""
+        warnings = []
+        for checkpoint in row.checkpoints.values():
+            if not checkpoint.has_test:
+                warnings.append(f"no test scores: {self.run.why_no_test(checkpoint)}")
+            elif checkpoint.decoding and checkpoint.retrace_warning:
+                warnings.append(checkpoint.retrace_warning.removesuffix("."))
+        return list(dict.fromkeys(warnings))
 
     def _decode(self, row: Row, min_bleu: float | None) -> None:
         decoded = {seed: self.run.decoded(each) for seed, each in row.checkpoints.items()}
@@ -127,9 +138,6 @@ class Chooser:
             row.warnings.append("greedy: another row's beam search has not been run")
         else:
             row.is_decoded = True
-            for checkpoint in row.checkpoints.values():
-                if checkpoint.retrace_warning:
-                    row.warnings.append(checkpoint.retrace_warning.removesuffix("."))
             ways = zip(*decoded.values(), strict=True)
             row.decoded = [dict(zip(decoded, way, strict=True)) for way in ways]
             # On a tie, the first: the smallest penalty.

@@ -53,10 +53,15 @@ class Row:
         return any(trial.entry.stopped for trial, _ in self.checkpoints.values())
 
     @property
+    def has_test(self) -> bool:
+        """Whether it has checkpoints, each with outputs and scores on test."""
+        return bool(self.checkpoints) and all(each.has_test for each in self.checkpoints.values())
+
+    @property
     def stop_penalty(self) -> float | None:
         """The penalty that validation chose, or None if its outputs are greedy."""
         decoding = next((each.decoding for each in self.checkpoints.values()), None)
-        return decoding.stop_penalty if decoding else None
+        return decoding.stop_penalty if decoding and self.is_decoded else None
 
     @property
     def epochs(self) -> dict[str, int]:

@@ -13,13 +13,17 @@ from orchestrator.runs.trials import Checkpoint, folder_of, read_decoded
 from orchestrator.status.reading import run_status
 from orchestrator.status.run import RunStatus
 from trainable.corpus.prepared import Indices
-from trainable.errors import D2TError
+from trainable.errors import D2TError, InputError
 from trainable.metrics.paper import FORMULAS
 from trainable.metrics.resampling import Resampled, percent, resample_each
 from trainable.metrics.text import Tokens
 from trainable.settings import Decoding
 from trainable.store import Store, TrialFolder
 from trainable.store.schemas import outputs_in
+
+
+class Unavailable(InputError):
+    """The run does not have exactly one such system, or not yet."""
 
 
 class Run:
@@ -69,7 +73,7 @@ class Run:
             caveats.append(f"PARTIAL: {self.status.summary()}.")
         if self.status.undecoded:
             caveats.append("Until the beam search is finished, every score and output is greedy.")
-            caveats += self.status.lost_beams()
+        caveats += self.status.lost_weights()
         if self.manifest.simulated:
             caveats.append("The data is simulated: these are not results on real market comments.")
         caveats += self.flaws
@@ -96,6 +100,17 @@ class Run:
         ways = self.manifest.decodings
         found = [read_decoded(self.store, self.manifest, checkpoint, way) for way in ways]
         return [] if None in found else list(filter(None, found))
+
+    def why_no_test(self, checkpoint: Checkpoint) -> str:
+        """Why a pretrained model's checkpoint has no outputs for test, and how it gets them."""
+        for pending, _, _ in self.status.without_test:
+            is_same_trial = pending.trial.entry.id == checkpoint.trial.entry.id
+            if is_same_trial and pending.commit["epoch"] == checkpoint.commit["epoch"]:
+                return "test is decoded at the end of `d2tctl study run` or `study resume`"
+        return (
+            "test is decoded only for the checkpoints that the study selects. Add this target to "
+            "select.targets, or this axis to select.rows, and run the study again"
+        )
 
     def counts(self, checkpoint: Checkpoint, name: str) -> Indices:
         """One of the paper's stored counts, for each test input."""
@@ -138,6 +153,10 @@ class Run:
         return values
 
     def _examples(self, checkpoint: Checkpoint) -> pa.Table:
+        if not checkpoint.has_test:
+            label = f"{checkpoint.trial.entry.label}, epoch {checkpoint.commit['epoch']}"
+            cause = self.why_no_test(checkpoint)
+            raise Unavailable(f"{self.manifest.name}: {label} has no test outputs: {cause}.")
         return self._test_examples(*_address(checkpoint), checkpoint.commit["epoch"])
 
     def _folder(self, trial_id: str, decoding: Decoding | None) -> TrialFolder:

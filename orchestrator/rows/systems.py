@@ -6,13 +6,9 @@ from dataclasses import dataclass
 
 from orchestrator.rows.chooser import Chooser
 from orchestrator.rows.row import Row
-from orchestrator.rows.run import Run
+from orchestrator.rows.run import Run, Unavailable
 from orchestrator.runs.manifest import show
 from trainable.errors import InputError, unknown
-
-
-class Unavailable(InputError):
-    """The run does not have exactly one such system, or not yet."""
 
 
 def featured_target(chooser: Chooser) -> str:

@@ -271,10 +271,7 @@ class Manifest:
         if decoding.rerank:
             lexicons = {content_hash(corpus.lexicon) for corpus in self.corpora.values()}
             matcher = [self.matcher_version, sorted(lexicons)]
-        # Later settings count only if used, so that what earlier releases decoded is found.
-        always = vars(Beam())
-        settings = {key: value for key, value in asdict(decoding).items() if value or key in always}
-        return content_hash([settings, matcher])
+        return _decoding_key(decoding, matcher)
 
     @property
     def search_key(self) -> str | None:
@@ -330,6 +327,17 @@ class Manifest:
 
 
 _STORED_FORM = TypeAdapter(Manifest)
+
+
+def _decoding_key(decoding: Decoding, matcher: object) -> str:
+    # Later settings count only if used, so that what earlier releases decoded is found.
+    always = vars(Beam())
+    settings = {key: value for key, value in asdict(decoding).items() if value or key in always}
+    return content_hash([settings, matcher])
+
+
+GREEDY_KEY = _decoding_key(GREEDY, matcher=None)
+"""Names the folder in which a pretrained trial's selected epochs have their outputs for test."""
 
 
 def trunks_of(entries: Iterable[Entry]) -> list[Entry]:

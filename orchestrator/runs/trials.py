@@ -5,16 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from orchestrator.runs.manifest import Entry, Manifest
+from orchestrator.runs.manifest import GREEDY_KEY, Entry, Manifest
 from trainable.evaluation.rescoring import MetricSpec
 from trainable.metrics.paper import Merit, Scores
-from trainable.settings import Decoding
+from trainable.settings import GREEDY, Decoding
 from trainable.store import Damage, Store, TrialFolder
+from trainable.store.folder import Decoded
 from trainable.store.keeping import patience_ended_at
 from trainable.store.resuming import last_resume_epoch
 from trainable.store.retention import WON_BY_SILENCE, Commit, best_epoch
 from trainable.store.retraced import Retraced
-from trainable.store.schemas import SCORED_SPLITS
+from trainable.store.schemas import SCORED_SPLITS, has_test
 
 TROUBLES = ("diverged", "failed", "damaged")
 SILENCE = 0.8
@@ -85,18 +86,27 @@ class Checkpoint(NamedTuple):
 
     @property
     def decoding(self) -> Decoding | None:
-        """How the outputs behind its scores were decoded, or None if they are the greedy ones."""
+        """How the outputs behind its scores were decoded. None if its own commit has them all."""
         return self.commit.get("decoded")
+
+    @property
+    def has_test(self) -> bool:
+        return has_test(self.commit)
 
     @property
     def retrace_warning(self) -> str | None:
         """None unless its weights were retraced, and write other outputs than the stored ones."""
         for record in self.trial.retraced:
             if record.epoch == self.commit["epoch"] and record.same_outputs < record.outputs:
+                greedy = self.trial.commits[record.epoch - 1]
+                if has_test(greedy) and "decoded" not in greedy:
+                    effect = "Its greedy scores are of the original weights; exports and beams use"
+                else:
+                    effect = "It was selected by the original weights; what is decoded later uses"
                 return (
                     f"{self.trial.entry.label}, epoch {record.epoch}: its retraced weights write "
-                    f"{record.same_outputs:,} of its {record.outputs:,} stored outputs. Its greedy "
-                    "scores are of the original weights; exports and beams use the retraced ones."
+                    f"{record.same_outputs:,} of its {record.outputs:,} stored outputs. "
+                    f"{effect} the retraced ones."
                 )
         return None
 
@@ -126,11 +136,38 @@ def read_trial(
     commits, is_whole = with_output_metrics(folder, trial.commits, output_metrics)
     commits, _ = with_output_metrics(folder, commits, late_metrics)
     return trial._replace(
-        commits=commits,
+        commits=_with_decoded_test(store, entry, commits, output_metrics, late_metrics),
         is_unscored=not is_whole,
         to_retrace=_epochs_to_retrace(store, trial),
         retraced=tuple(folder.retraced(commits)),
     )
+
+
+def _with_decoded_test(
+    store: Store,
+    entry: Entry,
+    commits: list[Commit],
+    output_metrics: Sequence[MetricSpec],
+    late_metrics: Sequence[MetricSpec],
+) -> list[Commit]:
+    """The commits, with test's scores for those that were decoded on test after their training."""
+    if all(map(has_test, commits)):
+        return commits
+    folder = store.decoded(entry.id, GREEDY_KEY)
+    decoded_epochs = folder.files_by_epoch("epochs")
+    completed = []
+    for commit in commits:
+        decoded = None
+        if commit["epoch"] in decoded_epochs and not has_test(commit):
+            decoded = _decoded_commit(folder, commit, output_metrics, late_metrics)
+        if decoded is None:
+            completed.append(commit)
+            continue
+        # A network may score the same outputs a little differently, which must move no selection.
+        selected_on = [f"valid_{spec.name}" for spec in output_metrics]
+        as_selected = {column: commit[column] for column in selected_on}
+        completed.append({**decoded, **as_selected, "decoded": GREEDY})
+    return completed
 
 
 def resume_epoch(store: Store, entry: Entry, commits: Sequence[Commit]) -> int:
@@ -163,11 +200,23 @@ def read_decoded(
 ) -> Checkpoint | None:
     """The checkpoint with the scores of that way of decoding, or None if they are not stored."""
     folder = store.decoded(checkpoint.trial.entry.id, manifest.decoding_key(decoding))
-    if (commit := folder.commit_like(checkpoint.commit)) is None:
+    metrics = manifest.output_metrics, manifest.late_metrics
+    commit = _decoded_commit(folder, checkpoint.commit, *metrics)
+    return checkpoint._replace(commit={**commit, "decoded": decoding}) if commit else None
+
+
+def _decoded_commit(
+    folder: Decoded,
+    trained: Commit,
+    output_metrics: Sequence[MetricSpec],
+    late_metrics: Sequence[MetricSpec],
+) -> Commit | None:
+    """The epoch as this folder has it. None unless it is there, with all the output metrics."""
+    if (commit := folder.commit_like(trained)) is None:
         return None
-    (commit,), is_whole = with_output_metrics(folder, [commit], manifest.output_metrics)
-    (commit,), _ = with_output_metrics(folder, [commit], manifest.late_metrics)
-    return checkpoint._replace(commit={**commit, "decoded": decoding}) if is_whole else None
+    (commit,), is_whole = with_output_metrics(folder, [commit], output_metrics)
+    (commit,), _ = with_output_metrics(folder, [commit], late_metrics)
+    return commit if is_whole else None
 
 
 def with_output_metrics(

@@ -3,7 +3,7 @@
 from itertools import product
 from pathlib import Path
 
-from orchestrator.runs.manifest import Manifest, trunks_of
+from orchestrator.runs.manifest import GREEDY_KEY, Manifest, trunks_of
 from orchestrator.runs.registry import Runs
 from orchestrator.runs.trials import (
     Checkpoint,
@@ -22,11 +22,16 @@ def read_status(store: Store, manifest: Manifest) -> RunStatus:
     trials = [read_trial(store, entry, *metrics) for entry in manifest.entries]
     trials = with_base_recalls(manifest, trials)
     selected = []
-    if manifest.decodings or manifest.late_metrics:
+    if manifest.decodings or manifest.late_metrics or manifest.models:
         selected = Grouping(manifest, trials).selected(manifest.selection.targets)
-    undecoded = _undecoded(store, manifest, selected)
-    trunks = [read_trial(store, entry, ()) for entry in trunks_of(manifest.entries)]
-    return RunStatus(manifest, trials, undecoded, _unmeasured(store, manifest, selected), trunks)
+    return RunStatus(
+        manifest,
+        trials,
+        undecoded=_undecoded(store, manifest, selected),
+        unmeasured=_unmeasured(store, manifest, selected),
+        trunks=[read_trial(store, entry, ()) for entry in trunks_of(manifest.entries)],
+        without_test=_without_test(store, selected),
+    )
 
 
 def run_status(name: str | None = None, *, results: Path | str = "results") -> RunStatus:
@@ -39,12 +44,22 @@ def _undecoded(store: Store, manifest: Manifest, selected: list[Checkpoint]) -> 
     found = []
     for checkpoint, decoding in product(selected, manifest.decodings):
         if read_decoded(store, manifest, checkpoint, decoding) is None:
-            trial_id = checkpoint.trial.entry.id
-            commit = checkpoint.commit
-            has_weights = commit["epoch"] in store.trial(trial_id).checkpoints()
-            outputs = store.decoded(trial_id, manifest.decoding_key(decoding)).commit_like(commit)
-            found.append(Undecoded(checkpoint, not has_weights and outputs is None, decoding))
+            is_lost = _is_lost(store, checkpoint, manifest.decoding_key(decoding))
+            found.append(Undecoded(checkpoint, is_lost, decoding))
     return found
+
+
+def _without_test(store: Store, selected: list[Checkpoint]) -> list[Undecoded]:
+    lacking = [checkpoint for checkpoint in selected if not checkpoint.has_test]
+    return [Undecoded(each, _is_lost(store, each, GREEDY_KEY)) for each in lacking]
+
+
+def _is_lost(store: Store, checkpoint: Checkpoint, key: str) -> bool:
+    """Whether the store has neither the outputs of that decoding nor the weights to write them."""
+    trial_id = checkpoint.trial.entry.id
+    if checkpoint.commit["epoch"] in store.trial(trial_id).checkpoints():
+        return False
+    return store.decoded(trial_id, key).commit_like(checkpoint.commit) is None
 
 
 def _unmeasured(store: Store, manifest: Manifest, selected: list[Checkpoint]) -> list[Checkpoint]:
@@ -60,7 +75,7 @@ def _unmeasured(store: Store, manifest: Manifest, selected: list[Checkpoint]) ->
         read_decoded(store, manifest, *each) for each in product(selected, manifest.decodings)
     )
     shown = filter(None, decoded) if manifest.decodings else selected
-    return [checkpoint for checkpoint in shown if not is_measured(checkpoint)]
+    return [each for each in shown if each.has_test and not is_measured(each)]
 
 
 def stored_runs(results: Path | str) -> list[RunStatus]:

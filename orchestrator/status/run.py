@@ -4,14 +4,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from orchestrator.runs.manifest import Manifest
+from orchestrator.runs.manifest import Entry, Manifest
 from orchestrator.runs.trials import TROUBLES, Checkpoint, TrialStatus
 from trainable.errors import counted
 from trainable.settings import GREEDY, Decoding
 
 
 class Undecoded(NamedTuple):
-    """A selected checkpoint whose beam search is not stored, or not yet scored."""
+    """A selected checkpoint whose outputs by some decoding are not stored, or not yet scored."""
 
     checkpoint: Checkpoint
     is_lost: bool
@@ -42,6 +42,8 @@ class RunStatus:
     """The selected checkpoints that lack one of the late metrics."""
     trunks: list[TrialStatus] = field(default_factory=list)
     """They are trained on behalf of the trials that share epochs, and are in no table."""
+    without_test: list[Undecoded] = field(default_factory=list)
+    """The selected checkpoints of pretrained models that have yet to be scored on test."""
 
     def __repr__(self) -> str:
         return f"<Status of {self.name!r}: {self.summary()}>"
@@ -59,7 +61,7 @@ class RunStatus:
     @property
     def complete(self) -> bool:
         """Nothing is left to train, to decode or to score."""
-        return self.is_trained and not (self.undecoded or self.unmeasured)
+        return self.is_trained and not (self.without_test or self.undecoded or self.unmeasured)
 
     @property
     def unscored(self) -> list[TrialStatus]:
@@ -79,7 +81,20 @@ class RunStatus:
 
     @property
     def decodable(self) -> list[Undecoded]:
-        return [each for each in self.undecoded if not each.is_lost]
+        """Those that can be decoded now. A beam takes its accuracy from the greedy scores."""
+        return [each for each in self.undecoded if each.checkpoint.has_test and not each.is_lost]
+
+    @property
+    def decodable_on_test(self) -> list[Undecoded]:
+        return [each for each in self.without_test if not each.is_lost]
+
+    @property
+    def most_without_test(self) -> int:
+        """The checkpoints that are left to decode on test. While trials train, it is a bound."""
+        if self.is_trained:
+            return len(self.without_test)
+        pretrained = [entry for entry in self.manifest.entries if entry.trial.pretrained]
+        return self._most_selected(pretrained)
 
     @property
     def most_beams(self) -> int:
@@ -87,15 +102,19 @@ class RunStatus:
         manifest = self.manifest
         if self.is_trained or not manifest.decodings:
             return len(self.undecoded)
+        return self._most_selected(manifest.entries) * len(manifest.decodings)
+
+    def _most_selected(self, entries: list[Entry]) -> int:
+        manifest = self.manifest
         rows = ("loss", "seed", *manifest.row_axes)
         choices = set()
-        for entry in manifest.entries:
+        for entry in entries:
             row = tuple(entry.axes[axis] for axis in rows)
             choices |= {(row, target) for target in manifest.selection.targets}
             if entry.trial.loss == "base":
                 choices.add((row, "bleu"))
-        epochs = sum(entry.full_epochs for entry in manifest.entries)
-        return min(len(choices), epochs) * len(manifest.decodings)
+        epochs = sum(entry.full_epochs - entry.unselectable for entry in entries)
+        return min(len(choices), epochs)
 
     @property
     def epochs_done(self) -> list[int]:
@@ -127,7 +146,7 @@ class RunStatus:
             "epochs_wanted": self.counts().epochs_wanted,
             "epochs_done": sum(done),
             "epochs_to_come": self.manifest.epochs_to_come,
-            "checkpoints_to_decode": len(self.undecoded),
+            "checkpoints_to_decode": len(self.without_test) + len(self.undecoded),
             "trials": [
                 {
                     "trial_id": trial.entry.id,
@@ -159,6 +178,9 @@ class RunStatus:
             parts.append(
                 f"and {counted(unscored, 'trial')} with outputs for `study resume` to score"
             )
+        if self.without_test and (self.is_trained or states["failed"]):
+            left = counted(len(self.without_test), "checkpoint")
+            parts.append(f"and {left} left to decode on test")
         if self.undecoded and (self.is_trained or states["failed"]):
             left = counted(len(self.undecoded), "checkpoint")
             parts.append(f"and {left} left for {self.manifest.decoding_stage}")
@@ -170,9 +192,10 @@ class RunStatus:
     def _failed_trunks(self) -> int:
         return sum(trunk.state == "failed" for trunk in self.needed_trunks)
 
-    def lost_beams(self) -> list[str]:
+    def lost_weights(self) -> list[str]:
         """What to tell the user of checkpoints that must be retraced before they are decoded."""
-        lost = [each.label for each in self.undecoded if each.is_lost]
+        labels = (each.label for each in (*self.without_test, *self.undecoded) if each.is_lost)
+        lost = list(dict.fromkeys(labels))
         if not lost:
             return []
         more = f" (and {len(lost) - 1} more)" if len(lost) > 1 else ""

@@ -15,8 +15,9 @@ from orchestrator.runs.trust import require_trusted_code
 from trainable.errors import InputError, unknown
 from trainable.metrics.paper import Merit
 from trainable.metrics.standard.base import Pretrained
+from trainable.metrics.text import Tokens
 from trainable.settings import GREEDY, Trial
-from trainable.store.schemas import RESULTS
+from trainable.store.schemas import RESULTS, outputs_in
 
 HOLDS_TRAINING_VALUES = (
     "The export's settings.json lists the values of the training records, which reranking needs. "
@@ -27,8 +28,9 @@ HOLDS_TRAINING_VALUES = (
 class ExportedModel(NamedTuple):
     description: str
     same_outputs: int
-    """The number of test inputs for which it writes exactly the stored output."""
+    """The number of inputs for which it writes exactly the stored output."""
     test_inputs: int
+    """The number of inputs that it was tried on. They are validation's if a warning says so."""
     warnings: list[str]
 
 
@@ -71,17 +73,27 @@ def export_model(
     weights = stored.checked_file("weights", commit)
     decoding = checkpoint.decoding or GREEDY
     base = _base_model(run, entry.trial)
+    split = "test" if checkpoint.has_test else "valid"
+    expected = run.outputs(checkpoint) if checkpoint.has_test else _valid_outputs(run, checkpoint)
     with new_folder(Path(out)) as folder:
         write_model(folder, entry.trial, corpus, weights, origin, decoding, base)
-        outputs = PortableModel(folder, trust_code=True).generate(corpus.splits["test"], decoding)
-    same = sum(new == old for new, old in zip(outputs, run.outputs(checkpoint), strict=True))
+        outputs = PortableModel(folder, trust_code=True).generate(corpus.splits[split], decoding)
+    same = sum(new == old for new, old in zip(outputs, expected, strict=True))
 
     warnings = cautions(run, row)
+    if not checkpoint.has_test:
+        warnings.append("It has no stored outputs for test, so it is checked on validation's.")
     if checkpoint.retrace_warning:
         warnings.append(checkpoint.retrace_warning)
     if decoding.rerank and corpus.lexicon:
         warnings.append(HOLDS_TRAINING_VALUES)
     return ExportedModel(description, same, len(outputs), warnings)
+
+
+def _valid_outputs(run: Run, checkpoint: Checkpoint) -> list[Tokens]:
+    """The stored outputs of a checkpoint that has none for test."""
+    folder = run.store.trial(checkpoint.trial.entry.id)
+    return outputs_in(folder.examples(checkpoint.commit["epoch"]))
 
 
 def _checkpoint_of(row: Row, seed: int | None, merit: Merit) -> Checkpoint:

@@ -134,7 +134,7 @@ class Rescorer:
                 metric.metric.score(statistics[:, 0].tolist())
 
     def _to_score(self, stored: list[Tokens]) -> dict[str, list[OutputToScore]]:
-        """An epoch's outputs by split. stored: validation's, and then test's."""
+        """An epoch's outputs by split. stored: validation's, and then any of test's."""
         needs_text = any(spec.signature for spec in self._specs)
         remaining = iter(stored)
         by_split: dict[str, list[OutputToScore]] = {}
@@ -155,26 +155,33 @@ class Rescorer:
     ) -> ScoredEpoch:
         """Scores one epoch. earlier: the validation scores of the epochs that it competes with."""
         valid = self._metric(spec, "valid").statistics(outputs["valid"])
+        score = self._metric(spec, "valid").metric.score(valid.sum(axis=1).tolist())
+        scored = ScoredEpoch(
+            commit["epoch"], commit["weights_sha256"], spec.higher_is_better, score, None, []
+        )
+        if not outputs["test"]:
+            self._warn_once(spec, "valid")
+            return scored
+
         test = self._metric(spec, "test").statistics(outputs["test"])
+        self._warn_once(spec, "test")
         metric = self._metric(spec, "test").metric
-        if isinstance(metric, StandardMetric) and spec.name not in self._has_warned:
-            for warning in metric.warnings():
-                self._has_warned.add(spec.name)
-                self._notice(warning)
-        score = metric.score(valid.sum(axis=1).tolist())
         resampled = None
         # Only an epoch that beats all before it can be selected, and so be compared with another.
         if not spec.is_ratio and _beats_all(score, earlier, spec.higher_is_better):
             resampled = bootstrapped(test, metric.score).scores
-        return ScoredEpoch(
-            commit["epoch"],
-            commit["weights_sha256"],
-            spec.higher_is_better,
-            score,
-            metric.score(test.sum(axis=1).tolist()),
-            list(test),
-            resampled,
+        return scored._replace(
+            test=metric.score(test.sum(axis=1).tolist()),
+            test_statistics=list(test),
+            test_resampled=resampled,
         )
+
+    def _warn_once(self, spec: MetricSpec, split: str) -> None:
+        metric = self._metric(spec, split).metric
+        if isinstance(metric, StandardMetric) and spec.name not in self._has_warned:
+            for warning in metric.warnings():
+                self._has_warned.add(spec.name)
+                self._notice(warning)
 
     def _metric(self, spec: MetricSpec, split: str) -> MemoisedMetric:
         if (spec.key, split) not in self._prepared:

@@ -53,12 +53,20 @@ class Evaluation(NamedTuple):
 
 
 def scores_of(evaluations: Mapping[str, Evaluation]) -> Scores:
-    """Each split's scores under the names of their stored columns, such as valid_bleu."""
-    columns = {}
+    """Each split's scores under the names of their stored columns, such as valid_bleu.
+
+    Test's are null if it was not evaluated.
+    """
+    columns: dict[str, float | None] = {f"test_{metric}": None for metric in METRICS}
     for split, evaluation in evaluations.items():
         for metric, score in evaluation.scores.items():
             columns[f"{split}_{metric}"] = score
     return columns
+
+
+def has_test(commit: Mapping[str, Any]) -> bool:
+    """Whether the epoch was scored on test. A pretrained model's is not, until it is selected."""
+    return commit["test_bleu"] is not None  # Unlike the other metrics, BLEU is never undefined.
 
 
 def example_table(epoch: int, evaluations: Mapping[str, Evaluation]) -> pa.Table:
@@ -78,6 +86,15 @@ def example_table(epoch: int, evaluations: Mapping[str, Evaluation]) -> pa.Table
     table = pa.table(columns, EXAMPLES)
     texts = [each.text for each in outputs if isinstance(each, Written)]
     return table.append_column(TEXT, pa.array(texts, pa.string())) if texts else table
+
+
+def joined(first: pa.Table, second: pa.Table) -> pa.Table:
+    """One epoch's examples, from those of two splits."""
+    return pa.concat_tables([first.cast(second.schema), second]).combine_chunks()
+
+
+def splits_in(examples: pa.Table) -> list[str]:
+    return list(dict.fromkeys(examples["split"].to_pylist()))
 
 
 def outputs_in(examples: pa.Table) -> list[Tokens]:

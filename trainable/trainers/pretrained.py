@@ -25,7 +25,7 @@ from trainable.pretrained.revisions import require_revision
 from trainable.pretrained.subwords import Subwords
 from trainable.pretrained.updates import FineTuner
 from trainable.settings import GREEDY, Decoding, Trial
-from trainable.store.schemas import SCORED_SPLITS, Evaluation
+from trainable.store.schemas import Evaluation
 from trainable.trainers.protocol import Snapshot, Trainer
 from trainable.trainers.tensor_files import read_tensors, tensor_chunks
 from trainable.training.device import keep_few_kernels, return_freed_memory
@@ -65,8 +65,8 @@ class PretrainedTrainer(Trainer):
         return [loss if math.isfinite(total) else math.nan]
 
     def evaluate(self, members: Sequence[int]) -> list[dict[str, Evaluation]]:
-        return_freed_memory()
-        return [{split: self._evaluation(split) for split in SCORED_SPLITS} for _ in members]
+        """On validation alone. Test would be most of an epoch's time, and selects nothing."""
+        return [{"valid": self.evaluate_split("valid")} for _ in members]
 
     def decode(self, member: int, split: str, decoding: Decoding) -> list[Tokens]:
         trial = self._trial
@@ -104,7 +104,8 @@ class PretrainedTrainer(Trainer):
         kept = [index for index, example in enumerate(examples) if example.contrasts]
         return AccuracySet([examples[index] for index in kept], inputs[kept])
 
-    def _evaluation(self, name: str) -> Evaluation:
+    def evaluate_split(self, name: str) -> Evaluation:
+        return_freed_memory()
         examples, owners = self.accuracy_set(name)
         has_won = wins(self.network, examples, self.subwords.end, self._parts)
         inputs = len(self._corpus.splits[name].ids)

@@ -60,7 +60,7 @@ def export(
         say(warning)
     say(f"Wrote {exported.description}, to {out}.")
     agreement = (
-        f"Its test outputs equal the stored ones on {exported.same_outputs:,} of "
+        f"Its outputs equal the stored ones on {exported.same_outputs:,} of "
         f"{exported.test_inputs:,} inputs."
     )
     if exported.same_outputs < exported.test_inputs:

@@ -261,7 +261,7 @@ def _say_what_is_unfinished(run: "RunStatus", which: str) -> None:
     failed = [trial for trial in run.troubled if trial.failure]
     if failed:
         say(f"{failed[0].entry.label} failed: see {failed[0].failure}")
-    if run.is_trained and run.undecoded:
+    if run.is_trained and run.undecoded and not run.without_test:
         say(f"For the table, on greedy outputs: d2tctl report {which}")
     elif not any(trial.epochs_left for trial in run.trials):
         say(f"Some outputs are not scored. To try again: d2tctl study resume {which}")

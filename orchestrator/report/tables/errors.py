@@ -29,7 +29,7 @@ def count_confusions(run: Run, row: Row) -> Confusions:
 
 def errors_table(chooser: Chooser, paper: bool) -> Section:
     manifest = chooser.run.manifest
-    rows = featured_rows(chooser)
+    rows = [row for row in featured_rows(chooser) if row.has_test]
     counts = [count_confusions(chooser.run, row) for row in rows]
     published_pairs = _published_pairs(manifest) if paper and rows else set()
 
@@ -86,7 +86,7 @@ def _published_pairs(manifest: Manifest) -> set[Pair]:
 
 def _notes(chooser: Chooser, rows: list[Row], *, has_errors: bool) -> list[str]:
     if not rows:
-        return ["No row has a checkpoint yet."]
+        return ["No row has test outputs yet."]
     if not has_errors:
         return ["No selected output has a wrong term."]
     target = in_prose(featured_target(chooser))

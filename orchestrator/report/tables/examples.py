@@ -7,7 +7,8 @@ from orchestrator.render.layout import Block, Cell, Section, Span, Table
 from orchestrator.report.texts import Duel, duel_of, fact_errors
 from orchestrator.rows.chooser import Chooser
 from orchestrator.rows.names import in_prose
-from orchestrator.rows.systems import System, Unavailable
+from orchestrator.rows.run import Unavailable
+from orchestrator.rows.systems import System
 
 SHOWN_OF_EACH_KIND = 2
 SHOWN_REFERENCES = 3

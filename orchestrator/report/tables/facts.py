@@ -16,7 +16,7 @@ from trainable.metrics.facts.matcher import FACT_METRICS, FactCounts, Findings, 
 
 SHOWN_FIELDS = 25
 SHOWN_INPUTS = 20
-NOTHING_TO_SHOW = "No row has a checkpoint on a corpus of records."
+NOTHING_TO_SHOW = "No row has test outputs on a corpus of records."
 
 
 def by_field(findings: Iterable[Findings]) -> dict[str, FactCounts]:
@@ -88,10 +88,11 @@ def inputs_table(chooser: Chooser) -> Section:
 
 
 def _rows(chooser: Chooser) -> list[Row]:
-    """The rows that have checkpoints on a corpus of records."""
+    """The rows that have test outputs on a corpus of records."""
     rows = []
     for row in tuned_alike(chooser, "fact_errors"):
-        if any(texts_of(chooser.run, each).has_records for each in row.checkpoints.values()):
+        checkpoints = row.checkpoints.values()
+        if row.has_test and any(texts_of(chooser.run, each).has_records for each in checkpoints):
             rows.append(row)
     return rows
 

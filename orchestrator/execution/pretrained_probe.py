@@ -1,0 +1,54 @@
+"""What an epoch of a pretrained model will cost, from a few of its batches."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from statistics import fmean
+from timeit import timeit
+from typing import Any
+
+from trainable.corpus.prepared import Corpus
+from trainable.corpus.storage import load_corpus
+from trainable.settings import Trial
+from trainable.store import Store
+
+GENERATION_COST = 0.25
+"""What it costs to write an output, if training on a sentence costs 1."""
+ACCURACY_COST = 2.5
+"""What it costs to score a reference against its contrasts, on the same scale."""
+
+
+def scoring_cost(trial: Trial, corpus: Corpus, name: str) -> float:
+    """Scoring this split takes as long as training BASE on so many sentences."""
+    split = corpus.splits[name]
+    references = min(len(split.owners), trial.eval.accuracy_sentences or math.inf)
+    return len(split.ids) * GENERATION_COST + references * ACCURACY_COST
+
+
+def pretrained_seconds(
+    stored: dict[str, Any], results: str, device: str, lexicon: dict[str, Any] | None = None
+) -> tuple[float, float]:
+    """The seconds to train an epoch and to score it, from epochs of one batch.
+
+    The arguments are plain, so that it can be called in another process.
+    """
+    import torch
+
+    from trainable.trainers import trainer_for
+    from trainable.training.device import keep_freed_memory, one_fast_thread
+
+    trial = Trial.from_dict(stored)
+    store = Store(results, vetted=True)
+    corpus = load_corpus(store.corpus(trial.corpus), lexicon)
+    epoch_size = trial.train.epoch_size or len(corpus.splits["train"].owners)
+    size = min(trial.train.batch_size, epoch_size)
+    brief = replace(trial, train=replace(trial.train, epoch_size=size, shared_epochs=0))
+    keep_freed_memory()
+    with one_fast_thread():
+        trainer = trainer_for([brief], corpus, torch.device(device), store)
+        trainer.train_epoch(1)  # To warm up.
+        timings = [timeit(partial(trainer.train_epoch, epoch), number=1) for epoch in (2, 3)]
+    sentence_seconds = fmean(timings) / size
+    base_sentence_seconds = sentence_seconds / trial.loss_cost.epoch_weight
+    scoring = scoring_cost(trial, corpus, "valid") * base_sentence_seconds
+    return epoch_size * sentence_seconds, scoring
