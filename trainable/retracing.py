@@ -140,7 +140,7 @@ def _store_weights(folder: TrialFolder, trainer: Trainer, commit: Commit) -> Non
     if checksum != committed:
         examples = folder.examples(epoch)
         stored = examples["output"].to_pylist()
-        written = []
+        written: list[list[str]] = []
         for split in splits_in(examples):
             written += map(list, trainer.decode(0, split, GREEDY))
         same = sum(new == old for new, old in zip(written, stored, strict=True))
