@@ -112,18 +112,18 @@ def _write_with_test(
     job: DecodeTestJob, commits: list[Commit], corpus: Corpus, observer: Observer
 ) -> None:
     """Store each epoch again, with its outputs for validation as they are, and those for test."""
+    from trainable.trainers import trainer_for
     from trainable.trainers.pretrained import PretrainedTrainer
     from trainable.training.device import keep_freed_memory, one_fast_thread, working_device
 
     store = job.context.store
     folder = store.trial(job.trial.id)
     decoded = store.decoded(job.trial.id, job.key)
-    assert job.trial.pretrained is not None
     keep_freed_memory()
     with one_fast_thread():
         device = working_device(job.context.device, observer.notice)
-        model = store.model(job.trial.pretrained.model)
-        trainer = PretrainedTrainer(job.trial, corpus, device, model)
+        trainer = trainer_for([job.trial], corpus, device, store)
+        assert isinstance(trainer, PretrainedTrainer)
         for commit in commits:
             epoch = commit["epoch"]
             trainer.restore(0, folder.checked_file("weights", commit))

@@ -213,7 +213,7 @@ def _with_work_left(plan: Plan, find_hardware: FindHardware, *, retry_failed: bo
     hardware = find_hardware()
     for template in manifest.templates:
         plan.kinds.why_alone(template.trial)  # A fault in the user's code shows now, and not later.
-    hardware = with_room_for(hardware, plan.kinds.most_worker_bytes())
+    hardware = with_room_for(hardware, plan.kinds.most_host_bytes(hardware.device))
     ready, waiting = in_stages(left, filter(is_wanted, status.trunks))
     cohorts = in_turn(ready, waiting, hardware, plan.kinds, manifest.placement.cohort)
     if cohorts:
@@ -256,10 +256,12 @@ def _with_costs(plan: Plan, hardware: Hardware) -> Plan:
 
 def _environment(hardware: Hardware) -> dict[str, Any]:
     """The versions and the hardware, as a manifest records them."""
+    recorded = asdict(hardware)
+    del recorded["warnings"], recorded["hosts"]
     return {
         "python": platform.python_version(),
         **{library: version(library) for library in LIBRARIES},
         "d2tctl_source": source_hash(),
         "machine": f"{platform.system()} {platform.machine()}",
-        "hardware": {key: value for key, value in asdict(hardware).items() if key != "warnings"},
+        "hardware": recorded,
     }

@@ -42,8 +42,8 @@ class TrainerKind(Protocol):
     def parameters(self, trial: Trial) -> int:
         """How many are trained, and so are in each checkpoint."""
 
-    def worker_bytes(self, trial: Trial) -> int:
-        """What a worker on a CPU should have for it, or 0 if the usual amount will do."""
+    def host_bytes(self, trial: Trial, device: str) -> int:
+        """What a worker should have of its machine's memory, or 0 if the usual amount will do."""
 
     def require_room(self, trial: Trial, available: int) -> None:
         """Raises InputError if the trial cannot fit into so many bytes, even alone."""
@@ -75,7 +75,7 @@ class StackedKind(TrainerKind):
             self._parameters[key] = parameters_of(trial, self._corpus(trial.corpus))
         return self._parameters[key]
 
-    def worker_bytes(self, trial: Trial) -> int:
+    def host_bytes(self, trial: Trial, device: str) -> int:
         return 0
 
     def require_room(self, trial: Trial, available: int) -> None:
@@ -136,8 +136,9 @@ class PretrainedKind(TrainerKind):
     def parameters(self, trial: Trial) -> int:
         return self._size(trial).trained
 
-    def worker_bytes(self, trial: Trial) -> int:
-        return self._size(trial).usual_bytes
+    def host_bytes(self, trial: Trial, device: str) -> int:
+        size = self._size(trial)
+        return size.usual_bytes if device == "cpu" else size.host_bytes
 
     def require_room(self, trial: Trial, available: int) -> None:
         assert trial.pretrained is not None
@@ -181,11 +182,11 @@ class TrainerKinds:
     def why_alone(self, trial: Trial) -> str | None:
         return self.of(trial).why_alone(trial)
 
-    def most_worker_bytes(self) -> int:
-        """What a worker on a CPU should have for the run's largest model."""
+    def most_host_bytes(self, device: str) -> int:
+        """What a worker should have of its machine's memory, for the run's largest model."""
         trials = [entry.trial for entry in (*self._manifest.entries, *self._manifest.templates)]
         one_of_each = {(trial.model, trial.pretrained): trial for trial in trials}
-        return max(self.of(trial).worker_bytes(trial) for trial in one_of_each.values())
+        return max(self.of(trial).host_bytes(trial, device) for trial in one_of_each.values())
 
 
 def _probed_in_child(probe: Callable[..., object], arguments: Sequence[object]) -> EpochCost | None:

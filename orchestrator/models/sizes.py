@@ -24,7 +24,21 @@ class Size(NamedTuple):
 
     @property
     def usual_bytes(self) -> int:
-        return self.least_bytes + min(WORKING_BYTES, 32 * self.parameters)
+        """What a worker on a CPU should have."""
+        return self.least_bytes + self._working_bytes
+
+    @property
+    def host_bytes(self) -> int:
+        """What a worker on a GPU should have of its machine's own memory.
+
+        The whole model is loaded there first. Later, each epoch's trained weights and their two
+        averages are copied there to be stored.
+        """
+        return max(4 * self.parameters, 12 * self.trained) + self._working_bytes
+
+    @property
+    def _working_bytes(self) -> int:
+        return min(WORKING_BYTES, 32 * self.parameters)
 
     def require_room(self, name: str, available: int) -> None:
         if self.least_bytes > available:

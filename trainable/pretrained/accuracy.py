@@ -40,12 +40,15 @@ class _Cursor(NamedTuple):
 def wins(
     network: Network, examples: Sequence[EncodedExample], end: int, parts: int = 1
 ) -> list[bool]:
-    """For each example, whether its target is strictly likelier than all its contrasts."""
+    """For each example, whether its target is strictly likelier than all its contrasts.
+
+    parts: makes the batches so many times smaller.
+    """
     won: dict[int, bool] = {}
     sources = [example.source for example in examples]
-    rows = [parts * (1 + len(example.contrasts) // CONTRASTS_PER_ROW) for example in examples]
+    rows = [1 + len(example.contrasts) // CONTRASTS_PER_ROW for example in examples]
     with network.inference():
-        for batch in length_batches(sources, rows, network.device):
+        for batch in length_batches(sources, rows, network.decoded_tokens(), parts):
             found = _wins_of_batch(network, [examples[index] for index in batch], end)
             won |= zip(batch, found, strict=True)
     return [won[index] for index in range(len(examples))]

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from trainable.corpus.prepared import Indices
 from trainable.evaluation.search import StepDecoder
+from trainable.pretrained.footprint import Footprint
 from trainable.pretrained.layouts import Layout, LikelihoodRequest, PackedRows, PaddedRows
 from trainable.pretrained.loading import add_adapter, round_linear_layers
 from trainable.pretrained.packing import balanced_groups
@@ -22,11 +23,6 @@ from trainable.pretrained.subwords import Ids
 from trainable.settings import Lora, Precision
 from trainable.training.device import DTYPES
 from trainable.training.packing import upload
-
-CPU_TOKENS_AT_ONCE = 750
-GPU_TOKENS_AT_ONCE = 32_768
-"""A larger batch is taken in parts. While T5-small trains, each token takes over a megabyte."""
-T5_SMALL_PARAMETERS = 60_000_000
 
 DecoderClass = Callable[["Network", Sequence[Ids], int], StepDecoder]
 """It takes the network, the inputs, and the token that ends a text."""
@@ -43,6 +39,7 @@ class Network:
         self.model = model.eval()
         self.decoder_class = decoder_class
         self.has_encoder: bool = model.config.is_encoder_decoder
+        self.footprint = Footprint(model)
         self.packs_up_to: float = 0
         """A batch is packed if no input and its text are together longer than this."""
         self._adapter: Any = None
@@ -53,11 +50,15 @@ class Network:
         self.model.to(device)
         self.device = device
         self._dtype = DTYPES[precision]
-        self.tokens_at_once: float = GPU_TOKENS_AT_ONCE
-        if device.type == "cpu":
-            # A token's activations shrink about as the root of the parameters.
-            smaller_by = math.sqrt(T5_SMALL_PARAMETERS / self.model.num_parameters())
-            self.tokens_at_once = CPU_TOKENS_AT_ONCE * max(1, smaller_by)
+        self.size_parts()
+
+    def size_parts(self) -> None:
+        """Decides, by the memory that is free now, above how many tokens a batch is cut."""
+        self.tokens_at_once = self.footprint.trained_tokens(self.device, self._dtype)
+
+    def decoded_tokens(self) -> int:
+        """How many input tokens may be decoded together now, counted once for each row."""
+        return self.footprint.decoded_tokens(self.device, self._dtype)
 
     def replace_adapter(self, lora: Lora) -> None:
         """Gives the model a new adapter, in place of any that it has."""
@@ -66,6 +67,7 @@ class Network:
         else:
             self._adapter.unload()
         self._adapter = add_adapter(self.model, lora)
+        self.size_parts()
 
     @property
     def trained_weights(self) -> dict[str, Tensor]:

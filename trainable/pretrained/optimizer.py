@@ -37,6 +37,9 @@ class AdamW:
         for key, tensor in self.state.items():
             tensor.copy_(state[key])
 
+    def drop_gradients(self) -> None:
+        self._optimizer.zero_grad()
+
     def step(self, rate: float) -> None:
         """Updates the weights by their gradients, and then frees the gradients."""
         if all(weight.grad is None for weight in self._weights):
@@ -49,4 +52,4 @@ class AdamW:
         for group in self._optimizer.param_groups:
             group["lr"] = rate
         self._optimizer.step()
-        self._optimizer.zero_grad()
+        self.drop_gradients()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from trainable.pretrained.layouts import LikelihoodRequest
 from trainable.pretrained.loading import count_parameters, model_of
 from trainable.pretrained.network import DecoderClass, Network
 from trainable.pretrained.step_decoders import (
+    CachedDecoder,
     CausalDecoder,
     RecurrentDecoder,
     Seq2SeqDecoder,
@@ -23,7 +24,7 @@ from trainable.pretrained.step_decoders import (
 )
 from trainable.pretrained.subwords import Ids
 from trainable.settings import Lora, Precision
-from trainable.training.device import own_generator
+from trainable.training.device import own_generator, release_memory
 
 MOST_TRIED_PARAMETERS = 200_000_000
 PACKING_FAMILIES = (
@@ -54,6 +55,9 @@ PROBES = [
 MODEL_ERRORS = (RuntimeError, ValueError, TypeError, LookupError, AttributeError, AssertionError)
 """What models raise when they are given arguments that they were not written for."""
 
+_frozen_networks: dict[object, Network] = {}
+"""The last frozen model that this process loaded, if any, by its folder, device and precision."""
+
 
 def network_for(
     folder: Path, lora: Lora, device: torch.device, precision: Precision, seed: int
@@ -62,10 +66,16 @@ def network_for(
 
     With LoRA, a process keeps one frozen model for all its trials, and only the adapter is new.
     """
+    key = (folder, device, precision) if lora.rank else None
+    if _frozen_networks and key not in _frozen_networks:
+        # Before the next is loaded, as there may be no room for both.
+        _frozen_networks.clear()
+        release_memory()
     if not lora.rank:
-        _frozen_network.cache_clear()
         return network_of(folder, device, precision)
-    network = _frozen_network(folder, device, precision)
+    if key not in _frozen_networks:
+        _frozen_networks[key] = network_of(folder, device, precision)
+    network = _frozen_networks[key]
     with own_generator(seed, device):
         network.replace_adapter(lora)
     return network
@@ -84,11 +94,9 @@ def network_of(folder: Path, device: torch.device, precision: Precision) -> Netw
     with network.inference():
         _choose_layout(network)
         network.decoder_class = _quickest_decoder(network)
+        network.footprint.cached_numbers = _cached_numbers(network)
     network.move(device, precision)
     return network
-
-
-_frozen_network = lru_cache(maxsize=1)(network_of)
 
 
 def _choose_layout(network: Network) -> None:
@@ -141,6 +149,15 @@ def _quickest_decoder(network: Network) -> DecoderClass:
         if _agrees(partial(_decoded_logits, network, decoder_class), expected):
             return decoder_class
     return UncachedDecoder
+
+
+def _cached_numbers(network: Network) -> int:
+    """For one token. It is measured, since each family's config describes it in its own way."""
+    decoder = network.step_decoder([[5]], 0)
+    if not isinstance(decoder, CachedDecoder):
+        return 0
+    decoder.start()
+    return decoder.cached_numbers()
 
 
 def _decoded_logits(network: Network, decoder_class: DecoderClass) -> Tensor:

@@ -21,7 +21,7 @@ LEAST_LIVE_SHARE = 0.9
 """Dropping a row copies the others' cache. So ended rows stay until fewer than this share go on."""
 
 
-class _CachedDecoder(StepDecoder):
+class CachedDecoder(StepDecoder):
     _mask: Tensor
     """(rows, places): 1 where the cache has a token."""
 
@@ -52,6 +52,16 @@ class _CachedDecoder(StepDecoder):
         with self._network.if_on_cpu(self._attention):
             return self._read(upload(column, device))
 
+    def cached_numbers(self) -> int:
+        """The size of the keys and values that the model has kept of the tokens that it read."""
+        own = getattr(self._cache, "self_attention_cache", self._cache)
+        count = 0
+        for layer in getattr(own, "layers", ()):
+            # A layer without attention has only a state, which does not grow.
+            if getattr(layer, "keys", None) is not None:
+                count += layer.keys.numel() + layer.values.numel()
+        return count
+
     @abstractmethod
     def _read(self, column: Tensor) -> Tensor:
         """The logits after each row of the cache has read its token. column: (rows, 1)."""
@@ -68,7 +78,7 @@ class _CachedDecoder(StepDecoder):
         return output.logits[0]
 
 
-class Seq2SeqDecoder(_CachedDecoder):
+class Seq2SeqDecoder(CachedDecoder):
     """For an encoder-decoder, such as T5."""
 
     def start(self) -> Tensor:
@@ -97,7 +107,7 @@ class Seq2SeqDecoder(_CachedDecoder):
             self._encoded.last_hidden_state = states[:1].expand(len(rows), -1, -1)
 
 
-class CausalDecoder(_CachedDecoder):
+class CausalDecoder(CachedDecoder):
     """For a decoder-only model, such as GPT-2."""
 
     def start(self) -> Tensor:

@@ -1,7 +1,7 @@
 """An epoch of fine-tuning: the paper's losses on subwords."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -20,11 +20,17 @@ from trainable.pretrained.subwords import Subwords
 from trainable.settings import Trial, random_stream
 from trainable.training.device import own_generator
 from trainable.training.losses import Objective
+from trainable.training.memory import Parts, parts_for
 from trainable.training.packing import upload
 from trainable.training.schedule import batches_of, input_owners, learning_rates
 
 Pair = tuple[EncodedExample, EncodedContrast]
 """A gold sentence and one of its contrasts, for SENT's second update."""
+
+
+def remembered_parts(trial: Trial, device: torch.device, *work: object) -> Parts:
+    """The parts of this work, for all the trials of one model and corpus that a worker takes."""
+    return parts_for(trial.pretrained, trial.corpus, trial.precision, device, *work)
 
 
 class FineTuner:
@@ -43,6 +49,7 @@ class FineTuner:
         self._base_objective = Objective([trial.trunk(0)], self._device)
         self._dropout = QuickDropout(trial.seed)
         self.optimizer = AdamW(network.trained_weights, trial.train)
+        network.size_parts()  # The optimizer's state has taken its share of the memory.
 
     def train_epoch(self, epoch: int) -> float:
         """Returns the mean loss per batch, SENT's two losses added."""
@@ -58,10 +65,10 @@ class FineTuner:
         with own_generator(seed, self._device):
             for sentences, rate in zip(batches, rates, strict=True):
                 batch = self.batch(sentences.tolist(), objective)
-                total += self._update(self.token_losses(batch, objective), rate)
+                total += self._update("tokens", partial(self.token_losses, batch, objective), rate)
                 pairs = self._draw_pairs(batch, pair_stream) if objective.has_second_update else []
                 if pairs:
-                    total += self._update(self.sentence_losses(pairs), rate)
+                    total += self._update("sentences", partial(self.sentence_losses, pairs), rate)
         return total.item() / len(batches)
 
     def batch(self, sentences: list[int], objective: Objective) -> list[EncodedExample]:
@@ -72,12 +79,12 @@ class FineTuner:
         return self._examples.encode(sentences, inputs)
 
     def token_losses(
-        self, batch: Sequence[EncodedExample], objective: Objective
+        self, batch: Sequence[EncodedExample], objective: Objective, times: int = 1
     ) -> Iterator[Tensor]:
-        """Equation 1, in parts that add up to it."""
+        """Equation 1, in parts that add up to it. times: multiplies their number."""
         batch_tokens = sum(len(example.target) for example in batch)
         requests = [LikelihoodRequest(example.source, [example.target]) for example in batch]
-        for part in self._network.parts_of(requests, self._parts):
+        for part in self._network.parts_of(requests, times * self._parts):
             log_probs = self._log_probs([requests[index] for index in part])
             tokens = len(log_probs)
             rows, words = self._targets_and_contrasts([batch[index] for index in part])
@@ -90,13 +97,13 @@ class FineTuner:
             )
             yield total[0] / batch_tokens
 
-    def sentence_losses(self, pairs: Sequence[Pair]) -> Iterator[Tensor]:
+    def sentence_losses(self, pairs: Sequence[Pair], times: int = 1) -> Iterator[Tensor]:
         """Equation 3, in parts that add up to it. A pair's shared prefix is not scored."""
         requests = []
         for example, contrast in pairs:
             targets = [example.target, example.target_of(contrast)]
             requests.append(LikelihoodRequest(example.source, targets, contrast.place))
-        for part in self._network.parts_of(requests, self._parts):
+        for part in self._network.parts_of(requests, times * self._parts):
             totals = self._ending_log_probs([requests[index] for index in part])
             penalties = self._objective.sentence_penalties(totals[:, ::2], totals[:, 1::2])
             # Often every pair has its margin, and the backward pass would compute only zeros.
@@ -137,13 +144,24 @@ class FineTuner:
             logits = self._network.logits(requests)
         return logits.log_softmax(1, dtype=torch.float32)
 
-    def _update(self, losses: Iterator[Tensor], rate: float) -> Tensor:
-        """Takes one step of the optimizer on the sum of these losses, and returns that sum."""
-        total = torch.zeros((), device=self._device)
-        for loss in losses:
-            if loss.requires_grad:
-                loss.backward()
-            total += loss.detach()
+    def _update(self, kind: str, losses: Callable[[int], Iterator[Tensor]], rate: float) -> Tensor:
+        """Takes one step of the optimizer on the sum of some losses, and returns that sum.
+
+        losses: gives them in so many times the usual parts, which are doubled if memory runs out.
+        """
+
+        def accumulate(times: int) -> Tensor:
+            self.optimizer.drop_gradients()  # Those of a try that ran out.
+            total = torch.zeros((), device=self._device)
+            for loss in losses(times):
+                if loss.requires_grad:
+                    loss.backward()
+                total += loss.detach()
+            return total
+
+        batch_size = self._trial.train.batch_size
+        parts = remembered_parts(self._trial, self._device, kind, batch_size)
+        total = parts.run(accumulate, most=batch_size)
         self.optimizer.step(rate)
         return total
 

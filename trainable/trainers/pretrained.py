@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from trainable.pretrained.generation import generate_split
 from trainable.pretrained.probes import network_for
 from trainable.pretrained.revisions import require_revision
 from trainable.pretrained.subwords import Subwords
-from trainable.pretrained.updates import FineTuner
+from trainable.pretrained.updates import FineTuner, remembered_parts
 from trainable.settings import GREEDY, Decoding, Trial
 from trainable.store.schemas import Evaluation
 from trainable.trainers.protocol import Snapshot, Trainer
@@ -75,7 +75,10 @@ class PretrainedTrainer(Trainer):
         longest = min(trial.eval.max_tokens, subwords.longest_text)
         payload = payload_of(corpus)
         decode = Decoder(subwords, longest, decoding, payload, corpus.lexicon, trial.seed)
-        return generate_split(self.network, subwords, decode, corpus.splits[split], self._parts)
+        inputs = corpus.splits[split]
+        generate = partial(generate_split, self.network, subwords, decode, inputs)
+        parts = remembered_parts(trial, self.network.device, "decoding", decoding.beam, longest)
+        return parts.run(generate, most=len(inputs.ids))
 
     def save(self, member: int) -> Snapshot:
         weights = _on_host(self.network.trained_weights)
@@ -107,7 +110,9 @@ class PretrainedTrainer(Trainer):
     def evaluate_split(self, name: str) -> Evaluation:
         return_freed_memory()
         examples, owners = self.accuracy_set(name)
-        has_won = wins(self.network, examples, self.subwords.end, self._parts)
+        find_wins = partial(wins, self.network, examples, self.subwords.end)
+        parts = remembered_parts(self._trial, self.network.device, "accuracy")
+        has_won = parts.run(find_wins, most=len(examples))
         inputs = len(self._corpus.splits[name].ids)
         scored = np.bincount(owners, minlength=inputs)
         won = np.bincount(owners[has_won], minlength=inputs)

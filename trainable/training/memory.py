@@ -17,12 +17,13 @@ GPU_SHARE = 0.5
 """Of what is free. The rest is for an estimate's error, and for other workers on the card."""
 
 
-def count_that_fits(bytes_each: float, device: torch.device) -> int:
+def count_that_fits(bytes_each: float, device: torch.device, reserved: int = 0) -> int:
     """How many rows or tokens of this size one pass may hold.
 
     It is a power of two, so that small changes in the free memory seldom change any rounding.
+    reserved: the bytes of a GPU that the pass will take whatever its size, such as for gradients.
     """
-    budget = CPU_BYTES if device.type == "cpu" else GPU_SHARE * _free_gpu_bytes()
+    budget = CPU_BYTES if device.type == "cpu" else GPU_SHARE * (_free_gpu_bytes() - reserved)
     count = max(1, int(budget / bytes_each))
     return 1 << (count.bit_length() - 1)
 

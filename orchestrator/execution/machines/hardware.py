@@ -48,6 +48,13 @@ class Node(NamedTuple):
         return self.gpu_problem
 
 
+class Host(NamedTuple):
+    """A machine's own memory, and how many workers may share it."""
+
+    memory: int
+    workers: int
+
+
 @dataclass(frozen=True)
 class Hardware:
     """The workers of one run."""
@@ -66,6 +73,7 @@ class Hardware:
     """The memory that the best-placed worker could have, if it worked alone."""
     reserved_bytes: int = field(default=0, compare=False)
     """The memory that a worker asks a cluster for, so that no node gets too many."""
+    hosts: tuple[Host, ...] = field(default=(), compare=False)
 
     def __str__(self) -> str:
         if not self.gpu_share:
@@ -159,26 +167,36 @@ def _hardware_of(nodes: Sequence[Node], placement: Placement, *, is_cluster: boo
         warnings=tuple(_warnings(nodes, placement, room)),
         most_bytes=max(bytes_alone),
         reserved_bytes=min(WORKER_BYTES, least_memory) if is_cluster else 0,
+        hosts=tuple(map(Host, (node.memory for node in nodes), workers_on)),
     )
 
 
 def with_room_for(hardware: Hardware, needed: int) -> Hardware:
-    """The hardware with fewer workers on CPUs, if each needs more memory than is usual."""
-    if hardware.device != "cpu" or needed <= WORKER_BYTES:
+    """The hardware with fewer workers, if each needs more of its machine's memory than is usual."""
+    if needed <= WORKER_BYTES or not hardware.hosts:
         return hardware
-    memory = hardware.workers * hardware.worker_bytes
+    largest = max(host.memory for host in hardware.hosts)
+    room = sum(min(host.workers, host.memory // needed) for host in hardware.hosts)
+    workers = max(1, min(hardware.workers, room))
+
     warnings = hardware.warnings
-    workers = max(1, min(hardware.workers, memory // needed))
-    if workers < hardware.workers:
-        cause = f"a worker needs about {needed / 1e9:.1f} GB of the {memory / 1e9:.1f}"
-        warnings += (f"Only {workers} of {hardware.workers} cores are used, as {cause}.",)
-    reserved = min(needed, hardware.most_bytes or needed) if hardware.reserved_bytes else 0
+    need = f"a worker needs about {needed / 1e9:.1f} GB of its machine's memory"
+    if needed > largest:
+        warnings += (
+            f"For this model {need}, and there is {largest / 1e9:.1f}. If one is killed, ask for "
+            "more memory.",
+        )
+    elif workers < hardware.workers:
+        warnings += (f"Only {workers} of {hardware.workers} workers are used, as {need}.",)
+    worker_bytes = hardware.worker_bytes
+    if hardware.device == "cpu":
+        worker_bytes = hardware.workers * worker_bytes // workers
     return replace(
         hardware,
         workers=workers,
-        worker_bytes=memory // workers,
+        worker_bytes=worker_bytes,
         warnings=warnings,
-        reserved_bytes=reserved,
+        reserved_bytes=min(needed, largest) if hardware.reserved_bytes else 0,
     )
 
 

@@ -12,10 +12,11 @@ from orchestrator.execution.estimate import (
     START_SECONDS,
     Estimator,
 )
-from orchestrator.execution.machines.hardware import Hardware, Node, combined
+from orchestrator.execution.machines.hardware import Hardware, Node, combined, with_room_for
 from orchestrator.execution.plan_warnings import placement_warnings
 from orchestrator.execution.scheduling import PlannedCohort, form_cohorts
 from orchestrator.execution.trainer_kinds import EpochCost, TrainerKinds
+from orchestrator.models.sizes import Size
 from orchestrator.runs.manifest import Placement
 from orchestrator.runs.registry import Runs
 from orchestrator.runs.trials import TrialStatus
@@ -90,6 +91,29 @@ def test_a_cluster_uses_its_gpus_and_bf16_only_if_all_have_it():
     assert shared == Hardware("cuda", 15, 5, False, 6, 0.3333, ("H100", "T4"))
     with pytest.raises(InputError, match="no GPU on laptop"):
         combined([LAPTOP], Placement(workers_per_gpu=2))
+
+
+def test_a_gpus_workers_are_as_many_as_their_machines_own_memory_holds():
+    gigabyte = 10**9
+    nodes = [
+        Node("roomy", 64, 500 * gigabyte, 4, 80 * gigabyte, True, "H100"),
+        Node("tight", 64, 70 * gigabyte, 4, 80 * gigabyte, True, "H100"),
+    ]
+    hardware = combined(nodes, Placement(), is_cluster=True)
+    adapter = with_room_for(hardware, Size(8 * gigabyte, 10**7).host_bytes)
+    assert (adapter.workers, adapter.reserved_bytes) == (4 + 2, 34 * gigabyte)
+    assert adapter.worker_bytes == 80 * gigabyte and "Only 6 of 8" in adapter.warnings[0]
+    assert with_room_for(hardware, Size(4 * gigabyte, 4 * gigabyte).host_bytes).workers == 4 + 1
+    assert with_room_for(hardware, Size(10**8, 10**8).host_bytes) == hardware
+
+    alone = with_room_for(combined(nodes[1:], Placement()), 90 * gigabyte)
+    assert (alone.workers, alone.reserved_bytes) == (1, 0) and "there is 70.0" in alone.warnings[0]
+
+
+def test_a_large_model_leaves_fewer_cores_with_more_memory_each():
+    hardware = combined([Node("here", 8, 16 * 10**9, 0, 0, False, "")], Placement())
+    fewer = with_room_for(hardware, 5 * 10**9)
+    assert (fewer.workers, fewer.worker_bytes) == (3, 16 * 10**9 // 3)
 
 
 def test_workers_fit_each_nodes_memory_and_the_cap():

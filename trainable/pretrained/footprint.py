@@ -1,0 +1,89 @@
+"""What a token costs a pretrained model in memory, and so how many one pass may hold.
+
+These are estimates. A pass that runs out of memory all the same is taken again in parts.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import nn
+
+from trainable.training.memory import count_that_fits
+
+T5_SMALL_PARAMETERS = 60_000_000
+CPU_TRAINED_TOKENS = 750
+"""For T5-small and larger models. Dropout follows the parts, so no machine may have its own."""
+MOST_GPU_TRAINED_TOKENS = 32_768
+MOST_CPU_DECODED_TOKENS = 8_192
+MOST_GPU_DECODED_TOKENS = 131_072
+FEWEST_TOKENS = 32
+"""In decoding, a shorter input counts as this long, since its text takes memory too."""
+
+FP32_BYTES = 4
+COPIES_OF_ACTIVATIONS = 2
+"""For each input or output of a linear layer, a norm or an activation keeps about one more."""
+COPIES_OF_LOGITS = 3
+"""The logits, the log-probabilities and their gradient."""
+PLACES_FOR_AN_INPUT_TOKEN = 3
+"""The cache has the input, and a text that is seldom over twice as long."""
+
+
+class Footprint:
+    def __init__(self, model: Any) -> None:
+        """model: without an adapter, which adds little."""
+        self._model = model
+        self._parameters: int = model.num_parameters()
+        self._activations = _linear_widths(model)
+        self._logit_bytes: int = COPIES_OF_LOGITS * FP32_BYTES * len(_output_weight(model))
+        self.cached_numbers = 0
+        """How many decoding keeps for each token that it has read. `probes` measures it."""
+
+    def training_bytes(self, dtype: torch.dtype) -> int:
+        """What a token keeps until the backward pass."""
+        return COPIES_OF_ACTIVATIONS * dtype.itemsize * self._activations + self._logit_bytes
+
+    def trained_tokens(self, device: torch.device, dtype: torch.dtype) -> float:
+        """How many tokens one part of a batch may have."""
+        if device.type == "cpu":
+            # A token's activations shrink about as the root of the parameters.
+            return CPU_TRAINED_TOKENS * max(1, math.sqrt(T5_SMALL_PARAMETERS / self._parameters))
+        gradients = FP32_BYTES * self._trained_parameters()
+        reserved = gradients + self._rounded_bytes(dtype)
+        fitting = count_that_fits(self.training_bytes(dtype), device, reserved)
+        return min(MOST_GPU_TRAINED_TOKENS, fitting)
+
+    def decoded_tokens(self, device: torch.device, dtype: torch.dtype) -> int:
+        """How many input tokens may be decoded together, counted once for each row."""
+        cache_bytes = PLACES_FOR_AN_INPUT_TOKEN * FP32_BYTES * self.cached_numbers
+        each = cache_bytes + self._logit_bytes / FEWEST_TOKENS
+        if device.type == "cpu":
+            return min(MOST_CPU_DECODED_TOKENS, count_that_fits(each, device))
+        fitting = count_that_fits(each, device, self._rounded_bytes(dtype))
+        return min(MOST_GPU_DECODED_TOKENS, fitting)
+
+    def _rounded_bytes(self, dtype: torch.dtype) -> int:
+        """The copies of the trained weights that autocast keeps during a pass."""
+        return 0 if dtype == torch.float32 else dtype.itemsize * self._trained_parameters()
+
+    def _trained_parameters(self) -> int:
+        count: int = self._model.num_parameters(only_trainable=True)
+        return count
+
+
+def _output_weight(model: Any) -> torch.Tensor:
+    weight: torch.Tensor = model.get_output_embeddings().weight
+    return weight
+
+
+def _linear_widths(model: nn.Module) -> int:
+    """The numbers that go into and come out of the linear layers for one token, but the logits."""
+    output_weight = _output_weight(model)
+    total = 0
+    for layer in model.modules():
+        if isinstance(layer, nn.Embedding):
+            continue
+        for weight in layer.parameters(recurse=False):
+            if weight.dim() > 1 and weight is not output_weight:
+                total += sum(weight.shape[-2:])
+    return total
