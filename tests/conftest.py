@@ -13,13 +13,20 @@ from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import read_corpus
 from orchestrator.execution.estimate import Estimator
 from orchestrator.execution.trainer_kinds import EpochCost
+from tests import buckets
 from tests.support import TINY_STUDY
 from trainable.corpus.storage import save_corpus
 from trainable.store import Store
 
 # Fixed now, since it would follow each test's own XDG_CACHE_HOME.
 os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
+# No test may reach the user's own buckets, or ask a cloud's metadata address for keys.
+for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_"))]:
+    del os.environ[name]
 os.environ |= {
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "WANDB_ERROR_REPORTING": "false",
     "WANDB_MODE": "offline",
@@ -27,6 +34,14 @@ os.environ |= {
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # The tests run in parallel, and more threads would only contend.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """SeaweedFS takes 20 s to start."""
+    for item in items:
+        if "seaweed" in item.fixturenames:
+            item.add_marker(pytest.mark.long)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -42,6 +57,31 @@ def own_cache(tmp_path_factory, monkeypatch):
     """Costly scores are kept in neither the user's cache nor another test's."""
     folder = tmp_path_factory.getbasetemp() / f"cache-{uuid.uuid4().hex}"
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+
+
+@pytest.fixture(scope="session")
+def seaweed(tmp_path_factory):
+    if not shutil.which("weed"):
+        pytest.skip("needs `weed`, of SeaweedFS 4.18 or later: see docs/development.md")
+    with buckets.Seaweed(tmp_path_factory.mktemp("seaweed")) as server:
+        yield server
+    shutil.rmtree(server.folder)
+
+
+@pytest.fixture
+def bucket(seaweed, monkeypatch):
+    """The URL of an empty prefix, with its server's keys and endpoint in the environment."""
+    for name, value in seaweed.environment.items():
+        monkeypatch.setenv(name, value)
+    return buckets.new_url()
+
+
+@pytest.fixture
+def proxy(seaweed, bucket, monkeypatch):
+    """Stands between the `bucket` and its clients."""
+    with buckets.Proxy(seaweed) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.endpoint)
+        yield proxy
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from orchestrator import InputError
 from orchestrator.cli import app
 from tests.orchestrator.scripted import scripted_run
 
-URL = "s3://bucket/r"
+URL = "ftp://server/r"
 WITH_RESULTS = """
 study list|study plan main_table|study run main_table|study resume|study status|study verify
 study export --out a.csv|study remove mine|report|report --serve|gc|doctor
@@ -55,7 +55,7 @@ def test_every_command_refuses_it(untouched, command):
         CliRunner().invoke(app, shlex.split(command.replace("URL", URL)), catch_exceptions=False)
 
 
-@pytest.mark.parametrize("url", ["gs://b", "az://", "file:///tmp/r", "https://me:hunter2@host/r"])
+@pytest.mark.parametrize("url", ["hdfs://b", "file:///tmp/r", "https://me:hunter2@host/r"])
 def test_the_functions_refuse_any_scheme_without_quoting_a_password(untouched, url):
     for call in (
         lambda: orchestrator.plan_study("main_table", results=url),

@@ -45,13 +45,17 @@ def entries(folder: Path) -> list[Path]:
     return []
 
 
+def is_url(path: Path | str) -> bool:
+    return _SCHEME.fullmatch(str(path).partition("/")[0]) is not None
+
+
 def refuse_url(path: Path | str) -> None:
     """Raise for a URL. To pathlib, s3://b/r would be b/r in a local folder named "s3:"."""
-    scheme, _, rest = str(path).partition("/")
-    if _SCHEME.fullmatch(scheme):
+    if is_url(path):
+        scheme, _, rest = str(path).partition("/")
         raise InputError(
-            f"{scheme}//{rest.removeprefix('/')}: a URL, and d2tctl reads and writes only files "
-            "and folders. Give a path on this machine or on a mounted disk."
+            f"{scheme}//{rest.removeprefix('/')}: a URL, and this must be a file or a folder. "
+            "Give a path on this machine or on a mounted disk."
         )
 
 

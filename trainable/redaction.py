@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 from urllib.parse import unquote
 
 HIDDEN = "***"
-SECRET_VARIABLE = re.compile(r"(PASSWORD|TOKEN|SECRET|_KEY)$")
+SECRET_VARIABLE = re.compile(r"(PASSWORD|TOKEN|SECRET|_KEY|_KEY_ID)$")
 LEAST_SECRET_LENGTH = 6
 """A variable with a shorter value is a switch, such as HF_HUB_DISABLE_IMPLICIT_TOKEN=1."""
 
