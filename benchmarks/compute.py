@@ -25,7 +25,7 @@ from benchmarks.measure import gigabytes, peak_bytes, print_table, require_close
 from benchmarks.plain import PlainTrial
 from benchmarks.workload import LOSSES, paper_corpus, paper_trial, train_in_new_store
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.storage import load_corpus, save_corpus
+from trainable.corpus.storage import load_corpus, write_corpus_files
 from trainable.evaluation.evaluator import Evaluator
 from trainable.metrics.bleu import count_ngrams
 from trainable.metrics.paper import Scores
@@ -212,7 +212,7 @@ def _turn() -> tuple[float, Any]:
 def _stored_corpus(scale: float) -> Iterator[tuple[Corpus, Path]]:
     with TemporaryDirectory() as name:
         corpus = paper_corpus(scale)
-        save_corpus(corpus, Path(name) / "corpus")
+        write_corpus_files(corpus, Path(name) / "corpus")
         yield corpus, Path(name)
 
 

@@ -16,7 +16,7 @@ from benchmarks.plain import PlainTrial
 from benchmarks.record_workload import record_trial
 from benchmarks.workload import TrialMaker, paper_trial, train_in_new_store, with_decay
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.storage import load_corpus, save_corpus
+from trainable.corpus.storage import load_corpus, write_corpus_files
 from trainable.settings import Trial
 from trainable.store.schemas import SCORED_SPLITS
 
@@ -86,7 +86,7 @@ class Timer:
         return (times[3] - times[1]) / 2 / len(trials)
 
     def _baselines(self, corpus: Corpus, processes: list[int]) -> Iterator[Timing]:
-        save_corpus(corpus, self.folder / "corpus")
+        write_corpus_files(corpus, self.folder / "corpus")
         for number in processes:
             seconds = (self._baseline(loss, number) for loss in ("token", "sent"))
             yield Timing(f"plain, {number} at a time", *seconds)

@@ -78,11 +78,11 @@ def _fill(results: Path, overrides: list[str]) -> None:
     context = Context(str(results), first.trial.corpus)
     request = TrainRequest(context, [first.trial], first.epochs, first.keep)
     list(train_cohort(request, torch.device("cpu")))
-    source = store.trial(first.id).path
+    source = results / "trials" / first.id
     tensors = shutil.ignore_patterns("*.safetensors")
     for entry in manifest.entries:
-        if not store.trial(entry.id).path.exists():
-            shutil.copytree(source, store.trial(entry.id).path, ignore=tensors)
+        if not (results / "trials" / entry.id).exists():
+            shutil.copytree(source, results / "trials" / entry.id, ignore=tensors)
 
 
 def _corpus(folder: Path, times: int) -> list[str]:

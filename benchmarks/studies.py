@@ -133,7 +133,7 @@ def _stock_tune(plan: Plan, folder: Path) -> tuple[Usage, list[list[Commit]]]:
             "id": entry.id,
             "trial": entry.trial.as_dict(),
             "epochs": entry.epochs,
-            "corpus": str(plan.store.corpus(entry.trial.corpus)),
+            "corpus": str(plan.store.corpora.place(entry.trial.corpus)),
         }
         for entry in entries
     ]

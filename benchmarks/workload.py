@@ -10,7 +10,6 @@ import torch
 
 from orchestrator.corpora.market.simulator import Simulation
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.storage import save_corpus
 from trainable.corpus.vocabulary import SPECIAL_WORDS
 from trainable.files import read_toml
 from trainable.jobs import Context, TrainRequest
@@ -103,6 +102,6 @@ def train_in_new_store(
 ) -> Iterator[tuple[str, Commit]]:
     """The real loop, which trains only as its commits are asked for."""
     store = Store.create(folder)
-    save_corpus(corpus, store.corpus(corpus.fingerprint))
-    context = Context(str(store.root), corpus.fingerprint)
+    store.corpora.add(corpus)
+    context = Context(str(store.location), corpus.fingerprint)
     return train_cohort(TrainRequest(context, trials, epochs, cuda_graphs=cuda_graphs), device)

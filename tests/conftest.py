@@ -15,7 +15,7 @@ from orchestrator.execution.estimate import Estimator
 from orchestrator.execution.trainer_kinds import EpochCost
 from tests import buckets
 from tests.support import TINY_STUDY
-from trainable.corpus.storage import save_corpus
+from trainable.corpus.storage import write_corpus_files
 from trainable.store import Store
 
 # Fixed now, since it would follow each test's own XDG_CACHE_HOME.
@@ -123,7 +123,7 @@ def corpus(corpus_folder):
 def prepared_folder(corpus, tmp_path_factory):
     """The same corpus as `data import` would leave it, which is much quicker to read."""
     folder = tmp_path_factory.mktemp("prepared") / "corpus"
-    save_corpus(corpus, folder)
+    write_corpus_files(corpus, folder)
     return folder
 
 
@@ -137,7 +137,7 @@ def own_corpus(corpus_folder, tmp_path):
 def new_store(corpus, tmp_path):
     def create(name="results"):
         store = Store.create(tmp_path / name)
-        save_corpus(corpus, store.corpus(corpus.fingerprint))
+        store.corpora.add(corpus)
         return store
 
     return create

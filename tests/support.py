@@ -75,7 +75,7 @@ def make_trial(corpus, loss="base", strength=None, subset="all", **changes):
 
 
 def train_all(store, trials, epochs, keep="best"):
-    request = TrainRequest(Context(str(store.root), trials[0].corpus), trials, epochs, keep)
+    request = TrainRequest(Context(store.address, trials[0].corpus), trials, epochs, keep)
     return list(train_cohort(request, CPU))
 
 
@@ -89,7 +89,7 @@ def stored(store, trial_id):
     return records, examples, sorted(folder.checkpoints())
 
 
-def commit(attempt, errors=(0,), **scores):
+def commit(attempt, errors=(0,), keep="all", **scores):
     """Commit the next epoch with these scores; the rest are 50. errors: for each input."""
     epoch = len(attempt.history) + 1
     counts = dict.fromkeys([*OUTPUT_COUNTS, *ACCURACY_COUNTS], np.full(len(errors), 2))
@@ -100,7 +100,13 @@ def commit(attempt, errors=(0,), **scores):
     record |= {"epoch": epoch, "train_loss": 1.0, "train_seconds": 2.0, "eval_seconds": 1.0}
     record |= {"device": "cpu", "cohort_size": 1, **scores}
     examples = example_table(epoch, {"valid": evaluation, "test": evaluation})
-    attempt.commit(record, examples, [b"weights %d" % epoch], [b"state %d" % epoch])
+    attempt.add(record, examples, [b"weights %d" % epoch])
+    attempt.commit(keep, [b"state %d" % epoch])
+
+
+def checkpoint_file(folder, epoch, kind="weights"):
+    """Where a trial's folder has these tensors."""
+    return folder.listing.place(folder.record.tensors(kind)[epoch].name)
 
 
 def set_flags(overrides):

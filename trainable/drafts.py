@@ -33,7 +33,7 @@ def drafting(path: Path, *, folder: bool = False) -> Iterator[Path]:
         draft.mkdir()
     descriptor = os.open(draft, os.O_RDONLY if folder else os.O_RDONLY | os.O_CREAT, 0o666)
     try:
-        # Where there are no locks writing still works, and only `gc` cannot clear old drafts.
+        # Where there are no locks writing still works, and only old drafts are never cleared.
         with suppress(OSError):
             fcntl.flock(descriptor, fcntl.LOCK_SH)
         yield draft
@@ -42,9 +42,14 @@ def drafting(path: Path, *, folder: bool = False) -> Iterator[Path]:
         delete(draft)
 
 
+def is_draft(name: str) -> bool:
+    """Whether the file is a draft of ours, or lies in one. name: with slashes between folders."""
+    return any(map(_DRAFT.fullmatch, name.split("/")))
+
+
 def is_abandoned(path: Path) -> bool:
     """Whether the path is a draft of ours whose writer is certainly gone."""
-    if not _DRAFT.fullmatch(path.name):
+    if not is_draft(path.name):
         return False
     try:
         access = os.O_RDONLY if path.is_dir() else os.O_RDWR
@@ -89,18 +94,6 @@ def writing(path: Path) -> Iterator[Path]:
         yield draft
         sync(draft)
         publish(draft, path)
-
-
-def link(source: Path, path: Path) -> None:
-    """Give a file a second name, or copy it where the file system has no hard links."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.unlink(missing_ok=True)
-    try:
-        path.hardlink_to(source)
-        sync(path.parent)
-    except OSError:
-        with writing(path) as draft:
-            shutil.copyfile(source, draft)
 
 
 def write_json(path: Path, value: object) -> None:

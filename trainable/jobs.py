@@ -7,14 +7,22 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self, get_args
+from typing import Any, NamedTuple, Protocol, Self, get_args, runtime_checkable
 
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.storage import load_corpus
 from trainable.evaluation.rescoring import MetricSpec
 from trainable.settings import Decoding, Device, Keep, Patience, Trial
 from trainable.store import Store
 from trainable.store.retention import Commit
+
+COMMIT_SECONDS = 10.0
+
+Notice = Callable[[str], None]
+
+
+class TrialEpoch(NamedTuple):
+    trial_id: str
+    commit: Commit
 
 
 class Observer(Protocol):
@@ -23,6 +31,12 @@ class Observer(Protocol):
     def epoch(self, trial_id: str, commit: Commit, /) -> None: ...
 
     def notice(self, message: str, /) -> None: ...
+
+
+@runtime_checkable
+class ProgressObserver(Protocol):
+    def trained(self, epochs: Sequence[TrialEpoch], /) -> None:
+        """These epochs are trained and scored, and wait for the commit of their group."""
 
 
 class Unobserved(Observer):
@@ -38,6 +52,7 @@ class Context:
     """What the jobs of one run on one corpus have in common."""
 
     results: str
+    """The store's address."""
     fingerprint: str
     """The corpus's."""
     lexicon: dict[str, Any] | None = None
@@ -48,10 +63,10 @@ class Context:
 
     @property
     def store(self) -> Store:
-        return Store(self.results, vetted=True)
+        return Store(self.results)
 
     def corpus(self) -> Corpus:
-        return load_corpus(self.store.corpus(self.fingerprint), self.lexicon, self.edition)
+        return self.store.corpora.load(self.fingerprint, self.lexicon, self.edition)
 
 
 @dataclass(frozen=True)
@@ -71,6 +86,8 @@ class TrainRequest:
     """A CPU ignores this."""
     most_together: int | None = None
     """The trials take turns in groups of this many. By default they are one group."""
+    commit_seconds: float = COMMIT_SECONDS
+    """The least time between two commits of a trial, but for its last."""
 
     @property
     def group_size(self) -> int:

@@ -17,10 +17,9 @@ from trainable.settings import GREEDY, Trial
 from trainable.store import TrialFolder
 from trainable.store.attempt import put_back_weights
 from trainable.store.checksums import checksum_of
-from trainable.store.folder import TENSOR_KINDS
+from trainable.store.record import TENSOR_KINDS, Retraced
 from trainable.store.resuming import checked_resume_point
 from trainable.store.retention import Commit
-from trainable.store.retraced import Retraced
 from trainable.store.schemas import splits_in
 from trainable.trainers import trainer_for
 from trainable.trainers.protocol import Trainer
@@ -121,7 +120,8 @@ class _Replay:
     def _save(self) -> None:
         """Keep this epoch's files, from which another cohort can try the next."""
         self._files = [self._scratch / kind for kind in TENSOR_KINDS]
-        for path, chunks in zip(self._files, self.trainer.save(0), strict=True):
+        contents = self.trainer.weights(0), self.trainer.state(0)
+        for path, chunks in zip(self._files, contents, strict=True):
             path.unlink(missing_ok=True)  # A trainer may still have the old file mapped.
             with path.open("wb") as file:
                 file.writelines(chunks)
@@ -129,20 +129,18 @@ class _Replay:
 
 def _has_committed_weights(trainer: Trainer, commit: Commit) -> bool:
     committed: str = commit["weights_sha256"]
-    return checksum_of(trainer.save(0).weights) == committed
+    return checksum_of(trainer.weights(0)) == committed
 
 
 def _store_weights(folder: TrialFolder, trainer: Trainer, commit: Commit) -> None:
     epoch = commit["epoch"]
-    committed = commit["weights_sha256"]
-    checksum = checksum_of(trainer.save(0).weights)
     record = None
-    if checksum != committed:
+    if not _has_committed_weights(trainer, commit):
         examples = folder.examples(epoch)
         stored = examples["output"].to_pylist()
         written: list[list[str]] = []
         for split in splits_in(examples):
             written += map(list, trainer.decode(0, split, GREEDY))
         same = sum(new == old for new, old in zip(written, stored, strict=True))
-        record = Retraced(epoch, committed, checksum, same, len(stored))
-    put_back_weights(folder, epoch, trainer.save(0).weights, record)
+        record = Retraced(epoch, same, len(stored))
+    put_back_weights(folder, epoch, list(trainer.weights(0)), record)

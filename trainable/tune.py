@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from ray import tune
 
 from trainable.drafts import is_disk_full
 from trainable.errors import D2TError
-from trainable.jobs import Observer, read_job
+from trainable.jobs import Observer, TrialEpoch, read_job
 from trainable.release import release
 from trainable.store.retention import Commit
 from trainable.worker import run_job
@@ -18,6 +19,9 @@ from trainable.worker import run_job
 class _Reporter(Observer):
     def epoch(self, trial_id: str, commit: Commit, /) -> None:
         _report("epoch", trial_id=trial_id, commit=commit)
+
+    def trained(self, epochs: Sequence[TrialEpoch], /) -> None:
+        _report("trained", epochs=[list(each) for each in epochs])
 
     def notice(self, message: str, /) -> None:
         _report("notice", message=message)

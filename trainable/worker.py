@@ -9,6 +9,7 @@ from trainable.jobs import (
     DecodeTestJob,
     Job,
     Observer,
+    ProgressObserver,
     RetraceJob,
     ScoreJob,
     ScoreSelectedJob,
@@ -47,7 +48,8 @@ def _train(request: TrainRequest, observer: Observer) -> None:
 
     keep_freed_memory()
     device = working_device(request.context.device, observer.notice)
-    for trial_id, commit in train_cohort(request, device, observer.notice):
+    show_progress = observer.trained if isinstance(observer, ProgressObserver) else lambda _: None
+    for trial_id, commit in train_cohort(request, device, observer.notice, show_progress):
         observer.epoch(trial_id, commit)
 
 

@@ -1,7 +1,7 @@
 """The progress of a run: one live display on a terminal, and otherwise plain lines."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
@@ -20,6 +20,7 @@ from orchestrator.status.live import LiveStatus
 from orchestrator.status.run import RunStatus
 from orchestrator.status.time_left import seconds_left
 from trainable.errors import counted, printable
+from trainable.jobs import TrialEpoch
 from trainable.store.retention import Commit
 
 LINE_SECONDS = 10
@@ -43,6 +44,14 @@ class Progress:
 
     def epoch(self, trial_id: str, commit: Commit) -> None:
         self._live.note_change(trial_id)
+        self._show_epoch()
+
+    def trained(self, epochs: Sequence[TrialEpoch]) -> None:
+        for trial_id, commit in epochs:
+            self._live.note_trained(trial_id, commit)
+        self._show_epoch()
+
+    def _show_epoch(self) -> None:
         self._has_trained = True
         now = time.monotonic()
         self._last_epoch = now

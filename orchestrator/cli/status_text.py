@@ -6,7 +6,7 @@ from pathlib import Path
 from orchestrator.cli.options import run_arguments
 from orchestrator.cli.printing import print_table
 from orchestrator.execution.retracing import needed_retraces
-from orchestrator.report.progress import loss_text, time_left
+from orchestrator.report.progress import activity, loss_text
 from orchestrator.rows.names import heading
 from orchestrator.runs.trials import SILENCE
 from orchestrator.status.best import best_text, shown_metrics
@@ -32,15 +32,21 @@ def print_status(run: RunStatus, results: Path) -> None:
             f"leave out silent epochs: those with under {SILENCE:.0%} of that recall."
         )
     notes += _next_steps(run, results)
-    left = time_left(run)
+    now = activity(run, _resume_command(run, results))
     print_table(
         f"{run.name}: {run.summary()}",
         ["Trial", "State", "Epochs", *map(heading, metrics), "Training loss"],
         lines,
         labels=2,
-        caveats=[left] if left else [],
+        caveats=[now] if now else [],
         notes=notes,
     )
+
+
+def _resume_command(run: RunStatus, results: Path) -> str:
+    command = f"d2tctl study resume {run_arguments(run.name, results)}"
+    has_failed = any(trial.state == "failed" for trial in run.troubled)
+    return f"{command} --retry-failed" if has_failed else command
 
 
 def _next_steps(run: RunStatus, results: Path) -> Iterator[str]:
@@ -49,12 +55,12 @@ def _next_steps(run: RunStatus, results: Path) -> Iterator[str]:
         yield f"To finish a stopped trial, with its other seeds: {resume} --continue ID"
     for trial in run.troubled:
         if trial.failure:
-            yield f"{trial.entry.label} failed: see {trial.failure}"
+            yield f"{trial.entry.label} failed: see {trial.failure.place}"
         if trial.damage:
             yield f"{trial.damage}. To train it again: {resume}"
     if not run.is_trained:
         return
-    if retraces := needed_retraces(Store(results, vetted=True), run):
+    if retraces := needed_retraces(Store(results), run):
         lacking = counted(sum(len(each.checkpoints) for each in retraces), "selected checkpoint")
         yield f"To retrace the missing weights of {lacking}: {resume}"
     if run.without_test:

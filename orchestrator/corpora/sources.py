@@ -8,10 +8,9 @@ from orchestrator.corpora.kinds import kind_for, kind_of
 from orchestrator.corpora.rules import NO_TABLE, RuleTable, find_rule_table
 from orchestrator.corpora.settings import NO_LANGUAGE, DataSettings
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.storage import add_corpus, load_corpus
-from trainable.drafts import write_json
 from trainable.errors import InputError
-from trainable.files import content_hash, entries, read_json
+from trainable.files import content_hash
+from trainable.store.shelves import Corpora
 
 PREPARATION_VERSION = 4
 """Raise this with any change to what a reader or the simulator gives."""
@@ -32,23 +31,23 @@ def fitted_table(name: str | None, corpus: Corpus) -> RuleTable:
     return table.fitted(set(corpus.words), kind_of(corpus.format).term_tokens)
 
 
-def prepare_corpus(data: DataSettings, cache: Path) -> Corpus:
-    """The corpus, mapped from `cache`/<fingerprint>. Its source is parsed only if it is new."""
+def prepare_corpus(data: DataSettings, shelf: Corpora) -> Corpus:
+    """The corpus, mapped from the store's copy. Its source is parsed only if it is new."""
     kind = kind_for(data)
     origin = kind.origin(data)
-    pointer = cache / f"source-{content_hash([PREPARATION_VERSION, origin])}.json"
-    prepared = None if origin is None else _prepared_before(pointer)
+    source_hash = content_hash([PREPARATION_VERSION, origin])
+    prepared = None if origin is None else _prepared_before(shelf, source_hash)
     if prepared is None:
         corpus = kind.read(data)
-        edition = add_corpus(corpus, cache)
+        edition = shelf.add(corpus)
         notes = [re.sub(_folder_pattern(data), SOURCE, note) for note in corpus.notes]
         prepared = _Prepared(
             corpus.fingerprint, edition, corpus.lexicon, notes, corpus.bleu_protocol
         )
         if origin is not None:
-            write_json(pointer, prepared._asdict())
-    corpus = load_corpus(
-        cache / prepared.fingerprint, prepared.lexicon, prepared.edition, prepared.bleu_protocol
+            shelf.note_source(source_hash, prepared._asdict())
+    corpus = shelf.load(
+        prepared.fingerprint, prepared.lexicon, prepared.edition, prepared.bleu_protocol
     )
     corpus.notes.extend(note.replace(SOURCE, str(Path(data.source))) for note in prepared.notes)
     return corpus
@@ -69,20 +68,10 @@ class _Prepared(NamedTuple):
     bleu_protocol: str | None
 
 
-def _prepared_before(pointer: Path) -> _Prepared | None:
+def _prepared_before(shelf: Corpora, source_hash: str) -> _Prepared | None:
     """None if the pointer is missing, damaged or leads nowhere. The source is then read again."""
     try:
-        prepared = _Prepared(**read_json(pointer))
+        prepared = _Prepared(**shelf.source_note(source_hash))
+        return prepared if shelf.has(prepared.fingerprint, prepared.edition) else None
     except (InputError, TypeError):
         return None
-    # Looked for among the folder's own names, since someone else's pointer could lead anywhere.
-    if prepared.fingerprint not in _names_in(pointer.parent):
-        return None
-    editions = _names_in(pointer.parent / prepared.fingerprint / "editions")
-    if prepared.edition is not None and prepared.edition not in editions:
-        return None
-    return prepared
-
-
-def _names_in(folder: Path) -> list[str]:
-    return [path.name for path in entries(folder)]

@@ -146,8 +146,8 @@ def _leasing(store: Store, trial_ids: list[str], observer: Observer) -> Iterator
     """Wait for all these trials. None is held meanwhile, so two runs cannot block each other."""
     has_waited = False
     while True:
-        with store.leases() as lease:
-            if all(lease(trial_id) for trial_id in sorted(trial_ids)):
+        with store.leases() as leases:
+            if leases.take(trial_ids) == set(trial_ids):
                 yield
                 return
         if not has_waited:

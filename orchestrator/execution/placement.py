@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any, get_args
 
 from orchestrator.execution.machines.hardware import Hardware, combined, local_node
 from orchestrator.execution.machines.inspection import fit_nodes
-from orchestrator.execution.machines.locks import require_locks
 from orchestrator.execution.ray.launcher import cluster_address, inspect_cluster
 from orchestrator.runs.manifest import Placement
 from orchestrator.runs.trust import is_trusted
@@ -51,7 +51,7 @@ def remembered_placement(store: Store, stored: Placement) -> tuple[Placement, li
         return stored, []
     warning = (
         f"The run last trained at {stored.address}, but you have not given that address for "
-        f"{store.root}, which may be a copy. So this machine trains it. For that cluster, "
+        f"{store.location}, which may be a copy. So this machine trains it. For that cluster, "
         f"add --address {stored.address}."
     )
     return without_address, [warning]
@@ -65,9 +65,8 @@ def hardware_finder(store: Store, placement: Placement) -> FindHardware:
         address = cluster_address(placement.address)
         with_gpus = placement.device != "cpu"
         if address is None:
-            require_locks(store.root)  # A cluster's inspection checks this too, on every node.
             return combined([local_node(with_gpus=with_gpus)], placement)
-        nodes = fit_nodes(inspect_cluster(address, store.root, with_gpus=with_gpus))
+        nodes = fit_nodes(inspect_cluster(address, Path(store.address), with_gpus=with_gpus))
         return combined(nodes, placement, is_cluster=True)
 
     return find

@@ -105,7 +105,6 @@ def plan_study(
         workers=workers,
     )
     store = Store.create(results)
-    Runs(store).upgrade()
     find_hardware = hardware_finder(store, placement)
     manifest, warnings = manifest_of_study(loaded, name, store, find_hardware)
     manifest = replace(manifest, placement=placement)
@@ -138,9 +137,7 @@ def plan_resumption(
     continue_stopped: the ids of trials that halving has stopped, or "all".
     """
     store = Store(results)
-    runs = Runs(store)
-    runs.upgrade()
-    manifest = with_current_metrics(continuing(runs.load(name), continue_stopped), store)
+    manifest = with_current_metrics(continuing(Runs(store).load(name), continue_stopped), store)
     if not trust_code:
         for code in manifest.code:
             require_trusted_code(store, code)
@@ -159,6 +156,8 @@ def plan_resumption(
     if not address:
         warnings += address_warnings
     manifest = replace(manifest, placement=placement)
+    # Only now, since upgrading an older store changes the identity under which it was trusted.
+    store.make_writable()
 
     plan = _stored_so_far(store, manifest, trackers, warnings, retry_failed=retry_failed)
     return _with_work_left(plan, hardware_finder(store, placement), retry_failed=retry_failed)
@@ -173,7 +172,7 @@ def _stored_so_far(
     retry_failed: bool,
 ) -> Plan:
     """A plan with the run's status, and no work yet."""
-    log = tuple(remember(each, store.root) for each in trackers if not each.may_hold_a_secret)
+    log = tuple(remember(each, store) for each in trackers if not each.may_hold_a_secret)
     if len(log) < len(trackers):
         warnings = [
             *warnings,

@@ -1,6 +1,5 @@
 """Warnings about a plan: options that cannot be obeyed, unsuitable hardware, a small disk."""
 
-import shutil
 from collections.abc import Sequence
 
 from orchestrator.execution.disk import passing_bytes
@@ -44,10 +43,11 @@ def disk_warnings(
     kinds: TrainerKinds,
 ) -> list[str]:
     peak = kept_bytes + passing_bytes(kinds, cohorts, hardware.workers)
-    if peak <= shutil.disk_usage(store.root).free:
+    free = store.free_bytes()
+    if free is None or peak <= free:
         return []
     return [
-        f"The disk under {store.root} may not hold this study, which needs up to {size(peak)} "
+        f"The disk under {store.location} may not hold this study, which needs up to {size(peak)} "
         "while it trains. Free some space with `d2tctl gc`, or choose another folder with "
         "--results."
     ]

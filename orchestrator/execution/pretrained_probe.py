@@ -8,7 +8,6 @@ from timeit import timeit
 from typing import Any
 
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.storage import load_corpus
 from trainable.settings import Trial
 from trainable.store import Store
 
@@ -38,8 +37,8 @@ def pretrained_seconds(
     from trainable.training.device import keep_freed_memory, one_fast_thread
 
     trial = Trial.from_dict(stored)
-    store = Store(results, vetted=True)
-    corpus = load_corpus(store.corpus(trial.corpus), lexicon)
+    store = Store(results)
+    corpus = store.corpora.load(trial.corpus, lexicon)
     epoch_size = trial.train.epoch_size or len(corpus.splits["train"].owners)
     size = min(trial.train.batch_size, epoch_size)
     brief = replace(trial, train=replace(trial.train, epoch_size=size, shared_epochs=0))

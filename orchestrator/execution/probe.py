@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from statistics import fmean
 from timeit import repeat
 from typing import Any
@@ -13,8 +12,8 @@ from typing import Any
 import torch
 
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.storage import load_corpus
 from trainable.settings import Trial
+from trainable.store import Store
 from trainable.store.schemas import SCORED_SPLITS
 from trainable.training.cohort import Cohort
 from trainable.training.device import keep_freed_memory, one_fast_thread
@@ -27,14 +26,14 @@ SCORING_PASSES = 2.4
 
 
 def stacked_seconds(
-    stored: list[dict[str, Any]], folder: str, device: str, lexicon: dict[str, Any] | None = None
+    stored: list[dict[str, Any]], results: str, device: str, lexicon: dict[str, Any] | None = None
 ) -> tuple[float, float]:
     """One trial's share of the seconds to train an epoch of this cohort, and those to score it.
 
     The arguments are plain, so that it can be called in another process.
     """
     trials = list(map(Trial.from_dict, stored))
-    corpus = load_corpus(Path(folder), lexicon)
+    corpus = Store(results).corpora.load(trials[0].corpus, lexicon)
     keep_freed_memory()
     # vmap warns of each operation in a user's model that it can only loop over.
     with one_fast_thread(), warnings.catch_warnings(action="ignore"):

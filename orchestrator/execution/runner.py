@@ -9,7 +9,7 @@ from orchestrator.execution.disk import keeping_state
 from orchestrator.execution.plan import Plan
 from orchestrator.execution.scheduling import PlannedCohort, awaited, in_stages, in_turn
 from orchestrator.execution.tries import Tries
-from orchestrator.execution.workers import POLL_SECONDS, Event, Workers
+from orchestrator.execution.workers import POLL_SECONDS, Event, Workers, commit_seconds
 from orchestrator.runs.manifest import Manifest, trunks_of
 from orchestrator.runs.naming import default_name
 from orchestrator.runs.registry import Runs
@@ -19,7 +19,7 @@ from orchestrator.status.reading import read_status
 from orchestrator.status.run import RunStatus
 from orchestrator.tracking import tracking
 from trainable.jobs import Observer, TrainRequest, Unobserved
-from trainable.store.leases import Lease
+from trainable.store.leases import Leases
 
 
 @runtime_checkable
@@ -39,24 +39,25 @@ def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
     observer = observer or Unobserved()
     plan = _recorded(plan, observer)
     with (
+        plan.store.leases(plan.status.name),
         tracking(plan.store, plan.status.name, plan.trackers, observer.notice),
         Workers(plan, observer) as workers,
     ):
         status = _train_in_rounds(plan, workers, observer)
-        if plan.hardware is None:
-            return status
-        return finish_run(plan.store, status, workers, observer)
+        if plan.hardware is not None:
+            status = finish_run(plan.store, status, workers, observer)
+    return replace(status, is_running=False)
 
 
 def _recorded(plan: Plan, observer: Observer) -> Plan:
     """Save the run, under another name if another study has taken its own since it was planned."""
     runs = Runs(plan.store)
     manifest = plan.status.manifest
-    with runs.lock():
+    with plan.store.changing_runs():
         namesake = runs.find(manifest.name)
         if plan.named_after and namesake and namesake.origin:
             manifest = replace(manifest, name=default_name(plan.store, plan.named_after))
-        runs.save(manifest)
+        runs.revise(manifest)
     if manifest.name != plan.status.name:
         observer.notice(f"{plan.status.name} is another study's run, so this is {manifest.name}.")
     return replace(plan, status=replace(plan.status, manifest=manifest))
@@ -101,17 +102,18 @@ class _Round:
         """Returns once each trial has ended or failed, here or in another run that holds it."""
         has_waited = False
         while True:
-            with self._store.leases() as lease:
+            with self._store.leases() as leases:
                 status = read_status(self._store, self._manifest)
-                self._compact_finished(status, lease)
+                self._compact_finished(status, leases)
                 # Without their trunk, trials train its epochs themselves.
                 trunks = self._with_tries_left(status.trunks)
                 ready, waiting = in_stages(self._with_tries_left(unfinished(status.trials)), trunks)
                 hardware = self._plan.hardware
                 if not ready or hardware is None:
                     return status
-                if ours := [trial for trial in ready if lease(trial.entry.id)]:
-                    branches = _leased_branches(waiting, ours, lease)
+                if ours := _leased(ready, leases):
+                    ids = {trial.entry.id for trial in ours}
+                    branches = _leased([t for t in waiting if t.needed_trunk in ids], leases)
                     size = self._manifest.placement.cohort
                     self._train_cohorts(in_turn(ours, branches, hardware, self._plan.kinds, size))
                     continue
@@ -125,15 +127,16 @@ class _Round:
     def _with_tries_left(self, trials: list[TrialStatus]) -> list[TrialStatus]:
         return [trial for trial in trials if self._tries.has_more(trial.entry.id)]
 
-    def _compact_finished(self, status: RunStatus, lease: Lease) -> None:
+    def _compact_finished(self, status: RunStatus, leases: Leases) -> None:
         """Finish the trials whose worker was stopped between the last commit and the compaction."""
-        for trial in (*status.trials, *status.trunks):
-            entry = trial.entry
-            folder = self._store.trial(entry.id)
-            if trial.epochs_left or folder.is_compact():
+        ended = [trial.entry for trial in (*status.trials, *status.trunks) if not trial.epochs_left]
+        store = self._store.snapshot(entry.id for entry in ended)
+        for entry in ended:
+            folder = store.trial(entry.id)
+            if folder.record.is_finished:
                 continue
             # One with more epochs than this study wants is in the middle of another's.
-            if len(folder.commits()) <= entry.epochs and lease(entry.id):
+            if len(folder.commits()) <= entry.epochs and leases.take([entry.id]):
                 attempt = self._store.claim(entry.id, entry.trial)
                 attempt.finish(entry.keep, may_go_on=entry.id in self._keeping_state)
 
@@ -165,6 +168,7 @@ class _Round:
             may_go_on=first.id in self._keeping_state,
             cuda_graphs=self._manifest.placement.cuda_graphs,
             most_together=self._tries.start(cohort),
+            commit_seconds=commit_seconds(),
         )
 
     def _give_up(self, cohort: PlannedCohort) -> None:
@@ -175,9 +179,7 @@ class _Round:
                 self._observer.failed(entry.id)
 
 
-def _leased_branches(
-    waiting: list[TrialStatus], leased: list[TrialStatus], lease: Lease
-) -> list[TrialStatus]:
-    """Lease the waiting trials whose trunks this run is about to train."""
-    ids = {trial.entry.id for trial in leased}
-    return [trial for trial in waiting if trial.needed_trunk in ids and lease(trial.entry.id)]
+def _leased(trials: list[TrialStatus], leases: Leases) -> list[TrialStatus]:
+    """Those of these trials that no other run holds. They are now this one's."""
+    ours = leases.take(trial.entry.id for trial in trials)
+    return [trial for trial in trials if trial.entry.id in ours]

@@ -108,7 +108,7 @@ class StackedKind(TrainerKind):
         if each > MAX_PROBED_BYTES[hardware.device] or each * len(trials) > hardware.worker_bytes:
             return None
         stored = [trial.as_dict() for trial in trials]
-        arguments = stored, str(self._store.corpus(first.corpus)), hardware.device, corpus.lexicon
+        arguments = stored, self._store.address, hardware.device, corpus.lexicon
         if hardware.device == "cuda":
             return _probed_in_child(stacked_seconds, arguments)
         try:
@@ -154,7 +154,7 @@ class PretrainedKind(TrainerKind):
     def probe(self, trials: Sequence[Trial], hardware: Hardware) -> EpochCost | None:
         trial = trials[0]
         lexicon = self._corpus(trial.corpus).lexicon
-        arguments = trial.as_dict(), str(self._store.root), hardware.device, lexicon
+        arguments = trial.as_dict(), self._store.address, hardware.device, lexicon
         if hardware.device == "cpu" and self._size(trial).parameters < SMALL_MODEL:
             return EpochCost(*pretrained_seconds(*arguments))
         return _probed_in_child(pretrained_seconds, arguments)

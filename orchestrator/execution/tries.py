@@ -69,7 +69,7 @@ class Tries:
 
         for entry in cohort.entries:
             folder = self._store.trial(entry.id)
-            if len(folder.commits()) >= entry.epochs or folder.diverged_at() is not None:
+            if len(folder.commits()) >= entry.epochs or folder.record.diverged_at is not None:
                 continue
             has_no_traceback = folder.failure() is None
             if event["event"] == "retried":

@@ -8,8 +8,16 @@ from typing import Any
 from orchestrator.execution.machines.hardware import Hardware
 from orchestrator.execution.plan import Plan
 from orchestrator.execution.ray.launcher import Driver
-from trainable.errors import D2TError
-from trainable.jobs import Context, Job, Observer, write_job
+from trainable.errors import D2TError, InputError
+from trainable.jobs import (
+    COMMIT_SECONDS,
+    Context,
+    Job,
+    Observer,
+    ProgressObserver,
+    TrialEpoch,
+    write_job,
+)
 
 TRIES = 3
 """A job is given up once so many tries in a row have come to nothing."""
@@ -54,9 +62,12 @@ class Workers(ExitStack):
             for event in self._driver.send(request):
                 if event["event"] == "notice":
                     self._observer.notice(event["message"])
+                elif event["event"] == "trained":
+                    if isinstance(self._observer, ProgressObserver):
+                        self._observer.trained([TrialEpoch(*each) for each in event["epochs"]])
                 elif event["event"] == "disk_full":
                     raise D2TError(
-                        f"{self._plan.store.root}: the disk is full. Every committed epoch is "
+                        f"{self._plan.store.location}: the disk is full. Every committed epoch is "
                         "safe. Free some space (`d2tctl gc` may help), and go on with "
                         "`d2tctl study resume`."
                     )
@@ -81,7 +92,7 @@ class Workers(ExitStack):
         needs_gpu = any(job.context.device != "cpu" for job in jobs)
         return {
             "task": "jobs",
-            "results": str(plan.store.root.resolve()),
+            "results": plan.store.address,
             "home": None if plan.address else os.environ.get("HOME"),
             "workers": min(hardware.workers, most_jobs),
             "most_at_once": manifest.placement.workers,
@@ -93,6 +104,14 @@ class Workers(ExitStack):
             "retries": TRIES - 1,
             "jobs": list(map(write_job, jobs)),
         }
+
+
+def commit_seconds() -> float:
+    """The least time between two commits of a trial."""
+    given = os.environ.get("D2TCTL_COMMIT_SECONDS", "")
+    if given and not given.isdecimal():
+        raise InputError(f'D2TCTL_COMMIT_SECONDS is "{given}". Give a whole number of seconds.')
+    return float(given or COMMIT_SECONDS)
 
 
 def cause_of(event: Event) -> str:

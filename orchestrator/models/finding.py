@@ -1,14 +1,12 @@
 """Finding a pretrained model in a folder or on the Hugging Face Hub, and pinning its content."""
 
 import re
-import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.models.checks import naming, require_readable
 from orchestrator.models.files import DOWNLOADED, needed_files
-from trainable.drafts import drafting, publish, sync
 from trainable.errors import InputError
 from trainable.files import as_meant, content_hash, entries, file_checksum
 from trainable.metrics.standard.base import Pretrained
@@ -43,14 +41,7 @@ def fingerprint_of(stored: Path) -> str:
 
 def keep_in(store: Store, model: Pretrained) -> None:
     """Copies the model into the store, so that no worker needs the network or the user's cache."""
-    kept = store.model(model.fingerprint)
-    if kept.is_dir():
-        return
-    with drafting(kept, folder=True) as draft:
-        for path in needed_files(model.folder, model.name):
-            sync(shutil.copyfile(path, draft / path.name))
-        if not kept.is_dir():  # Another run may have been quicker.
-            publish(draft, kept)
+    store.models.add(model.fingerprint, needed_files(model.folder, model.name))
 
 
 def _fingerprint(files: Iterable[Path]) -> str:

@@ -53,7 +53,7 @@ class Size(NamedTuple):
 
 
 def size_of(store: Store, tuning: FineTuning) -> Size:
-    folder = store.model(tuning.model)
+    folder = store.models.local(tuning.model)
     if not folder.is_dir():
         raise InputError(f"{folder}: the copy of the model is gone. `d2tctl study run` makes one.")
     return size_in(folder, tuning.lora)

@@ -127,8 +127,7 @@ def _epochs(run: Run) -> Iterator[dict[str, Any]]:
         for commit in trial.commits:
             # Weights that write other outputs are not those that the row's scores describe.
             is_another = Checkpoint(trial, commit).retrace_warning is not None
-            path = None if is_another else kept.get(commit["epoch"])
-            checkpoint = path and path.relative_to(run.store.root).as_posix()
+            checkpoint = None if is_another else kept.get(commit["epoch"])
             yield {
                 "trial_id": trial.entry.id,
                 **trial.entry.axes,

@@ -1,6 +1,6 @@
 """An unfinished run as the page shows it: how far it is, and what is training or has failed."""
 
-from contextlib import suppress
+import shlex
 from typing import NamedTuple
 
 from orchestrator.render.layout import Block, Cell, Table
@@ -16,7 +16,7 @@ MOST_TRIALS = 24
 class PageProgress(NamedTuple):
     epochs_done: int
     epochs_wanted: int
-    time_left: str
+    activity: str
     troubles: list[str]
     under_way: Table
 
@@ -36,10 +36,12 @@ def progress_of(status: RunStatus) -> PageProgress:
         for trial in under_way(status)
     ]
     columns = ["Trial", "Epochs", "Training loss", "Last validation BLEU"]
-    table = Table("Trials under way", columns, 1, [Block("", lines)] if lines else [])
+    title = "Trials under way" if status.is_running else "Trials begun"
+    table = Table(title, columns, 1, [Block("", lines)] if lines else [])
     counts = status.counts()
     wanted = counts.epochs_wanted + status.manifest.epochs_to_come
-    return PageProgress(counts.epochs_done, wanted, time_left(status), troubles, table)
+    resume = f"d2tctl study resume {shlex.quote(status.name)}"
+    return PageProgress(counts.epochs_done, wanted, activity(status, resume), troubles, table)
 
 
 def under_way(status: RunStatus) -> list[TrialStatus]:
@@ -53,10 +55,26 @@ def loss_text(trial: TrialStatus) -> str:
     return "-" if loss is None else f"{loss:.3f}"
 
 
-def time_left(status: RunStatus) -> str:
-    """A sentence, or nothing if there is no telling."""
+def activity(status: RunStatus, resume: str) -> str:
+    """Whether the run is going on, and if not how to go on. Nothing once it is complete.
+
+    resume: the command that resumes it.
+    """
+    if status.complete:
+        return ""
+    sentences = ["It is running." if status.is_running else "Nothing is running."]
+    if status.last_epoch_time:
+        when = f"{status.last_epoch_time.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+        sentences.append(f"The last epoch came at {when}.")
     seconds = seconds_left(status)
-    return "" if seconds is None else f"About {duration(seconds)} of training is left."
+    if status.is_running:
+        if seconds is not None:
+            sentences.append(f"About {duration(seconds)} of training is left.")
+    elif seconds is None:
+        sentences.append(f"To go on: {resume}")
+    else:
+        sentences.append(f"To go on, for about {duration(seconds)}: {resume}")
+    return " ".join(sentences)
 
 
 def _trouble(trial: TrialStatus) -> str:
@@ -65,9 +83,6 @@ def _trouble(trial: TrialStatus) -> str:
         return f"{label}: {trial.damage}."
     if trial.failure is None:
         return f"{label} diverged after epoch {len(trial.commits)}."
-    cause = ""
-    with suppress(OSError, IndexError):
-        cause = trial.failure.read_text("utf-8", "replace").strip().splitlines()[-1]
+    cause = trial.failure.traceback.strip().rpartition("\n")[2]
     # The page may be shared, so it does not say where the results folder is.
-    place = "/".join(trial.failure.parts[-4:])
-    return f"{label} failed: {cause:.300} (see {place} in the results folder)"
+    return f"{label} failed: {cause:.300} (see {trial.failure.key} in the results folder)"

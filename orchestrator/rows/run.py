@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.rows.flaws import flaws_of
+from orchestrator.runs.registry import Runs
 from orchestrator.runs.trials import Checkpoint, folder_of, read_decoded
-from orchestrator.status.reading import run_status
+from orchestrator.status.reading import read_status
 from orchestrator.status.run import RunStatus
 from trainable.corpus.prepared import Indices
 from trainable.errors import D2TError, InputError
@@ -18,7 +19,7 @@ from trainable.metrics.paper import FORMULAS
 from trainable.metrics.resampling import Resampled, percent, resample_each
 from trainable.metrics.text import Tokens
 from trainable.settings import Decoding
-from trainable.store import Store, TrialFolder
+from trainable.store import OutputFolder, Store
 from trainable.store.schemas import outputs_in
 
 
@@ -37,8 +38,10 @@ class Run:
 
     @classmethod
     def load(cls, name: str | None, results: Path | str) -> Self:
-        status = run_status(name, results=results)
-        return cls(Store(results, vetted=True), status)
+        store = Store(results)
+        manifest = Runs(store).load(name)
+        store = store.snapshot(manifest.trial_ids)
+        return cls(store, read_status(store, manifest))
 
     @property
     def bleu_signature(self) -> str:
@@ -159,7 +162,7 @@ class Run:
             raise Unavailable(f"{self.manifest.name}: {label} has no test outputs: {cause}.")
         return self._test_examples(*_address(checkpoint), checkpoint.commit["epoch"])
 
-    def _folder(self, trial_id: str, decoding: Decoding | None) -> TrialFolder:
+    def _folder(self, trial_id: str, decoding: Decoding | None) -> OutputFolder:
         return folder_of(self.store, self.manifest, trial_id, decoding)
 
     def _read_test_examples(self, trial_id: str, decoding: Decoding | None, epoch: int) -> pa.Table:

@@ -9,7 +9,6 @@ from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, TypeAda
 from orchestrator.corpora.kinds import kind_named
 from orchestrator.runs.search_settings import Halving, SearchSettings, Space
 from trainable.corpus.prepared import Corpus
-from trainable.corpus.storage import load_corpus
 from trainable.evaluation.rescoring import MetricSpec
 from trainable.files import content_hash
 from trainable.jobs import Context
@@ -205,6 +204,11 @@ class Manifest:
         return list(self.entries[0].axes)
 
     @property
+    def trial_ids(self) -> list[str]:
+        """Those of its trials, and of the trunks that they share."""
+        return [entry.id for entry in (*self.entries, *trunks_of(self.entries))]
+
+    @property
     def row_axes(self) -> tuple[str, ...]:
         """select.rows, and the axes that change the test: tuning one would pick the easiest."""
         declared = [*self.entries, *self.templates]
@@ -252,7 +256,7 @@ class Manifest:
 
     def corpus(self, store: Store, fingerprint: str) -> Corpus:
         note = self.corpora[fingerprint]
-        return load_corpus(store.corpus(fingerprint), note.lexicon, note.edition)
+        return store.corpora.load(fingerprint, note.lexicon, note.edition)
 
     @property
     def decodings(self) -> list[Decoding]:
@@ -304,9 +308,8 @@ class Manifest:
     def context(self, store: Store, fingerprint: str, device: Device = "cpu") -> Context:
         """What the run's jobs on this corpus have in common."""
         note = self.corpora[fingerprint]
-        results = str(store.root.resolve())
         return Context(
-            results, fingerprint, note.lexicon, note.edition, self.output_metrics, device
+            store.address, fingerprint, note.lexicon, note.edition, self.output_metrics, device
         )
 
     def as_dict(self) -> dict[str, Any]:

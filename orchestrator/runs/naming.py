@@ -5,7 +5,6 @@ from the results folder to the file, and outlasts moving or copying the two toge
 of the inode of the file's folder, and outlasts moving either alone. A packaged study has only one.
 """
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -27,7 +26,7 @@ class StudyFile(NamedTuple):
         folder = self.path.parent.resolve()
         places: list[object] = ["packaged"]
         if folder != PACKAGED_STUDIES.resolve():
-            places = [os.path.relpath(folder, store.root.resolve()), folder.stat().st_ino]
+            places = [store.way_to(folder), folder.stat().st_ino]
         return [content_hash([place, self.path.name, self.run_name]) for place in places]
 
 

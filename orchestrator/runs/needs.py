@@ -1,4 +1,4 @@
-"""Which of a trial's checkpoints the runs of a store need, and which must therefore be there."""
+"""Which of a trial's checkpoints the runs of a store need."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,14 +8,11 @@ from orchestrator.runs.manifest import Manifest, trunks_of
 from trainable.settings import Keep, Patience
 from trainable.store import TrialFolder
 from trainable.store.keeping import (
-    is_lean,
-    kept_when_finished,
-    own_commits,
     patience_ended_at,
     selectable_epochs,
 )
 from trainable.store.metric_file import MetricFile
-from trainable.store.retention import Commit, kept_by_every_release
+from trainable.store.retention import Commit
 
 
 class Want(NamedTuple):
@@ -56,41 +53,6 @@ def needed_weights(folder: TrialFolder, commits: Sequence[Commit], wants: set[Wa
         elif wanted:
             needed |= selectable_epochs(folder, wanted, want.keep) | {len(wanted)}
     return needed
-
-
-def promised_weights(folder: TrialFolder, commits: Sequence[Commit], wants: set[Want]) -> set[int]:
-    """The epochs whose weights must be there. A later run may need some that were never kept."""
-    promised = set()
-    keeps_few = is_lean(folder) or any(isinstance(want.keep, tuple) for want in wants)
-    if not keeps_few:
-        promised.add(len(commits))
-        if any(want.epochs >= len(commits) for want in wants):
-            promised |= kept_by_every_release(own_commits(folder, commits))
-
-    kept = kept_when_finished(folder)
-    if kept is not None:
-        promised |= kept & needed_weights(folder, commits, wants)
-    elif wants:
-        # One of these runs trained it, so it was to keep whatever they all need.
-        promised |= set.intersection(*(_surely_kept(folder, commits, want) for want in wants))
-    return promised
-
-
-def _surely_kept(folder: TrialFolder, commits: Sequence[Commit], want: Want) -> set[int]:
-    """The epochs whose weights any release would have kept, had this run trained the trial."""
-    wanted = want.commits(folder, commits)
-    own = own_commits(folder, wanted)
-    if want.keep == "all":
-        return {commit["epoch"] for commit in own}
-    kept = kept_by_every_release(own)
-    if isinstance(want.keep, tuple):
-        # Not every release kept the front of precision against recall.
-        keep = tuple(metric for metric in want.keep if metric != "precision")
-        return kept & selectable_epochs(folder, wanted, keep)
-    for file in map(folder.metric_file, want.metric_keys):
-        if _has_scored(file, own) and (best := file.best_epoch(own)):
-            kept.add(best)
-    return kept
 
 
 def _has_scored(file: MetricFile, commits: Sequence[Commit]) -> bool:

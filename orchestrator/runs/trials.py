@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from orchestrator.runs.manifest import GREEDY_KEY, Entry, Manifest
 from trainable.evaluation.rescoring import MetricSpec
 from trainable.metrics.paper import Merit, Scores
 from trainable.settings import GREEDY, Decoding
-from trainable.store import Damage, Store, TrialFolder
-from trainable.store.folder import Decoded
+from trainable.store import Damage, OutputFolder, Store, TrialFolder
+from trainable.store.folder import Failure
 from trainable.store.keeping import patience_ended_at
+from trainable.store.outputs import Decoded
+from trainable.store.record import Retraced
 from trainable.store.resuming import last_resume_epoch
 from trainable.store.retention import WON_BY_SILENCE, Commit, best_epoch
-from trainable.store.retraced import Retraced
 from trainable.store.schemas import SCORED_SPLITS, has_test
 
 TROUBLES = ("diverged", "failed", "damaged")
@@ -29,7 +29,7 @@ class TrialStatus(NamedTuple):
     commits: list[Commit]
     """The committed epochs, up to the number that this study wants."""
     state: Stage
-    failure: Path | None = None
+    failure: Failure | None = None
     damage: Damage | None = None
     """What keeps the later epochs from being read."""
     is_unscored: bool = False
@@ -42,6 +42,8 @@ class TrialStatus(NamedTuple):
     """How many stored epochs it must train again before it can go on, for lack of their state."""
     retraced: tuple[Retraced, ...] = ()
     """Its checkpoints whose weights were trained again, and are not quite the committed ones."""
+    last_epoch_time: float | None = None
+    """When its last epoch was stored, in seconds since 1970."""
 
     @property
     def epochs_left(self) -> int:
@@ -140,6 +142,7 @@ def read_trial(
         is_unscored=not is_whole,
         to_retrace=_epochs_to_retrace(store, trial),
         retraced=tuple(folder.retraced(commits)),
+        last_epoch_time=folder.record.last_epoch_time,
     )
 
 
@@ -154,7 +157,7 @@ def _with_decoded_test(
     if all(map(has_test, commits)):
         return commits
     folder = store.decoded(entry.id, GREEDY_KEY)
-    decoded_epochs = folder.files_by_epoch("epochs")
+    decoded_epochs = folder.epochs()
     completed = []
     for commit in commits:
         decoded = None
@@ -190,7 +193,9 @@ def _epochs_to_retrace(store: Store, trial: TrialStatus) -> int:
     return len(kept) - resume_epoch(store, trial.entry, kept) if kept else 0
 
 
-def folder_of(store: Store, manifest: Manifest, trial_id: str, way: Decoding | None) -> TrialFolder:
+def folder_of(
+    store: Store, manifest: Manifest, trial_id: str, way: Decoding | None
+) -> OutputFolder:
     """The folder with a trial's outputs under this way of decoding. None is the greedy way."""
     return store.decoded(trial_id, manifest.decoding_key(way)) if way else store.trial(trial_id)
 
@@ -220,7 +225,7 @@ def _decoded_commit(
 
 
 def with_output_metrics(
-    folder: TrialFolder, commits: list[Commit], output_metrics: Sequence[MetricSpec]
+    folder: OutputFolder, commits: list[Commit], output_metrics: Sequence[MetricSpec]
 ) -> tuple[list[Commit], bool]:
     """The commits with those metrics' columns, and whether every one had been scored."""
     is_whole = True
@@ -246,15 +251,15 @@ def _as_stored(folder: TrialFolder, entry: Entry) -> TrialStatus:
     ):
         entry = replace(entry, epochs=last, goal=None)
     commits = commits[: entry.epochs]
-    if (redo := folder.redo_from()) and redo <= len(commits):
-        damage = damage or Damage(folder.path, "a checkpoint or its outputs", redo)
+    if (redo := folder.record.redo_from) and redo <= len(commits):
+        damage = damage or Damage(folder.place, "", "a checkpoint or its outputs", redo)
         return TrialStatus(entry, commits, "damaged", None, damage, to_redo=len(commits) - redo + 1)
     if len(commits) == entry.epochs:
         paused: Stage = "stopped" if entry.stopped else "started"
         return TrialStatus(entry, commits, paused if entry.goal else "done")
     if damage:
         return TrialStatus(entry, commits, "damaged", damage=damage)
-    if folder.diverged_at() is not None:
+    if folder.record.diverged_at is not None:
         return TrialStatus(entry, commits, "diverged")
     if failure := folder.failure():
         return TrialStatus(entry, commits, "failed", failure)

@@ -48,7 +48,7 @@ def require_trusted_code(store: Store, code: dict[str, Sources]) -> None:
     """Refuse stored code, unless the user has run it in this folder or has the same at hand."""
     for reference, sources in code.items():
         if not is_trusted(store, "code", [reference, sources]):
-            require_trust({reference: sources}, store.root)
+            require_trust({reference: sources}, store.location)
 
 
 def _permission(store: Store, subject: Subject, value: object) -> Path:

@@ -7,13 +7,17 @@ from pathlib import Path
 
 from orchestrator.models.finding import fingerprint_of
 from orchestrator.runs.manifest import Manifest
-from orchestrator.runs.needs import Want, promised_weights, wants_by_trial
+from orchestrator.runs.needs import Want, needed_weights, wants_by_trial
 from orchestrator.runs.registry import Runs
-from trainable.corpus.storage import verified_corpus
 from trainable.errors import InputError
 from trainable.store import Damage, Store, TrialFolder
-from trainable.store.damage import ask_to_redo, find_damage, find_derived_damage
-from trainable.store.keeping import is_lean
+from trainable.store.damage import (
+    find_damage,
+    find_derived_damage,
+    find_missing_tensors,
+    repair_damage,
+)
+from trainable.store.parquet import MISSING
 
 
 @dataclass
@@ -43,6 +47,8 @@ class Verification:
 def verify_store(*, repair: bool = False, results: Path | str = "results") -> Verification:
     """Check every stored file. With `repair`, the next run trains the damaged epochs again."""
     store = Store.existing(results)
+    if repair:
+        store.make_writable()
     found = Verification()
     manifests = _check_runs(Runs(store), found)
     _check_corpora(store, manifests, found)
@@ -50,8 +56,8 @@ def verify_store(*, repair: bool = False, results: Path | str = "results") -> Ve
     wants = wants_by_trial(manifests)
     for trial_id in store.trial_ids():
         found.trials += 1
-        with found.noting():
-            _check_trial(store, trial_id, wants.get(trial_id, set()), found, repair=repair)
+        with found.noting(), store.afresh() as fresh:
+            _check_trial(fresh, trial_id, wants.get(trial_id, set()), found, repair=repair)
     return found
 
 
@@ -59,9 +65,9 @@ def _check_runs(runs: Runs, found: Verification) -> list[Manifest]:
     manifests = []
     with found.noting():
         runs.order()
-    for path in runs.every_revision():
+    for revision in runs.every_revision():
         with found.noting():
-            manifests.append(runs.read(path))
+            manifests.append(runs.read(revision))
     with found.noting():
         # A manifest that cannot be read has its problem already.
         named = {_manifest_in(problem) for problem in found.problems}
@@ -74,22 +80,21 @@ def _manifest_in(problem: str) -> str:
 
 
 def _check_corpora(store: Store, manifests: list[Manifest], found: Verification) -> None:
-    editions: set[tuple[str, str | None]] = {(name, None) for name in store.corpus_fingerprints()}
+    editions: set[tuple[str, str | None]] = {(name, None) for name in store.corpora.fingerprints()}
     for manifest in manifests:
         for fingerprint, note in manifest.corpora.items():
             editions.add((fingerprint, note.edition))
     for fingerprint, edition in sorted(editions, key=str):
-        with found.noting():
-            verified_corpus(store.corpus(fingerprint), edition)
+        with found.noting(), store.afresh() as fresh:
+            fresh.corpora.verify(fingerprint, edition)
 
 
 def _check_models(store: Store, found: Verification) -> None:
-    for fingerprint in store.model_fingerprints():
-        folder = store.model(fingerprint)
-        with found.noting():
-            if fingerprint_of(folder) != fingerprint:
+    for fingerprint in store.models.fingerprints():
+        with found.noting(), store.afresh() as fresh:
+            if fingerprint_of(fresh.models.local(fingerprint)) != fingerprint:
                 remedy = "Delete the folder, and `d2tctl study run` copies the model again."
-                found.problems.append(f"{folder}: damaged. {remedy}")
+                found.problems.append(f"{store.models.place(fingerprint)}: damaged. {remedy}")
 
 
 def _check_trial(
@@ -97,7 +102,7 @@ def _check_trial(
 ) -> None:
     folder = store.trial(trial_id)
     found.epochs += len(folder.commits())
-    redo = folder.redo_from()
+    redo = folder.record.redo_from
     if redo is not None:
         found.waiting_trials += 1
 
@@ -109,11 +114,11 @@ def _check_trial(
         # Without Adam's state a trial retraces its epochs when it goes on, and keeps their results.
         if not damage.is_of_state:
             to_retrain.append(damage)
-        elif damage.path.exists():
+        elif damage.cause != MISSING:
             to_delete.append(damage)
         else:
             found.notes.append(
-                f"{damage.path} is missing. No result needs it, but further training redoes some "
+                f"{damage.place} is missing. No result needs it, but further training redoes some "
                 "epochs."
             )
 
@@ -129,27 +134,16 @@ def _check_trial(
 
 def _repair(store: Store, trial_id: str, to_retrain: list[Damage], to_delete: list[Damage]) -> bool:
     """Returns False, and does nothing, if a run is at work on the trial."""
-    with store.leases() as lease:
-        if not lease(trial_id):
+    with store.leases() as leases:
+        if not leases.take([trial_id]):
             return False
-        if to_retrain:
-            ask_to_redo(store.trial(trial_id), min(damage.epoch for damage in to_retrain))
-        for damage in to_delete:
-            damage.path.unlink(missing_ok=True)
+        repair_damage(store.trial(trial_id), to_retrain, to_delete)
     return True
 
 
 def _missing_tensors(folder: TrialFolder, wants: set[Want]) -> list[Damage]:
+    """Weights that no run can select, or go on from, are not missed."""
+    missing = find_missing_tensors(folder)
     commits = folder.commits()
-    if not commits:
-        return []
-    promised = [("weights", epoch) for epoch in sorted(promised_weights(folder, commits, wants))]
-    if not is_lean(folder):
-        promised.append(("state", len(commits)))
-    missing = []
-    for kind, epoch in promised:
-        path = folder.tensor_file(kind, epoch)
-        if not path.exists():
-            missing.append(Damage(path, "it is missing", epoch))
-    # A worker may have gone on meanwhile, and pruned them rightly.
-    return missing if len(folder.commits()) == len(commits) else []
+    needed = {len(commits)} | needed_weights(folder, commits, wants)
+    return [damage for damage in missing if damage.is_of_state or damage.epoch in needed]

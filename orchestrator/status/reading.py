@@ -18,6 +18,9 @@ from trainable.store import Store
 
 
 def read_status(store: Store, manifest: Manifest) -> RunStatus:
+    # Asked first: a run that ends meanwhile must not be seen as both unfinished and stopped.
+    is_running = _is_running(store, manifest)
+    store = store.snapshot(manifest.trial_ids)
     metrics = manifest.output_metrics, manifest.late_metrics
     trials = [read_trial(store, entry, *metrics) for entry in manifest.entries]
     trials = with_base_recalls(manifest, trials)
@@ -31,6 +34,7 @@ def read_status(store: Store, manifest: Manifest) -> RunStatus:
         unmeasured=_unmeasured(store, manifest, selected),
         trunks=[read_trial(store, entry, ()) for entry in trunks_of(manifest.entries)],
         without_test=_without_test(store, selected),
+        is_running=is_running,
     )
 
 
@@ -38,6 +42,14 @@ def run_status(name: str | None = None, *, results: Path | str = "results") -> R
     """How far the named run, or the latest, has come."""
     store = Store(results)
     return read_status(store, Runs(store).load(name))
+
+
+def _is_running(store: Store, manifest: Manifest) -> bool:
+    holders = store.lease_holders()
+    if any(holder.run == manifest.name for holder in holders):
+        return True
+    trial_ids = set(manifest.trial_ids)
+    return any(trial_ids.intersection(holder.holds) for holder in holders)
 
 
 def _undecoded(store: Store, manifest: Manifest, selected: list[Checkpoint]) -> list[Undecoded]:

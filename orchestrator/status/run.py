@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from orchestrator.runs.manifest import Entry, Manifest
@@ -44,6 +45,8 @@ class RunStatus:
     """They are trained on behalf of the trials that share epochs, and are in no table."""
     without_test: list[Undecoded] = field(default_factory=list)
     """The selected checkpoints of pretrained models that have yet to be scored on test."""
+    is_running: bool = False
+    """Whether a live process is carrying out this run, or training one of its trials."""
 
     def __repr__(self) -> str:
         return f"<Status of {self.name!r}: {self.summary()}>"
@@ -62,6 +65,13 @@ class RunStatus:
     def complete(self) -> bool:
         """Nothing is left to train, to decode or to score."""
         return self.is_trained and not (self.without_test or self.undecoded or self.unmeasured)
+
+    @property
+    def last_epoch_time(self) -> datetime | None:
+        """When its latest epoch was stored."""
+        times = filter(None, (trial.last_epoch_time for trial in (*self.trials, *self.trunks)))
+        latest = max(times, default=None)
+        return None if latest is None else datetime.fromtimestamp(int(latest), UTC)
 
     @property
     def unscored(self) -> list[TrialStatus]:
@@ -139,6 +149,8 @@ class RunStatus:
         return {
             "name": self.name,
             "complete": self.complete,
+            "running": self.is_running,
+            "last_epoch_at": self.last_epoch_time and self.last_epoch_time.isoformat(),
             "trials_wanted": len(self.trials),
             **{f"trials_{state}": states[state] for state in ("done", "stopped", *TROUBLES)},
             "trunks_failed": self._failed_trunks,

@@ -70,7 +70,7 @@ class PretrainedModels:
         with naming(model.name):
             require_fitting_weights(model.folder)
             # A model that is in the store has passed this slow check before.
-            if not self._store.model(model.fingerprint).is_dir():
+            if not self._store.models.has(model.fingerprint):
                 require_fit(model.folder)
         self._found[given] = model
         return model

@@ -55,7 +55,7 @@ def export_model(
     stored = run.store.trial(entry.id)
     if commit["epoch"] not in stored.checkpoints():
         remedy = _how_to_regain_weights(run, row.target)
-        raise InputError(f"{description}: its weights are not in {run.store.root}. {remedy}")
+        raise InputError(f"{description}: its weights are not in {run.store.location}. {remedy}")
     model = entry.trial.model.kind
     if model in entry.trial.code and not trust_code:
         require_trusted_code(run.store, {model: entry.trial.code[model]})
@@ -121,4 +121,4 @@ def _base_model(run: Run, trial: Trial) -> Pretrained | None:
         return None
     size_of(run.store, tuning)  # It raises InputError if the extra or the copy is missing.
     name = run.manifest.models[tuning.model]
-    return Pretrained(name, tuning.model, run.store.model(tuning.model))
+    return Pretrained(name, tuning.model, run.store.models.local(tuning.model))

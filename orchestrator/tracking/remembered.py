@@ -14,18 +14,18 @@ from trainable.drafts import write_json
 from trainable.errors import InputError
 from trainable.files import content_hash, read_json
 from trainable.store import Store
-from trainable.store.folder import checked_id
+from trainable.store.ids import checked_id
 
 NOTED = "#"
 """In a manifest, KIND#KEY stands for the note with that key."""
 
 
-def remember(destination: Destination, results: Path) -> str:
+def remember(destination: Destination, store: Store) -> str:
     """The text by which the manifest is to remember this tracker."""
     path = destination.path
     if path is None:
         return str(destination)
-    if path.parent == results.resolve().parent:
+    if path.parent == store.neighbourhood:
         return str(destination.at(Path(path.name)))
     key = content_hash(str(destination))
     # Without a home to write in the run still trains, and `resume` asks for --log.
@@ -43,7 +43,7 @@ def former_trackers(store: Store, placement: Placement) -> tuple[list[Destinatio
         kind, _, key = head.partition(NOTED)
         try:
             given = read_json(_note(key)) if key else text
-            destinations.append(Destination.parse(given, store.root.resolve().parent))
+            destinations.append(Destination.parse(given, store.neighbourhood))
         except InputError:
             warnings.append(
                 f"This run logged to {kind}, but the place is not known on this machine. To go on "
@@ -52,8 +52,8 @@ def former_trackers(store: Store, placement: Placement) -> tuple[list[Destinatio
     if destinations and not is_trusted(store, "log", placement.log):
         flags = " ".join(f"--log {destination}" for destination in destinations)
         copied = (
-            f"This run had {flags}, but you have not given that for {store.root}, which may be a "
-            "copy. Give it to go on logging."
+            f"This run had {flags}, but you have not given that for {store.location}, which may "
+            "be a copy. Give it to go on logging."
         )
         return [], [copied, *warnings]
     return destinations, warnings

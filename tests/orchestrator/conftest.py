@@ -35,9 +35,8 @@ def fabricate(declare, corpus_folder, tmp_path):
             for epoch in range(len(attempt.history) + 1, entry.epochs + 1):
                 if (values := scores(entry.axes, epoch)) is None:
                     break
-                commit(attempt, **values)
-                attempt.prune("best")
-        return store.root
+                commit(attempt, keep="best", **values)
+        return store.location
 
     return fabricated
 

@@ -52,7 +52,7 @@ def descendants(process, title=""):
 
 
 def all_records(cwd):
-    store = Store(cwd / "results", vetted=True)
+    store = Store(cwd / "results")
     return {trial_id: store.trial(trial_id).commits() for trial_id in store.trial_ids()}
 
 

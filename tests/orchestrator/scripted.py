@@ -13,7 +13,6 @@ from orchestrator.runs.registry import Runs
 from orchestrator.study.reading import load_study
 from orchestrator.study.resolve import resolve
 from tests.support import NIKKEI, commit, count_output, read_lines, write_lines
-from trainable.corpus.storage import load_corpus
 from trainable.jobs import read_job
 from trainable.metrics.paper import ACCURACY_COUNTS, OUTPUT_COUNTS, score
 from trainable.metrics.terms import TableTerms, Truth
@@ -67,14 +66,14 @@ def scripted_run(folder: Path, corpus_folder, study=STUDY, term_of=term_of):
     )
     manifest = resolve(loaded, "mine", store, lambda: "fp32")[0]
     Runs(store).save(manifest)
-    references = load_corpus(store.corpus(*manifest.corpora)).references("test")
+    references = store.corpora.load(*manifest.corpora).references("test")
     for entry in manifest.entries:
         attempt = store.claim(entry.id, entry.trial)
         for epoch in range(1, entry.epochs + 1):
             outputs = [sentence(term_of(entry.axes, epoch, index)) for index in range(INPUTS)]
             _commit(attempt, epoch, outputs, references)
         attempt.finish("best")
-    return store.root
+    return store.location
 
 
 class Killed(BaseException):
@@ -117,4 +116,5 @@ def _commit(attempt, epoch, outputs, references):
     record = {f"{split}_{name}": scores[name] for split in ("valid", "test") for name in scores}
     record |= {"epoch": epoch, "train_loss": 1.0, "train_seconds": 1.0, "eval_seconds": 1.0}
     evaluations = dict.fromkeys(("valid", "test"), Evaluation(outputs, counts, scores))
-    attempt.commit(record, example_table(epoch, evaluations), [b"weights"], [b"state"])
+    attempt.add(record, example_table(epoch, evaluations), [b"weights"])
+    attempt.commit("all", [b"state"])

@@ -6,6 +6,7 @@ from trainable.loop import train_cohort
 
 
 def training(store, trials, epochs, device=CPU, **settings):
-    """Yields each commit. Nothing is trained beyond the last one that is asked for."""
-    context = Context(str(store.root), trials[0].corpus)
+    """Commits and yields each epoch. Nothing is trained beyond the last one that is asked for."""
+    context = Context(store.address, trials[0].corpus)
+    settings = {"commit_seconds": 0} | settings
     return train_cohort(TrainRequest(context, trials, epochs, **settings), device)

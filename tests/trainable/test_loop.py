@@ -80,7 +80,7 @@ def test_writing_while_the_next_epoch_trains_stores_the_same(corpus, new_store, 
     overlapping = new_store("b")
     train_all(waiting, trials, 3)
     monkeypatch.setattr("trainable.loop.WRITING_BETWEEN_EPOCHS", set())
-    assert len(train_all(overlapping, trials, 3)) == 6
+    assert len(list(training(overlapping, trials, 3))) == 6
     for trial in trials:
         assert stored(overlapping, trial.id) == stored(waiting, trial.id)
 
@@ -103,7 +103,7 @@ def test_a_diverged_trial_is_recorded_once_and_spares_its_cohort(corpus, new_sto
     expected = [record["train_loss"] for _, record in train_all(alone, [base], 2)]
     found = [record["train_loss"] for _, record in train_all(store, [wild, base], 2)]
     assert found == pytest.approx(expected, rel=0.002)
-    assert store.trial(wild.id).diverged_at() == 1
+    assert store.trial(wild.id).record.diverged_at == 1
     assert train_all(store, [wild], 2) == []
 
 
@@ -139,7 +139,7 @@ def test_a_failure_is_stored_until_an_attempt_succeeds(corpus, new_store, monkey
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Cohort, "train_epoch", lambda *_: 1 / 0)
         train_all(store, [trial], 1)
-    assert "ZeroDivisionError" in store.trial(trial.id).failure().read_text()
+    assert "ZeroDivisionError" in store.trial(trial.id).failure().traceback
     train_all(store, [trial], 1)
     assert store.trial(trial.id).failure() is None
 

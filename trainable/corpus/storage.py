@@ -11,48 +11,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainable.corpus.prepared import ARRAYS, SHOWN_ARRAYS, SPLITS, Corpus, Given, Split
-from trainable.drafts import drafting, publish, sync, write_json
+from trainable.drafts import sync, write_json
 from trainable.errors import InputError
 from trainable.files import Unreadable, read_json, reading
 
+HEADER = "corpus.json"
 UNSAVED = ("splits", "bleu_protocol", "lexicon", "notes", "edition")
 """The fields of a corpus that are not in its corpus.json."""
 _MALFORMED = (AttributeError, EOFError, KeyError, SyntaxError, TokenError, TypeError, ValueError)
 """What altered JSON, or an array's altered header, can raise."""
 
 
-def add_corpus(corpus: Corpus, cache: Path) -> str | None:
-    """Stores a corpus under its fingerprint.
-
-    If the cache has that fingerprint with other ids or prices, this corpus's are stored beside it
-    as an edition, whose name is returned.
-    """
-    folder = cache / corpus.fingerprint
-    edition = corpus.shown_checksum
-    if not folder.exists():
-        save_corpus(corpus, folder)
-    if load_corpus(folder).shown_checksum == edition:
-        return None
-    save_corpus(corpus, folder / "editions" / edition, SHOWN_ARRAYS)
-    return edition
-
-
-def save_corpus(corpus: Corpus, folder: Path, columns: Iterable[str] = ARRAYS) -> None:
-    with drafting(folder, folder=True) as draft:
-        write_corpus_files(corpus, draft, columns)
-        sync(draft)
-        try:
-            publish(draft, folder)
-        except OSError:
-            # Unless another run has just saved the same corpus.
-            if not (folder / "corpus.json").exists():
-                raise
+class BrokenCorpus(InputError):
+    def __init__(self, folder: Path | str, cause: object) -> None:
+        super().__init__(
+            f"{folder}: this prepared corpus is missing or damaged ({cause}). "
+            "Delete the folder, and `d2tctl study run` will prepare it again."
+        )
+        self.cause = cause
 
 
 def write_corpus_files(corpus: Corpus, draft: Path, columns: Iterable[str] = ARRAYS) -> None:
     names = (each.name for each in dataclasses.fields(corpus) if each.name not in UNSAVED)
     header = {name: getattr(corpus, name) for name in (*names, "fingerprint", "shown_checksum")}
-    write_json(draft / "corpus.json", header)
+    write_json(draft / HEADER, header)
     for name, split in corpus.splits.items():
         if corpus.fields:
             write_json(draft / f"{name}.records.json", split.records)
@@ -79,7 +61,7 @@ def load_corpus(
             return np.asarray(np.load(path, mmap_mode="c"))
 
     try:
-        header = read_json(shown / "corpus.json")
+        header = read_json(shown / HEADER)
         fingerprint = header.pop("fingerprint")
         header.pop("shown_checksum", None)
         header["bleu_protocol"] = bleu_protocol
@@ -95,7 +77,7 @@ def load_corpus(
     except Unreadable:
         raise
     except (InputError, *_MALFORMED) as error:
-        raise _damaged(folder, error) from error
+        raise BrokenCorpus(folder, error) from error
     corpus = replace(bare, splits=splits)
     # Hashing it again would read every page of the mapping.
     vars(corpus)["fingerprint"] = fingerprint
@@ -108,12 +90,12 @@ def verified_corpus(folder: Path, edition: str | None = None) -> Corpus:
     corpus = replace(stored)
     try:
         # Earlier releases stored no checksum of what is shown.
-        shown = edition or read_json(folder / "corpus.json").get("shown_checksum")
+        shown = edition or read_json(folder / HEADER).get("shown_checksum")
         is_whole = shown in (None, corpus.shown_checksum)
     except _MALFORMED as error:
-        raise _damaged(folder, error) from error
+        raise BrokenCorpus(folder, error) from error
     if not is_whole or corpus.fingerprint != stored.fingerprint:
-        raise _damaged(folder, "its checksum is wrong")
+        raise BrokenCorpus(folder, "its checksum is wrong")
     return corpus
 
 
@@ -122,10 +104,3 @@ def _read_records(path: Path) -> list[Given]:
     for pairs, controls in read_json(path):
         records.append(Given(tuple(map(tuple, pairs)), controls))
     return records
-
-
-def _damaged(folder: Path, cause: object) -> InputError:
-    return InputError(
-        f"{folder}: this prepared corpus is missing or damaged ({cause}). "
-        "Delete the folder, and `d2tctl study run` will prepare it again."
-    )

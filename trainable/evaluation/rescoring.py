@@ -10,7 +10,6 @@ from typing import NamedTuple, Self
 
 from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus
-from trainable.errors import InputError
 from trainable.evaluation.counting import evaluation_set, output_text
 from trainable.metrics.batched import (
     EvaluationSet,
@@ -26,7 +25,7 @@ from trainable.metrics.standard import STANDARD
 from trainable.metrics.standard.base import Pretrained, StandardMetric
 from trainable.metrics.text import Tokens
 from trainable.settings import Device
-from trainable.store import Store, TrialFolder
+from trainable.store import OutputFolder, Store
 from trainable.store.metric_file import MetricFile, ScoredEpoch
 from trainable.store.retention import Commit
 from trainable.store.schemas import SCORED_SPLITS, outputs_in
@@ -58,9 +57,7 @@ def stored_model(spec: MetricSpec, store: Store, device: Device = "cpu") -> Pret
     if spec.model is None:
         return None
     name, fingerprint, layer = spec.model
-    if not (folder := store.model(fingerprint)).is_dir():
-        raise InputError(f"{folder}: the copy of {name} is gone. `d2tctl study run` makes one.")
-    return Pretrained(name, fingerprint, folder, layer, device)
+    return Pretrained(name, fingerprint, store.models.local(fingerprint), layer, device)
 
 
 class _Progress(NamedTuple):
@@ -74,7 +71,7 @@ class _Progress(NamedTuple):
     """Those that the file lacks."""
 
     @classmethod
-    def of(cls, spec: MetricSpec, folder: TrialFolder, commits: Sequence[Commit]) -> Self:
+    def of(cls, spec: MetricSpec, folder: OutputFolder, commits: Sequence[Commit]) -> Self:
         file = folder.metric_file(spec.key)
         valid_scores = {epoch: row["valid"] for epoch, row in file.scores(commits).items()}
         return cls(spec, file, valid_scores, [])
@@ -103,7 +100,7 @@ class Rescorer:
         self._inputs = cache(lambda split: evaluation_set(corpus, split))
         self._prepared: dict[tuple[str, str], MemoisedMetric] = {}
 
-    def update(self, folder: TrialFolder, commits: Sequence[Commit]) -> None:
+    def update(self, folder: OutputFolder, commits: Sequence[Commit]) -> None:
         """Score whichever of these epochs a metric lacks."""
         if not self._specs:
             return

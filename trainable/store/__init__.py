@@ -1,149 +1,199 @@
-"""The results folder, which is the truth about every trial. results/README.md has the format.
+"""The results, which are the truth about every trial. results/README.md has the format.
 
-Nothing in it is changed in place, so a process may be killed at any moment. An epoch exists
-once its commit does; its weights and resume state are on disk before that.
+Nothing in them is changed in place, so a process may be killed at any moment. They are kept by one
+of the `backends`, of which nothing above this package knows.
 """
 
-import json
+import copy
 import os
-import stat
-from contextlib import AbstractContextManager, suppress
+import shutil
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from trainable.drafts import delete, draft_beside, write_json
 from trainable.errors import InputError
-from trainable.files import Unreadable, as_meant, entries, read_json, reading
 from trainable.settings import Trial
+from trainable.store import migration, sweeping
 from trainable.store.attempt import Attempt, Superseded
-from trainable.store.folder import ID, Decoded, TrialFolder, checked_id
-from trainable.store.leases import Lease, leases
+from trainable.store.backends import open_backend
+from trainable.store.backends.protocol import Chunks, Unreachable
+from trainable.store.folder import TrialFolder
+from trainable.store.ids import checked_id
+from trainable.store.leases import Holder, Leases, exclusively, live_holders
+from trainable.store.listing import THREADS, Listing, Place, place_of, trial_listings
+from trainable.store.manifests import Manifests
+from trainable.store.migration import FORMAT_VERSION
+from trainable.store.outputs import Decoded, OutputFolder
 from trainable.store.parquet import Damage
+from trainable.store.shelves import Corpora, Models
 
-__all__ = ["Attempt", "Damage", "Store", "Superseded", "TrialFolder"]
+__all__ = [
+    "FORMAT_VERSION",
+    "Attempt",
+    "Chunks",
+    "Damage",
+    "OutputFolder",
+    "Place",
+    "Store",
+    "Superseded",
+    "TrialFolder",
+    "Unreachable",
+]
 
-FORMAT_VERSION = 3
-MARKERS = [{"format": version} for version in range(1, FORMAT_VERSION + 1)]
-OWN_FOLDERS = ("corpora", "models", "runs", "trials")
-OWN_FILES = ("store.json", "latest.json", "revisions.json", "leases.lock", "runs.lock")
+MOST_LISTED_APART = 200
+"""For more trials than these, listing every trial of the store takes fewer requests."""
 
 
 class Store:
-    def __init__(self, root: Path | str, *, vetted: bool = False) -> None:
-        """vetted: whether this run has already seen that the folder holds no links."""
-        self.root = as_meant(root)
-        self.corpora = self.root / "corpora"
-        self.models = self.root / "models"
-        self.runs = self.root / "runs"
-        self.trials = self.root / "trials"
-        self._marker = self.root / "store.json"
-        if not vetted:
-            for name in (*OWN_FOLDERS, *OWN_FILES):
-                _refuse_links(self.root / name)
-        if self._marker.exists() and self._read_marker() not in MARKERS:
-            raise InputError(
-                f"{self.root}: written by a newer d2tctl (this one reads formats up to "
-                f"{FORMAT_VERSION}). Upgrade d2tctl, or choose another folder with --results."
-            )
+    def __init__(self, location: Path | str) -> None:
+        """Open the store for reading. One that does not exist has nothing in it."""
+        self._raw = open_backend(location)
+        self._backend = migration.as_current(self._raw)
+        self._snapshot: dict[str, TrialFolder] = {}
 
     @classmethod
-    def create(cls, root: Path | str) -> Self:
-        """Open the store, making it first if need be."""
-        store = cls(root)
+    def create(cls, location: Path | str) -> Self:
+        """Open the store for writing, making it first if need be."""
+        store = cls(location)
+        store.make_writable()
+        return store
+
+    @classmethod
+    def existing(cls, location: Path | str) -> Self:
+        """Open the store for reading, and refuse a place that has none."""
+        store = cls(location)
+        if migration.stored_format(store._raw) is None:
+            raise InputError(f"{store.location}: not a results folder. Name one with --results.")
+        return store
+
+    def make_writable(self) -> None:
+        """Make the store, or bring an older one to today's format."""
         try:
-            if not store._marker.exists():
-                store.mark()
+            if migration.stored_format(self._raw) is None:
+                migration.mark(self._raw)
+            migration.migrate(self._raw)
         except OSError as error:
             raise InputError(
-                f"{root}: cannot keep results here ({error.strerror}). "
+                f"{self.location}: cannot keep results here ({error.strerror}). "
                 "Choose another folder with --results."
             ) from error
-        return store
-
-    @classmethod
-    def existing(cls, root: Path | str) -> Self:
-        """Open the store, and refuse a folder that is none."""
-        store = cls(root)
-        if not store._marker.exists():
-            raise InputError(f"{root}: not a results folder. Name one with --results.")
-        return store
+        self._backend = self._raw
 
     @property
-    def is_of_older_format(self) -> bool:
-        return self._marker.exists() and read_json(self._marker) != MARKERS[-1]
-
-    def _read_marker(self) -> object:
-        try:
-            return read_json(self._marker)
-        except Unreadable:
-            raise
-        except InputError as error:
-            remedy = f"It only names the format. Write {json.dumps(MARKERS[-1])} in it."
-            raise InputError(f"{self._marker}: damaged. {remedy}") from error
-
-    def mark(self) -> None:
-        """Record that the folder is of today's format."""
-        write_json(self._marker, MARKERS[-1])
+    def location(self) -> Place:
+        """What messages call it."""
+        return place_of(self._raw)
 
     @property
-    def identity(self) -> tuple[int, int]:
-        """Stays the same when the folder is moved or its permissions change, but not in a copy."""
-        marker = self._marker.stat()
-        return marker.st_ino, marker.st_mtime_ns
+    def address(self) -> str:
+        """What another process opens it by."""
+        return self._raw.address
 
-    def corpus(self, fingerprint: str) -> Path:
-        return self.corpora / checked_id(fingerprint)
+    @property
+    def identity(self) -> object:
+        """A JSON value that differs in a copy of the store."""
+        return self._raw.identity
 
-    def corpus_fingerprints(self) -> list[str]:
-        return _ids_in(self.corpora)
+    @property
+    def neighbourhood(self) -> Path:
+        """The folder in which a results folder lies. For a bucket, it is the working folder."""
+        return self.location.resolve().parent if isinstance(self.location, Path) else Path.cwd()
 
-    def model(self, fingerprint: str) -> Path:
-        """The folder with the store's copy of a pretrained model."""
-        return self.models / checked_id(fingerprint)
+    def way_to(self, folder: Path) -> str:
+        """Names a folder of this machine, in a way that outlasts moving it with the results."""
+        if isinstance(self.location, Path):
+            return os.path.relpath(folder, self.location.resolve())
+        return str(folder)
 
-    def model_fingerprints(self) -> list[str]:
-        return _ids_in(self.models)
+    def free_bytes(self) -> int | None:
+        """None if there is no telling, as in a bucket."""
+        return shutil.disk_usage(self.location).free if isinstance(self.location, Path) else None
+
+    @property
+    def corpora(self) -> Corpora:
+        return Corpora(self._backend)
+
+    @property
+    def models(self) -> Models:
+        return Models(self._backend)
+
+    @property
+    def manifests(self) -> Manifests:
+        return Manifests(self._backend)
 
     def trial(self, trial_id: str) -> TrialFolder:
-        return TrialFolder(self.trials / checked_id(trial_id))
+        if trial_id in self._snapshot:
+            return self._snapshot[trial_id]
+        return TrialFolder(self._listing(trial_id))
 
     def trunk_of(self, trial: Trial, shared_epochs: int) -> TrialFolder | None:
         """The folder in which the trial's shared epochs are trained, if it shares any."""
         return self.trial(trial.trunk(shared_epochs).id) if shared_epochs else None
 
     def decoded(self, trial_id: str, key: str) -> Decoded:
-        return Decoded(self.trial(trial_id).path / "decoded" / checked_id(key))
+        return self.trial(trial_id).decoded(key)
 
     def trial_ids(self) -> list[str]:
-        return _ids_in(self.trials)
+        return list(trial_listings(self._backend, self._backend.list("trials")))
+
+    def snapshot(self, trial_ids: Iterable[str]) -> Self:
+        """The store with these trials as they are now, read with few requests and all at once."""
+        new = [each for each in dict.fromkeys(trial_ids) if each not in self._snapshot]
+        listings = {trial_id: self._listing(trial_id) for trial_id in new}
+        if len(new) > MOST_LISTED_APART:
+            found = trial_listings(self._backend, self._backend.list("trials"))
+            for trial_id, unlisted in listings.items():
+                listings[trial_id] = found.get(
+                    trial_id, Listing(self._backend, unlisted.folder, [])
+                )
+        folders = {trial_id: TrialFolder(listing) for trial_id, listing in listings.items()}
+        with ThreadPoolExecutor(THREADS) as threads:
+            list(threads.map(_fetch_scores, folders.values()))
+        store = copy.copy(self)
+        store._snapshot = self._snapshot | folders
+        return store
+
+    @contextmanager
+    def afresh(self) -> Iterator[Self]:
+        """The store, read without this machine's copies of its files, which may outlast damage."""
+        with self._backend.afresh() as backend:
+            store = copy.copy(self)
+            store._backend = backend
+            store._snapshot = {}
+            yield store
 
     def claim(self, trial_id: str, trial: Trial) -> Attempt:
         """Become the trial's only writer. Every earlier attempt is superseded."""
-        return Attempt(self.trial(trial_id).path, trial)
+        return Attempt(self._listing(trial_id), trial)
 
-    def discard(self, folder: Path) -> None:
-        """Remove a folder. It is renamed first, so that half of one is never seen."""
-        delete(folder.rename(draft_beside(folder)))
+    def leases(self, run: str | None = None) -> Leases:
+        """run: one that is to be seen as running for as long as these last."""
+        return Leases(self._backend, run)
 
-    def leases(self) -> AbstractContextManager[Lease]:
-        return leases(self.root / "leases.lock")
+    def lease_holders(self) -> list[Holder]:
+        return live_holders(self._backend)
+
+    def changing_runs(self) -> AbstractContextManager[None]:
+        """While this is held, no other command saves a run or collects garbage."""
+        return exclusively(self._backend, "runs")
+
+    def leftovers(self) -> list[sweeping.Removal]:
+        """What stopped commands have left outside the trials."""
+        return sweeping.leftovers_outside_trials(self._backend)
+
+    def removal_of_model(self, fingerprint: str) -> sweeping.Removal:
+        return sweeping.whole_model(self._backend, fingerprint)
+
+    def _listing(self, trial_id: str) -> Listing:
+        return Listing(self._backend, f"trials/{checked_id(trial_id)}")
 
 
-def _ids_in(folder: Path) -> list[str]:
-    return [path.name for path in entries(folder) if ID.fullmatch(path.name)]
-
-
-def _refuse_links(path: Path | str) -> None:
-    """Through a link, someone else's store could have us read, write or delete anything."""
-    # A running worker removes files while they are being looked at.
-    with reading(Path(path)), suppress(FileNotFoundError, NotADirectoryError):
-        mode = os.lstat(path).st_mode
-        if stat.S_ISDIR(mode):
-            for entry in list(os.scandir(path)):
-                if not entry.is_file(follow_symlinks=False):
-                    _refuse_links(entry.path)
-        elif not stat.S_ISREG(mode):
-            raise InputError(
-                f"{path}: a link or a device, which a results folder may not hold. Replace it "
-                "with a copy. The results folder itself may be a link."
-            )
+def _fetch_scores(folder: TrialFolder) -> None:
+    """Bring to this machine the files that a trial's status is read from."""
+    names = [folder.versions.name(folder.versions.latest())]
+    names += [file.name for file in folder.metric_files().values()]
+    for name in names:
+        with suppress(FileNotFoundError):  # Its reader finds that again, and looks for a later one.
+            folder.listing.local(name)

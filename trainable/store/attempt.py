@@ -1,64 +1,95 @@
-"""Writing one trial's folder. An attempt may do so until a later one claims the trial."""
+"""Training in one trial's folder. An attempt may write until anyone else commits there.
 
-import hashlib
-import json
-import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+Epochs are added in memory, and committed in groups: their files first, and then the record.
+"""
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
-from filelock import FileLock
 
-from trainable.drafts import DRAFT_SUFFIX, draft_beside, link, publish, write_json, writing
+from trainable.drafts import is_draft
 from trainable.errors import D2TError
 from trainable.redaction import shareable
 from trainable.settings import TRAINING_VERSION, Keep, Trial
-from trainable.store.checksums import Chunks
-from trainable.store.damage import set_damage_aside
-from trainable.store.folder import TENSOR_KINDS, TrialFolder
-from trainable.store.keeping import KEPT, LEAN, is_lean, own_commits, selectable_epochs
-from trainable.store.parquet import WRITER_OPTIONS, Damaged, parquet_writer, write_parquet
+from trainable.store.backends.protocol import Chunks
+from trainable.store.checksums import checksum_of
+from trainable.store.damage import without_damage
+from trainable.store.folder import RECORDED_FOLDERS, TrialFolder
+from trainable.store.keeping import own_commits, selectable_epochs
+from trainable.store.listing import Listing
+from trainable.store.metric_file import MetricFile
+from trainable.store.parquet import Damaged
+from trainable.store.record import TENSOR_KINDS, Retraced, TensorFile, TensorKind, TrialRecord
 from trainable.store.retention import Commit
-from trainable.store.retraced import Retraced
-from trainable.store.schemas import EXAMPLES, SCORES, as_commit
+from trainable.store.uploads import Pieces, upload_examples, upload_tensors
+from trainable.store.versions import json_bytes
+
+RESUME_POINTS = 2
+"""Training goes on from the last, or from the one before if that turns out damaged."""
 
 
 class Superseded(D2TError):
-    """A later attempt holds the trial, so this one must drop it."""
+    """Another writer has committed to the trial, so this one must drop it."""
 
 
 class Attempt(TrialFolder):
-    def __init__(self, path: Path, trial: Trial) -> None:
+    def __init__(self, listing: Listing, trial: Trial) -> None:
         """Claim the trial, and set aside whatever is damaged, so that it is trained again."""
-        super().__init__(path)
-        path.mkdir(parents=True, exist_ok=True)
-        with self._lock():
-            for draft in path.rglob(f"*{DRAFT_SUFFIX}"):
-                draft.unlink(missing_ok=True)
-            self._number = self.latest_attempt() + 1
-            header = {"attempt": self._number, "training_version": TRAINING_VERSION}
-            write_json(self.header_file, header | trial.as_dict())
-            self.found_damage = set_damage_aside(self, self._number)
-            self.history = self.commits()
-            self._compacted_epochs = len(self.compacted_commits())
+        super().__init__(listing)
+        self._examples: dict[int, pa.Table] = {}
+        self._weights: dict[int, Pieces] = {}
+        if "trial.json" not in listing.items:
+            header = {"training_version": TRAINING_VERSION} | trial.as_dict()
+            listing.put("trial.json", json_bytes(header))
+        shared_epochs = 0 if trial.loss == "base" else trial.train.shared_epochs
+        while True:
+            found = TrialFolder(listing)
+            record, self.found_damage = without_damage(found)
+            attempt = max(record.attempt, _last_failed_attempt(listing)) + 1
+            if found.succeed(replace(record, attempt=attempt, shared_epochs=shared_epochs)):
+                break
+        self._latest = found._latest
+        self.history = list(self.record.commits)
+        """The epochs so far, with those that are not yet committed."""
 
-    def commit(
-        self, scores: Mapping[str, Any], examples: pa.Table, weights: Chunks, state: Chunks
-    ) -> None:
-        """Store the next epoch."""
+    @property
+    def held_bytes(self) -> int:
+        """The size of the weights that wait for the next commit."""
+        return sum(map(_size, self._weights.values()))
+
+    def add(self, scores: Mapping[str, Any], examples: pa.Table, weights: Chunks) -> None:
+        """Take the next epoch. `commit` or `hold` must follow before its weights are trained on."""
         epoch = scores["epoch"]
         if epoch != len(self.history) + 1:
             raise ValueError(f"epoch {epoch} cannot follow epoch {len(self.history)}")
-        commit = dict(scores)
-        with self._publishing() as write:
-            commit["weights_sha256"] = write(self.tensor_file("weights", epoch), weights)
-            commit["state_sha256"] = write(self.tensor_file("state", epoch), state)
-            # The scores come last: their file is the commit.
-            write(self.commit_file(epoch), _commit_chunks(commit, examples))
-        self.history.append(commit)
+        self._examples[epoch] = examples
+        self._weights[epoch] = list(weights)
+        checksums = {"weights_sha256": checksum_of(self._weights[epoch]), "state_sha256": None}
+        self.history.append({**scores, **checksums})
+
+    def hold(self, keep: Keep) -> None:
+        """Until the next commit, keep a copy of just the weights that could be selected."""
+        wanted = self._wanted_weights(keep)
+        self._weights = {epoch: each for epoch, each in self._weights.items() if epoch in wanted}
+        if (last := len(self.history)) in self._weights:
+            self._weights[last] = [b"".join(self._weights[last])]
+
+    def forget_uncommitted(self) -> None:
+        self.history = list(self.record.commits)
+        self._examples = {}
+        self._weights = {}
+
+    def commit(self, keep: Keep, state: Chunks) -> list[Commit]:
+        """Store the epochs that were added, and give them. Training can go on from the last."""
+        return self._commit_group(keep, list(state))
+
+    def diverge(self, keep: Keep) -> list[Commit]:
+        """Store that the next epoch was not finite. Gives the epochs that are stored with that."""
+        return self._commit_group(keep, None, diverged_at=len(self.history) + 1)
 
     def adopt(self, trunk: TrialFolder, epochs: int) -> None:
         """Take the trunk's first epochs as this trial's own.
@@ -68,147 +99,171 @@ class Attempt(TrialFolder):
         """
         shared = trunk.commits()[:epochs]
         done = len(self.history)
-        if done >= epochs or len(shared) < epochs:
+        if done >= epochs or len(shared) < epochs or epochs not in trunk.resumable_epochs():
             return
         if _weights_checksums(self.history) != _weights_checksums(shared[:done]):
             return
-        new = shared[done:]
         try:
             files = self._tensors_to_adopt(trunk, shared)
-            examples = [trunk.examples(commit["epoch"]) for commit in new]
+            examples = {
+                commit["epoch"]: trunk.examples(commit["epoch"]) for commit in shared[done:]
+            }
         except Damaged:
             return
-        with self._holding():
-            files += [file.path for file in trunk.metric_files()]
-            # Files are only ever replaced, so a change to one trial's never reaches the other's.
-            for path in files:
-                link(path, self.path / path.relative_to(trunk.path))
-        with self._publishing() as write:
-            for commit, table in zip(new, examples, strict=True):
-                write(self.commit_file(commit["epoch"]), _commit_chunks(commit, table))
-        self.history += new
-
-    def prune(self, keep: Keep, resume_points: int = 2) -> None:
-        """Delete what no selection and no resumption needs. What a finished trial kept stays."""
-        last = len(self.history)
-        recent = set(range(last - resume_points + 1, last + 1))
-        last_untouched = last if keep == "all" else self._compacted_epochs
-        untouched = set(range(1, last_untouched + 1))
-        selectable = selectable_epochs(self, self.history, keep)
-        needed = {"state": recent, "weights": recent | untouched | selectable}
-        with self._holding():
-            for kind, epochs in needed.items():
-                for epoch, path in self.checkpoints(kind).items():
-                    if epoch not in epochs:
-                        path.unlink()
+        tensors = {kind: dict(self.record.tensors(kind)) for kind in TENSOR_KINDS}
+        for (kind, epoch), path in files.items():
+            checksum = trunk.record.tensors(kind)[epoch].sha256
+            tensors[kind][epoch] = upload_tensors(self.listing, kind, epoch, checksum, path)
+        for key, file in trunk.metric_files().items():
+            self.metric_file(key).add(file.epochs())
+        self.history = list(shared)
+        self._examples = examples
+        self._write(self._with_new_epochs(tensors["weights"], tensors["state"]))
 
     def finish(self, keep: Keep, *, may_go_on: bool = True) -> None:
-        """Prune, and compact the loose commits into one file of scores and one of examples."""
+        """Merge the examples into one file, and delete what no selection or resumption needs."""
+        record = self.record
+        last = len(record.commits)
         keeps_few = isinstance(keep, tuple)
-        self.prune(keep, resume_points=0 if keeps_few and not may_go_on else 1)
-        with self._holding():
-            columns = self.examples(1).schema if self.history else EXAMPLES
-            # The scores say which epochs are compacted, so the examples must be there first.
-            with parquet_writer(self.examples_file, columns) as writer:
-                for commit in self.history:
-                    examples = self.examples(commit["epoch"])
-                    writer.write_table(examples, row_group_size=len(examples))
-            metadata = {KEPT: json.dumps(sorted(self.checkpoints()))}
-            if keeps_few or is_lean(self):
-                metadata[LEAN] = "true"
-            schema = SCORES.with_metadata(metadata)
-            write_parquet(self.scores_file, pa.Table.from_pylist(self.history, schema))
-            for path in self.files_by_epoch("epochs").values():
-                path.unlink()
-        self._compacted_epochs = len(self.history)
+        resume_points = set() if keeps_few and not may_go_on else {last}
+        record = self._pruned(record, keep, resume_points)
+        if len(record.examples) > 1:
+            epochs = range(1, last + 1)
+            schema = self.examples(1).schema
+            merged = upload_examples(self.listing, epochs, map(self.examples, epochs), schema)
+            record = replace(record, examples=[merged])
+        self._write(replace(record, finished_epochs=last))
+        drafts = [name for name in self.listing.items if is_draft(name)]
+        drafts = [name for name in drafts if name.startswith(RECORDED_FOLDERS)]
+        self.listing.delete([*self.unrecorded(self.record), *drafts])
 
-    def diverge(self, epoch: int) -> None:
-        with self._holding():
-            write_json(self.diverged_file, {"epoch": epoch})
+    def save_metrics(self) -> None:
+        for file in self._metric_files.values():
+            file.save()
 
     def fail(self, traceback: str) -> None:
-        with self._publishing() as write:
-            write(self.failure_file(self._number), [_as_stored(traceback, self)])
+        """Store why this attempt ended. It counts only while this is the latest attempt."""
+        self.listing.put(self.failure_name(), _as_stored(traceback, self))
 
-    def _tensors_to_adopt(self, trunk: TrialFolder, shared: list[Commit]) -> list[Path]:
+    def examples(self, epoch: int) -> pa.Table:
+        return self._examples[epoch] if epoch in self._examples else super().examples(epoch)
+
+    def look_again(self) -> bool:
+        """Nobody else's commit is ever taken over. Raises Superseded if there is one."""
+        self.listing.refresh()
+        if self.versions.latest() != self._latest.number:
+            raise self._superseded()
+        return False
+
+    def _open_metric(self, subfolder: str) -> MetricFile:
+        return MetricFile(self.listing, subfolder, waits=True)
+
+    def _commit_group(
+        self, keep: Keep, state: Pieces | None, diverged_at: int | None = None
+    ) -> list[Commit]:
+        self.look_again()  # Spares a superseded worker its uploads.
+        last = len(self.history)
+        weights = dict(self.record.weights)
+        states = dict(self.record.state)
+        wanted = self._wanted_weights(keep) | {last}
+        try:
+            for epoch in sorted(wanted & self._weights.keys()):
+                checksum = self.history[epoch - 1]["weights_sha256"]
+                content = self._weights[epoch]
+                weights[epoch] = upload_tensors(self.listing, "weights", epoch, checksum, content)
+            if state is not None:
+                checksum = checksum_of(state)
+                states[last] = upload_tensors(self.listing, "state", last, checksum, state)
+                self.history[-1] = {**self.history[-1], "state_sha256": checksum}
+            record = self._with_new_epochs(weights, states)
+        except FileNotFoundError:
+            self.look_again()  # A later attempt sweeps away the drafts that it finds.
+            raise
+        new = self.history[len(self.record.commits) :]
+        resume_points = set(sorted(states)[-RESUME_POINTS:])
+        self._write(replace(self._pruned(record, keep, resume_points), diverged_at=diverged_at))
+        return new
+
+    def _with_new_epochs(
+        self, weights: dict[int, TensorFile], state: dict[int, TensorFile]
+    ) -> TrialRecord:
+        """Upload the added epochs' examples, and give the record that has those epochs."""
+        record = replace(self.record, commits=list(self.history), weights=weights, state=state)
+        if not self._examples:
+            return record
+        epochs = range(min(self._examples), len(self.history) + 1)
+        tables = list(self._examples.values())
+        file = upload_examples(self.listing, epochs, tables, tables[0].schema)
+        return replace(record, examples=[*record.examples, file], last_epoch_time=time.time())
+
+    def _pruned(self, record: TrialRecord, keep: Keep, resume_points: set[int]) -> TrialRecord:
+        needed = self._wanted_weights(keep) | resume_points
+        unneeded = {file.name for at, file in record.weights.items() if at not in needed}
+        unneeded |= {file.name for at, file in record.state.items() if at not in resume_points}
+        return replace(record.without(unneeded), set_aside=record.set_aside)
+
+    def _wanted_weights(self, keep: Keep) -> set[int]:
+        """The epochs that a selection could ask for, and all that the trial once finished with."""
+        untouched = len(self.history) if keep == "all" else self.record.finished_epochs
+        return set(range(1, untouched + 1)) | selectable_epochs(self, self.history, keep)
+
+    def _write(self, record: TrialRecord) -> None:
+        # The metrics come first, since the record's choice of weights rests on them.
+        self.save_metrics()
+        if not self.succeed(record):
+            raise self._superseded()
+        self.forget_uncommitted()
+
+    def _superseded(self) -> Superseded:
+        return Superseded(f"{self.place}: attempt {self.record.attempt} was superseded")
+
+    def _tensors_to_adopt(
+        self, trunk: TrialFolder, shared: list[Commit]
+    ) -> dict[tuple[TensorKind, int], Path]:
         """The trunk's weights that this trial may select, and both files of its last epoch."""
-        kept = trunk.checkpoints()
-        files = []
+        kept = trunk.checkpoints().keys() - {each.epoch for each in trunk.record.retraced}
+        files: dict[tuple[TensorKind, int], Path] = {}
         for commit in own_commits(self, shared[:-1]):
             if commit["epoch"] in kept:
-                files.append(trunk.checked_file("weights", commit))
-        return files + [trunk.checked_file(kind, shared[-1]) for kind in TENSOR_KINDS]
-
-    @contextmanager
-    def _publishing(self) -> Iterator[Callable[[Path, Chunks], str]]:
-        """Yield a function that drafts a file and returns its checksum. Then publish the drafts.
-
-        They are published in the order of their writing. That slow part is done outside the lock.
-        """
-        drafts: dict[Path, Path] = {}
-
-        def write(path: Path, chunks: Chunks) -> str:
-            drafts[path] = draft_beside(path)
-            digest = hashlib.sha256()
-            with drafts[path].open("wb") as file:
-                for chunk in chunks:
-                    digest.update(chunk)
-                    file.write(chunk)
-                file.flush()
-                os.fsync(file.fileno())
-            return digest.hexdigest()
-
-        try:
-            yield write
-            # A later attempt sweeps away the drafts that it finds, but then this one is refused.
-            with self._holding():
-                for path, draft in drafts.items():
-                    publish(draft, path)
-        finally:
-            for draft in drafts.values():
-                draft.unlink(missing_ok=True)
-
-    @contextmanager
-    def _holding(self) -> Iterator[None]:
-        """Hold the trial's lock. Raises Superseded if a later attempt has claimed the trial."""
-        with self._lock():
-            if self.latest_attempt() != self._number:
-                raise Superseded(f"{self.path}: attempt {self._number} was superseded")
-            yield
-
-    def _lock(self) -> FileLock:
-        return FileLock(self.path / "trial.lock")
+                files["weights", commit["epoch"]] = trunk.checked_file("weights", commit)
+        for kind in TENSOR_KINDS:
+            files[kind, len(shared)] = trunk.checked_file(kind, shared[-1])
+        return files
 
 
 def note_setback(folder: TrialFolder, traceback: str) -> None:
     """Store why the latest attempt ended, without marking the trial as failed."""
-    with writing(folder.failure_file(folder.latest_attempt(), "-retried")) as draft:
-        draft.write_bytes(_as_stored(traceback, folder))
+    folder.listing.put(folder.failure_name("-retried"), _as_stored(traceback, folder))
 
 
 def put_back_weights(
-    folder: TrialFolder, epoch: int, weights: Chunks, record: Retraced | None
+    folder: TrialFolder, epoch: int, weights: Pieces, retraced: Retraced | None
 ) -> None:
-    """Store retraced weights. They need a record unless they have the committed checksum."""
-    # The record comes first, so that the weights never look damaged.
-    if record:
-        write_json(folder.retraced_file(epoch), record._asdict())
-    else:
-        folder.retraced_file(epoch).unlink(missing_ok=True)
-    with writing(folder.tensor_file("weights", epoch)) as draft, draft.open("wb") as file:
-        file.writelines(weights)
+    """Store weights that were trained again. retraced: None if they are the committed ones."""
+    file = upload_tensors(folder.listing, "weights", epoch, checksum_of(weights), weights)
+
+    def with_weights(record: TrialRecord) -> TrialRecord:
+        notes = [each for each in record.retraced if each.epoch != epoch]
+        if retraced:
+            notes.append(retraced)
+        return replace(record, weights=record.weights | {epoch: file}, retraced=notes)
+
+    folder.amend(with_weights)
+
+
+def _last_failed_attempt(listing: Listing) -> int:
+    """The record may have been lost, and an old traceback must not pass for a new attempt's."""
+    stems = (name.removeprefix("failures/").removesuffix(".txt") for name in listing.items)
+    return max((int(stem) for stem in stems if stem.isdecimal()), default=0)
 
 
 def _as_stored(traceback: str, folder: TrialFolder) -> bytes:
-    results = folder.path.parents[1]
-    return shareable(traceback, results).encode()
+    return shareable(traceback, Path(folder.listing.backend.location)).encode()
 
 
 def _weights_checksums(commits: list[Commit]) -> list[str]:
     return [commit["weights_sha256"] for commit in commits]
 
 
-def _commit_chunks(commit: Commit, examples: pa.Table) -> Chunks:
-    parquet = pa.BufferOutputStream()
-    pq.write_table(as_commit(commit, examples), parquet, **WRITER_OPTIONS)
-    return [parquet.getvalue()]
+def _size(pieces: Pieces) -> int:
+    return sum(memoryview(piece).nbytes for piece in pieces)

@@ -2,11 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
-Chunks = Iterable[bytes | memoryview]
-"""A file's content, piece by piece, so that a large one is never in memory twice."""
+from trainable.store.backends.protocol import Chunks
 
 _found_sound: set[tuple[object, ...]] = set()
 """The files that this process has checked. Every branch of a trunk has links to the same ones."""

@@ -1,17 +1,14 @@
 """Finding the damaged files of a trial, and setting them aside so that it is trained again."""
 
-from pathlib import Path
+from dataclasses import replace
 
-from trainable.drafts import write_json
-from trainable.files import entries
 from trainable.store.checksums import forget_sound_files
-from trainable.store.folder import COMMIT_COLUMNS, TENSOR_KINDS, TrialFolder
-from trainable.store.parquet import Damage, Damaged, read_parquet
+from trainable.store.folder import TrialFolder
+from trainable.store.outputs import OutputFolder
+from trainable.store.parquet import MISSING, Damage, Damaged
+from trainable.store.record import TENSOR_KINDS, TrialRecord
 from trainable.store.resuming import last_resume_epoch
 from trainable.store.retention import Commit
-
-SET_ASIDE = "damaged"
-"""The subfolder to which files are moved."""
 
 
 def find_damage(folder: TrialFolder, *, tensors: bool = True) -> list[Damage]:
@@ -30,58 +27,66 @@ def find_damage(folder: TrialFolder, *, tensors: bool = True) -> list[Damage]:
     if after_commits:
         found.append(after_commits)
 
-    by_path: dict[Path, Damage] = {}
+    by_name: dict[str, Damage] = {}
     for damage in found:
-        by_path.setdefault(damage.path, damage)
-    return sorted(by_path.values(), key=lambda damage: damage.epoch)
+        by_name.setdefault(damage.name, damage)
+    return sorted(by_name.values(), key=lambda damage: damage.epoch)
+
+
+def find_missing_tensors(folder: TrialFolder) -> list[Damage]:
+    """The weights and states that the record names, and that are not there."""
+    record = folder.record
+    missing = []
+    for kind in TENSOR_KINDS:
+        for epoch, (name, _) in sorted(record.tensors(kind).items()):
+            if name not in folder.listing.items:
+                missing.append(Damage(folder.listing.place(name), name, MISSING, epoch))
+    # A worker may have gone on meanwhile, and pruned them rightly.
+    if missing and folder.look_again():
+        return find_missing_tensors(folder)
+    return [damage for damage in missing if damage.name not in folder.listing.items]
 
 
 def find_derived_damage(folder: TrialFolder) -> list[Damage]:
     """The damage to metrics and decoded epochs, which a run makes again without training."""
-    found = []
-    for file in folder.metric_files():
-        if damage := file.damage():
-            found.append(damage)
-    for decoded in map(TrialFolder, entries(folder.path / "decoded")):
-        found += find_derived_damage(decoded)
-        for epoch, path in decoded.files_by_epoch("epochs").items():
-            try:
-                read_parquet(path, epoch, COMMIT_COLUMNS)
-            except Damaged as error:
-                found.append(error.damage)
+    found = _damaged_metrics(folder)
+    for decoded in folder.every_decoded():
+        found += _damaged_metrics(decoded) + decoded.damage()
     return found
 
 
-def ask_to_redo(folder: TrialFolder, epoch: int) -> None:
-    """Have the next attempt train again from this epoch. Until then, every file stays in use."""
-    write_json(folder.redo_file, {"epoch": _first_to_redo(folder, epoch)})
+def repair_damage(folder: TrialFolder, to_retrain: list[Damage], to_delete: list[Damage]) -> None:
+    """Have the next attempt train again what is spoiled. Until then, every row stays in use."""
+    if to_retrain:
+        first = _first_to_redo(folder, min(damage.epoch for damage in to_retrain))
+        folder.amend(lambda record: replace(record, redo_from=first))
+    folder.listing.delete(damage.name for damage in to_delete)
 
 
-def set_damage_aside(folder: TrialFolder, attempt: int) -> list[Damage]:
-    """Move away what training cannot go on from, and what a repair asked for. Gives the damage.
-
-    The caller holds the trial's lock.
-    """
-    aside = folder.path / SET_ASIDE / f"{attempt:04d}"
+def without_damage(folder: TrialFolder) -> tuple[TrialRecord, list[Damage]]:
+    """The record from which training can go on, less what a repair asked for, and the damage."""
     found = _damage_in_the_way(folder)
+    record = folder.record
     spoiled_epochs = []
     for damage in found:
-        # A damaged state is no reason to give up the epochs that were compacted before it.
+        # A damaged state is no reason to give up the epochs that the trial finished with.
         if damage.is_of_state and _first_to_redo(folder, damage.epoch) < damage.epoch:
-            _move(damage.path, folder, aside)
+            record = record.without({damage.name}).setting_aside({damage.name})
         else:
             spoiled_epochs.append(damage.epoch)
-    if asked := folder.redo_from():
-        spoiled_epochs.append(asked)
+    if record.redo_from:
+        spoiled_epochs.append(record.redo_from)
     if spoiled_epochs:
-        for path in _files_from(folder, _first_to_redo(folder, min(spoiled_epochs))):
-            _move(path, folder, aside)
-    folder.redo_file.unlink(missing_ok=True)
-    return found
+        first = _first_to_redo(folder, min(spoiled_epochs))
+        record = record.before(first).setting_aside({folder.record_name})
+    return replace(record, redo_from=None), found
 
 
-def files_set_aside(folder: TrialFolder) -> list[Path]:
-    return sorted(path for path in (folder.path / SET_ASIDE).rglob("*") if path.is_file())
+def files_set_aside(folder: TrialFolder) -> list[str]:
+    """Their names. A file that came out the same when it was trained again is in use once more."""
+    record = folder.record
+    unused = set(record.set_aside) - record.files_in_use
+    return sorted(unused & folder.listing.items.keys())
 
 
 def _damage_in_the_way(folder: TrialFolder) -> list[Damage]:
@@ -105,37 +110,16 @@ def _damaged_tensors(folder: TrialFolder, commit: Commit) -> list[Damage]:
         try:
             folder.checked_file(kind, commit)
         except Damaged as error:
-            # Most are pruned. Which ones must be there, only the runs that want them know.
-            if error.damage.path.exists():
+            if error.damage.cause != MISSING:
                 found.append(error.damage)
     return found
 
 
+def _damaged_metrics(folder: OutputFolder) -> list[Damage]:
+    found = (file.damage() for file in folder.metric_files().values())
+    return [damage for damage in found if damage]
+
+
 def _first_to_redo(folder: TrialFolder, spoiled_epoch: int) -> int:
-    """Compacted epochs share their files, so if one of them is spoiled they all go."""
-    compacted = len(folder.compacted_commits()) if folder.commits() else 0
-    return 1 if spoiled_epoch <= compacted else spoiled_epoch
-
-
-def _files_from(folder: TrialFolder, first: int) -> list[Path]:
-    """The files of this epoch and all later ones, in the order in which to move them.
-
-    The latest come first, and commits before the rest, so that a kill leaves a shorter history.
-    """
-
-    def latest_first(subfolder: str) -> list[Path]:
-        by_epoch = sorted(folder.files_by_epoch(subfolder).items(), reverse=True)
-        return [path for epoch, path in by_epoch if epoch >= first]
-
-    paths = [folder.diverged_file, *latest_first("epochs")]
-    if first == 1:
-        paths += [folder.scores_file, folder.examples_file]
-    for subfolder in (*TENSOR_KINDS, "retraced"):
-        paths += latest_first(subfolder)
-    return [path for path in paths if path.exists()]
-
-
-def _move(path: Path, folder: TrialFolder, aside: Path) -> None:
-    target = aside / path.relative_to(folder.path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    path.replace(target)
+    """A finished trial has nothing to go on from but its end, so it starts over."""
+    return 1 if spoiled_epoch <= folder.record.finished_epochs else spoiled_epoch

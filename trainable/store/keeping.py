@@ -3,13 +3,12 @@
 `retention` has the rules. This applies them to a folder, with its files of further metrics.
 """
 
-import json
 from collections.abc import Sequence
 
 from trainable.metrics.paper import METRICS, merit
 from trainable.settings import Keep, Patience
 from trainable.store.folder import TrialFolder
-from trainable.store.parquet import Damaged, read_parquet
+from trainable.store.parquet import Damaged
 from trainable.store.retention import (
     WON_BY_SILENCE,
     Commit,
@@ -19,12 +18,6 @@ from trainable.store.retention import (
     recall_front,
     worth_keeping,
 )
-from trainable.store.schemas import SCORES
-
-KEPT = b"kept_weights"
-"""A key in the metadata of scores.parquet: the epochs whose weights it had when it finished."""
-LEAN = b"lean"
-"""A key that is there too if it kept the weights for a few metrics only."""
 
 
 def own_commits(folder: TrialFolder, commits: Sequence[Commit]) -> Sequence[Commit]:
@@ -43,7 +36,7 @@ def selectable_epochs(folder: TrialFolder, commits: Sequence[Commit], keep: Keep
                 if metric in WON_BY_SILENCE:  # select.min_recall may pass over its best.
                     best |= recall_front(commits, metric)
         else:
-            best |= {file.best_epoch(commits) for file in folder.metric_files()}
+            best |= {file.best_epoch(commits) for file in folder.metric_files().values()}
             best |= worth_keeping(commits)
     except Damaged:
         return {commit["epoch"] for commit in commits}
@@ -67,26 +60,6 @@ def patience_ended_at(
     except Damaged:
         return None
     return last_of_patience(merits, counted[0]["epoch"], patience.epochs)
-
-
-def kept_when_finished(folder: TrialFolder) -> set[int] | None:
-    """The epochs that had weights then. None if it is unfinished, or was stored without them."""
-    try:
-        return set(json.loads(_metadata(folder)[KEPT]))
-    except (KeyError, TypeError, ValueError):
-        return None
-
-
-def is_lean(folder: TrialFolder) -> bool:
-    """Whether the trial was finished with only its targets' weights."""
-    return LEAN in _metadata(folder)
-
-
-def _metadata(folder: TrialFolder) -> dict[bytes, bytes]:
-    try:
-        return read_parquet(folder.scores_file, 1, SCORES.names).schema.metadata or {}
-    except Damaged:
-        return {}
 
 
 def _merits(folder: TrialFolder, commits: Sequence[Commit], metric: str) -> Merits:

@@ -1,13 +1,14 @@
 """One metric's scores of a trial's stored outputs. They can always be computed again."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from trainable.store.parquet import Damage, Damaged, read_parquet, write_parquet
+from trainable.store.listing import Listing
+from trainable.store.parquet import Damage, Damaged, parquet_bytes, read_parquet
 from trainable.store.retention import Commit, Merits, best_of
+from trainable.store.versions import Versions
 
 SCHEMA = pa.schema(
     [
@@ -21,7 +22,6 @@ SCHEMA = pa.schema(
     ]
 )
 SCORE_COLUMNS = ["epoch", "weights_sha256", "higher_is_better", "valid", "test"]
-FORMAT_2_STATISTICS = ["test_parts", "test_wholes"]
 
 
 class ScoredEpoch(NamedTuple):
@@ -37,8 +37,22 @@ class ScoredEpoch(NamedTuple):
 
 
 class MetricFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, listing: Listing, subfolder: str, *, waits: bool = False) -> None:
+        """waits: whether rows that are added stay in memory until `save`."""
+        self._listing = listing
+        self._versions = Versions(listing, subfolder, ".parquet")
+        self._waits = waits
+        self._unsaved: dict[int, ScoredEpoch] = {}
+        self._stored_scores: list[dict[str, Any]] | None = None
+
+    @property
+    def exists(self) -> bool:
+        return bool(self._unsaved or self._versions.latest())
+
+    @property
+    def name(self) -> str:
+        """The latest version's, or the first's if there is none."""
+        return self._versions.name(self._versions.latest() or 1)
 
     def scores(self, commits: Iterable[Commit]) -> dict[int, dict[str, Any]]:
         """The rows of these commits, by epoch. A damaged file has none."""
@@ -60,48 +74,71 @@ class MetricFile:
 
     def damage(self) -> Damage | None:
         try:
-            self._whole()
+            self._read(SCHEMA.names)
         except Damaged as error:
             return error.damage
         return None
 
     def epoch(self, epoch: int) -> ScoredEpoch:
-        table = self._whole()
+        table = self._read(SCHEMA.names)
         index = table["epoch"].to_pylist().index(epoch)
         (row,) = table.slice(index, 1).to_pylist()
         return ScoredEpoch(**row)
 
+    def epochs(self) -> list[ScoredEpoch]:
+        """Every stored row. A damaged file has none."""
+        return [ScoredEpoch(**row) for row in self._whole_or_empty().to_pylist()]
+
     def add(self, epochs: Sequence[ScoredEpoch]) -> None:
-        """Store these rows, in place of any of the same epochs. A damaged file starts afresh."""
-        if not epochs:
-            return
-        try:
-            old = self._whole()
-        except Damaged:
-            old = SCHEMA.empty_table()
-        replaced = {each.epoch for each in epochs}
-        kept = []
-        for index, epoch in enumerate(old["epoch"].to_pylist()):
-            if epoch not in replaced:
-                kept.append(old.slice(index, 1).cast(SCHEMA))
-        new = pa.Table.from_pylist([each._asdict() for each in epochs], SCHEMA)
-        write_parquet(self.path, pa.concat_tables([*kept, new]))
+        """Take these rows, in place of any of the same epochs."""
+        self._unsaved |= {each.epoch: each for each in epochs}
+        if not self._waits:
+            self.save()
+
+    def save(self) -> None:
+        """Store the rows that were added, with those of others. A damaged file starts afresh."""
+        while self._unsaved:
+            old = self._whole_or_empty()
+            kept = []
+            for index, epoch in enumerate(old["epoch"].to_pylist()):
+                if epoch not in self._unsaved:
+                    kept.append(old.slice(index, 1).cast(SCHEMA))
+            new = pa.Table.from_pylist([each._asdict() for each in self._unsaved.values()], SCHEMA)
+            content = parquet_bytes([pa.concat_tables([*kept, new])], SCHEMA)
+            if self._versions.add(self._versions.latest(), content):
+                self._unsaved = {}
+                self._stored_scores = None
 
     def _scores(self, commits: Iterable[Commit]) -> dict[int, dict[str, Any]]:
         weights = {commit["epoch"]: commit["weights_sha256"] for commit in commits}
         rows = {}
-        for row in read_parquet(self.path, 1, SCORE_COLUMNS).to_pylist():
-            # An epoch that was damaged and trained again has other weights, and so no row yet.
+        for row in [*self._saved_scores(), *(each._asdict() for each in self._unsaved.values())]:
+            # An epoch that was lost or damaged, and trained again, may have other weights.
             if weights.get(row["epoch"]) == row["weights_sha256"]:
                 rows[row["epoch"]] = row
         return rows
 
-    def _whole(self) -> pa.Table:
-        """Every column, in today's schema even if the file is of format 2."""
+    def _saved_scores(self) -> list[dict[str, Any]]:
+        if self._stored_scores is None:
+            try:
+                self._stored_scores = self._read(SCORE_COLUMNS).to_pylist()
+            except Damaged:
+                if not self._unsaved:
+                    raise
+                return []
+        return self._stored_scores
+
+    def _whole_or_empty(self) -> pa.Table:
         try:
-            return read_parquet(self.path, 1, SCHEMA.names)
+            return self._read(SCHEMA.names)
         except Damaged:
-            rows = read_parquet(self.path, 1, SCORE_COLUMNS + FORMAT_2_STATISTICS).to_pylist()
-        for row in rows:
-            row["test_statistics"] = [row[name] for name in FORMAT_2_STATISTICS]
-        return pa.Table.from_pylist(rows, SCHEMA)
+            return SCHEMA.empty_table()
+
+    def _read(self, columns: list[str]) -> pa.Table:
+        while True:
+            try:
+                return read_parquet(self._listing, self.name, 1, columns)
+            except Damaged:
+                # A later version may have replaced the one that was listed.
+                if not (self._versions.latest() and self._listing.refresh()):
+                    raise

@@ -4,51 +4,80 @@ Arrow is only ever given open files. It would take run-05:58/a for a URI, expand
 name that is not UTF-8.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from trainable.drafts import writing
 from trainable.errors import InputError
 from trainable.files import Unreadable, reading
+from trainable.store.listing import Listing, Place
 
 WRITER_OPTIONS = {"compression": "zstd", "write_page_checksum": True}
 OUT_OF_MEMORY = ("bad_alloc", "not enough memory")
 """How Thrift and zstd say that memory ran out. They raise no MemoryError."""
+MISSING = "it is missing"
+ALTERED = "it is cut short or altered"
 
 
 class Damage(NamedTuple):
-    path: Path
+    place: Place
+    name: str
+    """The file's, within its trial's folder."""
     cause: str
     epoch: int
     """The first epoch that it spoils."""
 
     @property
     def is_of_state(self) -> bool:
-        return self.path.parent.name == "state"
+        return self.name.startswith("state/")
 
     def __str__(self) -> str:
-        return f"{self.path} is damaged ({self.cause})"
+        return f"{self.place} is damaged ({self.cause})"
 
 
 class Damaged(InputError):
-    def __init__(self, damage: Damage) -> None:
-        super().__init__(f"{damage}. Run `d2tctl study verify --repair`, and resume the run.")
-        self.damage = damage
+    def __init__(self, listing: Listing, name: str, cause: str, epoch: int) -> None:
+        self.damage = Damage(listing.place(name), name, cause, epoch)
+        remedy = "Run `d2tctl study verify --repair`, and resume the run."
+        super().__init__(f"{self.damage}. {remedy}")
 
 
 def read_parquet(
-    path: Path, epoch: int, columns: list[str], row_group: int | None = None, optional: str = ""
+    listing: Listing,
+    name: str,
+    epoch: int,
+    columns: list[str],
+    row_group: int | None = None,
+    optional: str = "",
 ) -> pa.Table:
     """Read these columns, and the `optional` one if the file has it.
 
     Raises Damaged, which names `epoch` as the first that is spoiled, only if the file is at fault.
     """
-    altered = Damaged(Damage(path, "it is cut short or altered", epoch))
+    try:
+        table = _read(listing.local(name), columns, row_group, optional)
+    except FileNotFoundError:
+        raise Damaged(listing, name, MISSING, epoch) from None
+    if table is None:
+        raise Damaged(listing, name, ALTERED, epoch)
+    return table
+
+
+def parquet_bytes(tables: Iterable[pa.Table], schema: pa.Schema) -> bytes:
+    """A file with a row group for each table."""
+    file = pa.BufferOutputStream()
+    with pq.ParquetWriter(file, schema, **WRITER_OPTIONS) as writer:
+        for table in tables:
+            writer.write_table(table, row_group_size=max(1, len(table)))
+    content: bytes = file.getvalue().to_pybytes()
+    return content
+
+
+def _read(path: Path, columns: list[str], row_group: int | None, optional: str) -> pa.Table | None:
+    """None if the file is damaged. Raises FileNotFoundError."""
     with reading(path):
         try:
             with path.open("rb") as source:
@@ -57,8 +86,10 @@ def read_parquet(
                 if optional and optional in file.schema_arrow.names:
                     columns = [*columns, optional]
                 table = file.read_row_groups(groups, columns, use_threads=False)
-        except FileNotFoundError:
-            raise Damaged(Damage(path, "it is missing", epoch)) from None
+            # The columns' names are in the footer, which has no checksum.
+            return table if table.column_names == columns else None
+        except FileNotFoundError as error:
+            missing = error  # Raised below, since `reading` would take it for the user's mistake.
         except (OSError, pa.ArrowException, IndexError, UnicodeDecodeError) as error:
             # What the system reports, such as a lost mount, says nothing about the file itself.
             if isinstance(error, MemoryError) or getattr(error, "errno", None):
@@ -67,23 +98,5 @@ def read_parquet(
                 raise MemoryError(f"{path}: {error}") from error
             if isinstance(error, NotImplementedError):
                 raise Unreadable(f"{path}: {error}. Install pyarrow again.") from error
-            raise altered from error
-    # The columns' names are in the footer, which has no checksum.
-    if table.column_names != columns:
-        raise altered
-    return table
-
-
-@contextmanager
-def parquet_writer(path: Path, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
-    with (
-        writing(path) as draft,
-        draft.open("wb") as file,
-        pq.ParquetWriter(file, schema, **WRITER_OPTIONS) as writer,
-    ):
-        yield writer
-
-
-def write_parquet(path: Path, table: pa.Table) -> None:
-    with parquet_writer(path, table.schema) as writer:
-        writer.write_table(table)
+            return None
+    raise missing

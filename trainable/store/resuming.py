@@ -5,8 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from trainable.store.folder import TENSOR_KINDS, TrialFolder
+from trainable.store.folder import TrialFolder
 from trainable.store.parquet import Damaged
+from trainable.store.record import TENSOR_KINDS
 from trainable.store.retention import Commit
 
 

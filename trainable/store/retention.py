@@ -53,12 +53,7 @@ def best_epoch(commits: Iterable[Commit], metric: str, merit: Merit = merit) -> 
 
 def worth_keeping(commits: Sequence[Commit]) -> set[int]:
     """Each metric's best epoch, under any floor on recall if it is tuned above one."""
-    return kept_by_every_release(commits) | recall_front(commits, "precision")
-
-
-def kept_by_every_release(commits: Sequence[Commit]) -> set[int]:
-    """The epochs whose weights a stored trial has, even one from before precision had a floor."""
-    epochs = recall_front(commits, "error_rate")
+    epochs = recall_front(commits, "error_rate") | recall_front(commits, "precision")
     for metric in METRICS:
         if best := best_epoch(commits, metric):
             epochs.add(best["epoch"])

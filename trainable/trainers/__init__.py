@@ -36,4 +36,4 @@ def trainer_for(
 
     assert store is not None and len(trials) == 1
     release_memory()  # Or what the last trial freed would be held while this one's files are read.
-    return PretrainedTrainer(trials[0], corpus, device, store.model(tuning.model), parts)
+    return PretrainedTrainer(trials[0], corpus, device, store.models.local(tuning.model), parts)

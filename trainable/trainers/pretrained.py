@@ -25,8 +25,9 @@ from trainable.pretrained.revisions import require_revision
 from trainable.pretrained.subwords import Subwords
 from trainable.pretrained.updates import FineTuner, remembered_parts
 from trainable.settings import GREEDY, Decoding, Trial
+from trainable.store import Chunks
 from trainable.store.schemas import Evaluation
-from trainable.trainers.protocol import Snapshot, Trainer
+from trainable.trainers.protocol import Trainer
 from trainable.trainers.tensor_files import read_tensors, tensor_chunks
 from trainable.training.device import keep_few_kernels, return_freed_memory
 
@@ -80,10 +81,11 @@ class PretrainedTrainer(Trainer):
         parts = remembered_parts(trial, self.network.device, "decoding", decoding.beam, longest)
         return parts.run(generate, most=len(inputs.ids))
 
-    def save(self, member: int) -> Snapshot:
-        weights = _on_host(self.network.trained_weights)
-        state = _on_host(self.tuner.optimizer.state)
-        return Snapshot(tensor_chunks(weights), tensor_chunks(state))
+    def weights(self, member: int) -> Chunks:
+        return tensor_chunks(_on_host(self.network.trained_weights))
+
+    def state(self, member: int) -> Chunks:
+        return tensor_chunks(_on_host(self.tuner.optimizer.state))
 
     def restore(self, member: int, weights: Path, state: Path | None = None) -> None:
         self.network.restore(read_tensors(weights))

@@ -2,19 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from trainable.metrics.text import Tokens
 from trainable.settings import Decoding
-from trainable.store.checksums import Chunks
+from trainable.store import Chunks
 from trainable.store.schemas import Evaluation
-
-
-class Snapshot(NamedTuple):
-    """The content of an epoch's two files. On a GPU, further training does not change it."""
-
-    weights: Chunks
-    state: Chunks
 
 
 class Trainer(Protocol):
@@ -26,7 +19,11 @@ class Trainer(Protocol):
 
     def decode(self, member: int, split: str, decoding: Decoding) -> list[Tokens]: ...
 
-    def save(self, member: int) -> Snapshot: ...
+    def weights(self, member: int) -> Chunks:
+        """The content of a safetensors file. On a GPU, further training does not change it."""
+
+    def state(self, member: int) -> Chunks:
+        """The optimizer's state, likewise."""
 
     def restore(self, member: int, weights: Path, state: Path | None = None) -> None:
-        """Loads a snapshot's files. Without its state, a member can only be evaluated."""
+        """Loads those two files. Without its state, a member can only be evaluated."""

@@ -13,8 +13,9 @@ from trainable.evaluation.decoding import Decoder, decode_split
 from trainable.evaluation.evaluator import Evaluator
 from trainable.metrics.text import Tokens
 from trainable.settings import Decoding, Trial
+from trainable.store import Chunks
 from trainable.store.schemas import SCORED_SPLITS, Evaluation
-from trainable.trainers.protocol import Snapshot, Trainer
+from trainable.trainers.protocol import Trainer
 from trainable.trainers.tensor_files import read_tensors, tensor_chunks
 from trainable.training.cohort import Cohort
 from trainable.training.device import is_asynchronous
@@ -67,11 +68,11 @@ class StackedTrainer(Trainer):
             decode, model, trial.model, vocabulary, corpus.splits[split], self._device
         )
 
-    def save(self, member: int) -> Snapshot:
-        optimizer = self._cohort.optimizer
-        weights = _copied_to_host(optimizer.weights(member))
-        state = _copied_to_host(optimizer.state(member))
-        return Snapshot(tensor_chunks(weights), tensor_chunks(state))
+    def weights(self, member: int) -> Chunks:
+        return tensor_chunks(_copied_to_host(self._cohort.optimizer.weights(member)))
+
+    def state(self, member: int) -> Chunks:
+        return tensor_chunks(_copied_to_host(self._cohort.optimizer.state(member)))
 
     def restore(self, member: int, weights: Path, state: Path | None = None) -> None:
         optimizer_state = read_tensors(state) if state else None

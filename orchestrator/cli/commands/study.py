@@ -258,9 +258,10 @@ def _run(plan: "Plan", results: Path) -> None:
 
 def _say_what_is_unfinished(run: "RunStatus", which: str) -> None:
     """which: the arguments that name the run to another command."""
-    failed = [trial for trial in run.troubled if trial.failure]
+    failed = [(trial.entry.label, trial.failure.place) for trial in run.troubled if trial.failure]
     if failed:
-        say(f"{failed[0].entry.label} failed: see {failed[0].failure}")
+        label, traceback = failed[0]
+        say(f"{label} failed: see {traceback}")
     if run.is_trained and run.undecoded and not run.without_test:
         say(f"For the table, on greedy outputs: d2tctl report {which}")
     elif not any(trial.epochs_left for trial in run.trials):

@@ -21,7 +21,7 @@ from orchestrator.runs.registry import Runs
 from orchestrator.search.rounds import most_spent
 from tests.orchestrator.running import flags
 from tests.orchestrator.scripted import with_scripted_workers
-from tests.support import d2tctl, stored, train_all, without_ray
+from tests.support import checkpoint_file, d2tctl, stored, train_all, without_ray
 from trainable.jobs import Unobserved
 from trainable.store import Store
 
@@ -47,8 +47,8 @@ def plan(tiny_study, tmp_path):
 
 
 def is_sound(store):
-    found = verify_store(results=store.root)
-    return not (found.problems or found.notes or collect_garbage(results=store.root))
+    found = verify_store(results=store.location)
+    return not (found.problems or found.notes or collect_garbage(results=store.location))
 
 
 def test_shared_epochs_are_trained_and_stored_once_and_a_branch_equals_a_trial_alone(
@@ -64,7 +64,7 @@ def test_shared_epochs_are_trained_and_stored_once_and_a_branch_equals_a_trial_a
     for trial in status.trials:
         train_all(alone, [trial.entry.trial], 3)
         assert stored(store, trial.entry.id)[:2] == stored(alone, trial.entry.id)[:2]
-    files = [store.trial(trial.entry.id).checkpoints()[2] for trial in status.trials]
+    files = [checkpoint_file(store.trial(trial.entry.id), 2) for trial in status.trials]
     assert len({path.stat().st_ino for path in files}) == 1
     assert len({trial.commits[2]["weights_sha256"] for trial in status.trials}) == 7
     assert is_sound(store)
@@ -77,7 +77,7 @@ def test_a_later_branch_needs_no_trunk_trained_and_a_lost_trunk_only_costs_time(
     (trunk,) = without_ray(plan(*SHARED, "grid.loss=[base]")).trunks
     observer = Counting()
     without_ray(plan(*SHARED, "grid.loss=[token]", "grid.strength=[1]"), observer)
-    store.trial(trunk.entry.id).checkpoints("state")[2].write_bytes(b"spoiled")
+    checkpoint_file(store.trial(trunk.entry.id), 2, "state").write_bytes(b"spoiled")
     assert without_ray(plan(*SHARED, "grid.loss=[sent]", "grid.strength=[1]"), observer).complete
     assert observer.epochs == [3, 1, 2, 3]
 
@@ -94,7 +94,7 @@ def test_a_trunks_file_is_hashed_once_for_all_its_branches_until_it_changes(plan
 def test_a_contrastive_row_is_chosen_among_its_own_epochs_and_base_among_all(plan):
     planned = plan(*SHARED, "select.targets=[bleu]")
     with_scripted_workers(planned, lambda axes, epoch: {"valid_bleu": 50.0 - epoch})
-    report = render_report(load_report(results=planned.store.root), "json")
+    report = render_report(load_report(results=planned.store.location), "json")
     chosen = {row["loss"]: row["epochs"]["0"] for row in json.loads(report)["rows"]}
     assert chosen == {"base": 1, "unlike": 3, "sent": 3, "token": 3}
 
@@ -123,7 +123,7 @@ def test_a_trunks_stored_epochs_count_as_done_for_its_branches(plan):
     planned = plan(*SHARED)
     Runs(planned.store).save(planned.status.manifest)
     train_all(planned.store, [planned.status.trunks[0].entry.trial], 2)
-    assert "14 of 21 epochs" in run_status(results=planned.store.root).summary()
+    assert "14 of 21 epochs" in run_status(results=planned.store.location).summary()
 
 
 def test_a_search_pays_for_shared_epochs_once(plan):
@@ -192,7 +192,7 @@ def test_a_proposed_base_shares_as_many_epochs_as_its_rivals_if_it_is_long_enoug
 def test_the_export_marks_the_epochs_that_a_contrastive_trial_took_from_base(plan):
     planned = plan(*SHARED, "grid.loss=[base,token]", "grid.strength=[10]")
     with_scripted_workers(planned, lambda *_: {})
-    table = export_run(results=planned.store.root)
+    table = export_run(results=planned.store.location)
     assert table["loss"].to_pylist() == ["base"] * 3 + ["token"] * 3
     assert table["shared"].to_pylist() == [False] * 3 + [True, True, False]
 
@@ -213,8 +213,8 @@ def test_keeping_targets_leaves_only_their_weights_and_more_epochs_are_retraced(
     unbroken = plan(*common, "train.epochs=6", results="other")
     without_ray(unbroken)
     assert stored(store, trial.entry.id)[:2] == stored(unbroken.store, trial.entry.id)[:2]
-    folder.checkpoints()[min(best)].unlink()
-    assert "it is missing" in verify_store(results=store.root).problems[0]
+    checkpoint_file(folder, min(best)).unlink()
+    assert "it is missing" in verify_store(results=store.location).problems[0]
 
 
 def test_sampled_outputs_differ_from_greedy_ones_and_repeat(plan):
@@ -223,8 +223,8 @@ def test_sampled_outputs_differ_from_greedy_ones_and_repeat(plan):
     def bleu(*overrides, results):
         planned = plan(*common, *overrides, results=results)
         without_ray(planned)
-        assert run_status(results=planned.store.root).complete
-        return render_report(load_report(results=planned.store.root), "csv")
+        assert run_status(results=planned.store.location).complete
+        return render_report(load_report(results=planned.store.location), "csv")
 
     sampled = bleu("decode.temperature=1", results="a")
     assert sampled == bleu("decode.temperature=1", results="b") != bleu(results="a")

@@ -108,16 +108,16 @@ def test_a_new_selection_gets_its_weights_back_and_changes_no_score(
     epochs = sum(retrace.epochs for retrace in planned.retraces)
     assert epochs and not planned.cohorts and planned.seconds and planned.disk_bytes
     assert f"retracing {epochs} stored epoch" in describe_plan(planned)
-    assert planned.status.complete and verify_store(results=store.root).problems == []
+    assert planned.status.complete and verify_store(results=store.location).problems == []
 
     trained.clear()
     assert without_ray(planned).complete and len(trained) >= epochs
     assert all(has_committed_weights(store, retrace) for retrace in planned.retraces)
     assert results_of(store, status) == before
-    collect_garbage(remove=True, results=store.root)
+    collect_garbage(remove=True, results=store.location)
     assert plan(*common, change).hardware is None
-    assert verify_store(results=store.root).problems == []
-    model = export_model(out=tmp_path / "model", loss="token", results=store.root)
+    assert verify_store(results=store.location).problems == []
+    model = export_model(out=tmp_path / "model", loss="token", results=store.location)
     assert model.same_outputs == model.test_inputs
 
 
@@ -180,15 +180,15 @@ def test_weights_that_come_out_otherwise_are_kept_and_said_to(plan, monkeypatch)
     listener = Listener()
     assert without_ray(planned, listener).complete
 
-    (trial,) = run_status(results=store.root).trials
+    (trial,) = run_status(results=store.location).trials
     (record,) = trial.retraced
     assert record.same_outputs < record.outputs == 19 + 20
     said = f"retraced weights write {record.same_outputs} of its 39 stored outputs"
     assert any(said in notice for notice in listener.notices)
     assert results_of(store, status) == before
-    assert needed_retraces(store, run_status(results=store.root)) == []
-    assert export_run(results=store.root)["checkpoint"].null_count == 3
-    problems = verify_store(results=store.root).problems
+    assert needed_retraces(store, run_status(results=store.location)) == []
+    assert export_run(results=store.location)["checkpoint"].null_count == 3
+    problems = verify_store(results=store.location).problems
     assert not any("checksum" in problem for problem in problems)
 
 

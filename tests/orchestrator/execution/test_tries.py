@@ -48,7 +48,7 @@ def test_a_trial_whose_jobs_store_nothing_has_failed(plan, ending):
     with patch.object(Driver, "send", lambda *_: ENDINGS[ending]):
         (trial,) = run_plan(planned, observer).trials
     assert trial.state == "failed" and observer.trial_ids == [trial.entry.id]
-    assert "1 failed" in render_report(load_report(results=planned.store.root))
+    assert "1 failed" in render_report(load_report(results=planned.store.location))
 
 
 def test_a_stored_traceback_holds_no_absolute_path(plan, tmp_path, monkeypatch):
@@ -56,7 +56,7 @@ def test_a_stored_traceback_holds_no_absolute_path(plan, tmp_path, monkeypatch):
     monkeypatch.setattr(Cohort, "train_epoch", lambda *_: (tmp_path / "gone.txt").read_text())
     with pytest.raises(FileNotFoundError):
         without_ray(planned)
-    text = run_status(results=planned.store.root).trials[0].failure.read_text()
+    text = run_status(results=planned.store.location).trials[0].failure.read_text()
     assert "gone.txt" in text and str(tmp_path) not in text and str(ROOT) not in text
 
 
@@ -65,6 +65,6 @@ def test_a_failed_trunk_is_named_while_a_trial_needs_it(plan):
     Runs(planned.store).save(planned.status.manifest)
     trunk = planned.status.trunks[0].entry
     planned.store.claim(trunk.id, trunk.trial).fail("ValueError: made up")
-    status = run_status(results=planned.store.root)
+    status = run_status(results=planned.store.location)
     assert [trial.entry for trial in status.troubled] == [trunk]
     assert "1 trunk failed" in status.summary() and status.as_dict()["trunks_failed"] == 1

@@ -289,4 +289,4 @@ def test_a_copy_that_an_earlier_release_made_of_a_whole_folder_is_not_damaged(mo
     copy = store.model(found.fingerprint)
     (copy / "trainer_state.json").write_text("{}")
     copy.rename(store.model(content_hash({p.name: file_checksum(p) for p in copy.iterdir()})))
-    assert not verify_store(results=store.root).problems
+    assert not verify_store(results=store.location).problems

@@ -5,8 +5,6 @@ import errno
 import hashlib
 import os
 import shutil
-import subprocess
-import sys
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -28,7 +26,7 @@ from orchestrator import (
 from orchestrator.runs.registry import Runs
 from tests.orchestrator.running import command
 from tests.restaurants import STUDY, write_corpus
-from tests.support import CPU, TIMINGS, without_ray
+from tests.support import CPU, TIMINGS, checkpoint_file, without_ray
 from trainable.drafts import delete
 from trainable.jobs import TrainRequest
 from trainable.loop import train_cohort
@@ -38,8 +36,8 @@ from trainable.store.damage import files_set_aside
 AWKWARD_NAMES = ["run-05:58", "~", "a b#c?d%20", "[0-9]*", "結果", os.fsdecode(b"caf\xe9")]
 KINDS_OF_FILE = [
     "store.json",
-    "latest.json",
-    "revisions.json",
+    "catalogue/*",
+    "leases/*",
     "runs",
     "runs/mine",
     "runs/mine/0001.json",
@@ -51,17 +49,16 @@ KINDS_OF_FILE = [
     "corpora/*/test.records.json",
     "corpora/source-*.json",
     "trials/*/trial.json",
-    "trials/*/epochs/0001.parquet",
-    "trials/*/epochs/0003.parquet",
-    "trials/*/scores.parquet",
-    "trials/*/examples.parquet",
+    "trials/*/commits",
+    "trials/*/commits/*",
+    "trials/*/examples/*",
     "trials/*/weights",
     "trials/*/weights/*",
     "trials/*/state/*",
     "trials/*/metrics",
-    "trials/*/metrics/*",
+    "trials/*/metrics/*/*",
     "trials/*/decoded/*/epochs/*",
-    "trials/*/decoded/*/metrics/*",
+    "trials/*/decoded/*/metrics/*/*",
 ]
 METRIC = '''
 from trainable.plugins import Metric
@@ -91,7 +88,8 @@ def original(tmp_path_factory):
     manifest = plan.status.manifest
     Runs(plan.store).save(manifest)
     (entry,) = manifest.entries
-    request = TrainRequest(manifest.context(plan.store, entry.trial.corpus), [entry.trial], 6)
+    context = manifest.context(plan.store, entry.trial.corpus)
+    request = TrainRequest(context, [entry.trial], 6, commit_seconds=0)
     list(islice(train_cohort(request, CPU), 3))
     collect_garbage(remove=True, results=results)
     return results
@@ -120,7 +118,8 @@ def without_privilege():
 
 
 def contents(results):
-    paths = (path for path in results.rglob("*") if path.is_file() and path.suffix != ".lock")
+    paths = (path for path in results.rglob("*") if path.is_file())
+    paths = (path for path in paths if path.parent.name != "leases")
     return {path: hashlib.sha256(path.read_bytes()).digest() for path in paths}
 
 
@@ -166,7 +165,15 @@ def test_repair_and_gc_leave_every_intact_file_where_it_was(
             path.chmod(0o700)
         assert contents(results) == before
     intact = {p: digest for p, digest in before.items() if not {p, *p.parents} & set(harmed)}
-    assert intact.items() <= contents(results).items()
+    after = contents(results)
+    for path in intact.keys() - after.keys():
+        # A repair replaces a trial's commit by one that has the same rows.
+        assert path.parent.name == "commits"
+        if not any(each.parent == path.parent for each in harmed):
+            trial_id = path.parent.parent.name
+            kept = Store(results).trial(trial_id).record.commits
+            assert kept == Store(original).trial(trial_id).record.commits
+    assert all(after[path] == digest for path, digest in intact.items() if path in after)
 
 
 def test_a_lost_or_damaged_state_is_named_but_costs_no_result(results):
@@ -201,7 +208,7 @@ def test_a_tilde_is_the_home_folder_and_a_colon_is_no_uri(original, tmp_path, mo
             assert len(pq.read_table(file)) == 6
 
 
-@pytest.mark.parametrize("kind", ["runs/mine/0002.json", "trials/*/scores.parquet", "corpora/*/*"])
+@pytest.mark.parametrize("kind", ["runs/mine/0002.json", "trials/*/commits/*", "corpora/*/*"])
 def test_a_file_that_may_not_be_read_is_named_as_such(results, kind):
     for path in results.glob(kind):
         path.chmod(0)
@@ -229,7 +236,7 @@ def test_a_failing_disk_or_memory_is_not_damage(results, monkeypatch, error):
 
 def test_verify_names_each_metric_file_that_is_cut_short_and_a_run_makes_it_again(results):
     before = rows(results)
-    cut = sorted(results.glob("trials/*/metrics/*"))
+    cut = sorted(results.glob("trials/*/metrics/*/*"))
     for path in cut:
         os.truncate(path, 100)
     problems = verify_store(results=results).problems
@@ -241,8 +248,8 @@ def test_verify_names_each_metric_file_that_is_cut_short_and_a_run_makes_it_agai
 
 def test_verify_names_every_missing_checkpoint(results):
     gone = []
-    for scores in results.glob("trials/*/scores.parquet"):
-        gone += scores.parent.glob("*/*.safetensors")
+    for examples in results.glob("trials/*/examples/0001-0006-*"):
+        gone += examples.parent.parent.glob("*/*.safetensors")
     for path in gone:
         path.unlink()
     found = verify_store(results=results)
@@ -264,17 +271,19 @@ def test_a_repaired_trial_keeps_its_rows_until_a_run_has_trained_them_again(resu
     before = rows(results)
     trial = run_status("mine", results=results).trials[0]
     folder = Store(results).trial(trial.entry.id)
-    os.truncate(folder.checkpoints()[6], 10)
+    os.truncate(checkpoint_file(folder, 6), 10)
     assert len(verify_store(repair=True, results=results).repaired) == 1
     assert collect_garbage(remove=True, results=results) == []
     assert rows(results) == before and not run_status("mine", results=results).complete
 
     # Stopped just after it has set the old epochs aside, which are then the only copy.
-    Store(results).claim(trial.entry.id, trial.entry.trial)
+    folder = Store(results).claim(trial.entry.id, trial.entry.trial)
     assert files_set_aside(folder) and collect_garbage(remove=True, results=results) == []
     assert without_ray(plan_resumption("mine", trust_code=True, results=results)).complete
     assert rows(results) == before and verify_store(results=results).problems == []
-    assert collect_garbage(remove=True, results=results) and not files_set_aside(folder)
+    assert collect_garbage(remove=True, results=results)
+    assert not files_set_aside(Store(results).trial(trial.entry.id))
+    assert rows(results) == before and verify_store(results=results).problems == []
 
 
 def test_a_lost_manifest_keeps_every_trial_until_its_run_is_removed(results):
@@ -285,15 +294,3 @@ def test_a_lost_manifest_keeps_every_trial_until_its_run_is_removed(results):
     assert verify_store(results=results).problems == notices[0].splitlines()[1:]
     remove_run("mine", results=results)
     assert len(collect_garbage(results=results)) == 2
-
-
-def test_gc_leaves_this_process_its_leases_and_their_trials(results):
-    trial_id = run_status("open", results=results).trials[0].entry.id
-    remove_run("open", results=results)
-    other = "from trainable.store import Store\nwith Store(%r).leases() as lease: print(lease(%r))"
-    program = [sys.executable, "-c", other % (str(results), trial_id)]
-    with Store(results).leases() as lease:
-        assert lease(trial_id)
-        assert collect_garbage(remove=True, results=results) == []
-        assert subprocess.check_output(program, text=True) == "False\n"
-    assert subprocess.check_output(program, text=True) == "True\n"

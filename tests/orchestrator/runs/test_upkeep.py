@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,7 +12,7 @@ import pytest
 from orchestrator import collect_garbage, plan_resumption, remove_run, run_status, verify_store
 from orchestrator.runs.registry import Runs
 from tests.orchestrator.running import command
-from tests.support import commit
+from tests.support import checkpoint_file, commit
 from trainable.errors import InputError
 from trainable.evaluation.rescoring import MetricSpec
 from trainable.store import Store
@@ -19,8 +20,8 @@ from trainable.store import Store
 HOLDER = """
 import sys
 from trainable.store import Store
-with Store(sys.argv[1]).leases() as lease:
-    print(lease(sys.argv[2]), flush=True)
+with Store(sys.argv[1]).leases() as leases:
+    print(bool(leases.take([sys.argv[2]])), flush=True)
     sys.stdin.read()
 """
 
@@ -41,7 +42,7 @@ def test_gc_removes_only_trials_that_no_revision_of_any_run_has(fabricate, tmp_p
     for text, name in ((study([0]), "a"), (study([1]), "a"), (study([1, 2]), "b")):
         results = fabricate(text, bleu_peaks_at_3, name)
     assert collect_garbage(results=results) == []
-    doomed = Store(results).trial(run_status("b", results=results).trials[1].entry.id).path
+    doomed = Store(results).trial(run_status("b", results=results).trials[1].entry.id).place
     remove_run("b", results=results)
     assert doomed.name in command("gc", cwd=tmp_path).stdout and doomed.exists()
     command("gc", "--yes", cwd=tmp_path)
@@ -62,31 +63,31 @@ def test_gc_keeps_every_checkpoint_that_some_run_can_select(declare, tmp_path):
     for manifest in manifests:
         Runs(store).save(manifest)
     for name, left in (("all8", [1, 2, 3, 8]), ("best2", [1, 3, 8])):
-        assert collect_garbage(results=store.root) == []
-        remove_run(name, results=store.root)
-        collect_garbage(remove=True, results=store.root)
-        assert sorted(attempt.checkpoints()) == left
+        assert collect_garbage(results=store.location) == []
+        remove_run(name, results=store.location)
+        collect_garbage(remove=True, results=store.location)
+        assert sorted(store.trial(entry.id).checkpoints()) == left
 
 
 def test_gc_and_repair_leave_a_running_trial_alone(fabricate):
     results = fabricate(study([0]), bleu_peaks_at_3)
     folder = first_trial(results)
-    os.truncate(folder.checkpoints()[3], 1)
-    holder = [sys.executable, "-c", HOLDER, results, folder.path.name]
+    os.truncate(checkpoint_file(folder, 3), 1)
+    holder = [sys.executable, "-c", HOLDER, results, folder.place.name]
     with subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
         assert run.stdout.readline() == b"True\n"
         assert verify_store(repair=True, results=results).repaired == []
         remove_run("mine", results=results)
         assert collect_garbage(remove=True, results=results) == []
-    assert [garbage.path for garbage in collect_garbage(results=results)] == [folder.path]
+    assert [garbage.path for garbage in collect_garbage(results=results)] == [folder.place]
 
 
 def test_verify_names_damage_and_repair_makes_it_work_to_do(fabricate, tmp_path):
     results = fabricate(study([0, 1]), bleu_peaks_at_3)
     assert "2 trials and 12 epochs: 0 problems" in command("study", "verify", cwd=tmp_path).stdout
-    first_trial(results).checkpoints()[3].write_bytes(b"weights 4")
+    checkpoint_file(first_trial(results), 3).write_bytes(b"weights 4")
     found = command("study", "verify", cwd=tmp_path, status=1).stdout
-    assert "0003.safetensors is damaged (its checksum is wrong)" in found
+    assert re.search(r"0003-\w+.safetensors is damaged \(its checksum is wrong", found)
     command("study", "verify", "--repair", cwd=tmp_path)
     assert [trial.epochs_left for trial in run_status(results=results).trials] == [4, 0]
 
@@ -105,13 +106,13 @@ def test_verify_names_an_altered_corpus_and_a_broken_manifest(fabricate):
 
 def test_a_truncated_record_is_named_by_status_and_report(fabricate, tmp_path):
     folder = first_trial(fabricate(study([0]), bleu_peaks_at_3))
-    os.truncate(folder.path / "epochs" / "0005.parquet", 100)
+    os.truncate(folder.listing.place(folder.record.examples[4].name), 100)
     for arguments in (["study", "status"], ["report"]):
         shown = " ".join(command(*arguments, cwd=tmp_path).stdout.split())
-        assert "0005.parquet is damaged" in shown and "4 of 6 epochs" in shown
+        assert ".parquet is damaged" in shown and "4 of 6 epochs" in shown
 
 
-@pytest.mark.parametrize("inside", ["leases.lock", "runs/other", "trials/*/weights"])
+@pytest.mark.parametrize("inside", ["leases", "runs/other", "trials/*/weights"])
 def test_a_link_in_a_store_is_never_followed(fabricate, tmp_path, inside):
     results = fabricate(study([0]), bleu_peaks_at_3)
     outside = tmp_path / "outside"
@@ -139,9 +140,29 @@ def test_a_manifest_cannot_name_a_trial_outside_the_store(fabricate, tmp_path):
 
 def test_gc_keeps_the_models_that_metrics_use_and_removes_the_others(fabricate):
     store = Store(fabricate(study([0]), bleu_peaks_at_3))
-    used, unused = (store.model(letter * 16) for letter in "ab")
+    used, unused = (store.models.place(letter * 16) for letter in "ab")
     for folder in (used, unused):
         folder.mkdir(parents=True)
+        (folder / "config.json").write_text("{}")
     metric = MetricSpec("bertscore", True, "c" * 16, {}, model=("a name", used.name, None))
     Runs(store).save(replace(Runs(store).load(None), late_metrics=[metric]))
-    assert [garbage.path for garbage in collect_garbage(results=store.root)] == [unused]
+    assert [garbage.path for garbage in collect_garbage(results=store.location)] == [unused]
+
+
+def test_gc_gives_what_nothing_names_an_hour_in_which_to_be_committed(fabricate):
+    results = fabricate(study([0]), bleu_peaks_at_3)
+    folder = first_trial(results).place
+    (results / "models" / ("a" * 16)).mkdir(parents=True)
+    leftovers = [
+        results / "models" / ("a" * 16) / "model.safetensors",
+        folder / "state" / ".0007.safetensors.0123abcd.draft",
+        folder / "weights" / "0007-0123456789abcdef.safetensors",
+    ]
+    notes = folder / "weights" / "notes.txt"
+    for path in (*leftovers, notes):
+        path.write_bytes(b"1")
+    assert collect_garbage(remove=True, results=results) == []
+    for path in results.rglob("*"):
+        os.utime(path, (0, 0))
+    assert [each.path for each in collect_garbage(remove=True, results=results)] == leftovers
+    assert notes.exists() and not any(path.exists() for path in leftovers)

@@ -15,7 +15,7 @@ from orchestrator.study.schema import DEFAULTS
 from tests.orchestrator.examples import write_examples
 from tests.pretrained import tiny_writer
 from tests.restaurants import write_corpus
-from trainable.corpus.storage import save_corpus
+from trainable.corpus.storage import write_corpus_files
 from trainable.store import Store
 
 BASE = "[[grid]]\nloss = ['base']\n"
@@ -145,7 +145,7 @@ def folder(corpus, corpus_folder, tmp_path_factory):
     (folder / "own.py").write_text(OWN_CODE)
     (folder / "bare.py").write_text(BARE_MODEL)
     shutil.copytree(corpus_folder, folder / "authors")
-    save_corpus(corpus, folder / "imported")
+    write_corpus_files(corpus, folder / "imported")
     write_corpus(folder / "records")
     tiny_writer(folder / "t5", "t5")
     (folder / "truce").mkdir()

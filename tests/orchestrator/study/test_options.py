@@ -33,7 +33,7 @@ def test_an_option_is_an_axis_that_reaches_the_model_and_the_table(plan):
     planned = plan()
     assert not any("options" in warning for warning in planned.warnings)
     assert without_ray(planned).complete
-    results = planned.store.root
+    results = planned.store.location
     epochs = export_run(results=results).to_pylist()
     last = {row[LAYERS]: read_tensors(results / row["checkpoint"]) for row in epochs[2::3]}
     assert len(last[2]) == len(last[1]) + 2

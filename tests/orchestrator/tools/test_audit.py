@@ -15,7 +15,7 @@ from orchestrator.corpora.sources import read_corpus
 from orchestrator.tools.audit import score_baselines
 from tests.support import d2tctl, read_lines, write_lines
 from trainable.corpus.prepared import SPLITS, Corpus, Sample
-from trainable.corpus.storage import load_corpus, save_corpus
+from trainable.corpus.storage import load_corpus, write_corpus_files
 from trainable.metrics.terms import TableTerms
 
 RULES = {"rises": ("falls",), "falls": ("rises",)}
@@ -147,7 +147,7 @@ def test_overlapping_time_ranges_are_measured_and_warned_of(own_corpus, tmp_path
     for split, its_times in (("train", train), ("valid", times)):
         rows = zip(read_lines(own_corpus / FILES[split]), its_times, strict=False)
         write_lines(own_corpus / FILES[split], [row | {"t": time} for row, time in rows])
-    save_corpus(read_corpus(DataSettings(str(own_corpus))), tmp_path / "prepared")
+    write_corpus_files(read_corpus(DataSettings(str(own_corpus))), tmp_path / "prepared")
     corpus = load_corpus(tmp_path / "prepared")
     assert next(overlaps(corpus)).shared_time == share
     assert any("time range" in warning for warning in leakage_warnings(corpus)) == bool(share)

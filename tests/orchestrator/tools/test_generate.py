@@ -28,7 +28,7 @@ def trained(folder, study, overrides, **options):
     Runs(plan.store).save(plan.status.manifest)
     for job in plan.cohorts:
         train_all(plan.store, [entry.trial for entry in job.entries], job.epochs_left)
-    return plan.store.root
+    return plan.store.location
 
 
 @pytest.fixture(scope="module")

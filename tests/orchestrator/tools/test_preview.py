@@ -6,6 +6,7 @@ from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import prepare_corpus
 from tests.support import d2tctl, write_lines
 from trainable.metrics.text import tokenise
+from trainable.store import Store
 
 ROWS = [
     {
@@ -43,7 +44,7 @@ def test_a_series_is_shown_as_its_numbers(corpus_folder):
 
 
 def test_outputs_are_cased_as_the_corpus_writes_its_words(folder):
-    corpus = prepare_corpus(DataSettings(str(folder)), folder / "cache")
+    corpus = prepare_corpus(DataSettings(str(folder)), Store.create(folder / "cache").corpora)
     output = tokenise("oxo, i think i need a playstation. need for speed?")
     cased = kind_of(corpus.format).sentence(corpus.splits["test"], 0, output)
     assert cased == "Oxo, I think I need a PlayStation. Need for Speed?"
@@ -51,8 +52,8 @@ def test_outputs_are_cased_as_the_corpus_writes_its_words(folder):
 
 
 def test_a_change_of_case_in_the_texts_is_shown_and_retrains_nothing(folder):
-    before = prepare_corpus(DataSettings(str(folder)), folder / "cache")
+    before = prepare_corpus(DataSettings(str(folder)), Store.create(folder / "cache").corpora)
     write_lines(folder / "test.jsonl", [row | {"text": row["text"].upper()} for row in ROWS])
-    after = prepare_corpus(DataSettings(str(folder)), folder / "cache")
+    after = prepare_corpus(DataSettings(str(folder)), Store.create(folder / "cache").corpora)
     assert after.fingerprint == before.fingerprint
     assert after.written("test")[2] == ["NEED A GAME? TRY ZED, FROM 2001."]

@@ -96,7 +96,7 @@ def test_a_resumed_trial_equals_an_unbroken_one_despite_dropout(setup_of, tmp_pa
     whole = setup.store(tmp_path / "a")
     broken = setup.store(tmp_path / "b")
     for store, epochs in ((broken, 1), (whole, 2), (broken, 2)):
-        context = Context(str(store.root), trial.corpus, setup.corpus.lexicon)
+        context = Context(str(store.location), trial.corpus, setup.corpus.lexicon)
         list(train_cohort(TrainRequest(context, [trial], epochs, "all"), CPU))
     assert stored(whole, trial.id) == stored(broken, trial.id)
     names = load_file(whole.trial(trial.id).checkpoints()[2])

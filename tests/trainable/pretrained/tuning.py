@@ -11,7 +11,6 @@ from orchestrator.corpora.sources import read_corpus
 from orchestrator.models.finding import find_model, keep_in
 from tests.restaurants import write_corpus
 from tests.support import CPU, make_trial
-from trainable.corpus.storage import save_corpus
 from trainable.settings import EvalSettings, FineTuning, Lora, TrainSettings, facts_key
 from trainable.store import Store
 from trainable.trainers.pretrained import PretrainedTrainer
@@ -53,7 +52,7 @@ class Setup:
 
     def store(self, path):
         store = Store.create(path)
-        save_corpus(self.corpus, store.corpus(self.corpus.fingerprint))
+        store.corpora.add(self.corpus)
         keep_in(store, self._model)
         return store
 

@@ -18,7 +18,7 @@ from trainable.store import Store
 from trainable.store.damage import files_set_aside, find_damage
 from trainable.store.resuming import last_resume_epoch
 
-DISK_CALLS = {os.fsync, os.replace, os.unlink, os.mkdir}
+DISK_CALLS = {os.fsync, os.link, os.unlink, os.mkdir, os.rmdir}
 
 
 def train_until_killed(root, trials, epochs, moment):
@@ -34,7 +34,7 @@ def train_until_killed(root, trials, epochs, moment):
 
     sys.setprofile(watch)
     threading.setprofile(watch)
-    train_all(Store(root), trials, epochs)
+    list(training(Store(root), trials, epochs))
 
 
 @pytest.mark.parametrize(
@@ -61,17 +61,18 @@ def test_kills_at_random_moments_lose_no_epoch_and_repeat_none(corpus, new_store
         store = new_store(f"results-{moments.random()}")
         seen = [[] for _ in trials]
         while True:
-            # An epoch takes about 25 calls for each trial. Once the kills are spent, it may finish.
-            moment = moments.randrange(40 * cohort) if kills > 0 else None
-            arguments = (store.root, trials, epochs, moment)
+            # An epoch takes about 30 calls for each trial. Once the kills are spent, it may finish.
+            moment = moments.randrange(60 * cohort) if kills > 0 else None
+            arguments = (store.location, trials, epochs, moment)
             worker = processes.Process(target=train_until_killed, args=arguments)
             worker.start()
             worker.join()
             for index, trial in enumerate(trials):
                 folder = store.trial(trial.id)
                 assert find_damage(folder) == []
-                assert folder.commits()[: len(seen[index])] == seen[index]
-                seen[index] = folder.commits()
+                rows = [row | {"state_sha256": None} for row in folder.commits()]
+                assert rows[: len(seen[index])] == seen[index]
+                seen[index] = rows
                 assert last_resume_epoch(folder, None, seen[index]) == len(seen[index])
             if worker.exitcode == 0:
                 break
@@ -96,15 +97,16 @@ def flip(path):
 @pytest.mark.parametrize(
     "finished, name, spoil, retrained",
     [
-        (False, "state/0003.safetensors", cut, [3, 4]),
-        (False, "weights/0003.safetensors", flip, [3, 4]),
-        (False, "epochs/0003.parquet", cut, [3, 4]),
-        (False, "epochs/0002.parquet", Path.unlink, [2, 3, 4]),
-        (True, "weights/0003.safetensors", cut, [1, 2, 3, 4]),
-        (True, "state/0003.safetensors", cut, [4]),
-        (True, "scores.parquet", cut, [1, 2, 3, 4]),
-        (True, "scores.parquet", Path.unlink, [1, 2, 3, 4]),
-        (True, "examples.parquet", cut, [1, 2, 3, 4]),
+        (False, "state/0003-*", cut, [3, 4]),
+        (False, "weights/0003-*", flip, [3, 4]),
+        (False, "commits/000004.parquet", cut, [3, 4]),
+        (False, "examples/0002-*", Path.unlink, [2, 3, 4]),
+        (False, "examples/0002-*", flip, [2, 3, 4]),
+        (True, "weights/0003-*", cut, [1, 2, 3, 4]),
+        (True, "state/0003-*", cut, [4]),
+        (True, "commits/*", cut, [1, 2, 3, 4]),
+        (True, "commits/*", Path.unlink, [1, 2, 3, 4]),
+        (True, "examples/*", cut, [1, 2, 3, 4]),
     ],
 )
 def test_a_damaged_file_is_named_and_retrained(corpus, new_store, finished, name, spoil, retrained):
@@ -112,13 +114,13 @@ def test_a_damaged_file_is_named_and_retrained(corpus, new_store, finished, name
     unbroken = new_store("a")
     store = new_store("b")
     train_all(unbroken, [trial], 4)
-    list(islice(training(store, [trial], 3), None if finished else 3))
-    folder = store.trial(trial.id)
-    spoil(folder.path / name)
-    assert [damage.path for damage in find_damage(folder)] == [folder.path / name]
+    list(islice(training(store, [trial], 3 if finished else 4), 3))
+    (path,) = store.trial(trial.id).place.glob(name)
+    spoil(path)
+    assert [damage.place.parent for damage in find_damage(store.trial(trial.id))] == [path.parent]
     assert [record["epoch"] for _, record in train_all(store, [trial], 4)] == retrained
     assert stored(store, trial.id)[:2] == stored(unbroken, trial.id)[:2]
-    assert find_damage(folder) == [] and files_set_aside(folder)
+    assert find_damage(store.trial(trial.id)) == [] and files_set_aside(store.trial(trial.id))
 
 
 def test_a_trial_without_resume_state_retraces_its_epochs_and_keeps_their_rows(corpus, new_store):
@@ -127,8 +129,8 @@ def test_a_trial_without_resume_state_retraces_its_epochs_and_keeps_their_rows(c
     store = new_store("b")
     train_all(unbroken, [trial], 3)
     train_all(store, [trial], 2)
-    shutil.rmtree(store.trial(trial.id).path / "state")
-    (store.trial(trial.id).path / "trial.json").write_text("{")
+    shutil.rmtree(store.trial(trial.id).place / "state")
+    (store.trial(trial.id).place / "trial.json").write_text("{")
     assert len(train_all(store, [trial], 3)) == 1
     assert stored(store, trial.id)[:2] == stored(unbroken, trial.id)[:2]
 
@@ -139,5 +141,5 @@ def test_resuming_hashes_only_the_checkpoint_that_it_reads_and_that_once(corpus,
     train_all(store, [trial], 3, keep="all")
     hashed.clear()
     train_all(store, [trial], 4, keep="all")
-    names = ["/".join(path.parts[-2:]) for path in hashed]
-    assert names == ["weights/0003.safetensors", "state/0003.safetensors"]
+    names = [f"{path.parent.name}/{path.name[:4]}" for path in hashed]
+    assert names == ["weights/0003", "state/0003"]

@@ -13,6 +13,7 @@ from trainable.corpus.payload import learn_vocabulary
 from trainable.corpus.vocabulary import END, START, UNKNOWN
 from trainable.errors import InputError
 from trainable.settings import ModelSettings
+from trainable.store import Store
 
 SHORT = "DJI___normalized_moving_reference_short"
 
@@ -107,14 +108,17 @@ def test_a_corpus_is_parsed_once_and_mapped_until_its_files_change(
     own_corpus, tmp_path, monkeypatch
 ):
     data = DataSettings(str(own_corpus))
-    first = prepare_corpus(data, tmp_path / "cache")
+    first = prepare_corpus(data, Store.create(tmp_path / "cache").corpora)
     with monkeypatch.context() as patch:
         patch.delattr(alignment, "read")
-        again = prepare_corpus(data, tmp_path / "cache")
+        again = prepare_corpus(data, Store.create(tmp_path / "cache").corpora)
     assert again.fingerprint == first.fingerprint
     assert isinstance(again.splits["train"].features.base, np.memmap)
     edit_second_row(own_corpus, processed_tokens=["新語"])
-    assert prepare_corpus(data, tmp_path / "cache").fingerprint != first.fingerprint
+    assert (
+        prepare_corpus(data, Store.create(tmp_path / "cache").corpora).fingerprint
+        != first.fingerprint
+    )
 
 
 def test_unseen_words_enter_the_model_as_unknown_but_are_scored_as_written(own_corpus):

@@ -12,6 +12,7 @@ from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import prepare_corpus, read_corpus
 from tests.support import TINY_STUDY, without_ray
 from trainable.errors import InputError
+from trainable.store import Store
 
 pytestmark = pytest.mark.usefixtures("unprobed")
 
@@ -75,9 +76,9 @@ def test_a_split_that_is_missing_or_there_twice_is_named(tmp_path, names, messag
 
 def test_of_both_sets_the_stock_one_is_read_and_that_is_said(tmp_path):
     data = write(tmp_path / "a", STOCK.values(), ["dips"])
-    stock = prepare_corpus(data, tmp_path / "cache")
+    stock = prepare_corpus(data, Store.create(tmp_path / "cache").corpora)
     write(tmp_path / "a", SYNTHETIC.values())
-    both = prepare_corpus(data, tmp_path / "cache")
+    both = prepare_corpus(data, Store.create(tmp_path / "cache").corpora)
     assert (both.fingerprint, stock.notes) == (stock.fingerprint, [])
     assert "the stock series (pilot16b*.json) were read" in both.notes[0]
     notices = []

@@ -8,6 +8,7 @@ from orchestrator.corpora.settings import NO_LANGUAGE, DataSettings
 from orchestrator.corpora.sources import prepare_corpus
 from tests.orchestrator.corpora.records.files import corpus
 from tests.orchestrator.corpora.records.formats.test_published import entry, xml
+from trainable.store import Store
 
 pytestmark = pytest.mark.usefixtures("unprobed")
 
@@ -101,11 +102,13 @@ def test_a_study_reads_the_language_that_it_was_started_with(tmp_path):
 
 def test_stored_notes_follow_a_corpus_that_is_moved(tmp_path):
     folder = webnlg(tmp_path / "first", in_languages("en", "ru"))
-    prepare_corpus(DataSettings(str(folder)), tmp_path / "cache")
+    prepare_corpus(DataSettings(str(folder)), Store.create(tmp_path / "cache").corpora)
     (pointer,) = (tmp_path / "cache").glob("source-*.json")
     assert str(tmp_path) not in pointer.read_text()
     moved = folder.rename(tmp_path / "second")
-    (note,) = prepare_corpus(DataSettings(str(moved)), tmp_path / "cache").notes
+    (note,) = prepare_corpus(
+        DataSettings(str(moved)), Store.create(tmp_path / "cache").corpora
+    ).notes
     assert note.startswith(f"{moved}: ")
 
 

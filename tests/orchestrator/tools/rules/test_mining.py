@@ -141,7 +141,7 @@ def store_run(folder, *, test_seed=1, terms=("rises", "falls"), grid="", epochs=
             scored[split] = Evaluation([each[epoch - 1] for each in written], counts, {})
             record |= {f"{split}_{metric}": 50.0 for metric in METRICS}
         attempt.commit(record | {"epoch": epoch}, example_table(epoch, scored), [b"w"], [b"s"])
-    return store.root
+    return store.location
 
 
 def test_neither_test_nor_the_given_table_changes_what_is_mined(tmp_path):
