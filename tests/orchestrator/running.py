@@ -1,5 +1,6 @@
 """Running commands: in this process, or as the installed one while a test watches it train."""
 
+import os
 import subprocess
 import time
 from contextlib import chdir, contextmanager, suppress
@@ -11,6 +12,9 @@ from orchestrator import plan_study
 from orchestrator.cli import app
 from tests.support import D2TCTL, stored, train_all
 from trainable.store import Store
+
+EACH_EPOCH = {"D2TCTL_COMMIT_SECONDS": "0"}
+"""Tiny trials would end within their first group of epochs, before a test could stop them."""
 
 
 def command(*arguments, cwd, status=0):
@@ -53,7 +57,13 @@ def descendants(process, title=""):
 
 def all_records(cwd):
     store = Store(cwd / "results")
-    return {trial_id: store.trial(trial_id).commits() for trial_id in store.trial_ids()}
+    records = {}
+    for trial_id in store.trial_ids():
+        # A state's checksum goes when the state does.
+        records[trial_id] = [
+            row | {"state_sha256": None} for row in store.trial(trial_id).commits()
+        ]
+    return records
 
 
 def epochs_done(cwd):
@@ -65,6 +75,7 @@ def training(cwd, *arguments, env=None, prefix=(), epochs=2):
     """Start a run, and yield it once it has committed that many more epochs."""
     before = epochs_done(cwd)
     line = [*prefix, D2TCTL, "study", *map(str, arguments)]
+    env = EACH_EPOCH | (env or dict(os.environ))
     with psutil.Popen(
         line, cwd=cwd, env=env, stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as run:

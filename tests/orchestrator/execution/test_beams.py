@@ -23,7 +23,6 @@ from tests.orchestrator.running import command, flags
 from tests.orchestrator.scripted import Killed
 from tests.support import TINY_STUDY, without_ray
 from trainable.jobs import Unobserved, read_job
-from trainable.store import Store
 from trainable.worker import run_job
 
 GRIDS = """
@@ -121,7 +120,7 @@ def test_plan_and_status_say_what_is_left_and_resume_finishes_it(copy, monkeypat
 def test_a_checkpoint_whose_weights_are_gone_is_retraced_for_its_beam(copy, tmp_path):
     intact = shutil.copytree(copy, tmp_path / "intact")
     token = run_status(results=copy / "results").trials[1].entry.id
-    for path in Store(copy / "results").trial(token).checkpoints().values():
+    for path in copy.glob(f"results/trials/{token}/weights/*"):
         path.unlink()
     assert "its weights are gone" in " ".join(report(copy)["warnings"])
     assert shown(copy, "beam") == shown(copy, "greedy")

@@ -24,7 +24,7 @@ from tests.orchestrator.running import (
 )
 from tests.pretrained import T5_SMALL, downloaded
 from tests.restaurants import write_corpus
-from tests.support import D2TCTL, d2tctl, stored, without_ray
+from tests.support import D2TCTL, checkpoint_file, d2tctl, stored, without_ray
 from trainable.store import Store
 
 pytestmark = pytest.mark.long
@@ -126,9 +126,12 @@ def test_ctrl_c_and_then_a_truncated_checkpoint_change_no_result(tiny_study, tmp
     started = next(
         t for t in run_status(results=tmp_path / "results").trials if t.state == "started"
     )
-    state = f"results/trials/{started.entry.id}/state/{len(started.commits):04d}.safetensors"
-    os.truncate(tmp_path / state, 10)
-    assert f"{state} is damaged" in d2tctl("study", "resume", cwd=tmp_path).stderr
+    status = d2tctl("study", "status", cwd=tmp_path).stdout
+    assert "Nothing is running" in status and "is left" not in status
+    folder = Store(tmp_path / "results").trial(started.entry.id)
+    state = checkpoint_file(folder, len(started.commits), "state")
+    os.truncate(state, 10)
+    assert f"{state.name} is damaged" in d2tctl("study", "resume", cwd=tmp_path).stderr
     assert_as_if_unbroken(tmp_path, tiny_study, overrides)
 
 
@@ -137,11 +140,12 @@ def test_a_failed_trial_is_tried_three_times_and_then_only_on_request(tiny_study
     command = ["study", "run", tiny_study, *flags(overrides)]
     plan = plan_study(tiny_study, overrides=overrides, results=tmp_path / "results")
     blocked = plan.store.trial(plan.status.manifest.entries[0].id)
-    (obstacle := blocked.path / "weights" / "0001.safetensors").mkdir(parents=True)
+    blocked.place.mkdir(parents=True)
+    (obstacle := blocked.place / "weights").touch()
     assert "1 of 2 trials done, 1 failed" in d2tctl(*command, cwd=tmp_path, status=1).stderr
-    failures = sorted(blocked.path.glob("failures/*"))
-    assert len(failures) == 3 and all("IsADirectoryError" in f.read_text() for f in failures)
-    obstacle.rmdir()
+    failures = sorted(blocked.place.glob("failures/*"))
+    assert len(failures) == 3 and all("FileExistsError" in f.read_text() for f in failures)
+    obstacle.unlink()
     assert "--retry-failed" in d2tctl(*command, cwd=tmp_path, status=1).stderr
     assert "2 of 2 trials done" in d2tctl("study", "resume", "--retry-failed", cwd=tmp_path).stderr
 
@@ -170,7 +174,7 @@ def test_a_cohort_whose_worker_is_killed_is_halved_until_it_fits(tiny_study, tmp
 
 FILLING = """
 mount -t tmpfs -o size=2500k none disk || exit
-"$@" --results disk/results
+D2TCTL_COMMIT_SECONDS=0 "$@" --results disk/results
 echo "status $?"
 mv disk/results results
 """

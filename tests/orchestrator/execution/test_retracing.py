@@ -17,7 +17,7 @@ from orchestrator.execution import disk
 from orchestrator.execution.retracing import Retrace, companions_of, needed_retraces
 from tests.pretrained import tiny_writer
 from tests.restaurants import write_corpus
-from tests.support import stored, without_ray
+from tests.support import checkpoint_file, stored, without_ray
 from trainable.files import file_checksum
 from trainable.jobs import RetraceJob, Unobserved
 from trainable.trainers.pretrained import PretrainedTrainer
@@ -71,7 +71,7 @@ def trained(monkeypatch):
 def lose_tensors(store, status):
     for trial in status.trials:
         for kind in ("weights", "state"):
-            shutil.rmtree(store.trial(trial.entry.id).path / kind, ignore_errors=True)
+            shutil.rmtree(store.trial(trial.entry.id).place / kind, ignore_errors=True)
 
 
 def results_of(store, status):
@@ -80,7 +80,7 @@ def results_of(store, status):
 
 def has_committed_weights(store, retrace):
     folder = store.trial(retrace.entry.id)
-    found = [file_checksum(folder.checkpoints()[epoch]) for epoch in retrace.checkpoints]
+    found = [file_checksum(checkpoint_file(folder, epoch)) for epoch in retrace.checkpoints]
     return found == [folder.commits()[epoch - 1]["weights_sha256"] for epoch in retrace.checkpoints]
 
 

@@ -56,7 +56,7 @@ def test_a_stored_traceback_holds_no_absolute_path(plan, tmp_path, monkeypatch):
     monkeypatch.setattr(Cohort, "train_epoch", lambda *_: (tmp_path / "gone.txt").read_text())
     with pytest.raises(FileNotFoundError):
         without_ray(planned)
-    text = run_status(results=planned.store.location).trials[0].failure.read_text()
+    text = run_status(results=planned.store.location).trials[0].failure.traceback
     assert "gone.txt" in text and str(tmp_path) not in text and str(ROOT) not in text
 
 

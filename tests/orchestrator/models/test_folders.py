@@ -286,7 +286,9 @@ def test_a_copy_that_an_earlier_release_made_of_a_whole_folder_is_not_damaged(mo
     store = Store.create(model.parent / "results")
     found = find_model(str(model))
     keep_in(store, found)
-    copy = store.model(found.fingerprint)
+    copy = store.models.place(found.fingerprint)
     (copy / "trainer_state.json").write_text("{}")
-    copy.rename(store.model(content_hash({p.name: file_checksum(p) for p in copy.iterdir()})))
+    copy.rename(
+        store.models.place(content_hash({p.name: file_checksum(p) for p in copy.iterdir()}))
+    )
     assert not verify_store(results=store.location).problems

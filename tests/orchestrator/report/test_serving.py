@@ -4,11 +4,13 @@ import json
 import re
 import signal
 import subprocess
+from datetime import datetime
 from http.client import HTTPConnection
 
 import pytest
 
 from orchestrator import run_status
+from tests.orchestrator.running import command
 from tests.support import D2TCTL, commit, d2tctl
 from trainable.store import Store
 
@@ -28,8 +30,8 @@ def results(fabricate):
 
 @pytest.fixture
 def served(results):
-    command = [D2TCTL, "report", "--serve", "--results", results, "--table", "main"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+    line = [D2TCTL, "report", "--serve", "--results", results, "--table", "main"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as server:
         try:
             found = re.search(r"http://127.0.0.1:(\d+)/\?token=(\w+)", server.stderr.readline())
             server.url = found[0]
@@ -90,7 +92,11 @@ def test_the_page_follows_the_run_and_keeps_the_readers_place(served, results, c
     page, errors = chromium.new_page(viewport={"width": 390, "height": 700}), []
     page.on("pageerror", lambda error: errors.append(error))
     page.goto(served.url)
-    assert "About 12 s of training is left" in page.inner_text("#progress")
+    assert "Nothing is running. The last epoch came at 20" in page.inner_text("#progress")
+    assert "for about 12 s: d2tctl study resume mine" in page.inner_text("#progress")
+    with Store(results).leases("mine"):
+        page.get_by_text("About 12 s of training is left").wait_for()
+    page.get_by_text("Nothing is running").wait_for()
     page.locator("#plot-training-loss").scroll_into_view_if_needed()
     page.locator("#plot-training-loss .legendtoggle").first.click()
     page.wait_for_function("() => byId('plot-training-loss').data[0].visible == 'legendonly'")
@@ -121,9 +127,17 @@ def test_the_page_follows_the_run_and_keeps_the_readers_place(served, results, c
     page.close()
 
 
-def test_status_has_the_loss_and_the_time_left(results):
-    lines = d2tctl("study", "status", cwd=results.parent).stdout.splitlines()
-    assert lines[1] == "About 12 s of training is left."
-    assert lines[3].endswith("Training loss") and lines[5].endswith("1.000")
-    status = json.loads(d2tctl("study", "status", "--json", cwd=results.parent).stdout)
+def test_status_has_the_loss_and_says_whether_the_run_goes_on(results):
+    def shown(*flags):
+        return " ".join(command("study", "status", *flags, cwd=results.parent).stdout.split())
+
+    with Store(results).leases("mine"):
+        assert re.search(
+            "It is running. The last epoch came at .* 12 s of training is left", shown()
+        )
+        assert json.loads(shown("--json"))["running"]
+    assert re.search("Nothing is running. .* for about 12 s: d2tctl study resume mine", shown())
+    assert "is left" not in shown() and re.search("Training loss .* 1.000", shown())
+    status = json.loads(shown("--json"))
+    assert not status["running"] and datetime.fromisoformat(status["last_epoch_at"])
     assert (status["seconds_left"], status["trials"][0]["train_loss"]) == (12, 1)

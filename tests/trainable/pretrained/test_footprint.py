@@ -152,7 +152,7 @@ def test_running_out_while_scoring_does_not_discard_the_epoch(t5, tmp_path, monk
 
     def trained(name):
         store = t5.store(tmp_path / name)
-        context = Context(str(store.root), trial.corpus, t5.corpus.lexicon)
+        context = Context(store.address, trial.corpus, t5.corpus.lexicon)
         list(train_cohort(TrainRequest(context, [trial], 1), CPU))
         return stored(store, trial.id)
 

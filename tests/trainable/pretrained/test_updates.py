@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 from torch.nn.functional import cross_entropy
 
-from tests.support import CPU, stored
+from tests.support import CPU, checkpoint_file, stored
 from tests.trainable.pretrained.tuning import LORA, plain_log_probs
 from trainable.jobs import Context, TrainRequest
 from trainable.loop import train_cohort
@@ -99,7 +99,7 @@ def test_a_resumed_trial_equals_an_unbroken_one_despite_dropout(setup_of, tmp_pa
         context = Context(str(store.location), trial.corpus, setup.corpus.lexicon)
         list(train_cohort(TrainRequest(context, [trial], epochs, "all"), CPU))
     assert stored(whole, trial.id) == stored(broken, trial.id)
-    names = load_file(whole.trial(trial.id).checkpoints()[2])
+    names = load_file(checkpoint_file(whole.trial(trial.id), 2))
     assert all("lora_" in name for name in names) if lora else "shared.weight" in names
 
 

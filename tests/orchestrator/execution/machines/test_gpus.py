@@ -100,7 +100,7 @@ def test_a_probe_that_fails_leaves_no_estimate_and_resume_insists_too(tiny_study
 
 
 def test_a_child_gives_the_probes_result_or_its_error(corpus, new_store):
-    arguments = [make_trial(corpus).as_dict()], str(new_store().corpus(corpus.fingerprint))
+    arguments = [make_trial(corpus).as_dict()], new_store().address
     training, scoring = in_child(stacked_seconds, *arguments, "cpu", seconds=300)
     assert training > 0 and scoring > 0
     with pytest.raises(ChildFailed, match="ValueError"):

@@ -140,7 +140,8 @@ def store_run(folder, *, test_seed=1, terms=("rises", "falls"), grid="", epochs=
         for split, written in (("valid", outputs), ("test", test_outputs)):
             scored[split] = Evaluation([each[epoch - 1] for each in written], counts, {})
             record |= {f"{split}_{metric}": 50.0 for metric in METRICS}
-        attempt.commit(record | {"epoch": epoch}, example_table(epoch, scored), [b"w"], [b"s"])
+        attempt.add(record | {"epoch": epoch}, example_table(epoch, scored), [b"w"])
+        attempt.commit("all", [b"s"])
     return store.location
 
 
