@@ -244,6 +244,13 @@ class Trial:
         return content_hash(self.as_dict() | may_differ | {"train_rules": second_update})
 
     @property
+    def update_kind(self) -> object:
+        """Equal for trials whose updates run the same operations on tensors of like sizes."""
+        train = self.train
+        options = train.batch_size, bool(train.label_smoothing), bool(train.clip_norm)
+        return self.corpus, self.model, self.precision, self.loss_cost.may_update_twice, options
+
+    @property
     def loss_cost(self) -> LossCost:
         return BUILT_IN_LOSSES.get(self.loss, USERS_LOSS)
 

@@ -18,7 +18,7 @@ def trainer_for(
     device: torch.device,
     store: Store | None = None,
     *,
-    cuda_graphs: bool = False,
+    cuda_graphs: bool | None = False,
     parts: int = 1,
     notice: Callable[[str], None] = lambda _: None,
 ) -> Trainer:

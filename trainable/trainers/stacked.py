@@ -19,9 +19,15 @@ from trainable.trainers.protocol import Trainer
 from trainable.trainers.tensor_files import read_tensors, tensor_chunks
 from trainable.training.cohort import Cohort
 from trainable.training.device import is_asynchronous
+from trainable.training.graph_check import check_graphs
 from trainable.training.graphs import CudaGraphs
 from trainable.training.memory import parts_for
 from trainable.training.optimizer import Tensors
+
+WITHOUT_GRAPHS = "Training goes on without CUDA graphs, as {}."
+
+_suited_to_graphs: dict[object, bool] = {}
+"""What this process's checks have found, by `Trial.update_kind`."""
 
 
 class StackedTrainer(Trainer):
@@ -31,10 +37,15 @@ class StackedTrainer(Trainer):
         corpus: Corpus,
         device: torch.device,
         *,
-        cuda_graphs: bool,
+        cuda_graphs: bool | None,
         parts: int = 1,
         notice: Callable[[str], None] = lambda _: None,
     ) -> None:
+        """cuda_graphs: with None, they are used if a check here finds them right and faster."""
+        if parts > 1 or not is_asynchronous(device):
+            cuda_graphs = False
+        elif cuda_graphs is None:
+            cuda_graphs = _graphs_suit(trials, corpus, device, notice)
         self._cohort = Cohort(trials, corpus, device, CudaGraphs() if cuda_graphs else None, parts)
         self._notice = notice
         self._shared = trials[0]
@@ -42,7 +53,10 @@ class StackedTrainer(Trainer):
         self._device = device
 
     def train_epoch(self, epoch: int) -> list[float]:
+        earlier_failure = self._cohort.capture_failure
         losses = self._cohort.train_epoch(epoch)
+        if self._cohort.capture_failure != earlier_failure:
+            self._notice(WITHOUT_GRAPHS.format(self._cohort.capture_failure))
         pairs = zip(losses, self._cohort.has_finite_weights(), strict=True)
         return [loss if is_finite else math.nan for loss, is_finite in pairs]
 
@@ -103,6 +117,17 @@ class StackedTrainer(Trainer):
             split: Evaluator(self._shared, self._corpus, split, vocabulary, self._device)
             for split in SCORED_SPLITS
         }
+
+
+def _graphs_suit(
+    trials: Sequence[Trial], corpus: Corpus, device: torch.device, notice: Callable[[str], None]
+) -> bool:
+    kind = trials[0].update_kind
+    if kind not in _suited_to_graphs:
+        _suited_to_graphs[kind], fault = check_graphs(trials, corpus, device, CudaGraphs())
+        if fault:
+            notice(WITHOUT_GRAPHS.format(fault))
+    return _suited_to_graphs[kind]
 
 
 def _copied_to_host(tensors: Tensors) -> Tensors:

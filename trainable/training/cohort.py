@@ -96,6 +96,11 @@ class Cohort:
             clip_norm=shared.train.clip_norm,
         )
 
+    @property
+    def capture_failure(self) -> str | None:
+        """Why its updates are no longer replayed, if a graph could not be captured."""
+        return self._replayer.failure if self._replayer else None
+
     @cached_property
     def batcher(self) -> Batcher:
         """The trials' batches. It is made on first use, since a cohort may only decode."""

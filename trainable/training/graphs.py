@@ -37,8 +37,12 @@ class CudaGraphs:
 
     def record(self, update: Update) -> Update:
         graph = torch.cuda.CUDAGraph()
-        # Other threads, which write checkpoints and talk to Ray, must stay free to call CUDA.
-        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
+        with (
+            # After a failed capture, `graph` would leave its own stream as the current one.
+            torch.cuda.stream(self._stream),
+            # Other threads, which write checkpoints and talk to Ray, must stay free to call CUDA.
+            torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"),
+        ):
             result = update()
 
         def replay() -> Tensor:
@@ -55,14 +59,20 @@ class _Bucket:
 
 
 class Replayer:
-    """Rehearses a bucket's first update, records its second, and replays that ever after."""
+    """Rehearses a bucket's first update, records its second, and replays that ever after.
+
+    Once a recording has failed, every update is made in the ordinary way.
+    """
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._buckets: dict[object, _Bucket] = {}
+        self.failure: str | None = None
 
     def __call__(self, update: Callable[[Any], Tensor], examples: Any) -> Tensor:
         """The result holds only until the next call."""
+        if self.failure:
+            return update(examples)
         key = (type(examples), *map(_shape_of, _leaves(examples)))
         if key not in self._buckets:
             bucket = self._buckets[key] = _Bucket(_cloned(examples))
@@ -72,8 +82,22 @@ class Replayer:
             if isinstance(static, Tensor):
                 static.copy_(value)
         if bucket.replay is None:
-            bucket.replay = self._recorder.record(lambda: update(bucket.examples))
+            try:
+                bucket.replay = self._recorder.record(lambda: update(bucket.examples))
+            except RuntimeError as error:
+                self.failure = f"an update could not be captured ({_first_cause(error)})"
+        if bucket.replay is None:
+            # A capture runs no kernel, so the update is yet to be made.
+            self._buckets.clear()
+            return update(examples)
         return bucket.replay()
+
+
+def _first_cause(error: BaseException) -> str:
+    """Ending a capture that has gone wrong raises a second error, which hides the cause."""
+    while error.__context__:
+        error = error.__context__
+    return str(error).partition("\n")[0]
 
 
 def _leaves(value: Any) -> Iterator[Any]:
