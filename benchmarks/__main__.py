@@ -5,11 +5,12 @@ import platform
 
 import torch
 
-from benchmarks import compute, reading, scale, studies
+from benchmarks import compute, host, reading, scale, studies
 
 PARTS = {
     "epoch": compute.epoch,
     "scoring": compute.scoring,
+    "host": host.host,
     "study": studies.quick_study,
     "overhead": studies.overhead,
     "scale": scale.scale,

@@ -1,6 +1,8 @@
 """From a split's outputs to each input's counts and the paper's metrics. It needs no model."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from struct import Struct
 
 import numpy as np
 
@@ -12,12 +14,14 @@ from trainable.metrics.bleu import Bleu, own_protocol
 from trainable.metrics.paper import ACCURACY_COUNTS, OUTPUT_COUNTS, score
 from trainable.metrics.protocol import Case
 from trainable.metrics.terms import Terms
-from trainable.metrics.text import Tokens, composed
+from trainable.metrics.text import Tokens, Written, composed
 from trainable.settings import Trial
 from trainable.store.schemas import Evaluation
 
 IMPLIED_BLEU = {"webnlg": "webnlg-2017"}
 """By a corpus's kind, the protocol of a trial that names none. Trials' ids depend on this table."""
+REMEMBERED_OUTPUTS = 50_000
+PACKED_COUNTS = Struct(f"{len(OUTPUT_COUNTS)}q")
 
 
 def trial_bleu(trial: Trial, corpus: Corpus) -> str | None:
@@ -44,16 +48,24 @@ class SplitCounter:
         running_text = bool(self._inputs.written)
         name = protocol or own_protocol(running_text=running_text)
         self._bleu = Bleu(self._inputs, name, running_text=running_text)
+        # A model repeats most of its outputs from epoch to epoch, and so do the trials of a cohort.
+        self._remembered = lru_cache(REMEMBERED_OUTPUTS)(self._count)
 
     def __call__(self, outputs: Sequence[Tokens]) -> Indices:
         """Returns (inputs, OUTPUT_COUNTS)."""
         rows = []
-        for place, (tokens, truth) in enumerate(zip(outputs, self._truths, strict=True)):
-            case = self._inputs.cases[place]
-            text = output_text(self._corpus, case, tokens) if self._bleu.needs_text else ""
-            bleu_counts = self._bleu.count(OutputToScore(place, tokens, text))
-            rows.append((*self._terms.count(tokens, truth), *bleu_counts))
-        return np.array(rows)
+        for place, tokens in zip(range(len(self._truths)), outputs, strict=True):
+            # Equal tokens may have been written differently.
+            count = self._count if isinstance(tokens, Written) else self._remembered
+            rows.append(count(place, tokens))
+        return np.frombuffer(bytearray().join(rows), np.int64).reshape(-1, len(OUTPUT_COUNTS))
+
+    def _count(self, place: int, tokens: Tokens) -> bytes:
+        """One output's OUTPUT_COUNTS, packed, since a tuple of them is slow to make an array of."""
+        case = self._inputs.cases[place]
+        text = output_text(self._corpus, case, tokens) if self._bleu.needs_text else ""
+        bleu_counts = self._bleu.count(OutputToScore(place, tokens, text))
+        return PACKED_COUNTS.pack(*self._terms.count(tokens, self._truths[place]), *bleu_counts)
 
 
 class OutputCounter:

@@ -21,7 +21,7 @@ STEPS_BETWEEN_WAITS = 8
 
 def download(values: Tensor) -> NDArray[Any]:
     """(trials, ...): the values of every trial under `vmap`, or outside it those of the one."""
-    stacked: Tensor = _EveryTrial.apply(values)
+    stacked: Tensor = _EveryTrial.apply(values)  # type: ignore[no-untyped-call]
     return stacked.cpu().numpy()
 
 

@@ -15,7 +15,7 @@ class Trainer(Protocol):
         """Returns each member's mean loss, which is not finite if the member has diverged."""
 
     def evaluate(self, members: Sequence[int]) -> list[dict[str, Evaluation]]:
-        """Scores each of these members on validation and test, decoding greedily."""
+        """Scores each member greedily on validation, and on test unless that awaits selection."""
 
     def decode(self, member: int, split: str, decoding: Decoding) -> list[Tokens]: ...
 

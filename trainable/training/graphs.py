@@ -101,8 +101,8 @@ def _first_cause(error: BaseException) -> str:
 
 
 def _leaves(value: Any) -> Iterator[Any]:
-    """The tensors and plain values inside nested named tuples and lists."""
-    if isinstance(value, tuple | list):
+    """The tensors, the lists of sizes and the plain values inside nested named tuples."""
+    if isinstance(value, tuple):
         for part in value:
             yield from _leaves(part)
     else:
@@ -110,6 +110,8 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _shape_of(leaf: object) -> object:
+    if isinstance(leaf, list):
+        return tuple(leaf)
     return leaf.shape if isinstance(leaf, Tensor) else leaf
 
 

@@ -7,6 +7,7 @@ that they lack, or a wait inside one.
 
 from contextlib import contextmanager
 from functools import cache
+from time import perf_counter
 from unittest.mock import patch
 
 import torch
@@ -64,7 +65,9 @@ class PretendGpu(TorchDispatchMode):
         super().__init__()
         self.uploads = self.downloads = 0
         self.calls = 0
-        """The operations on the GPU that are more than a view."""
+        """The operations, on either device, that are more than a view."""
+        self.cpu_seconds = 0.0
+        """The time inside the operations on the CPU's own tensors."""
         self.free_bytes = 80 * 10**9
         self.syncs = []
         """The operations at which the host would have waited for a GPU's queue to empty."""
@@ -78,14 +81,17 @@ class PretendGpu(TorchDispatchMode):
         tensors = _tensors_in([*args, *kwargs.values()])
         involves_gpu = kwargs.get("device") == GPU or any(tensor.is_meta for tensor in tensors)
         if not involves_gpu and operation.overloadpacket is not aten.to:
-            return operation(*args, **kwargs)
+            self.calls += not operation.is_view
+            started = perf_counter()
+            result = operation(*args, **kwargs)
+            self.cpu_seconds += perf_counter() - started
+            return result
         if _is_composite(operation):
             # In inference mode `to`, `item` and the like arrive whole. Autograd takes them apart.
             with self:
                 return operation._op_dk(COMPOSITE, *args, **kwargs)
 
-        if not operation.is_view:
-            self.calls += 1
+        self.calls += not operation.is_view
         target = kwargs.get("device") or GPU
         if operation is aten._to_copy.default:
             self._count_copy(operation, args[0], target, kwargs.get("non_blocking"))
