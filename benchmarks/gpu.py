@@ -14,7 +14,7 @@ from benchmarks import gpu_checks, gpu_timings
 from benchmarks.measure import print_table
 from benchmarks.record_workload import record_corpus, record_trial
 from benchmarks.workload import paper_corpus, paper_trial
-from trainable.training.device import describe
+from trainable.training.device import avoid_cudnn_attention, describe
 
 PARTS = ("checks", "paper", "records", "pretrained")
 
@@ -29,6 +29,7 @@ def main() -> None:
     device = options.device
     if device.type == "cuda" and not torch.cuda.is_available():
         parser.error("torch sees no GPU")
+    avoid_cudnn_attention()
     graph_choices = [False, True] if device.type == "cuda" else [False]
     prices = paper_corpus(options.scale)
     records = record_corpus(options.scale)

@@ -82,8 +82,8 @@ class TrainRequest:
     patience: Patience | None = None
     may_go_on: bool = True
     """Whether a finished trial keeps the state from which more epochs can be trained."""
-    cuda_graphs: bool = False
-    """A CPU ignores this."""
+    cuda_graphs: bool | None = False
+    """With None the worker checks them first. A CPU ignores this."""
     most_together: int | None = None
     """The trials take turns in groups of this many. By default they are one group."""
     commit_seconds: float = COMMIT_SECONDS

@@ -44,7 +44,12 @@ def _nothing_to_train(plan: Plan) -> str:
 def _place(plan: Plan) -> str:
     place = f"{plan.hardware} at {plan.address}" if plan.address else str(plan.hardware)
     precisions = sorted({cohort.trial.precision for cohort in plan.cohorts})
-    return f"{place}, {' and '.join(precisions)}" if precisions else place
+    if precisions:
+        place += f", {' and '.join(precisions)}"
+    is_on_gpu = plan.hardware is not None and plan.hardware.device == "cuda"
+    if is_on_gpu and any(plan.kinds.graphs.of(cohort.trial) for cohort in plan.cohorts):
+        place += ", with CUDA graphs"
+    return place
 
 
 def _costs(plan: Plan) -> Iterator[str]:

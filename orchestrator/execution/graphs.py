@@ -43,9 +43,10 @@ class GraphChoices:
             return []
         from orchestrator.execution.probe import graph_verdicts
 
-        arguments = [self._arguments(cohort) for cohort in one_of_each.values()]
+        plain = [self._as_plain(cohort) for cohort in one_of_each.values()]
+        results = self._store.address
         try:
-            verdicts = in_child(graph_verdicts, arguments, "cuda", seconds=CHECK_SECONDS)
+            verdicts = in_child(graph_verdicts, plain, results, "cuda", seconds=CHECK_SECONDS)
         except ChildFailed as error:
             self._has_crashed = True
             return [f"CUDA graphs are not used, as their check failed ({error})."]
@@ -60,7 +61,6 @@ class GraphChoices:
                 warnings.append(f"CUDA graphs are not used for trials like {label}, as {fault}.")
         return warnings
 
-    def _arguments(self, cohort: PlannedCohort) -> tuple[object, ...]:
-        fingerprint = cohort.trial.corpus
+    def _as_plain(self, cohort: PlannedCohort) -> tuple[object, ...]:
         stored = [entry.trial.as_dict() for entry in cohort.entries]
-        return stored, str(self._store.corpus(fingerprint)), self._corpus(fingerprint).lexicon
+        return stored, self._corpus(cohort.trial.corpus).lexicon

@@ -85,7 +85,7 @@ def plan_study(
     cohort: int | None = None,
     address: str | None = None,
     workers_per_gpu: int = 1,
-    cuda_graphs: bool = False,
+    cuda_graphs: bool | None = None,
     device: str = "auto",
     workers: int | None = None,
     log: Sequence[str] = (),
@@ -226,7 +226,14 @@ def _with_work_left(plan: Plan, find_hardware: FindHardware, *, retry_failed: bo
         retraces=retraces,
         most_retraced_later=most_retraced_later(plan.store, status),
     )
-    return _with_costs(plan, hardware)
+    return _with_costs(_with_graphs_checked(plan, hardware), hardware)
+
+
+def _with_graphs_checked(plan: Plan, hardware: Hardware) -> Plan:
+    """Only this machine's GPU can be tried from here. A cluster's workers try their own."""
+    if hardware.device != "cuda" or plan.address is not None:
+        return plan
+    return replace(plan, warnings=[*plan.warnings, *plan.kinds.graphs.check(plan.cohorts)])
 
 
 def _with_costs(plan: Plan, hardware: Hardware) -> Plan:

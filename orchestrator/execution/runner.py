@@ -166,7 +166,7 @@ class _Round:
             shared_epochs=first.shared_epochs,
             patience=first.patience,
             may_go_on=first.id in self._keeping_state,
-            cuda_graphs=self._manifest.placement.cuda_graphs,
+            cuda_graphs=self._plan.kinds.graphs.of(first.trial),
             most_together=self._tries.start(cohort),
             commit_seconds=commit_seconds(),
         )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple, Protocol
 
+from orchestrator.execution.graphs import GraphChoices
 from orchestrator.execution.machines.child import ChildFailed, in_child
 from orchestrator.execution.machines.hardware import Hardware
 from orchestrator.execution.pretrained_probe import pretrained_seconds, scoring_cost
@@ -63,8 +64,9 @@ class StackedKind(TrainerKind):
 
     is_slow = False
 
-    def __init__(self, store: Store, corpus: LoadCorpus) -> None:
+    def __init__(self, store: Store, corpus: LoadCorpus, graphs: GraphChoices) -> None:
         self._store = store
+        self._graphs = graphs
         self._corpus = corpus
         self._parameters: dict[object, int] = {}
         self._can_be_batched: dict[object, bool] = {}
@@ -110,7 +112,7 @@ class StackedKind(TrainerKind):
         stored = [trial.as_dict() for trial in trials]
         arguments = stored, self._store.address, hardware.device, corpus.lexicon
         if hardware.device == "cuda":
-            return _probed_in_child(stacked_seconds, arguments)
+            return _probed_in_child(stacked_seconds, (*arguments, bool(self._graphs.of(first))))
         try:
             # A CPU keeps no context, and a child would take seconds to import torch again.
             return EpochCost(*stacked_seconds(*arguments))
@@ -170,7 +172,8 @@ class TrainerKinds:
     def __init__(self, store: Store, manifest: Manifest) -> None:
         self.corpus: LoadCorpus = cache(lambda fingerprint: manifest.corpus(store, fingerprint))
         self._manifest = manifest
-        self._stacked = StackedKind(store, self.corpus)
+        self.graphs = GraphChoices(store, self.corpus, manifest.placement.cuda_graphs)
+        self._stacked = StackedKind(store, self.corpus, self.graphs)
         self._pretrained = PretrainedKind(store, self.corpus, manifest.models)
 
     def of(self, trial: Trial) -> TrainerKind:

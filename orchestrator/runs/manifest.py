@@ -65,7 +65,8 @@ class Placement:
 
     cohort: int | None = None
     workers_per_gpu: int = 1
-    cuda_graphs: bool = False
+    cuda_graphs: bool | None = None
+    """With None, graphs are used where a check finds them right and faster."""
     address: str | None = None
     device: Device = "auto"
     workers: int | None = None

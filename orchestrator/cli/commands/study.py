@@ -45,7 +45,10 @@ WorkersPerGpu = Annotated[
 ]
 UseCudaGraphs = Annotated[
     bool | None,
-    typer.Option("--cuda-graphs/--no-cuda-graphs", help="Replay updates as CUDA graphs (untried)."),
+    typer.Option(
+        "--cuda-graphs/--no-cuda-graphs",
+        help="Replay updates as CUDA graphs. Default: where a check finds them right and faster.",
+    ),
 ]
 DeviceChoice = Annotated[
     str | None,
@@ -106,7 +109,7 @@ def plan_or_run(
         cohort=cohort,
         address=address,
         workers_per_gpu=1 if workers_per_gpu is None else workers_per_gpu,
-        cuda_graphs=bool(cuda_graphs),
+        cuda_graphs=cuda_graphs,
         device=device or "auto",
         workers=workers,
         log=log or (),

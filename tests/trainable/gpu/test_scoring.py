@@ -119,8 +119,9 @@ def test_a_cohort_of_eleven_takes_few_more_calls_than_one_trial_and_seldom_waits
     assert len(gpu.syncs) < steps / 4
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("each_model", ["records"], indirect=True)
-def test_groups_shrink_with_the_free_memory_and_a_wider_beam(trained, on_cpu, watched):
+def test_groups_shrink_with_the_free_memory_and_a_wider_beam(trained, watched):
     def largest(work):
         watched.sizes.clear()
         work()

@@ -10,6 +10,7 @@ from tests.trainable.gpu.pretend import GPU, pretend_gpu
 from tests.trainable.taping import Taping
 from trainable.settings import TrainSettings
 from trainable.training.cohort import Cohort
+from trainable.training.device import working_device
 
 COHORTS = {
     "one": [("token", 3.0)],
@@ -92,3 +93,10 @@ def test_a_schedule_records_a_bucket_once_and_replays_it_at_the_new_rate(paper):
         found = last_step(GPU, recorder)
     assert recorder.counts == {"rehearsed": 1, "recorded": 1, "replayed": 2}
     assert relative_error(found, expected) < 0.01
+
+
+def test_a_worker_on_a_gpu_keeps_attention_away_from_cudnn(monkeypatch):
+    monkeypatch.setattr(torch, "ones", lambda size, device: torch.zeros(size))
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    assert working_device("cuda", pytest.fail).type == "cuda"
+    assert not torch.backends.cuda.cudnn_sdp_enabled()
