@@ -188,7 +188,7 @@ def _seconds_outside_operators(call: Callable[[], object]) -> float:
     """On thousands of inputs even this model's arithmetic counts, and that is a device's work."""
     call()
     whole = []
-    inside = []
+    inside: list[float] = []
     for _ in range(REPEATS):
         whole.append(seconds_of(call))
         with pretend_gpu() as observer:

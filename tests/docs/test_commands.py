@@ -41,7 +41,8 @@ def parse(words):
 def flags_of(command):
     flags = {"--help"}
     for parameter in command.params:
-        flags.update(name for name in parameter.opts if name.startswith("--"))
+        names = [*parameter.opts, *parameter.secondary_opts]
+        flags.update(name for name in names if name.startswith("--"))
     return flags
 
 

@@ -9,7 +9,7 @@ from trainable.settings import Trial
 from trainable.store import Store
 from trainable.trainers.protocol import Trainer
 from trainable.trainers.stacked import StackedTrainer
-from trainable.training.device import release_memory
+from trainable.training.device import avoid_cudnn_attention, release_memory
 
 
 def trainer_for(
@@ -25,8 +25,10 @@ def trainer_for(
     """A trainer for trials that share a cohort key.
 
     store: where any pretrained model is. parts: in how many each batch is accumulated.
+    cuda_graphs: with None, they are used if a check here finds them right and faster.
     notice: is told what the user should know, such as that a graph could not be captured.
     """
+    avoid_cudnn_attention()
     tuning = trials[0].pretrained
     if tuning is None:
         return StackedTrainer(

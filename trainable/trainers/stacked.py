@@ -41,7 +41,6 @@ class StackedTrainer(Trainer):
         parts: int = 1,
         notice: Callable[[str], None] = lambda _: None,
     ) -> None:
-        """cuda_graphs: with None, they are used if a check here finds them right and faster."""
         if parts > 1 or not is_asynchronous(device):
             cuda_graphs = False
         elif cuda_graphs is None:

@@ -90,7 +90,6 @@ def working_device(wanted: Device, notice: Callable[[str], None]) -> torch.devic
             raise D2TError(f"{cause}. `d2tctl doctor` says why.") from error
         notice(f"{cause}, so its CPU trains. `d2tctl doctor` says why.")
         return torch.device("cpu")
-    avoid_cudnn_attention()
     return torch.device("cuda")
 
 

@@ -9,8 +9,8 @@ from tests.support import CPU
 from tests.trainable.gpu.pretend import GPU, pretend_gpu
 from tests.trainable.taping import Taping
 from trainable.settings import TrainSettings
+from trainable.trainers import trainer_for
 from trainable.training.cohort import Cohort
-from trainable.training.device import working_device
 
 COHORTS = {
     "one": [("token", 3.0)],
@@ -95,8 +95,7 @@ def test_a_schedule_records_a_bucket_once_and_replays_it_at_the_new_rate(paper):
     assert relative_error(found, expected) < 0.01
 
 
-def test_a_worker_on_a_gpu_keeps_attention_away_from_cudnn(monkeypatch):
-    monkeypatch.setattr(torch, "ones", lambda size, device: torch.zeros(size))
+def test_a_trainer_keeps_attention_away_from_cudnn(users):
     torch.backends.cuda.enable_cudnn_sdp(True)
-    assert working_device("cuda", pytest.fail).type == "cuda"
+    trainer_for(users.trials(("base",)), users.corpus, CPU)
     assert not torch.backends.cuda.cudnn_sdp_enabled()
