@@ -160,7 +160,7 @@ def _scoring_costs(corpus: Corpus, trials: list[Trial]) -> dict[bool, ScoringCos
         on_gpu = StackedTrainer(trials, corpus, GPU, cuda_graphs=False)
         for member in members:
             weights = Path(folder, str(member))
-            weights.write_bytes(b"".join(trainer.save(member).weights))
+            weights.write_bytes(b"".join(trainer.weights(member)))
             on_gpu.restore(member, weights)
         on_gpu.evaluate(members)  # The first call uploads the splits.
 

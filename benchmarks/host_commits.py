@@ -21,8 +21,8 @@ from trainable.corpus.payload import learn_vocabulary
 from trainable.corpus.prepared import Corpus
 from trainable.models.build import count_parameters
 from trainable.settings import EvalSettings, ModelSettings, TrainSettings, Trial
+from trainable.store import Chunks
 from trainable.store.schemas import Evaluation
-from trainable.trainers.protocol import Snapshot
 from trainable.trainers.stacked import StackedTrainer
 
 EPOCH_SECONDS = 1.0
@@ -69,10 +69,12 @@ def commit_cost(corpus: Corpus, epochs: int) -> CommitCost:
             computing.append(time.thread_time() - started)
             return evaluations
 
-        def save(self, member: int) -> Snapshot:
-            weights, state = super().save(member)
+        def weights(self, member: int) -> Chunks:
+            return chain(super().weights(member), [padding])
+
+        def state(self, member: int) -> Chunks:
             # Adam keeps two averages for each weight.
-            return Snapshot(chain(weights, [padding]), chain(state, [padding, padding]))
+            return chain(super().state(member), [padding, padding])
 
     with TemporaryDirectory() as name, patch("trainable.trainers.StackedTrainer", Paced):
         list(train_in_new_store(Path(name, "results"), corpus, trials, epochs, torch.device("cpu")))

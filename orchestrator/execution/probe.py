@@ -71,7 +71,9 @@ def stacked_seconds(
 
 
 def graph_verdicts(
-    cohorts: list[tuple[list[dict[str, Any]], dict[str, Any] | None]], results: str, device_name: str
+    cohorts: list[tuple[list[dict[str, Any]], dict[str, Any] | None]],
+    results: str,
+    device_name: str,
 ) -> list[GraphVerdict | None]:
     """Whether graphs suit each cohort, or None if it does not fit into the memory.
 
