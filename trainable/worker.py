@@ -15,6 +15,7 @@ from trainable.jobs import (
     ScoreSelectedJob,
     TrainRequest,
 )
+from trainable.store.outputs import Decoded
 from trainable.store.retention import Commit
 from trainable.store.schemas import (
     SCORED_SPLITS,
@@ -103,7 +104,7 @@ def _decode_test(job: DecodeTestJob, observer: Observer) -> None:
     commits = [stored[epoch - 1] for epoch in job.epochs]
     decoded = store.decoded(job.trial.id, job.key)
     if missing := [commit for commit in commits if decoded.commit_like(commit) is None]:
-        _write_with_test(job, missing, corpus, observer)
+        _write_with_test(job, decoded, missing, corpus, observer)
     rescorer = _rescorer(job.context, corpus, observer)
     for commit in commits:
         # One at a time, as among several only those that beat the earlier ones are resampled.
@@ -111,7 +112,7 @@ def _decode_test(job: DecodeTestJob, observer: Observer) -> None:
 
 
 def _write_with_test(
-    job: DecodeTestJob, commits: list[Commit], corpus: Corpus, observer: Observer
+    job: DecodeTestJob, decoded: Decoded, commits: list[Commit], corpus: Corpus, observer: Observer
 ) -> None:
     """Store each epoch again, with its outputs for validation as they are, and those for test."""
     from trainable.trainers import trainer_for
@@ -120,7 +121,6 @@ def _write_with_test(
 
     store = job.context.store
     folder = store.trial(job.trial.id)
-    decoded = store.decoded(job.trial.id, job.key)
     keep_freed_memory()
     with one_fast_thread():
         device = working_device(job.context.device, observer.notice)

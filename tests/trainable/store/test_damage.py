@@ -29,7 +29,8 @@ def train_until_killed(root, trials, epochs, moment):
         if event == "c_call" and function in DISK_CALLS and next(calls) == moment:
             if function is os.fsync:
                 for draft in Path(root).rglob("*.draft"):
-                    os.truncate(draft, draft.stat().st_size // 2)
+                    if draft.stat().st_nlink == 1:  # Otherwise it was synced, and has its name.
+                        os.truncate(draft, draft.stat().st_size // 2)
             os.kill(os.getpid(), signal.SIGKILL)
 
     sys.setprofile(watch)

@@ -139,17 +139,31 @@ def _rename_if_free(draft: Path, path: Path) -> bool:
 
 
 def _items_below(path: str, key: str) -> Iterator[Item]:
-    # A running worker removes files while they are being looked at.
-    with suppress(FileNotFoundError, NotADirectoryError):
-        for entry in list(os.scandir(path)):
-            with suppress(FileNotFoundError):
-                status = entry.stat(follow_symlinks=False)
-                _refuse_links(entry.path, status.st_mode)
-                if stat.S_ISDIR(status.st_mode):
-                    yield from _items_below(entry.path, f"{key}/{entry.name}")
-                else:
-                    version = f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
-                    yield Item(f"{key}/{entry.name}", status.st_size, status.st_mtime, version)
+    for name, status in _entries(path).items():
+        _refuse_links(f"{path}/{name}", status.st_mode)
+        if stat.S_ISDIR(status.st_mode):
+            yield from _items_below(f"{path}/{name}", f"{key}/{name}")
+        else:
+            version = f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
+            yield Item(f"{key}/{name}", status.st_size, status.st_mtime, version)
+
+
+def _entries(path: str) -> dict[str, os.stat_result]:
+    """If a file goes meanwhile, the folder is read again, since a later version may replace it."""
+    found: dict[str, os.stat_result] = {}
+    looked_at: set[str] = set()
+    has_lost_one = True
+    while has_lost_one:
+        has_lost_one = False
+        with suppress(FileNotFoundError, NotADirectoryError):
+            for entry in list(os.scandir(path)):
+                if entry.name not in looked_at:
+                    looked_at.add(entry.name)
+                    try:
+                        found[entry.name] = entry.stat(follow_symlinks=False)
+                    except FileNotFoundError:
+                        has_lost_one = True
+    return found
 
 
 def _refuse_links(path: Path | str, mode: int) -> None:
