@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import count, islice
+from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -36,18 +36,24 @@ from trainable.training.device import DTYPES, has_native_bf16, keep_freed_memory
 
 CPU = torch.device("cpu")
 PRECISIONS: list[Precision] = ["fp32", "bf16"] if has_native_bf16(CPU) else ["fp32"]
-CONTENDERS = ["plain", *PRECISIONS]
-TURNS = 5
+TURNS = 3
 EPOCH_SCALE = 0.1
-COHORT = 5
-IN_A_COHORT = f"fp32, one of {COHORT}"
-SCORING_TURNS = 5
 EPOCHS_BEFORE_SCORING = 5
 LOSS_TOLERANCE = {"fp32": 0.002, "bf16": 0.02}
 SCORE_TOLERANCE = {"fp32": 0.1, "bf16": 1.5}
+RATIOS = [f"Against plain {precision}" for precision in PRECISIONS]
 
 Turn = Callable[[], tuple[float, Any]]
 """One piece of a contender's work. It returns its seconds and its result."""
+
+
+class Contender(NamedTuple):
+    code: Literal["plain", "d2tctl"]
+    precision: Precision
+
+
+BASELINES = [Contender("plain", precision) for precision in PRECISIONS]
+CONTENDERS = [*BASELINES, *(Contender("d2tctl", precision) for precision in PRECISIONS)]
 
 
 class Measured(NamedTuple):
@@ -68,7 +74,7 @@ def epoch() -> None:
     rates = {precision: _product_rate(precision) for precision in PRECISIONS}
     shown = [f"{precision} {rate / 1e9:.0f} GFLOP/s" for precision, rate in rates.items()]
     print(f"Matrix products: {', '.join(shown)}\n")
-    columns = ["Loss", "Code", "Epoch", "Ratio", "Of product rate", "Peak memory", "Loss value"]
+    columns = ["Loss", "Code", "Epoch", *RATIOS, "Of product rate", "Peak memory", "Loss value"]
     with _stored_corpus(EPOCH_SCALE) as (corpus, folder):
         print_table(columns, _epoch_lines(corpus, folder, rates))
 
@@ -79,18 +85,17 @@ def _epoch_lines(
     batches = math.ceil(len(corpus.splits["train"].owners) / TrainSettings().batch_size)
     for loss in LOSSES:
         operations = _operations_in_a_batch(corpus, loss) * batches
-        names = [*CONTENDERS, IN_A_COHORT] if loss == "token" else CONTENDERS
-        measured = _take_turns(partial(_training, folder, loss), TURNS, names)
-        plain = measured["plain"]
-        for name, own in measured.items():
-            precision = _precision_of(name)
-            require_close(loss, own.result, plain.result, LOSS_TOLERANCE[precision] * plain.result)
+        measured = _take_turns(partial(_training, folder, loss))
+        expected = measured[BASELINES[0]].result
+        for contender, own in measured.items():
+            precision = contender.precision
+            require_close(loss, own.result, expected, LOSS_TOLERANCE[precision] * expected)
             seconds = median(own.seconds)
             yield [
                 loss.upper(),
-                name,
+                " ".join(contender),
                 f"{seconds / EPOCH_SCALE:.1f} s",
-                own.ratio_to(plain),
+                *(own.ratio_to(measured[baseline]) for baseline in BASELINES),
                 f"{operations / seconds / rates[precision]:.0%}",
                 gigabytes(own.peak_bytes),
                 f"{own.result:.4f}",
@@ -103,51 +108,50 @@ def scoring() -> None:
         for number in range(1, EPOCHS_BEFORE_SCORING + 1):
             cohort.train_epoch(number)
         save_file(cohort.optimizer.weights(0), folder / "weights.safetensors")
-        measured = _take_turns(partial(_scoring, folder), SCORING_TURNS, CONTENDERS)
-    plain = measured["plain"]
-    lines = []
-    for name, own in measured.items():
-        for metric, expected in plain.result.items():
-            require_close(metric, own.result[metric], expected, SCORE_TOLERANCE.get(name, 0))
-        timing = [f"{median(own.seconds):.2f} s", own.ratio_to(plain)]
-        scores = [f"{own.result[metric]:.2f}" for metric in ("bleu", "accuracy", "error_rate")]
-        lines.append([name, *timing, gigabytes(own.peak_bytes), *scores])
-    print_table(["Code", "Split", "Ratio", "Peak memory", "BLEU", "Accuracy", "Error rate"], lines)
+        columns = ["Code", "Split", *RATIOS, "Peak memory", "BLEU", "Accuracy", "Error rate"]
+        print_table(columns, _scoring_lines(folder))
 
 
-def _precision_of(contender: str) -> Precision:
-    return "bf16" if contender == "bf16" else "fp32"
+def _scoring_lines(folder: Path) -> Iterator[list[str]]:
+    measured = _take_turns(partial(_scoring, folder))
+    for contender, own in measured.items():
+        tolerance = SCORE_TOLERANCE[contender.precision]
+        for metric, expected in measured[BASELINES[0]].result.items():
+            require_close(metric, own.result[metric], expected, tolerance)
+        yield [
+            " ".join(contender),
+            f"{median(own.seconds):.2f} s",
+            *(own.ratio_to(measured[baseline]) for baseline in BASELINES),
+            gigabytes(own.peak_bytes),
+            *(f"{own.result[metric]:.2f}" for metric in ("bleu", "accuracy", "error_rate")),
+        ]
 
 
-def _training(folder: Path, loss: str, name: str) -> Turn:
+def _training(folder: Path, loss: str, contender: Contender) -> Turn:
     """A turn is an epoch. Ours is the real loop's, with its scoring and its commits in between."""
     corpus = load_corpus(folder / "corpus")
-    epochs = count(1)
-    if name == "plain":
-        _as_a_worker()  # So that the ratio owes nothing to the allocator or to denormals.
-        plain = PlainTrial(paper_trial(corpus, loss, "fp32"), corpus, CPU)
+    trial = paper_trial(corpus, loss, contender.precision)
+    if contender.code == "plain":
+        epochs = count(1)
+        plain = PlainTrial(trial, corpus, CPU)
         return _timed(lambda: fmean(plain.train(next(epochs))))
-    precision = _precision_of(name)
-    size = COHORT if name == IN_A_COHORT else 1
-    trials = [paper_trial(corpus, loss, precision, 1.0 + number) for number in range(size)]
-    commits = train_in_new_store(folder / f"{loss} {name}", corpus, trials, 1 + TURNS, CPU)
+    commits = train_in_new_store(folder / trial.id, corpus, [trial], 1 + TURNS, CPU)
 
     def turn() -> tuple[float, float]:
-        of_this_epoch = [commit for _, commit in islice(commits, size)]
-        first = of_this_epoch[0]
-        return first["train_seconds"], first["train_loss"]
+        _, commit = next(commits)
+        return commit["train_seconds"], commit["train_loss"]
 
     return turn
 
 
-def _scoring(folder: Path, name: str) -> Turn:
+def _scoring(folder: Path, contender: Contender) -> Turn:
     corpus = load_corpus(folder / "corpus")
     weights = load_file(folder / "weights.safetensors")
-    if name == "plain":
-        plain = PlainTrial(paper_trial(corpus, "base", "fp32"), corpus, CPU)
+    trial = paper_trial(corpus, "base", contender.precision)
+    if contender.code == "plain":
+        plain = PlainTrial(trial, corpus, CPU)
         plain.model.take_weights(weights)
         return _timed(lambda: plain.evaluate("valid")[1])
-    trial = paper_trial(corpus, "base", _precision_of(name))
     cohort = Cohort([trial], corpus, CPU)
     cohort.optimizer.restore(0, weights)
     evaluate = Evaluator(trial, corpus, "valid", cohort.vocabulary, CPU)
@@ -168,44 +172,38 @@ def _timed(work: Callable[[], Any]) -> Turn:
     return turn
 
 
-def _take_turns(
-    prepare: Callable[[str], Turn], turns: int, names: list[str]
-) -> dict[str, Measured]:
-    """prepare: makes a contender's turn from its name, in the contender's own process."""
+def _take_turns(prepare: Callable[[Contender], Turn]) -> dict[Contender, Measured]:
+    """prepare: makes a contender's turn, in the contender's own process."""
     with ExitStack() as stack:
         processes = {}
-        for name in names:
-            process = ProcessPoolExecutor(1, get_context("spawn"), _enter, (prepare, name))
-            processes[name] = stack.enter_context(process)
-        results = {name: process.submit(_turn).result()[1] for name, process in processes.items()}
-        seconds: dict[str, list[float]] = {name: [] for name in names}
-        for _ in range(turns):
-            for name, process in processes.items():
-                seconds[name].append(process.submit(_turn).result()[0])
+        for contender in CONTENDERS:
+            process = ProcessPoolExecutor(1, get_context("spawn"), _enter, (prepare, contender))
+            processes[contender] = stack.enter_context(process)
+        results = {each: process.submit(_turn).result()[1] for each, process in processes.items()}
+        seconds: dict[Contender, list[float]] = {each: [] for each in CONTENDERS}
+        for _ in range(TURNS):
+            for each, process in processes.items():
+                seconds[each].append(process.submit(_turn).result()[0])
         return {
-            name: Measured(results[name], seconds[name], process.submit(peak_bytes).result())
-            for name, process in processes.items()
+            each: Measured(results[each], seconds[each], process.submit(peak_bytes).result())
+            for each, process in processes.items()
         }
 
 
-_contender: list[Turn] = []
+_own_turn: list[Turn] = []
 """In a contender's process, its turn."""
 
 
-def _enter(prepare: Callable[[str], Any], name: str) -> None:
+def _enter(prepare: Callable[[Contender], Turn], contender: Contender) -> None:
+    """All compute as a worker does, so that no ratio is owed to the allocator or to denormals."""
     torch.set_num_threads(1)
-    if name != "plain":
-        _as_a_worker()
-    _contender.append(prepare(name))
-
-
-def _as_a_worker() -> None:
     keep_freed_memory()
     torch.set_flush_denormal(True)
+    _own_turn.append(prepare(contender))
 
 
 def _turn() -> tuple[float, Any]:
-    return _contender[0]()
+    return _own_turn[0]()
 
 
 @contextmanager

@@ -1,12 +1,12 @@
-"""The baseline: the paper's method as a competent researcher would write it in an afternoon.
+"""The baseline: the paper's method as a good engineer would write it with torch's own layers.
 
-An nn.Sequential for each input, nn.LSTM on padded batches, default Adam, fp32, and each
-contrastive sentence scored in full. It shares no arithmetic with the product, so the tests also
-use it as their reference.
+An nn.Sequential for each input, nn.LSTM, no logits for padding, fused Adam, autocast for bf16, and
+each contrastive sentence scored in full. The LSTM reads padded batches, since on a CPU packed ones
+are slower. It shares no kernel with the product, so the tests also use it as their reference.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, groupby
+from itertools import accumulate, chain, groupby
 
 import numpy as np
 import torch
@@ -64,11 +64,12 @@ class PlainModel(nn.Module):
     def forward(
         self, tokens: Tensor, hours: Tensor, state: tuple[Tensor, Tensor]
     ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        """The LSTM's outputs, for `self.output` to score, and its last state."""
         inputs = self.words(tokens)
         if self.hours is not None:
             inputs = torch.cat([inputs, self.hours(hours[:, None].expand_as(tokens))], 2)
         outputs, state = self.lstm(inputs, state)
-        return self.output(outputs), state
+        return outputs, state
 
     def take_weights(self, theirs: dict[str, Tensor]) -> None:
         """Load the product's weights, which are stacked and transposed."""
@@ -112,7 +113,9 @@ class PlainTrial:
         widths = list(corpus.inputs.values())
         self.model = PlainModel(widths, len(self.vocabulary), trial.model, hours).to(device)
         self.model.take_weights(initial_model(trial, self.vocabulary).state_dict())
-        self.optimizer = torch.optim.Adam(self.model.parameters(), trial.train.learning_rate)
+        rate = trial.train.learning_rate
+        self.optimizer = torch.optim.Adam(self.model.parameters(), rate, fused=True)
+        self.autocast = torch.autocast(device.type, torch.bfloat16, trial.precision == "bf16")
         self.references = {name: corpus.references(name) for name in corpus.splits}
         self.sentences: dict[str, list[Sentence]] = {name: [] for name in corpus.splits}
         for name, references in self.references.items():
@@ -140,8 +143,9 @@ class PlainTrial:
         references = self.references[split]
         rows = range(len(references))
         outputs = []
-        for start in rows[::SCORING_BATCH]:
-            outputs += self._decode(split, rows[start : start + SCORING_BATCH])
+        with self.autocast:
+            for start in rows[::SCORING_BATCH]:
+                outputs += self._decode(split, rows[start : start + SCORING_BATCH])
         pairs = zip(outputs, references, strict=True)
         counts = [count_terms(output, own, self.trial.eval_rules) for output, own in pairs]
         terms, generated, hits, errors, shared = map(sum, zip(*counts, strict=True))
@@ -159,18 +163,21 @@ class PlainTrial:
         """Cross-entropy, and what UNLIKE or TOKEN adds to it, for each token."""
         log_probs, gold = self._forward("train", batch, self._dropout_mask(dropout, len(batch)))
         loss = -gold.sum()
+        starts = list(accumulate((len(text) + 1 for _, text in batch), initial=0))
         contrasts = []
         for row, own in enumerate(swaps):
-            contrasts += [(row, at, self.vocabulary.ids[word]) for at, word in own]
+            contrasts += [
+                (row, at, starts[row] + at, self.vocabulary.ids[word]) for at, word in own
+            ]
         if contrasts and self.trial.loss in ("unlike", "token"):
-            rows, steps, words = torch.tensor(contrasts, device=self.device).T
-            contrast = log_probs[rows, steps, words]
+            rows, steps, tokens, words = torch.tensor(contrasts, device=self.device).T
+            contrast = log_probs[tokens, words]
             strength = self.trial.strength or 0.0
             if self.trial.loss == "unlike":
                 loss -= strength * (1 - contrast.exp()).clamp(min=1e-6).log().sum()
             else:
                 loss += (strength - gold[rows, steps] + contrast).clamp(min=0).sum()
-        return loss / sum(len(text) + 1 for _, text in batch)
+        return loss / len(log_probs)
 
     def _sentence_loss(
         self, batch: list[Sentence], swaps: list[list[Swap]], draws: np.random.Generator
@@ -220,7 +227,10 @@ class PlainTrial:
     def _forward(
         self, split: str, batch: Sequence[Sentence], dropout: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """All log-probabilities, and the targets' with 0 for padding."""
+        """Log-probabilities: all, (tokens, words), and the targets', (sentences, steps).
+
+        The first has no rows for padding, and the second has 0 there.
+        """
         ids = self.vocabulary.ids
         texts = []
         for _, text in batch:
@@ -228,12 +238,15 @@ class PlainTrial:
             texts.append(torch.tensor([START, *words, END]))
         padded = pad_sequence(texts, batch_first=True, padding_value=PAD).to(self.device)
         features, hours = self._inputs(split, [row for row, _ in batch])
-        state = self.model.encode(features, dropout)
-        logits, _ = self.model(padded[:, :-1].clamp(min=0), hours, state)
-        log_probs = logits.log_softmax(2)
         targets = padded[:, 1:]
-        gold = log_probs.gather(2, targets.clamp(min=0)[:, :, None]).squeeze(2)
-        return log_probs, gold * (targets != PAD)
+        is_token = targets != PAD
+        with self.autocast:
+            state = self.model.encode(features, dropout)
+            hidden, _ = self.model(padded[:, :-1].clamp(min=0), hours, state)
+            logits = self.model.output(hidden[is_token])
+        log_probs = logits.log_softmax(1, torch.float32)
+        gold = log_probs.gather(1, targets[is_token, None])
+        return log_probs, gold.new_zeros(targets.shape).masked_scatter(is_token, gold)
 
     def _update(self, loss: Tensor) -> float:
         self.optimizer.zero_grad()
@@ -248,8 +261,8 @@ class PlainTrial:
         steps = []
         ended = torch.zeros_like(tokens, dtype=torch.bool)
         for _ in range(self.trial.eval.max_tokens):
-            logits, state = self.model(tokens, hours, state)
-            tokens = logits.argmax(2)
+            hidden, state = self.model(tokens, hours, state)
+            tokens = self.model.output(hidden).argmax(2)
             steps.append(tokens)
             ended |= tokens == END
             if ended.all():

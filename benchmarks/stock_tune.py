@@ -5,6 +5,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -27,7 +28,9 @@ def train(config: dict[str, Any]) -> None:
     job = config["job"]
     torch.set_num_threads(1)
     corpus = load_corpus(Path(job["corpus"]))
-    plain = PlainTrial(Trial.from_dict(job["trial"]), corpus, torch.device("cpu"))
+    # On the demo's small model, autocast trains no faster and scores more slowly.
+    trial = replace(Trial.from_dict(job["trial"]), precision="fp32")
+    plain = PlainTrial(trial, corpus, torch.device("cpu"))
     for epoch in range(1, job["epochs"] + 1):
         row: dict[str, float | None] = {"train_loss": fmean(plain.train(epoch))}
         for split in ("valid", "test"):
