@@ -23,7 +23,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.measure import gigabytes, peak_bytes, print_table, require_close, seconds_of
 from benchmarks.plain import PlainTrial
-from benchmarks.workload import LOSSES, paper_corpus, paper_trial, train_in_new_store
+from benchmarks.workload import LOSSES, paper_corpus, paper_trial
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.storage import load_corpus, write_corpus_files
 from trainable.evaluation.evaluator import Evaluator
@@ -128,20 +128,15 @@ def _scoring_lines(folder: Path) -> Iterator[list[str]]:
 
 
 def _training(folder: Path, loss: str, contender: Contender) -> Turn:
-    """A turn is an epoch. Ours is the real loop's, with its scoring and its commits in between."""
+    """A turn is an epoch, with its batching. `studies.overhead` times what a run adds to that."""
     corpus = load_corpus(folder / "corpus")
     trial = paper_trial(corpus, loss, contender.precision)
+    epochs = count(1)
     if contender.code == "plain":
-        epochs = count(1)
         plain = PlainTrial(trial, corpus, CPU)
         return _timed(lambda: fmean(plain.train(next(epochs))))
-    commits = train_in_new_store(folder / trial.id, corpus, [trial], 1 + TURNS, CPU)
-
-    def turn() -> tuple[float, float]:
-        _, commit = next(commits)
-        return commit["train_seconds"], commit["train_loss"]
-
-    return turn
+    cohort = Cohort([trial], corpus, CPU)
+    return _timed(lambda: cohort.train_epoch(next(epochs))[0])
 
 
 def _scoring(folder: Path, contender: Contender) -> Turn:
