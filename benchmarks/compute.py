@@ -14,7 +14,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean, median
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import process_time
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -160,9 +160,9 @@ def _scoring(folder: Path, contender: Contender) -> Turn:
 
 def _timed(work: Callable[[], Any]) -> Turn:
     def turn() -> tuple[float, Any]:
-        started = perf_counter()
+        started = process_time()
         result = work()
-        return perf_counter() - started, result
+        return process_time() - started, result
 
     return turn
 
