@@ -166,9 +166,8 @@ class PlainTrial:
         starts = list(accumulate((len(text) + 1 for _, text in batch), initial=0))
         contrasts = []
         for row, own in enumerate(swaps):
-            contrasts += [
-                (row, at, starts[row] + at, self.vocabulary.ids[word]) for at, word in own
-            ]
+            for at, word in own:
+                contrasts.append((row, at, starts[row] + at, self.vocabulary.ids[word]))
         if contrasts and self.trial.loss in ("unlike", "token"):
             rows, steps, tokens, words = torch.tensor(contrasts, device=self.device).T
             contrast = log_probs[tokens, words]
