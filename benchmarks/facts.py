@@ -8,8 +8,9 @@ again.
 import argparse
 import csv
 import random
+import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from trainable.corpus.record_text import show
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import FACT_METRICS, Matcher, score_facts
 from trainable.metrics.facts.structure import Triple, facts_of, triples_in, triples_record
-from trainable.metrics.text import Fact, Record, tokenise
+from trainable.metrics.text import Fact, Record, tokenise, tokenise_written
 
 SYSTEMS = ("tgen", "tnt1", "chen", "sheff2")
 SAMPLE_SIZES = {"valid": 60, **dict.fromkeys(SYSTEMS, 15), "test": 30}
@@ -42,6 +43,15 @@ CORPORA = {
 """Each folder, with the splits whose references are scored."""
 EDITS = ("added", "dropped", "changed")
 VIGGO_FIELDS = ("rating", "has_multiplayer", "esrb")
+YEAR = re.compile(r"\b(?:1\d|20)\d\d\b")
+PROBES: dict[str, Callable[[str], str]] = {
+    "A name added": lambda text: f"{text} It was destroyed by Napoleon.",
+    "A name added, in lower case": lambda text: f"{text} It was destroyed by Napoleon.".lower(),
+    "Numbers added": lambda text: f"{text} It fell in 1812, killing 4,000 people.",
+    "Denied": lambda text: f"It is not true that {text}",
+    "Years shifted by 7": lambda text: YEAR.sub(lambda year: str(int(year[0]) + 7), text),
+}
+"""Ways to make a reference false."""
 
 Sentences = dict[str, dict[int, tuple[Record, str]]]
 """By source, and then by row: from 1, in the order of the inputs."""
@@ -72,7 +82,7 @@ def read_sentences(e2e: RecordCorpus, outputs: Path) -> Sentences:
 
 def print_sample(matcher: Matcher, sentences: Sentences) -> None:
     def is_flagged(record: Record, text: str) -> bool:
-        counts = matcher.count(record, tokenise(text))
+        counts = matcher.count(record, tokenise_written(text))
         return bool(counts.unsupported or counts.repeated)
 
     draws = random.Random(0)
@@ -92,7 +102,7 @@ def agreement(matcher: Matcher, sentences: Sentences, sources: Collection[str]) 
     totals: Counter[str] = Counter()
     for label in labels:
         record, text = sentences[label["source"]][int(label["row"])]
-        findings = matcher.check(record, tokenise(text))
+        findings = matcher.check(record, tokenise_written(text))
         agrees = True
         for kind in KINDS:
             labelled = set(filter(None, label[kind].split(";")))
@@ -110,13 +120,15 @@ def human_rates(lexicon: Lexicon, entries: Iterable[Described]) -> list[str]:
     totals = Counter[str]()
     for entry in entries:
         for text in entry.references:
-            totals.update(matcher.count(entry.record, tokenise(text))._asdict())
+            totals.update(matcher.count(entry.record, tokenise_written(text))._asdict())
     return [f"{totals['facts']:,}", *(f"{rate:.2f}" for rate in score_facts(totals).values())]
 
 
 def human_lines(name: str, corpus: RecordCorpus) -> Iterator[list[str]]:
     for split in CORPORA[name]:
         yield [name, split, *human_rates(corpus.lexicon, corpus.splits[split])]
+    phrases = corpus.lexicon.phrases_only()
+    yield [f"{name}, phrases alone", "valid", *human_rates(phrases, corpus.splits["valid"])]
     train = {entry.record: entry.references for entry in corpus.splits["train"]}
     if not corpus.lexicon.entities:
         learnt = learn_lexicon(Lexicon(), train)
@@ -173,7 +185,7 @@ def edit_rates(corpus: RecordCorpus, only_field: str | None = None) -> list[str]
         own = editable(record)
         facts = facts_of(record)
         absent = [field for field in values if field not in dict(facts)]
-        for tokens in map(tokenise, entry.references):
+        for tokens in map(tokenise_written, entry.references):
             old = draws.choice(own) if own else None
             if new := strange_fact(absent, facts):
                 tried["added"] += 1
@@ -186,6 +198,27 @@ def edit_rates(corpus: RecordCorpus, only_field: str | None = None) -> list[str]
                 tried["changed"] += 1
                 found["changed"] += new in matcher.check(edited(record, old, new), tokens).missing
     return [f"{100 * found[edit] / tried[edit]:.1f} of {tried[edit]:,}" for edit in EDITS]
+
+
+def probe_rates(corpus: RecordCorpus) -> dict[str, float]:
+    """For each probe, the percent of the validation references it changes that get more errors."""
+    matcher = Matcher(corpus.lexicon)
+    tried = Counter[str]()
+    found = Counter[str]()
+    for record, references, _ in corpus.splits["valid"]:
+        for text in references:
+            before = matcher.count(record, tokenise_written(text)).errors
+            for name, probe in PROBES.items():
+                if probe(text) != text:
+                    tried[name] += 1
+                    after = matcher.count(record, tokenise_written(probe(text))).errors
+                    found[name] += after > before
+    return {name: 100 * found[name] / count for name, count in tried.items()}
+
+
+def probe_line(name: str, corpus: RecordCorpus) -> list[str]:
+    rates = probe_rates(corpus)
+    return [name, *(f"{rates[probe]:.1f}" if probe in rates else "-" for probe in PROBES)]
 
 
 def agreement_lines(matcher: Matcher, sentences: Sentences) -> Iterator[list[str]]:
@@ -224,6 +257,8 @@ def main() -> None:
     edits = [[name, *edit_rates(corpus)] for name, corpus in corpora.items()]
     edits += [[f"viggo, {field}", *edit_rates(corpora["viggo"], field)] for field in VIGGO_FIELDS]
     print_table(["Corpus", *EDITS], edits)
+    print("\nPercent of the falsified references that get more errors\n")
+    print_table(["Corpus", *PROBES], [probe_line(*each) for each in corpora.items()])
     print("\nFields labelled / found by the matcher / both\n")
     print_table(["Sample", "Same verdict", *KINDS], agreement_lines(matcher, sentences))
     print()

@@ -22,7 +22,7 @@ MAX_TOKENS = 2_000
 """The longest sentence that is read or generated."""
 MAX_BEAM = 100
 FACTS_VERSION = 1
-"""Raise this with any change to what the matcher finds, or to the contrasts made of it."""
+"""Raise this with any change to the phrases that the matcher finds, or to their contrasts."""
 
 LOSS_NAMES = tuple(BUILT_IN_LOSSES)
 BUILT_IN = "built-in"
@@ -307,7 +307,9 @@ def with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def facts_key(lexicon: dict[str, Any] | None) -> str:
-    return content_hash([FACTS_VERSION, lexicon])
+    """Stands for the lexicon's phrases, by which alone terms are found."""
+    phrases = lexicon and {key: value for key, value in lexicon.items() if key != "usage"}
+    return content_hash([FACTS_VERSION, phrases])
 
 
 def rule_words(*tables: Rules) -> tuple[str, ...]:

@@ -68,7 +68,8 @@ class Texts:
         for mark in self._terms.marks(output, self._truths[index]):
             overlaps = any(mark.start < fault.end and fault.start < mark.end for fault in faults)
             if not overlaps:
-                marks.append(mark)
+                # Of facts, the matcher's review has the last word.
+                marks.append(mark._replace(is_wrong=mark.is_wrong and not self.are_terms_facts))
         return self._spans(self._kind.words(self._split, index, output), sorted(marks))
 
     def terms(self, index: int, tokens: Tokens) -> set[str]:

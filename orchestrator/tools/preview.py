@@ -14,7 +14,7 @@ from trainable.corpus.prepared import SPLITS
 from trainable.corpus.records import matcher_of
 from trainable.errors import InputError, unknown
 from trainable.metrics.facts.matcher import Findings
-from trainable.metrics.text import Fact
+from trainable.metrics.text import Fact, Written
 
 
 def show_corpus(
@@ -50,7 +50,11 @@ def show_corpus(
             "record": kind.record(inputs, index),
             "series": {chart.title: chart.values for chart in charts if not chart.is_text},
             "references": [
-                {"text": text, "tokens": list(tokens), **_facts(matcher.check(record, tokens))}
+                {
+                    "text": text,
+                    "tokens": list(tokens),
+                    **_facts(matcher.check(record, Written(tokens, text))),
+                }
                 for text, tokens in zip(texts, references, strict=True)
             ],
         }

@@ -46,7 +46,7 @@ class _Reference(NamedTuple):
 class FactContrasts:
     def __init__(self, corpus: Corpus) -> None:
         self._corpus = corpus
-        self._matcher = matcher_of(corpus.lexicon)
+        self._matcher = matcher_of(corpus.lexicon).phrases_only
         self._references = cache(self._match_references)
         self._is_false = lru_cache(maxsize=10_000)(self._says_only_false)
         self._wordings = self._training_wordings()

@@ -23,7 +23,7 @@ from trainable.metrics.own import OwnMetric
 from trainable.metrics.protocol import Case, Metric, Ratio
 from trainable.metrics.standard import STANDARD
 from trainable.metrics.standard.base import Pretrained, StandardMetric
-from trainable.metrics.text import Tokens
+from trainable.metrics.text import Tokens, written_text
 from trainable.settings import Device
 from trainable.store import OutputFolder, Store
 from trainable.store.metric_file import MetricFile, ScoredEpoch
@@ -31,7 +31,7 @@ from trainable.store.retention import Commit
 from trainable.store.schemas import SCORED_SPLITS, outputs_in
 from trainable.usercode import Sources
 
-VERSION = 2
+VERSION = 3
 """Raise this with any change to what a built-in metric counts, to score outputs again."""
 
 
@@ -139,7 +139,9 @@ class Rescorer:
             by_split[split] = []
             cases = self._inputs(split).cases
             for place, (case, tokens) in enumerate(zip(cases, remaining, strict=False)):
-                text = output_text(self._corpus, case, tokens) if needs_text else ""
+                text = (
+                    output_text(self._corpus, case, tokens) if needs_text else written_text(tokens)
+                )
                 by_split[split].append(OutputToScore(place, tokens, text))
         return by_split
 

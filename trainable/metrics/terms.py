@@ -90,7 +90,8 @@ class FactTerms(Terms):
     """An output is judged once, against its record. Another value of a field contradicts a fact."""
 
     def __init__(self, matcher: Matcher) -> None:
-        self._matcher = matcher
+        self._matcher = matcher.phrases_only
+        self._count_errors = matcher.count
 
     def count(self, output: Tokens, truth: Truth) -> TermCounts:
         facts, missing, unsupported, _ = self._matcher.check(truth.record, output)
@@ -114,7 +115,7 @@ class FactTerms(Terms):
         return errors
 
     def faults(self, output: Tokens, truth: Truth) -> int:
-        return self._matcher.count(truth.record, output).errors
+        return self._count_errors(truth.record, output).errors
 
     def marks(self, text: Tokens, truth: Truth) -> list[Mark]:
         marks: list[Mark] = []

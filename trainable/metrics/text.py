@@ -28,6 +28,15 @@ class Written(tuple[str, ...]):
         return written
 
 
+def written_text(tokens: Tokens) -> str:
+    """The text that the tokens were split from, or "" if that is not known."""
+    return tokens.text if isinstance(tokens, Written) else ""
+
+
+def tokenise_written(text: str) -> Written:
+    return Written(tokenise(text), text)
+
+
 def tokenise(text: str) -> Tokens:
     """Lowercase, then sacrebleu's 13a: BLEU on these tokens is the E2E challenge's.
 

@@ -230,4 +230,4 @@ def _seen_categories(corpus: RecordCorpus) -> set[str]:
 def _rule_table(fields: Collection[str], valid: list[Record], lexicon: Lexicon) -> str | None:
     if {"eatType", "priceRange", "customer rating"} <= set(fields):
         return "e2e"
-    return FACTS if checked_fields(valid, lexicon) else None
+    return FACTS if checked_fields(valid, lexicon.phrases_only()) else None

@@ -5,19 +5,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
-from orchestrator.corpora.records.formats.weather import QUESTION
 from orchestrator.corpora.records.inputs import fields_of
-from orchestrator.corpora.records.notation.acts import ACT
 from orchestrator.corpora.records.row_keys import FEWEST_IDS, ID_VALUE
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import Matcher
-from trainable.metrics.facts.structure import facts_of, triples_in
+from trainable.metrics.facts.structure import NO_FACTS, facts_of, triples_in
 from trainable.metrics.text import Record
 
 GAPS = frozenset({"na", "n/a", "#n/a", "nan", "null", "<na>"})
 """Values that may be meant as gaps, though NA may as well be North America."""
-NO_FACTS = frozenset({ACT, QUESTION})
-"""Fields that say what kind of text is wanted. No text is expected to repeat them."""
 MOST_LISTED = 10
 
 _FIELD_MARK = re.compile(r"[^\W\d] ?(?:\[|=|:(?!//))| \| ")
@@ -47,7 +43,7 @@ def doubts(splits: Mapping[str, Sequence[Record]], lexicon: Lexicon) -> Iterator
 def checked_fields(records: Sequence[Record], lexicon: Lexicon) -> set[str]:
     """The fields with a fact that the matcher looks for. Without any, there are no fact metrics."""
     matcher = Matcher(lexicon)
-    return set(fields_of(matcher.check(record, ()).facts for record in records))
+    return set(fields_of(map(matcher.checked_facts, records)))
 
 
 def _untrained_fields(fields: Mapping[str, set[str]]) -> Iterator[str]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
+from orchestrator.corpora.records.usage import with_usage
 from trainable.metrics.facts.entities import short_name
 from trainable.metrics.facts.lexicon import FieldWording, Lexicon
 from trainable.metrics.facts.matcher import Matcher
@@ -25,6 +26,11 @@ class _Tally(NamedTuple):
 
 
 def learn_lexicon(written: Lexicon, train: _Train) -> Lexicon:
+    """The written lexicon, with each field's values in training and the texts' use of words."""
+    return with_usage(_with_values(written.phrases_only(), train), train, written.fields.keys())
+
+
+def _with_values(written: Lexicon, train: _Train) -> Lexicon:
     """The written lexicon, with each field's values in training.
 
     Of a field that `written` does not describe, the references tell:

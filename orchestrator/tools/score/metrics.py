@@ -20,7 +20,7 @@ from trainable.metrics.batched import (
 )
 from trainable.metrics.bleu import Bleu, checked_protocol
 from trainable.metrics.facts.matcher import FACT_METRICS
-from trainable.metrics.facts.rates import FactRate
+from trainable.metrics.facts.rates import FactRate, remembering
 from trainable.metrics.own import OwnMetric
 from trainable.metrics.paper import FORMULAS, TermCounts, merit, score_of
 from trainable.metrics.protocol import Ratio
@@ -50,7 +50,7 @@ class MetricSuite:
         # Several metrics share one model, or one reading of an output.
         self._find_model = cache(find_model)
         self._count_terms = cache(self._term_counts)
-        self._count_facts = cache(texts.matcher.count) if texts.matcher else None
+        self._count_facts = remembering(texts.matcher) if texts.matcher else None
         self._standard: list[StandardMetric] = []
         self.signatures: dict[str, str] = {}
         self._metrics = {metric_name(key): MemoisedMetric(self._prepare(key)) for key in keys}

@@ -15,7 +15,7 @@ from trainable.metrics.batched import EvaluationSet, OutputToScore, as_text
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.protocol import Case
 from trainable.metrics.resampling import Values
-from trainable.metrics.text import Tokens, composed
+from trainable.metrics.text import Tokens, Written, composed
 
 FEWEST_TO_SHOW_A_SLIP = 10
 STANDARD_ERRORS_OF_A_SLIP = 4
@@ -59,7 +59,7 @@ def as_outputs(
     outputs = []
     for place, (given, own_tokens, written) in enumerate(zip(inputs, tokens, texts, strict=True)):
         text = composed(written) if given.written else as_text(own_tokens)
-        outputs.append(OutputToScore(place, own_tokens, text))
+        outputs.append(OutputToScore(place, Written(own_tokens, text), text))
     return outputs
 
 

@@ -30,7 +30,8 @@ def test_an_input_is_shown_with_its_text_as_written_and_the_facts_found(folder):
     (reference,) = show_corpus(folder, split="valid")["inputs"][1]["references"]
     assert reference["text"] == ROWS[1]["text"]
     found = [reference[kind] for kind in ("said", "missing", "unsupported")]
-    assert found == [["name[Oxo]"], ["year[1952]"], ["year[1994]"]]
+    unsupported = ["(name)[playstation]", "year[1994]", "(number)[2]"]
+    assert found == [["name[Oxo]"], ["year[1952]"], unsupported]
     shown = d2tctl("data", "show", ".", cwd=folder).stdout
     assert "train-2  name[Oxo], year[1952]" in shown and "missing: year[1952]" in shown
     assert "Rule table: facts" in shown and "\x1b" not in shown

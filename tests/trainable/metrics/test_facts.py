@@ -227,7 +227,11 @@ def test_an_entity_is_found_in_its_common_forms(entity, words):
         (["Ada | age | 7"], "Ada of Peru is 7.", ("", "home[Peru]", "")),
         (["Ada | died in | Chad"], "Ada died in Peru.", ("died in[Chad]", "died in[Peru]", "")),
         (["Ada | age | 7"], "Bo is 7.", ("subject[Ada]", "subject[Bo]", "")),
-        (["Ada | born | 1930-01-02"], "Ada: 1 February 1930.", ("born[1930-01-02]", "", "")),
+        (
+            ["Ada | born | 1930-01-02"],
+            "Ada: 1 May 1930.",
+            ("born[1930-01-02]", "(date)[1 may 1930]", ""),
+        ),
     ],
 )
 def test_triples_are_matched_by_their_entities(lines, text, expected):

@@ -1,13 +1,13 @@
 """The names by which a text may call an entity of a triple."""
 
 import re
-from collections.abc import Collection
+from functools import lru_cache
 from unicodedata import normalize
 
 from trainable.metrics.facts.phrases import expand
 
 # Not the calendar module's, which follow the locale.
-_MONTHS = (
+MONTHS = (
     "January",
     "February",
     "March",
@@ -32,6 +32,7 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _PUNCTUATION = re.compile(r"[\"()\u2013\u2014]|[.,:](?!\d)")
 
 
+@lru_cache(maxsize=100_000)
 def short_name(entity: str) -> str:
     """The name without the part that tells it from its namesakes, or that gives its unit.
 
@@ -43,10 +44,16 @@ def short_name(entity: str) -> str:
     return qualified[1] if qualified else name
 
 
-def names_of(entity: str, predicate: str = "", others: Collection[str] = ()) -> list[str]:
+def qualifier(entity: str) -> str | None:
+    """The "Texas" of "Abilene, Texas"."""
+    qualified = _QUALIFIED.fullmatch(_BRACKETED.sub("", entity)) if "," in entity else None
+    return qualified[2] if qualified else None
+
+
+def names_of(entity: str, predicate: str = "", is_two_names: bool = False) -> list[str]:
     """Every spelling of every name that a text may use for the entity.
 
-    others: the input's entities. Beside "Texas", "Abilene, Texas" is two names, not one.
+    is_two_names: whether its qualifier is an entity of the input too.
 
     >>> names_of("León, Spain")
     ['León, Spain', 'León Spain', 'Leon, Spain', 'Leon Spain', 'León', 'Leon', 'Leóns', 'Leons']
@@ -55,10 +62,9 @@ def names_of(entity: str, predicate: str = "", others: Collection[str] = ()) -> 
     """
     if date := _ISO_DATE.fullmatch(entity):
         year, month, day = date.groups()
-        return [entity, *_date_in_words(year, _MONTHS[int(month) - 1], int(day))]
+        return [entity, *_date_in_words(year, MONTHS[int(month) - 1], int(day))]
     plain = _BRACKETED.sub("", entity)
-    qualified = _QUALIFIED.fullmatch(plain)
-    names = [] if qualified and qualified[2] in others else [entity, plain]
+    names = [] if is_two_names else [entity, plain]
     short = short_name(entity)
     names += [short, short.removeprefix("The "), _INITIAL.sub(r"\1", short)]
     start, _, last_word = short.rpartition(" ")
@@ -68,7 +74,7 @@ def names_of(entity: str, predicate: str = "", others: Collection[str] = ()) -> 
         names.append(start)
     spellings = []
     for name in dict.fromkeys(names):
-        for spelling in (name, _without_accents(name)):
+        for spelling in (name, without_accents(name)):
             spellings += [spelling, _without_punctuation(spelling)]
     return list(dict.fromkeys(spellings))
 
@@ -86,5 +92,7 @@ def _without_punctuation(name: str) -> str:
     return " ".join(_PUNCTUATION.sub(" ", name).split())
 
 
-def _without_accents(name: str) -> str:
+def without_accents(name: str) -> str:
+    if name.isascii():
+        return name
     return normalize("NFC", _ACCENT.sub("", normalize("NFD", name)))

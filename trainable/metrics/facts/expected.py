@@ -1,10 +1,10 @@
 """What a text may and must say of one record."""
 
 from collections import Counter
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
-from trainable.metrics.facts.entities import names_of
+from trainable.metrics.facts.entities import qualifier
 from trainable.metrics.facts.index import FactKey, LexiconIndex, Phrase, fact_key
 from trainable.metrics.facts.phrases import Trie
 from trainable.metrics.facts.structure import SUBJECT, facts_of, is_tree, triples_in
@@ -14,6 +14,7 @@ from trainable.metrics.text import Fact, Record, Tokens
 class Expected(NamedTuple):
     facts: dict[FactKey, Fact]
     """The record's distinct facts that can be checked."""
+    keys: frozenset[FactKey]
     times: Counter[FactKey]
     """How often the record has each of them."""
     supported: dict[FactKey, list[FactKey]]
@@ -38,12 +39,12 @@ def expected_of(index: LexiconIndex, record: Record) -> Expected:
     stated_keys = [fact_key(field, value) for field, value in stated]
     for key, (field, value) in zip(stated_keys, stated, strict=True):
         if has_triples:
-            phrases = index.forms(field, value, names_of(value, field, entities))
+            phrases = index.entity_forms(field, value, qualifier(value) in entities)
         elif key not in index.checkable:
             phrases = index.forms(field, value, [value])
         else:
             phrases = []
-        new_phrases += [(words, key) for words in phrases]
+        new_phrases += zip(phrases, repeat(key))
         if phrases or key in index.checkable:
             facts.setdefault(key, (field, value))
         else:
@@ -62,6 +63,7 @@ def expected_of(index: LexiconIndex, record: Record) -> Expected:
         triple_words = "|".join(spaced(index.normaliser.words_of_text(part)) for _, part in record)
     return Expected(
         facts=facts,
+        keys=frozenset(facts),
         times=times,
         supported=supported,
         repeatable=repeatable,

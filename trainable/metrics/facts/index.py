@@ -1,8 +1,9 @@
 """A lexicon, compiled for matching: the phrases that say each fact, and how the facts relate."""
 
+from functools import lru_cache
 from itertools import chain, product
 
-from trainable.metrics.facts.entities import short_name
+from trainable.metrics.facts.entities import names_of, short_name
 from trainable.metrics.facts.lexicon import VALUE, FieldWording, Lexicon
 from trainable.metrics.facts.negation import Negation
 from trainable.metrics.facts.phrases import Normaliser, Trie, expand, plain_words
@@ -23,6 +24,9 @@ def fact_key(field: str, value: str) -> FactKey:
 class LexiconIndex:
     def __init__(self, lexicon: Lexicon) -> None:
         self._lexicon = lexicon
+        self._wordings = dict(lexicon.fields)
+        if lexicon.usage:
+            self._wordings |= dict.fromkeys(lexicon.usage.respelt_fields, _VERBATIM)
         self.field_names = {*lexicon.fields, *lexicon.known}
         self.normaliser = Normaliser(lexicon.ignore, lexicon.synonyms)
         self.negation = Negation(
@@ -30,10 +34,11 @@ class LexiconIndex:
             self._phrases(lexicon.negations_after),
             lexicon.negation_reach,
         )
+        self.entity_forms = lru_cache(maxsize=50_000)(self._entity_forms)
         self.usual_roles = {fact_key(field, entity) for entity, field in lexicon.entities.items()}
         """Each entity of the triples, under its commonest predicate."""
-        self.hints: set[Phrase] = set()
-        """The phrases that are too vague to be held against a text."""
+        self.hints: dict[Tokens, set[FactKey]] = {}
+        """The phrases that are too vague to be held against a text, with their facts."""
         self.same: dict[FactKey, list[FactKey]] = {}
         """For a fact, all that mean the same, itself included."""
         self.opposite: dict[FactKey, FactKey] = {}
@@ -51,16 +56,31 @@ class LexiconIndex:
         self.trie = Trie(phrases)
 
     def wording_of(self, field: str) -> FieldWording:
-        return self._lexicon.fields.get(field, _VERBATIM)
+        return self._wordings.get(field, _VERBATIM)
+
+    def is_bare(self, field: str) -> bool:
+        """Whether a value says its fact with no word around it."""
+        return VALUE in self.wording_of(field).forms
+
+    def is_described(self, field: str) -> bool:
+        """Whether the lexicon lists the field's wordings, so that no others are looked for."""
+        wording = self.wording_of(field)
+        return bool(wording.phrases or wording.hints or not self.is_bare(field))
 
     def forms(self, field: str, value: str, names: list[str]) -> list[Tokens]:
         """The field's forms, filled with each of the names by which the value may be called."""
         wording = self.wording_of(field)
         if not wording.checked or _is_unspoken(value) or not self.normaliser.words_of_text(value):
             return []
-        forms = chain.from_iterable(map(expand, wording.forms))
-        texts = [form.replace(VALUE, name) for form, name in product(forms, names)]
+        texts = names
+        if wording.forms != _VERBATIM.forms:
+            forms = chain.from_iterable(map(expand, wording.forms))
+            texts = [form.replace(VALUE, name) for form, name in product(forms, names)]
         return [words for words in map(self.normaliser.words_of_text, texts) if words]
+
+    def _entity_forms(self, predicate: str, entity: str, is_two_names: bool) -> list[Tokens]:
+        forms = self.forms(predicate, entity, names_of(entity, predicate, is_two_names))
+        return list(dict.fromkeys(forms))
 
     def _add_values(self, field: str) -> list[Phrase]:
         """Take in the field's values, and return the phrases that say them."""
@@ -79,7 +99,8 @@ class LexiconIndex:
                 hints += forms
             else:
                 phrases += forms
-            self.hints.update((words, key) for words in hints if words not in phrases)
+            for words in set(hints).difference(phrases):
+                self.hints.setdefault(words, set()).add(key)
             found += [(words, key) for words in phrases + hints]
             if phrases or hints:
                 self.checkable.add(key)

@@ -33,6 +33,27 @@ class FieldWording:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """What the training texts show of their words. It is learnt, never written."""
+
+    is_english: bool = True
+    capitals_mark_names: bool = True
+    """They do not in German, whose every noun has one."""
+    names: list[str] = field(default_factory=list)
+    """Words that are names even without a capital."""
+    titles: list[str] = field(default_factory=list)
+    """Ordinary words that may have a capital, such as "President"."""
+    words: list[str] = field(default_factory=list)
+    """The other ordinary words, less the common English ones."""
+    idioms: list[str] = field(default_factory=list)
+    """Negations with their next word that deny no fact, such as "not played"."""
+    negating_facts: list[list[str]] = field(default_factory=list)
+    """The facts, such as act[inform_no_match], whose texts negate the others."""
+    respelt_fields: list[str] = field(default_factory=list)
+    """Unchecked fields that can be checked after all, as numbers, dates or other names."""
+
+
+@dataclass(frozen=True)
 class Lexicon:
     fields: dict[str, FieldWording] = field(default_factory=dict)
     """A field that is not here is matched verbatim."""
@@ -51,6 +72,12 @@ class Lexicon:
     """Each field's values that are looked for in every text. They are learnt, not written."""
     entities: dict[str, str] = field(default_factory=dict)
     """The known values that come from triples, each with its commonest field. Also learnt."""
+    usage: Usage | None = field(default_factory=Usage)
+    """With None, only the phrases above are looked for. Releases before 0.5.0 stored none."""
+
+    def phrases_only(self) -> Self:
+        """The lexicon by which terms are found, for contrasts and the paper's metrics."""
+        return replace(self, usage=None)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -58,4 +85,5 @@ class Lexicon:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         wordings = {name: FieldWording(**entry) for name, entry in stored["fields"].items()}
-        return replace(cls(**stored), fields=wordings)
+        usage = Usage(**stored["usage"]) if stored.get("usage") else None
+        return replace(cls(**stored), fields=wordings, usage=usage)

@@ -1,21 +1,21 @@
 """Which of a record's facts a text leaves out, makes up or says again: docs/facts.md.
 
-The text is reduced to plain words, the lexicon's phrases are found in it, and each is read as a
-fact of the record if it can be one.
+The text is reduced to plain words, and the lexicon's phrases are found in it (`reading`). A
+`review` then finds other spellings, denials, and what is made up.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from collections.abc import Collection, Mapping
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
-from trainable.metrics.facts.expected import Expected, expected_of, spaced
+from trainable.metrics.facts.expected import Expected, expected_of
 from trainable.metrics.facts.index import FactKey, LexiconIndex
 from trainable.metrics.facts.lexicon import Lexicon
-from trainable.metrics.facts.negation import Negatable
-from trainable.metrics.facts.phrases import find_phrases
+from trainable.metrics.facts.phrases import plain_words_of, token_places
+from trainable.metrics.facts.reading import FoundPhrase, Match, read_phrases
+from trainable.metrics.facts.review import Reviewer, Text
 from trainable.metrics.paper import Scores
-from trainable.metrics.text import Fact, Record, Tokens, placeholder_field
+from trainable.metrics.text import Fact, Record, Tokens, placeholder_field, written_text
 
 FACT_METRICS = ("missing", "unsupported", "repeated", "fact_errors")
 
@@ -61,16 +61,6 @@ def score_facts(totals: Mapping[str, int]) -> Scores:
     return {metric: 100 * count / facts if facts else None for metric, count in errors.items()}
 
 
-class _Match(NamedTuple):
-    """A phrase of the text, between these places in its plain words, and what it is taken for."""
-
-    start: int
-    end: int
-    key: FactKey
-    is_negated: bool
-    is_hint: bool
-
-
 class Matcher:
     """
     >>> matcher = Matcher(Lexicon(known={"food": ["French", "Thai"]}))
@@ -79,118 +69,135 @@ class Matcher:
     """
 
     def __init__(self, lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
         self._index = LexiconIndex(lexicon)
+        self._reviewer = Reviewer(self._index, lexicon.usage) if lexicon.usage else None
         self._expected = lru_cache(maxsize=20_000)(partial(expected_of, self._index))
 
+    @cached_property
+    def phrases_only(self) -> "Matcher":
+        """The matcher of terms, for contrasts and the paper's metrics. It makes no review."""
+        return Matcher(self._lexicon.phrases_only())
+
+    def checked_facts(self, record: Record) -> Record:
+        return tuple(self._expected(record).facts.values())
+
     def count(self, record: Record, tokens: Tokens) -> FactCounts:
-        return FactCounts(*map(len, self.check(record, tokens)))
+        facts, missing, unsupported, repeated = self.check(record, tokens)
+        return FactCounts(len(facts), len(missing), len(unsupported), len(repeated))
 
     def check(self, record: Record, tokens: Tokens) -> Findings:
-        """tokens: relexicalised. A wrong value is one missing and one unsupported fact."""
-        index = self._index
-        expected = self._expected(record)
-        times_said: dict[FactKey, int] = {}
-        unsupported: dict[FactKey, Fact] = {}
-        for match in self._matches(tokens, expected):
-            key = match.key
-            if key in expected.supported:
-                times_said[key] = times_said.get(key, 0) + 1
-            else:
-                # Values that mean the same are one error.
-                meaning = index.same[key][0] if key in index.same else key
-                unsupported.setdefault(meaning, index.spelling[key])
-        # A placeholder is left in a text only if the record has no value for it.
-        for token in tokens:
-            if token[:1] == "<" and (field := placeholder_field(token)) in index.field_names:
-                unsupported[field, (token,)] = (field, token)
+        """A wrong value is one missing and one unsupported fact.
 
-        conveyed = set()
+        tokens: relexicalised, and `Written` if their text is known, since capitals tell names.
+        """
+        expected = self._expected(record)
+        said = self._said(record, tokens, expected)
+        facts = tuple(expected.facts.values())
+        unsupported = self._placeholders(tokens) if "<" in "".join(tokens) else {}
+        distinct = set(said)
+        missing = expected.keys - distinct
         repeated = set()
-        for key, times in times_said.items():
-            conveyed.update(expected.supported[key])
-            if times > max(1, expected.times[key]) and key not in expected.repeatable:
-                repeated.add(expected.supported[key][0])
+        if missing or len(distinct) > len(facts):
+            unsupported = self._unsupported(said, expected) | unsupported
+            for key in distinct.intersection(expected.supported):
+                missing = missing.difference(expected.supported[key])
+        if len(said) > len(distinct):
+            for key in distinct.difference(expected.repeatable):
+                if key in expected.supported and said.count(key) > expected.times.get(key, 1):
+                    repeated.add(expected.supported[key][0])
         return Findings(
-            facts=tuple(expected.facts.values()),
-            missing=tuple(fact for key, fact in expected.facts.items() if key not in conveyed),
-            unsupported=tuple(unsupported.values()),
-            repeated=tuple(fact for key, fact in expected.facts.items() if key in repeated),
+            facts,
+            _facts_among(missing, expected),
+            tuple(unsupported.values()),
+            _facts_among(repeated, expected),
         )
 
     def mentions(self, record: Record, tokens: Tokens) -> list[Mention]:
         """Where the text says a fact, whether of the record or not, in order."""
         expected = self._expected(record)
-        token_of_word = self._index.normaliser.places(tokens)
+        token_of_word = token_places(tokens)
         mentions = []
-        for match in self._matches(tokens, expected):
+        for match in self._matches(record, tokens, expected):
             start = token_of_word[match.start]
             end = token_of_word[match.end - 1] + 1
             is_supported = match.key in expected.supported
             if is_supported:
                 facts = [expected.facts[key] for key in expected.supported[match.key]]
             else:
-                facts = [self._index.spelling[match.key]]
+                facts = [self._spelt(match.key)]
             for fact in facts:
                 mentions.append(Mention(start, end, fact, is_supported, match.is_negated))
         return mentions
 
-    def _matches(self, tokens: Tokens, expected: Expected) -> list[_Match]:
-        """A hint counts only once, and only for a fact that no other phrase says."""
-        matches = list(self._every_match(self._index.normaliser.words_of(tokens), expected))
-        if not self._index.hints:
-            return matches
-        said = {match.key for match in matches if not match.is_hint}
-        kept = []
-        for match in matches:
-            if not match.is_hint or match.key not in said:
-                kept.append(match)
-                said.add(match.key)
-        return kept
+    def denied_wordings(self, record: Record, tokens: Tokens) -> set[str]:
+        """Each negation, with its next word, that would deny a fact of the record."""
+        assert self._reviewer is not None
+        expected = self._expected(record)
+        text = self._text(tokens, *self._read(tokens, expected))
+        found = self._reviewer.denials(text)
+        return {each.wording for each in found if each.match.key in expected.supported}
 
-    def _every_match(self, words: Tokens, expected: Expected) -> Iterator[_Match]:
-        """Take each phrase for a fact of the record if it can be one: the least said of those."""
-        index = self._index
-        phrases = list(find_phrases(words, (index.trie, expected.new_phrases)))
-        negated = index.negation.covered(words, self._negatable(phrases))
-        times_said: defaultdict[FactKey, int] = defaultdict(int)
-        for start, end, meanings in phrases:
-            phrase = words[start:end]
-            is_negated = start in negated
-            is_hint_of = {}
-            for meaning in filter(None, meanings):
-                key = index.opposite.get(meaning, meaning) if is_negated else meaning
-                is_hint_of[key] = (phrase, meaning) in index.hints
+    def _said(self, record: Record, tokens: Tokens, expected: Expected) -> list[FactKey]:
+        """The facts of `_matches`. Most texts need no review, and then no places either."""
+        matches, phrases = self._read(tokens, expected)
+        said = [match.key for match in matches]
+        if not self._reviewer or self._reviewer.is_plain(tokens, said, record, expected):
+            return said
+        text = self._text(tokens, matches, phrases)
+        self._reviewer.review(text, record, expected)
+        return [match.key for match in text.matches]
 
-            supported = [key for key in is_hint_of if key in expected.supported]
-            if supported:
-                key = min(supported, key=times_said.__getitem__)
-                times_said[key] += 1
-                yield _Match(start, end, key, is_negated, is_hint_of[key])
-            elif spaced(phrase) not in expected.triple_words:
-                claims = [key for key, is_hint in is_hint_of.items() if not is_hint]
-                if claim := self._likeliest_claim(claims, expected):
-                    yield _Match(start, end, claim, is_negated, is_hint=False)
+    def _matches(self, record: Record, tokens: Tokens, expected: Expected) -> list[Match]:
+        text = self._text(tokens, *self._read(tokens, expected))
+        said = [match.key for match in text.matches]
+        if self._reviewer and not self._reviewer.is_plain(tokens, said, record, expected):
+            self._reviewer.review(text, record, expected)
+        return text.matches
 
-    def _negatable(
-        self, phrases: Sequence[tuple[int, int, list[FactKey | None]]]
-    ) -> Iterator[Negatable]:
-        previous_end = 0
-        for start, end, meanings in phrases:
-            with_opposite = [key for key in meanings if key and key in self._index.opposite]
-            if with_opposite:
-                field, _ = with_opposite[0]
-                yield Negatable(start, end, field, previous_end)
-            previous_end = end
+    def _read(self, tokens: Tokens, expected: Expected) -> tuple[list[Match], list[FoundPhrase]]:
+        return read_phrases(self._index, self._index.normaliser.words_of(tokens), expected)
 
-    def _likeliest_claim(self, claims: list[FactKey], expected: Expected) -> FactKey | None:
-        """What a phrase that the record lacks is taken for: a wrong value, if it can be one."""
-        for claim in claims:
-            field, _ = claim
-            if claim in self._index.generic or field in expected.open_fields:
-                return None
+    def _text(self, tokens: Tokens, matches: list[Match], phrases: list[FoundPhrase]) -> Text:
+        """The text with its phrases placed among all its words, the ignored ones too."""
+        words = plain_words_of(tokens)
+        kept = self._index.normaliser.kept(words)
+        if len(kept) < len(words):
+            matches = [
+                Match(kept[start], kept[end - 1] + 1, key, is_negated, is_hint)
+                for start, end, key, is_negated, is_hint in matches
+            ]
+        free = set(range(len(words)))
+        for start, end, _ in phrases:
+            free.difference_update(range(kept[start], kept[end - 1] + 1))
+        return Text(words, written_text(tokens), matches, free)
 
-        def likelihood(claim: FactKey) -> tuple[bool, bool]:
-            field, _ = claim
-            return field in expected.fields, claim in self._index.usual_roles
+    def _unsupported(self, said: list[FactKey], expected: Expected) -> dict[FactKey, Fact]:
+        """Values that mean the same are one error."""
+        unsupported: dict[FactKey, Fact] = {}
+        for key in said:
+            if key not in expected.supported:
+                meaning, *_ = self._index.same.get(key, [key])
+                unsupported.setdefault(meaning, self._spelt(key))
+        return unsupported
 
-        return max(claims, key=likelihood, default=None)
+    def _placeholders(self, tokens: Tokens) -> dict[FactKey, Fact]:
+        """A placeholder is left in a text only if the record has no value for it."""
+        left: dict[FactKey, Fact] = {}
+        for token in tokens:
+            field = placeholder_field(token)
+            if field and field in self._index.field_names:
+                left[field, (token,)] = (field, token)
+        return left
+
+    def _spelt(self, key: FactKey) -> Fact:
+        """An unsupported fact as training spells it, or else in the text's plain words."""
+        field, words = key
+        return self._index.spelling.get(key) or (field, " ".join(words))
+
+
+def _facts_among(keys: Collection[FactKey], expected: Expected) -> Record:
+    """The record's facts that have these keys, in its own order."""
+    if not keys:
+        return ()
+    return tuple(fact for key, fact in expected.facts.items() if key in keys)

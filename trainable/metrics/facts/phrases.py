@@ -4,9 +4,9 @@ A pattern is only a short way to list phrases, so none can make a search slow.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain, product
+from itertools import chain, compress, count, product
 from math import prod
 from typing import Any, Generic, TypeVar
 
@@ -18,6 +18,7 @@ _GROUP = re.compile(r"\(([^()]*)\)")
 # The minus of a grade, a credit rating or a blood group is part of its word.
 _WORD = re.compile(r"^[a-fo]{1,3}-$|(?:^-)?\d+(?:[.,]\d+)*|\w+(?:'\w+)*|[^\s'-]")
 _NUMBER_PADDING = re.compile(r"(?<=\d),(?=\d{3}(?!\d))|(?<=\d)\.00?$")
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|[_.\s]+")
 
 
 def expand(pattern: str) -> Iterator[str]:
@@ -48,27 +49,28 @@ class Normaliser:
     ('mill', 'price', ':', '£', '1200')
     """
 
-    def __init__(self, ignored: Iterable[str], synonyms: Mapping[str, Iterable[str]]) -> None:
+    def __init__(self, ignored: Collection[str], synonyms: Mapping[str, Iterable[str]]) -> None:
         self._stands_for: dict[Tokens, Tokens] = {}
         for word, others in synonyms.items():
             for other in others:
                 self._stands_for[plain_words(other)] = plain_words(word)
         for word in ignored:
             self._stands_for[plain_words(word)] = ()
+        self._ignored = set(chain.from_iterable(map(plain_words, ignored)))
         self._words_of_token = lru_cache(maxsize=100_000)(self._reduce)
+        self.words_of_text = lru_cache(maxsize=100_000)(self._reduce_text)
 
     def words_of(self, tokens: Tokens) -> Tokens:
         return tuple(chain.from_iterable(map(self._words_of_token, tokens)))
 
-    def words_of_text(self, text: str) -> Tokens:
-        return self.words_of(tokenise(text))
+    def kept(self, plain: Tokens) -> Sequence[int]:
+        """For each word that `words_of` gives, its place among the text's plain words."""
+        if not self._ignored:
+            return range(len(plain))
+        return [at for at, word in enumerate(plain) if word not in self._ignored]
 
-    def places(self, tokens: Tokens) -> list[int]:
-        """For each word that `words_of` gives, the place of the token that it came from."""
-        places = []
-        for place, token in enumerate(tokens):
-            places += [place] * len(self._words_of_token(token))
-        return places
+    def _reduce_text(self, text: str) -> Tokens:
+        return self.words_of(tokenise(text))
 
     def _reduce(self, token: str) -> Tokens:
         words: list[str] = []
@@ -77,13 +79,35 @@ class Normaliser:
         return tuple(words)
 
 
+@lru_cache(maxsize=100_000)
 def plain_words(text: str) -> Tokens:
-    return tuple(chain.from_iterable(map(_split, tokenise(text))))
+    return plain_words_of(tokenise(text))
 
 
-def _split(token: str) -> list[str]:
+def plain_words_of(tokens: Tokens) -> Tokens:
+    return tuple(chain.from_iterable(map(_split, tokens)))
+
+
+def token_places(tokens: Tokens) -> list[int]:
+    """For each plain word, the place of the token that it came from."""
+    places = []
+    for place, token in enumerate(tokens):
+        places += [place] * len(_split(token))
+    return places
+
+
+def field_words(field: str) -> str:
+    """
+    >>> field_words("1st_runway_lengthFeet")
+    '1st runway length Feet'
+    """
+    return _BETWEEN_WORDS.sub(" ", field)
+
+
+@lru_cache(maxsize=100_000)
+def _split(token: str) -> Tokens:
     words = _WORD.findall(token.replace("’", "'"))
-    return [_NUMBER_PADDING.sub("", word.removesuffix("'s")) for word in words]
+    return tuple(_NUMBER_PADDING.sub("", word.removesuffix("'s")) for word in words)
 
 
 class Trie(Generic[Meaning]):
@@ -102,24 +126,30 @@ class Trie(Generic[Meaning]):
 
 def find_phrases(
     words: Tokens, tries: Sequence[Trie[Meaning]]
-) -> Iterator[tuple[int, int, list[Meaning]]]:
+) -> list[tuple[int, int, list[Meaning]]]:
     """Each phrase's start, end and meanings. The leftmost wins an overlap, and then the longest."""
     roots = [trie.root for trie in tries if trie.root]
+    starts: set[int] = set()
+    for root in roots:
+        starts.update(compress(count(), map(root.__contains__, words)))
+    padded = (*words, "")
+    phrases = []
     end = 0
-    for start, word in enumerate(words):
+    for start in sorted(starts):
         if start < end:
             continue
         meanings: list[Meaning] = []
         for root in roots:
-            node = root.get(word)
+            node = root.get(padded[start])
             at = start + 1
             while node:
                 if None in node and at > end:
-                    meanings = list(node[None])
+                    meanings = [*node[None]]
                     end = at
                 elif None in node and at == end:
                     meanings += node[None]
-                node = node.get(words[at]) if at < len(words) else None
+                node = node.get(padded[at])
                 at += 1
         if meanings:
-            yield start, end, meanings
+            phrases.append((start, end, meanings))
+    return phrases

@@ -6,7 +6,7 @@ from functools import lru_cache
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import FACT_METRICS, FactCounts, Matcher
 from trainable.metrics.protocol import Case, Metric
-from trainable.metrics.text import Record, Tokens
+from trainable.metrics.text import Record, Tokens, written_text
 
 
 class FactRate(Metric):
@@ -23,7 +23,17 @@ class FactRate(Metric):
         return getattr(counts, self._attribute), counts.facts
 
 
+def remembering(matcher: Matcher) -> Callable[[Record, Tokens], FactCounts]:
+    """The matcher's `count`, with which several metrics share one reading of each output."""
+
+    @lru_cache(maxsize=50_000)
+    def count(record: Record, tokens: Tokens, text: str) -> FactCounts:
+        # Equal tokens may differ in their capitals, so the text is part of the key.
+        return matcher.count(record, tokens)
+
+    return lambda record, tokens: count(record, tokens, written_text(tokens))
+
+
 def fact_rates(lexicon: Lexicon) -> dict[str, Metric]:
-    """All the fact metrics, which share one reading of each output."""
-    count = lru_cache(maxsize=50_000)(Matcher(lexicon).count)
+    count = remembering(Matcher(lexicon))
     return {name: FactRate(name, count) for name in FACT_METRICS}

@@ -14,6 +14,8 @@ OBJECT = "object"
 OPEN = "["
 CLOSE = "]"
 """The fields of the pairs that start and end a tree's inner node."""
+NO_FACTS = frozenset({"act", "question"})
+"""Fields that say what kind of text is wanted. No text is expected to repeat them."""
 _TABLE_MARKS = frozenset({"[tablecontext]", "[title]"})
 """What DART puts in place of an entity, to tie a triple to its table."""
 
