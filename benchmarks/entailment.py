@@ -1,6 +1,6 @@
 """python -m benchmarks.entailment DIR [MODEL]...   How well does inference find fact errors?
 
-DIR holds the folders e2e, e2e-outputs, viggo and webnlg. benchmarks/results.md explains the tables.
+DIR holds the folders e2e, viggo and webnlg. benchmarks/results.md explains the table.
 """
 
 import argparse
@@ -12,16 +12,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.facts import SYSTEMS, editable_facts, edited, read_outputs
+from benchmarks.facts import editable_facts, edited
 from benchmarks.measure import print_table
 from orchestrator.corpora.records.reading import RecordCorpus, read_records
 from orchestrator.models.finding import find_model
 from trainable.metrics.batched import EvaluationSet, MemoisedMetric, OutputToScore
 from trainable.metrics.facts.matcher import Matcher
-from trainable.metrics.facts.statements import NAME
 from trainable.metrics.protocol import Case
 from trainable.metrics.standard import STANDARD
 from trainable.metrics.standard.base import DEFAULT_MODELS, Pretrained
+from trainable.metrics.standard.inference.statements import NAME
 from trainable.metrics.text import Fact, Record, tokenise
 
 CORPORA = ("e2e", "viggo", "webnlg")
@@ -34,15 +34,6 @@ DAMAGE_COLUMNS = [
     "Swapped: omitted",
     "Swapped: unsupported",
     "Added: unsupported",
-]
-SYSTEM_COLUMNS = [
-    "Model",
-    "System",
-    "NLI omitted",
-    "Matcher's missing",
-    "Same verdict on omission",
-    "NLI unsupported",
-    "Matcher's texts with unsupported",
 ]
 RecordAndText = tuple[Record, str]
 VERSIONS = 4
@@ -57,8 +48,9 @@ class Inferred(NamedTuple):
     is_unsupported: NDArray[np.bool_]
 
 
-def infer(model: Pretrained, texts: Sequence[RecordAndText]) -> Inferred:
-    inputs = EvaluationSet([Case((), np.zeros(0), record, {}) for record, _ in texts])
+def infer(model: Pretrained, corpus: RecordCorpus, texts: Sequence[RecordAndText]) -> Inferred:
+    cases = [Case((), np.zeros(0), record, {}) for record, _ in texts]
+    inputs = EvaluationSet(cases, background=corpus.background)
     outputs = [OutputToScore(at, tokenise(text), text) for at, (_, text) in enumerate(texts)]
     omitted, facts = MemoisedMetric(STANDARD["nli_omitted"](inputs, model)).statistics(outputs)
     unsupported, _ = MemoisedMetric(STANDARD["nli_unsupported"](inputs, model)).statistics(outputs)
@@ -99,9 +91,11 @@ def damaged(corpus: RecordCorpus, count: int) -> list[RecordAndText]:
     return texts[: VERSIONS * count]
 
 
-def damage_lines(model: Pretrained, texts: dict[str, list[RecordAndText]]) -> Iterator[list[str]]:
-    for name, own in texts.items():
-        right, dropped, swapped, added = _by_version(infer(model, own))
+def damage_lines(
+    model: Pretrained, corpora: dict[str, RecordCorpus], count: int
+) -> Iterator[list[str]]:
+    for name, corpus in corpora.items():
+        right, dropped, swapped, added = _by_version(infer(model, corpus, damaged(corpus, count)))
         shares = (
             right.omitted.sum() / right.facts.sum(),
             right.is_unsupported.mean(),
@@ -119,40 +113,15 @@ def _by_version(found: Inferred) -> Iterator[Inferred]:
         yield Inferred(found.omitted[own], found.facts[own], found.is_unsupported[own])
 
 
-def system_lines(
-    model: Pretrained, e2e: RecordCorpus, folder: Path, count: int
-) -> Iterator[list[str]]:
-    matcher = Matcher(e2e.lexicon)
-    records = [entry.record for entry in e2e.splits["test"]]
-    drawn = Random(0).sample(range(len(records)), count)
-    for system in SYSTEMS:
-        outputs = read_outputs(folder / f"{system}.tsv", e2e)
-        texts = [(records[at], outputs[at]) for at in drawn]
-        found = infer(model, texts)
-        counts = np.array([matcher.count(record, tokenise(text)) for record, text in texts])
-        facts, missing, unsupported, _ = counts.T
-        shares = (
-            found.omitted.sum() / found.facts.sum(),
-            missing.sum() / facts.sum(),
-            ((found.omitted > 0) == (missing > 0)).mean(),
-            found.is_unsupported.mean(),
-            (unsupported > 0).mean(),
-        )
-        yield [model.name, system, *(f"{100 * share:.0f}" for share in shares)]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DIR")
     parser.add_argument("models", nargs="*", metavar="MODEL", default=[DEFAULT_MODELS["nli_model"]])
-    parser.add_argument("--count", type=int, default=50, help="texts of each corpus and system")
+    parser.add_argument("--count", type=int, default=50, help="texts of each corpus")
     arguments = parser.parse_args()
     corpora = {name: read_records(arguments.data / name) for name in CORPORA}
-    texts = {name: damaged(corpus, arguments.count) for name, corpus in corpora.items()}
-    outputs = arguments.data / "e2e-outputs"
     for model in map(find_model, arguments.models):
-        print_table(DAMAGE_COLUMNS, damage_lines(model, texts))
-        print_table(SYSTEM_COLUMNS, system_lines(model, corpora["e2e"], outputs, arguments.count))
+        print_table(DAMAGE_COLUMNS, damage_lines(model, corpora, arguments.count))
 
 
 if __name__ == "__main__":

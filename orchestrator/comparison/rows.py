@@ -139,9 +139,17 @@ def _why_incomparable(row: Row, baseline: Row) -> str | None:
     return None
 
 
+def _why_unscored(run: Run, metric: str, row: Row, baseline: Row | None) -> str | None:
+    """A costly metric is scored last, and only at the checkpoints that the run itself selects."""
+    if metric in run.manifest.tunable_metrics or baseline is None:
+        return None
+    is_scored = row.values("test", metric) and baseline.values("test", metric)
+    return None if is_scored else "a checkpoint has not been scored on it"
+
+
 def _hypothesis(run: Run, metric: str, row: Row, baseline: Row | None) -> NullHypothesis:
     higher_is_better = run.manifest.merit(metric, 1) > 0
-    withheld = why_untested(row, baseline)
+    withheld = why_untested(row, baseline) or _why_unscored(run, metric, row, baseline)
     if withheld or baseline is None:
         return NullHypothesis(Side([], is_silent=row.silent), Side([]), higher_is_better, withheld)
     return NullHypothesis(_side(run, row, metric), _side(run, baseline, metric), higher_is_better)

@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from orchestrator.corpora.shown import Chart
+from trainable.metrics.batched import Background
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.text import Record, Tokens
 
@@ -56,6 +57,7 @@ class Gold(NamedTuple):
     warnings: Sequence[str] = ()
     fields: Collection[str] = ()
     matcher: Matcher | None = None
+    background: Background | None = None
     rule_table: str | None = None
     """The name of the corpus's own rule table."""
     bleu_protocol: str | None = None

@@ -131,6 +131,7 @@ class Kind(ABC):
             split_reference=cls.tokens,
             split_output=cls.tokens,
             notes=corpus.notes,
+            background=payload_of(corpus).background(corpus),
             rule_table=kind.default_rule_table(corpus),
             bleu_protocol=corpus.bleu_protocol,
             is_running_text=cls.is_running_text,

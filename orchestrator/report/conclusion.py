@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from orchestrator.comparison.rows import RowComparison, against_base, bleu_costs
+from orchestrator.report.second_verdicts import SecondJudges, scores_in_prose
 from orchestrator.rows.chooser import Chooser
-from orchestrator.rows.names import in_prose, listed, p_text, score_text
+from orchestrator.rows.names import in_prose, listed
 from orchestrator.runs.trials import SILENCE
 
 MOST_NAMES = 4
@@ -29,9 +30,12 @@ def conclusion(chooser: Chooser) -> list[str]:
     def lacks_a_gain(target: str) -> bool:
         return not any(each.verdict.is_gain for each in blocks[target])
 
+    judges = SecondJudges(chooser)
     targets_of = defaultdict(list)
     for target in sorted(blocks, key=lacks_a_gain):
-        sentences = [*_shown(leaders[target], costs), *_remarks(blocks[target])]
+        sentences = _shown(leaders[target], costs)
+        sentences += judges.sentences(leaders[target])
+        sentences += _remarks(blocks[target])
         targets_of[" ".join(sentences)].append(in_prose(target))
     return [f"On {listed(targets)}, {finding}" for finding, targets in targets_of.items()]
 
@@ -61,19 +65,11 @@ def _shown(leaders: Sequence[RowComparison], costs: Sequence[RowComparison]) -> 
 
 def _evidence(comparison: RowComparison, costs: Sequence[RowComparison]) -> str:
     """Its scores and p-value, and what it pays in BLEU if that is significant."""
-    evidence = _scores(comparison)
+    evidence = scores_in_prose(comparison)
     for cost in costs:
         if cost.row is comparison.row:
-            evidence += f", but it loses BLEU {_scores(cost)}"
+            evidence += f", but it loses BLEU {scores_in_prose(cost)}"
     return evidence
-
-
-def _scores(comparison: RowComparison) -> str:
-    metric, row, base, verdict, _ = comparison
-    ours = score_text(metric, row.mean("test", metric))
-    theirs = score_text(metric, base.mean("test", metric) if base else None)
-    p_value = f"= {p_text(verdict.p_holm)}".replace("= <", "< ")
-    return f"({ours} against {theirs}, Holm p {p_value})"
 
 
 def _remarks(block: Sequence[RowComparison]) -> list[str]:

@@ -27,7 +27,8 @@ def heading(metric: str) -> str:
 
 def in_prose(metric: str) -> str:
     is_name = metric == "bleu" or metric in STANDARD
-    return heading(metric) if is_name else heading(metric).lower()
+    is_word = heading(metric) == metric.capitalize()
+    return heading(metric) if is_name and not is_word else heading(metric).lower()
 
 
 def listed(names: Sequence[str]) -> str:

@@ -17,6 +17,7 @@ from trainable.corpus.prepared import Indices
 from trainable.errors import D2TError, InputError
 from trainable.metrics.paper import FORMULAS
 from trainable.metrics.resampling import Resampled, percent, resample_each
+from trainable.metrics.standard import STANDARD
 from trainable.metrics.text import Tokens
 from trainable.settings import Decoding
 from trainable.store import OutputFolder, Store
@@ -122,7 +123,7 @@ class Run:
     def resampled(self, checkpoints: Sequence[Checkpoint], metric: str) -> list[Resampled]:
         """Each checkpoint's test score, on the same resamples of their common test set.
 
-        The metric is one of the paper's, or the one that they were selected on.
+        The metric is one of the paper's, a ratio, or the one that they were selected on.
         """
         key = metric, *((_address(each), each.commit["epoch"]) for each in checkpoints)
         if key not in self._resampled:
@@ -139,12 +140,12 @@ class Run:
             for checkpoint in checkpoints:
                 counts.append(np.array([self._column(checkpoint, name) for name in names], float))
             return resample_each(counts, formula)
-        spec = next(each for each in self.manifest.output_metrics if each.name == metric)
+        spec = next(each for each in self.manifest.metric_specs if each.name == metric)
         stored = [
             self._folder(*_address(each)).metric_file(spec.key).epoch(each.commit["epoch"])
             for each in checkpoints
         ]
-        if spec.is_ratio:
+        if spec.is_ratio or (spec.signature and STANDARD[metric].is_ratio):
             return resample_each([np.array(each.test_statistics) for each in stored], percent)
         return [
             Resampled(np.array(each.test_statistics), np.array(each.test_resampled))

@@ -18,6 +18,7 @@ from trainable.files import content_hash
 from trainable.metrics.bleu import PROTOCOL_OF_SCRIPT, Bleu, own_protocol
 from trainable.metrics.own import OwnMetric
 from trainable.metrics.standard import STANDARD, base
+from trainable.settings import facts_key
 from trainable.store import Store
 from trainable.usercode import find_sources, is_reference
 
@@ -124,7 +125,10 @@ def _signature(name: str, model: base.Pretrained | None, corpora: Collection[Cor
 
 
 def _standard_key(name: str, pinned_model: object, corpora: Collection[Corpus]) -> str:
-    return content_hash([name, base.VERSION, pinned_model, _editions(corpora)])
+    parts = [name, base.VERSION, pinned_model, _editions(corpora)]
+    if name in STANDARD and STANDARD[name].needs_records:
+        parts.append(sorted({facts_key(corpus.lexicon) for corpus in corpora}))
+    return content_hash(parts)
 
 
 def with_current_metrics(manifest: Manifest, store: Store) -> Manifest:

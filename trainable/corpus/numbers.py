@@ -39,6 +39,9 @@ class Numbers:
     def written(self, corpus: Corpus, name: str) -> list[list[str]] | None:
         return None
 
+    def background(self, corpus: Corpus) -> None:
+        return None
+
     def linearised(
         self, format: InputFormat, split: Split, index: int, template: Template, controls: bool
     ) -> str:

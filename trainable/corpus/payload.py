@@ -7,6 +7,7 @@ from trainable.corpus.numbers import NUMBERS
 from trainable.corpus.prepared import Corpus, InputFormat, Split
 from trainable.corpus.records import RECORDS
 from trainable.corpus.vocabulary import Vocabulary
+from trainable.metrics.batched import Background
 from trainable.metrics.protocol import Case, Metric
 from trainable.metrics.text import Tokens
 from trainable.rules import tokens_of
@@ -33,6 +34,9 @@ class Payload(Protocol):
 
     def written(self, corpus: Corpus, name: str) -> list[list[str]] | None:
         """Each input's references as running text. None if the corpus has only tokens."""
+
+    def background(self, corpus: Corpus) -> Background | None:
+        """Its lexicon and training texts, for the metrics that check facts."""
 
     def linearised(
         self, format: InputFormat, split: Split, index: int, template: Template, controls: bool

@@ -7,12 +7,13 @@ from trainable.corpus.prepared import Corpus, InputFormat, Split
 from trainable.corpus.record_text import as_sentence, read_sentence, spell_out
 from trainable.corpus.record_vocabulary import RecordVocabulary, known_words
 from trainable.corpus.vocabulary import Vocabulary
+from trainable.metrics.batched import Background
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.facts.rates import fact_rates
 from trainable.metrics.obedience import Obedience
 from trainable.metrics.protocol import Case, Metric
-from trainable.metrics.text import Tokens, Written
+from trainable.metrics.text import Record, Tokens, Written
 from trainable.settings import ModelSettings, Template
 
 
@@ -36,13 +37,20 @@ class Records:
     def text(self, corpus: Corpus, case: Case, tokens: Tokens) -> str:
         return as_sentence(tokens, case.record, corpus.spelling_of)
 
-    def written(self, corpus: Corpus, name: str) -> list[list[str]] | None:
+    def written(self, corpus: Corpus, name: str) -> list[list[str]]:
         every = []
         for texts, case in zip(corpus.written(name), corpus.cases(name), strict=True):
             if not texts:  # An earlier release stored only the tokens.
                 texts = [self.text(corpus, case, tokens) for tokens in case.references]
             every.append(texts)
         return every
+
+    def background(self, corpus: Corpus) -> Background:
+        def training_inputs() -> Iterable[tuple[Record, list[str]]]:
+            records = [given.record for given in corpus.splits["train"].records]
+            return zip(records, self.written(corpus, "train"), strict=True)
+
+        return Background(lexicon_of(corpus.lexicon), training_inputs)
 
     def linearised(
         self, format: InputFormat, split: Split, index: int, template: Template, controls: bool

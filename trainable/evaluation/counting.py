@@ -30,7 +30,9 @@ def trial_bleu(trial: Trial, corpus: Corpus) -> str | None:
 
 
 def evaluation_set(corpus: Corpus, split: str) -> EvaluationSet:
-    return EvaluationSet(list(corpus.cases(split)), payload_of(corpus).written(corpus, split))
+    payload = payload_of(corpus)
+    cases = list(corpus.cases(split))
+    return EvaluationSet(cases, payload.written(corpus, split), payload.background(corpus))
 
 
 def output_text(corpus: Corpus, case: Case, tokens: Tokens) -> str:

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.protocol import Case, CorpusMetric
 from trainable.metrics.resampling import Resampled, Values, resample
 from trainable.metrics.scripts import Script, is_english, script_of
-from trainable.metrics.text import Tokens, composed
+from trainable.metrics.text import Record, Tokens, composed
 
 Statistics = Sequence[float]
 MOST_REMEMBERED = 200_000
@@ -26,6 +27,15 @@ class OutputToScore(NamedTuple):
     """The output as it was written, with its accents composed."""
 
 
+@dataclass(frozen=True, eq=False)
+class Background:
+    """What a corpus of records tells a metric beside the inputs that are scored."""
+
+    lexicon: Lexicon
+    training_inputs: Callable[[], Iterable[tuple[Record, Sequence[str]]]]
+    """Gives each training record with its texts. Few metrics need them."""
+
+
 @dataclass(frozen=True)
 class EvaluationSet:
     """The inputs of one split, with their references."""
@@ -33,6 +43,7 @@ class EvaluationSet:
     cases: Sequence[Case]
     written: Sequence[Sequence[str]] | None = None
     """Each input's references as people wrote them. None if they are only known as tokens."""
+    background: Background | None = None
 
     @cached_property
     def texts(self) -> Sequence[Sequence[str]]:

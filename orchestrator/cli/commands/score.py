@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from orchestrator.tools.score import FileScores
 
 FURTHER_METRICS = (
-    "chrf, ter, nist, rouge_l, cider, meteor, bertscore, nli_omitted, nli_unsupported, "
-    "or your own as module:name"
+    "chrf, ter, nist, rouge_l, cider, meteor, bertscore, parent, faithfulness, nli_omitted, "
+    "nli_unsupported, or your own as module:name"
 )
 Rules = Annotated[
     str | None,

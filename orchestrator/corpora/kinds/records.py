@@ -88,6 +88,7 @@ class RecordTables(Kind):
             rule_table=_rule_table(fields, records["valid"], corpus.lexicon),
             bleu_protocol=corpus.bleu_protocol,
             seen_categories=_seen_categories(corpus),
+            background=corpus.background,
             is_running_text=True,
             copies=count_copies(identities),
         )

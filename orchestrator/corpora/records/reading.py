@@ -29,6 +29,7 @@ from orchestrator.corpora.records.learning import learn_lexicon
 from orchestrator.corpora.records.lexicon import check_values, packaged_lexicon, read_lexicon
 from orchestrator.corpora.records.rows import name_key
 from trainable.errors import InputError, unknown
+from trainable.metrics.batched import Background
 from trainable.metrics.facts.lexicon import Lexicon
 from trainable.metrics.facts.structure import CLOSE, OPEN, PREDICATE, facts_of
 from trainable.metrics.obedience import LENGTH
@@ -55,6 +56,11 @@ class RecordCorpus:
 
     def records(self, split: str) -> list[Record]:
         return [each.record for each in self.splits[split]]
+
+    @property
+    def background(self) -> Background:
+        train = self.splits["train"]
+        return Background(self.lexicon, lambda: [(each.record, each.references) for each in train])
 
 
 def corpus_files(folder: Path) -> list[Path] | None:

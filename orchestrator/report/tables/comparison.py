@@ -1,12 +1,14 @@
 """Is a gain real? Each row against a BASE that had the same chance: tuned on the same target."""
 
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
+from orchestrator.comparison.independent import SecondVerdicts
 from orchestrator.comparison.rows import RowComparison, against_base
 from orchestrator.comparison.significance import CONFIDENCE
 from orchestrator.comparison.verdicts import NOT_TESTED
 from orchestrator.render.layout import Block, Cell, Section, Table
+from orchestrator.report.second_verdicts import NO_SECOND_JUDGE, SecondJudges
 from orchestrator.report.tables.notes import (
     BOLD_NOTE,
     STAR_NOTE,
@@ -29,26 +31,37 @@ def comparison_table(chooser: Chooser) -> Section:
     run = chooser.run
     pairs = [(each, each.baseline) for each in against_base(chooser) if each.baseline]
     comparisons = [each for each, _ in pairs]
+    judges = SecondJudges(chooser)
     blocks = []
-    for target, block in groupby(pairs, lambda pair: pair[0].metric):
-        lines = [_line(*pair) for pair in block]
-        blocks.append(Block(f"Tuned and compared on {in_prose(target)}", lines))
+    for target, group in groupby(comparisons, lambda each: each.metric):
+        block = list(group)
+        blocks.append(Block(f"Tuned and compared on {in_prose(target)}", list(map(_line, block))))
+        blocks += _second_blocks(judges.of(block))
     has_bold = any(map(_is_bold, comparisons))
     table = Table(
         f"each row against BASE tuned on the same metric, on test{unit_of(chooser.targets)}",
         ["Loss", "Verdict", *NUMBERS, "Chosen from"],
         2,
         blocks,
-        notes=_notes(run, comparisons),
+        notes=_notes(run, comparisons, judges.of(comparisons)),
         bold_means=BOLD_NOTE if has_bold else "",
         emphasis="Bold",
     )
-    data_rows = [_data_row(*pair, run) for pair in pairs]
+    data_rows = [_data_row(each, base, run) | judges.column(each.row) for each, base in pairs]
     flat = [data_row | {"warnings": "; ".join(data_row["warnings"])} for data_row in data_rows]
     return Section("comparison", table, data_rows, flat)
 
 
-def _notes(run: Run, comparisons: list[RowComparison]) -> list[str]:
+def _second_blocks(seconds: list[SecondVerdicts]) -> list[Block]:
+    """A block for each independent judge, with the rows that the matcher both taught and judged."""
+    blocks = []
+    for of_judge in zip(*(each.independent for each in seconds), strict=True):
+        title = f"The same checkpoints on {in_prose(of_judge[0].metric)}, without the matcher"
+        blocks.append(Block(title, list(map(_line, of_judge))))
+    return blocks
+
+
+def _notes(run: Run, comparisons: list[RowComparison], seconds: list[SecondVerdicts]) -> list[str]:
     if not comparisons:
         return [f"{NOT_TESTED.capitalize()}: this needs BASE and another loss."]
     notes = [STAR_NOTE] if any(each.verdict.is_significant for each in comparisons) else []
@@ -57,6 +70,11 @@ def _notes(run: Run, comparisons: list[RowComparison]) -> list[str]:
             f"Paired bootstrap over seeds and test inputs ({RESAMPLES:,} resamples). Holm's "
             f"correction is for {counted(tests, 'test')}."
         )
+    independent = list(chain.from_iterable(each.independent for each in seconds))
+    if independent:
+        notes.append("The verdicts without the matcher have a correction of their own.")
+    elif seconds:
+        notes.append(NO_SECOND_JUDGE)
     notes.append(
         "Chosen from: the checkpoints that validation picked among, for the row and for BASE."
     )
@@ -64,7 +82,7 @@ def _notes(run: Run, comparisons: list[RowComparison]) -> list[str]:
     rows += [each.baseline for each in comparisons if each.baseline]
     notes += selection_notes(run, rows)
     notes += untested_notes(comparisons)
-    shown = ("bleu", *run.manifest.selection.targets)
+    shown = ("bleu", *run.manifest.selection.targets, *(each.metric for each in independent))
     return notes + signature_notes({m: each for m, each in run.signatures.items() if m in shown})
 
 
@@ -72,7 +90,9 @@ def _is_bold(comparison: RowComparison) -> bool:
     return comparison.verdict.is_judged and comparison.verdict.is_ahead
 
 
-def _line(comparison: RowComparison, base: Row) -> list[Cell]:
+def _line(comparison: RowComparison) -> list[Cell]:
+    base = comparison.baseline
+    assert base is not None
     metric = comparison.metric
     row = comparison.row
     verdict = comparison.verdict

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from orchestrator.comparison.rows import RowComparison, SignTest, against_base, paper_sign_test
 from orchestrator.render.layout import Block, Cell, Section, Table
+from orchestrator.report.second_verdicts import SecondJudges
 from orchestrator.report.tables import notes
 from orchestrator.report.tables.published import published_scores, with_paper_columns
 from orchestrator.rows.chooser import Chooser
@@ -75,7 +76,7 @@ def main_table(chooser: Chooser, paper: bool) -> Section:
     labels += ["Stop penalty", "Epochs"] if has_penalties else ["Epochs"]
     columns = [*labels, *with_paper_columns(map(heading, metrics), paper)]
     table = Table(f"test scores{unit_of(metrics)}", columns, len(labels), blocks)
-    return _section("main", table, rows, chooser.run, paper)
+    return _section("main", table, rows, chooser, paper)
 
 
 def by_subset(run: Run) -> Chooser:
@@ -114,7 +115,8 @@ def rules_table(run: Run, paper: bool) -> Section:
     names = (subset.replace("_", " ").capitalize() for subset in subsets)
     columns = [*(NAMES.get(axis, axis) for axis in axes), *with_paper_columns(names, paper)]
     title = "test error rate (%) by the rules used in training"
-    return _section("rules", Table(title, columns, len(axes), [Block("", lines)]), rows, run, paper)
+    table = Table(title, columns, len(axes), [Block("", lines)])
+    return _section("rules", table, rows, chooser, paper)
 
 
 def _marked_rows(chooser: Chooser, targets: Sequence[str]) -> list[MarkedRow]:
@@ -124,7 +126,11 @@ def _marked_rows(chooser: Chooser, targets: Sequence[str]) -> list[MarkedRow]:
     return rows
 
 
-def _section(name: str, table: Table, marked: list[MarkedRow], run: Run, paper: bool) -> Section:
+def _section(
+    name: str, table: Table, marked: list[MarkedRow], chooser: Chooser, paper: bool
+) -> Section:
+    run = chooser.run
+    judges = SecondJudges(chooser)
     rows = [each.row for each in marked]
     comparisons = [each.comparison for each in marked if each.comparison]
     if any(each.is_bold for each in marked):
@@ -133,6 +139,7 @@ def _section(name: str, table: Table, marked: list[MarkedRow], run: Run, paper: 
         table.notes.append(notes.STAR_NOTE)
     if paper and any(each.sign_test.has_fewer_errors for each in marked):
         table.notes.append(notes.DAGGER_NOTE)
+    table.notes.extend(judges.sentences(comparisons))
     table.notes.extend(notes.selection_notes(run, rows))
     table.notes.extend(notes.untested_notes(comparisons))
     if seeds := sorted({len(row.checkpoints) for row in rows} - {0}):
@@ -141,7 +148,7 @@ def _section(name: str, table: Table, marked: list[MarkedRow], run: Run, paper: 
         table.notes.append(f"{over} Chosen on validation; BASE on BLEU.")
     if "BLEU" in table.columns:
         table.notes.extend(signature_notes(run.signatures))
-    data_rows = [_data_row(each, run, paper) for each in marked]
+    data_rows = [_data_row(each, run, paper) | judges.column(each.row) for each in marked]
     return Section(name, table, data_rows, list(map(_flat, data_rows)))
 
 

@@ -7,8 +7,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
+from orchestrator.comparison.independent import (
+    INDEPENDENT_JUDGES,
+    is_taught_by_matcher,
+    uses_matcher,
+)
 from orchestrator.comparison.verdicts import NOT_TESTED
 from orchestrator.render import formats
+from orchestrator.rows.names import listed
 from orchestrator.study.declaration import metric_name
 from orchestrator.tools.compare.outcomes import JudgedGroup, judge_groups, why_withheld
 from orchestrator.tools.compare.results import Comparison
@@ -91,7 +97,7 @@ def _compare(
         term_notes = [f"The term metrics use the rules of {rows[0].long_name}."]
     else:
         terms, term_notes = terms_for(request.rules, systems)
-    keys = keys or _default_metrics(systems[0], terms)
+    keys = keys or _default_metrics(systems, terms)
     uses_terms = any(key in TERM_METRICS for key in keys)
     if request.rules and not uses_terms:
         raise InputError("--rules: none of --metrics uses them. Add error_rate, or omit --rules.")
@@ -110,7 +116,7 @@ def _compare(
         notes = [_test_note(whole, groups), *notes, *_seed_notes(systems)]
     if uses_terms:
         notes += term_notes
-    warnings = scored.warnings + _untested_warnings(systems)
+    warnings = scored.warnings + _untested_warnings(systems) + _lone_judge_warnings(systems, shown)
     folders = hidden_folders(sources)
     if request.data is not None:
         folders.append(Path(request.data).parent)
@@ -127,12 +133,33 @@ def _compare(
     )
 
 
-def _default_metrics(system: SystemOutputs, terms: Terms | None) -> list[str]:
-    if system.seeds[0].matcher:
-        return ["bleu", "chrf", "fact_errors"]
+def _default_metrics(systems: Sequence[SystemOutputs], terms: Terms | None) -> list[str]:
+    if systems[0].seeds[0].matcher:
+        second_judge = ["parent"] if _judged_by_teacher(systems, ["fact_errors"]) else []
+        return ["bleu", "chrf", "fact_errors", *second_judge]
     if terms:
         return ["bleu", "chrf", "recall", "error_rate"]
     return ["bleu", "chrf"]
+
+
+def _judged_by_teacher(systems: Sequence[SystemOutputs], metrics: Sequence[str]) -> list[str]:
+    """The names of the rows that the matcher taught, and judges by one of these metrics."""
+    names = []
+    for system in systems:
+        row = system.row
+        if row and is_taught_by_matcher(row) and any(uses_matcher(each, row) for each in metrics):
+            names.append(system.name)
+    return names
+
+
+def _lone_judge_warnings(systems: Sequence[SystemOutputs], metrics: Sequence[str]) -> list[str]:
+    names = _judged_by_teacher(systems, metrics)
+    if not names or any(metric in INDEPENDENT_JUDGES for metric in metrics):
+        return []
+    return [
+        f"The matcher both taught and judged {listed(names)}, and no other metric of facts checks "
+        "it. Add parent or nli_omitted to --metrics."
+    ]
 
 
 def _test_note(whole: JudgedGroup, groups: Sequence[JudgedGroup]) -> str:

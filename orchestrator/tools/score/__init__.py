@@ -108,6 +108,8 @@ def _score(path: Path, request: ScoringRequest) -> FileScores:
         metrics += TERM_METRICS
     if texts.matcher:
         metrics += FACT_METRICS
+    if "parent" in further_metrics:
+        further_metrics += ["parent_precision", "parent_recall"]
 
     scored = score_systems([outputs], metrics + further_metrics, terms, request)
     (system,) = scored.systems

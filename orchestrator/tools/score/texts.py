@@ -49,7 +49,8 @@ class PairedTexts(NamedTuple):
             for each in self.inputs
         ]
         written = [each.written for each in self.inputs]
-        return EvaluationSet(cases, written if all(written) else None)
+        background = self.gold.background if self.gold else None
+        return EvaluationSet(cases, written if all(written) else None, background)
 
 
 def as_outputs(

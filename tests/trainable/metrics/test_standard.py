@@ -150,7 +150,7 @@ def test_the_class_of_entailment_is_found_by_its_name(tmp_path, label, expected)
 def test_a_model_without_that_class_is_refused_and_a_cut_text_is_counted(tmp_path):
     with pytest.raises(InputError, match='none of its labels is "entailment"'):
         prepared("nli_omitted", PAIRS, tiny_bert(tmp_path / "a", ("good", "bad")), RECORD)
-    pairs = [("A short one.", ["any"]), ("A long one. " * 30, ["any"])]
+    pairs = [("A short one.", ["any"]), ("A long one, " * 30, ["any"])]
     metric, _ = prepared("nli_unsupported", pairs, tiny_bert(tmp_path / "b"), RECORD)
     assert metric.warnings() == [
         "NLI unsupported: its model reads 200 tokens, which cut off 1 text."

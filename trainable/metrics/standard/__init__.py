@@ -7,9 +7,10 @@ from trainable.metrics.standard.base import StandardMetric
 from trainable.metrics.standard.bertscore import BertScore
 from trainable.metrics.standard.captions import Cider, RougeL
 from trainable.metrics.standard.chrf import Chrf
-from trainable.metrics.standard.entailment import Omitted, Unsupported
+from trainable.metrics.standard.inference.metrics import Faithfulness, Omitted, Unsupported
 from trainable.metrics.standard.meteor import Meteor
 from trainable.metrics.standard.nist import Nist
+from trainable.metrics.standard.parent import Parent, ParentPrecision, ParentRecall
 from trainable.metrics.standard.ter import Ter
 
 STANDARD: dict[str, type[StandardMetric]] = {
@@ -20,6 +21,10 @@ STANDARD: dict[str, type[StandardMetric]] = {
     "cider": Cider,
     "meteor": Meteor,
     "bertscore": BertScore,
+    "parent": Parent,
+    "parent_precision": ParentPrecision,
+    "parent_recall": ParentRecall,
+    "faithfulness": Faithfulness,
     "nli_omitted": Omitted,
     "nli_unsupported": Unsupported,
 }

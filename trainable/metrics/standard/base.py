@@ -41,6 +41,8 @@ class StandardMetric(SplitMetric, ABC):
 
     heading: ClassVar[str]
     is_percent: ClassVar[bool] = True
+    is_ratio: ClassVar[bool] = False
+    """Whether its statistics are a part and a whole, so that a report can resample any epoch's."""
     is_costly: ClassVar[bool] = False
     """Such a metric's statistics depend on no other input, so they can be cached anywhere."""
     needs_records: ClassVar[bool] = False

@@ -17,6 +17,7 @@ OUTPUTS_AT_ONCE = 64
 
 
 class NeuralMetric(StandardMetric, ABC):
+    is_ratio = True
     is_costly = True
     extra = ("pretrained", "transformers")
 

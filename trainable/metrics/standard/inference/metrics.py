@@ -1,0 +1,157 @@
+"""`nli_omitted` and `nli_unsupported`, which never ask the matcher, and `faithfulness`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from statistics import fmean
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from trainable.files import content_hash
+from trainable.metrics.batched import OutputToScore, Statistics
+from trainable.metrics.facts.matcher import Matcher
+from trainable.metrics.standard.base import DEFAULT_MODELS
+from trainable.metrics.standard.inference.classifier import classifier_of, labels_of, network_of
+from trainable.metrics.standard.inference.questions import Pair, Questions, questions_on
+from trainable.metrics.standard.inference.statements import statements_of
+from trainable.metrics.standard.inference.wordings import Wordings, learn_wordings
+from trainable.metrics.standard.neural import NeuralMetric
+from trainable.metrics.text import Written, tokenise
+from trainable.settings import facts_key
+
+if TYPE_CHECKING:
+    from trainable.metrics.standard.network import ScoringModel
+
+QUESTIONS_VERSION = 2
+"""Raise this, and `base.VERSION`, with any change to what the model is asked."""
+LIKELY = 0.5
+
+
+class Answers(NamedTuple):
+    """What the model makes of one output."""
+
+    prose: str
+    """The output without its bare lists of values."""
+    said: list[float]
+    """For each fact, the probability that the output says it."""
+    supported: list[float]
+    """For each sentence, the probability that the record supports it, or its act allows it."""
+
+
+class _Inference(NeuralMetric, ABC):
+    needs_records = True
+    model_option = "nli_model"
+    asks_facts: ClassVar[bool] = True
+    asks_sentences: ClassVar[bool] = True
+
+    @abstractmethod
+    def _judge(self, output: OutputToScore, answers: Answers) -> Statistics: ...
+
+    @property
+    def signature(self) -> str:
+        label = labels_of(self.model).entailment
+        wordings = content_hash(asdict(self._wordings))[:8]
+        return f"{self.model_signature}|label:{label}|asks:{QUESTIONS_VERSION}|wordings:{wordings}"
+
+    def warnings(self) -> list[str]:
+        warnings = super().warnings()
+        if self.model.name == DEFAULT_MODELS["nli_model"] and not self.inputs.is_english:
+            warnings.append(
+                f"{self.heading}: its model is for English, and the references are not. Name a "
+                "multilingual one with --nli-model, or in a study with select.nli_model."
+            )
+        return warnings
+
+    @cached_property
+    def _wordings(self) -> Wordings:
+        background = self.inputs.background
+        return learn_wordings(background) if background else Wordings()
+
+    def _load(self) -> "ScoringModel":
+        return network_of(self.model)
+
+    def _questions(self, output: OutputToScore) -> Questions:
+        record = self.inputs.cases[output.place].record
+        questions = questions_on(record, output.text, self._wordings)
+        if not self.asks_facts:
+            questions = questions._replace(facts=[])
+        if not self.asks_sentences:
+            questions = questions._replace(claims=[], remarks=[])
+        return questions
+
+    def _count(self, outputs: Sequence[OutputToScore]) -> Iterator[Statistics]:
+        asked = []
+        pairs: list[Pair] = []
+        for output in outputs:
+            questions = self._questions(output)
+            asked.append(questions)
+            pairs += questions.facts + questions.claims + questions.remarks
+        found = classifier_of(self.network, labels_of(self.model)).probabilities(pairs)
+        for output, questions in zip(outputs, asked, strict=True):
+            said = [found[pair].entailment for pair in questions.facts]
+            supported = [found[pair].entailment for pair in questions.claims]
+            supported += [1 - found[pair].contradiction for pair in questions.remarks]
+            yield self._judge(output, Answers(questions.prose, said, supported))
+
+
+class Omitted(_Inference):
+    """The share of the facts that their text does not entail."""
+
+    heading = "NLI omitted"
+    higher_is_better = False
+    asks_sentences = False
+
+    def _judge(self, output: OutputToScore, answers: Answers) -> Statistics:
+        return sum(probability < LIKELY for probability in answers.said), len(answers.said)
+
+
+class Unsupported(_Inference):
+    """The share of the texts with a sentence that their facts do not support."""
+
+    heading = "NLI unsupported"
+    higher_is_better = False
+    asks_facts = False
+
+    def _judge(self, output: OutputToScore, answers: Answers) -> Statistics:
+        has_facts = bool(statements_of(self.inputs.cases[output.place].record))
+        return any(probability < LIKELY for probability in answers.supported), has_facts
+
+
+class Faithfulness(_Inference):
+    """For each text the mean of three shares, and then the mean over texts.
+
+    They are the facts that it says, its sentences that are supported, and the matcher's F-score.
+    Nothing is weighted or fitted.
+    """
+
+    heading = "Faithfulness"
+
+    @property
+    def signature(self) -> str:
+        matcher = "no"
+        if self._matcher and self.inputs.background:
+            matcher = facts_key(self.inputs.background.lexicon.to_json())[:8]
+        return f"{super().signature}|matcher:{matcher}"
+
+    @cached_property
+    def _matcher(self) -> Matcher | None:
+        if self.inputs.background is None:
+            return None
+        return Matcher(self.inputs.background.lexicon)
+
+    def _judge(self, output: OutputToScore, answers: Answers) -> Statistics:
+        shares = [fmean(each) for each in (answers.said, answers.supported) if each]
+        matched = self._matched(output, answers.prose)
+        if matched is not None:
+            shares.append(matched)
+        return (fmean(shares), 1) if shares else (0, 0)
+
+    def _matched(self, output: OutputToScore, prose: str) -> float | None:
+        """The matcher's F-score of the facts said. None if it has nothing to go by."""
+        if self._matcher is None:
+            return None
+        tokens = output.tokens if prose == output.text else tokenise(prose)
+        counts = self._matcher.count(self.inputs.cases[output.place].record, Written(tokens, prose))
+        said = counts.facts - counts.missing
+        whole = 2 * said + counts.missing + counts.unsupported
+        return 2 * said / whole if whole else None
