@@ -6,6 +6,7 @@ renamed, so it is whole or absent. Anyone may delete the cache while no command 
 """
 
 import fcntl
+import filecmp
 import hashlib
 import json
 import os
@@ -41,14 +42,13 @@ _held_lock = threading.Lock()
 
 
 class Cache:
-    def __init__(self, root: Path | None = None) -> None:
-        self._root = root
+    def __init__(self) -> None:
         self._bytes_until_trim = 0.0
 
     def folder(self) -> Path:
         """The cache's own folder, which this makes. No other user can look into it."""
         # Not fixed earlier, since a worker is given its HOME with each job.
-        root = self._root or cache_folder() / "objects"
+        root = cache_folder() / "objects"
         try:
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
@@ -89,6 +89,26 @@ class Cache:
         for entry in sorted(entries, key=lambda each: -_seconds_since(each / USE_MARK)):
             if excess > 0 and _evict(entry):
                 excess -= _size_of(entry)
+
+
+class FreshCopies(Cache):
+    """Copies in a scratch folder. Where the cache's own differs from one, it is removed."""
+
+    def __init__(self, scratch: Path) -> None:
+        super().__init__()
+        self._scratch = scratch
+
+    def folder(self) -> Path:
+        return self._scratch
+
+    def local(self, origin: object, folder: str, items: Sequence[Item], download: Download) -> Path:
+        fresh = super().local(origin, folder, items, download)
+        usual = super().folder() / fresh.relative_to(self._scratch)
+        names = ["/".join(_names_below(folder, item)) for item in items]
+        _, different, _ = filecmp.cmpfiles(fresh, usual, names, shallow=False)
+        if different:
+            _discard(usual.parent)
+        return fresh
 
 
 def _limit() -> float:

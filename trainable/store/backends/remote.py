@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from trainable.drafts import drafting
-from trainable.store.backends.cache import Cache
+from trainable.store.backends.cache import Cache, FreshCopies
 from trainable.store.backends.protocol import Backend, Chunks, Item
 
 
@@ -31,5 +31,5 @@ class Remote(Backend):
     def afresh(self) -> Iterator[Self]:
         with drafting(self.cache.folder() / "afresh", folder=True) as scratch:
             fresh = copy.copy(self)
-            fresh.cache = Cache(scratch)
+            fresh.cache = FreshCopies(scratch)
             yield fresh

@@ -158,7 +158,6 @@ path.unlink()
 def test_hundreds_of_megabytes_pass_in_bounded_memory(bucket):
     output = subprocess.check_output([sys.executable, "-c", STREAMING, bucket])
     *sizes, growth = map(int, output.split())
-    print(growth)
     assert sizes == [400_000_000] * 2
     assert growth < 200_000_000
 

@@ -162,13 +162,14 @@ def test_an_object_that_went_after_its_listing_is_not_found(backend):
         (backend.local("trials/a", items) / "one").read_bytes()
 
 
-def test_reading_afresh_gives_what_is_stored(backend):
+def test_reading_afresh_gives_what_is_stored_and_mends_the_cache(backend):
     backend.put("trials/a/one", b"sound")
     path = backend.local("trials/a", backend.list("trials/a")) / "one"
     if path.is_relative_to(os.environ["XDG_CACHE_HOME"]):
         path.write_bytes(b"rotte")
     with backend.afresh() as fresh:
         assert read(fresh, "trials/a", "one") == b"sound"
+    assert read(backend, "trials/a", "one") == b"sound"
 
 
 @pytest.mark.parametrize("key", ["../out", "trials/../../out", "/out", "trials//a", "a/./b", ""])
