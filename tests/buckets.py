@@ -15,7 +15,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 BUCKET = "studies"
 KEYS = {"AWS_ACCESS_KEY_ID": "TESTKEYID0123", "AWS_SECRET_ACCESS_KEY": "test-secret-4567"}
@@ -24,6 +24,35 @@ START_SECONDS = 90
 
 def new_url() -> str:
     return f"s3://{BUCKET}/{uuid.uuid4().hex}"
+
+
+def client_for(url: str) -> tuple[Any, str, str]:
+    """The client of the `aws` command, with the URL's bucket and prefix."""
+    from botocore.session import Session
+
+    name, _, prefix = url.removeprefix("s3://").partition("/")
+    return Session().create_client("s3"), name, f"{prefix}/"
+
+
+def upload(folder: Path, url: str) -> str:
+    """As `aws s3 sync FOLDER URL`."""
+    client, name, prefix = client_for(url)
+    for path in folder.rglob("*"):
+        if path.is_file():
+            key = f"{prefix}{path.relative_to(folder)}"
+            client.put_object(Bucket=name, Key=key, Body=path.read_bytes())
+    return url
+
+
+def download(url: str, folder: Path) -> Path:
+    """As `aws s3 sync URL FOLDER`."""
+    client, name, prefix = client_for(url)
+    for page in client.get_paginator("list_objects_v2").paginate(Bucket=name, Prefix=prefix):
+        for each in page.get("Contents", []):
+            path = folder / each["Key"].removeprefix(prefix)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(client.get_object(Bucket=name, Key=each["Key"])["Body"].read())
+    return folder
 
 
 def free_ports(count: int) -> list[int]:
@@ -115,6 +144,12 @@ def _write(filer: http.client.HTTPConnection, name: str) -> bool:
 class Request(NamedTuple):
     method: str
     path: str
+
+    @property
+    def kind(self) -> str:
+        if "list-type=" in self.path:
+            return "LIST"
+        return "DELETE" if self.path.endswith("?delete") else self.method
 
 
 class Proxy(ThreadingHTTPServer):

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.buckets import Seaweed, new_url
+from tests.buckets import Seaweed, client_for, new_url
 from trainable.store.backends import bucket as bucket_module
 from trainable.store.backends import bucket_access, open_backend
 from trainable.store.backends.protocol import Unreachable
@@ -117,14 +117,11 @@ def test_an_object_that_was_replaced_is_not_cached_as_the_listed_one(backend):
         backend.local("runs", items)
 
 
-def test_the_markers_that_consoles_make_for_folders_are_passed_over(backend, bucket, proxy):
-    from botocore.session import Session
-
+def test_the_markers_that_consoles_make_for_folders_are_passed_over(backend, bucket):
     backend.put("trials/a/one", b"")
-    name, prefix = bucket.removeprefix("s3://").split("/")
-    console = Session().create_client("s3", endpoint_url=proxy.endpoint)
+    console, name, prefix = client_for(bucket)
     for folder in ("trials/", "trials/a/"):
-        console.put_object(Bucket=name, Key=f"{prefix}/{folder}")
+        console.put_object(Bucket=name, Key=f"{prefix}{folder}")
     assert [item.key for item in backend.list("trials")] == ["trials/a/one"]
 
 
