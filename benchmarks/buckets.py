@@ -80,10 +80,13 @@ def _counts(proxy: Proxy) -> str:
 @contextmanager
 def _served() -> Iterator[tuple[Path, Proxy]]:
     """Yield a scratch folder, with a bucket behind a proxy and an empty cache."""
-    with TemporaryDirectory() as name, Seaweed(Path(name, "server")) as server:
-        with Proxy(server) as proxy:
-            variables = {"AWS_ENDPOINT_URL": proxy.endpoint, "XDG_CACHE_HOME": f"{name}/cache"}
-            # The user's own settings could send these objects to a real bucket.
-            others = {key: value for key, value in os.environ.items() if not key.startswith("AWS_")}
-            with patch.dict(os.environ, others | server.environment | variables, clear=True):
-                yield Path(name), proxy
+    with (
+        TemporaryDirectory() as name,
+        Seaweed(Path(name, "server")) as server,
+        Proxy(server) as proxy,
+    ):
+        variables = {"AWS_ENDPOINT_URL": proxy.endpoint, "XDG_CACHE_HOME": f"{name}/cache"}
+        # The user's own settings could send these objects to a real bucket.
+        others = {key: value for key, value in os.environ.items() if not key.startswith("AWS_")}
+        with patch.dict(os.environ, others | server.environment | variables, clear=True):
+            yield Path(name), proxy

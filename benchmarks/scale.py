@@ -44,7 +44,7 @@ def _commands(folder: Path) -> Iterator[list[str]]:
     yield timed("--help", "", "--help")
     for trials, seeds in SEEDS.items():
         overrides = [*HUNDRED_EPOCHS, f"grid.seed={list(range(seeds))}"]
-        _fill(folder / "results", overrides)
+        fill(folder / "results", overrides)
         yield timed("study plan", trials, "study", "plan", *QUICK, *flags(overrides))
         longer = flags([*overrides, "train.epochs=101"])
         yield timed("study plan", f"{trials}, with epochs left", "study", "plan", *QUICK, *longer)
@@ -68,7 +68,7 @@ def _answer(folder: Path) -> list[str]:
             server.terminate()
 
 
-def _fill(results: Path, overrides: list[str]) -> None:
+def fill(results: Path, overrides: list[str]) -> None:
     """Train one trial, and give every other a copy of its records: as much to read, at no cost."""
     plan = plan_study("main_table", profile="quick", overrides=overrides, results=results)
     manifest = plan.status.manifest

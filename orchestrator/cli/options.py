@@ -11,7 +11,7 @@ import typer
 
 from trainable.errors import InputError
 
-RESULTS = Path("results")
+RESULTS = "results"
 FORMAT_OF_SUFFIX = {
     "": "text",
     ".txt": "text",
@@ -22,7 +22,10 @@ FORMAT_OF_SUFFIX = {
     ".html": "html",
 }
 
-Results = Annotated[Path, typer.Option(metavar="DIR", help="The results folder.")]
+# Text, since a Path would fold the two slashes of a URL.
+Results = Annotated[
+    str, typer.Option(metavar="DIR|URL", help="The results folder, or s3://BUCKET/PREFIX.")
+]
 RunName = Annotated[
     str | None, typer.Argument(metavar="[NAME]", help="A run. Default: the latest.")
 ]
@@ -65,9 +68,9 @@ Encoding = Annotated[
 ]
 
 
-def run_arguments(name: str, results: Path) -> str:
+def run_arguments(name: str, results: Path | str) -> str:
     """How a suggested command names this run."""
-    words = [name] if results == RESULTS else [name, "--results", str(results)]
+    words = [name] if Path(results) == Path(RESULTS) else [name, "--results", str(results)]
     return " ".join(map(_shell_word, words))
 
 

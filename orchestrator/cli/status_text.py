@@ -1,7 +1,6 @@
 """A run's status as `study status` prints it."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from orchestrator.cli.options import run_arguments
 from orchestrator.cli.printing import print_table
@@ -16,7 +15,7 @@ from trainable.store import Store
 from trainable.store.retention import WON_BY_SILENCE
 
 
-def print_status(run: RunStatus, results: Path) -> None:
+def print_status(run: RunStatus, results: str) -> None:
     metrics = shown_metrics(run.manifest)
     lines = []
     for trial, done in zip(run.trials, run.epochs_done, strict=True):
@@ -43,13 +42,13 @@ def print_status(run: RunStatus, results: Path) -> None:
     )
 
 
-def _resume_command(run: RunStatus, results: Path) -> str:
+def _resume_command(run: RunStatus, results: str) -> str:
     command = f"d2tctl study resume {run_arguments(run.name, results)}"
     has_failed = any(trial.state == "failed" for trial in run.troubled)
     return f"{command} --retry-failed" if has_failed else command
 
 
-def _next_steps(run: RunStatus, results: Path) -> Iterator[str]:
+def _next_steps(run: RunStatus, results: str) -> Iterator[str]:
     resume = f"d2tctl study resume {run_arguments(run.name, results)}"
     if any(trial.state == "stopped" for trial in run.trials):
         yield f"To finish a stopped trial, with its other seeds: {resume} --continue ID"

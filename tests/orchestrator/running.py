@@ -55,8 +55,8 @@ def descendants(process, title=""):
     return found
 
 
-def all_records(cwd):
-    store = Store(cwd / "results")
+def all_records(cwd, bucket=None):
+    store = Store(bucket or cwd / "results")
     records = {}
     for trial_id in store.trial_ids():
         # A state's checksum goes when the state does.
@@ -66,21 +66,25 @@ def all_records(cwd):
     return records
 
 
-def epochs_done(cwd):
-    return sum(map(len, all_records(cwd).values()))
+def epochs_done(cwd, bucket=None):
+    return sum(map(len, all_records(cwd, bucket).values()))
 
 
 @contextmanager
-def training(cwd, *arguments, env=None, prefix=(), epochs=2):
+def training(cwd, *arguments, env=None, prefix=(), epochs=2, bucket=None):
     """Start a run, and yield it once it has committed that many more epochs."""
-    before = epochs_done(cwd)
+    before = epochs_done(cwd, bucket)
     line = [*prefix, D2TCTL, "study", *map(str, arguments)]
+    if bucket:
+        line += ["--results", bucket]
     env = EACH_EPOCH | (env or dict(os.environ))
     with psutil.Popen(
         line, cwd=cwd, env=env, stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as run:
         try:
-            wait_until(lambda: epochs_done(cwd) >= before + epochs or run.poll() is not None)
+            wait_until(
+                lambda: epochs_done(cwd, bucket) >= before + epochs or run.poll() is not None
+            )
             cluster = descendants(run)
             yield run
             run.wait(240)
@@ -93,8 +97,9 @@ def training(cwd, *arguments, env=None, prefix=(), epochs=2):
                 run.kill()
 
 
-def assert_as_if_unbroken(cwd, study, overrides):
+def assert_as_if_unbroken(cwd, study, overrides, bucket=None):
+    store = Store(bucket or cwd / "results")
     unbroken = plan_study(study, overrides=overrides, results=cwd / "unbroken")
     for entry in unbroken.status.manifest.entries:
         train_all(unbroken.store, [entry.trial], entry.epochs)
-        assert stored(Store(cwd / "results"), entry.id)[:2] == stored(unbroken.store, entry.id)[:2]
+        assert stored(store, entry.id)[:2] == stored(unbroken.store, entry.id)[:2]

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from orchestrator import plan_study, run_status, verify_store
+from tests.buckets import KEYS, download
 from tests.orchestrator.execution.ray.hosts import needs_namespaces
 from tests.orchestrator.running import (
     all_records,
@@ -32,12 +33,12 @@ VICTIMS = {"worker": "ImplicitFunc", "driver": "orchestrator.execution.ray.drive
 FEW = ["grid.seed=[0]", "grid.strength=[10]", "grid.loss=[base,sent,token]"]
 
 
-def kill_something(run, cwd, chance):
+def kill_something(run, cwd, chance, bucket):
     """At a random moment, or as soon as a file is being written. Returns what was killed."""
     (victim,) = chance.choices(list(VICTIMS), weights=[2, 1, 1])
     targets = descendants(run, VICTIMS[victim]) if VICTIMS[victim] else [run]
     time.sleep(chance.uniform(0, 0.1))
-    if chance.random() < 0.5:
+    if chance.random() < 0.5 and not bucket:
         wait_until(
             lambda: any(cwd.glob("results/trials/*/*/.*.draft")) or run.poll() is not None, pause=0
         )
@@ -48,24 +49,25 @@ def kill_something(run, cwd, chance):
     return None
 
 
-def kill_and_finish(cwd, arguments, kills, epochs):
+def kill_and_finish(cwd, arguments, kills, epochs, bucket=None):
+    results = bucket or cwd / "results"
     chance = random.Random(kills)
     seen = {}
     while kills:
-        with training(cwd, "run", *arguments, epochs=1) as run:
+        with training(cwd, "run", *arguments, epochs=1, bucket=bucket) as run:
             victim = "worker"
             while kills and victim in ("worker", None):
-                before = epochs_done(cwd)
-                wait_until(lambda n=before: epochs_done(cwd) > n or run.poll() is not None)
+                before = epochs_done(cwd, bucket)
+                wait_until(lambda n=before: epochs_done(cwd, bucket) > n or run.poll() is not None)
                 assert run.poll() is None, run.stderr.read()
-                victim = kill_something(run, cwd, chance)
+                victim = kill_something(run, cwd, chance, bucket)
                 kills -= victim is not None
-        records = all_records(cwd)
+        records = all_records(cwd, bucket)
         assert all(records[trial][: len(seen[trial])] == seen[trial] for trial in seen)
         seen = records
-    d2tctl("study", "resume", cwd=cwd)
-    assert verify_store(results=cwd / "results").problems == []
-    for records in all_records(cwd).values():
+    d2tctl("study", "resume", "--results", results, cwd=cwd)
+    assert verify_store(results=results).problems == []
+    for records in all_records(cwd, bucket).values():
         assert [record["epoch"] for record in records] == list(range(1, epochs + 1))
 
 
@@ -83,6 +85,19 @@ def test_random_kills_lose_no_epoch_and_repeat_none(tiny_study, tmp_path, kills,
     kill_and_finish(tmp_path, [tiny_study, *flags(overrides), "--cohort", cohort], kills, epochs)
     if cohort == 1:
         assert_as_if_unbroken(tmp_path, tiny_study, overrides)
+
+
+@pytest.mark.parametrize("kills", [3, pytest.param(30, marks=pytest.mark.slow)])
+def test_random_kills_on_a_bucket_lose_no_epoch_and_store_no_key(
+    tiny_study, tmp_path, bucket, kills
+):
+    epochs = 10 + 8 * kills
+    overrides = [*FEW, f"train.epochs={epochs}"]
+    kill_and_finish(tmp_path, [tiny_study, *flags(overrides), "--cohort", 1], kills, epochs, bucket)
+    assert not list(tmp_path.iterdir())
+    assert_as_if_unbroken(tmp_path, tiny_study, overrides, bucket)
+    for path in download(bucket, tmp_path / "copy").rglob("*.*"):
+        assert not any(key.encode() in path.read_bytes() for key in KEYS.values())
 
 
 LARGE = """

@@ -52,11 +52,11 @@ def content(results):
     return found
 
 
-def die_at(monkeypatch, moment):
+def die_at(monkeypatch, moment, kind=Folder):
     """Lets so many puts and deletions through."""
     writes = count()
-    put = Folder.put
-    delete = Folder.delete
+    put = kind.put
+    delete = kind.delete
 
     def write(real, *arguments):
         # The lease stands for the process, whose death would free it.
@@ -68,8 +68,8 @@ def die_at(monkeypatch, moment):
         for key in keys:
             write(delete, folder, [key])
 
-    monkeypatch.setattr(Folder, "put", lambda *arguments: write(put, *arguments))
-    monkeypatch.setattr(Folder, "delete", delete_each)
+    monkeypatch.setattr(kind, "put", lambda *arguments: write(put, *arguments))
+    monkeypatch.setattr(kind, "delete", delete_each)
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
