@@ -5,7 +5,7 @@ import platform
 
 import torch
 
-from benchmarks import compute, host, reading, scale, studies
+from benchmarks import buckets, compute, host, reading, scale, studies
 
 PARTS = {
     "epoch": compute.epoch,
@@ -15,6 +15,8 @@ PARTS = {
     "overhead": studies.overhead,
     "scale": scale.scale,
     "reading": reading.reading,
+    "bucket": buckets.quick_study,
+    "bucket-reading": buckets.reading,
 }
 
 

@@ -230,7 +230,7 @@ def init(
         say(f"  d2tctl {shlex.join(map(str, command))}")
 
 
-def _run(plan: "Plan", results: Path) -> None:
+def _run(plan: "Plan", results: str) -> None:
     """Print the plan, carry it out, and say what to do next. Exits with 1 if work is left."""
     from orchestrator.cli.plan_text import describe_plan
     from orchestrator.cli.progress import show_progress
