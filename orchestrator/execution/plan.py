@@ -38,6 +38,7 @@ from orchestrator.study.metrics import with_current_metrics
 from orchestrator.study.reading import load_study
 from orchestrator.tracking.destinations import Destination, destinations_of
 from orchestrator.tracking.remembered import former_trackers, remember
+from trainable.jobs import Notice
 from trainable.release import source_hash
 from trainable.store import Store
 
@@ -90,9 +91,13 @@ def plan_study(
     workers: int | None = None,
     log: Sequence[str] = (),
     retry_failed: bool = False,
+    notice: Notice = lambda _: None,
     results: Path | str = "results",
 ) -> Plan:
-    """Check a study, prepare its corpus, and say what is left to train. Trains nothing."""
+    """Check a study, prepare its corpus, and say what is left to train. Trains nothing.
+
+    notice: is told when a step begins that takes a while, as those of a pretrained model do.
+    """
     loaded = load_study(study, profile, overrides, data)
     trackers = destinations_of(log)
     placement = changed_placement(
@@ -106,6 +111,8 @@ def plan_study(
     )
     store = Store.create(results)
     find_hardware = hardware_finder(store, placement)
+    if any(values["model.pretrained"] for _, values in loaded.configurations(loaded.all_grids)):
+        notice("Checking the pretrained model and the corpus.")
     manifest, warnings = manifest_of_study(loaded, name, store, find_hardware)
     manifest = replace(manifest, placement=placement)
 
@@ -114,7 +121,7 @@ def plan_study(
         plan = replace(plan, quicker_profile="quick")
     if name is None:
         plan = replace(plan, named_after=StudyFile(loaded.path, loaded.run_name))
-    return _with_work_left(plan, find_hardware, retry_failed=retry_failed)
+    return _with_work_left(plan, find_hardware, notice, retry_failed=retry_failed)
 
 
 def plan_resumption(
@@ -130,6 +137,7 @@ def plan_resumption(
     retry_failed: bool = False,
     continue_stopped: Sequence[str] = (),
     trust_code: bool = False,
+    notice: Notice = lambda _: None,
     results: Path | str = "results",
 ) -> Plan:
     """What is left of the named run, or the latest. Needs neither its study file nor its data.
@@ -160,7 +168,9 @@ def plan_resumption(
     store.make_writable()
 
     plan = _stored_so_far(store, manifest, trackers, warnings, retry_failed=retry_failed)
-    return _with_work_left(plan, hardware_finder(store, placement), retry_failed=retry_failed)
+    return _with_work_left(
+        plan, hardware_finder(store, placement), notice, retry_failed=retry_failed
+    )
 
 
 def _stored_so_far(
@@ -195,7 +205,9 @@ def _trust_for_resuming(store: Store, manifest: Manifest) -> None:
         trust(store, "log", manifest.placement.log)
 
 
-def _with_work_left(plan: Plan, find_hardware: FindHardware, *, retry_failed: bool) -> Plan:
+def _with_work_left(
+    plan: Plan, find_hardware: FindHardware, notice: Notice, *, retry_failed: bool
+) -> Plan:
     """The plan with its hardware, cohorts and retraces, and what they cost."""
 
     def is_wanted(trial: TrialStatus) -> bool:
@@ -209,6 +221,8 @@ def _with_work_left(plan: Plan, find_hardware: FindHardware, *, retry_failed: bo
     if not (left or retraces or status.unscored or decodable or status.unmeasured):
         return plan
 
+    if manifest.models:
+        notice("Estimating the memory and the time.")
     hardware = find_hardware()
     for template in manifest.templates:
         plan.kinds.why_alone(template.trial)  # A fault in the user's code shows now, and not later.

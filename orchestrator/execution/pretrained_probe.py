@@ -31,23 +31,37 @@ def pretrained_seconds(
 
     The arguments are plain, so that it can be called in another process.
     """
-    import torch
-
-    from trainable.trainers import trainer_for
-    from trainable.training.device import keep_freed_memory, one_fast_thread
+    from trainable.pretrained.probes import free_networks
 
     trial = Trial.from_dict(stored)
     store = Store(results)
     corpus = store.corpora.load(trial.corpus, lexicon)
     epoch_size = trial.train.epoch_size or len(corpus.splits["train"].owners)
     size = min(trial.train.batch_size, epoch_size)
-    brief = replace(trial, train=replace(trial.train, epoch_size=size, shared_epochs=0))
+    sentence_seconds = _batch_seconds(trial, size, corpus, store, device) / size
+    free_networks()  # This may be the launcher, which lives as long as the run.
+
+    base_sentence_seconds = sentence_seconds / trial.loss_cost.epoch_weight
+    scoring = scoring_cost(trial, corpus, "valid") * base_sentence_seconds
+    return epoch_size * sentence_seconds, scoring
+
+
+def _batch_seconds(trial: Trial, size: int, corpus: Corpus, store: Store, device: str) -> float:
+    import torch
+
+    from trainable.pretrained.revisions import REVISION
+    from trainable.trainers import trainer_for
+    from trainable.training.device import keep_freed_memory, one_fast_thread
+
+    assert trial.pretrained is not None
+    brief = replace(
+        trial,
+        train=replace(trial.train, epoch_size=size, shared_epochs=0),
+        # Nothing is stored, so the corpus need not be searched for an earlier release's faults.
+        pretrained=replace(trial.pretrained, revision=REVISION),
+    )
     keep_freed_memory()
     with one_fast_thread():
         trainer = trainer_for([brief], corpus, torch.device(device), store)
         trainer.train_epoch(1)  # To warm up.
-        timings = [timeit(partial(trainer.train_epoch, epoch), number=1) for epoch in (2, 3)]
-    sentence_seconds = fmean(timings) / size
-    base_sentence_seconds = sentence_seconds / trial.loss_cost.epoch_weight
-    scoring = scoring_cost(trial, corpus, "valid") * base_sentence_seconds
-    return epoch_size * sentence_seconds, scoring
+        return fmean(timeit(partial(trainer.train_epoch, epoch), number=1) for epoch in (2, 3))

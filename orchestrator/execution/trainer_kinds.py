@@ -23,8 +23,8 @@ from trainable.store import Store
 PROBE_SECONDS = 120
 MAX_PROBED_BYTES = {"cpu": 1e9, "cuda": 1e10}
 """The memory of one stacked trial. A larger one's probe would take minutes."""
-SMALL_MODEL = 5_000_000
-"""A pretrained model of more parameters is probed in a child, which gives its memory back."""
+SMALL_MODEL = 200_000_000
+"""A pretrained model of more parameters is probed in a child, which may be stopped or killed."""
 
 LoadCorpus = Callable[[str], Corpus]
 
@@ -157,7 +157,10 @@ class PretrainedKind(TrainerKind):
         trial = trials[0]
         lexicon = self._corpus(trial.corpus).lexicon
         arguments = trial.as_dict(), self._store.address, hardware.device, lexicon
-        if hardware.device == "cpu" and self._size(trial).parameters < SMALL_MODEL:
+        size = self._size(trial)
+        fits = size.usual_bytes < min(hardware.worker_bytes, process_bytes())
+        if hardware.device == "cpu" and fits and size.parameters < SMALL_MODEL:
+            # A child would take longer to import transformers again than to time the batches.
             return EpochCost(*pretrained_seconds(*arguments))
         return _probed_in_child(pretrained_seconds, arguments)
 

@@ -68,9 +68,7 @@ def network_for(
     """
     key = (folder, device, precision) if lora.rank else None
     if _frozen_networks and key not in _frozen_networks:
-        # Before the next is loaded, as there may be no room for both.
-        _frozen_networks.clear()
-        release_memory()
+        free_networks()  # Before the next is loaded, as there may be no room for both.
     if not lora.rank:
         return network_of(folder, device, precision)
     if key not in _frozen_networks:
@@ -79,6 +77,12 @@ def network_for(
     with own_generator(seed, device):
         network.replace_adapter(lora)
     return network
+
+
+def free_networks() -> None:
+    """Hands back the memory of every model that no trainer holds, a frozen one included."""
+    _frozen_networks.clear()
+    release_memory()
 
 
 def require_fit(folder: Path) -> None:

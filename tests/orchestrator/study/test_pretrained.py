@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -25,6 +26,7 @@ from tests.orchestrator.examples import write_examples
 from tests.pretrained import tiny_bert, tiny_writer
 from tests.restaurants import write_corpus
 from tests.support import d2tctl, without_ray
+from trainable.pretrained import probes
 
 pytestmark = pytest.mark.usefixtures("unprobed")
 
@@ -140,6 +142,24 @@ def test_an_export_says_that_its_output_layer_is_its_own_as_flan_t5s_is(folder):
     exported = export_model(out=folder / "out", results=folder / "results")
     assert exported.same_outputs == exported.test_inputs
     assert json.loads((folder / "out/config.json").read_text())["tie_word_embeddings"] is False
+
+
+def test_planning_says_what_it_does_before_it_imports_torch(folder):
+    program = (
+        "import sys, orchestrator\n"
+        "def notice(message): print('torch' in sys.modules, message); sys.exit()\n"
+        "orchestrator.plan_study('mine.toml', notice=notice)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=folder, text=True)
+    assert printed == "False Checking the pretrained model and the corpus.\n"
+
+
+def test_a_probe_leaves_no_frozen_model_in_the_launcher(folder):
+    planned = plan(folder, "model.lora.rank=2")
+    trial = planned.cohorts[0].trial
+    cost = planned.kinds.of(trial).probe([trial], planned.hardware)
+    assert cost.training > 0 and cost.scoring > 0
+    assert not probes._frozen_networks
 
 
 def test_a_model_that_cannot_write_is_refused_with_the_kinds_that_can(folder):
