@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from orchestrator.execution.plan import plan_resumption as plan_resumption
     from orchestrator.execution.plan import plan_study as plan_study
     from orchestrator.execution.runner import run_plan as run_plan
+    from orchestrator.execution.submission import submit_plan as submit_plan
     from orchestrator.report import load_report as load_report
     from orchestrator.report import render_report as render_report
     from orchestrator.report import save_figures as save_figures

@@ -1,7 +1,6 @@
-"""Which d2tctl this is. Two checkouts of one version may differ, so its source counts too."""
+"""Which d2tctl trained a run. Two checkouts of one version may differ, so its source counts."""
 
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
 from trainable.files import content_hash, file_checksum
@@ -20,7 +19,3 @@ def source_hash(root: Path = Path(__file__).parent.parent) -> str:
             if all(map(str.isidentifier, name.with_suffix("").parts)):
                 checksums[name.as_posix()] = file_checksum(path)
     return content_hash(checksums)
-
-
-def release() -> str:
-    return f"{version('d2tctl')} (source {source_hash()})"

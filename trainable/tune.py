@@ -3,15 +3,14 @@
 import os
 import tempfile
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 from ray import tune
 
+from trainable.access import ResultsAccess
 from trainable.drafts import is_disk_full
-from trainable.errors import D2TError
 from trainable.jobs import Observer, TrialEpoch, read_job
-from trainable.release import release
 from trainable.store.retention import Commit
 from trainable.worker import run_job
 
@@ -27,21 +26,17 @@ class _Reporter(Observer):
         _report("notice", message=message)
 
 
-def tune_trainable(config: dict[str, Any]) -> None:
-    """Run config["job"], on a node with the right `release` that can see the `results`."""
-    wanted = config["release"]
-    # A node that joins late can be given a job before the driver has checked it.
-    if wanted is not None and release() != wanted:
-        raise D2TError(f"A node has d2tctl {release()}. Install {wanted} there.")
-    if not Path(config["results"], "store.json").exists():
-        raise D2TError("A node cannot see the results. Give --results a folder that all share.")
-    if config["home"] is not None:
-        os.environ["HOME"] = config["home"]
+def tune_trainable(config: dict[str, Any], access: ResultsAccess, home: str | None) -> None:
+    """Run config["job"]. home: the user's own, which a local Ray is started without."""
+    if home is not None:
+        os.environ["HOME"] = home
     # Tune's folder for it is deleted when a run is killed, while this may still be at work. An
     # import that then asked for the working folder would mark sound trials as failed.
     os.chdir(tempfile.gettempdir())
+    job = read_job(config["job"]["text"])
     try:
-        run_job(read_job(config["job"]["text"]), _Reporter())
+        context = replace(job.context, results=access.open())
+        run_job(replace(job, context=context), _Reporter())
     except OSError as error:
         if not is_disk_full(error):
             raise

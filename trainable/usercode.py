@@ -65,6 +65,23 @@ def find_sources(reference: str, folders: Sequence[Path]) -> Sources:
     return dict(sorted(sources.items()))
 
 
+def imported_libraries(sources: Sources) -> set[str]:
+    """The top-level modules that these files import unconditionally, and that did not travel.
+
+    >>> imported_libraries({"a.py": "import b, einops.layers\\nif False: import c", "b.py": ""})
+    {'einops'}
+    """
+    modules = set()
+    for path, source in sources.items():
+        for node in ast.parse(source, path).body:
+            if isinstance(node, ast.Import):
+                modules |= {alias.name.split(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                modules.add(node.module.split(".")[0])
+    travelled = {PurePosixPath(path).with_suffix("").parts[0] for path in sources}
+    return modules - travelled - set(OURS)
+
+
 def load(reference: str, sources: Sources) -> Any:
     """Run the module, once in each process, and give what the reference names."""
     module, _, name = reference.partition(":")

@@ -13,7 +13,7 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY orchestrator orchestrator
 COPY trainable trainable
 COPY studies studies
-RUN pip install --no-cache-dir --constraint constraints.txt '.[cluster]'
+RUN pip install --no-cache-dir --constraint constraints.txt '.[cluster,cloud]'
 
 RUN useradd --create-home --uid 1000 ray
 USER 1000

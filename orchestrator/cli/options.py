@@ -31,7 +31,10 @@ RunName = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Address = Annotated[
-    str | None, typer.Option(metavar="A", help="An existing Ray cluster, as HOST:PORT or auto.")
+    str | None,
+    typer.Option(
+        metavar="A", help="A Ray cluster: HOST:PORT, auto, or for a job http://HEAD:8265."
+    ),
 ]
 TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Run the Python code that a copied folder holds.")

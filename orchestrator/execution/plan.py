@@ -14,14 +14,17 @@ from typing import Any
 from orchestrator.execution.disk import kept_bytes
 from orchestrator.execution.estimate import START_SECONDS, Estimator
 from orchestrator.execution.machines.hardware import Hardware, with_room_for
+from orchestrator.execution.machines.inspection import Requirements
 from orchestrator.execution.placement import (
-    FindHardware,
+    Site,
     changed_placement,
-    hardware_finder,
     remembered_placement,
+    require_fit_for_a_job,
+    require_reachable_trackers,
 )
 from orchestrator.execution.plan_warnings import disk_warnings, placement_warnings
-from orchestrator.execution.ray.launcher import cluster_address
+from orchestrator.execution.ray.address import cluster_address, is_jobs_api
+from orchestrator.execution.requirements import requirements_of
 from orchestrator.execution.retracing import Retrace, most_retraced_later, needed_retraces
 from orchestrator.execution.scheduling import PlannedCohort, in_stages, in_turn
 from orchestrator.execution.study_manifest import manifest_of_study
@@ -55,6 +58,8 @@ class Plan:
     """None when nothing is left to do, as then nobody looks at it."""
     address: str | None = None
     """The cluster's. None is this machine."""
+    requirements: Requirements | None = None
+    retry_failed: bool = False
     cohorts: list[PlannedCohort] = field(default_factory=list)
     retraces: list[Retrace] = field(default_factory=list)
     """For the checkpoints that are selected so far, and lack their weights."""
@@ -70,6 +75,11 @@ class Plan:
     """A profile to suggest if the run is long."""
     named_after: StudyFile | None = None
     """The study that gave the run its name, unless the user did."""
+
+    @property
+    def is_for_a_job(self) -> bool:
+        """Whether it is carried out by submitting a Ray job."""
+        return is_jobs_api(self.address)
 
     def __repr__(self) -> str:
         warnings = "".join(f"\nWarning: {warning}" for warning in self.warnings)
@@ -109,11 +119,12 @@ def plan_study(
         device=device,
         workers=workers,
     )
+    require_fit_for_a_job(address, results)
     store = Store.create(results)
-    find_hardware = hardware_finder(store, placement)
+    site = Site(store, placement)
     if any(values["model.pretrained"] for _, values in loaded.configurations(loaded.all_grids)):
         notice("Checking the pretrained model and the corpus.")
-    manifest, warnings = manifest_of_study(loaded, name, store, find_hardware)
+    manifest, warnings = manifest_of_study(loaded, name, store, site)
     manifest = replace(manifest, placement=placement)
 
     plan = _stored_so_far(store, manifest, trackers, warnings, retry_failed=retry_failed)
@@ -121,7 +132,7 @@ def plan_study(
         plan = replace(plan, quicker_profile="quick")
     if name is None:
         plan = replace(plan, named_after=StudyFile(loaded.path, loaded.run_name))
-    return _with_work_left(plan, find_hardware, notice, retry_failed=retry_failed)
+    return _with_work_left(plan, site, notice, retry_failed=retry_failed)
 
 
 def plan_resumption(
@@ -160,6 +171,7 @@ def plan_resumption(
         device=device or None,
         workers=workers,
     )
+    require_fit_for_a_job(placement.address, results)
     trackers, warnings = (destinations_of(log), []) if log else former_trackers(store, remembered)
     if not address:
         warnings += address_warnings
@@ -168,9 +180,7 @@ def plan_resumption(
     store.make_writable()
 
     plan = _stored_so_far(store, manifest, trackers, warnings, retry_failed=retry_failed)
-    return _with_work_left(
-        plan, hardware_finder(store, placement), notice, retry_failed=retry_failed
-    )
+    return _with_work_left(plan, Site(store, placement), notice, retry_failed=retry_failed)
 
 
 def _stored_so_far(
@@ -205,9 +215,7 @@ def _trust_for_resuming(store: Store, manifest: Manifest) -> None:
         trust(store, "log", manifest.placement.log)
 
 
-def _with_work_left(
-    plan: Plan, find_hardware: FindHardware, notice: Notice, *, retry_failed: bool
-) -> Plan:
+def _with_work_left(plan: Plan, site: Site, notice: Notice, *, retry_failed: bool) -> Plan:
     """The plan with its hardware, cohorts and retraces, and what they cost."""
 
     def is_wanted(trial: TrialStatus) -> bool:
@@ -223,7 +231,11 @@ def _with_work_left(
 
     if manifest.models:
         notice("Estimating the memory and the time.")
-    hardware = find_hardware()
+    address = cluster_address(manifest.placement.address)
+    if is_jobs_api(address):
+        require_reachable_trackers(plan.trackers)
+    needed = requirements_of(manifest, plan.store.address, [each.kind for each in plan.trackers])
+    hardware = site.hardware(needed)
     for template in manifest.templates:
         plan.kinds.why_alone(template.trial)  # A fault in the user's code shows now, and not later.
     hardware = with_room_for(hardware, plan.kinds.most_host_bytes(hardware.device))
@@ -235,7 +247,9 @@ def _with_work_left(
         plan,
         status=status,
         hardware=hardware,
-        address=cluster_address(manifest.placement.address),
+        address=address,
+        requirements=needed,
+        retry_failed=retry_failed,
         cohorts=cohorts,
         retraces=retraces,
         most_retraced_later=most_retraced_later(plan.store, status),

@@ -7,11 +7,12 @@ from typing import Protocol, runtime_checkable
 from orchestrator.execution.after_training import finish_run
 from orchestrator.execution.disk import keeping_state
 from orchestrator.execution.plan import Plan
+from orchestrator.execution.recording import recorded
 from orchestrator.execution.scheduling import PlannedCohort, awaited, in_stages, in_turn
+from orchestrator.execution.submission import run_as_job
 from orchestrator.execution.tries import Tries
 from orchestrator.execution.workers import POLL_SECONDS, Event, Workers, commit_seconds
 from orchestrator.runs.manifest import Manifest, trunks_of
-from orchestrator.runs.naming import default_name
 from orchestrator.runs.registry import Runs
 from orchestrator.runs.trials import TrialStatus, unfinished
 from orchestrator.search.rounds import advance
@@ -37,7 +38,9 @@ class FailureObserver(Protocol):
 def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
     """Do what the plan has left. The status is read from the store, whatever Tune says."""
     observer = observer or Unobserved()
-    plan = _recorded(plan, observer)
+    if plan.is_for_a_job:
+        return run_as_job(plan, observer)
+    plan = recorded(plan, observer)
     with (
         plan.store.leases(plan.status.name),
         tracking(plan.store, plan.status.name, plan.trackers, observer.notice),
@@ -47,20 +50,6 @@ def run_plan(plan: Plan, observer: Observer | None = None) -> RunStatus:
         if plan.hardware is not None:
             status = finish_run(plan.store, status, workers, observer)
     return replace(status, is_running=False)
-
-
-def _recorded(plan: Plan, observer: Observer) -> Plan:
-    """Save the run, under another name if another study has taken its own since it was planned."""
-    runs = Runs(plan.store)
-    manifest = plan.status.manifest
-    with plan.store.changing_runs():
-        namesake = runs.find(manifest.name)
-        if plan.named_after and namesake and namesake.origin:
-            manifest = replace(manifest, name=default_name(plan.store, plan.named_after))
-        runs.revise(manifest)
-    if manifest.name != plan.status.name:
-        observer.notice(f"{plan.status.name} is another study's run, so this is {manifest.name}.")
-    return replace(plan, status=replace(plan.status, manifest=manifest))
 
 
 def _train_in_rounds(plan: Plan, workers: Workers, observer: Observer) -> RunStatus:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.leakage import leakage_warnings
-from orchestrator.execution.placement import FindHardware
+from orchestrator.execution.placement import Site
 from orchestrator.runs.changes import change_warnings
 from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.naming import (
@@ -24,18 +24,18 @@ from trainable.store import Store
 
 
 def manifest_of_study(
-    study: Study, name: str | None, store: Store, find_hardware: FindHardware
+    study: Study, name: str | None, store: Store, site: Site
 ) -> tuple[Manifest, list[str]]:
     """The manifest, and warnings about the study and its data. name: the user's, if any."""
     runs = Runs(store)
     file = StudyFile(study.path, study.run_name)
     chosen = default_name(store, file) if name is None else name
     previous = runs.find(chosen)
-    manifest, warnings = _resolved(study, chosen, store, previous, find_hardware)
+    manifest, warnings = _resolved(study, chosen, store, previous, site)
     if name is None and previous and is_of_another_study(previous, manifest, file.origin(store)):
         chosen = free_name(file.run_name, runs.names())
         previous = None
-        manifest, warnings = _resolved(study, chosen, store, previous, find_hardware)
+        manifest, warnings = _resolved(study, chosen, store, previous, site)
 
     if previous:
         warnings += change_warnings(previous, manifest)
@@ -51,13 +51,13 @@ def manifest_of_study(
 
 
 def _resolved(
-    study: Study, name: str, store: Store, previous: Manifest | None, find_hardware: FindHardware
+    study: Study, name: str, store: Store, previous: Manifest | None, site: Site
 ) -> tuple[Manifest, list[str]]:
     """The study's manifest, with what it takes over from the run's previous one, and warnings."""
     pinned = previous.auto_precision if previous else None
 
     def auto_precision() -> Precision:
-        return pinned or ("bf16" if find_hardware().bf16 else "fp32")
+        return pinned or ("bf16" if site.has_bf16() else "fp32")
 
     manifest, warnings = resolve(study, name, store, auto_precision)
     manifest = replace(

@@ -93,6 +93,7 @@ class Workers(ExitStack):
         return {
             "task": "jobs",
             "results": plan.store.address,
+            "requirements": plan.requirements,
             "home": None if plan.address else os.environ.get("HOME"),
             "workers": min(hardware.workers, most_jobs),
             "most_at_once": manifest.placement.workers,

@@ -11,14 +11,17 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from orchestrator.execution.machines.hardware import Node
-from orchestrator.execution.machines.locks import require_locks
-from orchestrator.execution.ray.launcher import cluster_address, inspect_cluster
+from orchestrator.execution.machines.inspection import fault_of
+from orchestrator.execution.placement import require_fit_for_a_job
+from orchestrator.execution.ray.address import cluster_address
+from orchestrator.execution.ray.launcher import inspect_cluster
+from orchestrator.execution.requirements import general_requirements
 from trainable.errors import D2TError, counted
-from trainable.files import as_meant
-from trainable.release import release
+from trainable.files import refuse_url
 from trainable.store import Store
+from trainable.store.sharing import is_bucket, require_writable
 
-SHOWN_LIBRARIES = ("torch", "ray")
+SHOWN_LIBRARIES = ("d2tctl", "torch", "ray")
 
 
 class Diagnosis(NamedTuple):
@@ -29,38 +32,53 @@ class Diagnosis(NamedTuple):
 
 def diagnose(address: str | None, results: Path | str) -> Iterator[Diagnosis]:
     """Yield each finding as it is made. Nothing is left behind, not even a new results folder."""
-    wanted = as_meant(results).absolute()
+    if not is_bucket(results):
+        refuse_url(results)
     yield from _version_findings()
-    # The nearest folder that exists is on the same disk.
-    folder = next(each for each in (wanted, *wanted.parents) if each.exists())
     try:
-        Store(wanted)
-        require_locks(folder)
-        free = shutil.disk_usage(folder).free
-        yield Diagnosis(
-            "ok", f"{wanted} can be written and locked, and has {free / 1e9:,.0f} GB free."
-        )
+        require_fit_for_a_job(address, results)
+        place, finding = _checked_results(results)
+        yield Diagnosis("ok", finding)
         address = cluster_address(address)
-        answers = inspect_cluster(address, folder, with_gpus=True, is_thorough=True)
+        answers = inspect_cluster(address, place, with_gpus=True, is_thorough=True)
     except D2TError as error:
         yield Diagnosis("FAILED", str(error))
         return
     yield Diagnosis("ok", f"Ray answers at {address}." if address else "Ray starts.")
-    if not answers:
+    if all(answer.get("is_launcher") for answer in answers):
         yield Diagnosis(
             "warning",
             "No node offers a CPU, so none was checked. If GPU nodes start on demand, run with "
             "--device cuda. Otherwise start one with --num-cpus 1 or more.",
         )
+    needed = general_requirements(place)
     for answer in answers:
         name = answer["name"] if address else "this machine"
-        for verdict, text in _node_findings(answer):
-            yield Diagnosis(verdict, f"{name}: {text}")
+        if fault := fault_of(answer, needed):
+            yield Diagnosis("FAILED", f"{name}: {fault}")
+        elif answer.get("is_launcher"):
+            yield Diagnosis("ok", f"{name}: it can run a submitted study.")
+        else:
+            for verdict, text in _node_findings(answer, place):
+                yield Diagnosis(verdict, f"{name}: {text}")
+
+
+def _checked_results(results: Path | str) -> tuple[str, str]:
+    """The address of a place that stands for the results, and what was found of it."""
+    wanted = Store(results).address
+    if is_bucket(wanted):
+        require_writable(wanted)
+        return wanted, f"{wanted} can be written."
+    # The nearest folder that exists is on the same disk.
+    folder = next(each for each in (Path(wanted), *Path(wanted).parents) if each.exists())
+    require_writable(str(folder))
+    free = shutil.disk_usage(folder).free
+    return str(folder), f"{wanted} can be written, and has {free / 1e9:,.0f} GB free."
 
 
 def _version_findings() -> Iterator[Diagnosis]:
     shown = ", ".join(f"{name} {version(name)}" for name in SHOWN_LIBRARIES)
-    yield Diagnosis("ok", f"Python {platform.python_version()}, d2tctl {release()}, {shown}.")
+    yield Diagnosis("ok", f"Python {platform.python_version()}, {shown}.")
     for needed in map(Requirement, requires("d2tctl") or ()):
         if needed.marker is not None:  # An extra.
             continue
@@ -74,13 +92,13 @@ def _version_findings() -> Iterator[Diagnosis]:
             yield Diagnosis("FAILED", f"{needed.name} {found} is not supported. {remedy}")
 
 
-def _node_findings(answer: dict[str, Any]) -> Iterator[Diagnosis]:
-    if "fault" in answer:
-        yield Diagnosis("FAILED", answer["fault"])
-        return
+def _node_findings(answer: dict[str, Any], results: str) -> Iterator[Diagnosis]:
     node = Node(**answer["node"])
     room = f"{counted(node.most_workers, 'worker')} in {node.memory / 1e9:,.0f} GB"
-    yield Diagnosis("ok", f"room for {room}. It shares the results folder, and its locks exclude.")
+    way = "It reaches the bucket." if is_bucket(results) else "It shares the results folder."
+    if answer["is_relayed"]:
+        way = "It cannot write to the results folder, so it goes through the relay."
+    yield Diagnosis("ok", f"room for {room}. {way}")
     theirs = answer["torch"]
     ours = Version(version("torch")).public  # Without the build, such as +cpu.
     if Version(theirs).public != ours:

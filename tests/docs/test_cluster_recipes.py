@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -56,46 +55,36 @@ PartitionName=all Nodes=ALL Default=YES
 """
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
-
-
-def assert_the_table_is_whole(cwd):
-    assert json.loads(d2tctl("report", "--format", "json", cwd=cwd).stdout)["complete"]
-    assert re.search(r"(?ms)^BASE .*^TOKEN ", d2tctl("report", cwd=cwd).stdout)
+def assert_the_table_is_whole(cwd, results="results"):
+    report = ["report", "--results", results]
+    assert json.loads(d2tctl(*report, "--format", "json", cwd=cwd).stdout)["complete"]
+    assert re.search(r"(?ms)^BASE .*^TOKEN ", d2tctl(*report, cwd=cwd).stdout)
 
 
 @pytest.mark.long
-def test_the_rayjobs_entrypoint_is_submitted_through_the_dashboard(tmp_path):
+def test_the_rayjobs_entrypoint_is_submitted_through_the_dashboard(bucket, tmp_path):
     entrypoint = RAYJOB["entrypoint"].replace(" --device cuda", "")
-    entrypoint = entrypoint.replace(" /results", f" {tmp_path}/results")
+    entrypoint = entrypoint.replace("s3://BUCKET/d2tctl", bucket)
     head = RAYJOB["rayClusterSpec"]["headGroupSpec"]["rayStartParams"]
-    port = free_port()
-    dashboard = f"http://127.0.0.1:{port}"
     with cluster() as ray:
         ray.env |= {"PATH": PATH, "RAY_AUTH_MODE": RAYJOB["rayClusterSpec"]["authOptions"]["mode"]}
-        ray.head(
-            *(f"--{name}={value}" for name, value in head.items()),
-            "--include-dashboard=true",
-            "--dashboard-host=127.0.0.1",
-            f"--dashboard-port={port}",
-            f"--dashboard-agent-listen-port={free_port()}",
-            f"--ray-client-server-port={free_port()}",
-        )
-        ray.node(cpus=1)
-        with urlopen(f"{dashboard}/api/gcs_healthz") as probe:  # As KubeRay does, with no token.
+        ray.head_for_jobs(*(f"--{name}={value}" for name, value in head.items()))
+        ray.node(cpus=1, env={"AWS_SECRET_ACCESS_KEY": "only the head has the secret"})
+        with urlopen(
+            f"{ray.dashboard}/api/gcs_healthz"
+        ) as probe:  # As KubeRay does, with no token.
             assert probe.read() == b"success"
         job = [*shlex.split(entrypoint), *flags(TINY)]
+        own_files = ["--working-dir", RECIPES]  # They must not clash with those that a run ships.
         done = subprocess.run(
-            [RAY, "job", "submit", "--address", dashboard, "--", *job],
+            [RAY, "job", "submit", "--address", ray.dashboard, *own_files, "--", *job],
             env=ray.env,
             capture_output=True,
             text=True,
             timeout=300,
         )
     assert done.returncode == 0 and "2 of 2 trials done" in done.stdout, done.stdout + done.stderr
-    assert_the_table_is_whole(tmp_path)
+    assert_the_table_is_whole(tmp_path, bucket)
 
 
 def test_the_rayjob_names_the_ray_that_its_image_installs():
@@ -108,7 +97,7 @@ def test_the_dockerfile_copies_all_that_its_pip_line_needs(tmp_path):
     for sources, target in re.findall(r"(?m)^COPY (.+) (\S+)$", dockerfile):
         for source in (ROOT / name for name in sources.split()):
             (shutil.copytree if source.is_dir() else shutil.copy)(source, tmp_path / target)
-    constraints, extra = re.search(r"--constraint (\S+) '\.\[(\w+)\]'", dockerfile).groups()
+    constraints, extras = re.search(r"--constraint (\S+) '\.\[(.+)\]'", dockerfile).groups()
     assert (tmp_path / constraints).exists()
 
     build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel"]
@@ -118,7 +107,8 @@ def test_the_dockerfile_copies_all_that_its_pip_line_needs(tmp_path):
         metadata = wheel.read(next(name for name in names if name.endswith("/METADATA"))).decode()
     needed = {"orchestrator/cli/__init__.py", "trainable/tune.py", "studies/main_table.toml"}
     assert needed <= set(names)
-    assert f"Requires-Dist: ray[default]; extra == '{extra}'" in metadata
+    for library in (r"ray\[default\]", "obstore"):
+        assert re.search(rf"Dist: {library}.*extra == '({extras.replace(',', '|')})'", metadata)
 
 
 class Slurm:

@@ -18,7 +18,7 @@ from orchestrator.cli.options import (
     run_arguments,
 )
 from orchestrator.cli.printing import print_json, print_table, say
-from trainable.errors import counted
+from trainable.errors import InputError, counted
 from trainable.files import read_toml
 
 if TYPE_CHECKING:
@@ -66,6 +66,9 @@ Trackers = Annotated[
     ),
 ]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Train failed trials again.")]
+Detach = Annotated[
+    bool, typer.Option("--detach", help="With an http:// address: submit, and do not follow.")
+]
 
 
 @app.command("list")
@@ -98,6 +101,7 @@ def plan_or_run(
     workers: MostWorkers = None,
     log: Trackers = None,
     retry_failed: RetryFailed = False,
+    detach: Detach = False,
     results: Results = RESULTS,
 ) -> None:
     plan = orchestrator.plan_study(
@@ -117,7 +121,7 @@ def plan_or_run(
         results=results,
     )
     if context.info_name == "run":
-        _run(plan, results)
+        _run(plan, results, detach=detach)
     else:
         from orchestrator.cli.plan_text import describe_plan
 
@@ -140,6 +144,7 @@ def resume(
         typer.Option("--continue", metavar="ID|all", help="Finish what halving has stopped."),
     ] = None,
     trust_code: TrustCode = False,
+    detach: Detach = False,
     results: Results = RESULTS,
 ) -> None:
     """Go on with a run, from each trial's last epoch."""
@@ -157,7 +162,7 @@ def resume(
         trust_code=trust_code,
         results=results,
     )
-    _run(plan, results)
+    _run(plan, results, detach=detach)
 
 
 @app.command()
@@ -230,13 +235,19 @@ def init(
         say(f"  d2tctl {shlex.join(map(str, command))}")
 
 
-def _run(plan: "Plan", results: str) -> None:
+def _run(plan: "Plan", results: str, *, detach: bool) -> None:
     """Print the plan, carry it out, and say what to do next. Exits with 1 if work is left."""
     from orchestrator.cli.plan_text import describe_plan
     from orchestrator.cli.progress import show_progress
+    from orchestrator.cli.submitting import run_as_job
     from orchestrator.execution.retracing import needed_retraces
 
-    say(describe_plan(plan))
+    if detach and plan.hardware and not plan.is_for_a_job:
+        raise InputError("--detach leaves a job running, so it needs --address http://HEAD:8265.")
+    description = describe_plan(plan)
+    say(description)
+    if plan.is_for_a_job:
+        raise typer.Exit(run_as_job(plan, results, description, detach=detach))
     try:
         with show_progress(plan) as progress:
             run = orchestrator.run_plan(plan, progress)

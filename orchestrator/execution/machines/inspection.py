@@ -1,33 +1,44 @@
 """What a node says of itself when it is asked, before it is given any work."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from orchestrator.execution.machines.child import ChildFailed, in_child
 from orchestrator.execution.machines.hardware import Node, local_node
-from orchestrator.execution.machines.locks import sharing_fault
-from trainable.errors import InputError
+from orchestrator.execution.machines.libraries import lacking
+from trainable.errors import InputError, counted
+from trainable.store.sharing import bucket_fault
+
+if TYPE_CHECKING:
+    from trainable.access import ResultsAccess  # It imports Ray.
 
 SELFTEST_SECONDS = 45
 
 
-class Inspection(NamedTuple):
-    """What each node is asked."""
+class Requirements(NamedTuple):
+    """The libraries that a run needs, as pip takes them."""
 
-    locked_files: list[str]
-    with_gpus: bool
-    is_thorough: bool
-    """Whether to train a small model on each of its devices, as `doctor` does."""
+    worker: list[str]
+    launcher: list[str]
+    """On the head, where a submitted job runs."""
 
 
-def inspect_here(asked: Inspection) -> dict[str, Any]:
-    """This machine's "fault", or else its "node", and if thorough its "torch" and "devices"."""
-    if fault := sharing_fault(asked.locked_files):
+def inspect_here(
+    access: "ResultsAccess", mark: str | None, with_gpus: bool, is_thorough: bool
+) -> dict[str, Any]:
+    """This machine's "fault", or else its "node" and whether it "is_relayed".
+
+    mark: for a bucket, an object that the launcher has just put there.
+    is_thorough: also train a small model on each device, and give "torch" and "devices".
+    """
+    address = access.open()
+    if mark and (fault := bucket_fault(address, mark)):
         return {"fault": fault}
-    node = local_node(with_gpus=asked.with_gpus)
-    answer: dict[str, Any] = {"node": node._asdict()}
-    if asked.is_thorough:
+    node = local_node(with_gpus=with_gpus)
+    answer: dict[str, Any] = {"node": node._asdict(), "is_relayed": address != access.results}
+    if is_thorough:
         answer |= {"torch": version("torch"), "devices": _device_faults(node)}
     return answer
 
@@ -44,11 +55,28 @@ def _device_faults(node: Node) -> dict[str, str | None]:
         return device_faults([]) | dict.fromkeys(gpus, str(error))
 
 
-def fit_nodes(answers: Iterable[dict[str, Any]]) -> list[Node]:
-    """The nodes that gave these answers. Raises InputError if any has a fault."""
+def fault_of(answer: dict[str, Any], needed: Requirements) -> str | None:
+    """What keeps the node from the run. A missing library comes first, as it causes others."""
+    if "libraries" in answer:
+        own = needed.launcher if answer.get("is_launcher") else needed.worker
+        if missing := lacking(answer["libraries"], own):
+            return missing
+    return answer.get("fault")
+
+
+def fit_nodes(answers: Iterable[dict[str, Any]], needed: Requirements) -> list[Node]:
+    """The nodes that gave these answers. Raises one InputError with the faults of all."""
     nodes = []
+    names_by_fault = defaultdict(list)
     for answer in answers:
-        if "fault" in answer:
-            raise InputError(f"Cannot train on {answer['name']}: {answer['fault']}")
-        nodes.append(Node(**answer["node"]))
+        if fault := fault_of(answer, needed):
+            names_by_fault[fault].append(answer["name"])
+        elif "node" in answer:
+            nodes.append(Node(**answer["node"]))
+    refusals = []
+    for fault, (first, *others) in names_by_fault.items():
+        alike = f", nor on {counted(len(others), 'other node')} like it" if others else ""
+        refusals.append(f"Cannot train on {first}{alike}: {fault}")
+    if refusals:
+        raise InputError(" | ".join(refusals))
     return nodes

@@ -2,15 +2,16 @@
 
 import re
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ray import tune
 
 from orchestrator.execution.machines.hardware import require_gpus
-from orchestrator.execution.machines.inspection import fit_nodes
+from orchestrator.execution.machines.inspection import Requirements, fit_nodes
 from orchestrator.execution.ray.preflight import inspect_nodes, offering_nodes
+from orchestrator.execution.ray.serving import Emit, Request
+from trainable.access import ResultsAccess
 from trainable.jobs import TrainRequest, read_job, write_job
 
 LOOK_SECONDS = 2
@@ -20,11 +21,8 @@ NEXT_NOTICE_SECONDS = 600
 """How long no job has run when the user is first told so, and when they are told again."""
 LOST_NODE = re.compile("its node has died|node was terminated|node has been marked dead", re.I)
 
-Emit = Callable[..., None]
-"""Sends an event, given its name and its details as keywords."""
 
-
-class Relay(tune.Callback):
+class Forwarder(tune.Callback):
     """Passes on what workers report, and how each job ends. A Tune trial is one of our jobs."""
 
     def __init__(self, emit: Emit) -> None:
@@ -86,12 +84,13 @@ def may_have_lacked_memory(traceback: str) -> bool:
     return is_death or "running low on memory" in traceback
 
 
-class ClusterWatch(Relay):
+class ClusterWatch(Forwarder):
     """On the user's cluster, also checks the nodes that join, and says when work must wait."""
 
-    def __init__(self, emit: Emit, request: dict[str, Any]) -> None:
+    def __init__(self, emit: Emit, request: Request, access: ResultsAccess) -> None:
         super().__init__(emit)
         self._request = request
+        self._access = access
         self._known = set(offering_nodes())
         self._last_look = time.monotonic()
         self._next_notice = self._last_look + FIRST_NOTICE_SECONDS
@@ -114,8 +113,8 @@ class ClusterWatch(Relay):
 
     def _check_new_nodes(self, new: dict[str, dict[str, Any]]) -> None:
         device = self._request["device"]
-        results = Path(self._request["results"])
-        nodes = fit_nodes(inspect_nodes(new, results, with_gpus=device != "cpu"))
+        answers = inspect_nodes(new, self._access, with_gpus=device != "cpu")
+        nodes = fit_nodes(answers, Requirements(*self._request["requirements"]))
         if device == "cuda":
             require_gpus(nodes)
         for node in nodes:

@@ -19,11 +19,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from orchestrator.execution.machines.libraries import requirements
+from orchestrator.execution.ray.address import is_jobs_api
 from orchestrator.limits import usable_cores
 from trainable.errors import D2TError, InputError
 from trainable.redaction import without_credentials
 
 DRIVER = (sys.executable, "-P", "-m", "orchestrator.execution.ray.driver")
+SUBMITTER = (sys.executable, "-P", "-m", "orchestrator.execution.ray.submitter")
+WANTS_TOKEN = "the Ray cluster wants its token. Set RAY_AUTH_MODE=token and RAY_AUTH_TOKEN."
 STOP_SECONDS = 30
 SHOWN_LOG_BYTES = 2_000
 MAX_SCRATCH_LENGTH = 33
@@ -47,7 +51,8 @@ def driver_environment(
         absolute = (str(Path(path).absolute()) for path in paths.split(os.pathsep))
         environment["PYTHONPATH"] = os.pathsep.join(absolute)
     if not local:
-        return environment
+        # Within a Ray job that ships files of its own, ours take their place on the workers.
+        return environment | {"RAY_OVERRIDE_JOB_RUNTIME_ENV": "1"}
     # Unless this file is in its home, Ray asks the cloud metadata services what it runs on.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}\n")
     environment.pop("RAY_ADDRESS", None)
@@ -66,7 +71,10 @@ def driver_environment(
 
 
 class Driver(ExitStack):
-    """Ray's driver. The first request starts it, and it is gone once the `with` block ends."""
+    """Ray's driver, or for the address of a Jobs API its client.
+
+    The first request starts it, and it is gone once the `with` block ends.
+    """
 
     def __init__(self, address: str | None) -> None:
         super().__init__()
@@ -84,6 +92,8 @@ class Driver(ExitStack):
                 return
             if event["event"] == "refused":
                 raise InputError(event["message"])
+            if event["event"] == "broken":
+                raise D2TError(event["message"])
             yield event
         start = max(0, os.fstat(log).st_size - SHOWN_LOG_BYTES)
         ending = os.pread(log, SHOWN_LOG_BYTES, start).decode(errors="replace")
@@ -97,15 +107,22 @@ class Driver(ExitStack):
         """The driver's process, which this starts, and the descriptor of its log."""
         scratch = Path(self.enter_context(scratch_folder()))
         log = self.enter_context((scratch / "driver.log").open("w+b"))
+        command = DRIVER
+        environment = driver_environment(os.environ, scratch, local=self._address is None)
+        if is_jobs_api(self._address):
+            command = SUBMITTER
+            # Ray's client would prefer these to the address that it is given.
+            environment.pop("RAY_ADDRESS", None)
+            environment.pop("RAY_API_SERVER_ADDRESS", None)
         # In a session of its own, Ctrl-C reaches it only through us, and killing its process
         # group cannot reach the user's shell script.
         process = subprocess.Popen(
-            DRIVER,
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             cwd=scratch,
-            env=driver_environment(os.environ, scratch, local=self._address is None),
+            env=environment,
             start_new_session=True,
         )
         self.callback(_stop, process)
@@ -113,31 +130,23 @@ class Driver(ExitStack):
 
 
 def inspect_cluster(
-    address: str | None, results: Path, *, with_gpus: bool, is_thorough: bool = False
+    address: str | None, results: str, *, with_gpus: bool, is_thorough: bool = False
 ) -> list[dict[str, Any]]:
-    """Ask each node what it has. With no address, a local cluster is started and asked."""
+    """Ask each node what it has. With no address, a local cluster is started and asked.
+
+    results: a bucket's address, or the full path of a folder that exists.
+    """
     request = {
         "task": "inspect",
-        "results": str(results.resolve()),
+        "results": results,
         "with_gpus": with_gpus,
         "is_thorough": is_thorough,
+        "requirements": requirements(["cloud"], is_launcher=True),
         "workers": usable_cores(),
         "gpus": None,
     }
     with Driver(address) as driver:
         return [event["answer"] for event in driver.send(request)]
-
-
-def cluster_address(given: str | None) -> str | None:
-    """The address that was given, or else RAY_ADDRESS. None means this machine."""
-    address = given or os.environ.get("RAY_ADDRESS")
-    if address and any(sign in address for sign in "@?/"):
-        # It is not quoted, since it may hold a password.
-        raise InputError(
-            "--address and RAY_ADDRESS take HOST:PORT, auto or local, and no URL or password. "
-            "Put a cluster's token in RAY_AUTH_TOKEN."
-        )
-    return None if address in ("", "local") else address
 
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:

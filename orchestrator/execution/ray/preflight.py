@@ -4,20 +4,23 @@ import re
 import socket
 import time
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import psutil
 import ray
 from ray.exceptions import AuthenticationError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from orchestrator.execution.machines.locks import locked_files
+from orchestrator.execution.machines.inspection import inspect_here
+from orchestrator.execution.machines.libraries import installed
+from orchestrator.execution.ray.launcher import WANTS_TOKEN
+from trainable.access import ResultsAccess
 from trainable.errors import InputError
-from trainable.release import release
+from trainable.redaction import without_credentials
+from trainable.store.sharing import mark_if_bucket
 
-WANTS_TOKEN = "the Ray cluster wants its token. Set RAY_AUTH_MODE=token and RAY_AUTH_TOKEN."
 SEEING_GPUS = {"RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0"}
 """Older releases of Ray hide every GPU from a task that asks for none."""
 CONNECT_SECONDS = 10
@@ -25,8 +28,8 @@ CHECK_SECONDS = 150
 """A new node may take minutes to import torch from a shared disk."""
 
 
-def connect(address: str) -> None:
-    """Join the cluster. Raises InputError with the cause and the remedy if that fails."""
+def connect(address: str, code: Path) -> None:
+    """Join the cluster, and ship this code to its workers. InputError says why that fails."""
     try:
         if address != "auto":
             head = urlsplit(f"//{address}")
@@ -34,7 +37,8 @@ def connect(address: str) -> None:
                 raise ValueError("expected HOST:PORT or auto")
             # Ray itself would keep trying a dead address for many minutes.
             socket.create_connection((head.hostname, head.port), CONNECT_SECONDS).close()
-        ray.init(address=address, log_to_driver=False)
+            _require_own_node(address)
+        ray.init(address=address, log_to_driver=False, runtime_env={"working_dir": str(code)})
     except AuthenticationError as error:
         raise InputError(f"{address}: {WANTS_TOKEN}") from error
     except RuntimeError as error:
@@ -57,6 +61,15 @@ def connect(address: str) -> None:
         ) from error
 
 
+def _require_own_node(address: str) -> None:
+    """A driver works through a node on its machine, and Ray would look for one for a minute."""
+    if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
+        raise InputError(
+            f"{address}: this machine is no node of that cluster. Join it with `ray start "
+            f"--address {address} --num-cpus 0`, or submit a job with --address http://HEAD:8265."
+        )
+
+
 def offering_nodes() -> dict[str, dict[str, Any]]:
     """Ray's description of each node on which a cohort could be placed, by id."""
     alive = (node for node in ray.nodes() if node["Alive"])
@@ -65,53 +78,49 @@ def offering_nodes() -> dict[str, dict[str, Any]]:
 
 def inspect_nodes(
     nodes: Mapping[str, dict[str, Any]],
-    results: Path,
+    access: ResultsAccess,
     *,
     with_gpus: bool,
     is_thorough: bool = False,
 ) -> list[dict[str, Any]]:
     """Each node's answer, with its name. One that leaves the cluster meanwhile is left out."""
+    deadline = time.monotonic() + CHECK_SECONDS
+    answers: dict[str, dict[str, Any]] = {}
+    for node_id, node in nodes.items():
+        name = f"node {node['NodeManagerHostname']} ({node['NodeManagerAddress']})"
+        answers[node_id] = {"name": name}
 
-    # Nested, so that it is sent by value and can report that d2tctl is not installed there.
-    def inspect(wanted_version: str, wanted: str, *asked: Any) -> dict[str, Any]:
-        remedy = f"Install {wanted} there, from the files that were installed here."
-        try:
-            # Another version may lack the modules below.
-            if version("d2tctl") != wanted_version:
-                return {"fault": f"it has d2tctl {version('d2tctl')}. {remedy}"}
-            import trainable.release
-
-            if (found := trainable.release.release()) != wanted:
-                return {"fault": f"it has d2tctl {found}. {remedy}"}
-            from orchestrator.execution.machines.inspection import Inspection, inspect_here
-
-            return inspect_here(Inspection(*asked))
-        except ImportError as error:
-            return {"fault": f"d2tctl is not installed ({error}). {remedy}"}
-
-    answers = []
-    # With max_calls its process ends afterwards, and frees what torch took.
-    task = ray.remote(num_cpus=0, max_calls=1, runtime_env={"env_vars": SEEING_GPUS})(inspect)
-    with locked_files(results) as files:
-        arguments = version("d2tctl"), release(), files, with_gpus, is_thorough
-        checks = {}
-        for node_id in nodes:
+    def ask(question: Any, *arguments: object, **options: Any) -> None:
+        task = ray.remote(num_cpus=0, runtime_env={"env_vars": SEEING_GPUS}, **options)(question)
+        replies = {}
+        for node_id in answers:
             on_that_node = NodeAffinitySchedulingStrategy(node_id, soft=False)
-            checks[node_id] = task.options(scheduling_strategy=on_that_node).remote(*arguments)
-        deadline = time.monotonic() + CHECK_SECONDS
-        for node_id, node in nodes.items():
+            replies[node_id] = task.options(scheduling_strategy=on_that_node).remote(*arguments)
+        for node_id, reply in replies.items():
             try:
-                answer = ray.get(checks[node_id], timeout=max(1, deadline - time.monotonic()))
+                answers[node_id] |= ray.get(reply, timeout=max(1, deadline - time.monotonic()))
             except RayError as error:
-                if node_id not in offering_nodes():
-                    continue
-                cause = getattr(error, "cause", None) or type(error).__name__
-                answer = {"fault": f"its check failed ({cause}). Restart Ray there."}
-            name = f"node {node['NodeManagerHostname']} ({node['NodeManagerAddress']})"
-            if "node" in answer:
-                answer["node"] |= {"name": name, **_offered(node, answer["node"], with_gpus)}
-            answers.append({"name": name, **answer})
-    return answers
+                if node_id in offering_nodes():
+                    answers[node_id]["fault"] = _failed_check(error)
+                else:
+                    del answers[node_id]
+
+    # Apart, since a node that lacks a library cannot even import the second question.
+    ask(lambda: {"libraries": installed()})
+    with mark_if_bucket(access.results) as mark:
+        # With max_calls its process ends afterwards, and frees what torch took.
+        ask(inspect_here, access, mark, with_gpus, is_thorough, max_calls=1)
+    for node_id, answer in answers.items():
+        if "node" in answer:
+            offered = _offered(nodes[node_id], answer["node"], with_gpus)
+            answer["node"] |= {"name": answer["name"], **offered}
+    return list(answers.values())
+
+
+def _failed_check(error: RayError) -> str:
+    cause = str(getattr(error, "cause", "")).strip() or type(error).__name__
+    last_line = without_credentials(cause.splitlines()[-1])
+    return f"its check failed ({last_line}). Mend that, and restart Ray there."
 
 
 def _offered(node: dict[str, Any], own: dict[str, Any], with_gpus: bool) -> dict[str, int]:

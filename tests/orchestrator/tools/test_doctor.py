@@ -1,8 +1,9 @@
 import pytest
 
-from orchestrator.execution.machines.inspection import Inspection, inspect_here
+from orchestrator.execution.machines.inspection import inspect_here
 from tests.orchestrator.running import command
 from tests.support import d2tctl
+from trainable.access import ResultsAccess
 
 
 @pytest.mark.long
@@ -13,9 +14,7 @@ def test_it_finds_this_machine_fit_and_leaves_nothing_behind(tmp_path):
 
 
 def test_a_node_with_another_torch_or_a_faulty_gpu_is_warned_of(tmp_path, monkeypatch):
-    # A process is never kept out of its own locks, so only another could check them.
-    monkeypatch.setattr("orchestrator.execution.machines.inspection.sharing_fault", lambda _: None)
-    answer = inspect_here(Inspection([], with_gpus=False, is_thorough=True))
+    answer = inspect_here(ResultsAccess(str(tmp_path)), None, with_gpus=False, is_thorough=True)
     answer |= {"name": "node a", "torch": "1.0.0+cpu"}
     answer["devices"]["cuda:0"] = "it gives another loss"
     monkeypatch.setattr("orchestrator.tools.doctor.inspect_cluster", lambda *_, **__: [answer])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from trainable.errors import InputError
 from trainable.files import as_meant, is_url
+from trainable.store.backends import relay
 from trainable.store.backends.folder import Folder
 from trainable.store.backends.protocol import Backend
 
@@ -24,6 +25,8 @@ def open_backend(location: Path | str) -> Backend:
         with _needing_the_extra():
             from trainable.store.backends.bucket import Bucket
         return Bucket(str(location))
+    if str(location).startswith(relay.SCHEME):
+        return relay.registered(str(location))
     if is_url(location):
         raise InputError(
             f"{location}: a URL at which d2tctl cannot keep results. Give a folder, or "

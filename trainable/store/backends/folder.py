@@ -8,7 +8,7 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from trainable.drafts import draft_beside, sync
 from trainable.errors import InputError
@@ -74,6 +74,15 @@ class Folder(Backend):
 
     def afresh(self) -> AbstractContextManager[Self]:
         return nullcontext(self)
+
+    @contextmanager
+    def open(self, item: Item) -> Iterator[BinaryIO]:
+        """Yield the object as a file. Raises FileNotFoundError if that version of it has gone."""
+        path = self._path(item.key)
+        with path.open("rb") as file:
+            if _version(os.fstat(file.fileno())) != item.version:
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+            yield file
 
     def _path(self, key: str) -> Path:
         """Through a link, someone else's store could have us read, write or delete anything."""
@@ -144,7 +153,7 @@ def _items_below(path: str, key: str) -> Iterator[Item]:
         if stat.S_ISDIR(status.st_mode):
             yield from _items_below(f"{path}/{name}", f"{key}/{name}")
         else:
-            version = f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
+            version = _version(status)
             yield Item(f"{key}/{name}", status.st_size, status.st_mtime, version)
 
 
@@ -164,6 +173,10 @@ def _entries(path: str) -> dict[str, os.stat_result]:
                     except FileNotFoundError:
                         has_lost_one = True
     return found
+
+
+def _version(status: os.stat_result) -> str:
+    return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
 
 
 def _refuse_links(path: Path | str, mode: int) -> None:

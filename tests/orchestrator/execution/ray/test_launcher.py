@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.execution.ray import launcher
+from orchestrator.execution.ray.address import cluster_address
 from trainable.errors import D2TError, InputError
 
 REPORTER = """
@@ -68,7 +69,7 @@ def test_a_driver_that_dies_is_reported_with_its_log(monkeypatch):
 
 def test_neither_an_address_nor_the_drivers_log_gives_a_credential_away(monkeypatch):
     with pytest.raises(InputError, match="RAY_AUTH_TOKEN") as refusal:
-        launcher.cluster_address("me:hunter2@127.0.0.1:6379")
+        cluster_address("me:hunter2@127.0.0.1:6379")
     monkeypatch.setenv("RAY_AUTH_TOKEN", "hunter2")
     monkeypatch.setattr(launcher, "DRIVER", (sys.executable, "-c", "exit('bad token hunter2')"))
     with pytest.raises(D2TError, match="bad token") as death, launcher.Driver(None) as driver:

@@ -4,23 +4,28 @@ import json
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+import time
 from importlib.metadata import version
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
 
 from orchestrator import export_run, plan_study
+from orchestrator.execution.machines.libraries import LAUNCHER_ONLY
 from orchestrator.runs.registry import Runs
+from tests.buckets import KEYS
 from tests.orchestrator.examples import write_examples
 from tests.orchestrator.execution.ray.hosts import (
-    SUBNET,
+    after_mounting,
     cluster,
-    connect,
-    inside,
+    files_with,
     kill_all,
     needs_namespaces,
+    python_without,
 )
 from tests.orchestrator.running import (
     assert_as_if_unbroken,
@@ -30,8 +35,8 @@ from tests.orchestrator.running import (
     training,
     wait_until,
 )
-from tests.support import ROOT, d2tctl, with_card
-from trainable.release import PACKAGES, release, source_hash
+from tests.support import D2TCTL, ROOT, d2tctl, with_card
+from trainable.store import Store
 
 pytestmark = pytest.mark.long
 BASE_ONLY = flags(["grid.loss=[base]"])
@@ -74,8 +79,8 @@ def test_each_unfit_cluster_is_refused_with_its_cause(tiny_study, tmp_path):
         command = ["study", "run", tiny_study, *BASE_ONLY, "--address", ray.address, *arguments]
         return d2tctl(*command, cwd=tmp_path, env=ray.env | env, status=status).stderr
 
-    (other := tmp_path / "other" / "d2tctl-0.0.1.dist-info").mkdir(parents=True)
-    (other / "METADATA").write_text("Name: d2tctl\nVersion: 0.0.1\n")
+    (old := tmp_path / "old" / "sacrebleu-1.0.dist-info").mkdir(parents=True)
+    (old / "METADATA").write_text("Name: sacrebleu\nVersion: 1.0\n")
     (older := tmp_path / "older").mkdir()
     (older / "sitecustomize.py").write_text("import ray\nray.__version__ = '2.0.0'\n")
     with cluster() as ray:
@@ -87,41 +92,97 @@ def test_each_unfit_cluster_is_refused_with_its_cause(tiny_study, tmp_path):
         assert "2 of 2 trials done" in run(status=0)
         mismatch = run("--set", "train.epochs=4", PYTHONPATH=str(older))
         assert f"the cluster has Ray {version('ray')} on" in mismatch and "Ray 2.0.0 on" in mismatch
-        ray.node(cpus=1, env={"PYTHONPATH": str(other.parent)})
-        assert "(127.0.0.1): it has d2tctl 0.0.1. Install" in run("--set", "train.epochs=4")
+        bare = python_without(tmp_path / "bare", "numpy", "pycocoevalcap", "matplotlib")
+        ray.node(cpus=1, python=bare, env={"PYTHONPATH": str(old.parent)})
+        refusal = run("--set", "select.metrics=[meteor]", "--set", "train.precision=auto")
+        lacks = "it lacks numpy, pycocoevalcap, sacrebleu (it has 1.0). Run there: pip install"
+        assert lacks in refusal and refusal.count("\n") == 1
         command = ["doctor", "--address", ray.address]
         found = d2tctl(*command, cwd=tmp_path, env=ray.env, status=1).stdout
-        assert re.search(r"FAILED +node .*: it has d2tctl 0.0.1", found)
-        assert re.search(r"ok +node .*its locks exclude", found)
+        assert re.search(r"FAILED +node .*: it lacks numpy, sacrebleu", found)
+        assert re.search(r"ok +node .*It shares the results folder", found)
     assert "cannot reach a Ray cluster" in run("--set", "train.epochs=4")
 
 
-def test_a_node_with_this_version_and_another_source_is_refused(tiny_study, tmp_path):
-    edited = tmp_path / "edited"
-    for package in PACKAGES:
-        shutil.copytree(ROOT / package, edited / package)
-    with (edited / "trainable" / "training" / "losses.py").open("a") as file:
-        file.write("MARGIN = 2\n")
-    with cluster() as ray:
-        ray.head("--num-cpus=0")
-        ray.node(cpus=1, env={"PYTHONPATH": str(edited)})
-        command = ["study", "run", tiny_study, *BASE_ONLY, "--address", ray.address]
-        said = d2tctl(*command, cwd=tmp_path, env=ray.env, status=2).stderr
-    assert f"{version('d2tctl')} (source {source_hash(edited)}). Install {release()}" in said
-    assert epochs_done(tmp_path) == 0
+@needs_namespaces
+def test_a_launcher_that_is_no_node_is_told_how_to_go_on(tiny_study, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as head, cluster() as ray:
+        address = f"127.0.0.1:{head.getsockname()[1]}"
+        alone = ["unshare", "--pid", "--fork", "--mount-proc"]
+        command = ["study", "plan", tiny_study, "--address", address]
+        said = d2tctl(*command, cwd=tmp_path, env=ray.env, prefix=alone, status=2).stderr
+    assert "no node of that cluster" in said and "http://HEAD:8265" in said
 
 
 @needs_namespaces
-def test_a_node_needs_to_share_nothing_but_the_results(tiny_study, tmp_path):
+def test_a_node_needs_neither_d2tctl_nor_any_folder_of_the_launchers(tiny_study, tmp_path):
+    overrides = ["grid.strength=[10]", "grid.seed=[0]"]
+    python = python_without(tmp_path / "bare", *LAUNCHER_ONLY)
+    # An installed d2tctl that must not be used.
+    for package in ("orchestrator", "trainable"):
+        (folder := next(tmp_path.glob("bare/lib/*/site-packages")) / package).mkdir()
+        (folder / "__init__.py").write_text("raise SystemExit('the installed one')")
+    (results := tmp_path / "results").mkdir()
     with TemporaryDirectory(dir="/tmp") as own, cluster() as ray:
-        hiding = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs none {own} && "$@"', "sh"]
+        hiding = after_mounting(f"mount -t tmpfs none {own} && mount -t tmpfs none {results}")
         ray.head("--num-cpus=0")
-        ray.node(cpus=1, prefix=hiding)
-        arguments = ["run", tiny_study, *BASE_ONLY, "--address", ray.address]
-        with training(tmp_path, *arguments, env=ray.env | {"TMPDIR": own}, epochs=1) as run:
-            assert list(tmp_path.glob("results/.tune-*")) == []
+        node = ray.node(cpus=1, prefix=hiding, python=python)
+        command = ["study", "run", tiny_study, *flags(overrides), "--cohort", 1]
+        env = ray.env | {"TMPDIR": own, "RAY_ADDRESS": ray.address}
+        assert "4 of 4 trials done" in d2tctl(*command, cwd=tmp_path, env=env).stderr
+        assert list(Path(f"/proc/{node.pid}/root{results}").iterdir()) == []
+    assert_as_if_unbroken(tmp_path, tiny_study, overrides)
+
+
+@needs_namespaces
+def test_a_copy_and_a_read_only_mount_are_not_the_results_folder(tmp_path):
+    results = Store.create(tmp_path / "results").address
+    copy = shutil.copytree(results, tmp_path / "copy")
+    with cluster() as ray:
+        # On the launching node, too, Ray has another folder there than the launcher has.
+        ray.head("--num-cpus=1", prefix=after_mounting(f"mount --bind {copy} {results}"))
+        command = ["doctor", "--address", ray.address]
+        found = d2tctl(*command, cwd=tmp_path, env=ray.env, status=1).stdout
+        assert "Ray cannot write to it on any node" in found
+        ray.node(cpus=1, prefix=after_mounting(f"mount --bind -o ro {results} {results}"))
+        ray.node(cpus=1)
+        found = d2tctl(*command, cwd=tmp_path, env=ray.env).stdout
+    assert found.count("through the relay") == 2 and found.count("shares the results") == 1
+    assert [path.name for path in (*Path(results).iterdir(), *copy.iterdir())] == ["store.json"] * 2
+
+
+@needs_namespaces
+def test_the_relay_streams_more_than_rays_object_store_holds(tmp_path):
+    (results := tmp_path / "results").mkdir()
+    with cluster() as ray:
+        ray.head("--num-cpus=0")
+        ray.node(cpus=1, prefix=after_mounting(f"mount -t tmpfs none {results}"))
+        command = [sys.executable, "-m", "tests.orchestrator.execution.ray.streaming"]
+        done = subprocess.run(
+            [*command, ray.address, results], cwd=ROOT, env=ray.env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        assert not [path for path in ray.files() if "spilled" in str(path)]
+    found = json.loads(done.stdout.splitlines()[-1])
+    assert (results / "trials" / "weights").stat().st_size == 400_000_000 and found["is_whole"]
+    assert found["worker_grew"] < 100e6 and found["relay_grew"] < 100e6, found
+
+
+def test_a_buckets_keys_reach_the_workers_and_are_written_nowhere(tiny_study, bucket, tmp_path):
+    secret = KEYS["AWS_SECRET_ACCESS_KEY"]
+    others = {"AWS_ACCESS_KEY_ID": "other", "AWS_SECRET_ACCESS_KEY": "a", "AWS_SESSION_TOKEN": "b"}
+    with TemporaryDirectory(dir="/tmp") as own, cluster() as ray:
+        ray.head("--num-cpus=1", env=others)
+        command = [D2TCTL, "study", "run", tiny_study, *BASE_ONLY, "--results", bucket]
+        env = ray.env | {"RAY_ADDRESS": ray.address, "TMPDIR": own}
+        with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as run:
+            leaks = set()
+            while run.poll() is None:
+                leaks |= files_with(secret, Path(own).rglob("*"))  # Tune's, which do not last.
+                time.sleep(0.5)
             said = run.stderr.read()
-    assert run.returncode == 0 and "2 of 2 trials done" in said, said
+        assert leaks | files_with(secret, ray.files()) == set()
+    assert run.returncode == 0 and "2 of 2 trials done" in said and secret not in said, said
 
 
 def test_device_cuda_asks_an_empty_cluster_for_gpus_and_never_trains_on_a_cpu(tiny_study, tmp_path):
@@ -158,54 +219,12 @@ def test_a_users_code_reaches_a_node_after_its_files_are_gone(corpus_folder, tmp
 
 
 @pytest.mark.slow
-@needs_namespaces
-def test_a_node_that_joins_without_the_results_folder_is_named(tiny_study, tmp_path):
-    hiding = [
-        "unshare",
-        "--mount",
-        "sh",
-        "-c",
-        f'mount -t tmpfs none {tmp_path}/results && "$@"',
-        "sh",
-    ]
+def test_a_node_that_joins_without_a_library_is_named(tiny_study, tmp_path):
+    python = python_without(tmp_path / "bare", "sacrebleu")
     with cluster() as ray:
         ray.head("--num-cpus=1")
         arguments = ["run", tiny_study, *BASE_ONLY, "--set", "train.epochs=100000"]
         with training(tmp_path, *arguments, "--address", ray.address, env=ray.env) as run:
-            ray.node(cpus=1, prefix=hiding)
+            ray.node(cpus=1, python=python)
             said = run.stderr.read()
-    assert run.returncode == 2 and "Cannot train on node" in said
-    assert "Give --results a folder that all nodes share" in said
-
-
-@pytest.mark.slow
-@needs_namespaces
-def test_a_study_outlives_one_of_its_hosts(tiny_study, tmp_path, monkeypatch):
-    overrides = ["grid.strength=[10]", "train.epochs=30"]
-    monkeypatch.chdir(tmp_path)
-    with cluster() as ray:
-        # These hosts reach each other and nothing else, so Ray may leave loopback.
-        ray.env["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "1"
-        hosts = [ray.host(name) for name in ("head", "one", "two")]
-        connect(*hosts)
-        ray.head("--num-cpus=0", ip=f"{SUBNET}.1", prefix=inside(hosts[0]))
-        nodes = [
-            ray.node_on(host, f"{SUBNET}.{number}")
-            for number, host in enumerate(hosts[1:], start=2)
-        ]
-        arguments = ["run", tiny_study, *flags(overrides), "--cohort", 1, "--address", ray.address]
-        with training(tmp_path, *arguments, env=ray.env, prefix=inside(hosts[0]), epochs=40) as run:
-            assert all(descendants(node, "ImplicitFunc") for node in nodes)
-            # Unplugged first, so that it falls silent as a dead machine does.
-            subprocess.run([*inside(hosts[2]), "ip", "link", "set", "lan", "down"], check=True)
-            hosts[2].kill()
-            said = run.stderr.read()
-    assert run.returncode == 0 and "2 CPU cores at" in said and "its worker died" in said, said
-    assert_as_if_unbroken(tmp_path, tiny_study, overrides)
-    run_again = ["study", "run", tiny_study, *flags(overrides), "--results", "unbroken"]
-    assert "Nothing is left to train" in d2tctl(*run_again, cwd=tmp_path).stderr
-    found, expected = (
-        json.loads(d2tctl("report", "--format", "json", "--results", name, cwd=tmp_path).stdout)
-        for name in ("results", "unbroken")
-    )
-    assert found == expected and found["complete"]
+    assert run.returncode == 2 and "Cannot train on node" in said and "it lacks sacrebleu" in said

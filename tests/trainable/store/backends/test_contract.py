@@ -9,7 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from tests.relays import relay_to
 from trainable.store.backends import open_backend
+from trainable.store.backends.relay import register
 
 LARGE = 20_000_000
 """Several parts, wherever an object is sent in parts."""
@@ -21,7 +23,12 @@ def folder(tmp_path):
     return str(tmp_path / "results")
 
 
-@pytest.fixture(params=["folder", pytest.param("bucket", marks=pytest.mark.long)])
+@pytest.fixture
+def relay(tmp_path):
+    return register(relay_to(tmp_path / "results"))
+
+
+@pytest.fixture(params=["folder", "relay", pytest.param("bucket", marks=pytest.mark.long)])
 def address(request):
     """Each is a fixture that gives the address of an empty store."""
     return request.getfixturevalue(request.param)
