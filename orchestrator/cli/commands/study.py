@@ -118,6 +118,7 @@ def plan_or_run(
         workers=workers,
         log=log or (),
         retry_failed=retry_failed,
+        notice=say,
         results=results,
     )
     if context.info_name == "run":
@@ -160,6 +161,7 @@ def resume(
         retry_failed=retry_failed,
         continue_stopped=continue_stopped or (),
         trust_code=trust_code,
+        notice=say,
         results=results,
     )
     _run(plan, results, detach=detach)

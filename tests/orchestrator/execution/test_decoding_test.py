@@ -22,6 +22,7 @@ from orchestrator import (
 )
 from orchestrator.cli.plan_text import describe_plan
 from orchestrator.execution import runner
+from orchestrator.report.tables import TABLES
 from tests.pretrained import tiny_writer
 from tests.restaurants import write_corpus
 from tests.support import without_ray
@@ -114,6 +115,8 @@ def test_an_unfinished_run_is_reported_on_validation_and_says_what_test_waits_fo
         assert row["valid"]["bleu"] is not None and row["test"]["bleu"] is None
     assert "no test scores: test is decoded at the end" in report(results, "all", "html")
     assert "PARTIAL" in render_report(load_report(table="all", paper=True, results=results))
+    for table in set(TABLES) - {"examples", "search"}:
+        assert "PARTIAL" in report(results, table, "text")
     assert load_report(results=results).outputs().empty
     assert mine_rules(results=results).checkpoints == 3
     with pytest.raises(InputError, match=r"has no test outputs: .*study resume"):
@@ -135,6 +138,19 @@ def test_weights_that_are_gone_are_retraced_for_test(folder):
     assert "its weights are gone" in report(results, format="text")
     assert without_ray(plan_resumption(results=results)).complete
     assert report(results)["rows"] == report(whole)["rows"]
+
+
+def test_test_scores_of_weights_that_were_retraced_differently_say_so(folder, monkeypatch):
+    results = folder / "results"
+    before = [row["valid"] for row in report(results)["rows"]]
+    for path in results.glob("trials/**/*.safetensors"):
+        path.unlink()
+    train_epoch = PretrainedTrainer.train_epoch
+    monkeypatch.setattr(PretrainedTrainer, "train_epoch", lambda own, n: train_epoch(own, n + 7))
+    assert without_ray(plan_resumption(results=results)).complete
+    rows = report(results)["rows"]
+    assert [row["valid"] for row in rows] == before
+    assert "what is decoded later uses the retraced ones" in str(rows[-1]["warnings"])
 
 
 def test_damaged_test_outputs_are_decoded_again_without_training(folder):

@@ -68,7 +68,9 @@ def ids(planned):
 
 @pytest.mark.long
 def test_a_study_runs_on_ray(folder):
-    d2tctl("study", "run", "mine.toml", "--set", "grid.loss=[base]", cwd=folder)
+    done = d2tctl("study", "run", "mine.toml", "--set", "grid.loss=[base]", cwd=folder)
+    assert done.stderr.startswith("Checking the pretrained model")
+    assert "Decoding test, 1 of 1: base" in done.stderr
     assert plan(folder).status.trials[0].state == "done"
 
 
