@@ -27,11 +27,11 @@ from trainable.errors import InputError
 from trainable.metrics.batched import OutputToScore, SplitMetric
 from trainable.metrics.resampling import Values
 from trainable.metrics.terms import FactTerms
-from trainable.metrics.text import Written, composed, tokenise
+from trainable.metrics.text import composed, tokenise_written
 
 SMALL_NLI = "cross-encoder/nli-MiniLM2-L6-H768"
 CRITERIA = ("correctness", "coverage", "relevance")
-COLUMNS = ["Metric", "r", "ρ", "r, odd", "ρ, odd", "r, even", "ρ, even"]
+COLUMNS = ["Metric", "r", "ρ", "r, odd", "ρ, odd", "r, even", "ρ, even", "ρ, corpus"]
 
 
 class Ratings(NamedTuple):
@@ -52,32 +52,34 @@ def read_ratings(path: Path) -> Ratings:
     ratings = []
     for row in rows:
         text = composed(row["output"])
-        outputs.append(OutputToScore(int(row["entry"]) - 1, Written(tokenise(text), text), text))
+        outputs.append(OutputToScore(int(row["entry"]) - 1, tokenise_written(text), text))
         ratings.append(fmean(float(row[criterion]) for criterion in CRITERIA))
     systems = np.array([row["system"] for row in rows])
     entries = np.array([int(row["entry"]) for row in rows])
     return Ratings(outputs, systems, entries, np.array(ratings))
 
 
-def correlations(
-    metric: SplitMetric, statistics: Values, rated: Ratings, chosen: NDArray[np.bool_]
-) -> tuple[float, float]:
-    """Pearson's r over the chosen texts, and Spearman's rho over their systems.
+def correlations(metric: SplitMetric, statistics: Values, rated: Ratings) -> list[float]:
+    """The figures of COLUMNS, signed so that agreement is positive.
 
-    Each is signed so that agreement is positive. A text whose score is null is left out of r.
+    r is Pearson's over texts, and rho is Spearman's over the systems' means. A text whose score is
+    null is left out.
     """
-    sign = 1 if metric.higher_is_better else -1
     of_texts = np.array([metric.score(own) for own in statistics.T.tolist()], float)
-    scored = chosen & ~np.isnan(of_texts)
-    over_texts = pearsonr(of_texts[scored], rated.ratings[scored]).statistic
+    is_scored = ~np.isnan(of_texts)
+    is_odd = rated.entries % 2 == 1
+    systems = [rated.systems == name for name in np.unique(rated.systems)]
+    figures = []
+    for chosen in (is_scored, is_scored & is_odd, is_scored & ~is_odd):
+        scores = [of_texts[chosen & own].mean() for own in systems]
+        ratings = [rated.ratings[chosen & own].mean() for own in systems]
+        figures.append(pearsonr(of_texts[chosen], rated.ratings[chosen]).statistic)
+        figures.append(spearmanr(scores, ratings).statistic)
 
-    scores = []
-    ratings = []
-    for system in np.unique(rated.systems):
-        own = chosen & (rated.systems == system)
-        scores.append(metric.score(statistics[:, own].sum(axis=1).tolist()))
-        ratings.append(rated.ratings[own].mean())
-    return sign * over_texts, sign * spearmanr(scores, ratings).statistic
+    corpus_scores = [metric.score(statistics[:, own].sum(axis=1).tolist()) for own in systems]
+    ratings = [rated.ratings[own].mean() for own in systems]
+    figures.append(spearmanr(corpus_scores, ratings).statistic)
+    return figures if metric.higher_is_better else [-figure for figure in figures]
 
 
 def agreement(data: Path, metrics: Sequence[str] = (), nli_model: str = SMALL_NLI) -> None:
@@ -101,9 +103,5 @@ def _line(key: str, texts: PairedTexts, rated: Ratings, nli_model: str) -> list[
         suite = MetricSuite(texts, [key], FactTerms(texts.matcher), request)
     except InputError as error:
         return [heading(key), f"Not scored: {error}"]
-    statistics = suite.statistics(key, rated.outputs)
-    is_odd = rated.entries % 2 == 1
-    figures: list[float] = []
-    for chosen in (np.ones_like(is_odd), is_odd, ~is_odd):
-        figures += correlations(suite[key], statistics, rated, chosen)
+    figures = correlations(suite[key], suite.statistics(key, rated.outputs), rated)
     return [heading(key), *(f"{figure:.2f}" for figure in figures)]

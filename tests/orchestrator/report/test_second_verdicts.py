@@ -85,6 +85,7 @@ def test_naming_a_judge_trains_nothing_and_changes_no_other_verdict(copy):
     assert f"{token['low']['parent']:+z.2f} to {token['high']['parent']:+z.2f}" in block
 
 
+@pytest.mark.long
 def test_a_costly_judge_is_tested_though_only_selected_checkpoints_have_it(copy):
     tiny_bert(copy / "model")
     run(copy, "select.metrics=[nli_omitted]", "select.nli_model=model")

@@ -81,7 +81,8 @@ def scored_epochs(folder, metric):
 
 @pytest.mark.parametrize("file", ["out.parquet", "out.csv"])
 def test_a_column_needs_no_training_and_equals_score_on_the_export(copy, file):
-    metrics = ["chrf", "nist", "rouge_l", "cider", "ter"]
+    metrics = ["chrf", "nist", "rouge_l", "cider", "ter", "parent", "parent_precision"]
+    metrics.append("parent_recall")
     planned = plan(copy, f"select.metrics={metrics}")
     assert planned.cohorts == [] and without_ray(planned).complete
     found = report(copy)
@@ -92,6 +93,18 @@ def test_a_column_needs_no_training_and_equals_score_on_the_export(copy, file):
     assert found["signatures"] == alone.signatures
     text = str(load_report(results=copy / "results"))
     assert f"{found['rows'][1]['test']['cider']:.4f}" in text and "but for NIST and CIDEr" in text
+
+
+def test_a_study_and_score_agree_on_faithfulness_and_sign_it_alike(copy):
+    assert without_ray(plan(copy, "select.metrics=[faithfulness]", NEURAL[1])).complete
+    found = report(copy)
+    path = exported(copy, found["rows"][1], "0", "out.parquet")
+    options = {"metrics": "faithfulness", "nli_model": str(copy / "model")}
+    alone = score_file(path, data=copy / "data", controls=["style"], **options)
+    stored = found["rows"][1]["seeds"]["0"]["test"]["faithfulness"]
+    assert stored == pytest.approx(alone.scores["faithfulness"], abs=1e-3)
+    assert found["signatures"] == alone.signatures
+    assert "matcher:no" not in alone.signatures["faithfulness"]
 
 
 def test_a_costly_metric_scores_the_selected_checkpoints_unless_it_is_a_target(copy):

@@ -7,7 +7,7 @@ import pytest
 
 from orchestrator.corpora.records.learning import learn_lexicon
 from orchestrator.models.finding import find_model
-from tests.pretrained import small_nli
+from tests.pretrained import small_nli, tiny_bert
 from trainable.metrics.batched import Background, EvaluationSet, MemoisedMetric, OutputToScore
 from trainable.metrics.facts.lexicon import FieldWording, Lexicon
 from trainable.metrics.facts.structure import Triple, triples_record
@@ -97,6 +97,20 @@ def test_only_an_act_that_asks_for_them_allows_questions_and_opinions(act, remar
     assert (len(questions.claims), len(questions.remarks)) == (3 - remarks, remarks)
 
 
+def test_a_sentence_whose_verb_is_its_predicate_is_no_list():
+    record = triples_record([Triple("Abilene", "is part of", "Texas")])
+    assert questions_on(record, "Abilene is part of Texas.", Wordings()).prose
+    assert not questions_on(record, "Abilene Texas.", Wordings()).prose
+
+
+def test_a_corpus_that_is_written_in_lists_keeps_them():
+    titles = [(game(name, platform="PC"), f"{name} (PC)") for name in ("Doom", "Myst")]
+    record = game("Zork", platform="Mac")
+    for training, prose in ((titles, "Zork (Mac)"), (TRAINING, "")):
+        wordings = learn_wordings(background(training))
+        assert questions_on(record, "Zork (Mac)", wordings).prose == prose
+
+
 def test_faithfulness_falls_with_each_kind_of_error_and_a_bare_list_has_none():
     wrong = [
         "Ada Lovelace was born in London on 10 December 1815.",
@@ -110,3 +124,12 @@ def test_faithfulness_falls_with_each_kind_of_error_and_a_bare_list_has_none():
     assert right > 90
     assert max(others[: len(wrong)]) < right - 10
     assert others[len(wrong) :] == [0] * (len(LISTS) + 1)
+
+
+def test_faithfulness_leaves_out_a_matcher_that_fails_the_references(tmp_path):
+    model = tiny_bert(tmp_path, always="ENTAILMENT")
+    russian = "Ада Лавлейс родилась в Лондоне."
+    trusting, (with_matcher,) = scored("faithfulness", model, [russian])
+    doubting, (without,) = scored("faithfulness", model, [russian], reference=russian)
+    assert (with_matcher, without) == pytest.approx((100 * 2 / 3, 100))
+    assert doubting.signature.endswith("|matcher:no") and trusting.signature != doubting.signature

@@ -13,10 +13,9 @@ from statistics import fmean, geometric_mean
 from typing import ClassVar, NamedTuple
 
 from trainable.metrics.batched import OutputToScore, Statistics
-from trainable.metrics.facts.structure import facts_of, triples_in
+from trainable.metrics.facts.structure import NO_FACTS, facts_of, triples_in
 from trainable.metrics.standard.base import WordMetric
 from trainable.metrics.standard.captions import common_lengths
-from trainable.metrics.standard.inference.statements import ACT
 from trainable.metrics.text import Record, Tokens, ngram_counts, tokenise
 
 ORDERS = range(1, 5)
@@ -123,7 +122,7 @@ def entries_of(record: Record) -> list[str]:
     """
     if triples := triples_in(record):
         return [f"{triple.subject} {triple.object}" for triple in triples]
-    return [value for field, value in facts_of(record) if field != ACT]
+    return [value for field, value in facts_of(record) if field not in NO_FACTS]
 
 
 class _Parent(WordMetric, ABC):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from trainable.files import content_hash
 from trainable.metrics.batched import OutputToScore, Statistics
 from trainable.metrics.facts.matcher import Matcher
+from trainable.metrics.facts.reliability import reliability_of
 from trainable.metrics.standard.base import DEFAULT_MODELS
 from trainable.metrics.standard.inference.classifier import classifier_of, labels_of, network_of
 from trainable.metrics.standard.inference.questions import Pair, Questions, questions_on
@@ -17,7 +18,7 @@ from trainable.metrics.standard.inference.statements import statements_of
 from trainable.metrics.standard.inference.wordings import Wordings, learn_wordings
 from trainable.metrics.standard.neural import NeuralMetric
 from trainable.metrics.text import Written, tokenise
-from trainable.settings import facts_key
+from trainable.settings import FACTS_VERSION
 
 if TYPE_CHECKING:
     from trainable.metrics.standard.network import ScoringModel
@@ -130,14 +131,18 @@ class Faithfulness(_Inference):
     def signature(self) -> str:
         matcher = "no"
         if self._matcher and self.inputs.background:
-            matcher = facts_key(self.inputs.background.lexicon.to_json())[:8]
+            matcher = content_hash([FACTS_VERSION, self.inputs.background.lexicon.to_json()])[:8]
         return f"{super().signature}|matcher:{matcher}"
 
     @cached_property
     def _matcher(self) -> Matcher | None:
+        """None where its verdicts on the references show that it cannot be trusted."""
         if self.inputs.background is None:
             return None
-        return Matcher(self.inputs.background.lexicon)
+        matcher = Matcher(self.inputs.background.lexicon)
+        pairs = zip(self.inputs.cases, self.inputs.texts, strict=True)
+        described = [(case.record, case.references, texts) for case, texts in pairs]
+        return None if reliability_of(matcher, described).doubt else matcher
 
     def _judge(self, output: OutputToScore, answers: Answers) -> Statistics:
         shares = [fmean(each) for each in (answers.said, answers.supported) if each]

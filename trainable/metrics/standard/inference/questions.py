@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trainable.metrics.facts.entities import short_name
+from trainable.metrics.standard.inference.lists import without_lists
 from trainable.metrics.standard.inference.spelling import respelt
 from trainable.metrics.standard.inference.statements import Statement, sentences_of, statements_of
 from trainable.metrics.standard.inference.wordings import Wordings
@@ -16,7 +16,6 @@ from trainable.metrics.text import Record
 
 _BRACKETED = re.compile(r"(?<=\S) \([^()]*\)")
 _OPENING_WORD = re.compile(r"^(It|He|She|They|The|This|Its|His|Her|Their)\b")
-_LIST_GLUE = re.compile(r"\b(?:and|or|the)\b|[\W_]")
 
 
 class Pair(NamedTuple):
@@ -39,7 +38,7 @@ def questions_on(record: Record, text: str, wordings: Wordings) -> Questions:
     statements = statements_of(record)
     values = list(dict.fromkeys(value for _, value in record))
     every_sentence = sentences_of(text, values)
-    prose = _without_lists(every_sentence, values)
+    prose = every_sentence if wordings.writes_lists else without_lists(every_sentence, record)
     names = [respelt(_without_brackets(value)) for value in values]
     sentences = [respelt(sentence, names) for sentence in prose]
     questions = Questions(text if prose == every_sentence else " ".join(prose), [], [], [])
@@ -60,34 +59,6 @@ def questions_on(record: Record, text: str, wordings: Wordings) -> Questions:
 
 def _without_brackets(value: str) -> str:
     return _BRACKETED.sub("", value)
-
-
-def _without_lists(sentences: list[str], values: Sequence[str]) -> list[str]:
-    """Values alone state no relation, though an inference model will often guess one.
-
-    >>> _without_lists(["Ada, Bath and 1815.", "Ada?", "She wrote."], ["Ada", "Bath", "1815"])
-    ['Ada?', 'She wrote.']
-    >>> _without_lists(["Ada.", "Bath."], ["Ada", "Bath"])
-    []
-    """
-    names = {_letters(name) for value in values for name in (value, short_name(value))} - {""}
-    longest_first = sorted(names, key=len, reverse=True)
-    listed = [_values_listed(sentence, longest_first) for sentence in sentences]
-    if sum(listed) > 1 and all(listed):
-        return []
-    return [sentence for sentence, count in zip(sentences, listed, strict=True) if count < 2]
-
-
-def _values_listed(sentence: str, names: Sequence[str]) -> int:
-    """How many values the sentence has, if it has nothing else. Otherwise 0."""
-    rest = _letters(sentence)
-    for name in names:
-        rest = rest.replace(name, " ")
-    return 0 if rest.strip() else len(rest)
-
-
-def _letters(text: str) -> str:
-    return _LIST_GLUE.sub("", respelt(text.replace("_", " ")).lower())
 
 
 def _described(statements: Sequence[Statement], wordings: Wordings) -> str:

@@ -8,10 +8,7 @@ import re
 from collections.abc import Iterable
 from unicodedata import normalize
 
-MONTHS = (
-    *("January", "February", "March", "April", "May", "June", "July"),
-    *("August", "September", "October", "November", "December"),
-)
+from trainable.metrics.facts.entities import MONTHS
 
 _MONTH = f"(?P<month>{'|'.join(MONTHS)})"
 _DAY = r"(?P<day>[0-3]?\d)(st|nd|rd|th)?"

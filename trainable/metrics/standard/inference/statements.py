@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from trainable.metrics.facts.structure import facts_of, triples_in
+from trainable.metrics.facts.structure import NO_FACTS, facts_of, triples_in
 from trainable.metrics.text import Record
 
 NAME = "name"
 ACT = "act"
-NO_FACTS = (ACT, "slot")
+REQUESTS = (*NO_FACTS, "slot")
 """The fields in which a dialogue act says what kind of text is wanted."""
 TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
 NO_VALUES = ("", "none", "dontcare", "dont_care")
@@ -37,7 +37,7 @@ def statements_of(record: Record) -> list[Statement]:
         return [Statement(*triple) for triple in triples]
     facts = []
     for field, value in dict.fromkeys(facts_of(record)):
-        if field not in NO_FACTS and value.lower() not in NO_VALUES:
+        if field not in REQUESTS and value.lower() not in NO_VALUES:
             facts.append((field, value))
     names = [value for field, value in facts if field.lower() == NAME]
     # With several names, nothing says which of them a fact is about.

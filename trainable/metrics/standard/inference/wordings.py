@@ -14,6 +14,7 @@ from functools import lru_cache
 from trainable.metrics.batched import Background
 from trainable.metrics.facts.entities import short_name
 from trainable.metrics.facts.matcher import Matcher
+from trainable.metrics.standard.inference.lists import without_lists
 from trainable.metrics.standard.inference.statements import (
     ACT,
     TRUTHS,
@@ -22,7 +23,7 @@ from trainable.metrics.standard.inference.statements import (
     sentences_of,
     statements_of,
 )
-from trainable.metrics.text import Record, Written, composed, tokenise
+from trainable.metrics.text import Record, composed, tokenise_written
 
 SUBJECT = "{subject}"
 VALUE = "{value}"
@@ -30,8 +31,9 @@ MOST_WORDS = 16
 """A longer sentence hardly ever says just one fact."""
 FEWEST_USES = 2
 """A pattern with one use may hold anything that its writer knew of that subject."""
-LEAST_CONVERSATIONAL_SHARE = 0.25
-"""An act allows questions and opinions if this share of its training texts have one."""
+USUAL_SHARE = 0.25
+"""A way of writing is allowed where this share of the training texts have it."""
+SAMPLED_TEXTS = 500
 
 _SLOT = re.compile(f"{re.escape(SUBJECT)}|{re.escape(VALUE)}")
 _ARTICLE_OF_VALUE = re.compile(rf"\ban?(?= {re.escape(VALUE)})")
@@ -47,6 +49,8 @@ class Wordings:
     patterns: dict[str, str] = field(default_factory=dict)
     """By field, or by field[value] for a yes or a no."""
     conversational_acts: list[str] = field(default_factory=list)
+    writes_lists: bool = False
+    """Whether bare lists of values are usual in the corpus, as they are in product titles."""
 
     def sentence(self, statement: Statement) -> str:
         """
@@ -87,7 +91,7 @@ def learn_wordings(background: Background) -> Wordings:
     for key, pattern in sorted(uses, key=rank):
         if len(uses[key, pattern]) >= FEWEST_USES:
             patterns[key] = pattern
-    return Wordings(patterns, _conversational_acts(texts))
+    return Wordings(patterns, _conversational_acts(texts), _writes_lists(texts))
 
 
 def _pattern_key(statement: Statement) -> str:
@@ -102,7 +106,7 @@ def _patterns_in(record: Record, text: str, matcher: Matcher) -> Iterator[tuple[
         is_plain = not (_is_conversational(sentence) or _EXCLUSIVE.search(sentence))
         if not is_plain or len(sentence.split()) > MOST_WORDS:
             continue
-        mentions = matcher.mentions(record, Written(tokenise(sentence), sentence))
+        mentions = matcher.mentions(record, tokenise_written(sentence))
         facts = {mention.fact for mention in mentions}
         said = [each for each in statements if (each.field, each.value) in facts]
         for statement in said:
@@ -156,5 +160,13 @@ def _conversational_acts(texts: list[tuple[Record, str]]) -> list[str]:
         if act := dict(record).get(ACT):
             every[act] += 1
             conversational[act] += _is_conversational(text)
-    least = LEAST_CONVERSATIONAL_SHARE
-    return sorted(act for act in every if conversational[act] >= least * every[act])
+    return sorted(act for act in every if conversational[act] >= USUAL_SHARE * every[act])
+
+
+def _writes_lists(texts: list[tuple[Record, str]]) -> bool:
+    sample = sorted(texts)[:: 1 + len(texts) // SAMPLED_TEXTS]
+    with_list = 0
+    for record, text in sample:
+        sentences = sentences_of(text, (value for _, value in record))
+        with_list += without_lists(sentences, record) != sentences
+    return with_list > USUAL_SHARE * len(sample)
