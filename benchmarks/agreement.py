@@ -5,7 +5,6 @@ The ratings are WebNLG 2020's. benchmarks/results.md explains the table.
 
 import csv
 import sys
-from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
@@ -82,16 +81,18 @@ def correlations(metric: SplitMetric, statistics: Values, rated: Ratings) -> lis
     return figures if metric.higher_is_better else [-figure for figure in figures]
 
 
-def agreement(data: Path, metrics: Sequence[str] = (), nli_model: str = SMALL_NLI) -> None:
-    """data: holds webnlg-2020, with en/ and ratings.csv. metrics: by default all."""
+def agreement(data: Path, metrics: str, nli_model: str) -> None:
+    """data: holds webnlg-2020, with en/ and ratings.csv. metrics: with commas, or "" for all."""
     folder = data / "webnlg-2020"
+    if not (folder / "ratings.csv").is_file():
+        raise SystemExit(f"{folder}: no ratings.csv here. Name the folder above it with --data.")
     settings = DataSettings(str(folder / "en"))
     gold = kind_for(settings).gold(settings)
     rated = read_ratings(folder / "ratings.csv")
     texts = PairedTexts(rated.outputs, gold.inputs["test"], True, [], [], gold=gold)
     print(f"{len(rated.outputs):,} texts. The inference model is {nli_model}.\n")
-    lines = (_line(key, texts, rated, nli_model) for key in metrics or BUILT_IN_METRICS)
-    print_table(COLUMNS, lines)
+    keys = metrics.split(",") if metrics else BUILT_IN_METRICS
+    print_table(COLUMNS, (_line(key, texts, rated, nli_model) for key in keys))
 
 
 def _line(key: str, texts: PairedTexts, rated: Ratings, nli_model: str) -> list[str]:
@@ -103,5 +104,8 @@ def _line(key: str, texts: PairedTexts, rated: Ratings, nli_model: str) -> list[
         suite = MetricSuite(texts, [key], FactTerms(texts.matcher), request)
     except InputError as error:
         return [heading(key), f"Not scored: {error}"]
-    figures = correlations(suite[key], suite.statistics(key, rated.outputs), rated)
+    statistics = suite.statistics(key, rated.outputs)
+    if not statistics[0].any():
+        return [heading(key), "It is 0 for every text."]
+    figures = correlations(suite[key], statistics, rated)
     return [heading(key), *(f"{figure:.2f}" for figure in figures)]
