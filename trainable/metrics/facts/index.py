@@ -58,6 +58,9 @@ class LexiconIndex:
     def wording_of(self, field: str) -> FieldWording:
         return self._wordings.get(field, _VERBATIM)
 
+    def negated(self, key: FactKey) -> FactKey:
+        return self.opposite.get(key, key)
+
     def is_bare(self, field: str) -> bool:
         """Whether a value says its fact with no word around it."""
         return VALUE in self.wording_of(field).forms

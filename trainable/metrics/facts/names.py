@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import filterfalse
 
 from trainable.metrics.facts.english import common_words, is_common, may_be_adjective, same_places
@@ -43,8 +43,12 @@ class Names:
         self.titles = _FORMS_OF_ADDRESS.union(usage.titles)
         self.ordinary = self.titles.union(usage.words, common_words(), "a") - self._names
         """The words that are no name unless a capital says so."""
-        self.spelt_right = self.ordinary.union(same_places(), *values)
+        self._values = values
+
+    @cached_property
+    def spelt_right(self) -> frozenset[str]:
         """The words that are never taken for a misspelling of another."""
+        return self.ordinary.union(same_places(), *self._values)
 
     def capitals(self, text: str) -> set[str]:
         """The words of a text whose capital may make them a name."""

@@ -32,37 +32,29 @@ def read_phrases(
     A phrase that may say several facts of the record is taken for the least said of them.
     """
     phrases = find_phrases(words, (index.trie, expected.new_phrases))
-    negated = index.negation.covered(words, _negatable(index, phrases))
+    negated = index.negation.covered(words, _negatable(index, phrases)) if index.opposite else ()
     matches: list[Match] = []
-    for start, end, meanings in phrases:
+    for start, end, positive in phrases:
+        meanings = positive
         is_negated = start in negated
-        phrase = words[start:end]
-        hinted = index.hints.get(phrase, ()) if index.hints else ()
-        claims = []
-        best = None
-        for meaning in meanings:
-            if meaning is None:
-                continue
-            key = index.opposite.get(meaning, meaning) if is_negated else meaning
-            if key not in expected.supported:
-                if meaning not in hinted:
-                    claims.append(key)
-            elif best is None or _is_less_said(key, best.key, matches):
-                best = Match(start, end, key, is_negated, meaning in hinted)
-        if best:
-            matches.append(best)
-        elif claims and spaced(phrase) not in expected.triple_words:
-            claim = _likeliest_claim(index, claims, expected)
-            if claim:
+        hinted = index.hints.get(words[start:end], ()) if index.hints else ()
+        if is_negated:
+            hinted = set(map(index.negated, hinted))
+            meanings = [index.negated(meaning) for meaning in meanings if meaning]
+        own = expected.supported.keys() & meanings
+        if own:
+            key = own.pop() if len(own) == 1 else _least_said(meanings, own, matches)
+            matches.append(Match(start, end, key, is_negated, key in hinted))
+        elif spaced(words[start:end]) not in expected.triple_words:
+            claims = [meaning for meaning in meanings if meaning and meaning not in hinted]
+            if claim := _likeliest_claim(index, claims, expected):
                 matches.append(Match(start, end, claim, is_negated))
     return _without_spare_hints(matches) if index.hints else matches, phrases
 
 
-def _is_less_said(key: FactKey, other: FactKey, matches: list[Match]) -> bool:
-    if key == other:
-        return False
+def _least_said(meanings: list[FactKey | None], own: set[FactKey], matches: list[Match]) -> FactKey:
     said = [match.key for match in matches]
-    return said.count(key) < said.count(other)
+    return min((key for key in meanings if key and key in own), key=said.count)
 
 
 def _without_spare_hints(matches: list[Match]) -> list[Match]:

@@ -34,6 +34,7 @@ NAME = "(name)"
 NUMBER = "(number)"
 DATE = "(date)"
 """These stand in for the field of something that is made up."""
+_NO_NAMES = QUANTITY_WORDS | CUES
 _MARKS = ".,;:!?'\"()/&%$£+"
 
 
@@ -85,10 +86,11 @@ class Text:
 class Reviewer:
     def __init__(self, index: LexiconIndex, usage: Usage) -> None:
         self._index = index
-        self._names = Names(usage, (words for _, words in index.spelling))
-        self._plain = self._names.ordinary.union(_MARKS) - QUANTITY_WORDS
+        self._names = Names(usage, [words for _, words in index.spelling])
+        self._plain = set(self._names.ordinary)
         """The words that need no second look."""
-        self._plain_tokens = self._plain - CUES
+        self._plain.update(_MARKS)
+        self._plain.difference_update(QUANTITY_WORDS, CUES)
         self._idioms = frozenset(usage.idioms)
         self._negating_facts = frozenset((field, value) for field, value in usage.negating_facts)
         self._support = lru_cache(maxsize=20_000)(Support)
@@ -98,17 +100,16 @@ class Reviewer:
     ) -> bool:
         """A quick test that a review would change nothing. said: the facts that its phrases say."""
         own_words = self._support(record).own_words
-        odd = set(tokens).difference(self._plain_tokens, own_words)
-        if odd and not own_words.issuperset(self._odd_words(odd)):
-            return False
         for key in expected.keys.symmetric_difference(said):
+            if key in expected.keys and not set(said).isdisjoint(expected.supported[key]):
+                continue
             if not self._is_described(key) or as_quantity(" ".join(key[1])):
                 return False
+        odd = set(tokens) - self._plain - own_words
+        if odd and set(plain_words_of(tuple(odd))) - self._plain - own_words:
+            return False
         capitals = self._names.capitals(written_text(tokens))
-        return not capitals.difference(own_words, self._names.titles)
-
-    def _odd_words(self, tokens: set[str]) -> set[str]:
-        return set(plain_words_of(tuple(tokens))).difference(self._plain_tokens)
+        return not capitals - own_words - self._names.titles
 
     def review(self, text: Text, record: Record, expected: Expected) -> None:
         """Correct the text's matches."""
@@ -123,7 +124,7 @@ class Reviewer:
             self._excuse_known_values(text, support, expected)
         if not said >= expected.keys:
             self._find_reworded(text, expected)
-        odd = [at for at in sorted(odd) if at in text.free and words[at] not in QUANTITY_WORDS]
+        odd = [at for at in sorted(odd) if at in text.free and words[at] not in _NO_NAMES]
         if odd and not support.own_words.issuperset(words[at] for at in odd):
             for start, end in self._names.unsupported(words, odd, text.written, support.words):
                 text.add_made_up(start, end, NAME)

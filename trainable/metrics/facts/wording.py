@@ -1,6 +1,6 @@
 """The words by which a text may call a record's values, beyond the lexicon's phrases."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 
@@ -94,25 +94,31 @@ def find_reworded(
     free: the places that say no other fact. One of the value's words must be in such a place.
     spelt_right: words that are no misspelling of another.
     """
-    for name in (content_words(short_name(value)), *other_names(value)):
-        hits = _hits(name, words, spelt_right)
-        if not any(at in free for at, _ in hits):
+    for name in _names(value):
+        if not _hits(name, words, free, spelt_right):
             continue
+        hits = _hits(name, words, range(len(words)), spelt_right)
         for start, end in _windows(name, hits, words):
             if any(start <= at < end and at in free for at, _ in hits):
                 return start, end
     return None
 
 
-def _hits(name: Tokens, words: Tokens, spelt_right: Collection[str]) -> list[tuple[int, str]]:
-    """The places that have some word of the name, each with that word."""
+@lru_cache(maxsize=50_000)
+def _names(value: str) -> list[Tokens]:
+    return list(dict.fromkeys([content_words(short_name(value)), *other_names(value)]))
+
+
+def _hits(
+    name: Tokens, words: Tokens, places: Iterable[int], spelt_right: Collection[str]
+) -> list[tuple[int, str]]:
+    """Those of the places that have some word of the name, each with that word."""
     by_initial = _by_initial(name)
     hits = []
-    for at, word in enumerate(map(unaccented, words)):
-        if word[0] not in by_initial:
-            continue
-        for own in by_initial[word[0]]:
-            is_split = word != own and own.startswith(word) and "".join(words[at : at + 2]) == own
+    for at in [at for at in places if words[at][0] in by_initial or not words[at].isascii()]:
+        word = unaccented(words[at])
+        for own in by_initial.get(word[0], ()):
+            is_split = own.startswith(word) and "".join(words[at : at + 2]) == own
             if is_split or _is_form_of(word, own, word in spelt_right):
                 hits.append((at, own))
     return hits
