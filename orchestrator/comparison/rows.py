@@ -80,6 +80,8 @@ def paper_sign_test(run: Run, comparison: RowComparison) -> SignTest:
     base = row.reference
     if row.target != "error_rate" or base is None or _why_incomparable(row, base):
         return SignTest()
+    if _why_untrusted(run, "error_rate", row):
+        return SignTest()
     # Each side is weighted by the other's number of seeds, which matters only if they differ.
     ours = len(base.checkpoints) * _errors(run, row)
     theirs = len(row.checkpoints) * _errors(run, base)
@@ -139,6 +141,13 @@ def _why_incomparable(row: Row, baseline: Row) -> str | None:
     return None
 
 
+def _why_untrusted(run: Run, metric: str, row: Row) -> str | None:
+    for trial, _ in row.checkpoints.values():
+        if doubt := run.fact_trust.doubt(metric, trial.entry.trial):
+            return doubt
+    return None
+
+
 def _why_unscored(run: Run, metric: str, row: Row, baseline: Row | None) -> str | None:
     """A costly metric is scored last, and only at the checkpoints that the run itself selects."""
     if metric in run.manifest.tunable_metrics or baseline is None:
@@ -149,7 +158,11 @@ def _why_unscored(run: Run, metric: str, row: Row, baseline: Row | None) -> str 
 
 def _hypothesis(run: Run, metric: str, row: Row, baseline: Row | None) -> NullHypothesis:
     higher_is_better = run.manifest.merit(metric, 1) > 0
-    withheld = why_untested(row, baseline) or _why_unscored(run, metric, row, baseline)
+    withheld = (
+        _why_untrusted(run, metric, row)
+        or why_untested(row, baseline)
+        or _why_unscored(run, metric, row, baseline)
+    )
     if withheld or baseline is None:
         return NullHypothesis(Side([], is_silent=row.silent), Side([]), higher_is_better, withheld)
     return NullHypothesis(_side(run, row, metric), _side(run, baseline, metric), higher_is_better)

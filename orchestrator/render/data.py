@@ -9,7 +9,7 @@ from typing import Any
 
 from orchestrator.render.layout import Section
 
-FACTS_IN_EVERY_ROW = ("complete", "simulated")
+FACTS_IN_EVERY_ROW = ("complete", "simulated", "reference_fact_errors", "facts_checked")
 
 
 def as_json(sections: Sequence[Section], facts: Mapping[str, Any]) -> str:

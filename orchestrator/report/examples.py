@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from orchestrator.report.texts import Texts, errors_by_kind, fact_text, texts_of
+from orchestrator.report.marking import listed_errors
+from orchestrator.report.texts import Texts, texts_of
 from orchestrator.rows.chooser import Chooser
 from orchestrator.rows.names import in_prose
 from orchestrator.rows.row import Row
@@ -52,10 +53,7 @@ def _provenance(row: Row, seed: int) -> str:
 
 def _errors(texts: Texts, index: int, output: Tokens) -> list[tuple[str, str, str]]:
     """An output's errors, each as its kind, the field or term concerned, and a description."""
-    errors = []
-    for kind, facts in errors_by_kind(texts.findings(index, output)).items():
-        for field, value in facts:
-            errors.append((kind, field, fact_text((field, value))))
+    errors = listed_errors(texts.findings(index, output))
     if not texts.are_terms_facts:
         pairs = dict.fromkeys(texts.confusions(index, output))
         errors += [(WRONG_TERM, right, f"{said} for {right}") for right, said in pairs]

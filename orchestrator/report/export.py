@@ -11,8 +11,9 @@ import pyarrow.parquet as pq
 
 from orchestrator.outputs import writing_output
 from orchestrator.render.data import csv_text
+from orchestrator.report.marking import ERROR_KINDS
 from orchestrator.report.tables.search import search_history
-from orchestrator.report.texts import ERROR_KINDS, Texts, error_count, fact_errors, texts_of
+from orchestrator.report.texts import Texts, error_count, fact_errors, texts_of
 from orchestrator.rows.chooser import Chooser
 from orchestrator.rows.run import Run
 from orchestrator.runs.manifest import Manifest

@@ -1,13 +1,13 @@
 """A corpus's test inputs and sentences, made readable."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
 from orchestrator.corpora.kinds import kind_of
-from orchestrator.corpora.shown import Chart, Word, as_line, as_written
+from orchestrator.corpora.shown import Chart, as_written
 from orchestrator.render.layout import Span
+from orchestrator.report.marking import as_spans, errors_by_kind, fact_text, faults_in, with_faults
 from orchestrator.rows.chooser import Chooser
 from orchestrator.rows.row import Row
 from orchestrator.rows.run import Run, Unavailable
@@ -16,10 +16,8 @@ from orchestrator.runs.trials import Checkpoint
 from trainable.corpus.prepared import Corpus
 from trainable.corpus.records import matcher_of
 from trainable.metrics.facts.matcher import Findings
-from trainable.metrics.terms import FactTerms, Mark, TableTerms, Terms
+from trainable.metrics.terms import FactTerms, TableTerms, Terms
 from trainable.metrics.text import Tokens
-
-ERROR_KINDS = ("missing", "unsupported", "repeated")
 
 
 class Texts:
@@ -58,19 +56,20 @@ class Texts:
             else:
                 words = self._kind.words(self._split, index, tokens)
             marks = self._terms.marks(tokens, self._truths[index]._replace(references=()))
-            marked.append(self._spans(words, [mark._replace(is_wrong=False) for mark in marks]))
+            marks = [mark._replace(is_wrong=False) for mark in marks]
+            marked.append(as_spans(words, marks, self._glosses))
         return marked
 
     def marked(self, index: int, output: Tokens) -> tuple[Span, ...]:
         """An output with its terms glossed, and its wrong terms and facts marked."""
-        faults = self._wrong_facts(index, output)
-        marks = list(faults)
-        for mark in self._terms.marks(output, self._truths[index]):
-            overlaps = any(mark.start < fault.end and fault.start < mark.end for fault in faults)
-            if not overlaps:
-                # Of facts, the matcher's review has the last word.
-                marks.append(mark._replace(is_wrong=mark.is_wrong and not self.are_terms_facts))
-        return self._spans(self._kind.words(self._split, index, output), sorted(marks))
+        truth = self._truths[index]
+        terms = self._terms.marks(output, truth)
+        if self.are_terms_facts:
+            # Which facts are wrong is for the whole matcher to say, and not for its phrases.
+            terms = [term for term in terms if not term.is_wrong]
+        faults = faults_in(self._matcher, truth.record, output) if self.has_records else []
+        words = self._kind.words(self._split, index, output)
+        return as_spans(words, with_faults(terms, faults), self._glosses)
 
     def terms(self, index: int, tokens: Tokens) -> set[str]:
         truth = self._truths[index]._replace(references=())
@@ -87,39 +86,6 @@ class Texts:
 
     def charts(self, index: int, *, with_controls: bool = True) -> list[Chart]:
         return self._kind.charts(self._split, index, with_controls=with_controls)
-
-    def _wrong_facts(self, index: int, output: Tokens) -> list[Mark]:
-        """The places where an output says what the record lacks, or repeats itself."""
-        if not self.has_records:
-            return []
-        repeated = self.findings(index, output).repeated
-        said = set()
-        marks: list[Mark] = []
-        for each in self._matcher.mentions(self._truths[index].record, output):
-            is_wrong = not each.is_supported or (each.fact in repeated and each.fact in said)
-            if is_wrong and (not marks or each.start >= marks[-1].end):
-                marks.append(Mark(each.start, each.end, fact_text(each.fact), True))
-            said.add(each.fact)
-        return marks
-
-    def _spans(self, words: list[Word], marks: list[Mark]) -> tuple[Span, ...]:
-        spans = []
-        done = 0
-        for start, end, term, is_wrong in marks:
-            spans.append(Span(as_line(words[done:start]) + words[start].space))
-            text = as_line(words[start:end]).removeprefix(words[start].space)
-            spans.append(Span(text, True, is_wrong, self._glosses.get(term, "")))
-            done = end
-        return tuple(span for span in (*spans, Span(as_line(words[done:]))) if span.text)
-
-
-def fact_text(fact: tuple[str, str]) -> str:
-    field, value = fact
-    return f"{field}[{value}]"
-
-
-def errors_by_kind(found: Findings) -> dict[str, Sequence[tuple[str, str]]]:
-    return {kind: getattr(found, kind) for kind in ERROR_KINDS}
 
 
 def error_count(found: Findings) -> int:

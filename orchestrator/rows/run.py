@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from orchestrator.rows.fact_trust import FactTrust
 from orchestrator.rows.flaws import flaws_of
 from orchestrator.runs.registry import Runs
 from orchestrator.runs.trials import Checkpoint, folder_of, read_decoded
@@ -67,6 +68,10 @@ class Run:
                 flaws.append("Its corpus cannot be read, so it was not checked for leakage.")
         return flaws
 
+    @cached_property
+    def fact_trust(self) -> FactTrust:
+        return FactTrust(self.manifest, self.corpus)
+
     @property
     def caveats(self) -> list[str]:
         """What a reader must know before quoting any number of it."""
@@ -81,6 +86,7 @@ class Run:
         if self.manifest.simulated:
             caveats.append("The data is simulated: these are not results on real market comments.")
         caveats += self.flaws
+        caveats += self.fact_trust.caveats
         for state in ("diverged", "failed"):
             if labels := [t.entry.label for t in self.status.troubled if t.state == state]:
                 more = f"; and {len(labels) - 3} more" if len(labels) > 3 else ""
@@ -97,6 +103,7 @@ class Run:
             "bleu_signature": self.bleu_signature,
             "signatures": self.signatures,
             "warnings": self.caveats,
+            **self.fact_trust.numbers,
         }
 
     def decoded(self, checkpoint: Checkpoint) -> list[Checkpoint]:

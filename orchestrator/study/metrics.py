@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from orchestrator.corpora.kinds import kind_named
+from orchestrator.corpora.records.usage import current_lexicon
 from orchestrator.models.finding import find_model, keep_in
 from orchestrator.runs.manifest import Entry, Manifest
 from orchestrator.study.declaration import Study, metric_name
@@ -18,7 +19,6 @@ from trainable.files import content_hash
 from trainable.metrics.bleu import PROTOCOL_OF_SCRIPT, Bleu, own_protocol
 from trainable.metrics.own import OwnMetric
 from trainable.metrics.standard import STANDARD, base
-from trainable.settings import facts_key
 from trainable.store import Store
 from trainable.usercode import find_sources, is_reference
 
@@ -65,14 +65,18 @@ def metrics_of(
 
 def _built_in_specs(corpora: Collection[Corpus]) -> list[MetricSpec]:
     """The metrics that come with these corpora, such as fact errors with records."""
-    lexicons = sorted({content_hash(corpus.lexicon) for corpus in corpora})
-    version = content_hash([VERSION, lexicons])
+    version = _matcher_key(corpora)
     specs = {}
     for corpus in corpora:
         for name, metric in payload_of(corpus).metrics(corpus).items():
             key = content_hash([name, version])
             specs[name] = MetricSpec(name, metric.higher_is_better, key, {})
     return list(specs.values())
+
+
+def _matcher_key(corpora: Collection[Corpus]) -> str:
+    lexicons = sorted({content_hash(corpus.lexicon) for corpus in corpora})
+    return content_hash([VERSION, lexicons])
 
 
 def _own_spec(
@@ -127,24 +131,31 @@ def _signature(name: str, model: base.Pretrained | None, corpora: Collection[Cor
 def _standard_key(name: str, pinned_model: object, corpora: Collection[Corpus]) -> str:
     parts = [name, base.VERSION, pinned_model, _editions(corpora)]
     if name in STANDARD and STANDARD[name].needs_records:
-        parts.append(sorted({facts_key(corpus.lexicon) for corpus in corpora}))
+        parts.append(_matcher_key(corpora))
     return content_hash(parts)
 
 
 def with_current_metrics(manifest: Manifest, store: Store) -> Manifest:
-    """A stored run, with each standard metric as this release counts it.
+    """A stored run, with each standard and fact metric as this release counts it.
 
     Such a metric is scored anew, so that no curve or table mixes two ways of counting it.
     """
-    if not any(spec.signature for spec in manifest.metric_specs):
+    if any(note.lexicon for note in manifest.corpora.values()):
+        manifest = _with_current_matcher(manifest, store)
+    elif not any(spec.signature for spec in manifest.metric_specs):
         return manifest
     corpora = [manifest.corpus(store, fingerprint) for fingerprint in manifest.corpora]
+    built_in = {spec.name: spec for spec in _built_in_specs(corpora)}
     new_keys: dict[str, str] = {}
 
     def current(spec: MetricSpec) -> MetricSpec:
+        if spec.code:
+            return spec
+        if not spec.signature:
+            new_keys[spec.key] = built_in[spec.name].key
+            return built_in[spec.name]
         key = _standard_key(spec.name, spec.model, corpora)
-        is_standard = bool(spec.signature)
-        if not is_standard or key == spec.key:
+        if key == spec.key:
             return spec
         new_keys[spec.key] = key
         signature = _signature(spec.name, stored_model(spec, store), corpora)
@@ -164,6 +175,14 @@ def with_current_metrics(manifest: Manifest, store: Store) -> Manifest:
         entries=entries,
         search=search,
     )
+
+
+def _with_current_matcher(manifest: Manifest, store: Store) -> Manifest:
+    notes = {}
+    for fingerprint, note in manifest.corpora.items():
+        lexicon = current_lexicon(manifest.corpus(store, fingerprint))
+        notes[fingerprint] = replace(note, lexicon=lexicon)
+    return replace(manifest, corpora=notes, matcher_version=VERSION)
 
 
 def _with_new_keys(entry: Entry, new_keys: dict[str, str]) -> Entry:

@@ -1,5 +1,6 @@
 """d2tctl score and d2tctl compare"""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,8 @@ import typer
 import orchestrator
 from orchestrator.cli.options import RESULTS, AsJson, Language, OutFile, Results, format_for
 from orchestrator.cli.printing import print_json, print_or_write, print_table, say
-from trainable.errors import InputError, printable, unknown
+from orchestrator.outputs import writing_output
+from trainable.errors import InputError, counted, printable, unknown
 
 if TYPE_CHECKING:
     from orchestrator.tools.score import FileScores
@@ -70,11 +72,17 @@ def score(
     bleu: Bleu = None,
     nli_model: NliModel = None,
     bertscore_model: BertScoreModel = None,
+    findings: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.jsonl", help="Write each fact error there, with its span."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score any system's outputs: BLEU, the term and fact metrics, and the standard ones."""
     from orchestrator.rows.names import signature_notes
 
+    if findings and data is None:
+        raise InputError("--findings: facts are checked against records. Give --data, or omit it.")
     result = orchestrator.score_file(
         file,
         rules,
@@ -94,14 +102,18 @@ def score(
     for warning in result.warnings:
         say(printable(warning))
     notes = [printable(note) for note in (*signature_notes(result.signatures), *result.notes)]
+    if findings:
+        _write_findings(result, findings, file)
     if as_json:
         say("\n".join(notes))
-        print_json({**result.scores, "groups": result.groups} if by else result.scores)
+        reliability = result.reliability._asdict() if result.reliability else {}
+        groups = {"groups": result.groups} if by else {}
+        print_json({**result.scores, **reliability, **groups})
         return
     _print_scores(file, result, notes)
     if by:
         _print_groups(by, result)
-    if any(counts.errors for counts in result.fields.values()):
+    if _fact_notes(result) and any(counts.errors for counts in result.fields.values()):
         _print_fields(result)
 
 
@@ -175,19 +187,41 @@ def compare(
     print_or_write(orchestrator.render_comparison(comparison, format), out, files)
 
 
+def _write_findings(result: "FileScores", out: Path, scored: Path) -> None:
+    if result.reliability is None:
+        raise InputError("--findings: this corpus has numbers, and so no facts. Omit it.")
+    if out.is_file() and out.samefile(scored):
+        raise InputError(f"{out}: this is the file of outputs. Give --findings another.")
+    lines = [json.dumps(each._asdict(), ensure_ascii=False) + "\n" for each in result.findings]
+    with writing_output(out) as draft:
+        draft.write_text("".join(lines), encoding="utf-8")
+    say(f"Wrote {counted(len(lines), 'finding')} to {out}.")
+
+
+def _fact_notes(result: "FileScores") -> list[str]:
+    """What stands under a table that has fact metrics. Empty if none is shown."""
+    from trainable.metrics.facts.matcher import FACT_METRICS
+
+    if result.reliability is None or set(FACT_METRICS).isdisjoint(result.shown):
+        return []
+    return [result.reliability.note]
+
+
 def _print_scores(file: Path, result: "FileScores", notes: list[str]) -> None:
     from orchestrator.rows.names import score_text, unit_of
 
     totals = []
-    if result.facts:
+    if result.facts and _fact_notes(result):
         totals.append(f"Fact errors are in percent of the inputs' {result.facts:,} facts.")
-    if "recall" in result.scores:
+    if result.reliability:
+        totals.append(result.reliability.note)
+    if "recall" in result.shown:
         totals.append(
             f"{result.reference_terms:,} reference terms, "
             f"{result.generated_terms:,} generated terms."
         )
-    columns = ["Metric", f"Score{unit_of(result.scores)}"]
-    lines = [[metric, score_text(metric, value)] for metric, value in result.scores.items()]
+    columns = ["Metric", f"Score{unit_of(result.shown)}"]
+    lines = [[metric, score_text(metric, result.scores[metric])] for metric in result.shown]
     print_table(str(file), columns, lines, labels=1, notes=totals + notes)
 
 
@@ -196,11 +230,12 @@ def _print_groups(by: str, result: "FileScores") -> None:
 
     lines = []
     for value, scores in result.groups.items():
-        cells = [score_text(metric, score) for metric, score in scores.items()]
+        cells = [score_text(metric, scores[metric]) for metric in result.shown]
         lines.append([value or "(none)", f"{result.group_sizes[value]:,}", *cells])
     print()
-    title = f"Scores{unit_of(result.scores)} by {by}"
-    print_table(title, ["", "Inputs", *result.scores], lines, labels=1)
+    title = f"Scores{unit_of(result.shown)} by {by}"
+    columns = ["", "Inputs", *result.shown]
+    print_table(title, columns, lines, labels=1, notes=_fact_notes(result))
 
 
 def _print_fields(result: "FileScores") -> None:
@@ -208,7 +243,7 @@ def _print_fields(result: "FileScores") -> None:
     from trainable.metrics.facts.matcher import FACT_METRICS
 
     lines = [field_line(field, counts) for field, counts in result.fields.items()]
-    notes = []
+    notes = _fact_notes(result)
     if len(lines) > SHOWN_FIELDS:
         notes.append(f"The {SHOWN_FIELDS} with the most errors, of {len(lines):,}.")
     print()

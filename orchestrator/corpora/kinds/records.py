@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -22,6 +23,7 @@ from orchestrator.corpora.records.reading import (
     read_unlabelled,
 )
 from orchestrator.corpora.records.rows import name_key
+from orchestrator.corpora.records.usage import current_lexicon
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.shown import Chart, Word, as_written
 from trainable.corpus.prepared import SPLITS, Corpus, Given, Indices, Split
@@ -95,6 +97,7 @@ class RecordTables(Kind):
 
     @classmethod
     def gold_of(cls, corpus: Corpus) -> Gold:
+        corpus = replace(corpus, lexicon=current_lexicon(corpus))
         gold = super().gold_of(corpus)
         split_output = partial(read_sentence, fields=corpus.fields)
         matcher = matcher_of(corpus.lexicon)

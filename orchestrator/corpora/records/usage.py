@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
+from typing import Any
 
+from trainable.corpus.prepared import Corpus
+from trainable.corpus.records import RECORDS, lexicon_of
 from trainable.metrics.facts.denial import NEGATIONS
 from trainable.metrics.facts.english import common_words, is_common
-from trainable.metrics.facts.lexicon import Lexicon, Usage
+from trainable.metrics.facts.lexicon import Lexicon, Usage, lacks_usage
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.facts.names import capitalised_words
 from trainable.metrics.facts.phrases import field_words, plain_words
@@ -42,6 +45,18 @@ def with_usage(lexicon: Lexicon, train: Train, written_fields: Collection[str]) 
         respelt_fields=_mostly_said(matcher, hopeful.respelt_fields, train),
     )
     return replace(lexicon, usage=usage)
+
+
+def current_lexicon(corpus: Corpus) -> dict[str, Any] | None:
+    """A prepared corpus's lexicon. An earlier release's learns its usage from the stored texts."""
+    if not lacks_usage(corpus.lexicon):
+        return corpus.lexicon
+    train: dict[Record, list[str]] = {}
+    for record, texts in RECORDS.background(corpus).training_inputs():
+        train.setdefault(record, []).extend(texts)
+    lexicon = lexicon_of(corpus.lexicon)
+    # It does not say who turned a field off, and a user's choice must stand.
+    return with_usage(lexicon, train, lexicon.fields).to_json()
 
 
 def _word_usage(lexicon: Lexicon, train: Train) -> Usage:

@@ -1,16 +1,22 @@
-// An output is [its text, its scores].
+// An output is [its sentence, its scores, its errors].
 const { systems, examples } = JSON.parse(byId("examples-data").textContent);
 
 browse("outputs", {
   examples,
-  textsOf: ({ charts, references, outputs }) => [...references, ...[...charts, ...outputs].map(([text]) => text)],
+  textsOf: ({ charts, references, outputs }) => [
+    ...references,
+    ...charts.map(([text]) => text),
+    ...outputs.flatMap(([spans, , errors]) => [plain(spans), ...errors.map(described)]),
+  ],
   passes: () => true,
 
   draw({ charts, references, outputs }, heading, pattern) {
     const paragraph = (text) => html("p", {}, ...hitsIn(text, pattern));
-    const columns = outputs.map(([text, scores], index) =>
-      html("div", {}, html("h4", {}, systems[index]), paragraph(text), html("p", { class: "note" }, scores)),
-    );
+    const columns = outputs.map(([spans, scores, errors], index) => {
+      const said = html("p", {}, ...sentence(spans, pattern));
+      const faults = errorsShown(errors, pattern);
+      return html("div", {}, html("h4", {}, systems[index]), said, ...faults, html("p", { class: "note" }, scores));
+    });
     const summary = references.length > 1 ? `${references.length} references` : "Reference";
     return html(
       "article",

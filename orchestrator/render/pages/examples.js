@@ -1,18 +1,5 @@
-// A sentence is a list of spans, each [text, is a crucial term, is wrong, gloss].
-// An error is [its kind, the field or term that it concerns, its description].
-const plain = (spans) => spans.map(([text]) => text).join("");
 const terms = (spans) =>
   JSON.stringify([...new Set(spans.filter((span) => span[1]).map(([text]) => text))].sort());
-const described = ([kind, , description]) => `${kind}: ${description}`;
-
-function sentence(spans, pattern) {
-  const pieces = withHits(spans.map(([text]) => text), pattern);
-  return spans.flatMap(([, isTerm, isWrong, gloss], place) => {
-    if (!isTerm) return pieces[place];
-    const glossed = gloss ? [html("small", {}, " (", ...hitsIn(gloss, pattern), ")")] : [];
-    return html("mark", isWrong ? { class: "wrong" } : {}, ...pieces[place], ...glossed);
-  });
-}
 
 function line(label, ...content) {
   return html("div", { class: "line" }, html("div", { class: "note" }, label), html("div", {}, ...content));
@@ -43,8 +30,7 @@ const outputs = {
   draw({ charts, references, outputs, errors }, heading, pattern) {
     const said = (spans) => html("div", { class: "sentence" }, ...sentence(spans, pattern));
     const written = this.systems.map(({ name, about }, system) => {
-      const listed = errors[system].map(described).join("; ");
-      const faults = listed ? [html("div", { class: "note errors" }, ...hitsIn(listed, pattern))] : [];
+      const faults = errorsShown(errors[system], pattern);
       return line(name, said(outputs[system]), ...faults, html("div", { class: "note checkpoint" }, about));
     });
     const input = html("div", { class: "charts" }, ...charts.map((each) => inputShown(each, pattern)));

@@ -17,7 +17,9 @@ from orchestrator.report.tables import (
 )
 from orchestrator.report.tables.published import source_note
 from orchestrator.rows.chooser import Chooser
+from orchestrator.rows.names import heading
 from orchestrator.rows.systems import System
+from trainable.metrics.facts.matcher import FACT_METRICS
 
 TABLES = (
     "main",
@@ -45,7 +47,9 @@ def build_sections(chooser: Chooser, table: str, paper: bool, system: System) ->
         "examples": lambda: examples.examples_table(chooser, system, required=table != "all"),
     }
     manifest = chooser.run.manifest
-    if "fact_errors" in manifest.metrics or table in ("fields", "inputs"):
+    trust = chooser.run.fact_trust
+    is_trusted = "fact_errors" in manifest.metrics and "fact_errors" not in trust.untrusted
+    if is_trusted or table in ("fields", "inputs"):
         builders["fields"] = lambda: facts.fields_table(chooser)
         builders["inputs"] = lambda: facts.inputs_table(chooser)
     if manifest.stop_penalties or table == "penalties":
@@ -63,6 +67,15 @@ def build_sections(chooser: Chooser, table: str, paper: bool, system: System) ->
         source = [source_note(run.manifest)] if paper and section.name in PUBLISHED else []
         title = f"{run.manifest.name}: {own.title}"
         caveats = [*run.caveats, *source]
-        return replace(section, table=replace(own, title=title, caveats=caveats))
+        notes = own.notes + trust.notes if _has_fact_metrics(section) else own.notes
+        return replace(section, table=replace(own, title=title, caveats=caveats, notes=notes))
 
     return list(map(in_context, sections))
+
+
+def _has_fact_metrics(section: Section) -> bool:
+    if section.name == "comparison":
+        return any(row["target"] in FACT_METRICS for row in section.data_rows)
+    headings = tuple(map(heading, FACT_METRICS))
+    has_column = any(column.startswith(headings) for column in section.table.columns)
+    return has_column or section.name in ("main", "inputs", "examples")

@@ -13,7 +13,10 @@ from trainable.store.schemas import SCORED_SPLITS
 
 
 def traded_metric(chooser: Chooser) -> str:
-    return "fact_errors" if "fact_errors" in chooser.run.manifest.metrics else "recall"
+    """What a penalty is meant to gain. Where that cannot be trusted, the study's last target."""
+    run = chooser.run
+    metric = "fact_errors" if "fact_errors" in run.manifest.metrics else "recall"
+    return chooser.targets[-1] if metric in run.fact_trust.untrusted else metric
 
 
 def penalty_curves(chooser: Chooser) -> list[list[Row]]:
@@ -26,7 +29,7 @@ def penalty_curves(chooser: Chooser) -> list[list[Row]]:
 
 
 def penalties_table(chooser: Chooser) -> Section:
-    metrics = ("bleu", traded_metric(chooser))
+    metrics = dict.fromkeys(["bleu", traded_metric(chooser)])
     scores = list(product(SCORED_SPLITS, metrics))
     curves = penalty_curves(chooser) if chooser.run.manifest.stop_penalties else []
 

@@ -51,7 +51,8 @@ def main_table(chooser: Chooser, paper: bool) -> Section:
     manifest = chooser.run.manifest
     targets = manifest.selection.targets
     axes = shown_axes(manifest, manifest.axes)
-    metrics = [metric for metric in manifest.metrics if metric != "f1" or metric in targets]
+    optional = {"f1", *chooser.run.fact_trust.untrusted}
+    metrics = [metric for metric in manifest.metrics if metric not in optional or metric in targets]
     has_penalties = len(manifest.stop_penalties) > 1
 
     def line(marked: MarkedRow) -> list[Cell]:

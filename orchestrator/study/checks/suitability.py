@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from orchestrator.corpora.kinds import kind_named
 from orchestrator.corpora.records.doubts import checked_fields
+from orchestrator.corpora.records.reliability import split_reliability
 from orchestrator.runs.manifest import Manifest
 from orchestrator.study.checks.pretrained import check_settings
 from orchestrator.study.declaration import Study
@@ -13,6 +14,7 @@ from trainable.corpus.prepared import Corpus
 from trainable.corpus.records import lexicon_of
 from trainable.errors import InputError, unknown
 from trainable.metrics.facts.matcher import FACT_METRICS
+from trainable.metrics.facts.reliability import matcher_metrics
 from trainable.metrics.paper import METRICS
 
 NO_RECORDS = "needs a corpus of records, and this one has numbers. Remove it, or change --data."
@@ -62,7 +64,7 @@ def with_computable_targets(
     needing_rules = targets.intersection(METRICS) - {"bleu"}
     trials = [entry.trial for entry in (*manifest.entries, *manifest.templates)]
     if not needing_rules or any(trial.eval_rules or trial.eval_facts for trial in trials):
-        return manifest, []
+        return _with_trusted_targets(study, manifest, corpora)
     if manifest.search or "select.targets" in study.origins:
         raise InputError(
             f"{study.path}: the target {min(needing_rules)} cannot be computed, as {NO_RULES}. "
@@ -70,6 +72,26 @@ def with_computable_targets(
         )
     selection = replace(manifest.selection, targets=("bleu",))
     return replace(manifest, selection=selection), [f"BLEU is the only target, as {NO_RULES}."]
+
+
+def _with_trusted_targets(
+    study: Study, manifest: Manifest, corpora: Sequence[Corpus]
+) -> tuple[Manifest, list[str]]:
+    """Leave out the default targets that rest on a matcher which fails on the references."""
+    trials = [entry.trial for entry in (*manifest.entries, *manifest.templates)]
+    counted = matcher_metrics(has_fact_terms=any(trial.eval_facts for trial in trials))
+    if counted.isdisjoint(study.targets) and not study.decoding.rerank:
+        return manifest, []
+    found = [split_reliability(corpus, "valid") for corpus in corpora if corpus.fields]
+    doubted = next((each for each in found if each.doubt), None)
+    if doubted is None:
+        return manifest, []
+    if manifest.search or "select.targets" in study.origins:
+        return manifest, [doubted.warning("The study goes by them, but they will give no verdict.")]
+    targets = tuple(target for target in manifest.selection.targets if target not in counted)
+    selection = replace(manifest.selection, targets=targets)
+    warning = doubted.warning(f"The only targets are {' and '.join(targets)}.")
+    return replace(manifest, selection=selection), [warning]
 
 
 def has_facts(corpus: Corpus) -> bool:

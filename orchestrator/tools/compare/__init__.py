@@ -24,8 +24,10 @@ from orchestrator.tools.score.request import TERM_METRICS, ScoringRequest, reque
 from orchestrator.tools.score.scoring import score_systems
 from orchestrator.tools.score.terms import terms_for
 from trainable.errors import InputError, counted, unknown
+from trainable.metrics.facts.matcher import FACT_METRICS
+from trainable.metrics.facts.reliability import matcher_metrics
 from trainable.metrics.resampling import RESAMPLES
-from trainable.metrics.terms import Terms
+from trainable.metrics.terms import FactTerms, Terms
 from trainable.redaction import shareable
 from trainable.store.retention import WON_BY_SILENCE
 
@@ -97,6 +99,16 @@ def _compare(
         term_notes = [f"The term metrics use the rules of {rows[0].long_name}."]
     else:
         terms, term_notes = terms_for(request.rules, systems)
+    reliability = systems[0].seeds[0].reliability()
+    doubted: Collection[str] = ()
+    fact_warnings = []
+    if reliability and reliability.doubt:
+        doubted = matcher_metrics(has_fact_terms=isinstance(terms, FactTerms))
+        if not keys:
+            fact_warnings.append(reliability.warning("PARENT stands in their place."))
+            keys = ["bleu", "chrf", "parent"]
+        elif any(key in doubted for key in keys):
+            fact_warnings.append(reliability.warning("Their differences are not tested."))
     keys = keys or _default_metrics(systems, terms)
     uses_terms = any(key in TERM_METRICS for key in keys)
     if request.rules and not uses_terms:
@@ -106,14 +118,16 @@ def _compare(
     needs_recall = any(key in WON_BY_SILENCE for key in keys)
     scored = score_systems(systems, [*keys, "recall"] if needs_recall else keys, terms, request)
     shown = [metric_name(key) for key in keys]
-    (whole,) = judge_groups(scored.systems, shown, [scored.whole])
-    groups = judge_groups(scored.systems, shown, scored.groups)
+    (whole,) = judge_groups(scored.systems, shown, [scored.whole], doubted)
+    groups = judge_groups(scored.systems, shown, scored.groups, doubted)
 
     notes = []
     if any(len(system.seeds) > 1 for system in systems):
         notes.append("Several seeds give a mean ± standard deviation.")
     if whole.tests:
         notes = [_test_note(whole, groups), *notes, *_seed_notes(systems)]
+    if reliability and (fact_warnings or any(key in FACT_METRICS for key in keys)):
+        notes.append(reliability.note)
     if uses_terms:
         notes += term_notes
     warnings = scored.warnings + _untested_warnings(systems) + _lone_judge_warnings(systems, shown)
@@ -129,7 +143,8 @@ def _compare(
         signatures=scored.metrics.signatures,
         notes=[shareable(note, *folders) for note in notes],
         reading_notes=[shareable(note, *folders) for note in _reading_notes(systems)],
-        warnings=[shareable(warning, *folders) for warning in warnings],
+        warnings=[shareable(warning, *folders) for warning in fact_warnings + warnings],
+        reliability=reliability,
     )
 
 

@@ -1,6 +1,6 @@
 """Each system's scores on some inputs, and the verdicts on its differences from the first's."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
@@ -59,9 +59,15 @@ class JudgedGroup(NamedTuple):
 
 
 def judge_groups(
-    systems: Sequence[ScoredSystem], metrics: Sequence[str], groups: Sequence[Group]
+    systems: Sequence[ScoredSystem],
+    metrics: Sequence[str],
+    groups: Sequence[Group],
+    untested: Collection[str] = (),
 ) -> list[JudgedGroup]:
-    """Test each system against the first, with one correction for all these groups and metrics."""
+    """Test each system against the first, with one correction for all these groups and metrics.
+
+    untested: the metrics that only get their scores.
+    """
     judged = []
     tested: list[Outcome] = []
     hypotheses = []
@@ -71,6 +77,8 @@ def judge_groups(
         if not judged[-1].is_tested:
             continue
         for metric in metrics:
+            if metric in untested:
+                continue
             own = [by_metric[metric] for by_metric in outcomes]
             tested += own[1:]
             hypotheses += _hypotheses(systems, own, metric, group)

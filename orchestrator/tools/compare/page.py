@@ -4,11 +4,17 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from orchestrator.corpora.shown import as_written
+from orchestrator.render.layout import Span
 from orchestrator.render.pages import render_page
+from orchestrator.report.marking import as_spans, faults_in, listed_errors, with_faults
 from orchestrator.rows.names import heading, score_text
 from orchestrator.tools.compare.results import Comparison
 from orchestrator.tools.score.scoring import ScoredSystem
+from orchestrator.tools.score.texts import PairedTexts
+from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.resampling import Values
+from trainable.metrics.terms import FactTerms, Truth
 
 
 def comparison_page(comparison: Comparison) -> str:
@@ -18,13 +24,17 @@ def comparison_page(comparison: Comparison) -> str:
     references = first_seeds[0].evaluation_set().texts
     scores = {metric: _scores_by_input(systems, metric) for metric in comparison.metrics}
 
+    ids = first_seeds[0].ids
+    matcher = first_seeds[0].matcher if comparison.shows_findings else None
+
     examples = []
     for place in most_different_first(list(scores.values())):
         outputs = []
         for number, seed in enumerate(first_seeds):
-            outputs.append([seed.outputs[place].text, _caption(scores, number, place)])
+            spans, errors = _marked(seed, place, matcher)
+            outputs.append([spans, _caption(scores, number, place), errors])
         example = {
-            "id": inputs[place].id or str(place + 1),
+            "id": ids[place],
             "charts": inputs[place].charts,
             "references": references[place],
             "outputs": outputs,
@@ -33,9 +43,26 @@ def comparison_page(comparison: Comparison) -> str:
     return render_page(
         "compare.html",
         table=comparison.table(),
+        has_findings=matcher is not None,
         has_seeds=any(len(system.outputs.seeds) > 1 for system in systems),
         browser={"systems": [system.name for system in systems], "examples": examples},
     )
+
+
+def _marked(
+    texts: PairedTexts, place: int, matcher: Matcher | None
+) -> tuple[tuple[Span, ...], list[tuple[str, str, str]]]:
+    """An output with its facts marked, and its errors, as a report's page has them."""
+    _, tokens, text = texts.outputs[place]
+    if matcher is None:
+        return (Span(text),), []
+    record = texts.inputs[place].record
+    terms = [
+        term for term in FactTerms(matcher).marks(tokens, Truth((), record)) if not term.is_wrong
+    ]
+    marks = with_faults(terms, faults_in(matcher, record, tokens))
+    spans = as_spans(as_written(tokens, text), marks, {})
+    return spans, listed_errors(matcher.check(record, tokens))
 
 
 def most_different_first(scores: list[Values]) -> list[int]:

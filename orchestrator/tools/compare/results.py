@@ -13,6 +13,8 @@ from orchestrator.runs.trials import SILENCE
 from orchestrator.tools.compare.outcomes import JudgedGroup, Outcome
 from orchestrator.tools.score.scoring import ScoredSystem
 from trainable.errors import counted
+from trainable.metrics.facts.matcher import FACT_METRICS
+from trainable.metrics.facts.reliability import Reliability
 
 DataRow = dict[str, Any]
 
@@ -33,6 +35,15 @@ class Comparison:
     reading_notes: list[str]
     """How the files were read, which a paper's caption leaves out."""
     warnings: list[str]
+    reliability: Reliability | None
+    """On records: the references' own fact errors, and the share of the facts that are checked."""
+
+    @property
+    def shows_findings(self) -> bool:
+        """Whether its page marks fact errors: if they can be trusted, or were asked for."""
+        if self.reliability is None:
+            return False
+        return not self.reliability.doubt or any(each in FACT_METRICS for each in self.metrics)
 
     @property
     def rows(self) -> list[DataRow]:
@@ -55,6 +66,8 @@ class Comparison:
             "warnings": self.warnings,
             "notes": self.notes + self.reading_notes,
         }
+        if self.reliability:
+            facts |= self.reliability._asdict()
         if self.by:
             facts["groups"] = self.groups
         return facts

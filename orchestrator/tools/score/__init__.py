@@ -5,10 +5,12 @@ the counts. `compare` takes the same path with several systems.
 """
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from orchestrator.report.tables.facts import by_field
+from orchestrator.tools.score.findings import Finding, findings_in
 from orchestrator.tools.score.groups import Group
 from orchestrator.tools.score.reading import read_gold, read_system
 from orchestrator.tools.score.request import TERM_METRICS, ScoringRequest, requested_metrics
@@ -16,7 +18,9 @@ from orchestrator.tools.score.scoring import ScoredSystem, score_systems
 from orchestrator.tools.score.terms import terms_for
 from orchestrator.tools.score.texts import PairedTexts
 from trainable.metrics.facts.matcher import FACT_METRICS, FactCounts
+from trainable.metrics.facts.reliability import Reliability, matcher_metrics
 from trainable.metrics.paper import Scores
+from trainable.metrics.terms import FactTerms
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,16 @@ class FileScores:
     """How many of the inputs' facts were checked."""
     fields: dict[str, FactCounts]
     """Each field's facts, and its missing, unsupported and repeated ones."""
+    reliability: Reliability | None
+    """On records: the references' own fact errors, and the share of the facts that are checked."""
+    shown: tuple[str, ...]
+    """The metrics for a table. Those that cannot be trusted are there only if they were named."""
+    _texts: PairedTexts = field(repr=False, compare=False)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Each fact error, with its span."""
+        return findings_in(self._texts)
 
     @property
     def bleu_signature(self) -> str:
@@ -113,17 +127,27 @@ def _score(path: Path, request: ScoringRequest) -> FileScores:
 
     scored = score_systems([outputs], metrics + further_metrics, terms, request)
     (system,) = scored.systems
+    shown = system.metrics.names
+    warnings = scored.warnings
+    reliability = texts.reliability()
+    if reliability and reliability.doubt:
+        doubted = matcher_metrics(has_fact_terms=isinstance(terms, FactTerms))
+        shown = [name for name in shown if name not in doubted or name in further_metrics]
+        warnings.append(reliability.warning("A table has them only if --metrics names them."))
     return FileScores(
         scores=_scores(system, scored.whole),
         groups={str(group.value): _scores(system, group) for group in scored.groups},
         group_sizes={str(group.value): len(group.inputs) for group in scored.groups},
         signatures=scored.metrics.signatures,
         notes=(*outputs.notes, *term_notes),
-        warnings=tuple(scored.warnings),
+        warnings=tuple(warnings),
         reference_terms=_denominator(system, "recall"),
         generated_terms=_denominator(system, "precision"),
         facts=_denominator(system, "missing"),
         fields=_errors_by_field(texts),
+        reliability=reliability,
+        shown=tuple(shown),
+        _texts=texts,
     )
 
 

@@ -13,6 +13,7 @@ from orchestrator.corpora.records.rows import FileTable, RawRow
 from orchestrator.tools.score.own_files import checkpoint_of, is_export
 from trainable.metrics.batched import EvaluationSet, OutputToScore, as_text
 from trainable.metrics.facts.matcher import Matcher
+from trainable.metrics.facts.reliability import Reliability, reliability_of
 from trainable.metrics.protocol import Case
 from trainable.metrics.resampling import Values
 from trainable.metrics.text import Tokens, Written, composed
@@ -39,9 +40,21 @@ class PairedTexts(NamedTuple):
         return [each.references for each in self.inputs]
 
     @property
+    def ids(self) -> list[str]:
+        """The ids that a study gives the inputs, or else their numbers."""
+        return [each.id or str(number) for number, each in enumerate(self.inputs, start=1)]
+
+    @property
     def matcher(self) -> Matcher | None:
         """What checks the facts, if the inputs are a corpus's records."""
         return self.gold.matcher if self.gold else None
+
+    def reliability(self) -> Reliability | None:
+        """How far the fact metrics can be trusted on these inputs, if they are records."""
+        if self.matcher is None:
+            return None
+        inputs = [(each.record, each.references, each.written) for each in self.inputs]
+        return reliability_of(self.matcher, inputs)
 
     def evaluation_set(self) -> EvaluationSet:
         cases = [

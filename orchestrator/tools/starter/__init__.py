@@ -7,6 +7,7 @@ from string import Template
 from typing import NamedTuple
 
 from orchestrator.corpora.kinds import kind_named, kind_of
+from orchestrator.corpora.records.reliability import split_reliability
 from orchestrator.corpora.settings import SIMULATED, DataSettings
 from orchestrator.corpora.sources import read_corpus
 from orchestrator.outputs import writing_folder
@@ -48,19 +49,30 @@ def init_study(
     name = kind_named(corpus.kind).starter_template
     template = Template(Path(__file__).with_name(name).read_text(encoding="utf-8"))
     has_facts = bool(corpus.fields and fact_contrasts(corpus).subsets)
+    target, target_warnings = _target(corpus, has_facts=has_facts)
     study_text = template.substitute(
         _sizes(corpus),
         source=toml_value(_seen_from(folder, source)),
         language=f"language = {toml_value(language)}\n" if language else "",
         rule_table=toml_value(FACTS if has_facts else rules.name),
-        target=toml_value("fact_errors" if has_facts else "error_rate"),
+        target=toml_value(target),
     )
-    doubts = kind_of(corpus.format).doubts(corpus)
+    doubts = kind_of(corpus.format).doubts(corpus) + target_warnings
     with writing_folder(folder) as draft:
         (draft / rules.name).write_text(rules_text, encoding="utf-8")
         (draft / study.name).write_text(study_text, encoding="utf-8")
     # A study that takes its contrasts from the facts does not use the rule table.
     return Starter(study, rules, doubts if has_facts else [*doubts, *warnings])
+
+
+def _target(corpus: Corpus, *, has_facts: bool) -> tuple[str, list[str]]:
+    """What the study is tuned on beside BLEU, and a warning if that cannot be its fact errors."""
+    if not has_facts:
+        return "error_rate", []
+    reliability = split_reliability(corpus, "valid")
+    if reliability.doubt:
+        return "chrf", [reliability.warning("The study is tuned on BLEU and chrF++ instead.")]
+    return "fact_errors", []
 
 
 def _sizes(corpus: Corpus) -> dict[str, int]:

@@ -87,3 +87,8 @@ class Lexicon:
         wordings = {name: FieldWording(**entry) for name, entry in stored["fields"].items()}
         usage = Usage(**stored["usage"]) if stored.get("usage") else None
         return replace(cls(**stored), fields=wordings, usage=usage)
+
+
+def lacks_usage(stored: dict[str, Any] | None) -> bool:
+    """Whether it is a lexicon that a release before 0.5.0 stored."""
+    return stored is not None and "usage" not in stored

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from trainable.metrics.facts.matcher import Matcher
+from trainable.metrics.facts.matcher import FACT_METRICS, Matcher
 from trainable.metrics.facts.structure import NO_FACTS, facts_of
 from trainable.metrics.text import Record, Tokens, Written
 
 MOST_REFERENCE_ERRORS = 25
 FEWEST_CHECKED = 50
-INSTEAD = "Use faithfulness or parent, or write a facts.toml: see docs/facts.md."
+INSTEAD = "Use faithfulness, parent or chrf, or write a facts.toml: see docs/facts.md."
 
 Described = tuple[Record, Sequence[Tokens], Sequence[str]]
 """A record, its references' tokens, and their texts if those are known."""
@@ -43,6 +43,15 @@ class Reliability(NamedTuple):
 
     def warning(self, consequence: str) -> str:
         return f"The fact metrics cannot be trusted here, as {self.doubt}. {consequence} {INSTEAD}"
+
+
+def matcher_metrics(*, has_fact_terms: bool) -> frozenset[str]:
+    """The metrics that are only as good as the matcher.
+
+    has_fact_terms: whether the paper's metrics take their terms from the facts.
+    """
+    term_metrics = ("recall", "precision", "f1", "error_rate") if has_fact_terms else ()
+    return frozenset((*FACT_METRICS, *term_metrics))
 
 
 def reliability_of(matcher: Matcher, inputs: Iterable[Described]) -> Reliability:
