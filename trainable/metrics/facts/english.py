@@ -76,7 +76,7 @@ def related_words(word: str) -> set[str]:
 @cache
 def same_places() -> dict[str, list[str]]:
     """For each name of a country or its people, all of them."""
-    same = {}
+    same: dict[str, list[str]] = {}
     for group in _SAME_PLACE.strip().replace("\n", " | ").split(" | "):
         names = group.split(", ")
         names += [f"{name}s" for name in names[1:] if name.endswith(("n", "k", "o", "t", "d"))]

@@ -135,8 +135,7 @@ def _readings(word: str) -> list[float]:
 
 def _in_words(words: Tokens, start: int) -> Number | None:
     total = 0
-    group = 0
-    """The part under a thousand that is being read."""
+    group = 0  # The part under a thousand that is being read.
     end = start
     last_scale = 0
     for at in range(start, min(len(words), start + _MOST_DIGITS)):

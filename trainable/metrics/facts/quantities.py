@@ -97,7 +97,8 @@ class RecordQuantities:
     def __init__(self, record: Record) -> None:
         self._days: list[Day] = []
         # A text may count a field's values: "two ethnic groups".
-        self._numbers: set[float] = set(Counter(field for field, _ in record).values()) - {1}
+        counts = Counter(field for field, _ in record).values()
+        self._numbers: set[float] = {count for count in counts if count > 1}
         for field, value in record:
             for quantity in (*quantities_in(value), *quantities_in(field_words(field))):
                 self._add(quantity)

@@ -179,6 +179,5 @@ def _word_forms(text: str) -> frozenset[str]:
             forms.update(["".join(each[0] for each in run), "".join(run)])
             for name in same_places().get(" ".join(run), []):
                 forms.update(name.split())
-    for name in other_names(text):
-        forms.update(name)
+    forms.update(*other_names(text))
     return frozenset(forms)
