@@ -220,6 +220,13 @@ def test_a_triple_is_denied_whichever_entity_follows_the_negation():
     assert found.missing == (("mayor", "Ada"),)
 
 
+def test_a_known_value_is_excused_as_another_name_but_not_as_a_word_of_another_field():
+    matcher = Matcher(Lexicon(known={"food": ["Thai", "Italian"]}))
+    assert errors("food[Italy]", "It is Italian.", matcher) == ("", "")
+    found = errors("name[Thai Palace], food[Greek]", "Thai Palace is Thai.", matcher)
+    assert found == ("food[Greek]", "food[Thai]")
+
+
 def test_denying_a_wrong_value_is_no_error():
     matcher = Matcher(Lexicon(known={"food": ["Thai", "Greek"]}))
     assert errors("food[Thai]", "It is Thai, not Greek.", matcher) == ("", "")

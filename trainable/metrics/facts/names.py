@@ -96,7 +96,8 @@ class Names:
             return False
         rare = [word for word in own if self._is_rare(word)]
         if before in SENTENCE_ENDS and any(word.title() in text for word in rare):
-            return after in _AFTER_A_NAME or after.endswith(("ed", "s"))
+            is_subject = after in _AFTER_A_NAME or after.endswith("ed")
+            return is_subject or not all(map(may_be_adjective, rare))
         if len(rare) != 1:
             return bool(rare)
         if before in _BEFORE_A_NAME or rare[0] in same_places():

@@ -178,11 +178,14 @@ class Reviewer:
             field, value = match.key
             if match.key in expected.supported or field in (NUMBER, DATE):
                 continue
-            if not self._is_described(match.key):
-                words = content_words(" ".join(value))
-                if all(len(word) > 1 and support.words.has(word) for word in words):
-                    excused.append(match)
-                    text.free.update(range(match.start, match.end))
+            # A place called Thai Palace does not make "Thai" right for its food.
+            is_rival = field in expected.fields and support.own_words.issuperset(value)
+            if self._is_described(match.key) or (is_rival and not expected.triple_words):
+                continue
+            words = content_words(" ".join(value))
+            if words and all(len(word) > 1 and support.words.has(word) for word in words):
+                excused.append(match)
+                text.free.update(range(match.start, match.end))
         text.remove(excused)
 
     def _find_reworded(self, text: Text, expected: Expected) -> None:
