@@ -9,7 +9,7 @@ from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,8 +96,10 @@ def agreement(data: Path, metrics: str, nli_model: str) -> None:
 
 
 def _line(key: str, texts: PairedTexts, rated: Ratings, nli_model: str) -> list[str]:
-    unset = dict.fromkeys(field.name for field in fields(ScoringRequest))
-    request = ScoringRequest(**unset | {"metrics": key, "notice": partial(print, file=sys.stderr)})
+    assert texts.matcher is not None
+    options: dict[str, Any] = dict.fromkeys(field.name for field in fields(ScoringRequest))
+    options.update(metrics=key, notice=partial(print, file=sys.stderr))
+    request = ScoringRequest(**options)
     try:
         (key,) = requested_metrics(request)
         request = replace(request, nli_model=nli_model)

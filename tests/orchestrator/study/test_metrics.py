@@ -95,6 +95,7 @@ def test_a_column_needs_no_training_and_equals_score_on_the_export(copy, file):
     assert f"{found['rows'][1]['test']['cider']:.4f}" in text and "but for NIST and CIDEr" in text
 
 
+@pytest.mark.long
 def test_a_study_and_score_agree_on_faithfulness_and_sign_it_alike(copy):
     assert without_ray(plan(copy, "select.metrics=[faithfulness]", NEURAL[1])).complete
     found = report(copy)
