@@ -101,7 +101,7 @@ def host(scale: float = 1.0, epochs: int = 100) -> None:
     lines = [[name, *(column[name] for column in columns)] for name in columns[0]]
     print_table(["On the host", *(path.label for path in PATHS)], lines)
     print(
-        f"\nAt {commit.epoch_seconds:.2f} s for a cohort's epoch, a trial's commits take "
+        f"\nAt one second for a cohort's epoch, a trial's commits take "
         f"{commit.size / 1e6:.1f} MB and {1000 * commit.seconds:.0f} ms an epoch: for "
         f"`main_table`, {trial_epochs * commit.size / 1e9:.0f} GB and "
         f"{committing / 60:.1f} min.\n"

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -39,8 +40,6 @@ class CommitCost(NamedTuple):
     """The bytes that are written for each epoch of each trial."""
     seconds: float
     """Likewise the processor's time, on any thread, that is neither training nor scoring."""
-    epoch_seconds: float
-    """A cohort's. If it is over EPOCH_SECONDS, this machine could not keep up."""
 
 
 def commit_cost(corpus: Corpus, epochs: int) -> CommitCost:
@@ -53,10 +52,8 @@ def commit_cost(corpus: Corpus, epochs: int) -> CommitCost:
     computing: list[float] = []
     starts: list[_Usage] = []
 
-    class Paced(StackedTrainer):
+    class Padded(StackedTrainer):
         def train_epoch(self, epoch: int) -> list[float]:
-            if starts:
-                time.sleep(max(0, starts[-1].clock + EPOCH_SECONDS - time.perf_counter()))
             starts.append(_Usage.now())
             started = time.thread_time()
             losses = super().train_epoch(epoch)
@@ -76,7 +73,13 @@ def commit_cost(corpus: Corpus, epochs: int) -> CommitCost:
             # Adam keeps two averages for each weight.
             return chain(super().state(member), [padding, padding])
 
-    with TemporaryDirectory() as name, patch("trainable.trainers.StackedTrainer", Paced):
+    # The loop's clock counts epochs, so that the bytes do not depend on this machine's speed.
+    clock = SimpleNamespace(monotonic=lambda: EPOCH_SECONDS * len(starts))
+    with (
+        TemporaryDirectory() as name,
+        patch("trainable.trainers.StackedTrainer", Padded),
+        patch("trainable.committing.time", clock),
+    ):
         list(train_in_new_store(Path(name, "results"), corpus, trials, epochs, torch.device("cpu")))
         end = _Usage.now()
     start = starts[0]
@@ -84,19 +87,17 @@ def commit_cost(corpus: Corpus, epochs: int) -> CommitCost:
     return CommitCost(
         size=(end.written - start.written) / trial_epochs,
         seconds=(end.processor - start.processor - sum(computing)) / trial_epochs,
-        epoch_seconds=(end.clock - start.clock) / epochs,
     )
 
 
 class _Usage(NamedTuple):
-    clock: float
     processor: float
     written: int
 
     @classmethod
     def now(cls) -> "_Usage":
         written = psutil.Process().io_counters().write_chars
-        return cls(time.perf_counter(), time.process_time(), written)
+        return cls(time.process_time(), written)
 
 
 def _parameters(trial: Trial, corpus: Corpus) -> int:
