@@ -14,7 +14,7 @@ from torch import Tensor
 
 from trainable.contrasts.arrays import ContrastArrays
 from trainable.corpus.prepared import Floats, Indices
-from trainable.corpus.vocabulary import Sentences
+from trainable.corpus.vocabulary import END, Sentences
 from trainable.evaluation.decoding import advance
 from trainable.evaluation.together import STEPS_BETWEEN_WAITS, download
 from trainable.models.protocol import Model, State
@@ -118,25 +118,30 @@ class AccuracyScorer:
 
         Returns the last state, and the row in it of each contrast that has not ended.
         """
-        lengths = self._arrays.steps[contrasts]
+        tokens = self._arrays.tokens(contrasts, steps.start - 1)
+        running = np.arange(len(contrasts))
         running_at = []
         log_probs = []
-        for step in range(steps.start, min(steps.stop, lengths.max())):
-            running = np.flatnonzero(lengths > step)
-            tokens = self._arrays.tokens(contrasts[running], step - 1)
-            state = advance(model, state, rows[running], tokens)
-            rows = np.cumsum(lengths > step) - 1
-            following = upload(self._arrays.tokens(contrasts[running], step), self._device)
-            log_probs.append(next_word_log_probs(model, state, following))
+        for step in steps:
+            state = advance(model, state, rows, tokens)
+            tokens = self._arrays.tokens(contrasts[running], step)
+            log_probs.append(next_word_log_probs(model, state, upload(tokens, self._device)))
             running_at.append(running)
+            rows = np.flatnonzero(tokens != END)
+            running = running[rows]
+            tokens = tokens[rows]
+            if not len(rows):
+                break
 
-        starts = np.cumsum([len(running) for running in running_at[:-1]], dtype=np.int64)
-        by_step = np.split(_on_host(torch.cat(log_probs)), starts, axis=1)
-        for running, added in zip(running_at, by_step, strict=True):
-            before = leads[:, running]
+        unused = _on_host(torch.cat(log_probs))
+        for scored in running_at:
+            before = leads[:, scored]
             # A beaten contrast may be read on for another trial's sake, and must stay beaten.
-            leads[:, running] = np.where(before < 0, before, before + added)
-        return state, rows
+            leads[:, scored] = np.where(before < 0, before, before + unused[:, : len(scored)])
+            unused = unused[:, len(scored) :]
+        last_rows = np.zeros(len(contrasts), np.int64)
+        last_rows[running] = rows
+        return state, last_rows
 
 
 def _on_host(values: Tensor) -> Floats:

@@ -14,6 +14,7 @@ from torch import Tensor
 from trainable.corpus.prepared import Indices
 from trainable.corpus.vocabulary import END, START
 from trainable.models.protocol import Model, State, Text
+from trainable.training.device import is_asynchronous
 from trainable.training.packing import upload
 
 STEPS_BETWEEN_WAITS = 8
@@ -21,6 +22,8 @@ STEPS_BETWEEN_WAITS = 8
 
 def download(values: Tensor) -> NDArray[Any]:
     """(trials, ...): the values of every trial under `vmap`, or outside it those of the one."""
+    if not is_asynchronous(values.device):  # There trials are scored one by one.
+        return values.numpy()[None]
     stacked: Tensor = _EveryTrial.apply(values)  # type: ignore[no-untyped-call]
     return stacked.cpu().numpy()
 
