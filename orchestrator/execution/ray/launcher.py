@@ -27,7 +27,10 @@ from trainable.redaction import without_credentials
 
 DRIVER = (sys.executable, "-P", "-m", "orchestrator.execution.ray.driver")
 SUBMITTER = (sys.executable, "-P", "-m", "orchestrator.execution.ray.submitter")
-WANTS_TOKEN = "the Ray cluster wants its token. Set RAY_AUTH_MODE=token and RAY_AUTH_TOKEN."
+WANTS_TOKEN = (
+    "the Ray cluster wants its token. Set RAY_AUTH_MODE=token and RAY_AUTH_TOKEN, or for a cluster "
+    "that has none, RAY_AUTH_MODE=disabled."
+)
 STOP_SECONDS = 30
 SHOWN_LOG_BYTES = 2_000
 MAX_SCRATCH_LENGTH = 33

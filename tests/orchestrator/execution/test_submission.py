@@ -25,6 +25,7 @@ from orchestrator import (
 )
 from orchestrator.execution.placement import require_reachable_trackers
 from orchestrator.execution.ray import launcher
+from orchestrator.execution.submission import Submission
 from orchestrator.tracking.destinations import Destination
 from tests.buckets import KEYS
 from tests.orchestrator.examples import write_examples
@@ -46,7 +47,7 @@ SECRET = KEYS["AWS_SECRET_ACCESS_KEY"]
 NOT_THE_BUCKETS = {"AWS_ACCESS_KEY_ID": "wrong", "AWS_SECRET_ACCESS_KEY": "wrong"}
 IMPATIENT = """
 from orchestrator.execution.ray import submitter
-submitter.ANSWER_SECONDS = submitter.RECONNECT_SECONDS = 3
+submitter.RECONNECT_SECONDS = 3
 submitter.serve(submitter.session)
 """
 
@@ -115,7 +116,7 @@ def test_what_cannot_become_a_job_is_refused_with_its_remedy(tiny_study, bucket,
         return d2tctl("study", *arguments, cwd=tmp_path, env=env, status=2).stderr
 
     nobody = f"http://127.0.0.1:{free_port()}"
-    assert "ssh -L 8265" in refusal(nobody)
+    assert "ssh -L 8265" in refusal(nobody, env={"RAY_AUTH_MODE": "disabled"})
     assert "a job cannot write on this machine" in refusal(nobody, "--log", "tensorboard:logs")
     with jobs_cluster(tmp_path, "optuna", "obstore") as ray:
         wrong = ray.laptop | {"RAY_AUTH_TOKEN": "wrong"}
@@ -147,7 +148,7 @@ def test_a_laptop_submits_its_code_and_data_and_no_secret_is_kept(corpus_folder,
         (job,) = listed_jobs(ray)
         assert SECRET not in json.dumps(job) + said and files_with(SECRET, ray.files()) == set()
         assert not [path for path in ray.files() if path.name == "request.sealed"]
-    assert "2 of 2 trials done" in said and "Nothing is left to train" in again
+    assert "4 of 4 trials done" in said and "Nothing is left to train" in again
     manifest = run_status(results=bucket).manifest
     assert manifest.auto_precision == ("bf16" if has_native_bf16(CPU) else "fp32")
     assert manifest.placement.address == ray.dashboard
@@ -172,10 +173,10 @@ def test_a_job_outlives_its_followers_until_it_is_stopped(
 
         for name, value in ray.laptop.items():
             monkeypatch.setenv(name, value)
-        job = submit_plan(plan_resumption(results=bucket))
+        job = Submission(ray.dashboard, stop[-1], "tiny", is_new=False)
         monkeypatch.setattr(launcher, "SUBMITTER", (sys.executable, "-c", IMPATIENT))
         (dashboard,) = descendants(ray.process, "dashboard/dashboard.py")
-        with pytest.raises(D2TError, match="no answer in 3 s"):
+        with pytest.raises(D2TError, match="no answer in 20 s"):
             job.follow(lambda _: dashboard.suspend())
         dashboard.resume()
 

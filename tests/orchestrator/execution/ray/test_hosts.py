@@ -100,20 +100,21 @@ def epochs_in(results):
 @pytest.mark.parametrize("way", ["bucket", "relay"])
 def test_a_study_outlives_a_dead_host_and_one_that_is_cut_off(way, tiny_study, tmp_path, request):
     results = request.getfixturevalue("bucket") if way == "bucket" else tmp_path / "private" / "r"
-    overrides = ["grid.strength=[10]", "train.epochs=60"]
+    overrides = ["grid.loss=[base,token]", "grid.strength=[10]", "train.epochs=60"]
     arguments = ["run", tiny_study, *flags(overrides), "--cohort", 1]
     with (
         site(tmp_path, "doomed", "flaky") as hosts,
         hosts.launch(*arguments, "--results", results) as run,
     ):
         wait_until(lambda: run.poll() is not None or epochs_in(results) >= 20, pause=0.5)
-        assert all(map(hosts.is_training, hosts.hosts)), hosts.said()
+        assert run.poll() is None, hosts.said()
+        wait_until(lambda: all(map(hosts.is_training, hosts.hosts)), pause=0.5)
         # Both are unplugged, so that they fall silent as a dead machine does.
         for name in hosts.hosts:
             hosts.run_on(name, "ip", "link", "set", "lan", "down")
         hosts.hosts["doomed"].kill()
         wait_until(lambda: hosts.said().count("its worker died") >= 2, pause=0.5)
-        assert epochs_in(results) < 8 * 60
+        assert epochs_in(results) < 4 * 60
         # Ray has given the other up too. Once it is back, its old node learns that and ends.
         hosts.run_on("flaky", "ip", "link", "set", "lan", "up")
         wait_until(lambda: is_gone(hosts.nodes["flaky"]), pause=0.5)
