@@ -17,7 +17,6 @@ import pytest
 from orchestrator import (
     D2TError,
     InputError,
-    plan_resumption,
     plan_study,
     run_plan,
     run_status,

@@ -62,6 +62,7 @@ class Site:
 
     @contextmanager
     def launch(self, *arguments):
+        """Yield a `study` command on the head. If it outlasts the block, it gets SIGKILL."""
         line = [*inside(self.head), D2TCTL, "study", *map(str, arguments)]
         env = self._ray.env | {"RAY_ADDRESS": self._ray.address}
         with (
@@ -133,3 +134,19 @@ def test_a_study_outlives_a_dead_host_and_one_that_is_cut_off(way, tiny_study, t
         for each in (results, "unbroken")
     )
     assert found == expected and found["complete"]
+
+
+def test_the_quick_study_is_killed_and_resumed_on_hosts_that_share_only_a_bucket(bucket, tmp_path):
+    def asked(*command):
+        return d2tctl(*command, "--results", bucket, cwd=tmp_path).stdout
+
+    with site(tmp_path, "one", "two") as hosts:
+        with hosts.launch("run", "main_table", "--profile", "quick", "--results", bucket) as run:
+            wait_until(lambda: run.poll() is not None or epochs_in(bucket), 900, pause=5)
+            assert all(map(hosts.is_training, hosts.hosts)), hosts.said()
+        assert not json.loads(asked("study", "status", "--json"))["complete"]
+        with hosts.launch("resume", "--results", bucket) as run:
+            assert run.wait(1800) == 0, hosts.said()
+    assert "48 of 48 trials done" in hosts.said() and "failed" not in hosts.said()
+    assert json.loads(asked("report", "--format", "json"))["complete"]
+    print(hosts.said(), asked("report"), asked("study", "verify"))
