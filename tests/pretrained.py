@@ -17,6 +17,24 @@ WORDS = """Describe: name: food: price: rating: style: serves food is and has a 
 Thai Greek French cheap moderate expensive high average low plain warm Train Valid Test"""
 ROLES = ("pad", "eos", "bos")
 LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789.,!"
+CHAT_TEMPLATES = {
+    "chatml": (
+        "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content | trim }}<|im_end|>\n"
+        "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+    ),
+    "instructions": (
+        "{% for m in messages %}{% if m.role == 'assistant' %} {{ m.content }} {{ eos_token }}"
+        "{% else %}{{ bos_token }}[INST] {{ m.content }} [/INST]{% endif %}{% endfor %}"
+    ),
+    "thinking": (
+        "{% for m in messages %}<|im_start|>{{ m.role }}\n"
+        "{% if loop.last and m.role == 'assistant' %}<think></think>\n{% endif %}"
+        "{{ m.content }}<|im_end|>\n{% endfor %}"
+        "{% if add_generation_prompt %}<|im_start|>assistant\n"
+        "{% if enable_thinking is false %}<think></think>\n{% endif %}{% endif %}"
+    ),
+}
+"""In the manner of SmolLM2's, Llama 2's and Qwen3's."""
 
 
 def tiny_bert(folder, labels=LABELS, positions=200, always=None):
@@ -44,13 +62,21 @@ def tiny_bert(folder, labels=LABELS, positions=200, always=None):
     return str(folder)
 
 
-def tiny_writer(folder, family, dropout=0.0):
+def tiny_chatter(folder):
+    """A random Llama with a chat template. Its end of turn is not its end of text."""
+    tokenizer = _tiny_tokenizer("llama")
+    tokenizer.add_tokens(["<|im_start|>", "<|im_end|>"], special_tokens=True)
+    tokenizer.chat_template = CHAT_TEMPLATES["chatml"]
+    return tiny_writer(folder, "llama", tokenizer=tokenizer)
+
+
+def tiny_writer(folder, family, dropout=0.0, tokenizer=None):
     """A random model of one of FAMILIES. Its tokeniser knows ASCII and the restaurants' words."""
     import transformers as hf
 
     from trainable.model_folder import loading
 
-    tokenizer = _tiny_tokenizer(family)
+    tokenizer = tokenizer or _tiny_tokenizer(family)
     tokenizer.save_pretrained(folder)
     ids = {f"{role}_token_id": getattr(tokenizer, f"{role}_token_id") for role in ROLES}
     with loading():

@@ -126,6 +126,8 @@ class Template:
     triple: str = "{subject} | {predicate} | {object}"
     node: str = "{label} ({children})"
     separator: str = "; "
+    system: str = ""
+    """The system message. Without a chat template it is a paragraph before the prompt."""
 
 
 @dataclass(frozen=True)
@@ -143,10 +145,15 @@ class FineTuning:
     """How many of a decoder-only model's positions an input may take. By default, half."""
     revision: int | None = None
     """Set where an earlier release trained or spelt it wrongly, so that none of that is reused."""
+    chat: bool | None = None
+    """True if it reads through its tokeniser's chat template."""
 
     def as_dict(self) -> dict[str, Any]:
-        """A field that is None is left out, and so changes no id."""
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        """A field that is None is left out, as is an empty system message, and so changes no id."""
+        values = {name: value for name, value in asdict(self).items() if value is not None}
+        if not self.template.system:
+            del values["template"]["system"]
+        return values
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:

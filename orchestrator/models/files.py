@@ -47,7 +47,8 @@ SETTINGS = (
     "special_tokens_map.json",
     "added_tokens.json",
 )
-DOWNLOADED = (*SETTINGS, *VOCABULARIES, ADAPTER_CONFIG, SHARD_INDEX, "model*.safetensors")
+SMALL_FILES = (*SETTINGS, *VOCABULARIES, "chat_template.jinja")
+DOWNLOADED = (*SMALL_FILES, ADAPTER_CONFIG, SHARD_INDEX, "model*.safetensors")
 """The patterns of the files to download. Neither code nor pickled weights are among them."""
 
 LFS_POINTER = b"version https://git-lfs"
@@ -67,7 +68,7 @@ def needed_files(folder: Path, name: str) -> list[Path]:
         raise InputError(
             f"{name}: it needs {CONFIG}, and has none. {_advice_without_config(folder)}"
         )
-    small = [present[each] for each in (*SETTINGS, *VOCABULARIES) if each in present]
+    small = [present[each] for each in SMALL_FILES if each in present]
     for path in small:
         _refuse_lfs_pointer(path, name)
         if path.name in SETTINGS:

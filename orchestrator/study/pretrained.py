@@ -46,6 +46,7 @@ class PretrainedModels:
         self._store = store
         self._folders = folders
         self._found: dict[str, Pretrained] = {}
+        self._has_chat_template: dict[str, bool] = {}
         self._text_checksums: dict[str, str] = {}
         self._tokenised: dict[object, TokenisedCorpus] = {}
         self._fitted: dict[object, FittedSettings] = {}
@@ -75,6 +76,14 @@ class PretrainedModels:
         self._found[given] = model
         return model
 
+    def has_chat_template(self, model: Pretrained) -> bool:
+        from trainable.model_folder import tokenizer_of
+
+        if model.fingerprint not in self._has_chat_template:
+            template = tokenizer_of(model.folder).chat_template
+            self._has_chat_template[model.fingerprint] = bool(template)
+        return self._has_chat_template[model.fingerprint]
+
     def keep(self) -> None:
         """Copies every model that was found into the store."""
         for model in self._found.values():
@@ -90,6 +99,7 @@ class PretrainedModels:
             texts=self._text_checksums[corpus.fingerprint],
             lora=_lora(values),
             template=section("model.template.", Template, values),
+            chat=True if values["model.chat"] == AUTO and self.has_chat_template(model) else None,
         )
         asked = [values[key] for key in FITTED_KEYS]
         key = (tuning, trial.corpus, trial.model, *asked)
@@ -109,7 +119,7 @@ class PretrainedModels:
         tuning = draft.pretrained
         assert tuning is not None
         learning_rate = _learning_rate(values["train.learning_rate"], model, tuning.lora)
-        key = (tuning.model, tuning.template, draft.corpus, draft.model)
+        key = (tuning.model, tuning.template, tuning.chat, draft.corpus, draft.model)
         if key not in self._tokenised:
             self._tokenised[key] = tokenise_corpus(model.folder, draft, corpus)
         tokenised = self._tokenised[key]

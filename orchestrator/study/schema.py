@@ -71,6 +71,8 @@ class ModelSection(ModelSettings):
     pretrained: str | None = None
     """A name on the Hugging Face Hub, or a folder."""
     max_input_tokens: int = automatic(ge=2, le=1_000_000)
+    chat: Literal["auto", "off"] = "auto"
+    """auto uses the tokeniser's chat template, if it has one."""
 
 
 @dataclass(frozen=True)
@@ -146,8 +148,9 @@ def _declared_keys() -> dict[str, _Key]:
 
 _KEYS = _declared_keys()
 DEFAULTS: Values = {key: declared.default for key, declared in _KEYS.items()}
-AUTOMATIC = {key for key, default in DEFAULTS.items() if default == AUTO} - {"train.precision"}
-"""The keys whose AUTO is replaced by a value. That of precision is a choice of its own."""
+AUTOMATIC = {key for key, default in DEFAULTS.items() if default == AUTO}
+"""The keys whose AUTO is replaced by a value."""
+AUTOMATIC -= {"train.precision", "model.chat"}  # For these it is a choice of its own.
 GRID_ONLY = tuple(each.name for each in fields(Axes))
 AXIS_KEYS = tuple(key for key in DEFAULTS if not key.startswith(OF_WHOLE_STUDY))
 SETTING_KEYS = tuple(key for key in DEFAULTS if key not in GRID_ONLY)

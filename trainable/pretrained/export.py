@@ -43,12 +43,21 @@ def with_whole_room(trial: Trial, corpus: Corpus, base: Pretrained) -> Trial:
 
 
 def write_pretrained(
-    folder: Path, trial: Trial, base: Pretrained, weights: Mapping[str, Tensor], decoding: Decoding
+    folder: Path,
+    trial: Trial,
+    format: InputFormat,
+    base: Pretrained,
+    weights: Mapping[str, Tensor],
+    decoding: Decoding,
 ) -> None:
     """Saves the fine-tuned model. An adapter is merged into it, and also saved alone, for peft."""
     assert trial.pretrained is not None
     model = model_of(base.folder)
     tokenizer = tokenizer_of(base.folder)
+    subwords = Subwords(base.folder, trial, format)
+    # Under any other template than it was trained with, it would not write what it did.
+    is_chatting = subwords.is_chat or not subwords.has_encoder
+    tokenizer.chat_template = subwords.chat_template() if is_chatting else None
     # Or the store's own path would be saved.
     model.name_or_path = base.name
     model.config.name_or_path = base.name
@@ -66,7 +75,8 @@ def write_pretrained(
     original = model.generation_config
     model.generation_config = type(original)(
         **{name: getattr(original, name) for name in TOKEN_SETTINGS},
-        eos_token_id=tokenizer.eos_token_id,
+        eos_token_id=subwords.end,
+        do_sample=False,  # A pipeline samples unless it is told not to.
         max_new_tokens=trial.eval.max_tokens,
         num_beams=decoding.beam,
     )

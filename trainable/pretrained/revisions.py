@@ -21,7 +21,10 @@ TEXTS_IN_A_ROW = 4
 
 def revision_of(folder: Path, trial: Trial, corpus: Corpus) -> int | None:
     """The `FineTuning.revision` that a new trial gets."""
-    return REVISION if _earlier_fault(folder, trial, corpus) else None
+    assert trial.pretrained is not None
+    if trial.pretrained.chat or _earlier_fault(folder, trial, corpus):
+        return REVISION
+    return None
 
 
 def require_revision(folder: Path, trial: Trial, corpus: Corpus) -> None:

@@ -9,6 +9,8 @@ from trainable.settings import Template
 
 FENCE = "\ud800"
 """It stands on both sides of a template's special tokens. No text has it, as it is no character."""
+BREAK = "\ud801"
+"""It hides a special token of the data, by standing between its characters."""
 
 
 class Affixes(NamedTuple):
@@ -37,10 +39,18 @@ class SpecialTokens:
 
     def fenced(self, template: Template) -> Template:
         """The template with FENCE around its special tokens, to tell them from any in the data."""
-        parts = {}
-        for name, text in vars(template).items():
-            parts[name] = self._pattern.sub(rf"{FENCE}\g<0>{FENCE}", text)
-        return Template(**parts)
+        return Template(**{name: self.fence(text) for name, text in vars(template).items()})
+
+    def fence(self, text: str) -> str:
+        """The text with FENCE around its special tokens, except those that were hidden."""
+        return self._pattern.sub(rf"{FENCE}\g<0>{FENCE}", text).replace(BREAK, "")
+
+    def hide_unfenced(self, text: str) -> str:
+        """The text without fences, for a chat template to read. `fence` then undoes this."""
+        parts = text.split(FENCE)
+        for at in range(0, len(parts), 2):
+            parts[at] = self._pattern.sub(lambda token: BREAK.join(token[0]), parts[at])
+        return "".join(parts)
 
     def affixes(self, *, of_target: bool) -> Affixes:
         """What the tokeniser adds to an input, or to a target."""
@@ -65,7 +75,10 @@ class SpecialTokens:
             parts = text.split(FENCE)
             wanted = [self._id_of[part] for part in parts[1::2]]
             found = [token for token in ids if token in self.ids]
-            encoded.append(ids if found == wanted else self._encode_in_parts(parts[::2], wanted))
+            # The unknown token is not among those found, and the data may spell it too.
+            if found != wanted or any(map(self._pattern.search, parts[::2])):
+                ids = self._encode_in_parts(parts[::2], wanted)
+            encoded.append(ids)
         return encoded
 
     def are_found_in(self, texts: Sequence[str]) -> bool:

@@ -4,13 +4,21 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unicodedata import category, combining, normalize
 
+from trainable.corpus.conversations import (
+    ASSISTANT,
+    CONVERSATIONS,
+    SYSTEM,
+    USER,
+    Message,
+)
 from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus, InputFormat, Split
 from trainable.metrics.text import SENTENCE_ENDS, Tokens
 from trainable.model_folder import Unfit, config_of, tokenizer_of
+from trainable.pretrained.chat import ChatFormat, PlainFormat, TemplateFormat, with_opening
 from trainable.pretrained.special_tokens import FENCE, Affixes, SpecialTokens
 from trainable.settings import MAX_TOKENS, Trial
 
@@ -24,6 +32,14 @@ _WORD = re.compile(rf"\w[\w{_MARKS}]*")
 _WORD_OR_SIGN = re.compile(rf"{_WORD.pattern}|\S")
 
 
+class Turn(NamedTuple):
+    """An input with its answer, which the model reads before the input that it is to answer."""
+
+    split: Split
+    place: int
+    answer: str
+
+
 class Subwords:
     """A model's tokeniser, with one trial's template and limits."""
 
@@ -33,11 +49,16 @@ class Subwords:
         self.config = config_of(folder)
         self.has_encoder: bool = self.config.is_encoder_decoder
         self._tokenizer = tokenizer_of(folder)
-        self.end: int = self._tokenizer.eos_token_id
-        if self.end is None:
+        if self._tokenizer.eos_token_id is None:
             raise Unfit("its tokeniser cannot end a text. Name a model that writes text.")
         self.special = SpecialTokens(self._tokenizer)
         self._stand_in = cache(self._find_stand_in)
+
+        self.is_chat = bool(tuning.chat)
+        kind = TemplateFormat if self.is_chat else PlainFormat
+        self._chat: ChatFormat = kind(self._tokenizer, self.special, has_encoder=self.has_encoder)
+        self.end = self._chat.end
+        """The token that ends a text: under a chat template, the end of the turn."""
 
         self._format = format
         self._payload = payload_of(format)
@@ -46,7 +67,7 @@ class Subwords:
         self.has_markers = self._template != tuning.template
         """Whether the template has special tokens, such as a chat format's."""
 
-        self.input_affixes = self.special.affixes(of_target=False)
+        self.input_affixes = self._chat.input_affixes
         self._target_affixes = self._find_target_affixes()
 
         decoder_positions = _positions(self.config, "decoder")
@@ -60,21 +81,34 @@ class Subwords:
             self.longest_input = min(tuning.max_input_tokens, input_room)
             self.longest_text = decoder_positions - self.longest_input
 
-    def prompt(self, split: Split, index: int) -> str:
-        """The text that the model reads for one input."""
-        return self._fenced_prompt(split, index).replace(FENCE, "")
+    def prompt(self, split: Split, index: int, turns: Sequence[Turn] = ()) -> str:
+        """The text that the model reads for one input, after these earlier turns."""
+        (text,) = self._fenced_prompts(split, [index], turns)
+        return text.replace(FENCE, "")
 
-    def inputs(self, split: Split, places: Iterable[int], *, cut: bool = True) -> list[Ids]:
-        """Encodes these inputs. One that is too long loses its last facts, but no template."""
-        prompts = self._with_stand_ins([self._fenced_prompt(split, index) for index in places])
+    def inputs(
+        self, split: Split, places: Iterable[int], *, cut: bool = True, turns: Sequence[Turn] = ()
+    ) -> list[Ids]:
+        """Encodes these inputs, each after the same earlier turns.
+
+        One that is too long by itself loses its last facts, but no template. Turns are never cut.
+        """
+        places = list(places)
+        prompts = self._with_stand_ins(self._fenced_prompts(split, places, turns))
         encoded = [self.input_affixes.around(ids) for ids in self.special.encode_fenced(prompts)]
         if not cut:
             return encoded
-        after_the_facts = self._template.prompt.rpartition("{input}")[2]
-        (closing,) = self.special.encode_fenced([after_the_facts])
-        # A decoder-only model has no suffix, but it has the line break.
-        kept = len(closing) + max(1, len(self.input_affixes.suffix))
-        return [_cut(ids, self.longest_input, kept) for ids in encoded]
+        alone = self.inputs(split, places, cut=False) if turns else encoded
+        kept = self._chat.closing_tokens(self._template.prompt.rpartition("{input}")[2])
+        shortened = []
+        for ids, own in zip(encoded, alone, strict=True):
+            of_turns = len(ids) - len(own)
+            shortened.append(_cut(ids, of_turns + self.longest_input, kept))
+        return shortened
+
+    def chat_template(self, turns: Sequence[Turn] = ()) -> str:
+        """For an export: with it, a lone user's message is read as the trial reads an input."""
+        return with_opening(self._chat.jinja(), [*self._system(), *self._earlier(turns)])
 
     def longest_of(self, corpus: Corpus) -> int:
         """The length of the corpus's longest input, uncut."""
@@ -86,7 +120,11 @@ class Subwords:
 
     def targets(self, texts: Sequence[str], *, cut: bool = True) -> list[Ids]:
         """Encodes these texts as labels: with their end, and any tag of their language."""
-        encoded = [self._target_affixes.around(ids) for ids in self._encode(texts)]
+        if self.has_encoder:
+            bare = self._encode(texts)
+        else:
+            bare = self._chat.encode_answers(self._with_stand_ins(texts))
+        encoded = [self._target_affixes.around(ids) for ids in bare]
         if not cut:
             return encoded
         return [_cut(ids, self.longest_text, len(self._target_affixes.suffix)) for ids in encoded]
@@ -126,7 +164,8 @@ class Subwords:
 
         For T5, {"Riga": ["Rīga"], "<unk>": ["東京", "大阪"]}.
         """
-        words = dict.fromkeys(_WORD_OR_SIGN.findall(self.prompt(split, index)))
+        text = " ".join(message.content for message in self._messages(split, index))
+        words = dict.fromkeys(_WORD_OR_SIGN.findall(text.replace(FENCE, "")))
         mangled = [word for word in words if self._needs_stand_in(word)]
         by_reading: dict[str, list[str]] = {}
         for word, ids in zip(mangled, self._encode(mangled), strict=True):
@@ -141,11 +180,37 @@ class Subwords:
             return affixes
         return Affixes(affixes.prefix, [*affixes.suffix, self.end])
 
-    def _fenced_prompt(self, split: Split, index: int) -> str:
+    def _fenced_prompts(
+        self, split: Split, places: Iterable[int], turns: Sequence[Turn]
+    ) -> list[str]:
+        earlier = self._earlier(turns)
+        conversations = []
+        for index in places:
+            first, *rest = self._messages(split, index)
+            if first.role == SYSTEM:
+                conversations.append([first, *earlier, *rest])
+            else:
+                conversations.append([*self._system(), *earlier, first, *rest])
+        return self._chat.write(conversations)
+
+    def _system(self) -> list[Message]:
+        return [Message(SYSTEM, self._template.system)] if self._template.system else []
+
+    def _earlier(self, turns: Sequence[Turn]) -> list[Message]:
+        messages = []
+        for split, place, answer in turns:
+            messages += [each for each in self._messages(split, place) if each.role != SYSTEM]
+            messages.append(Message(ASSISTANT, answer))
+        return messages
+
+    def _messages(self, split: Split, index: int) -> list[Message]:
+        """One input's own messages. Only a corpus of conversations has more than one."""
         template = self._template
         facts = self._payload.linearised(self._format, split, index, template, self._with_controls)
-        prompt = template.prompt.format(input=facts)
-        return prompt if self.has_encoder else prompt + "\n"
+        history = []
+        if self._format.kind == CONVERSATIONS:
+            history = [Message(*pair) for pair in split.records[index].record[:-1]]
+        return [*history, Message(USER, template.prompt.format(input=facts))]
 
     def _encode(self, texts: Sequence[str]) -> list[Ids]:
         return self.special.encode_plain(self._with_stand_ins(texts), as_target=self.has_encoder)

@@ -76,6 +76,11 @@ def _is_pretrained(use: KeyUse) -> bool:
     return bool(use.values["model.pretrained"])
 
 
+def _lacks_chat_template(use: KeyUse) -> bool:
+    models = use.maker.models
+    return not models.has_chat_template(models.find(use.values["model.pretrained"]))
+
+
 def _loss_ignores(use: KeyUse) -> bool:
     if not is_reference(use.values["loss"]):
         return False
@@ -132,6 +137,7 @@ UNNAMED = Idle(_model_never_names, "your model's code never names it")
 UNNAMED_AND_ON = Idle(lambda use: use.is_on and _model_never_names(use), UNNAMED.cause)
 PRETRAINED = Idle(_is_pretrained, "a pretrained model has its own config")
 NOT_PRETRAINED = Idle(lambda use: not _is_pretrained(use), "it is for model.pretrained")
+NO_CHAT_TEMPLATE = Idle(_lacks_chat_template, "the model's tokeniser has no chat template")
 NO_RANK = Idle(lambda use: not use.values["model.lora.rank"], "model.lora.rank is not set")
 
 # The corpus.
@@ -207,6 +213,8 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "model.lora.alpha": (NOT_PRETRAINED, NO_RANK),
     "model.lora.dropout": (NOT_PRETRAINED, NO_RANK),
     "model.lora.modules": (NOT_PRETRAINED, NO_RANK),
+    "model.chat": (NOT_PRETRAINED, NO_CHAT_TEMPLATE),
+    "model.template.system": (NOT_PRETRAINED,),
     "model.template.prompt": (NOT_PRETRAINED,),
     "model.template.fact": (NOT_PRETRAINED, ONLY_TRIPLES),
     "model.template.triple": (NOT_PRETRAINED, NO_TRIPLES),

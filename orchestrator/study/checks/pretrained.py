@@ -39,7 +39,7 @@ def check_settings(place: str, values: Values) -> None:
         key = f"model.template.{part}"
         allowed = _names_in(default)
         if not allowed:
-            continue  # The separator is written as it is.
+            continue  # The separator and the system message are written as they are.
         # A label may be left out, but nothing that a text has to say.
         required = allowed - {"field", "label"}
         if not required <= _names_in(values[key]) <= allowed:
