@@ -1,6 +1,6 @@
 """What the matcher knows of English words, whatever the corpus."""
 
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 _ENDINGS = ("s", "es", "ed", "d", "ing", "ly", "er", "ers", "est", "ness", "ful", "less", "able")
@@ -37,6 +37,7 @@ def common_words() -> frozenset[str]:
     return frozenset(" ".join(line for line in lines if not line.startswith("#")).split())
 
 
+@lru_cache(maxsize=100_000)
 def is_common(word: str) -> bool:
     """Whether it is an everyday word, or is made from one.
 

@@ -59,6 +59,11 @@ class Names:
             return set()
         return capitals
 
+    def may_be_among(self, words: set[str], text: str) -> bool:
+        """A quick test that spares most texts the search for what their record supports."""
+        has_capital = not words.isdisjoint(self.capitals(text) - self.titles)
+        return has_capital or not self._names.isdisjoint(words) or any(map(self._is_rare, words))
+
     def unsupported(
         self, words: Tokens, places: Sequence[int], text: str, record: RecordWords
     ) -> Iterator[tuple[int, int]]:

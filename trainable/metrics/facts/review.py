@@ -125,7 +125,8 @@ class Reviewer:
         if not said >= expected.keys:
             self._find_reworded(text, expected)
         odd = [at for at in sorted(odd) if at in text.free and words[at] not in _NO_NAMES]
-        if odd and not support.own_words.issuperset(words[at] for at in odd):
+        strange = {words[at] for at in odd} - support.own_words
+        if strange and self._names.may_be_among(strange, text.written):
             for start, end in self._names.unsupported(words, odd, text.written, support.words):
                 text.add_made_up(start, end, NAME)
         if not CUES.isdisjoint(words):
