@@ -12,6 +12,7 @@ from orchestrator.rows.row import Row
 from orchestrator.rows.run import Run
 from trainable.errors import counted
 from trainable.store.retention import WON_BY_SILENCE
+from trainable.store.schemas import NO_REFERENCES
 
 ENOUGH_SEEDS = 3
 """Fewer say too little of the luck of training for a study's rows to be tested."""
@@ -150,10 +151,13 @@ def _why_untrusted(run: Run, metric: str, row: Row) -> str | None:
 
 def _why_unscored(run: Run, metric: str, row: Row, baseline: Row | None) -> str | None:
     """A costly metric is scored last, and only at the checkpoints that the run itself selects."""
-    if metric in run.manifest.tunable_metrics or baseline is None:
+    if baseline is None or (row.values("test", metric) and baseline.values("test", metric)):
         return None
-    is_scored = row.values("test", metric) and baseline.values("test", metric)
-    return None if is_scored else "a checkpoint has not been scored on it"
+    if any(NO_REFERENCES in each.commit for each in row.checkpoints.values()):
+        return "the test split has no references"
+    if metric in run.manifest.tunable_metrics:
+        return None
+    return "a checkpoint has not been scored on it"
 
 
 def _hypothesis(run: Run, metric: str, row: Row, baseline: Row | None) -> NullHypothesis:

@@ -242,7 +242,9 @@ def _with_work_left(plan: Plan, site: Site, notice: Notice, *, retry_failed: boo
     ready, waiting = in_stages(left, filter(is_wanted, status.trunks))
     cohorts = in_turn(ready, waiting, hardware, plan.kinds, manifest.placement.cohort)
     if cohorts:
-        status = replace(status, manifest=replace(manifest, environment=_environment(hardware)))
+        status = replace(
+            status, manifest=replace(manifest, environment=_environment(manifest, hardware))
+        )
     plan = replace(
         plan,
         status=status,
@@ -288,13 +290,18 @@ def _with_costs(plan: Plan, hardware: Hardware) -> Plan:
     )
 
 
-def _environment(hardware: Hardware) -> dict[str, Any]:
+def _environment(manifest: Manifest, hardware: Hardware) -> dict[str, Any]:
     """The versions and the hardware, as a manifest records them."""
     recorded = asdict(hardware)
     del recorded["warnings"], recorded["hosts"]
+    libraries = list(LIBRARIES)
+    if manifest.models:
+        libraries += ["transformers", "peft"]
+    elif any(spec.model for spec in manifest.metric_specs):
+        libraries.append("transformers")
     return {
         "python": platform.python_version(),
-        **{library: version(library) for library in LIBRARIES},
+        **{library: version(library) for library in libraries},
         "d2tctl_source": source_hash(),
         "machine": f"{platform.system()} {platform.machine()}",
         "hardware": recorded,

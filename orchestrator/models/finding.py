@@ -14,7 +14,7 @@ from trainable.store import Store
 
 
 def find_model(given: str, folders: Sequence[Path] = (Path(),)) -> Pretrained:
-    """The model in a folder within `folders`, or of that name on the Hub. @LAYER may follow.
+    """The model in a folder within `folders`, or on the Hub as NAME[@REVISION]. @LAYER may follow.
 
     Raises InputError unless it has a config, weights and a tokeniser that transformers can read.
     """
@@ -23,14 +23,15 @@ def find_model(given: str, folders: Sequence[Path] = (Path(),)) -> Pretrained:
     if found := re.fullmatch(r"(.+)@([1-9]\d{0,3})", given):
         source = found[1]
         layer = int(found[2])
-    candidates = [each / as_meant(source) for each in folders]
-    local = next(filter(Path.is_dir, candidates), None)
-    folder = local or _download(source)
+    local = _local_folder(source, folders)
+    folder = local or _download(*_name_and_revision(source, folders))
     files = needed_files(folder, source)
     with naming(source):
         require_readable(folder)
-    name = local.resolve().name if local else source
-    return Pretrained(name, _fingerprint(files), folder, layer)
+    if local:
+        return Pretrained(local.resolve().name, _fingerprint(files), folder, layer)
+    # The Hub's cache names a snapshot for its commit.
+    return Pretrained(source, _fingerprint(files), folder, layer, commit=folder.name)
 
 
 def fingerprint_of(stored: Path) -> str:
@@ -48,22 +49,50 @@ def _fingerprint(files: Iterable[Path]) -> str:
     return content_hash({path.name: file_checksum(path) for path in files})
 
 
-def _download(name: str) -> Path:
+def _local_folder(source: str, folders: Sequence[Path]) -> Path | None:
+    candidates = [each / as_meant(source) for each in folders]
+    return next(filter(Path.is_dir, candidates), None)
+
+
+def _name_and_revision(source: str, folders: Sequence[Path]) -> tuple[str, str | None]:
+    name, at, revision = source.partition("@")
+    if not at:
+        return name, None
+    if name and _local_folder(name, folders):
+        raise InputError(
+            f"{source}: {name} is a folder, which has no revisions. Remove @{revision}."
+        )
+    if not re.fullmatch(r"\w[\w.+-]*(/\w[\w.+-]*)*", revision):
+        raise InputError(f"{source}: after the @, give a branch, a tag or a commit's hash.")
+    return name, revision
+
+
+def _download(name: str, revision: str | None) -> Path:
     """The model's folder in the Hub's cache. A cached one is not updated, as scores would move."""
     from huggingface_hub import errors, snapshot_download
 
-    def snapshot(*, offline: bool) -> Path:
+    def snapshot(at: str | None, *, offline: bool) -> Path:
         wanted = {"allow_patterns": list(DOWNLOADED), "ignore_patterns": ["*/*"]}
-        return Path(snapshot_download(name, local_files_only=offline, **wanted))
+        return Path(snapshot_download(name, revision=at, local_files_only=offline, **wanted))
 
     try:
         # Another program may have cached only the tokeniser, or only the weights.
-        with suppress(errors.LocalEntryNotFoundError, InputError):
-            cached = snapshot(offline=True)
+        try:
+            cached = snapshot(revision, offline=True)
+        except errors.IncompleteSnapshotError as error:
+            return snapshot(Path(error.snapshot_path).name, offline=False)
+        except errors.LocalEntryNotFoundError:
+            return snapshot(revision, offline=False)
+        with suppress(InputError):
             needed_files(cached, name)
             require_readable(cached)
             return cached
-        return snapshot(offline=False)
+        return snapshot(revision, offline=False)
+    except errors.RevisionNotFoundError as error:
+        raise InputError(
+            f'{name} has no revision "{revision}" on the Hugging Face Hub. '
+            "Give a branch, a tag or a commit's hash."
+        ) from error
     except errors.GatedRepoError as error:
         raise InputError(
             f"{name} is gated. Accept its terms on the Hugging Face Hub, and run `hf auth login`."

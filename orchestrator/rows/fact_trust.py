@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from orchestrator.corpora.records.reliability import split_reliability
 from orchestrator.runs.manifest import Manifest
+from trainable.corpus.conversations import CONVERSATIONS
 from trainable.corpus.prepared import Corpus
 from trainable.errors import D2TError
 from trainable.metrics.facts.lexicon import lacks_usage
@@ -20,7 +21,9 @@ class FactTrust:
             # The run's flaws tell of a corpus that cannot be read.
             with suppress(D2TError):
                 if note.lexicon:
-                    self._of_corpus[fingerprint] = split_reliability(corpus_of(fingerprint), "test")
+                    corpus = corpus_of(fingerprint)
+                    split = corpus.last_with_references
+                    self._of_corpus[fingerprint] = split_reliability(corpus, split)
 
     def doubt(self, metric: str, trial: Trial) -> str | None:
         """Why no verdict may be drawn from the trial's scores on this metric, if none may."""
@@ -62,7 +65,8 @@ class FactTrust:
     def caveats(self) -> list[str]:
         caveats = []
         for corpus, reliability in self._of_corpus.items():
-            if reliability.doubt:
+            # Conversations have no facts, so nobody misses their fact metrics.
+            if reliability.doubt and self._manifest.corpora[corpus].kind != CONVERSATIONS:
                 warning = reliability.warning("They are no default column, and give no verdict.")
                 caveats.append(self._named(corpus, warning))
         return caveats

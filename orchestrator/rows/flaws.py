@@ -11,6 +11,8 @@ SERIOUSLY_CUT = 0.05
 def flaws_of(manifest: Manifest, corpus: Corpus) -> list[str]:
     """They are found when a table is made, so that the runs of earlier releases show them too."""
     flaws = [*leakage_warnings(corpus), *_cut_outputs(manifest, corpus)]
+    if not corpus.has_test_references:
+        flaws.append("The test split has no references, so the metrics that need them are empty.")
     if len(manifest.corpora) == 1:
         return flaws
     return [f"{manifest.corpus_name(corpus.fingerprint)}: {flaw}" for flaw in flaws]
@@ -18,7 +20,7 @@ def flaws_of(manifest: Manifest, corpus: Corpus) -> list[str]:
 
 def _cut_outputs(manifest: Manifest, corpus: Corpus) -> list[str]:
     trials = [entry.trial for entry in manifest.entries if entry.trial.corpus == corpus.fingerprint]
-    if not trials:
+    if not trials or not corpus.has_test_references:
         return []
     limit = min(trial.eval.max_tokens for trial in trials)
     inputs = corpus.references("test")

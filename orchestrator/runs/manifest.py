@@ -197,6 +197,8 @@ class Manifest:
     """The costly metrics that are no target. Only the selected checkpoints are scored on them."""
     models: dict[str, str] = field(default_factory=dict)
     """The names of the pretrained models that it trains, by fingerprint."""
+    model_commits: dict[str, str] = field(default_factory=dict)
+    """For those that came from the Hub, the commit there, by fingerprint."""
     origin: list[str] = field(default_factory=list)
     """Hashes that tell its study's file from others of the same name. See `naming`."""
 

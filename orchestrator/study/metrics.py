@@ -10,12 +10,14 @@ from orchestrator.models.finding import find_model, keep_in
 from orchestrator.runs.manifest import Entry, Manifest
 from orchestrator.study.declaration import Study, metric_name
 from orchestrator.study.schema import AUTO
+from trainable.corpus.conversations import CONVERSATIONS
 from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
 from trainable.evaluation.counting import IMPLIED_BLEU, evaluation_set
 from trainable.evaluation.rescoring import VERSION, MetricSpec, Rescorer, stored_model
 from trainable.files import content_hash
+from trainable.metrics.batched import EvaluationSet
 from trainable.metrics.bleu import PROTOCOL_OF_SCRIPT, Bleu, own_protocol
 from trainable.metrics.own import OwnMetric
 from trainable.metrics.standard import STANDARD, base
@@ -41,7 +43,12 @@ def bleu_setting(asked: str | None, corpus: Corpus) -> str | None:
 def bleu_signature_of(asked: str | None, corpus: Corpus) -> str:
     running_text = kind_named(corpus.kind).is_running_text
     name = asked or default_bleu(corpus)
-    return Bleu(evaluation_set(corpus, "test"), name, running_text=running_text).signature
+    return Bleu(_signed_set(corpus), name, running_text=running_text).signature
+
+
+def _signed_set(corpus: Corpus) -> EvaluationSet:
+    """The inputs and references that a metric's signature describes."""
+    return evaluation_set(corpus, corpus.last_with_references)
 
 
 def metrics_of(
@@ -102,7 +109,8 @@ def _standard_spec(
 ) -> MetricSpec:
     """A standard metric. If it needs a pretrained model, that is copied into the store."""
     kind = STANDARD[name]
-    if kind.needs_records and not any(corpus.fields for corpus in corpora):
+    has_records = any(corpus.fields and corpus.kind != CONVERSATIONS for corpus in corpora)
+    if kind.needs_records and not has_records:
         raise InputError(f"{study.path}: {name} needs a corpus of records. Remove it.")
     kind.require_installed()
     model = None
@@ -111,7 +119,7 @@ def _standard_spec(
         model_name = study.settings[f"select.{kind.model_option}"]
         if model_name == AUTO:
             first_corpus = next(iter(corpora))
-            model_name = kind.default_model(evaluation_set(first_corpus, "test"))
+            model_name = kind.default_model(_signed_set(first_corpus))
         model = find(model_name)
         pinned = (model.name, model.fingerprint, model.layer)
     signature = _signature(name, model, corpora)
@@ -124,7 +132,7 @@ def _standard_spec(
 def _signature(name: str, model: base.Pretrained | None, corpora: Collection[Corpus]) -> str:
     signatures = []
     for corpus in corpora:
-        signatures.append(STANDARD[name](evaluation_set(corpus, "test"), model).signature)
+        signatures.append(STANDARD[name](_signed_set(corpus), model).signature)
     return ", ".join(dict.fromkeys(signatures))
 
 

@@ -14,6 +14,7 @@ from orchestrator.study.checks.lengths import cut_references
 from orchestrator.study.checks.pretrained import TokenisedCorpus, cut_texts, tokenise_corpus
 from orchestrator.study.defaults import fine_tuning_rate, input_limits, output_limit
 from orchestrator.study.schema import AUTO, Values, section
+from trainable.corpus.conversations import CONVERSATIONS
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
 from trainable.metrics.standard.base import Pretrained
@@ -41,7 +42,8 @@ class FittedSettings(NamedTuple):
 
 
 class PretrainedModels:
-    def __init__(self, store: Store, folders: Sequence[Path]) -> None:
+    def __init__(self, store: Store | None, folders: Sequence[Path]) -> None:
+        """Without a store the models are only looked at, and neither tried out nor kept."""
         self.warnings: list[str] = []
         self._store = store
         self._folders = folders
@@ -56,6 +58,11 @@ class PretrainedModels:
         """The models' names, by fingerprint."""
         return {model.fingerprint: model.name for model in self._found.values()}
 
+    @property
+    def commits(self) -> dict[str, str]:
+        """The commits of the models that came from the Hub, by fingerprint."""
+        return {model.fingerprint: model.commit for model in self._found.values() if model.commit}
+
     def find(self, given: str) -> Pretrained:
         """The model of this name or folder. Raises InputError if it cannot be trained."""
         if given in self._found:
@@ -66,12 +73,13 @@ class PretrainedModels:
         model = find_model(given, self._folders)
         if model.layer:
             raise InputError(
-                f"model.pretrained: only a metric reads one layer. Remove @{model.layer}."
+                f"model.pretrained: only a metric reads one layer. Remove @{model.layer}. "
+                "For a revision of that name, give its commit's hash."
             )
         with naming(model.name):
             require_fitting_weights(model.folder)
             # A model that is in the store has passed this slow check before.
-            if not self._store.models.has(model.fingerprint):
+            if self._store and not self._store.models.has(model.fingerprint):
                 require_fit(model.folder)
         self._found[given] = model
         return model
@@ -86,6 +94,7 @@ class PretrainedModels:
 
     def keep(self) -> None:
         """Copies every model that was found into the store."""
+        assert self._store is not None
         for model in self._found.values():
             keep_in(self._store, model)
 
@@ -98,7 +107,7 @@ class PretrainedModels:
             model=model.fingerprint,
             texts=self._text_checksums[corpus.fingerprint],
             lora=_lora(values),
-            template=section("model.template.", Template, values),
+            template=_template(values, corpus),
             chat=True if values["model.chat"] == AUTO and self.has_chat_template(model) else None,
         )
         asked = [values[key] for key in FITTED_KEYS]
@@ -147,6 +156,13 @@ class PretrainedModels:
         self.warnings += [f"{model.name}: {warning}" for warning in warnings]
         revision = revision_of(model.folder, trial, corpus)
         return fitted._replace(tuning=replace(fitted.tuning, revision=revision))
+
+
+def _template(values: Values, corpus: Corpus) -> Template:
+    template = section("model.template.", Template, values)
+    if corpus.kind == CONVERSATIONS and values["model.template.prompt"] == AUTO:
+        return replace(template, prompt="{input}")
+    return template
 
 
 def _lora(values: Values) -> Lora:

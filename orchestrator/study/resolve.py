@@ -81,6 +81,7 @@ def _without_trials(
         stop_penalties=study.stop_penalties,
         matcher_version=VERSION,
         models=maker.models.names,
+        model_commits=maker.models.commits,
     )
 
 

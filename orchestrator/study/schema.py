@@ -76,6 +76,12 @@ class ModelSection(ModelSettings):
 
 
 @dataclass(frozen=True)
+class TemplateSection(Template):
+    prompt: str = automatic()
+    """By default a conversation is read as it is, and any other input after "Describe: "."""
+
+
+@dataclass(frozen=True)
 class TrainSection(TrainSettings):
     learning_rate: float = automatic(**_bounds_of(TrainSettings, "learning_rate"))
     batch_size: int = automatic(**_bounds_of(TrainSettings, "batch_size"))
@@ -112,7 +118,7 @@ SECTIONS: dict[str, type] = {
     "data.": DataSection,
     "model.": ModelSection,
     "model.lora.": Lora,
-    "model.template.": Template,
+    "model.template.": TemplateSection,
     "train.": TrainSection,
     "eval.": EvalSection,
     "select.": SelectSection,

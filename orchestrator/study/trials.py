@@ -90,6 +90,7 @@ class TrialMaker:
             "train.rule_table": self.tables.training_name(values, self.corpus(values)),
             "eval.max_tokens": trial.eval.max_tokens,
             "model.max_input_tokens": trial.pretrained and trial.pretrained.max_input_tokens,
+            "model.template.prompt": trial.pretrained and trial.pretrained.template.prompt,
         }
         return values | {key: value for key, value in found.items() if values[key] == AUTO}
 

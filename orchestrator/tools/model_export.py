@@ -121,4 +121,5 @@ def _base_model(run: Run, trial: Trial) -> Pretrained | None:
         return None
     size_of(run.store, tuning)  # It raises InputError if the extra or the copy is missing.
     name = run.manifest.models[tuning.model]
-    return Pretrained(name, tuning.model, run.store.models.local(tuning.model))
+    commit = run.manifest.model_commits.get(tuning.model)
+    return Pretrained(name, tuning.model, run.store.models.local(tuning.model), commit=commit)

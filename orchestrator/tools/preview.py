@@ -1,6 +1,6 @@
 """A few of a corpus's inputs as they were understood, to look at before any training."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from orchestrator.corpora.kind import NO_ENCODING
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.settings import SIMULATED, DataSettings
 from orchestrator.corpora.sources import read_corpus
+from orchestrator.models.checks import require_extra
 from trainable.corpus.prepared import SPLITS
 from trainable.corpus.records import matcher_of
 from trainable.errors import InputError, unknown
@@ -25,8 +26,17 @@ def show_corpus(
     controls: Collection[str] = (),
     encoding: str | None = None,
     language: str | None = None,
+    model: str | None = None,
+    overrides: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """What `data show --json` prints: so many inputs, evenly spaced through the split."""
+    """What `data show --json` prints: so many inputs, evenly spaced through the split.
+
+    model: a pretrained model, to show what it reads. overrides: its settings, as KEY=VALUE.
+    """
+    if overrides and not model:
+        raise InputError(
+            "--set: it changes what a pretrained model reads. Add --model, or omit it."
+        )
     if split not in SPLITS:
         raise InputError(f"--split: {unknown('split', split, SPLITS)}")
     if count < 1:
@@ -61,13 +71,23 @@ def show_corpus(
 
     chosen = np.linspace(0, len(truths) - 1, min(count, len(truths))).round().astype(int)
     notes = [NO_ENCODING] if encoding and not corpus.fields else []
+    shown = list(map(describe, chosen.tolist()))
+    warnings = kind.doubts(corpus)
+    if model:
+        require_extra()
+        from orchestrator.tools.model_preview import ModelPreview
+
+        preview = ModelPreview(model, overrides, corpus, split)
+        warnings += preview.warnings
+        for index, each in zip(chosen.tolist(), shown, strict=True):
+            each["model"] = preview.of_input(index)
     return {
         "sizes": {name: len(each.ids) for name, each in corpus.splits.items()},
         "fields": corpus.fields,
         "rule_table": kind.default_rule_table(corpus),
         "notes": [*corpus.notes, *notes],
-        "warnings": kind.doubts(corpus),
-        "inputs": list(map(describe, chosen.tolist())),
+        "warnings": warnings,
+        "inputs": shown,
     }
 
 

@@ -205,9 +205,19 @@ class Corpus:
 
     @cached_property
     def script(self) -> Script:
-        """The writing system of its test references."""
-        test = self.splits["test"]
-        return script_of(test.written or (self.words[token] for token in test.tokens.tolist()))
+        """The writing system of its references."""
+        split = self.splits[self.last_with_references]
+        return script_of(split.written or (self.words[token] for token in split.tokens.tolist()))
+
+    @property
+    def has_test_references(self) -> bool:
+        """Either every test input has references, or none has."""
+        return len(self.splits["test"].owners) > 0
+
+    @property
+    def last_with_references(self) -> str:
+        """The split whose references tell how a metric is counted: test, unless that has none."""
+        return "test" if self.has_test_references else "valid"
 
     def frequent_words(self, min_count: int) -> set[str]:
         """The words that the training split has at least this often."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
+from trainable.corpus.conversations import CONVERSATIONS
 from trainable.corpus.prepared import Corpus, InputFormat, Split
 from trainable.corpus.record_text import as_sentence, read_sentence, spell_out
 from trainable.corpus.record_vocabulary import RecordVocabulary, known_words
@@ -59,7 +60,10 @@ class Records:
         parts = []
         if controls and given.controls:
             parts.append(spell_out(tuple(given.controls.items()), template))
-        if given.record:
+        if format.kind == CONVERSATIONS:
+            _, last_message = given.record[-1]
+            parts.append(last_message)
+        elif given.record:
             parts.append(spell_out(given.record, template))
         return template.separator.join(parts)
 

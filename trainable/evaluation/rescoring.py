@@ -17,6 +17,7 @@ from trainable.metrics.batched import (
     OutputToScore,
     PerOutputMetric,
     SplitMetric,
+    Unscored,
     bootstrapped,
 )
 from trainable.metrics.own import OwnMetric
@@ -191,8 +192,13 @@ class Rescorer:
 
     def _prepare(self, spec: MetricSpec, inputs: EvaluationSet) -> SplitMetric:
         if spec.code:
-            return PerOutputMetric(OwnMetric(spec.code), inputs)
+            own = OwnMetric(spec.code)
+            if own.needs_references and not inputs.has_references:
+                return Unscored()
+            return PerOutputMetric(own, inputs)
         if spec.signature:
+            if STANDARD[spec.name].needs_references and not inputs.has_references:
+                return Unscored()
             return STANDARD[spec.name](inputs, stored_model(spec, self._store, self._device))
         return PerOutputMetric(Ratio(self._built_in.get(spec.name, _Absent())), inputs)
 

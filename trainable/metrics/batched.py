@@ -61,6 +61,10 @@ class EvaluationSet:
         return is_english(chain.from_iterable(self.texts))
 
     @property
+    def has_references(self) -> bool:
+        return any(case.references for case in self.cases)
+
+    @property
     def references_signature(self) -> str:
         counts = {len(case.references) for case in self.cases}
         return f"nrefs:{min(counts) if len(counts) == 1 else 'var'}"
@@ -96,6 +100,16 @@ class PerOutputMetric(SplitMetric):
 
     def score(self, totals: Statistics) -> float | None:
         return self._metric.score(totals)
+
+
+class Unscored(SplitMetric):
+    """Stands for a metric that needs references, on a split that has none."""
+
+    def statistics(self, outputs: Sequence[OutputToScore]) -> Iterable[Statistics]:
+        return [(0, 0)] * len(outputs)
+
+    def score(self, totals: Statistics) -> float | None:
+        return None
 
 
 class MemoisedMetric:

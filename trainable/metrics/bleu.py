@@ -137,7 +137,8 @@ def count_ngrams(output: Tokens, references: tuple[Tokens, ...]) -> tuple[int, .
                 allowed[ngram] = left - 1
                 matches[order - 1] += 1
     # Of two references that are equally near in length, the shorter counts.
-    closest = min(map(len, references), key=lambda length: (abs(length - len(output)), length))
+    lengths = map(len, references)
+    closest = min(lengths, key=lambda length: (abs(length - len(output)), length), default=0)
     ngrams = (max(0, len(output) - order + 1) for order in NGRAM_ORDERS)
     return (len(output), closest, *matches, *ngrams)
 

@@ -20,6 +20,7 @@ class OwnMetric(CorpusMetric):
         if not isinstance(written.higher_is_better, bool):
             raise InputError(f"{self._reference}: its higher_is_better must be True or False.")
         self.higher_is_better = written.higher_is_better
+        self.needs_references = bool(getattr(written, "needs_references", True))
         self.is_ratio = isinstance(written, Metric)
         self._metric: CorpusMetric = Ratio(written) if self.is_ratio else written
         self._size = 2 if self.is_ratio else 0

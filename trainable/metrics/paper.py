@@ -42,7 +42,8 @@ def _bleu(totals: Values) -> Values:
     smoothed = np.where(matches > 0, matches, 0.5**orders_without_a_match)
     brevity = np.minimum(0, 1 - reference_length / output_length)
     bleu = 100 * np.exp(np.log(smoothed / ngrams).mean(axis=0) + brevity)
-    return np.where(ngrams.all(axis=0) & matches.any(axis=0), bleu, 0.0)
+    bleu = np.where(ngrams.all(axis=0) & matches.any(axis=0), bleu, 0.0)
+    return np.where(reference_length > 0, bleu, np.nan)
 
 
 def _f1(totals: Values) -> Values:
@@ -98,7 +99,7 @@ def confusions(output: Tokens, references: Iterable[Tokens], rules: Rules) -> li
 
 
 def score(totals: Mapping[str, int]) -> Scores:
-    """Every metric from summed counts. A ratio of nothing is None."""
+    """Every metric from summed counts. A ratio of nothing is None, as is BLEU of no reference."""
     scores = {}
     for metric, (names, _) in FORMULAS.items():
         scores[metric] = score_of(metric, [totals.get(name, 0) for name in names])
@@ -109,7 +110,8 @@ def score_of(metric: str, totals: Sequence[float]) -> float | None:
     """One metric, from the sums of the statistics that FORMULAS names for it."""
     if metric == "bleu":
         # The score that is quoted is sacrebleu's own. Our formula is for thousands of resamples.
-        return bleu_score(totals)
+        _, reference_length, *_ = totals
+        return bleu_score(totals) if reference_length else None
     _, formula = FORMULAS[metric]
     value = float(formula(np.array(totals, float)[:, None])[0])
     return None if isnan(value) else value

@@ -59,8 +59,9 @@ def write_pretrained(
     is_chatting = subwords.is_chat or not subwords.has_encoder
     tokenizer.chat_template = subwords.chat_template() if is_chatting else None
     # Or the store's own path would be saved.
-    model.name_or_path = base.name
-    model.config.name_or_path = base.name
+    origin = base.name.partition("@")[0] if base.commit else base.name
+    model.name_or_path = origin
+    model.config.name_or_path = origin
 
     lora = trial.pretrained.lora
     adapter = add_adapter(model, lora) if lora.rank else None
@@ -68,6 +69,7 @@ def write_pretrained(
         if weight.requires_grad:
             weight.detach().copy_(weights[name])
     if adapter:
+        adapter.active_peft_config.revision = base.commit
         adapter.save_pretrained(folder / "adapter", save_embedding_layers=False)
         model = adapter.merge_and_unload()
 

@@ -12,7 +12,7 @@ from trainable.store.listing import Listing
 from trainable.store.metric_file import MetricFile
 from trainable.store.parquet import Damage, Damaged, parquet_bytes, read_parquet
 from trainable.store.retention import Commit
-from trainable.store.schemas import SCORES, as_commit, examples_in
+from trainable.store.schemas import SCORES, as_commit, examples_in, from_row
 
 COMMIT_COLUMNS = [*SCORES.names, "examples"]
 
@@ -63,7 +63,7 @@ class Decoded(OutputFolder):
             table = read_parquet(self.listing, self._name(epoch), epoch, COMMIT_COLUMNS)
         except Damaged:
             return None
-        commit: Commit = table.drop_columns("examples").to_pylist()[0]
+        commit: Commit = from_row(table.drop_columns("examples").to_pylist()[0])
         return commit if commit["weights_sha256"] == greedy["weights_sha256"] else None
 
     def write(self, commit: Mapping[str, Any], examples: pa.Table) -> None:

@@ -15,7 +15,7 @@ from trainable.files import content_hash
 from trainable.store.listing import Listing
 from trainable.store.parquet import ALTERED, Damaged, parquet_bytes, read_parquet
 from trainable.store.retention import Commit
-from trainable.store.schemas import SCORES
+from trainable.store.schemas import SCORES, as_row, from_row
 
 TensorKind = Literal["weights", "state"]
 TENSOR_KINDS: tuple[TensorKind, ...] = ("weights", "state")
@@ -128,7 +128,8 @@ class TrialRecord:
         # Parquet checks its pages, but not its footer. The random token names the writer.
         sealed = [text, content_hash([text, len(self.commits)]), uuid.uuid4().hex]
         schema = SCORES.with_metadata({METADATA_KEY: json.dumps(sealed)})
-        return parquet_bytes([pa.Table.from_pylist(self.commits, schema)], schema)
+        rows = list(map(as_row, self.commits))
+        return parquet_bytes([pa.Table.from_pylist(rows, schema)], schema)
 
 
 def read_record(listing: Listing, name: str) -> TrialRecord:
@@ -136,7 +137,7 @@ def read_record(listing: Listing, name: str) -> TrialRecord:
     table = read_parquet(listing, name, 1, SCORES.names)
     columns = table.to_pydict()
     rows = zip(*columns.values(), strict=True)
-    commits: list[Commit] = [dict(zip(columns, row, strict=True)) for row in rows]
+    commits: list[Commit] = [from_row(dict(zip(columns, row, strict=True))) for row in rows]
     try:
         text, checksum, _writer = json.loads(table.schema.metadata[METADATA_KEY])
         if checksum != content_hash([text, len(commits)]):

@@ -1,5 +1,6 @@
 """The Parquet form of an epoch: its scores, and a row for each input that was scored."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -42,6 +43,8 @@ EXAMPLES = pa.schema(
 )
 TEXT = "text"
 """A further column of the examples, if the model wrote running text and not tokens."""
+NO_REFERENCES = "test_lacks_references"
+"""A further key of a commit that has outputs for test, and yet no BLEU."""
 
 
 class Evaluation(NamedTuple):
@@ -61,12 +64,26 @@ def scores_of(evaluations: Mapping[str, Evaluation]) -> Scores:
     for split, evaluation in evaluations.items():
         for metric, score in evaluation.scores.items():
             columns[f"{split}_{metric}"] = score
+    if "test" in evaluations and columns["test_bleu"] is None:
+        columns[NO_REFERENCES] = True
     return columns
 
 
 def has_test(commit: Mapping[str, Any]) -> bool:
     """Whether the epoch was scored on test. A pretrained model's is not, until it is selected."""
-    return commit["test_bleu"] is not None  # Unlike the other metrics, BLEU is never undefined.
+    return commit["test_bleu"] is not None or NO_REFERENCES in commit
+
+
+def as_row(commit: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The commit as a row of SCORES. A null BLEU there means "not scored", and NaN "undefined"."""
+    return {**commit, "test_bleu": math.nan} if NO_REFERENCES in commit else commit
+
+
+def from_row(row: dict[str, Any]) -> dict[str, Any]:
+    """Undoes `as_row`."""
+    if row["test_bleu"] is not None and math.isnan(row["test_bleu"]):
+        return row | {"test_bleu": None, NO_REFERENCES: True}
+    return row
 
 
 def example_table(epoch: int, evaluations: Mapping[str, Evaluation]) -> pa.Table:
@@ -113,7 +130,7 @@ def accuracy_counts(examples: pa.Table, split: str) -> list[Indices]:
 def as_commit(scores: Mapping[str, Any], examples: pa.Table) -> pa.Table:
     """One row that holds the whole epoch, so that one file can commit it."""
     nested = pa.ListArray.from_arrays([0, len(examples)], examples.to_struct_array().chunk(0))
-    return pa.Table.from_pylist([scores], SCORES).append_column("examples", nested)
+    return pa.Table.from_pylist([as_row(scores)], SCORES).append_column("examples", nested)
 
 
 def examples_in(commit: pa.Table) -> pa.Table:

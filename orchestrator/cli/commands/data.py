@@ -194,6 +194,13 @@ def show(
         str | None, typer.Option(metavar="E", help="Its tables' encoding, such as cp932.")
     ] = None,
     language: Language = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Show what this pretrained model reads.")
+    ] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="K=V", help="A setting of it, such as model.chat=off."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a few inputs as they were understood, with their references and the facts found."""
@@ -204,6 +211,8 @@ def show(
         controls=control or (),
         encoding=encoding,
         language=language,
+        model=model,
+        overrides=overrides or (),
     )
     if as_json:
         print_json(found)
@@ -229,6 +238,16 @@ def _input_lines(shown: dict[str, Any]) -> Iterator[str]:
     more = len(shown["references"]) - SHOWN_REFERENCES
     if more > 0:
         yield f"  and {counted(more, 'more reference')}"
+    if "model" in shown:
+        yield from _token_lines("The model reads", shown["model"]["reads"])
+        for target in shown["model"]["targets"][:1]:
+            yield from _token_lines("The loss is on", target)
+
+
+def _token_lines(title: str, encoded: dict[str, Any]) -> Iterator[str]:
+    yield f"  {title} {counted(len(encoded['ids']), 'token')}:"
+    for line in encoded["text"].split("\n"):
+        yield f"    |{line}"
 
 
 @app.command()

@@ -26,6 +26,7 @@ from orchestrator.corpora.records.rows import name_key
 from orchestrator.corpora.records.usage import current_lexicon
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.shown import Chart, Word, as_written
+from trainable.corpus.conversations import CONVERSATIONS
 from trainable.corpus.prepared import SPLITS, Corpus, Given, Indices, Split
 from trainable.corpus.record_text import as_sentence, read_sentence, show
 from trainable.corpus.records import lexicon_of, matcher_of
@@ -78,15 +79,16 @@ class RecordTables(Kind):
         records = {name: corpus.records(name) for name in corpus.splits}
         fields = set(fields_of(chain(*records.values())))
         identities = {name: list(map(identity, own)) for name, own in records.items()}
+        has_facts = corpus.name != CONVERSATIONS
         return Gold(
             inputs={name: gold_inputs(corpus, name) for name in SCORED_SPLITS},
             pooled={name: gold_inputs(corpus, name, pooled=True) for name in SCORED_SPLITS},
             split_reference=tokenise,
             split_output=partial(read_sentence, fields=fields),
             notes=corpus.notes,
-            warnings=list(doubts(records, corpus.lexicon)),
+            warnings=list(doubts(records, corpus.lexicon)) if has_facts else [],
             fields=fields,
-            matcher=Matcher(corpus.lexicon),
+            matcher=Matcher(corpus.lexicon) if has_facts else None,
             rule_table=_rule_table(fields, records["valid"], corpus.lexicon),
             bleu_protocol=corpus.bleu_protocol,
             seen_categories=_seen_categories(corpus),
@@ -100,7 +102,7 @@ class RecordTables(Kind):
         corpus = replace(corpus, lexicon=current_lexicon(corpus))
         gold = super().gold_of(corpus)
         split_output = partial(read_sentence, fields=corpus.fields)
-        matcher = matcher_of(corpus.lexicon)
+        matcher = None if corpus.kind == CONVERSATIONS else matcher_of(corpus.lexicon)
         return gold._replace(split_output=split_output, fields=corpus.fields, matcher=matcher)
 
     def unlabelled(self, asked: Unlabelled) -> Split:
@@ -117,7 +119,13 @@ class RecordTables(Kind):
                 asked.notice(note)
         else:
             rows = read_unlabelled(
-                path, controls, self.format.fields, asked.encoding, asked.notice, asked.language
+                path,
+                controls,
+                self.format.fields,
+                asked.encoding,
+                asked.notice,
+                asked.language,
+                self.format.kind,
             )
             givens = {name: Given(row.record, row.columns[0]) for name, row in rows.items()}
         return as_inputs(givens, path, self.format, asked.controls)
@@ -160,7 +168,7 @@ class RecordTables(Kind):
         return idle
 
     def doubts(self, corpus: Corpus) -> list[str]:
-        if not corpus.lexicon:
+        if not corpus.lexicon or corpus.kind == CONVERSATIONS:
             return []
         records = {name: _records(corpus.splits[name]) for name in SPLITS}
         return list(doubts(records, Lexicon.from_json(corpus.lexicon)))
@@ -188,7 +196,7 @@ def gold_inputs(corpus: RecordCorpus, split: str, *, pooled: bool = False) -> li
             controls = () if pooled else tuple(attributes.items())
             rows_by_controls[controls].append(row)
         for controls, rows in rows_by_controls.items():
-            written = tuple(texts[row] for row in rows)
+            written = tuple(texts[row] for row in rows) if texts else ()
             inputs.append(
                 GoldInput(
                     id="" if pooled else f"{split}-{len(inputs) + 1}",

@@ -55,7 +55,7 @@ def texts(cell: Any, place: str) -> list[str]:
     except ValueError as error:
         raise InputError(f"{place}: {error}") from error
     listed = value if isinstance(value, list) else [value]
-    return [_text(each, place) for each in listed]
+    return [checked_text(each, place) for each in listed]
 
 
 def facts(field: str, cell: Any, place: str, depth: int = 1) -> Iterator[Fact]:
@@ -81,7 +81,7 @@ def facts(field: str, cell: Any, place: str, depth: int = 1) -> Iterator[Fact]:
             elif isinstance(item, list):
                 yield from node(field, facts(field, item, place, depth + 1))
             else:
-                yield field, tidy(_text(item, place))
+                yield field, tidy(checked_text(item, place))
     else:
         for text in texts(value, place):
             yield field, tidy(text)
@@ -154,7 +154,8 @@ def _python_literal(text: str) -> Any:
     return value
 
 
-def _text(value: object, place: str) -> str:
+def checked_text(value: object, place: str) -> str:
+    """A text or a number as text, and an empty cell as "". Anything else is refused."""
     if isinstance(value, str):
         if re.search("[\ud800-\udfff]", value):
             raise InputError(f"{place}: half of a \\u escape pair. Correct or remove it.")

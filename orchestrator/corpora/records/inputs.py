@@ -21,6 +21,7 @@ MOST_WORDS_AS_REFERENCES = 3
 """A file whose rows average more texts than this, all of one word, holds lists of tokens."""
 PROVENANCE = ("origmr", "fixed", "gemparentid")
 """Labels of the cleaned E2E and of GEM that tell only where a row came from."""
+NO_REFERENCES = "it has no references, so it gets outputs, and only the metrics that need none."
 
 
 class RawInput(NamedTuple):
@@ -39,6 +40,8 @@ class RawInput(NamedTuple):
     """Whether its fields' order is only that of a file's columns."""
     languages: Sequence[str] = ()
     """Each text's language, if the format tells it."""
+    is_verbatim: bool = False
+    """Whether its texts keep their line breaks and spacing."""
 
 
 class Described(NamedTuple):
@@ -47,7 +50,10 @@ class Described(NamedTuple):
     record: Record
     references: list[str]
     columns: list[dict[str, str]]
-    """Each reference's control attributes: all that were asked for, and "" where it has none."""
+    """Each reference's control attributes: all that were asked for, and "" where it has none.
+
+    An input without references has one such entry.
+    """
 
 
 class Grouped(NamedTuple):
@@ -137,6 +143,16 @@ class RecordReader:
             found.notes.append(_merger_note(difference, pairs))
         return found
 
+    def without_references(self, path: Path, entries: Sequence[RawInput]) -> Grouped:
+        """Each entry is an input of its own, so that the outputs line up with the file's rows."""
+        found = Grouped(inputs=[], ids=[], labels=[], notes=[f"{path}: {NO_REFERENCES}"])
+        for entry in entries:
+            record, columns = self.read(entry)
+            found.inputs.append(Described(record, [], [columns]))
+            found.ids.append([entry.id])
+            found.labels.append([entry.labels])
+        return found
+
     def _difference(self, first: RawInput, second: RawInput) -> str | None:
         """What two entries of one input differ in, which may have been meant to set them apart."""
         if first.pairs != second.pairs and self._as_typed(first) != self._as_typed(second):
@@ -197,7 +213,10 @@ def _order_matters(fields: list[str]) -> bool:
 
 
 def _references(entry: RawInput) -> list[str]:
-    texts = list(filter(None, map(tidy, entry.texts)))
+    clean = str.strip if entry.is_verbatim else tidy
+    texts = list(filter(None, map(clean, entry.texts)))
+    if not texts and entry.is_verbatim:
+        raise InputError(f"{entry.place}: it has no answer. Give it one, or remove the row.")
     if not texts:
         raise InputError(f'{entry.place}: no "text". Give the record a text, or remove the row.')
     for text in texts:

@@ -14,6 +14,7 @@ from orchestrator.corpora.records.inputs import Described, fields_of
 from orchestrator.corpora.records.reading import RecordCorpus
 from orchestrator.corpora.records.rows import name_key
 from orchestrator.corpora.settings import DataSettings
+from trainable.corpus.conversations import CONVERSATIONS, ROLES
 from trainable.corpus.prepared import SPLITS, Corpus, Given, InputFormat, Sample, Split
 from trainable.corpus.spelling import learn_spellings
 from trainable.errors import InputError, unknown
@@ -72,10 +73,11 @@ def as_inputs(
     """
     for name in asked.keys() & format.controls.keys():
         _known_value(asked[name], name, format.controls[name], "--control")
+    known = ROLES if format.kind == CONVERSATIONS else format.fields
     inputs = []
     for number, (input_id, (record, own)) in enumerate(givens.items(), start=1):
         place = f"{path}, record {number}"
-        if strange := [field for field, _ in record if field not in format.fields]:
+        if strange := [field for field, _ in record if field not in known]:
             raise InputError(f"{place}: {unknown('field', strange[0], format.fields)}")
         wanted = {LENGTH: "medium"}
         wanted.update({name: value for name, value in own.items() if value})
@@ -132,6 +134,9 @@ def _control_values(givens: Sequence[Given], data: DataSettings) -> dict[str, li
 def _by_controls(described: Sequence[Described]) -> Iterator[_Input]:
     """An input for each record and set of controls: a record in two styles is two inputs."""
     for record, references, columns in described:
+        if not references:
+            yield _Input(Given(record, columns[0]), [])
+            continue
         groups = defaultdict(list)
         for text, controls in zip(references, columns, strict=True):
             groups[tuple(controls.items())].append(text)
@@ -153,12 +158,11 @@ def _with_length(inputs: Sequence[_Input], *, is_training: bool) -> list[_Input]
     found = []
     for index, ((record, controls), texts) in enumerate(inputs):
         groups = defaultdict(list)
-        for text in texts:
-            if is_training:
-                length = bucket(record, tokenise(text))
-            else:
-                length = LENGTHS[index % len(LENGTHS)]
-            groups[length].append(text)
+        if is_training:
+            for text in texts:
+                groups[bucket(record, tokenise(text))].append(text)
+        else:
+            groups[LENGTHS[index % len(LENGTHS)]] = texts
         for length, own in groups.items():
             found.append(_Input(Given(record, controls | {LENGTH: length}), own))
     return found

@@ -5,14 +5,10 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from orchestrator.corpora.records.cells import tidy
-from orchestrator.corpora.records.columns import RECORD_COLUMNS, TRIPLE_COLUMNS, text_columns
-from orchestrator.corpora.records.formats import read_file
+from orchestrator.corpora.records.columns import RECORD_COLUMNS, TRIPLE_COLUMNS
+from orchestrator.corpora.records.formats import conversations, read_file
 from orchestrator.corpora.records.formats.folders import (
-    E2E_FILES,
     SUFFIXES,
-    SplitFiles,
-    both_one_split,
     split_files,
 )
 from orchestrator.corpora.records.formats.request import Contents, Request
@@ -28,9 +24,11 @@ from orchestrator.corpora.records.languages import in_one_language
 from orchestrator.corpora.records.learning import learn_lexicon
 from orchestrator.corpora.records.lexicon import check_values, packaged_lexicon, read_lexicon
 from orchestrator.corpora.records.rows import name_key
+from orchestrator.corpora.records.splits import is_corpus_header, read_splits, require_like
+from trainable.corpus.conversations import CONVERSATIONS, ROLES
 from trainable.errors import InputError, unknown
 from trainable.metrics.batched import Background
-from trainable.metrics.facts.lexicon import Lexicon
+from trainable.metrics.facts.lexicon import FieldWording, Lexicon
 from trainable.metrics.facts.structure import CLOSE, OPEN, PREDICATE, facts_of
 from trainable.metrics.obedience import LENGTH
 from trainable.metrics.text import Record
@@ -89,9 +87,11 @@ def read_records(
             f"{folder}: no records here. Give a folder with train, valid and test files "
             f"({', '.join(SUFFIXES)}), or run `d2tctl data fetch e2e`."
         )
-    request = Request(controls, encoding, _is_header, _EXPECTED, needs_texts=True)
+    request = Request(controls, encoding, is_corpus_header, _EXPECTED, needs_texts=True)
     lexicon_folder = folder if (folder / LEXICON_FILE).exists() else found.folder
-    return records_from(_splits(found, request), lexicon_folder, controls, language, found.notes)
+    return records_from(
+        read_splits(found, request), lexicon_folder, controls, language, found.notes
+    )
 
 
 def records_from(
@@ -111,26 +111,48 @@ def records_from(
     reader = RecordReader(controls)
     grouped = {}
     for split, (path, contents) in splits.items():
-        grouped[split] = reader.group(path, entries[split])
+        if split == "test" and _lacks_references(entries[split]):
+            grouped[split] = reader.without_references(path, entries[split])
+        else:
+            grouped[split] = reader.group(path, entries[split])
         notes += contents.notes + grouped[split].notes
     train_path, train_contents = splits["train"]
     _, test_contents = splits["test"]
     _check_controls(controls, grouped["train"], reader.fields, train_path)
 
     inputs = {split: own.inputs for split, own in grouped.items()}
-    train: dict[Record, list[str]] = {}
-    for record, references, _ in inputs["train"]:
-        train.setdefault(record, []).extend(references)
-    written = _written_lexicon(folder, chain(*inputs.values()), reader.fields)
+    if train_contents.format == CONVERSATIONS:
+        lexicon = _lexicon_of_conversations(folder)
+    else:
+        written = _written_lexicon(folder, chain(*inputs.values()), reader.fields)
+        lexicon = learn_lexicon(written, _references_by_record(inputs["train"]))
     return RecordCorpus(
         name=train_contents.format,
         splits=inputs,
-        lexicon=learn_lexicon(written, train),
+        lexicon=lexicon,
         ids={split: own.ids for split, own in grouped.items()},
         labels={split: own.labels for split, own in grouped.items()},
         notes=_once(notes),
         bleu_protocol=test_contents.bleu_protocol,
     )
+
+
+def _lacks_references(entries: Sequence[RawInput]) -> bool:
+    return bool(entries) and not any("".join(entry.texts).strip() for entry in entries)
+
+
+def _references_by_record(inputs: Iterable[Described]) -> dict[Record, list[str]]:
+    by_record: dict[Record, list[str]] = {}
+    for record, references, _ in inputs:
+        by_record.setdefault(record, []).extend(references)
+    return by_record
+
+
+def _lexicon_of_conversations(folder: Path) -> Lexicon:
+    """A message is no fact, so nothing is checked."""
+    if (folder / LEXICON_FILE).exists():
+        raise InputError(f"{folder / LEXICON_FILE}: conversations have no facts. Remove it.")
+    return Lexicon(fields={role: FieldWording(checked=False) for role in ROLES})
 
 
 def _check_controls(
@@ -152,6 +174,7 @@ def read_unlabelled(
     encoding: str | None = None,
     notice: Callable[[str], None] = lambda _: None,
     language: str | None = None,
+    format: str | None = None,
 ) -> dict[str, Described]:
     """A file's rows as inputs for a trained model, each with one `columns` and no references.
 
@@ -159,11 +182,14 @@ def read_unlabelled(
     its own, and otherwise numbers from 1.
 
     fields: the model's, in order. They tell a table's header, and how to spell its names.
+    format: that of the model's corpus.
     """
     reader = RecordReader(controls, fields)
     names = {*RECORD_COLUMNS, *map(name_key, fields)}
     if PREDICATE in fields:
         names.update(TRIPLE_COLUMNS, ["input"])
+    if format == CONVERSATIONS:
+        names = {conversations.MESSAGES, conversations.PROMPT}
 
     def is_header(cells: list[str]) -> bool:
         if not fields:
@@ -171,9 +197,12 @@ def read_unlabelled(
         return not names.isdisjoint(map(name_key, cells))
 
     columns = ", ".join(field for field in fields if field not in (OPEN, CLOSE))
-    expected = f"{columns or 'fields'} or mr. Name the columns as in the corpus."
+    either = "messages or prompt" if format == CONVERSATIONS else f"{columns or 'fields'} or mr"
+    expected = f"{either}. Name the columns as in the corpus."
     request = Request(controls, encoding, is_header, expected, needs_texts=False, kept=names)
-    contents = read_file(path, request)
+    contents = read_file(path, request._replace(format=format))
+    if format:
+        require_like(format, contents, path, "the model was trained on")
     entries, language_notes = in_one_language({path.name: contents.entries}, language, path)
     for note in (*contents.notes, *language_notes):
         notice(note)
@@ -196,46 +225,6 @@ def read_unlabelled(
     return {str(number): each for number, each in enumerate(inputs.values(), start=1)}
 
 
-def _splits(found: SplitFiles, request: Request) -> dict[str, tuple[Path, Contents]]:
-    """Each split's first file, and the contents of all its files."""
-    leading, *others = chain(*found.paths.values())
-    files = {leading: read_file(leading, request)}
-    # In a small split any column may differ in every row, so the training rows tell the ids.
-    request = request._replace(row_keys=files[leading].row_keys)
-    for path in others:
-        files[path] = read_file(path, request)
-    # A column that gives the texts away in one file is an input in none.
-    giveaways = frozenset().union(*(each.giveaways for each in files.values()))
-    request = request._replace(left_out=giveaways)
-    for path, contents in files.items():
-        if contents.giveaways != giveaways:
-            files[path] = read_file(path, request)
-
-    splits = {}
-    for split, paths in found.paths.items():
-        first = files[paths[0]]
-        entries = []
-        notes = []
-        for path in paths:
-            entries += files[path].entries
-            notes += files[path].notes
-        for copy in found.copies[split]:
-            if _examples(read_file(copy, request).entries) != _examples(entries):
-                raise both_one_split(found.folder, split, paths[0], copy)
-        name = "e2e" if paths[0].name.lower() == E2E_FILES[split] else first.format
-        splits[split] = paths[0], first._replace(format=name, entries=entries, notes=notes)
-    return splits
-
-
-def _examples(entries: Iterable[RawInput]) -> list[tuple[Record, list[str]]]:
-    """What two formats of one file must agree in: the texts, and the facts that have a value."""
-    examples = []
-    for entry in entries:
-        record = tuple(sorted((field, value) for field, value in entry.pairs if value))
-        examples.append((record, [tidy(text) for text in entry.texts]))
-    return examples
-
-
 def _once(notes: Iterable[str]) -> list[str]:
     """The notes, with those that say the same of several files joined into one.
 
@@ -256,10 +245,6 @@ def _once(notes: Iterable[str]) -> list[str]:
             note += f" The same holds for {', '.join(names)}."
         merged.append(note)
     return merged
-
-
-def _is_header(names: list[str]) -> bool:
-    return len(set(filter(None, names))) > 1 and bool(text_columns(names))
 
 
 def _written_lexicon(

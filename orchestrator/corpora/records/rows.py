@@ -1,9 +1,10 @@
 """The rows of one file of records, whether it is a table, JSON or Parquet."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +33,8 @@ class RawRow(NamedTuple):
     place: str
     cells: list[tuple[str, Any]]
     """Each column's name and cell. An object is taken apart into columns, and a list is whole."""
+    whole_cells: Sequence[tuple[str, Any]] = ()
+    """The same as the file has them, with no object taken apart."""
 
     def place_of(self, column: str) -> str:
         return f'{self.place}, "{column}"'
@@ -63,6 +66,12 @@ class FileTable:
     @cached_property
     def names(self) -> list[str]:
         return list(self._columns)
+
+    @cached_property
+    def whole_names(self) -> list[str]:
+        """The columns as the file has them, with no object taken apart."""
+        cells = chain.from_iterable(row.whole_cells for row in self.rows)
+        return list(dict.fromkeys(name for name, _ in cells))
 
     @property
     def filled(self) -> list[str]:
@@ -141,10 +150,11 @@ def json_table(path: Path, encoding: str | None) -> FileTable:
 
 
 def raw_row(place: str, cells: Iterable[tuple[str, object]]) -> RawRow:
+    whole = list(cells)
     flat = []
-    for name, cell in cells:
+    for name, cell in whole:
         flat += _flattened(name, cell)
-    return RawRow(place, flat)
+    return RawRow(place, flat, whole)
 
 
 @lru_cache(maxsize=10_000)

@@ -32,7 +32,7 @@ def split_counts(corpus: Corpus, terms: Terms) -> dict[str, dict[str, float]]:
             "sentences": len(sentences),
             "sentences_with_crucial_terms": sum(map(bool, crucial)),
             "crucial_terms": sum(crucial),
-            "average_tokens": sum(map(len, sentences)) / len(sentences),
+            "average_tokens": sum(map(len, sentences)) / max(1, len(sentences)),
         }
     return splits
 

@@ -6,6 +6,7 @@ wherever the key could do nothing: see `consistency` and `suitability`.
 
 import re
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 from orchestrator.corpora.kinds import kind_of
@@ -13,6 +14,7 @@ from orchestrator.study.checks.suitability import has_facts
 from orchestrator.study.declaration import Study
 from orchestrator.study.schema import Values, is_option
 from orchestrator.study.trials import TrialMaker
+from trainable.corpus.conversations import CONVERSATIONS, SYSTEM
 from trainable.corpus.prepared import Corpus
 from trainable.metrics.facts.structure import is_tree, triples_in
 from trainable.metrics.standard import STANDARD
@@ -103,6 +105,13 @@ def _has_only_triples(use: KeyUse) -> bool:
     return bool(records) and all(map(triples_in, records)) and not use.corpus.controls
 
 
+def _has_own_system_messages(use: KeyUse) -> bool:
+    if use.corpus.kind != CONVERSATIONS:
+        return False
+    inputs = chain.from_iterable(split.records for split in use.corpus.splits.values())
+    return all(SYSTEM in dict(given.record) for given in inputs)
+
+
 def _outlasts_the_trials(use: KeyUse) -> bool:
     """Patience can first run out so many epochs after a trial's first own epoch."""
     first_own_epoch = use.values["train.shared_epochs"] + 1
@@ -148,6 +157,11 @@ NO_HOURS = Idle(
 NO_TRIPLES = Idle(lambda use: not any(map(triples_in, use.records)), "the corpus has no triples")
 NO_TREES = Idle(lambda use: not any(map(is_tree, use.records)), "the corpus has no trees")
 ONLY_TRIPLES = Idle(_has_only_triples, "the corpus has only triples")
+ONLY_MESSAGES = Idle(
+    lambda use: use.corpus.kind == CONVERSATIONS and not use.corpus.controls,
+    "the corpus has conversations, and no facts to write out",
+)
+OWN_SYSTEM_MESSAGES = Idle(_has_own_system_messages, "every conversation has its own")
 NO_CONTROLS = Idle(lambda use: not use.corpus.controls, "data.controls names none")
 NO_FACTS = Idle(lambda use: not has_facts(use.corpus), "no fact of the corpus can be checked")
 
@@ -214,12 +228,12 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "model.lora.dropout": (NOT_PRETRAINED, NO_RANK),
     "model.lora.modules": (NOT_PRETRAINED, NO_RANK),
     "model.chat": (NOT_PRETRAINED, NO_CHAT_TEMPLATE),
-    "model.template.system": (NOT_PRETRAINED,),
+    "model.template.system": (NOT_PRETRAINED, OWN_SYSTEM_MESSAGES),
     "model.template.prompt": (NOT_PRETRAINED,),
-    "model.template.fact": (NOT_PRETRAINED, ONLY_TRIPLES),
+    "model.template.fact": (NOT_PRETRAINED, ONLY_TRIPLES, ONLY_MESSAGES),
     "model.template.triple": (NOT_PRETRAINED, NO_TRIPLES),
     "model.template.node": (NOT_PRETRAINED, NO_TREES),
-    "model.template.separator": (NOT_PRETRAINED,),
+    "model.template.separator": (NOT_PRETRAINED, ONLY_MESSAGES),
     "train.learning_rate": (),
     "train.warmup_steps": (),
     "train.weight_decay": (),

@@ -9,7 +9,7 @@ import numpy as np
 
 from orchestrator.models.checks import embedded_tokens
 from orchestrator.study.checks.lengths import Lengths
-from orchestrator.study.schema import Values
+from orchestrator.study.schema import AUTO, Values
 from trainable.corpus.prepared import SPLITS, Corpus
 from trainable.errors import InputError, counted
 from trainable.settings import BUILT_IN, Template, Trial
@@ -38,6 +38,8 @@ def check_settings(place: str, values: Values) -> None:
     for part, default in vars(Template()).items():
         key = f"model.template.{part}"
         allowed = _names_in(default)
+        if values[key] == AUTO and part == "prompt":
+            continue
         if not allowed:
             continue  # The separator and the system message are written as they are.
         # A label may be left out, but nothing that a text has to say.

@@ -104,6 +104,8 @@ def _draw_sets(duel: Duel, whole: int, crucial: int, random: Random) -> dict[str
 def _blinded(name: str, duel: Duel, index: int, random: Random) -> tuple[Item, list[str]]:
     """An item with its three sentences in random order, and who wrote each."""
     theirs, ours = duel.outputs[index]
+    if not duel.texts.references[index]:
+        raise InputError("Judges rate a reference beside the outputs, and the test split has none.")
     reference = random.choice(duel.texts.references[index])
     tokens = {REFERENCE: reference, duel.base.label: theirs, duel.system.label: ours}
     writers = random.sample(list(tokens), len(tokens))

@@ -17,6 +17,7 @@ from trainable.metrics.batched import (
     PerOutputMetric,
     SplitMetric,
     Statistics,
+    Unscored,
 )
 from trainable.metrics.bleu import Bleu, checked_protocol
 from trainable.metrics.facts.matcher import FACT_METRICS
@@ -75,9 +76,15 @@ class MetricSuite:
         return self._metrics[name].statistics(outputs)
 
     def _prepare(self, key: str) -> SplitMetric:
+        lacks_references = not self._inputs.has_references
         if is_reference(key):
-            sources = find_sources(key, [Path()])
-            return PerOutputMetric(OwnMetric({key: sources}), self._inputs)
+            own = OwnMetric({key: find_sources(key, [Path()])})
+            if lacks_references and own.needs_references:
+                return Unscored()
+            return PerOutputMetric(own, self._inputs)
+        needs_references = key == "bleu" or (key in STANDARD and STANDARD[key].needs_references)
+        if lacks_references and needs_references:
+            return Unscored()
         if key in STANDARD:
             return self._standard_metric(key)
         if key in FACT_METRICS:

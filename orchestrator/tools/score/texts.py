@@ -53,7 +53,10 @@ class PairedTexts(NamedTuple):
         """How far the fact metrics can be trusted on these inputs, if they are records."""
         if self.matcher is None:
             return None
-        inputs = [(each.record, each.references, each.written) for each in self.inputs]
+        described = self.inputs
+        if self.gold and not any(self.references):
+            described = self.gold.inputs["valid"]
+        inputs = [(each.record, each.references, each.written) for each in described]
         return reliability_of(self.matcher, inputs)
 
     def evaluation_set(self) -> EvaluationSet:
@@ -63,16 +66,18 @@ class PairedTexts(NamedTuple):
         ]
         written = [each.written for each in self.inputs]
         background = self.gold.background if self.gold else None
-        return EvaluationSet(cases, written if all(written) else None, background)
+        is_written = all(each.written or not each.references for each in self.inputs)
+        return EvaluationSet(cases, written if is_written else None, background)
 
 
 def as_outputs(
     inputs: Sequence[GoldInput], tokens: Iterable[Tokens], texts: Iterable[str]
 ) -> list[OutputToScore]:
-    """An output keeps its text as it was written only if its references have theirs."""
+    """An output keeps its text as it was written unless its references are only tokens."""
     outputs = []
     for place, (given, own_tokens, written) in enumerate(zip(inputs, tokens, texts, strict=True)):
-        text = composed(written) if given.written else as_text(own_tokens)
+        has_only_tokens = given.references and not given.written
+        text = as_text(own_tokens) if has_only_tokens else composed(written)
         outputs.append(OutputToScore(place, Written(own_tokens, text), text))
     return outputs
 

@@ -13,7 +13,7 @@ from orchestrator import InputError, verify_store
 from orchestrator.models.finding import find_model, keep_in
 from orchestrator.study.reading import load_study
 from orchestrator.study.resolve import resolve
-from tests.pretrained import tiny_bert, tiny_writer
+from tests.pretrained import CHAT_TEMPLATES, tiny_bert, tiny_writer
 from tests.restaurants import write_corpus
 from trainable.files import content_hash, file_checksum
 from trainable.store import Store
@@ -292,3 +292,19 @@ def test_a_copy_that_an_earlier_release_made_of_a_whole_folder_is_not_damaged(mo
         store.models.place(content_hash({p.name: file_checksum(p) for p in copy.iterdir()}))
     )
     assert not verify_store(results=store.location).problems
+
+
+def test_a_chat_template_is_stored_and_changes_only_the_ids_of_trials_that_use_it(model):
+    def ids(*overrides):
+        manifest, warnings = resolved(model, *overrides)
+        return manifest.trial_ids, " ".join(warnings)
+
+    plain, _ = ids()
+    turned_off, warnings = ids("model.chat=off")
+    assert turned_off == plain and "has no chat template" in warnings
+
+    configure(model, "tokenizer_config.json", chat_template=CHAT_TEMPLATES["instructions"])
+    assert ids()[0] != ids("model.chat=off")[0]
+    (model / "chat_template.jinja").write_text(CHAT_TEMPLATES["chatml"])
+    ids()
+    assert "chat_template.jinja" in stored_files(model)

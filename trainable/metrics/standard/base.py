@@ -34,6 +34,8 @@ class Pretrained(NamedTuple):
     layer: int | None = None
     """The layer that the user asked for, as NAME@LAYER."""
     device: Device = "auto"
+    commit: str | None = None
+    """The commit on the Hub that its files are from. A folder has none."""
 
 
 class StandardMetric(SplitMetric, ABC):
@@ -46,6 +48,7 @@ class StandardMetric(SplitMetric, ABC):
     is_costly: ClassVar[bool] = False
     """Such a metric's statistics depend on no other input, so they can be cached anywhere."""
     needs_records: ClassVar[bool] = False
+    needs_references: ClassVar[bool] = True
     extra: ClassVar[tuple[str, str] | None] = None
     """The extra that it needs, and a module which that installs."""
     model_option: ClassVar[str | None] = None

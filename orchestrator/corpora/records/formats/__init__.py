@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from orchestrator.corpora.records.formats import dart, rnnlg, weather, webnlg
+from orchestrator.corpora.records.formats import conversations, dart, rnnlg, weather, webnlg
 from orchestrator.corpora.records.formats.plain import read_plain
 from orchestrator.corpora.records.formats.request import PLAIN, Contents, Request
-from orchestrator.corpora.records.rows import read_typed_rows
+from orchestrator.corpora.records.rows import FileTable, name_key, read_typed_rows
+from trainable.corpus.conversations import CONVERSATIONS
 
 FILE_FORMATS = (
     (webnlg.is_xml, webnlg.read_xml),
@@ -15,7 +16,7 @@ FILE_FORMATS = (
 """For each format, how a file is recognised and how it is read. Any other file is a table."""
 TABLE_FORMATS = ((dart.is_dart, dart.read_dart), (webnlg.is_export, webnlg.read_export))
 """The same for tables, which are recognised by their columns. Any other is a user's own."""
-NAMES = (PLAIN, rnnlg.NAME, webnlg.NAME, dart.NAME, weather.NAME)
+NAMES = (PLAIN, rnnlg.NAME, webnlg.NAME, dart.NAME, weather.NAME, CONVERSATIONS)
 
 
 def read_file(path: Path, request: Request) -> Contents:
@@ -23,6 +24,13 @@ def read_file(path: Path, request: Request) -> Contents:
         if recognises(path):
             return read(path, request)
     table = read_typed_rows(path, request.is_header, request.expected, request.encoding)
+    columns = frozenset(map(name_key, [*table.names, *table.whole_names]))
+    return _read_table(table, request)._replace(columns=columns)
+
+
+def _read_table(table: FileTable, request: Request) -> Contents:
+    if conversations.holds_conversations(table, request):
+        return conversations.read_conversations(table, request)
     for has_its_columns, read_table in TABLE_FORMATS:
         if has_its_columns(table):
             return read_table(table)

@@ -10,7 +10,8 @@ from trainable.errors import InputError
 
 
 def read_plain(table: FileTable, request: Request) -> Contents:
-    if request.needs_texts and table.rows and not text_columns(table.names):
+    needs_texts = request.needs_texts and not request.may_lack_texts(table.names)
+    if needs_texts and table.rows and not text_columns(table.names):
         raise InputError(
             f'{table.path}: no row has a "text". Its columns are {quoted(table.names):.300}. '
             'Call the column of texts "text".'

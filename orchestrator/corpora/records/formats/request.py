@@ -1,9 +1,11 @@
 """What the reader of a format is asked, and what it answers."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from orchestrator.corpora.records.columns import ROW_IDS
 from orchestrator.corpora.records.inputs import RawInput
+from orchestrator.corpora.records.rows import UNNAMED, name_key
 from orchestrator.corpora.sheets import IsHeader
 
 PLAIN = "records"
@@ -23,6 +25,19 @@ class Request(NamedTuple):
     """The keys of the columns that only number the rows. None: the file itself is to tell."""
     kept: Collection[str] = ()
     """The keys of the columns that a trained model reads, which are never left out."""
+    format: str | None = None
+    """That of the corpus's training files, or of the model's corpus, if it is known."""
+    training_columns: Collection[str] = ()
+    """The keys of those files' columns, if this file is of the test split and so may lack texts."""
+
+    def may_lack_texts(self, names: Iterable[str]) -> bool:
+        """Whether these can be the columns of a test split without references.
+
+        A column that training lacks may be the texts, misnamed, and must not be read as a field.
+        """
+        keys = {name_key(name) for name in names if name.strip() and not UNNAMED.fullmatch(name)}
+        keys.difference_update(ROW_IDS)
+        return bool(keys) and keys.issubset(self.training_columns)
 
 
 class Contents(NamedTuple):
@@ -36,3 +51,5 @@ class Contents(NamedTuple):
     """The keys of the columns that were left out because they only number the rows."""
     bleu_protocol: str | None = None
     """How the published scores of its corpus are counted, if that is not the usual way."""
+    columns: frozenset[str] = frozenset()
+    """The keys of its columns, if it is a table."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from trainable.files import content_hash
 from trainable.metrics.batched import OutputToScore, Statistics
 from trainable.metrics.facts.matcher import Matcher
-from trainable.metrics.facts.reliability import reliability_of
+from trainable.metrics.facts.reliability import Described, reliability_of
 from trainable.metrics.standard.base import DEFAULT_MODELS
 from trainable.metrics.standard.inference.classifier import classifier_of, labels_of, network_of
 from trainable.metrics.standard.inference.questions import Pair, Questions, questions_on
@@ -41,6 +41,7 @@ class Answers(NamedTuple):
 
 class _Inference(NeuralMetric, ABC):
     needs_records = True
+    needs_references = False
     model_option = "nli_model"
     asks_facts: ClassVar[bool] = True
     asks_sentences: ClassVar[bool] = True
@@ -140,8 +141,13 @@ class Faithfulness(_Inference):
         if self.inputs.background is None:
             return None
         matcher = Matcher(self.inputs.background.lexicon)
-        pairs = zip(self.inputs.cases, self.inputs.texts, strict=True)
-        described = [(case.record, case.references, texts) for case, texts in pairs]
+        described: list[Described] = []
+        if self.inputs.has_references:
+            for case, texts in zip(self.inputs.cases, self.inputs.texts, strict=True):
+                described.append((case.record, case.references, texts))
+        else:
+            for record, texts in self.inputs.background.training_inputs():
+                described.append((record, list(map(tokenise, texts)), texts))
         return None if reliability_of(matcher, described).doubt else matcher
 
     def _judge(self, output: OutputToScore, answers: Answers) -> Statistics:

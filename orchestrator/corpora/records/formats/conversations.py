@@ -1,0 +1,146 @@
+"""Rows of `messages`, or of a `prompt` and its `completion`. Their texts are kept as they are."""
+
+from collections.abc import Collection
+from itertools import pairwise
+from typing import Any
+
+from orchestrator.corpora.records.cells import checked_text, structure
+from orchestrator.corpora.records.columns import ID, labels, quoted, text_columns
+from orchestrator.corpora.records.formats.request import Contents, Request
+from orchestrator.corpora.records.inputs import RawInput
+from orchestrator.corpora.records.rows import UNNAMED, FileTable, RawRow, name_key
+from trainable.corpus.conversations import ASSISTANT, CONVERSATIONS, ROLES, SYSTEM, USER, Message
+from trainable.errors import InputError, counted, unknown
+
+MESSAGES = "messages"
+PROMPT = "prompt"
+COMPLETION = "completion"
+COLUMNS = (SYSTEM, MESSAGES, PROMPT, COMPLETION)
+"""The columns that hold messages, in the order in which they are read."""
+
+_FORM = 'a list like [{"role": "user", "content": "..."}]'
+
+
+def is_header(names: Collection[str]) -> bool:
+    keys = set(map(name_key, names))
+    return MESSAGES in keys or {PROMPT, COMPLETION} <= keys
+
+
+def holds_conversations(table: FileTable, request: Request) -> bool:
+    """A lone "prompt" may as well be a record's field, so there the corpus or the model tells."""
+    keys = set(map(name_key, table.whole_names))
+    if text_columns(table.names):
+        cells = (_cells(row).get(MESSAGES) for row in table.rows)
+        return MESSAGES in keys and any(map(_is_message_list, cells))
+    return is_header(keys) or (PROMPT in keys and request.format == CONVERSATIONS)
+
+
+def read_conversations(table: FileTable, request: Request) -> Contents:
+    entries = [_entry(row) for row in table.rows]
+    used = {*COLUMNS, ID, *map(name_key, request.controls)}
+    unused = []
+    for name in table.filled:
+        if name_key(name.partition(".")[0]) not in used and not UNNAMED.fullmatch(name):
+            unused.append(name)
+    notes = list(table.notes)
+    if unused:
+        notes.append(f"{table.path}: left out of the conversations: {quoted(unused)}.")
+    if longer := sum(ASSISTANT in dict(entry.pairs) for entry in entries):
+        notes.append(
+            f"{table.path}: only a conversation's last answer is trained on or scored. Earlier "
+            f"ones, in {counted(longer, 'row')}, are part of the input."
+        )
+    return Contents(CONVERSATIONS, entries, notes)
+
+
+def _entry(row: RawRow) -> RawInput:
+    cells = _cells(row)
+    # Where both are there, the prompt only repeats the first message.
+    columns = (MESSAGES,) if _is_filled(cells.get(MESSAGES)) else (PROMPT, COMPLETION)
+    messages = []
+    for column in (SYSTEM, *columns):
+        if _is_filled(cells.get(column)):
+            messages += _messages(column, cells[column], row.place_of(column))
+    if len(messages) > 1 and messages[0] == messages[1] and messages[0].role == SYSTEM:
+        del messages[0]
+    answers = []
+    if messages and messages[-1].role == ASSISTANT:
+        answers.append(messages.pop().content)
+    messages = [each for each in messages if each.role != SYSTEM or each.content.strip()]
+    _require_turns(messages, row.place)
+
+    pairs = tuple((role, content) for role, content in messages)
+    taken = [name for name, _ in row.cells if name_key(name.partition(".")[0]) in (*COLUMNS, ID)]
+    return RawInput(
+        place=row.place,
+        pairs=pairs,
+        texts=answers,
+        id="".join(row.texts(*(name for name in taken if name_key(name) == ID))).strip(),
+        labels=labels(row, taken),
+        group=repr(pairs),  # To a model, another letter case or spacing is another prompt.
+        is_verbatim=True,
+    )
+
+
+def _cells(row: RawRow) -> dict[str, Any]:
+    """By their columns' keys, and whole: a prompt may well spell a JSON object."""
+    cells = {}
+    for name, cell in row.whole_cells:
+        key = name_key(name)
+        if key in cells and key in COLUMNS:
+            raise InputError(f'{row.place}: two columns are called "{key}". Remove one.')
+        cells[key] = cell
+    return cells
+
+
+def _is_filled(cell: object) -> bool:
+    is_nan = cell != cell
+    return not is_nan and cell not in (None, "", [])
+
+
+def _is_message_list(cell: object) -> bool:
+    value = structure(cell)
+    return isinstance(value, list) and any(isinstance(m, dict) and "role" in m for m in value)
+
+
+def _messages(column: str, cell: Any, place: str) -> list[Message]:
+    if _is_message_list(cell):
+        listed = enumerate(structure(cell), start=1)
+        return [_message(each, f"{place}, message {number}") for number, each in listed]
+    if column == MESSAGES or isinstance(cell, list | dict):
+        expected = _FORM if column == MESSAGES else f"one text, or {_FORM}"
+        raise InputError(f"{place}: expected {expected}, but found {cell!r:.60}.")
+    role = {SYSTEM: SYSTEM, PROMPT: USER, COMPLETION: ASSISTANT}[column]
+    return [Message(role, checked_text(cell, place))]
+
+
+def _message(given: Any, place: str) -> Message:
+    if not isinstance(given, dict) or not {"role", "content"} <= given.keys():
+        raise InputError(f'{place}: it needs a "role" and a "content". Write {_FORM}.')
+    role = str(given["role"]).strip().lower()
+    if role not in ROLES:
+        raise InputError(f"{place}: {unknown('role', given['role'], ROLES)}")
+    if given.get("tool_calls"):
+        raise InputError(f"{place}: calls of tools are not read. Remove the row.")
+    content = given["content"]
+    if not isinstance(content, list):
+        return Message(role, checked_text(content, place))
+    if not all(isinstance(part, dict) and part.get("type") == "text" for part in content):
+        raise InputError(f"{place}: only text is read. Remove its other parts, or the row.")
+    return Message(role, "".join(checked_text(part.get("text"), place) for part in content))
+
+
+def _require_turns(messages: list[Message], place: str) -> None:
+    """Refuses all but the order that every chat template takes. messages: without the answer."""
+    roles = [message.role for message in messages]
+    turns = roles[1:] if roles[:1] == [SYSTEM] else roles
+    if not turns:
+        raise InputError(f"{place}: it has no prompt. Give it one, or remove the row.")
+    alternate = all(one != other for one, other in pairwise(turns))
+    if SYSTEM in turns or not alternate or turns[0] != USER or turns[-1] != USER:
+        raise InputError(
+            f"{place}: the messages before its answer are of the {', '.join(roles):.80}. After any "
+            "system message, the user and the assistant must take turns. Join or remove some."
+        )
+    if not all(message.content.strip() for message in messages):
+        raise InputError(f"{place}: a message is empty. Fill it in, or remove the row.")
