@@ -1,5 +1,6 @@
 """How the commands grow with the number of trials and with the corpus."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -79,10 +80,11 @@ def fill(results: Path, overrides: list[str]) -> None:
     request = TrainRequest(context, [first.trial], first.epochs, first.keep)
     list(train_cohort(request, torch.device("cpu")))
     source = results / "trials" / first.id
-    tensors = shutil.ignore_patterns("*.safetensors")
+    for tensors in source.rglob("*.safetensors"):
+        os.truncate(tensors, 0)  # They are listed, but not read.
     for entry in manifest.entries:
         if not (results / "trials" / entry.id).exists():
-            shutil.copytree(source, results / "trials" / entry.id, ignore=tensors)
+            shutil.copytree(source, results / "trials" / entry.id)
 
 
 def _corpus(folder: Path, times: int) -> list[str]:

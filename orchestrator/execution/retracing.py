@@ -38,6 +38,7 @@ def needed_retraces(store: Store, status: RunStatus) -> list[Retrace]:
             # A study may want one trial at two lengths.
             known = trials.get(trial.entry.id, trial)
             trials[trial.entry.id] = max(known, trial, key=lambda each: len(each.commits))
+    store = store.snapshot(trials)
     found = (_retrace(store, trial, selected[trial_id]) for trial_id, trial in trials.items())
     return [retrace for retrace in found if retrace]
 
@@ -45,6 +46,7 @@ def needed_retraces(store: Store, status: RunStatus) -> list[Retrace]:
 def most_retraced_later(store: Store, status: RunStatus) -> int:
     """The most epochs that may be retraced once the stored outputs are scored on every target."""
     columns = [f"valid_{target}" for target in status.manifest.selection.targets]
+    store = store.snapshot(trial.entry.id for trial in status.unscored)
     total = 0
     for trial in status.unscored:
         unscored = set()
