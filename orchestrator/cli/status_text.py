@@ -15,7 +15,7 @@ from trainable.store import Store
 from trainable.store.retention import WON_BY_SILENCE
 
 
-def print_status(run: RunStatus, results: str) -> None:
+def print_status(store: Store, run: RunStatus, results: str) -> None:
     metrics = shown_metrics(run.manifest)
     lines = []
     for trial, done in zip(run.trials, run.epochs_done, strict=True):
@@ -30,7 +30,7 @@ def print_status(run: RunStatus, results: str) -> None:
             "Precision and error rate are shown once BASE has finished with some recall, and "
             f"leave out silent epochs: those with under {SILENCE:.0%} of that recall."
         )
-    notes += _next_steps(run, results)
+    notes += _next_steps(store, run, results)
     now = activity(run, _resume_command(run, results))
     print_table(
         f"{run.name}: {run.summary()}",
@@ -48,7 +48,7 @@ def _resume_command(run: RunStatus, results: str) -> str:
     return f"{command} --retry-failed" if has_failed else command
 
 
-def _next_steps(run: RunStatus, results: str) -> Iterator[str]:
+def _next_steps(store: Store, run: RunStatus, results: str) -> Iterator[str]:
     resume = f"d2tctl study resume {run_arguments(run.name, results)}"
     if any(trial.state == "stopped" for trial in run.trials):
         yield f"To finish a stopped trial, with its other seeds: {resume} --continue ID"
@@ -59,7 +59,7 @@ def _next_steps(run: RunStatus, results: str) -> Iterator[str]:
             yield f"{trial.damage}. To train it again: {resume}"
     if not run.is_trained:
         return
-    if retraces := needed_retraces(Store(results), run):
+    if retraces := needed_retraces(store, run):
         lacking = counted(sum(len(each.checkpoints) for each in retraces), "selected checkpoint")
         yield f"To retrace the missing weights of {lacking}: {resume}"
     if run.without_test:

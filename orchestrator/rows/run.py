@@ -1,6 +1,7 @@
 """One run's stored results, as the tables read them. Each file is read once, and only if needed."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -10,9 +11,8 @@ import pyarrow as pa
 
 from orchestrator.rows.fact_trust import FactTrust
 from orchestrator.rows.flaws import flaws_of
-from orchestrator.runs.registry import Runs
 from orchestrator.runs.trials import Checkpoint, folder_of, read_decoded
-from orchestrator.status.reading import read_status
+from orchestrator.status.reading import snapshot_with_status
 from orchestrator.status.run import RunStatus
 from trainable.corpus.prepared import Indices
 from trainable.errors import D2TError, InputError
@@ -23,6 +23,8 @@ from trainable.metrics.text import Tokens
 from trainable.settings import Decoding
 from trainable.store import OutputFolder, Store
 from trainable.store.schemas import outputs_in
+
+READERS = 8
 
 
 class Unavailable(InputError):
@@ -40,10 +42,7 @@ class Run:
 
     @classmethod
     def load(cls, name: str | None, results: Path | str) -> Self:
-        store = Store(results)
-        manifest = Runs(store).load(name)
-        store = store.snapshot(manifest.trial_ids)
-        return cls(store, read_status(store, manifest))
+        return cls(*snapshot_with_status(name, results))
 
     @property
     def bleu_signature(self) -> str:
@@ -143,6 +142,8 @@ class Run:
     def _resample(self, checkpoints: Sequence[Checkpoint], metric: str) -> list[Resampled]:
         if metric in FORMULAS:
             names, formula = FORMULAS[metric]
+            with ThreadPoolExecutor(READERS) as readers:
+                list(readers.map(self._examples, checkpoints))  # From a bucket, each is a request.
             counts = []
             for checkpoint in checkpoints:
                 counts.append(np.array([self._column(checkpoint, name) for name in names], float))

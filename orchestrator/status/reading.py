@@ -18,6 +18,17 @@ from trainable.store import Store
 
 
 def read_status(store: Store, manifest: Manifest) -> RunStatus:
+    _, status = _read(store, manifest)
+    return status
+
+
+def snapshot_with_status(name: str | None, results: Path | str) -> tuple[Store, RunStatus]:
+    """The named run's status, with the store as it then was, so that no trial is listed twice."""
+    store = Store(results)
+    return _read(store, Runs(store).load(name))
+
+
+def _read(store: Store, manifest: Manifest) -> tuple[Store, RunStatus]:
     # Asked first: a run that ends meanwhile must not be seen as both unfinished and stopped.
     is_running = _is_running(store, manifest)
     store = store.snapshot(manifest.trial_ids)
@@ -27,7 +38,7 @@ def read_status(store: Store, manifest: Manifest) -> RunStatus:
     selected = []
     if manifest.decodings or manifest.late_metrics or manifest.models:
         selected = Grouping(manifest, trials).selected(manifest.selection.targets)
-    return RunStatus(
+    return store, RunStatus(
         manifest,
         trials,
         undecoded=_undecoded(store, manifest, selected),
@@ -40,8 +51,8 @@ def read_status(store: Store, manifest: Manifest) -> RunStatus:
 
 def run_status(name: str | None = None, *, results: Path | str = "results") -> RunStatus:
     """How far the named run, or the latest, has come."""
-    store = Store(results)
-    return read_status(store, Runs(store).load(name))
+    _, status = snapshot_with_status(name, results)
+    return status
 
 
 def _is_running(store: Store, manifest: Manifest) -> bool:

@@ -171,13 +171,14 @@ def resume(
 def status(name: RunName = None, as_json: AsJson = False, results: Results = RESULTS) -> None:
     """Show each trial's progress and best validation scores."""
     from orchestrator.cli.status_text import print_status
+    from orchestrator.status.reading import snapshot_with_status
     from orchestrator.status.time_left import seconds_left
 
-    run = orchestrator.run_status(name, results=results)
+    store, run = snapshot_with_status(name, results)
     if as_json:
         print_json(run.as_dict() | {"seconds_left": seconds_left(run)})
     else:
-        print_status(run, results)
+        print_status(store, run, results)
 
 
 @app.command()

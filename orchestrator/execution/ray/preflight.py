@@ -4,6 +4,7 @@ import re
 import socket
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -107,7 +108,9 @@ def inspect_nodes(
 
     # Apart, since a node that lacks a library cannot even import the second question.
     ask(lambda: {"libraries": installed()})
-    with mark_if_bucket(access.results) as mark:
+    # A local Ray is the launcher's own machine, and lacks the HOME that has the user's profiles.
+    is_local = access.credentials is None
+    with nullcontext() if is_local else mark_if_bucket(access.results) as mark:
         # With max_calls its process ends afterwards, and frees what torch took.
         ask(inspect_here, access, mark, with_gpus, is_thorough, max_calls=1)
     for node_id, answer in answers.items():

@@ -67,6 +67,22 @@ def test_a_hint_names_the_bucket_as_it_was_typed(study, bucket, tmp_path, monkey
     assert not list(tmp_path.iterdir())
 
 
+def test_a_profile_in_the_home_folder_serves_the_doctor_and_a_runs_workers(
+    study, bucket, tmp_path, monkeypatch
+):
+    lines = [f"{name.lower()} = {value}" for name, value in KEYS.items()]
+    (tmp_path / ".aws").mkdir()
+    (tmp_path / ".aws" / "credentials").write_text("\n".join(["[default]", *lines]))
+    for name in (*KEYS, "AWS_SHARED_CREDENTIALS_FILE", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert "FAILED" not in d2tctl("doctor", "--results", bucket, cwd=tmp_path).stdout
+    few = ["--set=grid.loss=[base]", "--set=grid.seed=[0]", "--set=train.epochs=1"]
+    d2tctl("study", "run", study, *few, "--results", bucket, cwd=tmp_path)
+    assert run_status(results=bucket).complete
+    assert list(tmp_path.glob(".cache/d2tctl/objects/*/*/corpus.json"))
+
+
 @pytest.mark.parametrize("line", [each for each in each_of(WITH_RESULTS) if each != "doctor"])
 def test_every_command_names_a_missing_bucket(tmp_path, line):
     with pytest.raises(InputError, match="has no such bucket"):

@@ -27,11 +27,19 @@ QUICK_RETRIES = 3
 RENEWAL = timedelta(minutes=10)
 """botocore renews temporary keys when they have 15 minutes left."""
 BUCKET_NAME = re.compile(r"[A-Za-z0-9][\w.-]*", re.ASCII)
-NODES_OWN = re.compile(
-    "(_FILE|_PATH|_DIR|_BUNDLE|_URI|PROFILE|_CREDENTIALS|SERVICE_ACCOUNT|_ROLE_ARN|_SESSION_NAME"
-    "|(MSI|IDENTITY)_ENDPOINT|_AUTHORIZATION_TOKEN|_EXPIRATION)$"
+FOR_WORKERS = re.compile(
+    r"""
+    AWS_(ACCESS_KEY_ID | SECRET_ACCESS_KEY | SESSION_TOKEN | (DEFAULT_)?REGION | ALLOW_HTTP
+        | ENDPOINT(_URL(_S3)?)? | VIRTUAL_HOSTED_STYLE_REQUEST | REQUEST_PAYER | S3_EXPRESS
+        | SERVER_SIDE_ENCRYPTION | SSE_\w+ | CHECKSUM_ALGORITHM | UNSIGNED_PAYLOAD
+        | DISABLE_(TAGGING|BULK_DELETE) | EC2_METADATA_DISABLED | METADATA_ENDPOINT)
+    | GOOGLE_(SERVICE_ACCOUNT_KEY | BEARER_TOKEN | BASE_URL | ALLOW_HTTP)
+    | AZURE_(STORAGE_\w+ | CLIENT_(ID|SECRET) | TENANT_ID | AUTHORITY_(ID|HOST) | ENDPOINT
+        | ENCRYPTION_KEY | ALLOW_HTTP)
+    """,
+    re.VERBOSE,
 )
-"""Variables that name this machine's files or its own role."""
+"""Not those that name this machine's files or role, nor the keys of a cloud's other services."""
 
 
 class Cloud(NamedTuple):
@@ -87,7 +95,7 @@ class Access:
     def worker_environment(self) -> dict[str, str]:
         """Keys that would expire are left out: a node renews its own."""
         return {
-            name: value for name, value in self._variables.items() if not NODES_OWN.search(name)
+            name: value for name, value in self._variables.items() if FOR_WORKERS.fullmatch(name)
         }
 
     def client(self) -> ObjectStore:
@@ -131,7 +139,7 @@ class Access:
         if keys is None:
             raise Unreachable(f"{self.url}: found no credentials. Set {self.cloud.credentials}.")
         profile = session.get_scoped_config()
-        services = session.full_config["services"].get(profile.get("services"), {})
+        services = session.full_config.get("services", {}).get(profile.get("services"), {})
         found = {
             "AWS_DEFAULT_REGION": profile.get("region"),
             "AWS_CA_BUNDLE": profile.get("ca_bundle"),

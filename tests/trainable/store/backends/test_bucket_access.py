@@ -153,8 +153,9 @@ def test_keys_that_expire_are_used_and_left_for_each_node_to_renew(bucket, profi
     assert not worker_environment(bucket).keys() & KEYS.keys()
 
 
-def test_workers_get_only_the_variables_of_the_stores_cloud(tmp_path, monkeypatch):
+def test_workers_get_only_the_variables_that_the_store_needs(tmp_path, monkeypatch):
     monkeypatch.setenv("AZURE_STORAGE_ACCOUNT_KEY", "key")
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "another service's")
     monkeypatch.setenv("AZURE_FEDERATED_TOKEN_FILE", "/this/machines")
     assert worker_environment("az://container/r") == {"AZURE_STORAGE_ACCOUNT_KEY": "key"}
     assert worker_environment("gs://bucket/r") == worker_environment(tmp_path) == {}
