@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 from benchmarks.measure import D2TCTL, print_table, usage_of
 from benchmarks.scale import HUNDRED_EPOCHS, QUICK, SEEDS, fill
+from orchestrator.status.reading import run_status
 from tests.buckets import Proxy, Seaweed, new_url, upload
 
 DELAY_SECONDS = 0.03
@@ -22,14 +23,14 @@ REPEATS = 3
 def quick_study() -> None:
     """The proxy that counts the requests is timed too."""
     with _served() as (folder, proxy):
-        places = {"A folder": "results", "A bucket": new_url()}
+        places = {"A folder": str(folder / "results"), "A bucket": new_url()}
         seconds = {}
         for label, results in places.items():
             command = [D2TCTL, "study", "run", *QUICK, "--results", results]
             seconds[label] = usage_of(command, folder).seconds
         requests = {"A folder": "", "A bucket": _counts(proxy)}
         for results in places.values():
-            if '"complete": true' not in _output(["study", "status", "--json"], results, folder):
+            if not run_status(results=results).complete:
                 raise SystemExit(f"The study in {results} is not complete.")
     lines = []
     for label, own in seconds.items():
@@ -64,11 +65,6 @@ def _reading(arguments: list[str], url: str, folder: Path, proxy: Proxy) -> list
     if (folder / "command.log").read_text().replace(f" --results {url}", "") != expected:
         raise SystemExit(f"{line[0]} says something else of the bucket than of the folder.")
     return line
-
-
-def _output(arguments: list[str], results: str, folder: Path) -> str:
-    usage_of([D2TCTL, *arguments, "--results", results], folder)
-    return (folder / "command.log").read_text()
 
 
 def _counts(proxy: Proxy) -> str:
