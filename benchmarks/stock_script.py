@@ -49,12 +49,12 @@ def fine_tune(config: dict[str, Any]) -> None:
             disable_tqdm=True,
         )
         collate = transformers.DataCollatorForSeq2Seq(tokenizer, model)
-        training: Any = rows.pop("train")
-        scored: Any = rows
+        splits: Any = rows
         trainer = transformers.Seq2SeqTrainer(
-            model, arguments, collate, training, scored, compute_metrics=bleu
+            model, arguments, collate, splits["train"], splits["valid"], compute_metrics=bleu
         )
         trainer.train()
+        trainer.predict(splits["test"])  # Once, as d2tctl does for a selected checkpoint.
     losses = [line["loss"] for line in trainer.state.log_history if "loss" in line]
     tune.report({"train_loss": losses[-1]})
 

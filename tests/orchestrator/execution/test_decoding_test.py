@@ -23,6 +23,7 @@ from orchestrator import (
 from orchestrator.cli.plan_text import describe_plan
 from orchestrator.execution import runner
 from orchestrator.report.tables import TABLES
+from tests.orchestrator.study.test_pretrained import STUDY
 from tests.pretrained import tiny_writer
 from tests.restaurants import write_corpus
 from tests.support import without_ray
@@ -30,28 +31,17 @@ from trainable.trainers.pretrained import PretrainedTrainer
 
 pytestmark = pytest.mark.usefixtures("unprobed")
 
-STUDY = """
-data.source = "data"
-model.pretrained = "t5"
-eval = { max_tokens = 12, accuracy_sentences = 2 }
-select.targets = ["chrf"]
-[train]
-epochs = 3
-shared_epochs = 1
-epoch_size = 24
-batch_size = 12
-learning_rate = 0.02
-rule_table = "facts"
-precision = "fp32"
-[[grid]]
-loss = ["base", "token"]
-strength = [1]
-seed = [0]
-"""
+BRIEF = [
+    "eval.max_tokens=12",
+    "eval.accuracy_sentences=2",
+    "select.targets=[chrf]",
+    "train.epochs=3",
+    "train.epoch_size=24",
+]
 
 
 def plan(folder, *overrides, results="results"):
-    options = {"overrides": overrides, "name": "mine", "results": folder / results}
+    options = {"overrides": [*BRIEF, *overrides], "name": "mine", "results": folder / results}
     return plan_study(folder / "mine.toml", **options)
 
 
