@@ -133,12 +133,13 @@ class AccuracyScorer:
             if not len(rows):
                 break
 
-        unused = _on_host(torch.cat(log_probs))
+        remaining = _on_host(torch.cat(log_probs))
         for scored in running_at:
             before = leads[:, scored]
+            after = before + remaining[:, : len(scored)]
             # A beaten contrast may be read on for another trial's sake, and must stay beaten.
-            leads[:, scored] = np.where(before < 0, before, before + unused[:, : len(scored)])
-            unused = unused[:, len(scored) :]
+            leads[:, scored] = np.where(before < 0, before, after)
+            remaining = remaining[:, len(scored) :]
         last_rows = np.zeros(len(contrasts), np.int64)
         last_rows[running] = rows
         return state, last_rows

@@ -32,7 +32,10 @@ class RowBytes:
 
 
 def group_size(bytes_each: float, device: torch.device, beam: int = 1) -> int:
-    """How many inputs to take at once. bytes_each: what one takes, with all its rows."""
+    """How many inputs to take at once. bytes_each: what one takes, with all its rows.
+
+    A GPU takes as many as fit. A CPU takes a fixed number of rows, of which an input has `beam`.
+    """
     if is_asynchronous(device):
         return count_that_fits(bytes_each, device)
     return max(1, CPU_ROWS_AT_ONCE // beam)
