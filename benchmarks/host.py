@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from unittest.mock import patch
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,7 +24,7 @@ from benchmarks.workload import paper_trial
 from orchestrator.corpora.market.simulator import Simulation
 from tests.trainable.gpu.pretend import GPU, pretend_gpu
 from trainable.corpus.prepared import Corpus
-from trainable.settings import ModelSettings, TrainSettings, Trial
+from trainable.settings import EvalSettings, ModelSettings, TrainSettings, Trial
 from trainable.trainers.stacked import StackedTrainer
 from trainable.training.cohort import Cohort
 from trainable.training.device import keep_freed_memory, one_fast_thread
@@ -34,7 +35,6 @@ NARROW = ModelSettings(
     encoder_hidden=8, encoder_output=1, hidden=8, word_embedding=8, hour_embedding=8
 )
 QUICK_TO_LEARN = TrainSettings(learning_rate=0.01)
-"""Within an epoch, sentences then end as a trained model's do."""
 COUNTED_BATCHES = 10
 REPEATS = 3
 GPU_PASS_BYTES = 40e9
@@ -130,7 +130,10 @@ def _column(
 
 
 def _trial(corpus: Corpus, loss: str, strength: float) -> Trial:
-    return replace(paper_trial(corpus, loss, "fp32", strength), model=NARROW, train=QUICK_TO_LEARN)
+    """So narrow a model may never end a sentence, so none may outrun the longest reference."""
+    longest = int(np.diff(corpus.splits["valid"].offsets).max()) + 1
+    trial = paper_trial(corpus, loss, "fp32", strength)
+    return replace(trial, model=NARROW, train=QUICK_TO_LEARN, eval=EvalSettings(longest))
 
 
 def _training_cost(path: DevicePath, corpus: Corpus, trials: list[Trial]) -> TrainingCost:
@@ -185,13 +188,13 @@ def _arranged(*, as_on_a_gpu: bool) -> Iterator[None]:
 
 
 def _seconds_outside_operators(call: Callable[[], object]) -> float:
-    """On thousands of inputs even this model's arithmetic counts, and that is a device's work."""
+    """On thousands of inputs even this model's arithmetic counts, and that is a device's work.
+
+    Observing an operator takes some microseconds, which stay in, as a call's own cost would.
+    """
     call()
-    whole = []
-    inside: list[float] = []
+    outside: list[float] = []
     for _ in range(REPEATS):
-        whole.append(seconds_of(call))
         with pretend_gpu() as observer:
-            call()
-        inside.append(observer.cpu_seconds)
-    return min(whole) - min(inside)
+            outside.append(seconds_of(call) - observer.cpu_seconds)
+    return min(outside)
