@@ -30,7 +30,7 @@ until_finished() { # Prints a line once the study has succeeded, and none if thi
 
 start_ray() { # NODE [OPTION]...
     # Unless that file is in its home, Ray asks the cloud metadata services what it runs on.
-    # Only settings and scores pass through its object store, which would take 30% of the memory.
+    # Little passes through its object store, which would take 30% of the memory.
     until_finished | srun --nodes=1 --ntasks=1 --nodelist="$1" --overlap --cpu-bind=none --quiet bash -c '
         mkdir -p -m 700 "$RAY_TMPDIR" && echo {} >"$RAY_TMPDIR/ray_bootstrap_config.yaml" || exit
         export PYTHONUSERBASE=$(python -m site --user-base) HOME=$RAY_TMPDIR

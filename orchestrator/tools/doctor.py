@@ -45,13 +45,14 @@ def diagnose(address: str | None, results: Path | str) -> Iterator[Diagnosis]:
         yield Diagnosis("FAILED", str(error))
         return
     yield Diagnosis("ok", f"Ray answers at {address}." if address else "Ray starts.")
-    if all(answer.get("is_launcher") for answer in answers):
+    needed = general_requirements(place)
+    # An unfit head cannot ask the nodes, so their absence then says nothing.
+    if all(answer.get("is_launcher") and not fault_of(answer, needed) for answer in answers):
         yield Diagnosis(
             "warning",
             "No node offers a CPU, so none was checked. If GPU nodes start on demand, run with "
             "--device cuda. Otherwise start one with --num-cpus 1 or more.",
         )
-    needed = general_requirements(place)
     for answer in answers:
         name = answer["name"] if address else "this machine"
         if fault := fault_of(answer, needed):

@@ -21,7 +21,7 @@ from trainable.access import ResultsAccess
 from trainable.tune import tune_trainable
 
 OBJECT_STORE_BYTES = 100_000_000
-"""Only settings and scores pass through Ray, which would otherwise reserve 30% of the memory."""
+"""Here only settings and scores pass through Ray, which would reserve 30% of the memory."""
 
 
 def inspect_all(access: ResultsAccess, request: Request, emit: Emit) -> None:
