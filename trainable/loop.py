@@ -198,7 +198,7 @@ class _Loop:
         group: list[Member],
         trainer: Trainer,
         epoch: int,
-        losses: list[float],
+        losses: Sequence[float | None],
         seconds: float,
     ) -> dict[int, Commit]:
         """By a trial's place in the group, this epoch's columns that need no evaluation."""
@@ -230,7 +230,7 @@ class _Loop:
         self, group: list[Member], trainer: Trainer, rows: dict[int, Commit], commits: GroupCommits
     ) -> Iterator[TrialEpoch]:
         """Evaluate the trials in one pass, and add their epochs. Yields what that has stored."""
-        finite = [index for index, row in rows.items() if math.isfinite(row["train_loss"])]
+        finite = [index for index, row in rows.items() if math.isfinite(row["train_loss"] or 0)]
         for index in rows.keys() - finite:
             commits.diverge(group[index])
         started = time.perf_counter()

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+PROMPT = "prompt"
+"""The loss of a trial that is not trained. Its one epoch only scores a pretrained model."""
+
 
 class LossCost(NamedTuple):
     epoch_weight: float = 1.0
@@ -15,6 +18,7 @@ BUILT_IN_LOSSES = {
     "unlike": LossCost(),
     "sent": LossCost(epoch_weight=1.8, may_update_twice=True),
     "token": LossCost(),
+    PROMPT: LossCost(epoch_weight=0.3),
 }
 USERS_LOSS = LossCost(may_update_twice=True)
 """Its level is not known until its code is run."""

@@ -147,6 +147,8 @@ class FineTuning:
     """Set where an earlier release trained or spelt it wrongly, so that none of that is reused."""
     chat: bool | None = None
     """True if it reads through its tokeniser's chat template."""
+    shots: int | None = None
+    """How many training examples PROMPT is shown. A trial that is trained has None."""
 
     def as_dict(self) -> dict[str, Any]:
         """A field that is None is left out, as is an empty system message, and so changes no id."""
@@ -260,6 +262,11 @@ class Trial:
     @property
     def loss_cost(self) -> LossCost:
         return BUILT_IN_LOSSES.get(self.loss, USERS_LOSS)
+
+    @property
+    def shots(self) -> int:
+        """How many training examples its model reads before each input."""
+        return (self.pretrained and self.pretrained.shots) or 0
 
     @property
     def contrasts(self) -> object:

@@ -101,7 +101,7 @@ def why_unfit(row: Row, subject: str = "it") -> str | None:
         return f"{subject} is empty"
     if not row.has_test:
         return f"{subject} has no test scores"
-    if len(row.checkpoints) < ENOUGH_SEEDS:
+    if len(row.checkpoints) < ENOUGH_SEEDS and not row.is_seedless:
         return f"{subject} has {counted(len(row.checkpoints), 'seed')}, and a test needs three"
     if row.missed_floor:
         return row.missed_floor if subject == "it" else f"for {subject}, {row.missed_floor}"

@@ -143,15 +143,18 @@ class Estimator:
                     scale = trial.loss_cost.epoch_weight / other.loss_cost.epoch_weight
                     return EpochCost(cost.training * scale, cost.scoring)
 
-        if len(probes) < MAX_PROBES:
+        kind = self._kinds.of(trial)
+        alike = [probe for probe in probes if self._kinds.of(probe.trial) is kind]
+        if len(probes) < MAX_PROBES or not alike:
             measured = self._probe(cohort)
             if measured:
                 probes.append(_Probed(trial, measured))
             return measured
 
-        of_this_loss = [probe for probe in probes if probe.trial.loss == trial.loss]
-        other, cost = (of_this_loss or probes)[-1]
-        scale = self._kinds.parameters(trial) / self._kinds.parameters(other)
+        of_this_loss = [probe for probe in alike if probe.trial.loss == trial.loss]
+        other, cost = (of_this_loss or alike)[-1]
+        # PROMPT trains none.
+        scale = max(1, kind.parameters(trial)) / max(1, kind.parameters(other))
         return EpochCost(cost.training * scale, cost.scoring * scale)
 
     def _probe(self, cohort: PlannedCohort) -> EpochCost | None:

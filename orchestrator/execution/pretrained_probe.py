@@ -15,6 +15,9 @@ GENERATION_COST = 0.25
 """What it costs to write an output, if training on a sentence costs 1."""
 ACCURACY_COST = 2.5
 """What it costs to score a reference against its contrasts, on the same scale."""
+PASSES_IN_TRAINING = 3
+"""Training on a sentence takes about as long as reading it so many times."""
+READ_SENTENCES = 4
 
 
 def scoring_cost(trial: Trial, corpus: Corpus, name: str) -> float:
@@ -44,6 +47,49 @@ def pretrained_seconds(
     base_sentence_seconds = sentence_seconds / trial.loss_cost.epoch_weight
     scoring = scoring_cost(trial, corpus, "valid") * base_sentence_seconds
     return epoch_size * sentence_seconds, scoring
+
+
+def prompted_seconds(
+    stored: dict[str, Any], results: str, device: str, lexicon: dict[str, Any] | None = None
+) -> tuple[float, float]:
+    """Like `pretrained_seconds` for a model that is not trained, from reading a few sentences."""
+    from trainable.pretrained.probes import free_networks
+
+    trial = Trial.from_dict(stored)
+    store = Store(results)
+    corpus = store.corpora.load(trial.corpus, lexicon)
+    sentence_seconds = PASSES_IN_TRAINING * _reading_seconds(trial, corpus, store, device)
+    free_networks()
+    return 0.0, scoring_cost(trial, corpus, "valid") * sentence_seconds
+
+
+def _reading_seconds(trial: Trial, corpus: Corpus, store: Store, device: str) -> float:
+    """For one sentence. Shots are left out, since a whole split reads them once."""
+    import torch
+
+    from trainable.pretrained.examples import Examples
+    from trainable.pretrained.layouts import LikelihoodRequest
+    from trainable.pretrained.shots import drawn_sentences
+    from trainable.trainers import trainer_for
+    from trainable.trainers.prompted import PromptedTrainer
+    from trainable.training.device import one_fast_thread
+
+    assert trial.pretrained is not None
+    zero_shot = replace(trial, pretrained=replace(trial.pretrained, shots=0))
+    sentences = drawn_sentences(corpus, READ_SENTENCES, seed=0)
+    inputs = corpus.splits["train"].owners[sentences].tolist()
+    with one_fast_thread():
+        trainer = trainer_for([zero_shot], corpus, torch.device(device), store)
+        assert isinstance(trainer, PromptedTrainer)
+        examples = Examples(corpus, "train", trainer.subwords).encode(sentences, inputs)
+        requests = [LikelihoodRequest(each.source, [each.target]) for each in examples]
+
+        def read() -> None:
+            trainer.network.logits(requests).sum().item()
+
+        with trainer.network.inference():
+            read()  # To warm up.
+            return timeit(read, number=1) / len(sentences)
 
 
 def _batch_seconds(trial: Trial, size: int, corpus: Corpus, store: Store, device: str) -> float:

@@ -10,13 +10,18 @@ from typing import NamedTuple, Protocol
 from orchestrator.execution.graphs import GraphChoices
 from orchestrator.execution.machines.child import ChildFailed, in_child
 from orchestrator.execution.machines.hardware import Hardware
-from orchestrator.execution.pretrained_probe import pretrained_seconds, scoring_cost
+from orchestrator.execution.pretrained_probe import (
+    pretrained_seconds,
+    prompted_seconds,
+    scoring_cost,
+)
 from orchestrator.limits import process_bytes
 from orchestrator.models.sizes import Size, size_of
 from orchestrator.runs.manifest import Manifest
 from orchestrator.study.checks.memory import least_bytes, parameters_of, require_room, too_large
 from trainable.corpus.prepared import Corpus
 from trainable.errors import is_out_of_memory
+from trainable.loss_costs import PROMPT
 from trainable.settings import Trial
 from trainable.store import Store
 
@@ -128,6 +133,7 @@ class PretrainedKind(TrainerKind):
     """Pretrained models, each of which keeps a worker busy by itself."""
 
     is_slow = True
+    _seconds = staticmethod(pretrained_seconds)
 
     def __init__(self, store: Store, corpus: LoadCorpus, names: dict[str, str]) -> None:
         """names: the models', by fingerprint."""
@@ -161,12 +167,21 @@ class PretrainedKind(TrainerKind):
         fits = size.usual_bytes < min(hardware.worker_bytes, process_bytes())
         if hardware.device == "cpu" and fits and size.parameters < SMALL_MODEL:
             # A child would take longer to import transformers again than to time the batches.
-            return EpochCost(*pretrained_seconds(*arguments))
-        return _probed_in_child(pretrained_seconds, arguments)
+            return EpochCost(*self._seconds(*arguments))
+        return _probed_in_child(self._seconds, arguments)
 
     def _size(self, trial: Trial) -> Size:
         assert trial.pretrained is not None
         return size_of(self._store, trial.pretrained)
+
+
+class PromptedKind(PretrainedKind):
+    """Pretrained models that are scored as they are."""
+
+    _seconds = staticmethod(prompted_seconds)
+
+    def _size(self, trial: Trial) -> Size:
+        return super()._size(trial)._replace(trained=0)
 
 
 class TrainerKinds:
@@ -178,8 +193,11 @@ class TrainerKinds:
         self.graphs = GraphChoices(store, self.corpus, manifest.placement.cuda_graphs)
         self._stacked = StackedKind(store, self.corpus, self.graphs)
         self._pretrained = PretrainedKind(store, self.corpus, manifest.models)
+        self._prompted = PromptedKind(store, self.corpus, manifest.models)
 
     def of(self, trial: Trial) -> TrainerKind:
+        if trial.loss == PROMPT:
+            return self._prompted
         return self._pretrained if trial.pretrained else self._stacked
 
     def parameters(self, trial: Trial) -> int:

@@ -21,10 +21,11 @@ def browser_data(chooser: Chooser) -> dict[str, Any] | None:
     rows = [row for row in featured_rows(chooser) if row.has_test]
     if not rows:
         return None
+    rows.sort(key=lambda row: row.is_seedless)  # The first row decides the seed.
     seed = min(rows[0].checkpoints)
     rows = [row for row in rows if seed in row.shared_seeds(rows[0])]
     texts = texts_of(run, rows[0].checkpoints[seed])
-    outputs = zip(*(run.outputs(row.checkpoints[seed]) for row in rows), strict=True)
+    outputs = zip(*(run.outputs(row.checkpoint_of(seed)) for row in rows), strict=True)
     examples = [_example(texts, index, own) for index, own in enumerate(outputs)]
     systems = [{"name": row.label, "about": _provenance(row, seed)} for row in rows]
     return {"systems": systems, "examples": examples, "has_facts": texts.has_records}
@@ -41,8 +42,9 @@ def _example(texts: Texts, index: int, outputs: Sequence[Tokens]) -> dict[str, A
 
 
 def _provenance(row: Row, seed: int) -> str:
-    trial, commit = row.checkpoints[seed]
-    parts = [f"seed {seed}", f"epoch {commit['epoch']}"]
+    trial, commit = row.checkpoint_of(seed)
+    parts = [] if row.is_seedless else [f"seed {seed}"]
+    parts.append("untrained" if row.is_prompt else f"epoch {commit['epoch']}")
     if (strength := row.axes["strength"]) is not None:
         parts.insert(0, f"α/δ {show(strength)}")
     if row.stop_penalty:

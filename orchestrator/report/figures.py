@@ -20,7 +20,13 @@ from orchestrator.runs.manifest import show
 from orchestrator.runs.trials import SILENCE, TrialStatus, is_silent
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
-COLOURS = {"base": "#444444", "unlike": "#0072B2", "sent": "#E69F00", "token": "#009E73"}
+COLOURS = {
+    "base": "#444444",
+    "unlike": "#0072B2",
+    "sent": "#E69F00",
+    "token": "#009E73",
+    "prompt": "#56B4E9",
+}
 OWN_LOSS_COLOUR = "#CC79A7"
 SILENT_COLOUR = "#B3261E"
 DASHES: tuple[Dashes, ...] = ("solid", "dash", "dot", "dashdot")
@@ -81,7 +87,7 @@ def _plots(chooser: Chooser) -> Iterator[Plot]:
         if rows:
             title = f"{heading(target)} by epoch"
             yield Plot("curves", f"curves-{target}", title, _curves(rows, target, pen))
-        if not all(row.is_base for row in rows):
+        if not all(row.is_base or row.is_prompt for row in rows):
             lines = _by_strength(chooser, rows, target, pen)
             yield Plot("strength", f"strength-{target}", f"{heading(target)} by strength", lines)
     if featured := featured_rows(chooser):
@@ -145,7 +151,12 @@ def _chosen(row: Row, across: str, up: str, pen: Pen) -> Iterator[Series]:
 def _curves(rows: Sequence[Row], target: str, pen: Pen) -> Lines:
     column = f"valid_{target}"
     series = []
+    guides = []
+    has_trained = not all(row.is_prompt for row in rows)
     for row in rows:
+        if row.is_prompt and has_trained:
+            guides.append(_level(row, target, pen))
+            continue
         seeds = [_curve(trial, column) for trial, _ in row.checkpoints.values()]
         means = []
         for points in zip(*seeds, strict=False):
@@ -156,7 +167,13 @@ def _curves(rows: Sequence[Row], target: str, pen: Pen) -> Lines:
         series += [replace(pen(row, points), weight="faint") for points in seeds]
         series += _chosen(row, "epoch", column, pen)
     up = f"Validation {in_prose(target)}{unit_of([target])}"
-    return Lines("Epoch", up, series, scale="whole")
+    return Lines("Epoch", up, series, guides, scale="whole")
+
+
+def _level(row: Row, target: str, pen: Pen) -> Guide:
+    """A level line, for a row that has no value along the figure's width."""
+    look = pen(row, [])
+    return Guide("y", row.mean("valid", target) or 0, look.name, look.colour)
 
 
 def _by_strength(chooser: Chooser, rows: Sequence[Row], target: str, pen: Pen) -> Lines:
@@ -168,9 +185,8 @@ def _by_strength(chooser: Chooser, rows: Sequence[Row], target: str, pen: Pen) -
     guides = []
     silent = []
     for row in rows:
-        if row.is_base:
-            look = pen(row, [])
-            guides.append(Guide("y", row.mean("valid", target) or 0, look.name, look.colour))
+        if row.is_base or row.is_prompt:
+            guides.append(_level(row, target, pen))
             continue
         points = []
         for place, strength in zip(places, strengths, strict=True):

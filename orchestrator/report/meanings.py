@@ -10,6 +10,8 @@ MEANINGS = {
     "UNLIKE": "Also makes each wrong term unlikely, at the right one's place.",
     "SENT": "Also makes each correct sentence likelier than its false version, by a margin.",
     "TOKEN": "Also makes each right term likelier than the wrong one, by a margin.",
+    "PROMPT": "The pretrained model as it is, with no training.",
+    "Shots": "How many training examples PROMPT reads before each input.",
     "α/δ": "How strongly contrastive examples count: UNLIKE's weight, or the others' margin.",
     "Epochs": "The epoch that validation chose, for each seed.",
     "Stop penalty": "How much decoding is discouraged from ending a sentence.",

@@ -152,6 +152,6 @@ def duel_of(system: System, chooser: Chooser) -> Duel:
     if row.is_base or base is None or not seeds:
         raise Unavailable(f"{run.manifest.name}: this needs BASE and a --loss other than base.")
     theirs = base.checkpoints[seeds[0]]
-    ours = row.checkpoints[seeds[0]]
+    ours = row.checkpoint_of(seeds[0])
     outputs = list(zip(run.outputs(theirs), run.outputs(ours), strict=True))
     return Duel(base, row, seeds[0], texts_of(run, ours), outputs)

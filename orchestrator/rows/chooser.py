@@ -7,7 +7,7 @@ from typing import Any
 from orchestrator.rows.names import row_label, shown_axes
 from orchestrator.rows.row import Row
 from orchestrator.rows.run import Run
-from orchestrator.runs.manifest import show
+from orchestrator.runs.manifest import applies_to, show
 from orchestrator.runs.trials import SILENCE, Checkpoint, TrialStatus
 from orchestrator.selection.grouping import (
     Configuration,
@@ -18,6 +18,7 @@ from orchestrator.selection.grouping import (
     valid_mean,
 )
 from orchestrator.selection.selector import bleu_shortfall, recall_shortfall
+from trainable.loss_costs import PROMPT
 
 
 class Chooser:
@@ -151,6 +152,12 @@ class Chooser:
         merit = -math.inf if mean is None else round(self._merit(row.target, mean), 9)
         return bleu_shortfall((commit for _, commit in checkpoints.values()), min_bleu), -merit
 
+    def _has_twin(self, base: Row) -> bool:
+        """Whether another BASE row differs from this one only in how it was trained."""
+        axes = [axis for axis in self.row_axes if applies_to(PROMPT, axis)]
+        others = [each for each in self.bases if each is not base]
+        return any(all(each.axes[axis] == base.axes[axis] for axis in axes) for each in others)
+
     def _compared_row(self, group: list[Configuration], target: str, base: Row | None) -> Row:
         selection = self.run.manifest.selection
         min_bleu = selection.bleu_floor(target, base.mean("valid", "bleu") if base else None)
@@ -167,8 +174,11 @@ class Chooser:
             row.warnings.append(
                 f"silence: recall {recall:.2f} is under {SILENCE:.0%} of BASE's {base_recall:.2f}"
             )
-        if base.checkpoints and row.checkpoints.keys() != base.checkpoints.keys():
+        has_other_seeds = not row.is_seedless and row.checkpoints.keys() != base.checkpoints.keys()
+        if base.checkpoints and has_other_seeds:
             row.warnings.append("its seeds are not BASE's")
+        if row.is_prompt and self._has_twin(base):
+            row.warnings.append(f"set beside {base.label}, the best on validation BLEU")
         return row
 
 

@@ -19,6 +19,8 @@ NAMES = {
     "strength": "α/δ",
     "rules": "Rules",
 }
+COLUMNS = NAMES | {"model.shots": "Shots"}
+"""The headings of the axes. A row's label has a value of those in NAMES without its axis."""
 
 
 def heading(metric: str) -> str:

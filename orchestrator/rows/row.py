@@ -10,6 +10,7 @@ from orchestrator.selection.grouping import (
     Configuration,
     trials_of,
 )
+from trainable.loss_costs import PROMPT
 from trainable.metrics.paper import Scores
 
 
@@ -53,6 +54,20 @@ class Row:
         return any(trial.entry.stopped for trial, _ in self.checkpoints.values())
 
     @property
+    def is_prompt(self) -> bool:
+        return bool(self.axes["loss"] == PROMPT)
+
+    @property
+    def is_seedless(self) -> bool:
+        """Whether any seed would give its outputs: no training, no shots and no sampling."""
+        if len(self.checkpoints) != 1:
+            return False
+        (checkpoint,) = self.checkpoints.values()
+        trial = checkpoint.trial.entry.trial
+        is_sampled = checkpoint.decoding is not None and checkpoint.decoding.samples
+        return trial.loss == PROMPT and not trial.shots and not is_sampled
+
+    @property
     def has_test(self) -> bool:
         """Whether it has checkpoints, each with outputs and scores on test."""
         return bool(self.checkpoints) and all(each.has_test for each in self.checkpoints.values())
@@ -85,9 +100,15 @@ class Row:
         scored_by = (trial.eval_rules, trial.eval_facts, trial.eval.bleu)
         return trial.corpus, trial.eval.accuracy_sentences, scored_by
 
+    def checkpoint_of(self, seed: int) -> Checkpoint:
+        """That seed's. The one checkpoint of a seedless row is every seed's."""
+        return self.checkpoints[min(self.checkpoints) if self.is_seedless else seed]
+
     def shared_seeds(self, other: "Row") -> list[int]:
         """The seeds that both rows have, if they are decoded alike and scored on one test set."""
         seeds = sorted(self.checkpoints.keys() & other.checkpoints.keys())
+        if self.is_seedless or other.is_seedless:
+            seeds = sorted(other.checkpoints if self.is_seedless else self.checkpoints)
         if seeds and self.test_set == other.test_set and self.is_decoded == other.is_decoded:
             return seeds
         return []

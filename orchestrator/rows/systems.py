@@ -50,7 +50,8 @@ class System:
         chooser = chooser.including(target)
         rows = [*chooser.block(target), *(chooser.retuned(base, target) for base in chooser.bases)]
         losses = [row.axes["loss"] for row in rows]
-        default = "token" if "token" in losses else losses[0]
+        trained = [row.axes["loss"] for row in chooser.block(target) if not row.is_prompt]
+        default = "token" if "token" in losses else (trained or losses)[0]
         loss = self.loss or default
         where = {"loss": loss if loss in losses else loss.lower(), **(self.where or {})}
         for axis, value in where.items():

@@ -12,6 +12,7 @@ from trainable.corpus.prepared import Corpus
 from trainable.evaluation.rescoring import MetricSpec
 from trainable.files import content_hash
 from trainable.jobs import Context
+from trainable.loss_costs import PROMPT
 from trainable.metrics.paper import METRICS, merit
 from trainable.settings import (
     GREEDY,
@@ -344,6 +345,17 @@ def _decoding_key(decoding: Decoding, matcher: object) -> str:
 
 GREEDY_KEY = _decoding_key(GREEDY, matcher=None)
 """Names the folder in which a pretrained trial's selected epochs have their outputs for test."""
+
+
+def applies_to(loss: str, axis: str) -> bool:
+    """Whether the trials of this loss have a value on this axis."""
+    if axis == "model.shots":
+        return loss == PROMPT
+    if axis in NOT_FOR_BASE:
+        return loss not in ("base", PROMPT)
+    if axis.startswith(("train.", "model.lora.")) and axis != "train.precision":
+        return loss != PROMPT
+    return True
 
 
 def trunks_of(entries: Iterable[Entry]) -> list[Entry]:

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
-from orchestrator.runs.manifest import NOT_FOR_BASE, Entry, Manifest
+from orchestrator.runs.manifest import NOT_FOR_BASE, Entry, Manifest, applies_to
 from orchestrator.runs.trials import Checkpoint, TrialStatus
 from orchestrator.selection.selector import Candidate, select, validation_only
+from trainable.loss_costs import PROMPT
 from trainable.store.retention import WON_BY_SILENCE, Commit
 
 Configuration = dict[int, TrialStatus]
@@ -51,6 +52,8 @@ class Grouping:
         self.row_axes = row_axes or manifest.row_axes
         self._curves: dict[int, Sequence[Commit]] = {}
         self._chosen_bases: dict[AxisValues, dict[int, Checkpoint]] = {}
+        not_shared = ("loss", "model.shots", *NOT_FOR_BASE)
+        self._shared_axes = [axis for axis in self.row_axes if axis not in not_shared]
         self.configurations = configurations(trials)
         groups: dict[AxisValues, list[Configuration]] = defaultdict(list)
         for each in self.configurations:
@@ -67,9 +70,23 @@ class Grouping:
                 self.others.append(group)
 
     def reference_key(self, configuration: Configuration) -> AxisValues:
-        """A configuration's values on the axes on which a row and its BASE must agree."""
-        shared = (axis for axis in self.row_axes if axis not in ("loss", *NOT_FOR_BASE))
-        return tuple(axes_of(configuration)[axis] for axis in shared)
+        """A configuration's values on the axes on which a row and its BASE must agree.
+
+        PROMPT has none on an axis of training, and takes those of the BASE that is best there.
+        """
+        axes = axes_of(configuration)
+        key = tuple(axes[axis] for axis in self._shared_axes)
+        if axes["loss"] != PROMPT or key in self.bases:
+            return key
+
+        def agrees(base: AxisValues) -> bool:
+            pairs = zip(self._shared_axes, base, strict=True)
+            return all(axes[axis] == value for axis, value in pairs if applies_to(PROMPT, axis))
+
+        def bleu(base: AxisValues) -> float:
+            return valid_mean(self._chosen_base(base), "bleu") or 0.0
+
+        return max(filter(agrees, self.bases), key=bleu, default=key)
 
     def candidate(self, configuration: Configuration, epochs: int | None = None) -> Candidate:
         curves = {seed: self._curve(trial, epochs) for seed, trial in configuration.items()}

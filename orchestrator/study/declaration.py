@@ -10,8 +10,10 @@ from orchestrator.runs.manifest import Selection
 from orchestrator.runs.search_settings import Dimension, Halving, SearchSettings, Space
 from orchestrator.study.defaults import with_training_defaults
 from orchestrator.study.dimensions import DimensionKey, by_loss
+from orchestrator.study.prompting import without_training
 from orchestrator.study.schema import DEFAULTS, GRID_ONLY, Values, section
 from orchestrator.study.space import is_plain
+from trainable.loss_costs import PROMPT
 from trainable.metrics.standard import STANDARD
 from trainable.settings import Beam, Decoding, Sampling
 from trainable.usercode import is_reference
@@ -150,6 +152,8 @@ class Study:
         for place, axes in grids:
             for point in product(*axes.values()):
                 values = self.settings | dict(zip(axes, point, strict=True))
+                if values["loss"] == PROMPT:
+                    values = without_training(values, is_sampled=self.decoding.samples)
                 yield place, with_training_defaults(values)
 
 

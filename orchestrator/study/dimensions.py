@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from orchestrator.runs.manifest import NOT_FOR_BASE
+from orchestrator.runs.manifest import applies_to
 from orchestrator.runs.search_settings import Dimension, Space
 from orchestrator.study.schema import AUTO, AUTOMATIC, AXIS_KEYS, OPTIONS
 from orchestrator.study.space import is_plain
 from trainable.errors import InputError, unknown
+from trainable.loss_costs import PROMPT
 
 SPACE = "search.space."
 SEARCHABLE = tuple(key for key in AXIS_KEYS if key != "seed")
@@ -56,6 +57,11 @@ def by_loss(declared: dict[DimensionKey, Dimension], place: str) -> Space:
     """Each loss's dimensions: those for every loss, with its own laid over them."""
     loss_dimension = declared.get(DimensionKey(None, "loss"))
     losses = loss_dimension.values if loss_dimension else ["base"]
+    if PROMPT in losses:
+        raise InputError(
+            f'{place}: a search spends epochs, and "{PROMPT}" trains none. Give it a [[grid]], '
+            "whose prompts and shots are tuned on validation too."
+        )
     for loss, _ in declared:
         if loss is not None and loss not in losses:
             raise InputError(f'{place}: "{loss}" has ranges, but search.space.loss lacks it.')
@@ -113,6 +119,4 @@ def _declared_for(
 
 
 def _applies_to(loss: str, key: str) -> bool:
-    if key == "loss":
-        return False
-    return loss != "base" or key not in NOT_FOR_BASE
+    return key != "loss" and applies_to(loss, key)

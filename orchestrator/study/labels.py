@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from orchestrator.runs.manifest import NOT_FOR_BASE
+from orchestrator.runs.manifest import applies_to
 from orchestrator.runs.search_settings import Space
 from orchestrator.study.declaration import Study
 from orchestrator.study.schema import PATH_KEYS, Values, is_option
@@ -43,8 +43,8 @@ class AxisLabels:
 
 
 def _applies(key: str, values: Values) -> bool:
-    if key in NOT_FOR_BASE:
-        return bool(values["loss"] != "base")
+    if not applies_to(values["loss"], key):
+        return False
     if key.startswith("model.lora."):
         return bool(values["model.pretrained"])
     if is_option(key):

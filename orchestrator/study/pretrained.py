@@ -13,10 +13,12 @@ from orchestrator.models.sizes import size_in
 from orchestrator.study.checks.lengths import cut_references
 from orchestrator.study.checks.pretrained import TokenisedCorpus, cut_texts, tokenise_corpus
 from orchestrator.study.defaults import fine_tuning_rate, input_limits, output_limit
+from orchestrator.study.prompting import require_room_for_shots
 from orchestrator.study.schema import AUTO, Values, section
 from trainable.corpus.conversations import CONVERSATIONS
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError
+from trainable.loss_costs import PROMPT
 from trainable.metrics.standard.base import Pretrained
 from trainable.settings import FineTuning, Lora, Template, Trial
 from trainable.store import Store
@@ -108,6 +110,7 @@ class PretrainedModels:
             texts=self._text_checksums[corpus.fingerprint],
             lora=_lora(values),
             template=_template(values, corpus),
+            shots=values["model.shots"] if trial.loss == PROMPT else None,
             chat=True if values["model.chat"] == AUTO and self.has_chat_template(model) else None,
         )
         asked = [values[key] for key in FITTED_KEYS]
@@ -116,7 +119,20 @@ class PretrainedModels:
             draft = replace(trial, pretrained=tuning)
             with naming(model.name):
                 self._fitted[key] = self._fit(model, draft, values, corpus)
-        return self._fitted[key].applied_to(trial)
+        trial = self._fitted[key].applied_to(trial)
+        if trial.shots:
+            lengths = self._tokenised_corpus(model, trial, corpus).inputs
+            with naming(model.name):
+                require_room_for_shots(model.folder, trial, corpus, lengths)
+        return trial
+
+    def _tokenised_corpus(self, model: Pretrained, trial: Trial, corpus: Corpus) -> TokenisedCorpus:
+        tuning = trial.pretrained
+        assert tuning is not None
+        key = (tuning.model, tuning.template, tuning.chat, trial.corpus, trial.model)
+        if key not in self._tokenised:
+            self._tokenised[key] = tokenise_corpus(model.folder, trial, corpus)
+        return self._tokenised[key]
 
     def _fit(
         self, model: Pretrained, draft: Trial, values: Values, corpus: Corpus
@@ -128,10 +144,7 @@ class PretrainedModels:
         tuning = draft.pretrained
         assert tuning is not None
         learning_rate = _learning_rate(values["train.learning_rate"], model, tuning.lora)
-        key = (tuning.model, tuning.template, tuning.chat, draft.corpus, draft.model)
-        if key not in self._tokenised:
-            self._tokenised[key] = tokenise_corpus(model.folder, draft, corpus)
-        tokenised = self._tokenised[key]
+        tokenised = self._tokenised_corpus(model, draft, corpus)
 
         max_tokens = values["eval.max_tokens"]
         if max_tokens == AUTO:

@@ -73,6 +73,8 @@ class ModelSection(ModelSettings):
     max_input_tokens: int = automatic(ge=2, le=1_000_000)
     chat: Literal["auto", "off"] = "auto"
     """auto uses the tokeniser's chat template, if it has one."""
+    shots: int = bounded(0, ge=0, le=10_000)
+    """How many training examples PROMPT is shown before each input."""
 
 
 @dataclass(frozen=True)

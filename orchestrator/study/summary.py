@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from orchestrator.runs.manifest import Entry, Manifest
+from trainable.loss_costs import PROMPT
 from trainable.settings import EvalSettings
 
 MOST_LISTED = 3
@@ -15,22 +16,29 @@ def model_summaries(manifest: Manifest) -> Iterator[str]:
     for entry in (*manifest.entries, *manifest.templates):
         by_model[_model_name(manifest, entry)].append(entry)
     for name, entries in by_model.items():
-        trials = [entry.trial for entry in entries]
-        limits = [trial.eval.max_tokens for trial in trials]
+        limits = [entry.trial.eval.max_tokens for entry in entries]
         if not manifest.models and max(limits) <= EvalSettings.max_tokens:
             continue
-        yield (
-            f"{name}: epochs {_listed(entry.full_epochs for entry in entries)}, "
-            f"batch size {_listed(trial.train.batch_size for trial in trials)}, "
-            f"learning rate {_listed(trial.train.learning_rate for trial in trials)}, "
-            f"outputs of up to {_listed(limits)} tokens"
-        )
+        yield f"{name}: {_main_settings(entries)}, outputs of up to {_listed(limits)} tokens"
+
+
+def _main_settings(entries: list[Entry]) -> str:
+    trials = [entry.trial for entry in entries]
+    if trials[0].loss == PROMPT:
+        return f"shots {_listed(trial.shots for trial in trials)}"
+    return (
+        f"epochs {_listed(entry.full_epochs for entry in entries)}, "
+        f"batch size {_listed(trial.train.batch_size for trial in trials)}, "
+        f"learning rate {_listed(trial.train.learning_rate for trial in trials)}"
+    )
 
 
 def _model_name(manifest: Manifest, entry: Entry) -> str:
     tuning = entry.trial.pretrained
     if tuning is None:
         return entry.trial.model.kind
+    if entry.trial.loss == PROMPT:
+        return f"{manifest.models[tuning.model]}, untrained"
     return manifest.models[tuning.model] + (" with LoRA" if tuning.lora.rank else "")
 
 

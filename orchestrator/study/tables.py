@@ -7,6 +7,7 @@ from pathlib import Path
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.rules import NO_TABLE, RuleTable
 from orchestrator.corpora.sources import fitted_table
+from orchestrator.runs.manifest import applies_to
 from orchestrator.study.schema import AUTO, Values
 from trainable.contrasts.facts import ALL, VALUES, fact_contrasts
 from trainable.corpus.prepared import Corpus
@@ -51,7 +52,7 @@ class RuleTables:
         return ALL
 
     def training(self, values: Values, corpus: Corpus) -> RuleTable:
-        if values["loss"] == "base":
+        if not applies_to(values["loss"], "rules"):
             return NO_TABLE
         return self._of(corpus).table(self.training_name(values, corpus))
 
@@ -64,7 +65,7 @@ class RuleTables:
         warnings: list[str] = []
         if name := self.evaluation_name(values, corpus):
             warnings += tables.check(place, name, ALL)
-        if values["loss"] == "base":
+        if not applies_to(values["loss"], "rules"):
             return warnings
         if name := self.training_name(values, corpus):
             return [*warnings, *tables.check(place, name, self.subset(values, corpus))]

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from orchestrator.corpora.settings import DataSettings
 from orchestrator.corpora.sources import prepare_corpus
+from orchestrator.runs.manifest import applies_to
 from orchestrator.study.checks.lengths import cut_references, lengths_in_words
 from orchestrator.study.checks.suitability import check_model
 from orchestrator.study.declaration import Study
 from orchestrator.study.defaults import output_limit
 from orchestrator.study.metrics import bleu_setting
 from orchestrator.study.pretrained import PretrainedModels
+from orchestrator.study.prompting import check_prompting
 from orchestrator.study.schema import AUTO, Values, options_in, section
 from orchestrator.study.tables import RuleTables
 from trainable.corpus.prepared import Corpus
@@ -50,10 +52,11 @@ class TrialMaker:
             self.sources(reference)
         corpus = self.corpus(values)
         check_model(place, values, corpus)
+        check_prompting(place, values, corpus)
         self.warnings += self.tables.check(place, values, corpus)
 
     def trial(self, values: Values, auto_precision: Precision | None) -> Trial:
-        is_base = values["loss"] == "base"
+        has_contrasts = applies_to(values["loss"], "rules")
         corpus = self.corpus(values)
         training = self.tables.training(values, corpus)
         subset = self.tables.subset(values, corpus)
@@ -63,15 +66,15 @@ class TrialMaker:
         trial = Trial(
             corpus=corpus.fingerprint,
             loss=values["loss"],
-            strength=None if is_base else values["strength"],
-            subset=None if is_base else subset,
+            strength=values["strength"] if has_contrasts else None,
+            subset=subset if has_contrasts else None,
             seed=values["seed"],
             train_rules=training.subsets.get(subset, {}),
             eval_rules=evaluation.rules,
             rule_words=rule_words(evaluation.rules, training.rules),
             precision=_precision(values, auto_precision),
             model=_model_settings(values),
-            train=replace(train, shared_epochs=0) if is_base else train,
+            train=train if has_contrasts else replace(train, shared_epochs=0),
             eval=replace(scoring, bleu=bleu_setting(values["eval.bleu"], corpus)),
             code={reference: self.sources(reference) for reference in _own_code(values)},
             train_facts=self._facts_key(corpus) if training.is_facts else None,

@@ -24,6 +24,8 @@ HOLDS_TRAINING_VALUES = (
     "To share it without them, run the study with decode.rerank = false."
 )
 
+HOLDS_SHOTS = "The export's shots.json and chat template hold its shots, which are training data."
+
 
 class ExportedModel(NamedTuple):
     description: str
@@ -51,7 +53,8 @@ def export_model(
     checkpoint = _checkpoint_of(row, seed, run.manifest.merit)
     entry = checkpoint.trial.entry
     commit = checkpoint.commit
-    description = f"{entry.label}, epoch {commit['epoch']}, tuned on {row.target}"
+    training = "untrained" if row.is_prompt else f"epoch {commit['epoch']}"
+    description = f"{entry.label}, {training}, tuned on {row.target}"
     stored = run.store.trial(entry.id)
     if commit["epoch"] not in stored.checkpoints():
         remedy = _how_to_regain_weights(run, row.target)
@@ -87,6 +90,8 @@ def export_model(
         warnings.append(checkpoint.retrace_warning)
     if decoding.rerank and corpus.lexicon:
         warnings.append(HOLDS_TRAINING_VALUES)
+    if entry.trial.shots:
+        warnings.append(HOLDS_SHOTS)
     return ExportedModel(description, same, len(outputs), warnings)
 
 
@@ -103,9 +108,9 @@ def _checkpoint_of(row: Row, seed: int | None, merit: Merit) -> Checkpoint:
         return max(
             row.checkpoints.values(), key=lambda each: merit(row.target, each.commit[column])
         )
-    if seed not in row.checkpoints:
+    if seed not in row.checkpoints and not row.is_seedless:
         raise InputError(f"--seed: {unknown('seed', seed, map(str, row.checkpoints))}")
-    return row.checkpoints[seed]
+    return row.checkpoint_of(seed)
 
 
 def _how_to_regain_weights(run: Run, target: str) -> str:

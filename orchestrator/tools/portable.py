@@ -47,7 +47,7 @@ def write_model(
 
         require_revision(pretrained.folder, trial, corpus)
         trial = with_whole_room(trial, corpus, pretrained)
-        write_pretrained(folder, trial, corpus.format, pretrained, read_tensors(weights), decoding)
+        write_pretrained(folder, trial, corpus, pretrained, read_tensors(weights), decoding)
         # For records it writes running text. For numbers it writes tokens, which need their case.
         spellings = [] if corpus.fields else [word for word in corpus.spellings if _is_cased(word)]
     else:

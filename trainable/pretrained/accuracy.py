@@ -17,6 +17,7 @@ from trainable.pretrained.examples import EncodedExample
 from trainable.pretrained.generation import length_batches
 from trainable.pretrained.layouts import LikelihoodRequest
 from trainable.pretrained.network import Network
+from trainable.pretrained.shared_prefix import shared_prefix
 from trainable.training.packing import upload
 
 CONTRASTS_PER_ROW = 5
@@ -47,7 +48,9 @@ def wins(
     won: dict[int, bool] = {}
     sources = [example.source for example in examples]
     rows = [1 + len(example.contrasts) // CONTRASTS_PER_ROW for example in examples]
-    with network.inference():
+    with network.inference(), shared_prefix(network, sources) as shared:
+        sources = [source[shared:] for source in sources]
+        examples = [example._replace(source=example.source[shared:]) for example in examples]
         for batch in length_batches(sources, rows, network.decoded_tokens(), parts):
             found = _wins_of_batch(network, [examples[index] for index in batch], end)
             won |= zip(batch, found, strict=True)

@@ -183,7 +183,7 @@ class TemplateFormat:
 
 
 def with_opening(template: str, opening: Conversation) -> str:
-    """The chat template, made to put these messages before a user's lone one.
+    """The chat template, made to put these messages before a user's lone one and any answer.
 
     A system message among them also opens any longer conversation that has none.
     """
@@ -193,7 +193,9 @@ def with_opening(template: str, opening: Conversation) -> str:
         condition = "messages[0].role != 'system'"
         template = _prepending(system, condition) + template
     if turns:
-        template = _prepending(turns, "messages | length == 1") + template
+        template = (
+            _prepending(turns, "messages | length <= 2 and messages[0].role == 'user'") + template
+        )
     return template
 
 

@@ -12,12 +12,14 @@ from torch import Tensor, nn
 from trainable.corpus.prepared import Corpus, InputFormat, Split
 from trainable.errors import counted
 from trainable.evaluation.decoding import Decoder
+from trainable.loss_costs import PROMPT
 from trainable.metrics.standard.base import Pretrained
 from trainable.metrics.text import Tokens
 from trainable.model_folder import Unfit, tokenizer_of
 from trainable.pretrained.generation import generate_split
 from trainable.pretrained.loading import add_adapter, model_of
 from trainable.pretrained.probes import network_of
+from trainable.pretrained.shots import read_shots, with_shots, write_shots
 from trainable.pretrained.subwords import Subwords
 from trainable.settings import Decoding, Trial
 
@@ -45,7 +47,7 @@ def with_whole_room(trial: Trial, corpus: Corpus, base: Pretrained) -> Trial:
 def write_pretrained(
     folder: Path,
     trial: Trial,
-    format: InputFormat,
+    corpus: Corpus,
     base: Pretrained,
     weights: Mapping[str, Tensor],
     decoding: Decoding,
@@ -54,7 +56,9 @@ def write_pretrained(
     assert trial.pretrained is not None
     model = model_of(base.folder)
     tokenizer = tokenizer_of(base.folder)
-    subwords = Subwords(base.folder, trial, format)
+    subwords = with_shots(Subwords(base.folder, trial, corpus.format), trial, corpus)
+    if trial.shots:
+        write_shots(folder, subwords.shots)
     # Under any other template than it was trained with, it would not write what it did.
     is_chatting = subwords.is_chat or not subwords.has_encoder
     tokenizer.chat_template = subwords.chat_template() if is_chatting else None
@@ -66,7 +70,7 @@ def write_pretrained(
     lora = trial.pretrained.lora
     adapter = add_adapter(model, lora) if lora.rank else None
     for name, weight in model.named_parameters():
-        if weight.requires_grad:
+        if weight.requires_grad and trial.loss != PROMPT:
             weight.detach().copy_(weights[name])
     if adapter:
         adapter.active_peft_config.revision = base.commit
@@ -118,6 +122,8 @@ class Exported:
                 "an earlier d2tctl trained it with the template's special tokens read as ordinary "
                 "text. Run its study again, and export that."
             )
+        if trial.shots:
+            self.speller = self.speller.after(read_shots(folder))
         self.max_tokens = min(trial.eval.max_tokens, self.speller.longest_text)
         self._network = network_of(folder, CPU, "fp32")
 

@@ -7,6 +7,8 @@ from trainable.evaluation.decoding import Decoder
 from trainable.metrics.text import Tokens
 from trainable.pretrained.footprint import FEWEST_TOKENS
 from trainable.pretrained.network import Network
+from trainable.pretrained.shared_prefix import shared_prefix
+from trainable.pretrained.step_decoders import FirstLine
 from trainable.pretrained.subwords import Ids, Subwords
 
 
@@ -44,8 +46,11 @@ def generate_split(
     sources = subwords.inputs(split, range(len(split.ids)))
     rows = [decode.decoding.beam] * len(sources)
     outputs: dict[int, Tokens] = {}
-    with network.inference():
+    with network.inference(), shared_prefix(network, sources) as shared:
+        sources = [source[shared:] for source in sources]
         for batch in length_batches(sources, rows, network.decoded_tokens(), parts):
             decoder = network.step_decoder([sources[index] for index in batch], subwords.end)
+            if subwords.ends_with_its_line:
+                decoder = FirstLine(decoder, subwords.piece)
             outputs |= zip(batch, decode(decoder, split, batch), strict=True)
     return [outputs[index] for index in range(len(sources))]

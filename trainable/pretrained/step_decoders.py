@@ -1,7 +1,8 @@
 """Running a pretrained model one token at a time, with whatever cache it can keep."""
 
+import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from inspect import signature
 from typing import Any
 
@@ -170,3 +171,30 @@ class UncachedDecoder(StepDecoder):
             logits = self._network.logits([requests[index] for index in part])
             found |= zip(part, logits, strict=True)
         return torch.stack([found[index] for index in range(len(requests))])
+
+
+class FirstLine(StepDecoder):
+    """Ends each text after its first line that is not blank."""
+
+    def __init__(self, model: StepDecoder, piece: Callable[[int], str]) -> None:
+        """piece: gives a token's text."""
+        self.count = model.count
+        self.end = model.end
+        self._model = model
+        self._piece = piece
+        self._has_text = np.zeros(model.count, bool)
+
+    def start(self) -> Tensor:
+        return self._model.start()
+
+    def step(self, rows: Indices, tokens: Indices) -> Tensor:
+        pieces = list(map(self._piece, tokens.tolist()))
+        self._has_text = self._has_text[rows] | [bool(piece.strip()) for piece in pieces]
+        ended = np.flatnonzero(self._has_text & ["\n" in piece for piece in pieces])
+        logits = self._model.step(rows, tokens)
+        if len(ended):
+            only_the_end = np.full(logits.shape[1], -math.inf, np.float32)
+            only_the_end[self.end] = 0
+            logits = logits.float()
+            logits[upload(ended, logits.device)] = upload(only_the_end, logits.device)
+        return logits

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Self
 from unicodedata import category, combining, normalize
 
 from trainable.corpus.conversations import (
@@ -12,10 +13,12 @@ from trainable.corpus.conversations import (
     CONVERSATIONS,
     SYSTEM,
     USER,
+    Conversation,
     Message,
 )
 from trainable.corpus.payload import payload_of
 from trainable.corpus.prepared import Corpus, InputFormat, Split
+from trainable.loss_costs import PROMPT
 from trainable.metrics.text import SENTENCE_ENDS, Tokens
 from trainable.model_folder import Unfit, config_of, tokenizer_of
 from trainable.pretrained.chat import ChatFormat, PlainFormat, TemplateFormat, with_opening
@@ -30,14 +33,6 @@ _MARKS = "".join(each for each in map(chr, range(0x10000)) if category(each).sta
 """Combining marks, such as Devanagari's vowel signs. To `re` they are no part of a word."""
 _WORD = re.compile(rf"\w[\w{_MARKS}]*")
 _WORD_OR_SIGN = re.compile(rf"{_WORD.pattern}|\S")
-
-
-class Turn(NamedTuple):
-    """An input with its answer, which the model reads before the input that it is to answer."""
-
-    split: Split
-    place: int
-    answer: str
 
 
 class Subwords:
@@ -59,8 +54,14 @@ class Subwords:
         self._chat: ChatFormat = kind(self._tokenizer, self.special, has_encoder=self.has_encoder)
         self.end = self._chat.end
         """The token that ends a text: under a chat template, the end of the turn."""
+        self.ends_with_its_line = trial.loss == PROMPT and not (self.is_chat or self.has_encoder)
+        """Whether a text also ends at a line break, as the model was never taught to end one."""
+        self.shots: Conversation = ()
+        """What the model reads before each input."""
+        self.shot_tokens = 0
 
         self._format = format
+        self._max_tokens = trial.eval.max_tokens
         self._payload = payload_of(format)
         self._with_controls = trial.model.controls != "none"
         self._template = self.special.fenced(tuning.template)
@@ -81,34 +82,48 @@ class Subwords:
             self.longest_input = min(tuning.max_input_tokens, input_room)
             self.longest_text = decoder_positions - self.longest_input
 
-    def prompt(self, split: Split, index: int, turns: Sequence[Turn] = ()) -> str:
-        """The text that the model reads for one input, after these earlier turns."""
-        (text,) = self._fenced_prompts(split, [index], turns)
+    def exchange(self, split: Split, index: int, answer: str) -> list[Message]:
+        """An input with its answer, as one of the shots."""
+        messages = [each for each in self._messages(split, index) if each.role != SYSTEM]
+        return [*messages, Message(ASSISTANT, answer)]
+
+    def after(self, shots: Conversation) -> Self:
+        """A copy whose inputs start with these messages, and may be longer by as much."""
+        # An export's template adds them where they lack, so they are measured by doubling.
+        conversations = [[*list(shots) * times, Message(USER, "a")] for times in (1, 2)]
+        once, twice = map(len, self._encode_prompts(self._chat.write(conversations)))
+        shown = copy(self)
+        shown.shots = shots
+        shown.shot_tokens = twice - once
+        text_room = 0 if self.has_encoder else min(self._max_tokens, self.longest_text)
+        shown.longest_input = min(
+            self.longest_input + shown.shot_tokens, self.positions - text_room
+        )
+        if not self.has_encoder:
+            shown.longest_text = min(self.longest_text, self.positions - shown.longest_input)
+        return shown
+
+    def prompt(self, split: Split, index: int) -> str:
+        """The text that the model reads for one input."""
+        (text,) = self._fenced_prompts(split, [index])
         return text.replace(FENCE, "")
 
-    def inputs(
-        self, split: Split, places: Iterable[int], *, cut: bool = True, turns: Sequence[Turn] = ()
-    ) -> list[Ids]:
-        """Encodes these inputs, each after the same earlier turns.
-
-        One that is too long by itself loses its last facts, but no template. Turns are never cut.
-        """
-        places = list(places)
-        prompts = self._with_stand_ins(self._fenced_prompts(split, places, turns))
-        encoded = [self.input_affixes.around(ids) for ids in self.special.encode_fenced(prompts)]
+    def inputs(self, split: Split, places: Iterable[int], *, cut: bool = True) -> list[Ids]:
+        """Encodes these inputs. One that is too long loses its last facts, but no template."""
+        encoded = self._encode_prompts(self._fenced_prompts(split, places))
         if not cut:
             return encoded
-        alone = self.inputs(split, places, cut=False) if turns else encoded
         kept = self._chat.closing_tokens(self._template.prompt.rpartition("{input}")[2])
-        shortened = []
-        for ids, own in zip(encoded, alone, strict=True):
-            of_turns = len(ids) - len(own)
-            shortened.append(_cut(ids, of_turns + self.longest_input, kept))
-        return shortened
+        return [_cut(ids, self.longest_input, kept) for ids in encoded]
 
-    def chat_template(self, turns: Sequence[Turn] = ()) -> str:
+    def chat_template(self) -> str:
         """For an export: with it, a lone user's message is read as the trial reads an input."""
-        return with_opening(self._chat.jinja(), [*self._system(), *self._earlier(turns)])
+        return with_opening(self._chat.jinja(), [*self._system(), *self.shots])
+
+    def piece(self, token: int) -> str:
+        """The text of one token, with its spaces and line breaks."""
+        text: str = self._tokenizer.decode([token], clean_up_tokenization_spaces=False)
+        return text
 
     def longest_of(self, corpus: Corpus) -> int:
         """The length of the corpus's longest input, uncut."""
@@ -180,28 +195,22 @@ class Subwords:
             return affixes
         return Affixes(affixes.prefix, [*affixes.suffix, self.end])
 
-    def _fenced_prompts(
-        self, split: Split, places: Iterable[int], turns: Sequence[Turn]
-    ) -> list[str]:
-        earlier = self._earlier(turns)
+    def _fenced_prompts(self, split: Split, places: Iterable[int]) -> list[str]:
         conversations = []
         for index in places:
             first, *rest = self._messages(split, index)
             if first.role == SYSTEM:
-                conversations.append([first, *earlier, *rest])
+                conversations.append([first, *self.shots, *rest])
             else:
-                conversations.append([*self._system(), *earlier, first, *rest])
+                conversations.append([*self._system(), *self.shots, first, *rest])
         return self._chat.write(conversations)
+
+    def _encode_prompts(self, fenced: Sequence[str]) -> list[Ids]:
+        encoded = self.special.encode_fenced(self._with_stand_ins(fenced))
+        return [self.input_affixes.around(ids) for ids in encoded]
 
     def _system(self) -> list[Message]:
         return [Message(SYSTEM, self._template.system)] if self._template.system else []
-
-    def _earlier(self, turns: Sequence[Turn]) -> list[Message]:
-        messages = []
-        for split, place, answer in turns:
-            messages += [each for each in self._messages(split, place) if each.role != SYSTEM]
-            messages.append(Message(ASSISTANT, answer))
-        return messages
 
     def _messages(self, split: Split, index: int) -> list[Message]:
         """One input's own messages. Only a corpus of conversations has more than one."""

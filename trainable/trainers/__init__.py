@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 
 from trainable.corpus.prepared import Corpus
+from trainable.loss_costs import PROMPT
 from trainable.settings import Trial
 from trainable.store import Store
 from trainable.trainers.protocol import Trainer
@@ -35,7 +36,11 @@ def trainer_for(
             trials, corpus, device, cuda_graphs=cuda_graphs, parts=parts, notice=notice
         )
     from trainable.trainers.pretrained import PretrainedTrainer
+    from trainable.trainers.prompted import PromptedTrainer
 
     assert store is not None and len(trials) == 1
     release_memory()  # Or what the last trial freed would be held while this one's files are read.
-    return PretrainedTrainer(trials[0], corpus, device, store.models.local(tuning.model), parts)
+    folder = store.models.local(tuning.model)
+    if trials[0].loss == PROMPT:
+        return PromptedTrainer(trials[0], corpus, device, folder)
+    return PretrainedTrainer(trials[0], corpus, device, folder, parts)

@@ -11,8 +11,8 @@ from trainable.store.schemas import Evaluation
 
 
 class Trainer(Protocol):
-    def train_epoch(self, epoch: int) -> list[float]:
-        """Returns each member's mean loss, which is not finite if the member has diverged."""
+    def train_epoch(self, epoch: int) -> Sequence[float | None]:
+        """Returns each member's mean loss: not finite if it diverged, and None if it has none."""
 
     def evaluate(self, members: Sequence[int]) -> list[dict[str, Evaluation]]:
         """Scores each member greedily on validation, and on test unless that awaits selection."""

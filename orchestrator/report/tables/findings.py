@@ -63,7 +63,7 @@ def findings_table(chooser: Chooser) -> Section:
 def _fewer_errors(chooser: Chooser) -> Finding:
     chooser = chooser.including("error_rate")
     run = chooser.run
-    every = against_base(chooser, ["error_rate"])
+    every = _contrastive(against_base(chooser, ["error_rate"]))
     tested = [each for each in every if each.verdict.difference]
     if not tested or _is_provisional(every):
         return Finding(NOT_TESTED, untested_notes(every) or ["It needs BASE and another loss."])
@@ -84,7 +84,7 @@ def _fewer_errors(chooser: Chooser) -> Finding:
 
 
 def _loss_matters(chooser: Chooser) -> Finding:
-    every = _with_widest_rules(against_base(chooser))
+    every = _with_widest_rules(_contrastive(against_base(chooser)))
     blocks = {}
     for target in chooser.targets:
         rows = [each.row for each in every if each.metric == target and each.verdict.is_judged]
@@ -109,6 +109,11 @@ def _loss_matters(chooser: Chooser) -> Finding:
         evidence.append(f"Too few rows are tested and not silent on {', '.join(left_out)}.")
     leaders = {each.row.axes["loss"] for each in gains if each.row is blocks[each.metric][0]}
     return Finding(_verdict(len(best_on) > 1, len(leaders) > 1), evidence + untested_notes(every))
+
+
+def _contrastive(every: Sequence[RowComparison]) -> list[RowComparison]:
+    """The findings are about training with contrasts, of which PROMPT says nothing."""
+    return [each for each in every if not each.row.is_prompt]
 
 
 def _with_widest_rules(every: Sequence[RowComparison]) -> list[RowComparison]:

@@ -31,6 +31,8 @@ def selection_notes(run: Run, rows: Sequence[Row]) -> list[str]:
         notes.append(SILENCE_NOTE)
     if any(row.is_stopped for row in rows):
         notes.append("(stopped): halving ended this configuration early, yet validation chose it.")
+    if any(row.is_seedless for row in rows):
+        notes.append("Without shots PROMPT draws nothing, so it is run once for all seeds.")
     if any(row.is_decoded for row in rows):
         decoding = _decoding_in_prose(run.manifest)
         notes.append(f"Chosen on greedy outputs, then decoded with {decoding}.")

@@ -12,7 +12,7 @@ from orchestrator.report.tables import notes
 from orchestrator.report.tables.published import published_scores, with_paper_columns
 from orchestrator.rows.chooser import Chooser
 from orchestrator.rows.names import (
-    NAMES,
+    COLUMNS,
     axis_text,
     decimals,
     heading,
@@ -60,7 +60,7 @@ def main_table(chooser: Chooser, paper: bool) -> Section:
         labels = [axis_text(axis, row.axes[axis]) for axis in axes]
         if has_penalties:
             labels.append(show(row.stop_penalty))
-        epochs = ",".join(map(str, row.epochs.values()))
+        epochs = "-" if row.is_prompt else ",".join(map(str, row.epochs.values()))
         labels.append(f"{epochs} (stopped)" if row.is_stopped else epochs)
         cells = list(map(Cell, labels))
         for metric in metrics:
@@ -73,7 +73,7 @@ def main_table(chooser: Chooser, paper: bool) -> Section:
         title = f"Tuned on {in_prose(marked.row.target)}" if marked.comparison else ""
         lines[title].append(line(marked))
     blocks = [Block(title, block) for title, block in lines.items()]
-    labels = [NAMES.get(axis, axis) for axis in axes]
+    labels = [COLUMNS.get(axis, axis) for axis in axes]
     labels += ["Stop penalty", "Epochs"] if has_penalties else ["Epochs"]
     columns = [*labels, *with_paper_columns(map(heading, metrics), paper)]
     table = Table(f"test scores{unit_of(metrics)}", columns, len(labels), blocks)
@@ -98,7 +98,8 @@ def rules_table(run: Run, paper: bool) -> Section:
     """Table 6: the error rate of each loss, trained with each subset of the rules."""
     chooser = by_subset(run)
     rows = _marked_rows(chooser, ["error_rate"])
-    trained_with = (each.row.axes["rules"] for each in rows if not each.row.is_base)
+    contrastive = [each.row for each in rows if not (each.row.is_base or each.row.is_prompt)]
+    trained_with = (row.axes["rules"] for row in contrastive)
     subsets = list(dict.fromkeys(trained_with)) or ["all"]
     axes = [axis for axis in chooser.row_axes if axis != "rules"]
     cells_of: dict[tuple[str, ...], dict[str | None, list[Cell]]] = defaultdict(dict)
@@ -110,11 +111,11 @@ def rules_table(run: Run, paper: bool) -> Section:
     for labels, cells in cells_of.items():
         line = list(map(Cell, labels))
         for subset in subsets:
-            # BASE has no subset, so its one score stands in every column.
+            # BASE and PROMPT have no subset, so their one score stands in every column.
             line += cells.get(subset, cells.get(None, missing))
         lines.append(line)
     names = (subset.replace("_", " ").capitalize() for subset in subsets)
-    columns = [*(NAMES.get(axis, axis) for axis in axes), *with_paper_columns(names, paper)]
+    columns = [*(COLUMNS.get(axis, axis) for axis in axes), *with_paper_columns(names, paper)]
     title = "test error rate (%) by the rules used in training"
     table = Table(title, columns, len(axes), [Block("", lines)])
     return _section("rules", table, rows, chooser, paper)
@@ -143,7 +144,7 @@ def _section(
     table.notes.extend(judges.sentences(comparisons))
     table.notes.extend(notes.selection_notes(run, rows))
     table.notes.extend(notes.untested_notes(comparisons))
-    if seeds := sorted({len(row.checkpoints) for row in rows} - {0}):
+    if seeds := sorted({len(row.checkpoints) for row in rows if not row.is_seedless} - {0}):
         counts = " or ".join(map(str, seeds))
         over = "One seed." if seeds == [1] else f"Mean ± standard deviation over {counts} seeds."
         table.notes.append(f"{over} Chosen on validation; BASE on BLEU.")

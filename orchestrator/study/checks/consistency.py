@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from orchestrator.runs.manifest import applies_to
 from orchestrator.study.declaration import Grid, Study, metric_name
 from orchestrator.study.schema import checked, is_option
 from trainable.errors import InputError, unknown
+from trainable.loss_costs import PROMPT
 from trainable.metrics.facts.matcher import FACT_METRICS
 from trainable.metrics.paper import METRICS
 from trainable.metrics.standard import STANDARD
@@ -51,7 +53,8 @@ def _check_search(study: Study) -> None:
 
 def _check_grids(study: Study) -> None:
     for grid in study.grids:
-        if "strength" not in grid.axes and set(grid.losses) != {"base"}:
+        needs_strength = any(applies_to(loss, "strength") for loss in grid.losses)
+        if needs_strength and "strength" not in grid.axes:
             raise InputError(
                 f"{grid.place}: its loss needs a strength. Add one, such as strength = [1]."
             )
@@ -88,6 +91,8 @@ def _check_halving(study: Study) -> None:
 def _check_shared_epochs(study: Study) -> None:
     key = "train.shared_epochs"
     for grid in (*study.grids, *_searched_grids(study)):
+        if grid.losses == [PROMPT]:
+            continue
         shared = max(grid.axes.get(key, [study.settings[key]]))
         epochs = min(_epochs_in(study, grid))
         if shared >= epochs:

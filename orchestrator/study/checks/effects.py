@@ -12,10 +12,12 @@ from typing import NamedTuple
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.study.checks.suitability import has_facts
 from orchestrator.study.declaration import Study
+from orchestrator.study.prompting import TRAINING_KEYS
 from orchestrator.study.schema import Values, is_option
 from orchestrator.study.trials import TrialMaker
 from trainable.corpus.conversations import CONVERSATIONS, SYSTEM
 from trainable.corpus.prepared import Corpus
+from trainable.loss_costs import PROMPT
 from trainable.metrics.facts.structure import is_tree, triples_in
 from trainable.metrics.standard import STANDARD
 from trainable.metrics.text import Record
@@ -64,6 +66,14 @@ class Idle(NamedTuple):
 
 def _is_base(use: KeyUse) -> bool:
     return bool(use.values["loss"] == "base")
+
+
+def _is_prompt(use: KeyUse) -> bool:
+    return bool(use.values["loss"] == PROMPT)
+
+
+def _draws_nothing(use: KeyUse) -> bool:
+    return _is_prompt(use) and not use.values["model.shots"] and not use.study.decoding.samples
 
 
 def _lacks_base(use: KeyUse) -> bool:
@@ -134,6 +144,13 @@ BASE_WITH_EVAL_TABLE = Idle(
     lambda use: _is_base(use) and use.values["eval.rule_table"] is not None,
     "BASE trains without rules, and the metrics use eval.rule_table",
 )
+UNTRAINED = Idle(_is_prompt, "PROMPT trains nothing")
+PROMPT_WITH_EVAL_TABLE = Idle(
+    lambda use: _is_prompt(use) and use.values["eval.rule_table"] is not None,
+    "PROMPT trains nothing, and the metrics use eval.rule_table",
+)
+TRAINED = Idle(lambda use: not _is_prompt(use), f'it is for the loss "{PROMPT}"')
+NO_DRAWS = Idle(_draws_nothing, "without shots, PROMPT draws nothing at random")
 # Every loss but BASE must be given a strength, so a single one is no mistake.
 UNUSED_STRENGTH = Idle(
     lambda use: use.is_varied and _loss_ignores(use), "your loss does not depend on it"
@@ -200,7 +217,7 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "loss": (),
     "strength": (BASE, UNUSED_STRENGTH),
     "rules": (BASE, NO_PENALTY),
-    "seed": (),
+    "seed": (NO_DRAWS,),
     "data.source": (),
     "data.scale": (),
     "data.seed": (),
@@ -223,6 +240,7 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "model.controls": (NO_CONTROLS, UNNAMED),
     "model.pretrained": (),
     "model.max_input_tokens": (NOT_PRETRAINED,),
+    "model.shots": (TRAINED,),
     "model.lora.rank": (NOT_PRETRAINED,),
     "model.lora.alpha": (NOT_PRETRAINED, NO_RANK),
     "model.lora.dropout": (NOT_PRETRAINED, NO_RANK),
@@ -246,7 +264,7 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "train.shuffle_inputs": (),
     "train.decay": (ONE_EPOCH,),
     "train.epochs": (),
-    "train.rule_table": (BASE_WITH_EVAL_TABLE,),
+    "train.rule_table": (BASE_WITH_EVAL_TABLE, PROMPT_WITH_EVAL_TABLE),
     "train.precision": (),
     "train.keep": (),
     "eval.max_tokens": (),
@@ -284,6 +302,8 @@ def why_idle(use: KeyUse, *, is_packaged: bool) -> str | None:
     if of_kind and (of_kind.in_packaged or not is_packaged):
         return of_kind.cause
     situations = (BUILT_IN_MODEL, UNNAMED) if is_option(use.key) else IDLE_WHEN[use.key]
+    if use.key in TRAINING_KEYS:
+        situations = (UNTRAINED, *situations)
     for idle in situations:
         if (idle.in_packaged or not is_packaged) and idle.holds(use):
             return idle.cause

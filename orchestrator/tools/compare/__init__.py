@@ -186,7 +186,8 @@ def _test_note(whole: JudgedGroup, groups: Sequence[JudgedGroup]) -> str:
 
 def _seed_notes(systems: Sequence[SystemOutputs]) -> list[str]:
     notes = []
-    with_one_seed = [system.name for system in systems if len(system.seeds) == 1]
+    with_luck = [system for system in systems if not (system.row and system.row.is_seedless)]
+    with_one_seed = [system.name for system in with_luck if len(system.seeds) == 1]
     if any(len(system.seeds) == 2 for system in systems):
         notes.append(
             "Two seeds say little of the luck of training, so their intervals are very wide."

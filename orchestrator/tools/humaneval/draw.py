@@ -60,7 +60,7 @@ def export_humaneval(
     sets = _draw_sets(duel, whole, crucial, random)
     checkpoints = {}
     for row in (duel.system, duel.base):
-        trial, commit = row.checkpoints[duel.seed]
+        trial, commit = row.checkpoint_of(duel.seed)
         checkpoints[row.label] = f"trial {trial.entry.id}, epoch {commit['epoch']}"
     # Part of each item's name, so that a sheet cannot be tallied with another export's key.
     export_id = content_hash([checkpoints, whole, crucial, draw])[:5]

@@ -20,6 +20,7 @@ from trainable.store import Store
 
 BASE = "[[grid]]\nloss = ['base']\n"
 TOKEN = "[[grid]]\nloss = ['token']\nstrength = [1, 2]\n"
+PROMPT = "[[grid]]\nloss = ['prompt']\n"
 SPACE = "[search]\nbudget = 1000\n[search.space]\n"
 OWN_CODE = """
 from trainable.models.records import RecordModel
@@ -130,6 +131,9 @@ CASES = [
         "model.template.triple model.template.node",
     ),
     ("records", "model.template.fact='{value}'", BASE, "model.template.fact"),
+    ("records", "model.pretrained='t5'; model.shots=1", BASE, "model.shots"),
+    ("records", "model.pretrained='t5'", PROMPT + "seed = [0, 1]", "seed"),
+    ("records", "model.pretrained='t5'", PROMPT + "seed = [0, 1]\nmodel.shots = [0, 1]", ""),
     ("records", "model.pretrained='t5'; model.template.fact='{value}'", BASE, ""),
     ("authors", "halving.factor=2", TOKEN, "halving.factor"),
     ("authors", "halving.factor=2; halving.epochs=[2]", TOKEN, ""),

@@ -12,7 +12,7 @@ from tests.trainable.pretrained.test_subwords import split_of, subwords_with, tr
 from tests.trainable.pretrained.tuning import Setup
 from trainable.model_folder import Unfit, tokenizer_of
 from trainable.pretrained.export import Exported, write_pretrained
-from trainable.pretrained.subwords import Subwords, Turn
+from trainable.pretrained.subwords import Subwords
 from trainable.settings import GREEDY, Template
 
 SYSTEM = 'Say "{it}" all, 😀\\n.'
@@ -51,7 +51,7 @@ def test_ids_are_those_of_the_template_and_the_target_is_the_answer_to_its_end_o
     template = Template(system=system)
     subwords, tokenizer = under(CHAT_TEMPLATES[name], chatter, tmp_path, template=template)
     split = split_of(chatter, "Aromi")
-    (source,) = subwords.inputs(split, [0], turns=[Turn(split, 0, ANSWER)] * shots)
+    (source,) = subwords.after(subwords.exchange(split, 0, ANSWER) * shots).inputs(split, [0])
     (target,) = subwords.targets([ANSWER])
 
     messages = [{"role": "system", "content": system}] if system else []
@@ -66,7 +66,7 @@ def test_ids_are_those_of_the_template_and_the_target_is_the_answer_to_its_end_o
 def test_without_a_template_turns_are_paragraphs(chatter):
     subwords = subwords_with(chatter, template=Template(system="Be brief."))
     split = split_of(chatter, "Aromi")
-    assert subwords.prompt(split, 0, [Turn(split, 0, ANSWER)]) == (
+    assert subwords.after(subwords.exchange(split, 0, ANSWER)).prompt(split, 0) == (
         "Be brief.\n\nDescribe: name: Aromi\nAromi is cheap.\n\nDescribe: name: Aromi\n"
     )
 
@@ -77,7 +77,7 @@ def test_the_data_cannot_end_a_turn(chatter, value):
 
     def special_tokens(text):
         split = split_of(chatter, text)
-        (source,) = subwords.inputs(split, [0], turns=[Turn(split, 0, text)])
+        (source,) = subwords.after(subwords.exchange(split, 0, text)).inputs(split, [0])
         (target,) = subwords.targets([text])
         return [each for each in source + target if each in subwords.special.ids]
 
@@ -89,7 +89,7 @@ def test_a_long_input_loses_facts_but_neither_its_turns_nor_its_template(chatter
     subwords = subwords_with(chatter, chat=True, max_input_tokens=40)
     split = split_of(chatter, "x" * 50)
     (alone,) = subwords.inputs(split, [0])
-    (after,) = subwords.inputs(split, [0], turns=[Turn(split, 0, ANSWER)])
+    (after,) = subwords.after(subwords.exchange(split, 0, ANSWER)).inputs(split, [0])
     decode = tokenizer_of(chatter.folder).decode
     assert len(alone) == 40
     assert decode(alone).endswith("x<|im_end|>\n<|im_start|>assistant\n")
@@ -122,10 +122,10 @@ def test_a_template_that_would_lose_something_is_refused(chatter, tmp_path, star
 def test_an_exports_template_puts_the_system_message_and_the_turns_first(chatter, chat):
     subwords = subwords_with(chatter, chat=chat, template=Template(system=SYSTEM))
     split = split_of(chatter, "Aromi")
-    turns = [Turn(split, 0, "{{ It }} is 'cheap' %}.")]
-    options = {"chat_template": subwords.chat_template(turns), "add_generation_prompt": True}
+    subwords = subwords.after(subwords.exchange(split, 0, "{{ It }} is 'cheap' %}."))
+    options = {"chat_template": subwords.chat_template(), "add_generation_prompt": True}
     found = ids_of(tokenizer_of(chatter.folder), [QUESTION], **options)
-    assert [found] == subwords.inputs(split, [0], turns=turns)
+    assert [found] == subwords.inputs(split, [0])
 
 
 @pytest.mark.parametrize("chat", [True, None])
@@ -137,7 +137,8 @@ def test_a_plain_pipeline_writes_what_the_trial_wrote(chatter, tmp_path, chat):
     outputs = trainer.decode(0, "test", GREEDY)
     base = find_model(str(chatter.folder))
     format = chatter.corpus.format
-    write_pretrained(tmp_path, trial, format, base, trainer.network.trained_weights, GREEDY)
+    weights = trainer.network.trained_weights
+    write_pretrained(tmp_path, trial, chatter.corpus, base, weights, GREEDY)
 
     split = chatter.corpus.splits["test"]
     write = transformers.pipeline("text-generation", str(tmp_path))
