@@ -213,6 +213,7 @@ class Kind(ABC):
         return {
             "data.scale": NoEffect(whole, in_packaged=True),
             "data.seed": NoEffect(whole, in_packaged=True),
+            "data.scored_inputs": NoEffect("it is for a corpus of records"),
             "data.encoding": NoEffect("it is for records in .csv or .tsv files"),
             "data.language": NoEffect(ONE_LANGUAGE),
         }

@@ -26,6 +26,8 @@ class DataSection:
     """A user's reader, as module:name. Default: the built-in one that knows the source's files."""
     language: str | None = None
     """The language to read, where a corpus has several. Default: the one that is not English."""
+    scored_inputs: int | None = bounded(None, ge=1)
+    """Of records, validation and test each keep a fixed draw of so many inputs. Default: all."""
 
 
 @dataclass(frozen=True)

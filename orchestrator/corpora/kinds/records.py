@@ -65,7 +65,8 @@ class RecordTables(Kind):
         files = {str(path.relative_to(folder)): file_checksum(path) for path in cls.files(folder)}
         # Which packaged lexicon is used depends on the fields, which only reading tells.
         lexicons = list(map(file_checksum, entries(PACKAGED)))
-        return [files, lexicons, data.scale, data.seed, data.controls, data.encoding, data.language]
+        draws = [data.scale, data.seed, data.scored_inputs]
+        return [files, lexicons, draws, data.controls, data.encoding, data.language]
 
     @classmethod
     def read(cls, data: DataSettings) -> Corpus:

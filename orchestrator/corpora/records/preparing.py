@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,9 +20,12 @@ from trainable.corpus.spelling import learn_spellings
 from trainable.errors import InputError, unknown
 from trainable.metrics.obedience import LENGTH, LENGTHS, LengthBuckets
 from trainable.metrics.text import tokenise
+from trainable.store.schemas import SCORED_SPLITS
 
 MAX_CONTROL_VALUES = 100
 NOTHING = np.zeros(0)
+
+Item = TypeVar("Item")
 
 
 class _Input(NamedTuple):
@@ -39,7 +42,7 @@ def prepare_records(found: RecordCorpus, data: DataSettings) -> Corpus:
     for name in SPLITS:
         described = found.splits[name]
         if name == "train" and data.scale < 1:
-            described = _drawn(described, data.scale, data.seed)
+            described = _drawn(described, max(1, round(data.scale * len(described))), data.seed)
         inputs = list(_by_controls(described))
         if counts_length:
             inputs = _with_length(inputs, is_training=name == "train")
@@ -48,6 +51,15 @@ def prepare_records(found: RecordCorpus, data: DataSettings) -> Corpus:
     givens = [each.given for each in chain(*splits.values())]
     controls = _control_values(givens, data)
     samples = {name: list(_samples(inputs, f"{name}-")) for name, inputs in splits.items()}
+    notes = list(found.notes)
+    for name in SCORED_SPLITS:
+        if data.scored_inputs and data.scored_inputs < len(samples[name]):
+            notes.append(
+                f"Only {data.scored_inputs:,} of the {len(samples[name]):,} inputs of {name} are "
+                "scored, so its scores do not compare with published ones."
+            )
+            # Whatever data.seed is, or trials with other training records would have other tests.
+            samples[name] = _drawn(samples[name], data.scored_inputs, seed=0)
     return replace(
         Corpus.of(found.name, {}, samples, has_hours=False),
         fields=fields_of(given.record for given in givens),
@@ -55,7 +67,7 @@ def prepare_records(found: RecordCorpus, data: DataSettings) -> Corpus:
         spellings=learn_spellings(samples["train"]),
         bleu_protocol=found.bleu_protocol,
         lexicon=found.lexicon.to_json(),
-        notes=found.notes,
+        notes=notes,
     )
 
 
@@ -110,11 +122,10 @@ def _refuse_length_column(found: RecordCorpus, source: str) -> None:
         )
 
 
-def _drawn(train: list[Described], share: float, seed: int) -> list[Described]:
-    """This share of the training records, in their own order."""
-    size = max(1, round(share * len(train)))
-    positions = Random(seed).sample(range(len(train)), size)
-    return [train[at] for at in sorted(positions)]
+def _drawn(items: list[Item], count: int, seed: int) -> list[Item]:
+    """So many of the items, in their own order."""
+    positions = Random(seed).sample(range(len(items)), count)
+    return [items[at] for at in sorted(positions)]
 
 
 def _control_values(givens: Sequence[Given], data: DataSettings) -> dict[str, list[str]]:

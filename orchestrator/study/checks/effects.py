@@ -225,6 +225,7 @@ IDLE_WHEN: dict[str, tuple[Idle, ...]] = {
     "data.encoding": (),
     "data.language": (),
     "data.reader": (),
+    "data.scored_inputs": (),
     "model.kind": (),
     "model.encoder_hidden": (PRETRAINED, UNNAMED),
     "model.encoder_output": (PRETRAINED, UNNAMED),

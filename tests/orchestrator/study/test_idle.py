@@ -40,6 +40,8 @@ BARE = "model.kind='bare:Bare'"
 CASES = [
     ("authors", "data.scale=0.5; data.seed=1", BASE, "data.scale data.seed"),
     ("truce", "data.scale=0.5; data.seed=1", BASE, "data.scale data.seed"),
+    ("truce", "data.scored_inputs=1", BASE, "data.scored_inputs"),
+    ("records", "data.scored_inputs=1", BASE, ""),
     ("imported", "data.scale=2; data.seed=1", BASE, "data.scale data.seed"),
     ("simulated", "data.scale=0.01; data.seed=1; data.encoding='cp932'", BASE, "data.encoding"),
     ("records", "data.scale=0.5; data.seed=1; data.encoding='cp932'", BASE, "data.encoding"),
@@ -171,7 +173,7 @@ def idle(study, folder):
 def test_every_key_says_when_it_has_no_effect_and_each_such_key_has_a_case():
     assert IDLE_WHEN.keys() == DEFAULTS.keys()
     tested = set(" ".join(keys for *_, keys in CASES).split())
-    of_kinds = {"data.scale", "data.seed", "data.encoding"}
+    of_kinds = {"data.scale", "data.seed", "data.encoding", "data.scored_inputs"}
     assert tested == of_kinds | {key for key, situations in IDLE_WHEN.items() if situations}
 
 
