@@ -8,28 +8,38 @@ import numpy as np
 
 from orchestrator.study.checks.pretrained import check_settings
 from orchestrator.study.pretrained import PretrainedModels
+from orchestrator.study.prompting import check_prompting
 from orchestrator.study.schema import DEFAULTS, Values, checked
 from orchestrator.study.syntax import parse_override
 from trainable.corpus.prepared import Corpus
 from trainable.errors import InputError, unknown
+from trainable.loss_costs import PROMPT
 from trainable.model_folder import tokenizer_of
 from trainable.pretrained.examples import Examples
+from trainable.pretrained.shots import with_shots
 from trainable.pretrained.subwords import Subwords
 from trainable.settings import EvalSettings, ModelSettings, TrainSettings, Trial
 
-READING_KEYS = ("model.chat", "model.controls", "model.max_input_tokens", "model.template.")
+READING_KEYS = (
+    "model.chat",
+    "model.controls",
+    "model.max_input_tokens",
+    "model.shots",
+    "model.template.",
+)
 """The keys that start so decide what a model reads."""
 
 
 class ModelPreview:
     def __init__(self, name: str, overrides: Sequence[str], corpus: Corpus, split: str) -> None:
         values = _values(name, overrides)
+        check_prompting("--set", values, corpus)
         models = PretrainedModels(None, [Path()])
         trial = models.fine_tuning(_draft(corpus, values), values, corpus)
         folder = models.find(name).folder
         self.warnings = models.warnings
         self._split = corpus.splits[split]
-        self._subwords = Subwords(folder, trial, corpus.format)
+        self._subwords = with_shots(Subwords(folder, trial, corpus.format), trial, corpus)
         self._texts = Examples(corpus, split, self._subwords).texts
         self._tokenizer = tokenizer_of(folder)
 
@@ -53,14 +63,14 @@ def _values(name: str, overrides: Sequence[str]) -> Values:
             raise InputError(f"--set {text}: {unknown('key', key, allowed)}")
         values[key] = checked(key, value, f"--set {text}")
     check_settings("--set", values)
-    return values
+    return values | {"loss": PROMPT if values["model.shots"] else "base"}
 
 
 def _draft(corpus: Corpus, values: Values) -> Trial:
-    """BASE's trial, as yet without its pretrained model."""
+    """The trial of seed 0, as yet without its pretrained model."""
     return Trial(
         corpus=corpus.fingerprint,
-        loss="base",
+        loss=values["loss"],
         strength=None,
         subset=None,
         seed=0,

@@ -17,6 +17,7 @@ from orchestrator import (
     verify_store,
 )
 from orchestrator.execution import estimate
+from orchestrator.tools.preview import show_corpus
 from tests.pretrained import tiny_chatter, tiny_writer
 from tests.restaurants import write_corpus
 from tests.support import without_ray
@@ -179,6 +180,13 @@ def test_an_export_has_its_shots_for_generate_and_for_a_plain_pipeline(folder, r
     (answer,) = write([{"role": "user", "content": f"Describe: {facts}"}])
     text = generate_comments(out, folder / "data")[0].text.replace("<unk>", "")
     assert text and answer["generated_text"][-1]["content"].split() == text.split()
+
+
+def test_data_show_prints_the_shots(folder):
+    options = {"model": str(folder / "chatter"), "overrides": ["model.shots=2"], "count": 1}
+    (shown,) = show_corpus(folder / "data", split="test", **options)["inputs"]
+    text = shown["model"]["reads"]["text"]
+    assert (text.count("name: Train"), text.count("name: Test")) == (2, 1)
 
 
 def test_a_probe_times_scoring_alone(folder):
