@@ -209,7 +209,7 @@ def test_a_faulty_folder_is_refused_with_its_fault_before_anything_is_stored(mod
     with pytest.raises(InputError, match=f"model: {message}"):
         resolved(model)
     assert not stored_files(model)
-    assert not Store(model.parent / "results").corpus_fingerprints()
+    assert not Store(model.parent / "results").corpora.fingerprints()
 
 
 def test_a_model_is_not_copied_for_a_study_that_is_refused(model):
