@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from orchestrator.corpora.gold import Copies
 from orchestrator.corpora.kinds import kind_of
 from orchestrator.corpora.records.giveaways import gives_away, quotes_whole, sampled
+from trainable.corpus.conversations import CONVERSATIONS
 from trainable.corpus.prepared import SPLITS, Corpus
 from trainable.metrics.text import Tokens
 from trainable.store.schemas import SCORED_SPLITS
@@ -103,7 +104,9 @@ def giveaway_shares(corpus: Corpus, split: str) -> dict[str, float]:
             values.setdefault(field, []).append(value)
         for field, own in values.items():
             is_quoted = any(quotes_whole(value, text) for value, text in product(own, texts))
-            if is_quoted or gives_away(field, values, texts):
+            # A prompt that lists the facts has most of the answer's words, and rightly so.
+            is_near = corpus.kind != CONVERSATIONS and gives_away(field, values, texts)
+            if is_quoted or is_near:
                 counts[field] += 1
     return {field: count / len(inputs) for field, count in counts.items()}
 

@@ -59,7 +59,7 @@ def test_only_pages_whose_python_is_run_have_any():
 
 def test_the_records_are_read_as_shown(folder):
     (table,) = blocks(read("data.md"), "csv")
-    lines, _ = blocks(read("data.md"), "json")
+    lines, _, _ = blocks(read("data.md"), "json")
     expected = ["name[The Mill], food[Thai], stars[3]", "name[Aromi], food[Greek]"]
     for suffix, text in {"csv": table, "jsonl": lines}.items():
         (folder / suffix).mkdir()
@@ -67,11 +67,17 @@ def test_the_records_are_read_as_shown(folder):
 
 
 def test_the_triples_are_put_in_plain_words(folder):
-    _, triples = blocks(read("data.md"), "json")
+    _, triples, _ = blocks(read("data.md"), "json")
     row = json.dumps({"triples": json.loads(triples), "text": "Ada Byron was born in Bath."})
     assert records_read_from(row, "jsonl", folder) == [
         "(Ada Byron | born in | Bath), (Bath | country | England), (Bath | river | Avon)"
     ]
+
+
+def test_the_conversations_are_read_as_shown(folder):
+    _, _, lines = blocks(read("data.md"), "json")
+    asked = "user[Aromi | food | Greek]"
+    assert records_read_from(lines, "jsonl", folder) == [asked, f"system[Be brief.], {asked}"]
 
 
 def test_the_rule_table_has_the_subsets_described(folder):
@@ -116,19 +122,21 @@ def test_the_readers_corpus_is_trained_on(folder, corpus_folder):
     assert set(orchestrator.load_report().outputs().record) == {"name[The Mill], price[cheap]"}
 
 
-def test_transformers_loads_an_export(folder):
-    tiny_writer(folder / "t5", "t5")
+@pytest.mark.parametrize("family", ["t5", pytest.param("llama", marks=pytest.mark.long)])
+def test_transformers_loads_an_export(family, folder):
+    tiny_writer(folder / "base", family)
     restaurants.write_corpus(folder / "data")
     (folder / "tuned.toml").write_text(
         'data.source = "data"\n'
-        'model.pretrained = "t5"\n'
+        'model.pretrained = "base"\n'
         "train = { epochs = 1, epoch_size = 8 }\n"
         "eval = { max_tokens = 4, accuracy_sentences = 2 }\n"
         "[[grid]]\n"
     )
     trained_report("tuned.toml")
     orchestrator.export_model(out="model", loss="base", target="bleu")
-    (example,) = blocks(read("models.md"), "python")
+    with_encoder, decoder_only = blocks(read("models.md"), "python")
     variables = {}
-    exec(example, variables)
-    assert variables["model"].config.model_type == "t5"
+    exec(with_encoder if family == "t5" else decoder_only, variables)
+    model = variables["model"] if family == "t5" else variables["write"].model
+    assert model.config.model_type == family

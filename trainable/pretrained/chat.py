@@ -139,8 +139,8 @@ class TemplateFormat:
         before, answer, after = whole.rpartition(_ANSWER)
         if not answer or not before.startswith(prompt) or before.removeprefix(prompt).strip():
             raise Unfit(
-                "under its chat template an answer does not follow straight on the prompt, as in "
-                f"a model that must reason first. {TURN_OFF}"
+                "under its chat template an answer does not follow straight on the prompt, so "
+                f"training and generating would differ. It may have to reason first. {TURN_OFF}"
             )
         self._before_answer = before.removeprefix(prompt)
         after = after.replace(FENCE, "")

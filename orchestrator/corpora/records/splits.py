@@ -7,15 +7,9 @@ from pathlib import Path
 from orchestrator.corpora.records.cells import tidy
 from orchestrator.corpora.records.columns import text_columns
 from orchestrator.corpora.records.formats import conversations, read_file
-from orchestrator.corpora.records.formats.folders import (
-    E2E_FILES,
-    SplitFiles,
-    both_one_split,
-)
+from orchestrator.corpora.records.formats.folders import E2E_FILES, SplitFiles, both_one_split
 from orchestrator.corpora.records.formats.request import Contents, Request
-from orchestrator.corpora.records.inputs import (
-    RawInput,
-)
+from orchestrator.corpora.records.inputs import RawInput
 from trainable.corpus.conversations import CONVERSATIONS
 from trainable.errors import InputError
 from trainable.metrics.text import Record

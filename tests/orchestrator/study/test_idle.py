@@ -133,6 +133,14 @@ CASES = [
         "model.template.triple model.template.node",
     ),
     ("records", "model.template.fact='{value}'", BASE, "model.template.fact"),
+    ("records", "model.pretrained='t5'; model.chat='off'", BASE, "model.chat"),
+    ("records", "model.pretrained='t5'; model.template.system='Be brief'", BASE, ""),
+    (
+        "conversations",
+        "model.pretrained='t5'; model.template.system='Be brief'; model.template.separator=','",
+        BASE,
+        "model.template.system model.template.separator",
+    ),
     ("records", "model.pretrained='t5'; model.shots=1", BASE, "model.shots"),
     ("records", "model.pretrained='t5'", PROMPT + "seed = [0, 1]", "seed"),
     ("records", "model.pretrained='t5'", PROMPT + "seed = [0, 1]\nmodel.shots = [0, 1]", ""),
@@ -157,11 +165,14 @@ def folder(corpus, corpus_folder, tmp_path_factory):
     (folder / "truce").mkdir()
     (folder / "tables").mkdir()
     (folder / "sources").mkdir()
+    (folder / "conversations").mkdir()
     for split, name in Truce.file_names.items():
         series = {"a": {"series": [*range(12)], "annotations": ["goes up"]}}
         (folder / "truce" / name).write_text(json.dumps(series))
         (folder / "tables" / f"{split}.csv").write_text("price,text\ncheap,It is cheap.\n")
         (folder / "sources" / f"{split}.csv").write_text("source,text\nbillig,It is cheap.\n")
+        conversation = "system,prompt,completion\nBe kind.,Price?,It is cheap.\n"
+        (folder / "conversations" / f"{split}.csv").write_text(conversation)
     return folder
 
 
@@ -181,7 +192,7 @@ def test_every_key_says_when_it_has_no_effect_and_each_such_key_has_a_case():
 def test_just_the_keys_that_do_nothing_are_warned_of(folder, data, settings, grids, keys):
     table = {"records": "e2e", "tables": "e2e", "truce": "truce"}.get(data, "nikkei")
     lines = [f"data.source='{data}'", *settings.split("; "), grids]
-    if data != "sources":  # It has no rules.
+    if data not in ("sources", "conversations"):  # They have no rules.
         lines.insert(1, f"train.rule_table='{table}'")
     (folder / "mine.toml").write_text("\n".join(lines))
     warnings = "\n".join(idle(load_study(folder / "mine.toml"), folder))

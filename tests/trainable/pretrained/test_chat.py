@@ -105,7 +105,7 @@ def test_a_template_that_tells_the_date_tells_the_same_one_every_day(chatter, tm
 @pytest.mark.parametrize(
     ("start", "finish", "message"),
     [
-        ("", "{{ '<think>' if add_generation_prompt }}", "must reason first"),
+        ("", "{{ '<think>' if add_generation_prompt }}", "to reason first"),
         ("{% set messages = messages[-2:] | rejectattr('role', 'eq', 'system') %}", "", "leaves"),
         ("{{ raise_exception('No system') if messages[0].role == 'system' }}", "", "No system"),
         ("{% if %}", "", "its chat template fails"),

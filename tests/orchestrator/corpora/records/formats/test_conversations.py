@@ -8,7 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from orchestrator import InputError, export_model, generate_comments, plan_study, show_corpus
+from orchestrator.corpora.leakage import giveaway_shares
 from orchestrator.corpora.records.reading import read_records
+from orchestrator.corpora.settings import DataSettings
+from orchestrator.corpora.sources import read_corpus
 from tests.orchestrator.running import command
 from tests.pretrained import tiny_chatter
 from tests.support import without_ray, write_lines
@@ -108,6 +111,16 @@ def test_a_prompt_beside_a_text_is_still_a_field(tmp_path):
 def test_a_faulty_conversation_is_refused_with_its_line(tmp_path, messages, problem):
     with pytest.raises(InputError, match=f"train.jsonl, line 2.*{problem}"):
         corpus_of(tmp_path, [{"messages": [ASKED, ANSWERED]}, {"messages": messages}])
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_leak"),
+    [("name: Zed\nfood: Thai, serves: it", False), ("Say: Zed serves Thai food, it does.", True)],
+)
+def test_only_a_prompt_that_quotes_its_answer_is_leakage(tmp_path, prompt, is_leak):
+    corpus_of(tmp_path, [{"prompt": prompt, "completion": "Zed serves Thai food, it does."}])
+    shares = giveaway_shares(read_corpus(DataSettings(str(tmp_path))), "test")
+    assert bool(shares) == is_leak
 
 
 def test_records_and_conversations_are_not_mixed(tmp_path):
