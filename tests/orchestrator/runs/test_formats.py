@@ -23,7 +23,7 @@ from trainable.store import FORMAT_VERSION, Store
 pytestmark = pytest.mark.usefixtures("unprobed")
 
 
-@pytest.fixture(params=range(1, 4))
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def stored(request, tmp_path):
     """A study file, its results with one trial left in mid-run, a model, and what they gave."""
     shutil.unpack_archive(ROOT / "tests" / "stores" / f"format-{request.param}.zip", tmp_path)
@@ -75,12 +75,14 @@ def test_a_stored_run_gives_the_tables_and_the_model_that_it_gave(stored, monkey
         comments = generate_comments(model, expected.get("data", "simulated"))
         assert [comment.text for comment in comments] == expected["comments"]
 
-    # They were made before a floor on recall was the default.
-    runs = Runs(Store.create("results"))
-    manifest = runs.load(run)
-    assert manifest.selection.min_recall == 0.9
-    runs.save(replace(manifest, selection=replace(manifest.selection, min_recall=0)))
-    assert_holds(tables_of(run), corrected(expected["tables"]))
+    if json.loads((stored / "results" / "store.json").read_bytes())["format"] <= 3:
+        # They were made before a floor on recall was the default.
+        runs = Runs(Store.create("results"))
+        manifest = runs.load(run)
+        assert manifest.selection.min_recall == 0.9
+        runs.save(replace(manifest, selection=replace(manifest.selection, min_recall=0)))
+        expected["tables"] = corrected(expected["tables"])
+    assert_holds(tables_of(run), expected["tables"])
 
 
 @pytest.mark.parametrize("stored", [3], indirect=True)
