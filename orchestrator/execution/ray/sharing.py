@@ -36,7 +36,7 @@ def _with_relay(folder: str) -> ResultsAccess:
     """The relay runs on this node, or if Ray cannot use the folder here, on one where it can."""
     own = ray.get_runtime_context().get_node_id()
     others = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["NodeID"] != own]
-    server = ray.remote(RelayServer)
+    server: Any = ray.remote(RelayServer)
     name = content_hash([socket.gethostname(), folder])  # Nodes keep their cache between runs.
     for node_id in (own, *others):
         on_that_node = NodeAffinitySchedulingStrategy(node_id, soft=False)
