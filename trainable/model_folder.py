@@ -59,10 +59,13 @@ def tokenizer_of(folder: Path) -> Any:
         return transformers.AutoTokenizer.from_pretrained(folder, **LOCAL)
 
 
-def load_model(folder: Path, auto_class: Any, **settings: Any) -> tuple[Any, list[str]]:
-    """The model, in fp32 on the CPU, and the names of the weights that the folder lacks.
+def load_model(
+    folder: Path, auto_class: Any, device: torch.device | None = None, **settings: Any
+) -> tuple[Any, list[str]]:
+    """The model, in fp32, and the names of the weights that the folder lacks.
 
-    auto_class: such as `AutoModelForCausalLM`. settings: to change in its config.
+    auto_class: such as `AutoModelForCausalLM`. device: where each weight goes as it is read, if
+    not to the CPU. settings: to change in its config.
     """
     config = config_of(folder, **settings)
     with loading():
@@ -70,6 +73,7 @@ def load_model(folder: Path, auto_class: Any, **settings: Any) -> tuple[Any, lis
             folder,
             config=config,
             dtype=torch.float32,
+            device_map=device,
             use_safetensors=True,
             use_kernels=False,
             output_loading_info=True,

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from transformers.modeling_layers import GradientCheckpointingLayer
 
 from trainable.training.memory import count_that_fits
 
@@ -20,6 +21,14 @@ MOST_GPU_DECODED_TOKENS = 131_072
 FEWEST_TOKENS = 32
 """In decoding, a shorter input counts as this long, since its text takes memory too."""
 
+CPU_KEPT_BYTES = 4 << 30
+"""On a CPU, a part that would keep more than this for its backward pass is recomputed."""
+KEPT_EXCESS = 1.5
+"""Parts are uneven. On a GPU, one may be so many times its planned size and still be kept."""
+CPU_LOGIT_ROWS = 1024
+"""More than a usual part has, so that its rounding is the same whether or not it is recomputed."""
+GPU_LOGIT_ROWS = 256
+
 FP32_BYTES = 4
 COPIES_OF_ACTIVATIONS = 2
 """For each input or output of a linear layer, a norm or an activation keeps about one more."""
@@ -27,6 +36,11 @@ COPIES_OF_LOGITS = 3
 """The logits, the log-probabilities and their gradient."""
 PLACES_FOR_AN_INPUT_TOKEN = 3
 """The cache has the input, and a text that is seldom over twice as long."""
+
+
+def logit_rows(device: torch.device) -> int:
+    """For how many tokens a recomputed part has logits at a time."""
+    return CPU_LOGIT_ROWS if device.type == "cpu" else GPU_LOGIT_ROWS
 
 
 class Footprint:
@@ -42,6 +56,32 @@ class Footprint:
     def training_bytes(self, dtype: torch.dtype) -> int:
         """What a token keeps until the backward pass."""
         return COPIES_OF_ACTIVATIONS * dtype.itemsize * self._activations + self._logit_bytes
+
+    def recomputed_bytes(self, tokens: int, device: torch.device, dtype: torch.dtype) -> int:
+        """The peak of a pass that keeps only each layer's input, and takes logits in pieces."""
+        modules = self._model.modules()
+        layers = max(1, sum(isinstance(each, GradientCheckpointingLayer) for each in modules))
+        inputs = FP32_BYTES * layers * _output_weight(self._model).shape[1]
+        one_layer = COPIES_OF_ACTIVATIONS * dtype.itemsize * self._activations // layers
+        logits = min(tokens, logit_rows(device)) * self._logit_bytes
+        # A layer's gradients take as much as its activations. By then the logits are gone.
+        return tokens * inputs + max(2 * tokens * one_layer, logits)
+
+    def frozen_bytes(self, dtype: torch.dtype) -> int:
+        """The weights of a frozen model, whose linear layers are in `dtype`."""
+        held = set()
+        for layer in self._model.modules():
+            for name, weight in layer.named_parameters(recurse=False):
+                is_rounded = isinstance(layer, nn.Linear) and name == "weight"
+                # An output layer that is tied to the embedding is held once in each type.
+                held.add((weight, dtype.itemsize if is_rounded else FP32_BYTES))
+        return sum(weight.numel() * itemsize for weight, itemsize in held)
+
+    def kept_tokens(self, device: torch.device, dtype: torch.dtype) -> float:
+        """A part of more tokens than this has its activations recomputed."""
+        if device.type == "cpu":
+            return CPU_KEPT_BYTES / self.training_bytes(dtype)
+        return KEPT_EXCESS * self.trained_tokens(device, dtype)
 
     def trained_tokens(self, device: torch.device, dtype: torch.dtype) -> float:
         """How many tokens one part of a batch may have."""

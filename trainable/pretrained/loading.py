@@ -1,11 +1,15 @@
 """A pretrained model from its folder, ready to be trained whole or through an adapter."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
+from torch.nn.utils import parametrize
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING as CAUSAL_MODELS
 from transformers import MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING as SEQ2SEQ_MODELS
 from transformers.pytorch_utils import Conv1D
@@ -15,9 +19,9 @@ from trainable.model_folder import Unfit, config_of, load_model, loading, tokeni
 from trainable.settings import Lora
 
 
-def model_of(folder: Path) -> Any:
-    """The folder's model, in fp32 on the CPU. An encoder-decoder is told its first token."""
-    model, missing = load_model(folder, class_of(config_of(folder)))
+def model_of(folder: Path, device: torch.device | None = None) -> Any:
+    """The folder's model in fp32, by default on the CPU. An encoder-decoder is told its start."""
+    model, missing = load_model(folder, class_of(config_of(folder)), device)
     if missing:
         raise Unfit(f"it has no weights for {missing[0]}. Name a model that writes text.")
     if model.config.is_encoder_decoder:
@@ -25,13 +29,40 @@ def model_of(folder: Path) -> Any:
     return model
 
 
+def frozen_model_of(folder: Path, device: torch.device, dtype: torch.dtype) -> Any:
+    """The model with its linear layers in `dtype`, to which autocast would round them at each use.
+
+    Each is read straight into that type, on the device. Embeddings, norms and biases stay in fp32,
+    so the model computes just what it would if it were all in fp32 under autocast.
+    """
+    words = skeleton_of(folder).get_output_embeddings().out_features
+
+    def declare_type(layer: nn.Module, name: str, weight: nn.Parameter) -> nn.Parameter:
+        is_empty_matrix = isinstance(layer, nn.Linear) and name == "weight" and weight.is_meta
+        # The output layer waits, since the embedding may be read from its weight.
+        if is_empty_matrix and layer.out_features != words:
+            return nn.Parameter(weight.to(dtype))
+        return weight
+
+    # transformers builds an empty model, and reads each weight into the type that it has there.
+    with register_module_parameter_registration_hook(declare_type):
+        model = model_of(folder, device)
+    round_linear_layers(model, dtype)
+    return model.requires_grad_(False)
+
+
+def skeleton_of(folder: Path) -> Any:
+    """The model with its weights' shapes alone, which take no memory."""
+    config = config_of(folder)
+    with torch.device("meta"), loading():
+        return class_of(config).from_config(config, dtype=torch.float32, trust_remote_code=False)
+
+
 def count_parameters(folder: Path, lora: Lora) -> tuple[int, int]:
     """How many parameters the model has, and how many of them are trained. None is allocated."""
-    config = config_of(folder)
-    with torch.device("meta"):
-        with loading():
-            model = class_of(config).from_config(config, trust_remote_code=False)
-        if lora.rank:
+    model = skeleton_of(folder)
+    if lora.rank:
+        with torch.device("meta"):
             model = add_adapter(model, lora)
     total = sum(weight.numel() for weight in model.parameters())
     trained = sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
@@ -69,6 +100,25 @@ def round_linear_layers(model: nn.Module, dtype: torch.dtype) -> None:
     for layer in model.modules():
         if isinstance(layer, nn.Linear):
             layer.weight = nn.Parameter(layer.weight.to(dtype), requires_grad=False)
+
+
+class _ToFp32(nn.Module):
+    def forward(self, weight: Tensor) -> Tensor:
+        return weight.float()
+
+
+@contextmanager
+def computing_in_fp32(model: nn.Module) -> Iterator[None]:
+    """Within it a rounded layer computes in fp32, from a copy that lasts only while it is used."""
+    linear = [layer for layer in model.modules() if isinstance(layer, nn.Linear)]
+    rounded = [layer for layer in linear if layer.weight.dtype != torch.float32]
+    for layer in rounded:
+        parametrize.register_parametrization(layer, "weight", _ToFp32(), unsafe=True)
+    try:
+        yield
+    finally:
+        for layer in rounded:
+            parametrize.remove_parametrizations(layer, "weight", leave_parametrized=False)
 
 
 def class_of(config: Any) -> Any:

@@ -17,7 +17,7 @@ from trainable.corpus.prepared import Indices
 from trainable.evaluation.search import StepDecoder
 from trainable.pretrained.footprint import Footprint
 from trainable.pretrained.layouts import Layout, LikelihoodRequest, PackedRows, PaddedRows
-from trainable.pretrained.loading import add_adapter, round_linear_layers
+from trainable.pretrained.loading import add_adapter
 from trainable.pretrained.packing import balanced_groups
 from trainable.pretrained.subwords import Ids
 from trainable.settings import Lora, Precision
@@ -34,17 +34,20 @@ class ForwardPass(Protocol):
 
 
 class Network:
-    def __init__(self, model: Any, decoder_class: DecoderClass) -> None:
-        """model: in fp32, on the CPU. `probes.network_of` makes a network, and speeds it up."""
+    def __init__(self, model: Any, decoder_class: DecoderClass, device: torch.device) -> None:
+        """`probes` makes a network, and speeds it up. It computes in fp32 until it is moved."""
         self.model = model.eval()
         self.decoder_class = decoder_class
         self.has_encoder: bool = model.config.is_encoder_decoder
         self.footprint = Footprint(model)
         self.packs_up_to: float = 0
         """A batch is packed if no input and its text are together longer than this."""
+        self.has_plain_logits = False
+        """Whether the output layer alone makes logits of `output_states`."""
+        self._is_recomputing = False
         self._adapter: Any = None
         """peft's wrapper of the model, if it has LoRA."""
-        self.move(torch.device("cpu"), "fp32")
+        self.move(device, "fp32")
 
     def move(self, device: torch.device, precision: Precision) -> None:
         self.model.to(device)
@@ -53,21 +56,43 @@ class Network:
         self.size_parts()
 
     def size_parts(self) -> None:
-        """Decides, by the memory that is free now, above how many tokens a batch is cut."""
+        """Decides, by the memory that is free now, how large a part may be, and what it may keep."""
         self.tokens_at_once = self.footprint.trained_tokens(self.device, self._dtype)
+        self.most_kept_tokens = self.footprint.kept_tokens(self.device, self._dtype)
 
     def decoded_tokens(self) -> int:
         """How many input tokens may be decoded together now, counted once for each row."""
         return self.footprint.decoded_tokens(self.device, self._dtype)
 
-    def replace_adapter(self, lora: Lora) -> None:
-        """Gives the model a new adapter, in place of any that it has."""
-        if self._adapter is None:
-            round_linear_layers(self.model, self._dtype)
-        else:
-            self._adapter.unload()
+    def add_adapter(self, lora: Lora) -> None:
         self._adapter = add_adapter(self.model, lora)
         self.size_parts()
+
+    def remove_adapter(self) -> None:
+        """Leaves the frozen model as it was loaded."""
+        self.keep_activations()
+        if self._adapter is not None:
+            self._adapter.unload()
+            self._adapter = None
+        self.size_parts()
+
+    def recompute_activations(self, kernels: Callable[[], AbstractContextManager[object]]) -> None:
+        """From now on training keeps only each layer's input, and runs the layer again for the rest.
+
+        kernels: called before a layer's first run, it gives those under which the second is alike.
+        """
+        if not self.model.supports_gradient_checkpointing:
+            return
+        options = {"use_reentrant": False, "context_fn": lambda: (nullcontext(), kernels())}
+        self.model.activation_checkpointing_enable(options)
+        # Only torch's reentrant way needs a gradient for the embeddings.
+        self.model.disable_input_require_grads()
+        self._is_recomputing = True
+
+    def keep_activations(self) -> None:
+        if self._is_recomputing:
+            self.model.activation_checkpointing_disable()
+            self._is_recomputing = False
 
     @property
     def trained_weights(self) -> dict[str, Tensor]:
@@ -128,15 +153,22 @@ class Network:
 
     def logits(self, requests: Sequence[LikelihoodRequest]) -> Tensor:
         """(tokens, words): the logits for each wanted token, of one text after another."""
-        layout = self.layout_for(requests)
-        prepare = layout.for_encoder_decoder if self.has_encoder else layout.for_decoder
-        arguments, places = prepare(requests)
-        firsts = []
-        for request in requests:
-            firsts += [request.first] * len(request.targets)
-        wanted = [own[first:] for own, first in zip(places, firsts, strict=True)]
+        wanted, arguments = self._laid_out(requests)
         # Indexing in place of `squeeze` would fill and copy a whole matrix for the gradient.
-        return self.forward(np.concatenate(wanted), **arguments).logits.squeeze(0)
+        return self.forward(wanted, **arguments).logits.squeeze(0)
+
+    def output_states(self, requests: Sequence[LikelihoodRequest]) -> Tensor:
+        """(tokens, width): what the output layer would be given for each wanted token."""
+        wanted, arguments = self._laid_out(requests)
+        given: list[Tensor] = []
+
+        def withhold(layer: object, states: tuple[Tensor, ...]) -> Tensor:
+            given.append(states[0].flatten(0, 1))
+            return states[0][:, :0]
+
+        with self.model.get_output_embeddings().register_forward_pre_hook(withhold):
+            self.model(**arguments, use_cache=False)
+        return given[0].index_select(0, upload(wanted, self.device))
 
     def forward(self, wanted: Indices, *, use_cache: bool = False, **inputs: Any) -> ForwardPass:
         """The model's output, with logits (1, wanted, words) at just the wanted places.
@@ -151,3 +183,14 @@ class Network:
         with self.model.get_output_embeddings().register_forward_pre_hook(select):
             output: ForwardPass = self.model(**inputs, use_cache=use_cache)
         return output
+
+    def _laid_out(self, requests: Sequence[LikelihoodRequest]) -> tuple[Indices, dict[str, Any]]:
+        """The places that predict the wanted tokens, and the model's arguments."""
+        layout = self.layout_for(requests)
+        prepare = layout.for_encoder_decoder if self.has_encoder else layout.for_decoder
+        arguments, places = prepare(requests)
+        firsts = []
+        for request in requests:
+            firsts += [request.first] * len(request.targets)
+        wanted = [own[first:] for own, first in zip(places, firsts, strict=True)]
+        return np.concatenate(wanted), arguments

@@ -13,7 +13,12 @@ from torch import Tensor
 from trainable.errors import is_out_of_memory
 from trainable.model_folder import Unfit, first_line
 from trainable.pretrained.layouts import LikelihoodRequest
-from trainable.pretrained.loading import count_parameters, model_of
+from trainable.pretrained.loading import (
+    computing_in_fp32,
+    count_parameters,
+    frozen_model_of,
+    model_of,
+)
 from trainable.pretrained.network import DecoderClass, Network
 from trainable.pretrained.step_decoders import (
     CachedDecoder,
@@ -24,7 +29,7 @@ from trainable.pretrained.step_decoders import (
 )
 from trainable.pretrained.subwords import Ids
 from trainable.settings import Lora, Precision
-from trainable.training.device import own_generator, release_memory
+from trainable.training.device import DTYPES, own_generator, release_memory
 
 MOST_TRIED_PARAMETERS = 200_000_000
 PACKING_FAMILIES = (
@@ -66,16 +71,27 @@ def network_for(
 
     With LoRA, a process keeps one frozen model for all its trials, and only the adapter is new.
     """
-    key = (folder, device, precision) if lora.rank else None
-    if _frozen_networks and key not in _frozen_networks:
-        free_networks()  # Before the next is loaded, as there may be no room for both.
     if not lora.rank:
+        if _frozen_networks:
+            free_networks()  # Before the next is loaded, as there may be no room for both.
         return network_of(folder, device, precision)
-    if key not in _frozen_networks:
-        _frozen_networks[key] = network_of(folder, device, precision)
-    network = _frozen_networks[key]
+    network = frozen_network(folder, device, precision)
     with own_generator(seed, device):
-        network.replace_adapter(lora)
+        network.add_adapter(lora)
+    return network
+
+
+def frozen_network(folder: Path, device: torch.device, precision: Precision) -> Network:
+    """The process's one frozen model, without the adapter of any earlier trial."""
+    key = (folder, device, precision)
+    if key not in _frozen_networks:
+        if _frozen_networks:
+            free_networks()
+        model = frozen_model_of(folder, device, DTYPES[precision])
+        _frozen_networks[key] = _probed(model, device)
+        _frozen_networks[key].move(device, precision)
+    network = _frozen_networks[key]
+    network.remove_adapter()
     return network
 
 
@@ -93,13 +109,21 @@ def require_fit(folder: Path) -> None:
 
 
 def network_of(folder: Path, device: torch.device, precision: Precision) -> Network:
-    """Loads the model, and chooses how its batches are laid out and how it decodes."""
-    network = Network(model_of(folder), UncachedDecoder)
-    with network.inference():
+    """The model in fp32, with every weight to be trained."""
+    network = _probed(model_of(folder), torch.device("cpu"))
+    network.move(device, precision)
+    return network
+
+
+def _probed(model: Any, device: torch.device) -> Network:
+    """Chooses how the model's batches are laid out and how it decodes, on the device it is on."""
+    network = Network(model, UncachedDecoder, device)
+    # In bf16, rounding would hide a small fault.
+    with network.inference(), computing_in_fp32(model):
         _choose_layout(network)
         network.decoder_class = _quickest_decoder(network)
         network.footprint.cached_numbers = _cached_numbers(network)
-    network.move(device, precision)
+        network.has_plain_logits = _has_plain_logits(network)
     return network
 
 
@@ -137,10 +161,12 @@ def _expected_logits(network: Network) -> Tensor:
 
 def _plain_logits(model: Any, source: Ids, target: Ids) -> Tensor:
     if model.config.is_encoder_decoder:
-        text = torch.tensor([[model.generation_config.decoder_start_token_id, *target]])
-        logits: Tensor = model(input_ids=torch.tensor([source]), decoder_input_ids=text).logits
+        text = [model.generation_config.decoder_start_token_id, *target]
+        rows = {"input_ids": source, "decoder_input_ids": text}
     else:
-        logits = model(input_ids=torch.tensor([source + target])).logits
+        rows = {"input_ids": source + target}
+    inputs = {name: torch.tensor([row], device=model.device) for name, row in rows.items()}
+    logits: Tensor = model(**inputs).logits
     return logits[0, -len(target) - 1 : -1]
 
 
@@ -153,6 +179,18 @@ def _quickest_decoder(network: Network) -> DecoderClass:
         if _agrees(partial(_decoded_logits, network, decoder_class), expected):
             return decoder_class
     return UncachedDecoder
+
+
+def _has_plain_logits(network: Network) -> bool:
+    """Whether the logits are just what the output layer gives. Gemma 2, for one, caps them."""
+    given: list[Tensor] = []
+
+    def note(layer: object, arguments: object, output: Tensor) -> None:
+        given.append(output[0].clone())
+
+    with network.model.get_output_embeddings().register_forward_hook(note):
+        logits = network.logits(PROBES)
+    return torch.equal(logits, given[0])
 
 
 def _cached_numbers(network: Network) -> int:

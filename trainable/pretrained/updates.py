@@ -9,11 +9,13 @@ from torch import Tensor
 
 from trainable.contrasts import training_contrasts
 from trainable.contrasts.facts import ContrastSource
-from trainable.corpus.prepared import Corpus
+from trainable.corpus.prepared import Corpus, Indices
 from trainable.models.build import torch_seed
 from trainable.pretrained.examples import EncodedContrast, EncodedExample, Examples
+from trainable.pretrained.footprint import logit_rows
 from trainable.pretrained.kernels.dropout import QuickDropout
 from trainable.pretrained.layouts import LikelihoodRequest
+from trainable.pretrained.log_probs import LogProbs, picked_from, picked_in_pieces
 from trainable.pretrained.network import Network
 from trainable.pretrained.optimizer import AdamW
 from trainable.pretrained.subwords import Subwords
@@ -82,17 +84,20 @@ class FineTuner:
         self, batch: Sequence[EncodedExample], objective: Objective, times: int = 1
     ) -> Iterator[Tensor]:
         """Equation 1, in parts that add up to it. times: multiplies their number."""
+        is_smoothed = bool(self._trial.train.label_smoothing)
         batch_tokens = sum(len(example.target) for example in batch)
         requests = [LikelihoodRequest(example.source, [example.target]) for example in batch]
         for part in self._network.parts_of(requests, times * self._parts):
-            log_probs = self._log_probs([requests[index] for index in part])
-            tokens = len(log_probs)
-            rows, words = self._targets_and_contrasts([batch[index] for index in part])
-            picked = log_probs[rows, words][None]
+            examples = [batch[index] for index in part]
+            tokens = sum(len(example.target) for example in examples)
+            picks = _targets_and_contrasts(examples)
+            own = [requests[index] for index in part]
+            log_probs = self._log_probs(own, picks, times, with_uniform=is_smoothed)
+            picked = log_probs.picked[None]
             total = objective.token_total(
                 gold=picked[:, :tokens],
-                uniform=log_probs.mean(1)[None] if self._trial.train.label_smoothing else None,
-                positions=rows[tokens:],
+                uniform=None if log_probs.uniform is None else log_probs.uniform[None],
+                positions=upload(picks[0, tokens:], self._device),
                 contrast=picked[:, tokens:],
             )
             yield total[0] / batch_tokens
@@ -104,7 +109,7 @@ class FineTuner:
             targets = [example.target, example.target_of(contrast)]
             requests.append(LikelihoodRequest(example.source, targets, contrast.place))
         for part in self._network.parts_of(requests, times * self._parts):
-            totals = self._ending_log_probs([requests[index] for index in part])
+            totals = self._ending_log_probs([requests[index] for index in part], times)
             penalties = self._objective.sentence_penalties(totals[:, ::2], totals[:, 1::2])
             # Often every pair has its margin, and the backward pass would compute only zeros.
             # On a GPU, looking would mean waiting for it.
@@ -112,37 +117,40 @@ class FineTuner:
                 penalties = penalties.detach()
             yield penalties.sum() / len(pairs)
 
-    def _targets_and_contrasts(self, examples: Sequence[EncodedExample]) -> Tensor:
-        """(2, picks): the row and the word of every target, and then of every contrast.
-
-        Contrasts that first differ by the same token at the same place count once.
-        """
-        targets: list[int] = []
-        contrasts = []
-        for example in examples:
-            for contrast in example.contrasts:
-                contrasts.append((len(targets) + contrast.place, contrast.ending[0]))
-            targets += example.target
-        picks = [*enumerate(targets), *dict.fromkeys(contrasts)]
-        return upload(np.array(picks).T.copy(), self._device)
-
-    def _ending_log_probs(self, requests: Sequence[LikelihoodRequest]) -> Tensor:
+    def _ending_log_probs(self, requests: Sequence[LikelihoodRequest], times: int) -> Tensor:
         """(1, texts): the log-probability of each text from its first wanted token on."""
         endings = []
         for request in requests:
             endings += [target[request.first :] for target in request.targets]
         words = np.concatenate(endings)
         ending_of_word = np.repeat(np.arange(len(endings)), [len(ending) for ending in endings])
-        rows = torch.arange(len(words), device=self._device)
-        picked = self._log_probs(requests)[rows, upload(words, self._device)]
+        picks = np.stack([np.arange(len(words)), words])
+        picked = self._log_probs(requests, picks, times, with_uniform=False).picked
         totals = picked.new_zeros(1, len(endings))
         return totals.index_add(1, upload(ending_of_word, self._device), picked[None])
 
-    def _log_probs(self, requests: Sequence[LikelihoodRequest]) -> Tensor:
-        """(wanted tokens, words), in fp32."""
-        with self._network.autocast(), self._network.if_on_cpu(self._dropout):
-            logits = self._network.logits(requests)
-        return logits.log_softmax(1, dtype=torch.float32)
+    def _log_probs(
+        self, part: Sequence[LikelihoodRequest], picks: Indices, times: int, *, with_uniform: bool
+    ) -> LogProbs:
+        """A part that would not fit has its activations recomputed, and its logits in pieces.
+
+        So has any part, once memory has run out with a part for each sentence.
+        """
+        network = self._network
+        tokens = sum(request.tokens for request in part)
+        fits = tokens <= network.most_kept_tokens and times <= self._trial.train.batch_size
+        if fits:
+            network.keep_activations()
+        else:
+            network.recompute_activations(lambda: network.if_on_cpu(self._dropout.replay()))
+
+        with network.autocast(), network.if_on_cpu(self._dropout):
+            if fits or not network.has_plain_logits:
+                return picked_from(network.logits(part), picks, with_uniform=with_uniform)
+            states = network.output_states(part)
+            output_layer = network.model.get_output_embeddings()
+            size = logit_rows(self._device)
+            return picked_in_pieces(output_layer, states, picks, size, with_uniform=with_uniform)
 
     def _update(self, kind: str, losses: Callable[[int], Iterator[Tensor]], rate: float) -> Tensor:
         """Takes one step of the optimizer on the sum of some losses, and returns that sum.
@@ -161,7 +169,7 @@ class FineTuner:
 
         batch_size = self._trial.train.batch_size
         parts = remembered_parts(self._trial, self._device, kind, batch_size)
-        total = parts.run(accumulate, most=batch_size)
+        total = parts.run(accumulate, most=batch_size + 1)  # The last try recomputes.
         self.optimizer.step(rate)
         return total
 
@@ -181,3 +189,18 @@ class FineTuner:
     def _contrasts_of(self) -> ContrastSource:
         (source,) = training_contrasts([self._trial], self._corpus)
         return source
+
+
+def _targets_and_contrasts(examples: Sequence[EncodedExample]) -> Indices:
+    """(2, picks): the row and the word of every target, and then of every contrast.
+
+    Contrasts that first differ by the same token at the same place count once.
+    """
+    targets: list[int] = []
+    contrasts = []
+    for example in examples:
+        for contrast in example.contrasts:
+            contrasts.append((len(targets) + contrast.place, contrast.ending[0]))
+        targets += example.target
+    picks = [*enumerate(targets), *dict.fromkeys(contrasts)]
+    return np.array(picks).T.copy()

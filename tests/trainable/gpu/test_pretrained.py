@@ -8,6 +8,8 @@ import torch
 from tests.pretrained import tiny_writer
 from tests.trainable.gpu.pretend import GPU, pretend_gpu
 from tests.trainable.pretrained.tuning import LORA, Setup
+from trainable.model_folder import load_model
+from trainable.pretrained import loading
 from trainable.settings import Decoding, EvalSettings
 
 
@@ -17,6 +19,17 @@ def keeping_ties():
     torch.__future__.set_swap_module_params_on_conversion(True)
     yield
     torch.__future__.set_swap_module_params_on_conversion(False)
+
+
+@pytest.fixture(autouse=True)
+def loading_by_way_of_the_cpu(monkeypatch):
+    """transformers takes the pretend GPU's device to mean that no weight should be read."""
+
+    def load(folder, auto_class, device):
+        model, missing = load_model(folder, auto_class)
+        return model.to(device), missing
+
+    monkeypatch.setattr(loading, "load_model", load)
 
 
 @pytest.mark.parametrize(

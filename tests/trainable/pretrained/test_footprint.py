@@ -12,7 +12,7 @@ from tests.trainable.gpu.pretend import GPU, pretend_gpu
 from tests.trainable.pretrained.tuning import LORA
 from trainable.jobs import Context, TrainRequest
 from trainable.loop import train_cohort
-from trainable.pretrained import probes
+from trainable.pretrained import loading
 from trainable.pretrained.footprint import Footprint
 from trainable.pretrained.network import Network
 from trainable.pretrained.updates import FineTuner
@@ -170,12 +170,12 @@ def test_a_frozen_model_is_freed_before_the_next_is_loaded(t5, setup_of, monkeyp
     gc.collect()
     assert frozen() is not None
     held_while_loading = []
-    model_of = probes.model_of
+    load_model = loading.load_model
 
-    def noting(folder):
+    def noting(*arguments):
         held_while_loading.append(frozen() is not None)
-        return model_of(folder)
+        return load_model(*arguments)
 
-    monkeypatch.setattr(probes, "model_of", noting)
+    monkeypatch.setattr(loading, "load_model", noting)
     other.trainer(other.trial(lora=next_lora))
     assert held_while_loading == [False]

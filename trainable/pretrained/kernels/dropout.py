@@ -21,6 +21,12 @@ class QuickDropout(UnfusedAttention):
         super().__init__()
         self._bits = np.random.SFC64(seed)
 
+    def replay(self) -> "QuickDropout":
+        """Another, which will draw the masks that this one draws next."""
+        twin = QuickDropout(0)
+        twin._bits.state = self._bits.state
+        return twin
+
     def _dropout(
         self, input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
     ) -> Tensor:
