@@ -61,6 +61,10 @@ def _costs(plan: Plan) -> Iterator[str]:
     yield f"Time:  {time}"
     if plan.cohorts or plan.retraces:
         yield f"Disk:  about {size(plan.disk_bytes)}"
+    if plan.memory_bytes:
+        is_on_gpu = plan.hardware is not None and plan.hardware.device == "cuda"
+        where = "of a GPU, and more where it is free" if is_on_gpu else "of memory"
+        yield f"Room:  a worker takes about {size(plan.memory_bytes)} {where}"
     if (plan.seconds or 0) > LONG_SECONDS:
         advice = "You can stop and resume at any time."
         if plan.quicker_profile:

@@ -70,6 +70,8 @@ class Plan:
     beam_seconds: float = 0.0
     """The part of `seconds` that comes after the training."""
     disk_bytes: int = 0
+    memory_bytes: int = 0
+    """What a worker needs of its device for the largest pretrained model, if any is trained."""
     trackers: list[Destination] = field(default_factory=list)
     quicker_profile: str | None = None
     """A profile to suggest if the run is long."""
@@ -280,13 +282,21 @@ def _with_costs(plan: Plan, hardware: Hardware) -> Plan:
         seconds = START_SECONDS + estimate.training * rounds + afterwards
     disk_bytes = round(kept_bytes(plan.kinds, manifest, plan.cohorts, plan.retraces) * rounds)
 
+    trials = [cohort.trial for cohort in plan.cohorts]
+    peaks = [plan.kinds.of(trial).peak_bytes(trial, hardware.device) for trial in trials]
+
     warnings = [
         *plan.warnings,
         *placement_warnings(manifest, hardware, plan.cohorts, plan.kinds),
         *disk_warnings(plan.store, disk_bytes, hardware, plan.cohorts, plan.kinds),
     ]
     return replace(
-        plan, seconds=seconds, beam_seconds=afterwards, disk_bytes=disk_bytes, warnings=warnings
+        plan,
+        seconds=seconds,
+        beam_seconds=afterwards,
+        disk_bytes=disk_bytes,
+        memory_bytes=max(peaks, default=0),
+        warnings=warnings,
     )
 
 

@@ -5,6 +5,7 @@ There is a kind for each trainer in `trainable.trainers`. Only `TrainerKinds.of`
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from orchestrator.execution.graphs import GraphChoices
@@ -16,7 +17,8 @@ from orchestrator.execution.pretrained_probe import (
     scoring_cost,
 )
 from orchestrator.limits import process_bytes
-from orchestrator.models.sizes import Size, size_of
+from orchestrator.models import memory
+from orchestrator.models.sizes import Size, folder_of, size_of
 from orchestrator.runs.manifest import Manifest
 from orchestrator.study.checks.memory import least_bytes, parameters_of, require_room, too_large
 from trainable.corpus.prepared import Corpus
@@ -30,6 +32,8 @@ MAX_PROBED_BYTES = {"cpu": 1e9, "cuda": 1e10}
 """The memory of one stacked trial. A larger one's probe would take minutes."""
 SMALL_MODEL = 200_000_000
 """A pretrained model of more parameters is probed in a child, which may be stopped or killed."""
+HEADROOM = 1.25
+"""A worker is given so many times its estimated memory."""
 
 LoadCorpus = Callable[[str], Corpus]
 
@@ -50,6 +54,9 @@ class TrainerKind(Protocol):
 
     def host_bytes(self, trial: Trial, device: str) -> int:
         """What a worker should have of its machine's memory, or 0 if the usual amount will do."""
+
+    def peak_bytes(self, trial: Trial, device: str) -> int:
+        """What a worker will need of the device that it trains on, or 0 if that is not known."""
 
     def require_room(self, trial: Trial, available: int) -> None:
         """Raises InputError if the trial cannot fit into so many bytes, even alone."""
@@ -83,6 +90,9 @@ class StackedKind(TrainerKind):
         return self._parameters[key]
 
     def host_bytes(self, trial: Trial, device: str) -> int:
+        return 0
+
+    def peak_bytes(self, trial: Trial, device: str) -> int:
         return 0
 
     def require_room(self, trial: Trial, available: int) -> None:
@@ -145,12 +155,17 @@ class PretrainedKind(TrainerKind):
         return self._size(trial).trained
 
     def host_bytes(self, trial: Trial, device: str) -> int:
-        size = self._size(trial)
-        return size.usual_bytes if device == "cpu" else size.host_bytes
+        needed = memory.memory_of(self._folder(trial), trial)
+        return round(HEADROOM * (needed.on_cpu if device == "cpu" else needed.beside_gpu))
+
+    def peak_bytes(self, trial: Trial, device: str) -> int:
+        needed = memory.memory_of(self._folder(trial), trial)
+        return needed.on_cpu if device == "cpu" else needed.on_gpu
 
     def require_room(self, trial: Trial, available: int) -> None:
         assert trial.pretrained is not None
-        self._size(trial).require_room(self._names[trial.pretrained.model], available)
+        name = self._names[trial.pretrained.model]
+        memory.require_room(name, self._folder(trial), trial, available)
 
     def why_alone(self, trial: Trial) -> str | None:
         return "a pretrained model, which trains alone"
@@ -164,7 +179,7 @@ class PretrainedKind(TrainerKind):
         lexicon = self._corpus(trial.corpus).lexicon
         arguments = trial.as_dict(), self._store.address, hardware.device, lexicon
         size = self._size(trial)
-        fits = size.usual_bytes < min(hardware.worker_bytes, process_bytes())
+        fits = self.host_bytes(trial, "cpu") < min(hardware.worker_bytes, process_bytes())
         if hardware.device == "cpu" and fits and size.parameters < SMALL_MODEL:
             # A child would take longer to import transformers again than to time the batches.
             return EpochCost(*self._seconds(*arguments))
@@ -173,6 +188,10 @@ class PretrainedKind(TrainerKind):
     def _size(self, trial: Trial) -> Size:
         assert trial.pretrained is not None
         return size_of(self._store, trial.pretrained)
+
+    def _folder(self, trial: Trial) -> Path:
+        assert trial.pretrained is not None
+        return folder_of(self._store, trial.pretrained)
 
 
 class PromptedKind(PretrainedKind):
@@ -209,7 +228,7 @@ class TrainerKinds:
     def most_host_bytes(self, device: str) -> int:
         """What a worker should have of its machine's memory, for the run's largest model."""
         trials = [entry.trial for entry in (*self._manifest.entries, *self._manifest.templates)]
-        one_of_each = {(trial.model, trial.pretrained): trial for trial in trials}
+        one_of_each = {(trial.model, trial.pretrained, trial.precision): trial for trial in trials}
         return max(self.of(trial).host_bytes(trial, device) for trial in one_of_each.values())
 
 

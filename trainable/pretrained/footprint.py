@@ -67,6 +67,18 @@ class Footprint:
         # A layer's gradients take as much as its activations. By then the logits are gone.
         return tokens * inputs + max(2 * tokens * one_layer, logits)
 
+    def cpu_pass_bytes(self, dtype: torch.dtype) -> int:
+        """The peak of a usual part on a CPU."""
+        cpu = torch.device("cpu")
+        tokens = int(self.trained_tokens(cpu, dtype))
+        if tokens > self.kept_tokens(cpu, dtype):
+            return self.recomputed_bytes(tokens, cpu, dtype)
+        return tokens * self.training_bytes(dtype)
+
+    def embedding_bytes(self) -> int:
+        """In fp32. No other weight is usually as large."""
+        return FP32_BYTES * _output_weight(self._model).numel()
+
     def frozen_bytes(self, dtype: torch.dtype) -> int:
         """The weights of a frozen model, whose linear layers are in `dtype`."""
         held = set()

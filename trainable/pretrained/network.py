@@ -35,7 +35,7 @@ class ForwardPass(Protocol):
 
 class Network:
     def __init__(self, model: Any, decoder_class: DecoderClass, device: torch.device) -> None:
-        """`probes` makes a network, and speeds it up. It computes in fp32 until it is moved."""
+        """`probes` makes a network, and speeds it up. It is in fp32 until it is moved."""
         self.model = model.eval()
         self.decoder_class = decoder_class
         self.has_encoder: bool = model.config.is_encoder_decoder
@@ -56,7 +56,7 @@ class Network:
         self.size_parts()
 
     def size_parts(self) -> None:
-        """Decides, by the memory that is free now, how large a part may be, and what it may keep."""
+        """Decides, by the free memory, how large a part may be and what it may keep."""
         self.tokens_at_once = self.footprint.trained_tokens(self.device, self._dtype)
         self.most_kept_tokens = self.footprint.kept_tokens(self.device, self._dtype)
 
@@ -77,7 +77,7 @@ class Network:
         self.size_parts()
 
     def recompute_activations(self, kernels: Callable[[], AbstractContextManager[object]]) -> None:
-        """From now on training keeps only each layer's input, and runs the layer again for the rest.
+        """From now on, training keeps only each layer's input, and runs it again for the rest.
 
         kernels: called before a layer's first run, it gives those under which the second is alike.
         """

@@ -16,7 +16,6 @@ from orchestrator.execution.machines.hardware import Hardware, Node, combined, w
 from orchestrator.execution.plan_warnings import placement_warnings
 from orchestrator.execution.scheduling import PlannedCohort, form_cohorts
 from orchestrator.execution.trainer_kinds import EpochCost, TrainerKinds
-from orchestrator.models.sizes import Size
 from orchestrator.runs.manifest import Placement
 from orchestrator.runs.registry import Runs
 from orchestrator.runs.trials import TrialStatus
@@ -100,11 +99,11 @@ def test_a_gpus_workers_are_as_many_as_their_machines_own_memory_holds():
         Node("tight", 64, 70 * gigabyte, 4, 80 * gigabyte, True, "H100"),
     ]
     hardware = combined(nodes, Placement(), is_cluster=True)
-    adapter = with_room_for(hardware, Size(8 * gigabyte, 10**7).host_bytes)
+    adapter = with_room_for(hardware, 34 * gigabyte)
     assert (adapter.workers, adapter.reserved_bytes) == (4 + 2, 34 * gigabyte)
     assert adapter.worker_bytes == 80 * gigabyte and "Only 6 of 8" in adapter.warnings[0]
-    assert with_room_for(hardware, Size(4 * gigabyte, 4 * gigabyte).host_bytes).workers == 4 + 1
-    assert with_room_for(hardware, Size(10**8, 10**8).host_bytes) == hardware
+    assert with_room_for(hardware, 50 * gigabyte).workers == 4 + 1
+    assert with_room_for(hardware, 3 * gigabyte) == hardware
 
     alone = with_room_for(combined(nodes[1:], Placement()), 90 * gigabyte)
     assert (alone.workers, alone.reserved_bytes) == (1, 0) and "there is 70.0" in alone.warnings[0]

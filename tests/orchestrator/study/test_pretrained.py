@@ -22,6 +22,8 @@ from orchestrator import (
     render_report,
     verify_store,
 )
+from orchestrator.cli.plan_text import describe_plan
+from orchestrator.render.quantities import size
 from tests.orchestrator.examples import write_examples
 from tests.pretrained import tiny_bert, tiny_writer
 from tests.restaurants import write_corpus
@@ -187,6 +189,12 @@ def test_a_disk_that_holds_the_results_but_not_the_training_is_warned_of(folder,
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
     warned = ["may not hold" in "".join(each.warnings) for each in (roomy, plan(folder))]
     assert warned == [False, True]
+
+
+def test_the_plan_says_how_much_memory_a_worker_takes(folder):
+    planned = plan(folder)
+    assert f"a worker takes about {size(planned.memory_bytes)} of memory" in describe_plan(planned)
+    assert 0 < plan(folder, "model.lora.rank=1").memory_bytes < planned.memory_bytes
 
 
 def test_what_the_model_cannot_read_is_counted(folder):
