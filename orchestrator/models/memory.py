@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from orchestrator.models.sizes import size_in
 from trainable.errors import InputError
+from trainable.loss_costs import PROMPT
 from trainable.settings import Trial
 
 if TYPE_CHECKING:
@@ -44,15 +45,16 @@ def memory_of(folder: Path, trial: Trial) -> Memory:
     footprint = _footprint_in(folder)
     dtype = DTYPES[trial.precision]
     size = size_in(folder, tuning.lora)
-    if tuning.lora.rank:
-        weights = footprint.frozen_bytes(dtype) + torch.float32.itemsize * size.trained
+    trained = 0 if trial.loss == PROMPT else size.trained
+    if _is_frozen(trial):
+        weights = footprint.frozen_bytes(dtype) + torch.float32.itemsize * trained
         loading = footprint.embedding_bytes()  # The rest goes from its file to the card.
     else:
         weights = torch.float32.itemsize * size.parameters
         loading = weights
-    least = weights + TRAINING_BYTES * size.trained
+    least = weights + TRAINING_BYTES * trained
     # Autocast keeps a rounded copy of the trained weights during a pass.
-    rounded = 0 if dtype == torch.float32 else dtype.itemsize * size.trained
+    rounded = 0 if dtype == torch.float32 else dtype.itemsize * trained
 
     longest = tuning.max_input_tokens + trial.eval.max_tokens
     gpu_pass = footprint.recomputed_bytes(longest, torch.device("cuda"), dtype)
@@ -60,7 +62,7 @@ def memory_of(folder: Path, trial: Trial) -> Memory:
         least=least,
         on_cpu=PROCESS_BYTES + least + rounded + footprint.cpu_pass_bytes(dtype),
         on_gpu=GPU_CONTEXT_BYTES + least + rounded + gpu_pass,
-        beside_gpu=PROCESS_BYTES + max(loading, STORING_BYTES * size.trained),
+        beside_gpu=PROCESS_BYTES + max(loading, STORING_BYTES * trained),
     )
 
 
@@ -68,14 +70,13 @@ def require_room(name: str, folder: Path, trial: Trial, available: int) -> None:
     """Refuses a trial whose weights cannot fit, with the settings under which they would."""
     from trainable.training.device import DTYPES
 
-    assert trial.pretrained is not None
     least = memory_of(folder, trial).least
     if least <= available:
         return
     footprint = _footprint_in(folder)
     remedy = "Name a smaller model, or use a machine with more memory."
     for precision in (trial.precision, "bf16"):
-        settings = [] if trial.pretrained.lora.rank else ["model.lora.rank"]
+        settings = [] if _is_frozen(trial) else ["model.lora.rank"]
         if precision != trial.precision:
             settings.append(f'train.precision = "{precision}"')
         frozen = footprint.frozen_bytes(DTYPES[precision])
@@ -86,6 +87,11 @@ def require_room(name: str, folder: Path, trial: Trial, available: int) -> None:
         f"{name}: too large for the memory. It needs over {least / 1e9:,.1f} GB, and a worker can "
         f"have {available / 1e9:,.1f}. {remedy}"
     )
+
+
+def _is_frozen(trial: Trial) -> bool:
+    assert trial.pretrained is not None
+    return trial.loss == PROMPT or bool(trial.pretrained.lora.rank)
 
 
 @cache

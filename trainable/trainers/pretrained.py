@@ -20,6 +20,7 @@ from trainable.models.build import torch_seed
 from trainable.pretrained.accuracy import wins
 from trainable.pretrained.examples import EncodedExample, Examples
 from trainable.pretrained.generation import generate_split
+from trainable.pretrained.network import Network
 from trainable.pretrained.probes import network_for
 from trainable.pretrained.revisions import require_revision
 from trainable.pretrained.subwords import Subwords
@@ -43,17 +44,20 @@ class PretrainedTrainer(Trainer):
     def __init__(
         self, trial: Trial, corpus: Corpus, device: torch.device, folder: Path, parts: int = 1
     ) -> None:
-        assert trial.pretrained is not None
         keep_few_kernels()
         self._trial = trial
         self._corpus = corpus
         self._parts = parts
         require_revision(folder, trial, corpus)
         self.subwords = Subwords(folder, trial, corpus.format)
-        lora = trial.pretrained.lora
-        seed = torch_seed(trial.seed, 0, "init")
-        self.network = network_for(folder, lora, device, trial.precision, seed)
+        self.network = self._load(folder, device)
         self._accuracy_sets: dict[str, AccuracySet] = {}
+
+    def _load(self, folder: Path, device: torch.device) -> Network:
+        trial = self._trial
+        assert trial.pretrained is not None
+        seed = torch_seed(trial.seed, 0, "init")
+        return network_for(folder, trial.pretrained.lora, device, trial.precision, seed)
 
     @cached_property
     def tuner(self) -> FineTuner:

@@ -6,6 +6,8 @@ from pathlib import Path
 import torch
 
 from trainable.corpus.prepared import Corpus
+from trainable.pretrained.network import Network
+from trainable.pretrained.probes import frozen_network
 from trainable.pretrained.shots import with_shots
 from trainable.settings import Trial
 from trainable.store import Chunks
@@ -19,6 +21,9 @@ class PromptedTrainer(PretrainedTrainer):
     def __init__(self, trial: Trial, corpus: Corpus, device: torch.device, folder: Path) -> None:
         super().__init__(trial, corpus, device, folder)
         self.subwords = with_shots(self.subwords, trial, corpus)
+
+    def _load(self, folder: Path, device: torch.device) -> Network:
+        return frozen_network(folder, device, self._trial.precision)
 
     def train_epoch(self, epoch: int) -> Sequence[float | None]:
         return [None]

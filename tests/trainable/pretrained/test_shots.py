@@ -15,6 +15,7 @@ from trainable.pretrained import shared_prefix as sharing
 from trainable.pretrained.examples import EncodedExample
 from trainable.pretrained.layouts import LikelihoodRequest
 from trainable.pretrained.probes import PACKING_FAMILIES
+from trainable.pretrained.probes import free_networks
 from trainable.pretrained.shared_prefix import shared_prefix
 from trainable.pretrained.shots import drawn_sentences
 from trainable.pretrained.step_decoders import FirstLine
@@ -67,7 +68,8 @@ def test_greedy_outputs_are_the_first_lines_of_generate_and_the_shots_are_read_o
     setup = setup_of("llama")
     trainer = prompted(setup, shots=3)
     model = trainer.network.model
-    trainer.network.restore(setup.trained.network.trained_weights)
+    free_networks()  # No later trial may get this model, which is changed here.
+    model.load_state_dict(setup.trained.network.model.state_dict())
     subwords = trainer.subwords
     split = setup.corpus.splits["test"]
     sources = subwords.inputs(split, range(len(split.ids)))
