@@ -57,10 +57,11 @@ def memory_of(folder: Path, trial: Trial) -> Memory:
     rounded = 0 if dtype == torch.float32 else dtype.itemsize * trained
 
     longest = tuning.max_input_tokens + trial.eval.max_tokens
+    cpu_pass = footprint.cpu_pass_bytes(trial.train.batch_size, longest, dtype)
     gpu_pass = footprint.recomputed_bytes(longest, torch.device("cuda"), dtype)
     return Memory(
         least=least,
-        on_cpu=PROCESS_BYTES + least + rounded + footprint.cpu_pass_bytes(dtype),
+        on_cpu=PROCESS_BYTES + least + rounded + cpu_pass,
         on_gpu=GPU_CONTEXT_BYTES + least + rounded + gpu_pass,
         beside_gpu=PROCESS_BYTES + max(loading, STORING_BYTES * trained),
     )

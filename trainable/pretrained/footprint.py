@@ -67,10 +67,11 @@ class Footprint:
         # A layer's gradients take as much as its activations. By then the logits are gone.
         return tokens * inputs + max(2 * tokens * one_layer, logits)
 
-    def cpu_pass_bytes(self, dtype: torch.dtype) -> int:
-        """The peak of a usual part on a CPU."""
+    def cpu_pass_bytes(self, sentences: int, length: int, dtype: torch.dtype) -> int:
+        """The peak of a part on a CPU, for a batch of so many sentences of at most this length."""
         cpu = torch.device("cpu")
-        tokens = int(self.trained_tokens(cpu, dtype))
+        part = max(length, int(self.trained_tokens(cpu, dtype)))
+        tokens = min(part, sentences * length)
         if tokens > self.kept_tokens(cpu, dtype):
             return self.recomputed_bytes(tokens, cpu, dtype)
         return tokens * self.training_bytes(dtype)

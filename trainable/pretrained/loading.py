@@ -45,7 +45,7 @@ def frozen_model_of(folder: Path, device: torch.device, dtype: torch.dtype) -> A
         return weight
 
     # transformers builds an empty model, and reads each weight into the type that it has there.
-    with register_module_parameter_registration_hook(declare_type):
+    with register_module_parameter_registration_hook(declare_type):  # type: ignore[arg-type]
         model = model_of(folder, device)
     round_linear_layers(model, dtype)
     return model.requires_grad_(False)

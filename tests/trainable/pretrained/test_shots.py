@@ -14,8 +14,7 @@ from trainable.evaluation.search import beam_search, greedy
 from trainable.pretrained import shared_prefix as sharing
 from trainable.pretrained.examples import EncodedExample
 from trainable.pretrained.layouts import LikelihoodRequest
-from trainable.pretrained.probes import PACKING_FAMILIES
-from trainable.pretrained.probes import free_networks
+from trainable.pretrained.probes import PACKING_FAMILIES, free_networks
 from trainable.pretrained.shared_prefix import shared_prefix
 from trainable.pretrained.shots import drawn_sentences
 from trainable.pretrained.step_decoders import FirstLine
