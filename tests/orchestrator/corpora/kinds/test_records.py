@@ -246,7 +246,8 @@ def test_doubtful_records_are_named_and_a_column_may_not_hide_the_length_control
     expected = ["learn them: valid.", "learn them: test.", "food[NA]", "do not check food, kids,"]
     assert len(found) == 4 and all(map(str.__contains__, found, expected))
     (copy / "outputs.txt").write_text("A.")
-    assert list(score_file(copy / "outputs.txt", "e2e", data=copy / "data").warnings) == found
+    *doubts, distrust = score_file(copy / "outputs.txt", "e2e", data=copy / "data").warnings
+    assert doubts == found and "cannot be trusted" in distrust
     assert found[0] in plan(copy).warnings
     with pytest.raises(InputError, match="Rename the column"):
         plan(copy, "data.controls=[length]")
