@@ -203,8 +203,13 @@ def shot_lines(folder: Path, corpus: Corpus, options: argparse.Namespace) -> Ite
     same = fmean(text == their_texts[at] for at, text in enumerate(our_texts))
     yield ["generate", f"{theirs:.1f} s", "", ""]
     yield ["d2tctl", f"{own:.1f} s", f"{theirs / own:.2f}×", f"{same:.0%}"]
+    if trial.precision == "fp32":
+        require_close("The share of equal outputs", same, 1, 0.04)
     # In bf16 a near tie can fall the other way, and the rest of that text then differs.
-    require_close("The share of equal outputs", same, 1, 0.6 if trial.precision == "bf16" else 0.04)
+    alike = fmean(
+        text.split()[:1] == their_texts[at].split()[:1] for at, text in enumerate(our_texts)
+    )
+    require_close("The share of outputs with the same first word", alike, 1, 0.25)
 
 
 def main() -> None:

@@ -63,7 +63,7 @@ class PretrainedTrainer(Trainer):
     def tuner(self) -> FineTuner:
         return FineTuner(self._trial, self._corpus, self.network, self.subwords, self._parts)
 
-    def train_epoch(self, epoch: int) -> Sequence[float | None]:
+    def train_epoch(self, epoch: int) -> list[float]:
         return_freed_memory()
         loss = self.tuner.train_epoch(epoch)
         total = sum(weight.detach().sum() for weight in self.network.trained_weights.values())

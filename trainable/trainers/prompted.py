@@ -1,6 +1,5 @@
 """The trainer of `loss = "prompt"`, which only scores a pretrained model as it is."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -25,7 +24,7 @@ class PromptedTrainer(PretrainedTrainer):
     def _load(self, folder: Path, device: torch.device) -> Network:
         return frozen_network(folder, device, self._trial.precision)
 
-    def train_epoch(self, epoch: int) -> Sequence[float | None]:
+    def train_epoch(self, epoch: int) -> list[None]:  # type: ignore[override]
         return [None]
 
     def weights(self, member: int) -> Chunks:

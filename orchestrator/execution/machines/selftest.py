@@ -72,7 +72,7 @@ def _losses(corpus: Corpus, device: torch.device, precision: Precision) -> list[
     trainer = trainer_for(trials, corpus, device)
     losses = [*trainer.train_epoch(1), *trainer.train_epoch(2)]
     trainer.evaluate([0])
-    return losses
+    return [loss for loss in losses if loss is not None]
 
 
 def _corpus() -> Corpus:
