@@ -8,7 +8,7 @@ import signal
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
@@ -76,8 +76,7 @@ class Jobs:
         with mark_if_bucket(request["results"]) as mark:
             job = self._submit(request | {"mark": mark}, {})
             status = self._follow(job, collect)
-        with suppress(NoAnswer), self._asking():
-            self._client.delete_job(job)
+        # It is not deleted: Ray's monitor would find it missing, and list it again as failed.
         if status == COMMAND_NOT_FOUND:
             raise InputError(
                 f"{self._address}: the head has no `python` on its PATH. Start Ray there with its "

@@ -69,6 +69,11 @@ def listed_jobs(ray):
         return [job for job in json.load(answer) if job["submission_id"]]
 
 
+def training_jobs(ray):
+    """Without the short ones that look at the nodes."""
+    return [job for job in listed_jobs(ray) if "d2tctl_run" in job["metadata"]]
+
+
 @contextmanager
 def following(ray, *arguments, cwd):
     """Start the command, and yield it once it shows the progress of its job."""
@@ -122,7 +127,7 @@ def test_what_cannot_become_a_job_is_refused_with_its_remedy(tiny_study, bucket,
         assert "wants its token" in refusal(ray.dashboard, env=wrong)
         lacks = refusal(ray.dashboard, env=ray.laptop)
         assert "the cluster's head: it lacks obstore, optuna. Run there: pip install" in lacks
-        assert listed_jobs(ray) == []
+        assert training_jobs(ray) == []
 
 
 @pytest.mark.long
@@ -144,7 +149,7 @@ def test_a_laptop_submits_its_code_and_data_and_no_secret_is_kept(corpus_folder,
         arguments = [study, *flags(changes), "--address", ray.dashboard, "--results", bucket]
         said = d2tctl("study", "run", *arguments, cwd=laptop, env=env).stderr
         again = d2tctl("study", "run", *arguments, cwd=laptop, env=env).stderr
-        (job,) = listed_jobs(ray)
+        (job,) = training_jobs(ray)
         assert SECRET not in json.dumps(job) + said and files_with(SECRET, ray.files()) == set()
         assert not [path for path in ray.files() if path.name == "request.sealed"]
     assert "4 of 4 trials done" in said and "Nothing is left to train" in again
@@ -182,7 +187,7 @@ def test_a_job_outlives_its_followers_until_it_is_stopped(
         with following(ray, *follow[2:], cwd=tmp_path) as last:
             subprocess.run([RAY, *stop[1:]], check=True, capture_output=True)
             assert "Every committed epoch is safe" in last.stderr.read() and last.wait() == 143
-        assert [each["status"] for each in listed_jobs(ray)] == ["STOPPED"]
+        assert [each["status"] for each in training_jobs(ray)] == ["STOPPED"]
     assert not run_status(results=bucket).is_running
 
 
