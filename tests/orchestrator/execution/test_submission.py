@@ -149,8 +149,9 @@ def test_a_laptop_submits_its_code_and_data_and_no_secret_is_kept(corpus_folder,
         arguments = [study, *flags(changes), "--address", ray.dashboard, "--results", bucket]
         said = d2tctl("study", "run", *arguments, cwd=laptop, env=env).stderr
         again = d2tctl("study", "run", *arguments, cwd=laptop, env=env).stderr
-        (job,) = training_jobs(ray)
-        assert SECRET not in json.dumps(job) + said and files_with(SECRET, ray.files()) == set()
+        assert len(training_jobs(ray)) == 1
+        assert SECRET not in json.dumps(listed_jobs(ray)) + said
+        assert files_with(SECRET, ray.files()) == set()
         assert not [path for path in ray.files() if path.name == "request.sealed"]
     assert "4 of 4 trials done" in said and "Nothing is left to train" in again
     manifest = run_status(results=bucket).manifest
