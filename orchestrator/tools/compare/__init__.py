@@ -105,8 +105,8 @@ def _compare(
     if reliability and reliability.doubt:
         doubted = matcher_metrics(has_fact_terms=isinstance(terms, FactTerms))
         if not keys:
-            fact_warnings.append(reliability.warning("PARENT stands in their place."))
-            keys = ["bleu", "chrf", "parent"]
+            fact_warnings.append(reliability.warning("They are left out."))
+            keys = ["bleu", "chrf"]
         elif any(key in doubted for key in keys):
             fact_warnings.append(reliability.warning("Their differences are not tested."))
     keys = keys or _default_metrics(systems, terms)

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orchestrator import score_file
+from tests.support import write_lines
 from trainable.metrics.standard.parent import SMOOTHING, ParentInput
 from trainable.metrics.text import tokenise
 
@@ -68,3 +70,14 @@ def test_the_scores_are_shares_and_those_of_the_best_reference(output, reference
     assert all(0 <= score <= 1 + 1e-9 for score in found)
     assert found in each
     assert found.f_score == max(one.f_score for one in each)
+
+
+@pytest.mark.parametrize(("value", "is_doubted"), [("Thai", False), ("code_17", True)])
+def test_it_warns_where_the_references_do_not_spell_the_values(tmp_path, value, is_doubted):
+    (tmp_path / "data").mkdir()
+    for split in ("train", "valid", "test"):
+        row = {"food": value, "text": f"They cook Thai in {split}."}
+        write_lines(tmp_path / "data" / f"{split}.jsonl", [row])
+    (tmp_path / "outputs.txt").write_text("They cook Thai.")
+    found = score_file(tmp_path / "outputs.txt", data=tmp_path / "data", metrics="parent")
+    assert any("PARENT looks for" in warning for warning in found.warnings) == is_doubted

@@ -1,5 +1,6 @@
 """What the matcher knows of English words, whatever the corpus."""
 
+import unicodedata
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -41,9 +42,11 @@ def common_words() -> frozenset[str]:
 def is_common(word: str) -> bool:
     """Whether it is an everyday word, or is made from one.
 
-    >>> [is_common(word) for word in ("destroyed", "unhurriedly", "napoleon")]
-    [True, True, False]
+    >>> [is_common(word) for word in ("destroyed", "unhurriedly", "café", "napoleon")]
+    [True, True, True, False]
     """
+    letters = unicodedata.normalize("NFD", word)
+    word = "".join(letter for letter in letters if not unicodedata.combining(letter))
     stems = {word}
     for ending in _ENDINGS:
         if word.endswith(ending):

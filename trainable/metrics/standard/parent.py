@@ -21,6 +21,8 @@ from trainable.metrics.text import Record, Tokens, ngram_counts, tokenise
 ORDERS = range(1, 5)
 SMOOTHING = 1e-5
 """Stands for a zero, which would make a whole geometric mean zero."""
+LEAST_VALUES_SAID = 0.25
+"""Of their inputs' values. With less in the references, a right text scores next to nothing."""
 
 
 class ParentScores(NamedTuple):
@@ -51,6 +53,11 @@ class ParentInput:
         self._entries = [entry for entry in entries if entry]
         self._known_words = frozenset(known_words)
         self._references = list(map(self._prepare, references))
+
+    @property
+    def values_said(self) -> float:
+        """The share of the values that its fullest reference has word for word."""
+        return max((1 - each.table_weight for each in self._references), default=1.0)
 
     def score(self, output: Tokens) -> ParentScores:
         ngrams = _ngrams(output)
@@ -146,6 +153,15 @@ class _Parent(WordMetric, ABC):
 
     def score(self, totals: Statistics) -> float:
         return 100 * totals[0] / totals[1]
+
+    def warnings(self) -> list[str]:
+        said = fmean(each.values_said for each in self._prepared)
+        if said >= LEAST_VALUES_SAID:
+            return super().warnings()
+        return [
+            f"PARENT looks for the records' values word for word, and the references have only "
+            f"{said:.0%} of them. So right texts score low too: report BLEU and chrF++ instead."
+        ]
 
     @cached_property
     def _prepared(self) -> list[ParentInput]:

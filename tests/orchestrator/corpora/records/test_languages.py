@@ -51,7 +51,7 @@ def test_the_language_that_was_chosen_for_the_user_is_named(tmp_path):
     (note,) = corpus_stats(webnlg(tmp_path, in_languages("en", "ru")))["notes"]
     assert "Those in ru were read" in note and "--language" in note
     assert corpus_stats(tmp_path, language="ru")["notes"] == []
-    assert init_study(tmp_path / "study", tmp_path).warnings == []
+    assert "--language" not in " ".join(init_study(tmp_path / "study", tmp_path).warnings)
 
 
 @pytest.mark.parametrize(
@@ -97,13 +97,13 @@ def test_a_study_reads_the_language_that_it_was_started_with(tmp_path):
     for language, overrides in (("en", []), ("ru", ["data.language=ru"])):
         plan = plan_study(study, overrides=overrides, results=tmp_path / language)
         fingerprint = corpus_stats(folder, language=language)["fingerprint"]
-        assert (plan.store.corpora / fingerprint).is_dir()
+        assert plan.store.corpora.has(fingerprint)
 
 
 def test_stored_notes_follow_a_corpus_that_is_moved(tmp_path):
     folder = webnlg(tmp_path / "first", in_languages("en", "ru"))
     prepare_corpus(DataSettings(str(folder)), Store.create(tmp_path / "cache").corpora)
-    (pointer,) = (tmp_path / "cache").glob("source-*.json")
+    (pointer,) = (tmp_path / "cache").glob("corpora/source-*.json")
     assert str(tmp_path) not in pointer.read_text()
     moved = folder.rename(tmp_path / "second")
     (note,) = prepare_corpus(

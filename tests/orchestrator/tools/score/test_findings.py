@@ -93,7 +93,7 @@ def test_untrusted_fact_metrics_are_shown_only_if_named(doubted):
 
 
 def test_untrusted_fact_metrics_are_not_compared_by_default_and_never_tested(doubted):
-    assert compare(doubted).metrics == ["bleu", "chrf", "parent"]
+    assert compare(doubted).metrics == ["bleu", "chrf"]
     named = compare(doubted, metrics="bleu,fact_errors")
     _, row = named.rows
     assert row["scores"]["fact_errors"] > 0 and row["p_holm"]["fact_errors"] is None
