@@ -89,4 +89,5 @@ def matcher_of(lexicon: dict[str, Any] | None) -> Matcher:
 
 
 def lexicon_of(stored: dict[str, Any] | None) -> Lexicon:
-    return Lexicon.from_json(stored) if stored else Lexicon()
+    """A corpus without a lexicon has no records, so nothing in its texts counts as made up."""
+    return Lexicon.from_json(stored) if stored else Lexicon().phrases_only()

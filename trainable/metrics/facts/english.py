@@ -1,8 +1,9 @@
 """What the matcher knows of English words, whatever the corpus."""
 
-import unicodedata
 from functools import cache, lru_cache
 from pathlib import Path
+
+from trainable.metrics.facts.entities import without_accents
 
 _ENDINGS = ("s", "es", "ed", "d", "ing", "ly", "er", "ers", "est", "ness", "ful", "less", "able")
 _PREFIXES = ("un", "non", "re", "over", "under", "multi")
@@ -45,8 +46,7 @@ def is_common(word: str) -> bool:
     >>> [is_common(word) for word in ("destroyed", "unhurriedly", "café", "napoleon")]
     [True, True, True, False]
     """
-    letters = unicodedata.normalize("NFD", word)
-    word = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    word = without_accents(word)
     stems = {word}
     for ending in _ENDINGS:
         if word.endswith(ending):
