@@ -34,6 +34,7 @@ STANDING = pa.schema(
         ("significant", pa.bool_()),
         ("verdict", pa.string()),
         ("p_holm", pa.float64()),
+        ("independent_verdicts", pa.string()),
     ]
 )
 """How far a selected row can be trusted, as in the main table's CSV."""
@@ -46,15 +47,19 @@ def epochs_frame(run: Run) -> pd.DataFrame:
 def selected_frame(chooser: Chooser) -> pd.DataFrame:
     section = main_table(chooser, paper=False)
     facts = chooser.run.facts
+    reliability = chooser.run.fact_trust.numbers
     rows = []
     for nested, flat in zip(section.data_rows, section.flat_rows or [], strict=True):
-        row = dict(flat)
+        row = {**flat, **reliability}
         row["seeds"] = [int(seed) for seed in nested["epochs"]]
         row["epochs"] = list(nested["epochs"].values())
         row["complete"] = facts["complete"]
         row["simulated"] = facts["simulated"]
         rows.append(row)
-    return _as_frame(pa.Table.from_pylist(rows, _selected_schema(chooser.run.manifest)))
+    schema = _selected_schema(chooser.run.manifest)
+    for name in reliability:
+        schema = schema.append(pa.field(name, pa.float64()))
+    return _as_frame(pa.Table.from_pylist(rows, schema))
 
 
 def outputs_frame(chooser: Chooser) -> pd.DataFrame:
