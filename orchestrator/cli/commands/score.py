@@ -196,6 +196,8 @@ def _write_findings(result: "FileScores", out: Path, scored: Path) -> None:
     with writing_output(out) as draft:
         draft.write_text("".join(lines), encoding="utf-8")
     say(f"Wrote {counted(len(lines), 'finding')} to {out}.")
+    if lines and not result.facts:
+        say("With no fact to check, they are only what is made up, and no metric counts them.")
 
 
 def _fact_notes(result: "FileScores") -> list[str]:
@@ -239,14 +241,14 @@ def _print_groups(by: str, result: "FileScores") -> None:
 
 
 def _print_fields(result: "FileScores") -> None:
-    from orchestrator.report.tables.facts import SHOWN_FIELDS, field_line
+    from orchestrator.report.tables.facts import SHOWN_FIELDS, field_line, field_notes
     from trainable.metrics.facts.matcher import FACT_METRICS
 
     lines = [field_line(field, counts) for field, counts in result.fields.items()]
-    notes = _fact_notes(result)
+    notes = field_notes(result.fields) + _fact_notes(result)
     if len(lines) > SHOWN_FIELDS:
         notes.append(f"The {SHOWN_FIELDS} with the most errors, of {len(lines):,}.")
     print()
     title = "Fact errors by field, in percent of its facts"
-    columns = ["Field", "Facts", *FACT_METRICS]
+    columns = ["Field", "Facts", "Errors", *FACT_METRICS]
     print_table(title, columns, lines[:SHOWN_FIELDS], labels=1, notes=notes)

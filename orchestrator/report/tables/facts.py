@@ -1,7 +1,7 @@
 """Where the fact errors are: by field, and by input."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from statistics import fmean
 
@@ -16,6 +16,7 @@ from trainable.metrics.facts.matcher import FACT_METRICS, FactCounts, Findings, 
 
 SHOWN_FIELDS = 25
 SHOWN_INPUTS = 20
+MADE_UP = "Errors is a count. In a row with no facts all are made up, and count as unsupported."
 NOTHING_TO_SHOW = "No row has test outputs on a corpus of records."
 
 
@@ -33,9 +34,15 @@ def by_field(findings: Iterable[Findings]) -> dict[str, FactCounts]:
 
 
 def field_line(field: str, counts: FactCounts) -> list[str]:
-    """A field's line in a table whose columns are "Field", "Facts" and FACT_METRICS."""
+    """A field's line in a table whose columns are "Field", "Facts", "Errors" and FACT_METRICS."""
     rates = score_facts(counts._asdict()).values()
-    return [field, f"{counts.facts:,}", *("-" if rate is None else f"{rate:.2f}" for rate in rates)]
+    cells = ["-" if rate is None else f"{rate:.2f}" for rate in rates]
+    return [field, f"{counts.facts:,}", f"{counts.errors:,}", *cells]
+
+
+def field_notes(fields: Mapping[str, FactCounts]) -> list[str]:
+    """What a table of these fields must explain."""
+    return [] if all(counts.facts for counts in fields.values()) else [MADE_UP]
 
 
 def fields_table(chooser: Chooser) -> Section:
@@ -48,13 +55,15 @@ def fields_table(chooser: Chooser) -> Section:
         lines = [list(map(Cell, field_line(*each))) for each in fields.items()]
         blocks.append(Block(row.label, lines[:SHOWN_FIELDS]))
         if len(lines) > SHOWN_FIELDS:
-            notes[1:] = [f"The {SHOWN_FIELDS} fields with the most errors. CSV and JSON have all."]
+            notes.append(f"The {SHOWN_FIELDS} fields with the most errors. CSV and JSON have all.")
+        notes += field_notes(fields)
         for field, counts in fields.items():
             data_row = {"target": row.target, **row.axes, "field": field, "facts": counts.facts}
-            data_rows.append(data_row | score_facts(counts._asdict()))
-    columns = ["Field", "Facts", *map(heading, FACT_METRICS)]
+            data_rows.append(data_row | {"errors": counts.errors} | score_facts(counts._asdict()))
+    columns = ["Field", "Facts", "Errors", *map(heading, FACT_METRICS)]
     title = "test fact errors (%) by field"
-    table = Table(title, columns, 1, blocks, notes=notes if rows else [NOTHING_TO_SHOW])
+    notes = list(dict.fromkeys(notes)) if rows else [NOTHING_TO_SHOW]
+    table = Table(title, columns, 1, blocks, notes=notes)
     return Section("fields", table, data_rows)
 
 

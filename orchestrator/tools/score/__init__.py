@@ -18,7 +18,7 @@ from orchestrator.tools.score.scoring import ScoredSystem, score_systems
 from orchestrator.tools.score.terms import terms_for
 from orchestrator.tools.score.texts import PairedTexts
 from trainable.metrics.facts.matcher import FACT_METRICS, FactCounts
-from trainable.metrics.facts.reliability import Reliability, matcher_metrics
+from trainable.metrics.facts.reliability import INSTEAD, Reliability, matcher_metrics
 from trainable.metrics.paper import Scores
 from trainable.metrics.terms import FactTerms
 
@@ -133,7 +133,7 @@ def _score(path: Path, request: ScoringRequest) -> FileScores:
     if reliability and reliability.doubt:
         doubted = matcher_metrics(has_fact_terms=isinstance(terms, FactTerms))
         shown = [name for name in shown if name not in doubted or name in further_metrics]
-        warnings.append(reliability.warning("A table has them only if --metrics names them."))
+        warnings.append(_fact_warning(reliability))
     return FileScores(
         scores=_scores(system, scored.whole),
         groups={str(group.value): _scores(system, group) for group in scored.groups},
@@ -149,6 +149,12 @@ def _score(path: Path, request: ScoringRequest) -> FileScores:
         shown=tuple(shown),
         _texts=texts,
     )
+
+
+def _fact_warning(reliability: Reliability) -> str:
+    if reliability.reference_fact_errors is None:
+        return f"The fact metrics have no value without a fact to check. {INSTEAD}"
+    return reliability.warning("A table has them only if --metrics names them.")
 
 
 def _scores(system: ScoredSystem, group: Group) -> Scores:

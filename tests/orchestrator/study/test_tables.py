@@ -160,6 +160,7 @@ def test_fact_errors_by_field_and_by_input_add_up_to_the_export_and_to_score(fin
     errors = sum(row["fact_errors"] for row in own)
     assert errors == sum(row["fact_errors"] for row in inputs) > 0
     assert errors == pytest.approx(sum(r["fact_errors"] * r["facts"] / 100 for r in fields))
+    assert errors == sum(row["errors"] for row in fields)
     listed = [
         row["missing_facts"] + row["unsupported_facts"] + row["repeated_facts"] for row in own
     ]

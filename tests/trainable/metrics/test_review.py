@@ -11,7 +11,7 @@ from orchestrator.corpora.records.learning import learn_lexicon
 from orchestrator.corpora.records.notation import parse_record
 from orchestrator.corpora.records.reading import read_records
 from trainable.corpus.record_text import show
-from trainable.metrics.facts.lexicon import FieldWording, Lexicon
+from trainable.metrics.facts.lexicon import FieldWording, Lexicon, Usage
 from trainable.metrics.facts.matcher import Matcher
 from trainable.metrics.facts.rates import remembering
 from trainable.metrics.facts.reliability import Reliability, reliability_of
@@ -90,6 +90,27 @@ def test_capitals_mark_no_names_where_every_noun_has_one():
         ("175.26", "175. 26"),
         ("−6", "-6"),
         ("-6", "minus six"),
+        ("-5", "\u22125"),
+        ("-5", "\u20135"),
+        ("\u20135", "minus 5"),
+        ("-5", "minus $5"),
+        ("-5", "5 degrees below zero"),
+        ("5", "plus or minus 5"),
+        ("5", "warm \u2013 5"),
+        ("5", "warm \u2212 5"),
+        ("5", "warm - 5"),
+        ("5", "spread over 5 floors"),
+        ("4012", "over 4,000"),
+        ("4012", "over four thousand"),
+        ("4012", "over 4k"),
+        ("4012", "more than 4000"),
+        ("4012", "more than $4 000"),
+        ("4012", "at least 4,000"),
+        ("4012", "4,000 or more"),
+        ("4012", "fewer than 4,100"),
+        ("4012", "no fewer than 4012"),
+        ("23000", "about 20,000"),
+        ("23000", "about twenty thousand"),
         ("0.25", "25%"),
         ("three", "3"),
         ("21", "twenty-first"),
@@ -117,6 +138,24 @@ def test_a_value_of_any_field_is_found_in_its_usual_spellings(value, words):
     [
         ("4", "4 million"),
         ("4012", "4,000"),
+        ("5", "-5"),
+        ("5", "\u22125"),
+        ("5", "\u20135"),
+        ("5", "minus 5"),
+        ("5", "minus five"),
+        ("5", "negative 5"),
+        ("5", "5 degrees below zero"),
+        ("5 km", "\u22125 km"),
+        ("-5", "5"),
+        ("-5", "five"),
+        ("\u22125", "5"),
+        ("4012", "4.012"),
+        ("4012", "fewer than 4012"),
+        ("4012", "more than four thousand and twelve"),
+        ("4012", "under four thousand"),
+        ("$4012", "less than $4012"),
+        ("3900", "over four thousand"),
+        ("4012", "over 40"),
         ("1987", "1990"),
         ("1.905", "1.8"),
         ("1930-01-20", "21 January 1930"),
@@ -130,6 +169,26 @@ def test_a_value_of_any_field_is_found_in_its_usual_spellings(value, words):
 )
 def test_a_near_miss_is_one_missing_and_one_unsupported_fact(value, words):
     assert PLAIN.count((("x", value),), tokenise_written(f"It is {words} now.")) == (1, 1, 1, 0)
+
+
+@pytest.mark.parametrize("dash", ["-", " - ", " -", "%-", "\u2013", " \u2013", "%\u2013", "\u2212"])
+def test_the_dash_of_a_range_or_a_score_is_no_sign(dash):
+    assert errors("low[20], high[25]", f"It is 20{dash}25 now.") == ("", "")
+
+
+def test_each_of_two_numbers_keeps_its_own_sign():
+    record = "low[-5], high[5]"
+    assert PLAIN.count(parse_record(record, ""), tokenise("From minus 5 to 5.")).errors == 0
+    assert errors(record, "It is minus 5.") == ("high[5]", "")
+
+
+def test_a_bound_may_repeat_the_records_own():
+    assert errors("price[less than £20]", "It is less than 20 pounds.")[1] == ""
+
+
+def test_a_dot_may_mark_thousands_outside_english():
+    matcher = Matcher(Lexicon(usage=Usage(is_english=False)))
+    assert errors("kunden[4012]", "es sind 4.012", matcher) == ("", "")
 
 
 @given(st.dates(), st.integers(1, 50))
@@ -207,6 +266,17 @@ def test_a_field_that_texts_only_respell_is_checked_unless_it_was_turned_off():
         ("It is not true that pigs fly. Ada is from Bath.", ""),
         ("Ada is not old but is from Bath.", ""),
         ("Ada is not only from Bath.", ""),
+        ("Ada has lived everywhere except Bath.", "home[Bath]"),
+        ("Ada likes everything but Bath.", "home[Bath]"),
+        ("Ada is from the sea instead of Bath.", "home[Bath]"),
+        ("Rather than in Bath, Ada lives here.", "home[Bath]"),
+        ("Ada has no home that is dry, except for Bath.", ""),
+        ("Ada knows nothing except Bath.", ""),
+        ("Ada is happy, except that Bath is wet.", ""),
+        ("Ada lives instead in Bath.", ""),
+        ("Ada is from Bath. She never left Bath.", ""),
+        ("Ada did not ever forget Bath.", ""),
+        ("Ada is from Bath. She is not from Bath.", "home[Bath]"),
         ("Ada lives not far from Bath.", ""),
     ],
 )

@@ -5,6 +5,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from trainable.metrics.facts.reading import Match
@@ -18,7 +19,17 @@ NEGATIONS = frozenset(
 )
 _UNTRUE = "false|untrue|incorrect|wrong|inaccurate|lie|myth|mistake"
 _TRUTHS = "true|case|correct|accurate|right|fact"
-CUES = NEGATIONS.union(_UNTRUE.split("|"), ["none", "nothing", "denied", "deny", "denies"])
+_EXCLUSIONS = {
+    "except": (),
+    "excluding": (),
+    "instead": ("of",),
+    "rather": ("than",),
+    "everything": ("but",),
+    "anything": ("but",),
+}
+"""The first word of each wording that leaves a fact out, with the rest of it."""
+_DENYING_WORDS = ("none", "nothing", "denied", "deny", "denies")
+CUES = NEGATIONS.union(_UNTRUE.split("|"), _DENYING_WORDS, _EXCLUSIONS)
 """A text with none of these words denies nothing."""
 
 _SENTENCE_CUES = (CUES - NEGATIONS).union(_TRUTHS.split("|"), ["evidence", "truth"])
@@ -44,9 +55,18 @@ _IDIOM_WORDS = (
 )
 _NO_DENIAL = frozenset(_IDIOM_WORDS.split())
 """After a negation, each makes an idiom of it: "not only", "not far from"."""
+_PRESUPPOSING_WORDS = (
+    "leave leaves leaving left quit abandon abandoned forget forgets forgot forgotten stop stops "
+    "stopped cease ceased miss missed regret regrets regretted liked love loves loved hate hates "
+    "hated enjoy enjoys enjoyed"
+)
+_PRESUPPOSING = frozenset(_PRESUPPOSING_WORDS.split())
+"""Negating one of these verbs leaves its object standing: "she never left Oslo"."""
 _COPULAS = frozenset(["is", "are", "was", "were"])
 _FILLERS = frozenset(["a", "an", "the", "any", "really", "very", "even", "actually", "be", "been"])
+_ADVERBS = _FILLERS.union(["ever", "once", "yet", "since"])
 _REACH = 7
+_EXCLUSION_REACH = 2
 _SUBJECT_REACH = 2
 _SHORTEST_LAST_WORD = 3
 """The full stop after a shorter word ends an abbreviation."""
@@ -80,7 +100,10 @@ def in_denied_sentences(words: Tokens, matches: Sequence[Match]) -> list[Match]:
 def denials(words: Tokens, matches: Sequence[Match], free: Collection[int]) -> Iterator[Denial]:
     """The matches that a negation beside them denies. free: the places outside every phrase."""
     for at in free:
-        if words[at] not in NEGATIONS:
+        if words[at] in _EXCLUSIONS:
+            for match in _excluded(words, at, matches):
+                yield Denial(match, "", None)
+        if words[at] not in NEGATIONS or _presupposes(words, at, free):
             continue
         following = words[at + 1] if at + 1 < len(words) else "."
         if following in _NO_DENIAL or (words[at] == "no" and following == "."):
@@ -93,6 +116,24 @@ def denials(words: Tokens, matches: Sequence[Match], free: Collection[int]) -> I
             yield Denial(subject, _wording(words, at, len(words)), None)
 
 
+def _excluded(words: Tokens, cue: int, matches: Sequence[Match]) -> list[Match]:
+    """The facts after "except" or "instead of". "Nothing except Thai food" excludes none."""
+    rest = _EXCLUSIONS[words[cue]]
+    end = cue + 1 + len(rest)
+    earlier = takewhile(lambda word: word not in SENTENCE_ENDS, reversed(words[:cue]))
+    is_negated = not NEGATIONS.union(_DENYING_WORDS).isdisjoint(earlier)
+    if is_negated or words[cue + 1 : end] != rest:
+        return []
+    return _next_facts(words, end, matches, _EXCLUSION_REACH)
+
+
+def _presupposes(words: Tokens, negation: int, free: Collection[int]) -> bool:
+    for at in range(negation + 1, len(words)):
+        if words[at] not in _ADVERBS:
+            return at in free and words[at] in _PRESUPPOSING
+    return False
+
+
 def _wording(words: Tokens, negation: int, end: int) -> str:
     cue = "not" if words[negation].endswith(("n't", "nt")) else words[negation]
     between = [word for word in words[negation + 1 : end] if word not in _FILLERS]
@@ -100,12 +141,17 @@ def _wording(words: Tokens, negation: int, end: int) -> str:
 
 
 def _denied_after(words: Tokens, negation: int, matches: Sequence[Match]) -> list[Match]:
-    """The first fact in the negation's clause, and any that "or" adds to it."""
     reach = 0 if words[negation] == "non" else _REACH
-    denied: list[Match] = []
     # "Nor is it a pub" has its subject after the negation.
     is_inverted = words[negation] in ("nor", "neither") and "it" in words[negation : negation + 3]
     end = negation + (3 if is_inverted else 1)
+    return _next_facts(words, end, matches, reach)
+
+
+def _next_facts(words: Tokens, start: int, matches: Sequence[Match], reach: int) -> list[Match]:
+    """The first fact in the rest of the clause, and any that "or" adds to it."""
+    denied: list[Match] = []
+    end = start
     for match in matches:
         if match.start < end:
             continue

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from trainable.metrics.facts.expected import Expected, expected_of
 from trainable.metrics.facts.index import FactKey, LexiconIndex
 from trainable.metrics.facts.lexicon import Lexicon
-from trainable.metrics.facts.phrases import plain_words_of, token_places
+from trainable.metrics.facts.phrases import token_places
+from trainable.metrics.facts.qualifiers import signed_words
 from trainable.metrics.facts.reading import FoundPhrase, Match, read_phrases
 from trainable.metrics.facts.review import Reviewer, Text
 from trainable.metrics.paper import Scores
@@ -160,7 +161,7 @@ class Matcher:
 
     def _text(self, tokens: Tokens, matches: list[Match], phrases: list[FoundPhrase]) -> Text:
         """The text with its phrases placed among all its words, the ignored ones too."""
-        words = plain_words_of(tokens)
+        words = signed_words(tokens)
         kept = self._index.normaliser.kept(words)
         if len(kept) < len(words):
             matches = [

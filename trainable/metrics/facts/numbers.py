@@ -1,6 +1,8 @@
 """Reading a number from a text's plain words, in any of its usual spellings."""
 
 import re
+from decimal import Decimal
+from enum import Enum, auto
 from math import isclose
 from typing import NamedTuple
 
@@ -31,12 +33,22 @@ _SCALES = {
 _SHORT_SCALES = {"k": 10**3, "m": 10**6, "mn": 10**6, "bn": 10**9}
 NUMBER_WORDS = frozenset([*_SMALL, *_SCALES])
 _ORDINAL_ENDINGS = frozenset(["st", "nd", "rd", "th"])
-_HEDGES = frozenset(["about", "around", "roughly", "approximately", "nearly", "almost", "some"])
+_BOUND_REACH = 0.1
+"""However exact a bound is, it says a value within this share of it: "over 25" says 27."""
 _MOST_DIGITS = 30
 _DIGITS = re.compile(r"-?\d+(?:\.\d+)?")
 _DOTTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?")
+_ONE_DOT = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _SPACED_DIGITS = re.compile(r"\d+(?: (?:, )?\d{3}(?![\d,])){0,5}(?: \. \d+|\.\d+)?")
+
+
+class Hedge(Enum):
+    ABOUT = auto()
+    MORE = auto()
+    AT_LEAST = auto()
+    LESS = auto()
+    AT_MOST = auto()
 
 
 class Number(NamedTuple):
@@ -47,10 +59,25 @@ class Number(NamedTuple):
     readings: tuple[float, ...]
     """What it may mean, the likeliest first: "5 m" may be five or five million."""
     step: float = 0
-    """What it may have been rounded to: 0.1 for 1.9, and 1,000 for "about 4,000"."""
+    """What its spelling may have rounded it to: 0.1 for 1.9, and 1,000 for "four thousand"."""
+    hedge: Hedge | None = None
 
     def means(self, value: float) -> bool:
-        return any(isclose(each, value, abs_tol=self.step * 0.5001) for each in self.readings)
+        return any(self._means(each, value) for each in self.readings)
+
+    def _means(self, reading: float, value: float) -> bool:
+        if self.hedge is None:
+            return isclose(reading, value, abs_tol=self.step * 0.5001)
+        if isclose(reading, value):
+            return self.hedge not in (Hedge.MORE, Hedge.LESS)
+        # A hedged number is as round as its value, whatever its spelling.
+        step = _last_place(reading)
+        if self.hedge is Hedge.ABOUT:
+            return isclose(reading, value, abs_tol=step * 0.5001)
+        # A bound that is far off is true of too many numbers to say any one of them.
+        reach = max(step, _BOUND_REACH * abs(reading))
+        is_near = abs(value - reading) < reach and abs(value) >= abs(reading) / 2
+        return is_near and (value > reading) == (self.hedge in (Hedge.MORE, Hedge.AT_LEAST))
 
 
 def is_numeral(word: str) -> bool:
@@ -58,32 +85,21 @@ def is_numeral(word: str) -> bool:
 
 
 def number_at(words: Tokens, start: int) -> Number | None:
-    """The number that starts here, if one does.
+    """The number that starts here, if one does, without regard to the words around it.
 
     >>> [number_at(tuple(text.split()), 0)[1:3] for text in ("two hundred and six", "1.5 million")]
     [(4, (206,)), (2, (1500000.0,))]
     """
     read = _in_digits if is_numeral(words[start]) else _in_words
-    number = read(words, start)
-    if number is None:
-        return None
-    before = words[start - 1] if start else ""
-    value = number.readings[0]
-    readings = list(number.readings)
-    after = words[number.end : number.end + 2]
-    if before in ("minus", "negative", "−"):
-        readings.insert(0, -value)
-    if after[:1] == ("below",):
-        readings.append(-value)
-    if after[:1] in (("%",), ("percent",)) or after == ("per", "cent"):
-        readings.append(value / 100)
-    if after[:1] == ("pm",) or after == ("p", "."):
-        readings.append(value + 12)
-    step = number.step
-    if before in _HEDGES and not step:
-        digits = str(int(value))
-        step = 10 ** (len(digits) - len(digits.rstrip("0")))
-    return Number(start, number.end, tuple(readings), step)
+    return read(words, start)
+
+
+def with_dotted_thousands(number: Number, words: Tokens) -> Number:
+    """Outside English, "4.012" may also be 4012."""
+    word = words[number.start]
+    if number.end > number.start + 1 or not _ONE_DOT.fullmatch(word.removeprefix("-")):
+        return number
+    return number._replace(readings=(*number.readings, float(word.replace(".", ""))))
 
 
 def joined_with_next(number: Number, words: Tokens) -> Number | None:
@@ -98,6 +114,14 @@ def joined_with_next(number: Number, words: Tokens) -> Number | None:
         value = 100 * value + rest.readings[0]
         end = rest.end
     return Number(number.start, end, (value,)) if end > number.end else None
+
+
+def _last_place(value: float) -> float:
+    """
+    >>> _last_place(4000), _last_place(4012), _last_place(1.9)
+    (1000.0, 1.0, 0.1)
+    """
+    return 10.0 ** int(Decimal(f"{value:.12g}").normalize().as_tuple().exponent)
 
 
 def _in_digits(words: Tokens, start: int) -> Number | None:
@@ -121,14 +145,14 @@ def _in_digits(words: Tokens, start: int) -> Number | None:
 
 def _readings(word: str) -> list[float]:
     """
-    >>> _readings("1.500"), _readings("3,5"), _readings("1.2.3")
-    ([1.5, 1500.0], [3.5], [])
+    >>> _readings("1.500"), _readings("1.500.000"), _readings("3,5"), _readings("1.2.3")
+    ([1.5], [1500000.0], [3.5], [])
     """
     readings = []
     if len(word) <= _MOST_DIGITS:
         if _DIGITS.fullmatch(word) or _DECIMAL_COMMA.fullmatch(word):
             readings.append(float(word.replace(",", ".")))
-        if _DOTTED_THOUSANDS.fullmatch(word):
+        elif _DOTTED_THOUSANDS.fullmatch(word):
             readings.append(float(word.replace(".", "").replace(",", ".")))
     return readings
 

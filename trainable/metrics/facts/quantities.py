@@ -12,9 +12,11 @@ from trainable.metrics.facts.numbers import (
     is_numeral,
     joined_with_next,
     number_at,
+    with_dotted_thousands,
 )
 from trainable.metrics.facts.phrases import field_words, plain_words
-from trainable.metrics.text import Record, Tokens
+from trainable.metrics.facts.qualifiers import qualified, signed_words
+from trainable.metrics.text import Record, Tokens, tokenise
 
 Quantity = Number | Date
 QUANTITY_WORDS = NUMBER_WORDS.union(MONTH_WORDS)
@@ -29,10 +31,15 @@ def may_start_quantity(word: str) -> bool:
 
 
 def quantities(
-    words: Tokens, starts: Iterable[int], is_expected: Callable[[Number], bool] = lambda _: False
+    words: Tokens,
+    starts: Iterable[int],
+    is_expected: Callable[[Number], bool] = lambda _: False,
+    *,
+    is_english: bool = True,
 ) -> Iterator[Quantity]:
     """The dates and numbers that start at these places, which ascend. None overlaps another.
 
+    words: as `signed_words` gives them.
     is_expected: decides whether "12 345" is one number or two.
     """
     end = 0
@@ -42,7 +49,11 @@ def quantities(
         found = date_at(words, start) or number_at(words, start)
         if isinstance(found, Number):
             joined = joined_with_next(found, words)
-            found = joined if joined and is_expected(joined) else found
+            if joined and is_expected(qualified(joined, words)):
+                found = joined
+            elif not is_english:
+                found = with_dotted_thousands(found, words)
+            found = qualified(found, words)
         if found:
             end = found.end
             yield found
@@ -55,7 +66,7 @@ def is_claim(quantity: Quantity, words: Tokens) -> bool:
 
 @lru_cache(maxsize=50_000)
 def quantities_in(value: str) -> tuple[Quantity, ...]:
-    words = plain_words(value)
+    words = signed_words(tokenise(value))
     starts = [at for at, word in enumerate(words) if may_start_quantity(word)]
     return tuple(quantities(words, starts))
 
@@ -87,7 +98,8 @@ def says(said: Quantity, value: Quantity) -> bool:
     if isinstance(said, Date) and isinstance(value, Date):
         return any(day.is_all_of(own) for day in said.readings for own in value.readings)
     if isinstance(said, Number) and isinstance(value, Number):
-        return said.means(value.readings[0])
+        number = value.readings[0]
+        return number in said.readings if value.hedge else said.means(number)
     return False
 
 
@@ -99,7 +111,12 @@ class RecordQuantities:
         # A text may count a field's values: "two ethnic groups".
         counts = Counter(field for field, _ in record).values()
         self._numbers: set[float] = {count for count in counts if count > 1}
+        self._amounts: set[float] = set()
+        """The numbers that are whole values, and so have a sign and a size to be true to."""
         for field, value in record:
+            amount = as_quantity(value)
+            if isinstance(amount, Number) and not amount.hedge:
+                self._amounts.update(amount.readings)
             for quantity in (*quantities_in(value), *quantities_in(field_words(field))):
                 self._add(quantity)
             # "B52" has a number too, and "1,2,3" has three.
@@ -108,15 +125,16 @@ class RecordQuantities:
     def has(self, quantity: Quantity, words: Tokens) -> bool:
         if isinstance(quantity, Date):
             return any(map(self._has_day, quantity.readings))
-        if self.has_exactly(quantity):
+        if self.has_number(quantity):
             return True
         value = quantity.readings[0]
         if words[quantity.end : quantity.end + 1] == ("s",) and value % 10 == 0:
             return any(self._is_in_decade(each, value) for each in self._numbers)
-        return -value in self._numbers or any(map(quantity.means, self._numbers))
+        # "Less than £25" is true to "£20-25".
+        return not (self._numbers - self._amounts).isdisjoint([value, -value])
 
-    def has_exactly(self, number: Number) -> bool:
-        return not self._numbers.isdisjoint(number.readings)
+    def has_number(self, number: Number) -> bool:
+        return any(map(number.means, self._numbers))
 
     def _add(self, quantity: Quantity) -> None:
         if isinstance(quantity, Number):

@@ -14,7 +14,8 @@ from trainable.metrics.facts.index import FactKey, LexiconIndex
 from trainable.metrics.facts.lexicon import Usage
 from trainable.metrics.facts.names import Names
 from trainable.metrics.facts.numbers import Number
-from trainable.metrics.facts.phrases import plain_words, plain_words_of
+from trainable.metrics.facts.phrases import plain_words
+from trainable.metrics.facts.qualifiers import FALSIFIERS, MINUS, signed_words
 from trainable.metrics.facts.quantities import (
     QUANTITY_WORDS,
     Quantity,
@@ -48,6 +49,7 @@ class Support:
         for _, value in record:
             self.own_words.update(plain_words(value))
         self.own_words.difference_update(MONTH_WORDS.keys() & self.own_words, CUES & self.own_words)
+        self.own_words.discard(MINUS)
 
     @cached_property
     def words(self) -> RecordWords:
@@ -57,8 +59,16 @@ class Support:
     def quantities(self) -> RecordQuantities:
         return RecordQuantities(facts_of(self.record))
 
+    @cached_property
+    def has_amount(self) -> bool:
+        return any(isinstance(as_quantity(value), Number) for _, value in facts_of(self.record))
+
     def has_number(self, number: Number) -> bool:
-        return self.quantities.has_exactly(number)
+        return self.quantities.has_number(number)
+
+    def may_be_falsified(self, words: Tokens) -> bool:
+        """Whether a text may spell one of its numbers and yet be wrong, as "minus 5" is for 5."""
+        return not FALSIFIERS.isdisjoint(words) and self.has_amount
 
 
 class Text:
@@ -79,6 +89,9 @@ class Text:
     def add_made_up(self, start: int, end: int, kind: str) -> None:
         self.add(start, end, (kind, self.words[start:end]))
 
+    def overlapping(self, start: int, end: int) -> list[Match]:
+        return [match for match in self.matches if match.start < end and start < match.end]
+
     def remove(self, matches: list[Match]) -> None:
         self.matches = [match for match in self.matches if match not in matches]
 
@@ -91,6 +104,7 @@ class Reviewer:
         """The words that need no second look."""
         self._plain.update(_MARKS)
         self._plain.difference_update(QUANTITY_WORDS, CUES)
+        self._is_english = usage.is_english
         self._idioms = frozenset(usage.idioms)
         self._negating_facts = frozenset((field, value) for field, value in usage.negating_facts)
         self._support = lru_cache(maxsize=20_000)(Support)
@@ -99,14 +113,17 @@ class Reviewer:
         self, tokens: Tokens, said: list[FactKey], record: Record, expected: Expected
     ) -> bool:
         """A quick test that a review would change nothing. said: the facts that its phrases say."""
-        own_words = self._support(record).own_words
+        support = self._support(record)
+        if support.may_be_falsified(tokens):
+            return False
+        own_words = support.own_words
         for key in expected.keys.symmetric_difference(said):
             if key in expected.keys and not set(said).isdisjoint(expected.supported[key]):
                 continue
             if not self._is_described(key) or as_quantity(" ".join(key[1])):
                 return False
         odd = set(tokens) - self._plain - own_words
-        if odd and set(plain_words_of(tuple(odd))) - self._plain - own_words:
+        if odd and set(signed_words(tuple(odd))) - self._plain - own_words:
             return False
         capitals = self._names.capitals(written_text(tokens))
         return not capitals - own_words - self._names.titles
@@ -118,7 +135,8 @@ class Reviewer:
         odd = self._odd_places(text)
         said = {match.key for match in text.matches}
         is_doubted = not said <= expected.supported.keys()
-        if is_doubted or any(may_start_quantity(words[at]) for at in odd):
+        has_odd_quantity = any(may_start_quantity(words[at]) for at in odd)
+        if is_doubted or has_odd_quantity or support.may_be_falsified(words):
             self._read_quantities(text, support, expected)
         if is_doubted:
             self._excuse_known_values(text, support, expected)
@@ -142,15 +160,27 @@ class Reviewer:
         words = text.words
         unusual = [at for at, word in enumerate(words) if word not in self._plain]
         starts = [at for at in unusual if may_start_quantity(words[at])]
-        for quantity in quantities(words, starts, support.has_number):
+        for quantity in quantities(words, starts, support.has_number, is_english=self._is_english):
+            if isinstance(quantity, Number) and support.may_be_falsified(words):
+                self._remove_falsified(quantity, text, expected)
             self._read_quantity(quantity, text, support, expected)
+
+    def _remove_falsified(self, number: Number, text: Text, expected: Expected) -> None:
+        """A phrase does not say its number if a sign or a bound makes another of it."""
+        for match in text.overlapping(number.start, number.end):
+            if match.key not in expected.facts or self._is_described(match.key):
+                continue
+            value = as_quantity(expected.facts[match.key][1])
+            if isinstance(value, Number) and not says(number, value):
+                text.remove([match])
+                text.free.update(range(match.start, match.end))
 
     def _read_quantity(
         self, quantity: Quantity, text: Text, support: Support, expected: Expected
     ) -> None:
         """Take it for a fact that it says, or else for made up unless the record has it."""
         start, end = quantity.start, quantity.end
-        inside = [match for match in text.matches if match.start < end and start < match.end]
+        inside = text.overlapping(start, end)
         if any(match.start < start or end < match.end for match in inside):
             return
         if not inside and start not in text.free:

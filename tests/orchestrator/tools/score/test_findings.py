@@ -69,6 +69,25 @@ def test_findings_need_records_and_a_file_of_their_own(trusted, options, message
     assert (trusted / "b.txt").read_text().startswith(WRONG)
 
 
+def test_the_table_by_field_counts_what_is_made_up(trusted):
+    shown = d2tctl("score", "b.txt", "--data", "data", cwd=trusted).stdout
+    rows = [line.split()[:3] for line in shown.splitlines()]
+    assert ["(name)", "0", "1"] in rows and ["town", "6", "2"] in rows
+    assert "all are made up" in " ".join(shown.split())
+
+
+def test_without_a_fact_to_check_no_message_promises_a_fact_metric(tmp_path):
+    (tmp_path / "data").mkdir()
+    rows = [{"parking": "yes", "text": "You can park."}, {"parking": "no", "text": "Walk."}]
+    for split in ("train", "valid", "test"):
+        write_lines(tmp_path / "data" / f"{split}.jsonl", rows)
+    (tmp_path / "a.txt").write_text("Park in 1812.\nWalk here.")
+    done = d2tctl("score", "a.txt", "--data", "data", "--findings", "found.jsonl", cwd=tmp_path)
+    said = " ".join((done.stdout + done.stderr).split())
+    assert "no fact metrics" in said and "--metrics names them" not in said
+    assert "Wrote 1 finding" in said and "no metric counts them" in said
+
+
 def test_the_page_of_a_comparison_marks_and_lists_the_findings(trusted, browse):
     (trusted / "page.html").write_text(render_comparison(compare(trusted), "html"))
     first = browse(trusted / "page.html").locator("article").first
