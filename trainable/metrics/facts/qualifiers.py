@@ -27,7 +27,7 @@ _HEDGES_BEFORE = {
     for hedge, wordings in _HEDGE_WORDINGS.items()
     for wording in wordings.split(", ")
 }
-_HEDGES_AFTER = {
+_HEDGES_AFTER: dict[Tokens, Hedge] = {
     ("or", "so"): Hedge.ABOUT,
     ("or", "more"): Hedge.AT_LEAST,
     ("or", "less"): Hedge.AT_MOST,
