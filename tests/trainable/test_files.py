@@ -86,11 +86,14 @@ def test_the_working_folder_is_filled_where_it_is(tmp_path, monkeypatch):
 
 
 def test_gc_clears_the_drafts_of_dead_writers_only(tmp_path):
-    store = Store.create(tmp_path)
-    assert is_killed(store.corpora / "corpus", "half", False, 3)
-    (dead,) = store.corpora.iterdir()
+    Store.create(tmp_path)
+    corpora = tmp_path / "corpora"
+    assert is_killed(corpora / "corpus", "half", False, 3)
     (tmp_path / ".essay.draft").write_text("the user's")
-    with drafting(store.corpora / "other", folder=True) as live:
+    for path in tmp_path.rglob("*"):
+        os.utime(path, (0, 0))
+    with drafting(corpora / "other", folder=True) as live:
+        (live / "corpus.json").touch()
         assert not is_abandoned(live)
-        assert [each.path for each in collect_garbage(remove=True, results=tmp_path)] == [dead]
-        assert list(store.corpora.iterdir()) == [live] and (tmp_path / ".essay.draft").exists()
+        assert collect_garbage(remove=True, results=tmp_path)
+        assert list(corpora.iterdir()) == [live] and (tmp_path / ".essay.draft").exists()

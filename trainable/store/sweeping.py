@@ -6,10 +6,12 @@ from functools import partial
 from typing import NamedTuple
 
 from trainable.drafts import is_draft
+from trainable.store import leases
 from trainable.store.backends.protocol import Backend
 from trainable.store.folder import TrialFolder
 from trainable.store.ids import checked_id, ids_in
 from trainable.store.listing import Listing, Place
+from trainable.store.manifests import CATALOGUE
 from trainable.store.shelves import Corpora, Models
 
 GRACE_SECONDS = 3_600
@@ -49,7 +51,7 @@ def leftovers_of(folder: TrialFolder) -> list[Removal]:
 def leftovers_outside_trials(backend: Backend) -> list[Removal]:
     """Drafts, and the files of models that were only partly copied or deleted."""
     found = []
-    for folder in (Corpora.folder, Models.folder, "runs", "catalogue", "leases"):
+    for folder in (Corpora.folder, Models.folder, "runs", CATALOGUE, leases.FOLDER):
         listing = Listing(backend, folder)
         names = set(filter(is_draft, listing.items))
         if folder == Models.folder:

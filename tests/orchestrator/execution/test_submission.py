@@ -71,7 +71,7 @@ def listed_jobs(ray):
 
 def training_jobs(ray):
     """Without the short ones that look at the nodes."""
-    return [job for job in listed_jobs(ray) if "d2tctl_run" in job["metadata"]]
+    return [job for job in listed_jobs(ray) if "d2tctl_run" in (job["metadata"] or {})]
 
 
 @contextmanager
