@@ -120,7 +120,7 @@ def test_nothing_made_of_a_study_with_a_failed_trial_holds_a_path(folder, monkey
     status = train(
         folder, "model = { hidden = 8, word_embedding = 4 }", ["base", "sent", "token"], logs
     )
-    assert "vectors.bin" in next(t.failure for t in status.trials if t.failure).read_text()
+    assert "vectors.bin" in next(t.failure for t in status.trials if t.failure).traceback
     assert all(map(Path.exists, map(Path, ["deep/logs/mine", "mlflow.db", "wandb"])))
 
     texts = [row["text"] for row in read_lines(folder / "data" / "test.jsonl")]

@@ -47,7 +47,7 @@ def test_a_run_leaves_nothing_in_home_and_no_path_or_pickle_in_the_store(finishe
     folder, _ = finished
     assert list((folder / "home").iterdir()) == []
     files = [path for path in (folder / "results").rglob("*") if path.is_file()]
-    assert {path.suffix for path in files} == {".json", ".lock", ".npy", ".parquet", ".safetensors"}
+    assert {path.suffix for path in files} == {".json", ".npy", ".parquet", ".safetensors"}
     assert not any(str(folder.parent).encode() in path.read_bytes() for path in files)
 
 

@@ -10,6 +10,7 @@ from tests.trainable.gpu.pretend import GPU, pretend_gpu
 from tests.trainable.taping import Taping
 from trainable.settings import EvalSettings, TrainSettings
 from trainable.store import Attempt
+from trainable.store.damage import find_damage
 from trainable.training.cohort import Cohort
 
 SCHEDULE = TrainSettings(0.02, batch_size=1_000, decay=0.5)
@@ -56,11 +57,12 @@ def test_an_epoch_is_written_while_the_next_trains_and_keeps_its_own_weights(
 
     def commit(*arguments):
         assert has_trained_on.wait(120), "the second epoch waited for the first to be written"
-        real_commit(*arguments)
+        return real_commit(*arguments)
 
     monkeypatch.setattr(Cohort, "train_epoch", train_epoch)
     monkeypatch.setattr(Attempt, "commit", commit)
     with pretend_gpu():
-        list(training(overlapped, [trial], 2, GPU, keep="all"))
-    # A commit holds its files' checksums.
-    assert stored(overlapped, trial.id)[0][0] == stored(alone, trial.id)[0][0]
+        (_, first), _ = training(overlapped, [trial], 2, GPU, keep="all")
+    (expected,) = alone.trial(trial.id).commits()
+    assert all(first[key] == expected[key] for key in ("weights_sha256", "state_sha256"))
+    assert find_damage(overlapped.trial(trial.id)) == []
