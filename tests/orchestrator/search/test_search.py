@@ -21,7 +21,7 @@ from orchestrator import (
 )
 from orchestrator.search.standings import pareto_front
 from orchestrator.study.reading import load_study
-from tests.orchestrator.running import training, wait_until
+from tests.orchestrator.running import all_records, training, wait_until
 from tests.orchestrator.search.studies import (
     BASE,
     CHOICES,
@@ -307,11 +307,12 @@ def test_a_search_killed_under_ray_resumes_with_every_proposal_once(corpus_folde
         )
         run.send_signal(signal.SIGKILL)
     before = run_status(results=tmp_path / "results")
+    rows_before = all_records(tmp_path)
     assert not before.complete
     done = d2tctl("study", "resume", cwd=tmp_path)
     after = run_status(results=tmp_path / "results")
     assert "The search proposes 2 configurations." in done.stderr
     assert after.complete and points(after)[:4] == points(before) and len(set(points(after))) == 6
     assert sum(len(trial.commits) for trial in after.trials) == 24
-    for old, new in zip(before.trials, after.trials, strict=False):
-        assert new.commits[: len(old.commits)] == old.commits
+    rows_after = all_records(tmp_path)
+    assert all(rows_after[trial][: len(rows)] == rows for trial, rows in rows_before.items())
