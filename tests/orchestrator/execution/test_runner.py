@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from orchestrator import run_status
-from tests.orchestrator.running import command, flags
+from tests.orchestrator.running import all_records, command, flags
 from tests.support import D2TCTL, d2tctl
 
 ONE_STRENGTH = "grid.strength=[10]"
@@ -74,17 +74,18 @@ def test_a_copied_store_grows_by_only_what_is_new_and_two_runs_share_the_work(
     finished, tiny_study, tmp_path
 ):
     results = shutil.copytree(finished[0] / "results", tmp_path / "results")
-    before = {t.entry.id: t.commits for t in run_status(results=results).trials}
+    before = all_records(tmp_path)
     overrides = flags([ONE_STRENGTH, "grid.seed=[1,2]", "train.epochs=4"])
     line = [D2TCTL, "study", "run", tiny_study, *overrides]
     runs = [subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE, text=True) for _ in "ab"]
     messages = "".join(run.communicate(timeout=300)[1] for run in runs)
     assert [run.returncode for run in runs] == [0, 0], messages
     assert "8 trials, 20 epochs" in messages
+    after = all_records(tmp_path)
     for trial in run_status(results=results).trials:
         assert len(trial.commits) == 4
         if trial.entry.trial.seed == 1:
-            assert trial.commits[:3] == before[trial.entry.id]
+            assert after[trial.entry.id][:3] == before[trial.entry.id]
 
 
 @pytest.mark.long
