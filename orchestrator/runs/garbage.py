@@ -1,6 +1,5 @@
 """Finding, and removing, what no run of a store needs. Whatever is in doubt is kept."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,13 +7,13 @@ from orchestrator.runs.manifest import Manifest
 from orchestrator.runs.needs import Want, needed_weights, wants_by_trial
 from orchestrator.runs.registry import Runs
 from trainable.files import Unreadable
+from trainable.jobs import Notice
 from trainable.store import Place, Store, TrialFolder
 from trainable.store.damage import files_set_aside, find_damage
 from trainable.store.sweeping import Removal, leftovers_of, recorded_file, whole_trial
 
 LEFTOVER = "left by a stopped command"
 
-Notice = Callable[[str], None]
 Found = list[tuple[Removal, str]]
 """Each with the reason."""
 
